@@ -1,0 +1,50 @@
+package oftext
+
+import (
+	"io"
+	"strings"
+)
+
+// Contents is what a text holds, found without parsing it.
+type Contents struct {
+	Flows, Groups bool
+	// Logical is set if flows match on metadata, as an integration bridge's do.
+	Logical bool
+	// Tailed is set if the text begins after the flows of table 0.
+	Tailed bool
+	// Protocol is the first header's OpenFlow version, as in "1.5", if any.
+	Protocol string
+	// Methods is set if groups come with their selection methods.
+	Methods bool
+}
+
+// Survey reads r to its end.
+func Survey(r io.Reader) (Contents, error) {
+	var c Contents
+	tableZero := false
+	err := eachLine(r, func(l line) error {
+		switch kind := classify(l.text); kind {
+		case flowHeader, groupHeader:
+			c.Flows, c.Groups = c.Flows || kind == flowHeader, c.Groups || kind == groupHeader
+			if _, version, ok := strings.Cut(l.text, "(OF"); c.Protocol == "" && ok {
+				c.Protocol, _, _ = strings.Cut(version, ")")
+			} else if c.Protocol == "" {
+				c.Protocol = "1.0"
+			}
+		case flowLine:
+			if c.Logical && tableZero || !strings.Contains(l.text, "priority=") {
+				break
+			}
+			c.Flows = true
+			c.Logical = c.Logical || strings.Contains(l.text, ",metadata=")
+			tableZero = tableZero || strings.Contains(l.text, "table=0,") || strings.Contains(l.text, ",in_port=")
+		case groupLine:
+			c.Groups = true
+			c.Methods = c.Methods || strings.Contains(l.text, "bucket_id:")
+		default:
+		}
+		return nil
+	})
+	c.Tailed = c.Logical && !tableZero
+	return c, err
+}

@@ -1,0 +1,297 @@
+package openflow
+
+import (
+	"encoding/hex"
+	"fmt"
+	"net/netip"
+	"strings"
+)
+
+// MaxNesting bounds clone and ct inside each other. OVN nests three deep.
+const MaxNesting = 32
+
+// An Action is one of the types in this file. It prints as in ovs-ofctl.
+type Action interface {
+	fmt.Stringer
+}
+
+// Actions is an action list. Lists are shared and never changed.
+type Actions []Action
+
+func (list Actions) String() string {
+	if len(list) == 0 {
+		return "drop"
+	}
+	return strings.Join(list.Terms(), ",")
+}
+
+// Terms prints each action.
+func (list Actions) Terms() []string {
+	terms := make([]string, len(list))
+	for i, action := range list {
+		terms[i] = action.String()
+	}
+	return terms
+}
+
+// Groups calls visit with each group that list refers to.
+func (list Actions) Groups(visit func(id uint32)) {
+	for _, action := range list {
+		switch action := action.(type) {
+		case ToGroup:
+			visit(uint32(action))
+		case Clone:
+			Actions(action).Groups(visit)
+		}
+	}
+}
+
+// SetField is set_field, and also load and the mod_ actions.
+type SetField struct {
+	Field       *Field
+	Value, Mask Bits
+}
+
+// Load returns the SetField that writes value to r.
+func Load(r Range, value Bits) *SetField {
+	mask := Ones(r.Width).Shl(r.Offset)
+	return &SetField{r.Field, value.Shl(r.Offset).And(mask), mask}
+}
+
+func (a *SetField) String() string {
+	return "set_field:" + a.Field.format(a.Value, a.Mask) + "->" + a.Field.Name
+}
+
+// Move copies bits.
+type Move struct{ From, To Range }
+
+func (a *Move) String() string { return fmt.Sprintf("move:%s->%s", a.From, a.To) }
+
+// Push saves bits on the stack.
+type Push Range
+
+func (a Push) String() string { return "push:" + Range(a).String() }
+
+// Pop restores bits from the stack.
+type Pop Range
+
+func (a Pop) String() string { return "pop:" + Range(a).String() }
+
+// Resubmit calls a table.
+type Resubmit uint8
+
+func (a Resubmit) String() string { return fmt.Sprintf("resubmit(,%d)", uint8(a)) }
+
+// GotoTable continues in a table.
+type GotoTable uint8
+
+func (a GotoTable) String() string { return fmt.Sprintf("goto_table:%d", uint8(a)) }
+
+// ToGroup sends the packet to a group.
+type ToGroup uint32
+
+func (a ToGroup) String() string { return fmt.Sprintf("group:%d", uint32(a)) }
+
+// Clone runs actions on a copy of the packet.
+type Clone Actions
+
+func (a Clone) String() string { return "clone(" + Actions(a).String() + ")" }
+
+// Conjunction makes a flow one clause, counted from 1, of a larger match.
+type Conjunction struct {
+	ID              uint32
+	Clause, Clauses uint8
+}
+
+func (a Conjunction) String() string {
+	return fmt.Sprintf("conjunction(%d,%d/%d)", a.ID, a.Clause, a.Clauses)
+}
+
+// CTClear forgets the packet's conntrack state.
+type CTClear struct{}
+
+func (CTClear) String() string { return "ct_clear" }
+
+// Harmless is the text of an action, such as a meter, that changes neither
+// where the packet goes nor any bit that evaluation knows.
+type Harmless string
+
+func (a Harmless) String() string { return string(a) }
+
+// Output is the text of an action that sends the packet out of a port.
+type Output string
+
+func (a Output) String() string { return string(a) }
+
+// Opaque is the text of an action whose effect we do not know.
+type Opaque string
+
+func (a Opaque) String() string { return string(a) }
+
+// Controller sends the packet to the controller.
+type Controller struct {
+	Userdata []byte
+	Before   string // options printed before the userdata, such as the reason
+	After    string // and after it: pause and the meter
+}
+
+func (a *Controller) String() string {
+	if length, plain := strings.CutPrefix(a.Before, "max_len="); len(a.Userdata) == 0 && a.After == "" {
+		if a.Before == "" {
+			return "CONTROLLER:65535"
+		} else if plain && !strings.Contains(length, ",") {
+			return "CONTROLLER:" + length
+		}
+	}
+	var userdata strings.Builder
+	for i, b := range a.Userdata {
+		if i == 0 {
+			userdata.WriteString("userdata=")
+		} else {
+			userdata.WriteByte('.')
+		}
+		userdata.WriteString(hex.EncodeToString([]byte{b}))
+	}
+	return "controller(" + join(a.Before, userdata.String(), a.After) + ")"
+}
+
+// A NAT is the kind of translation that a CT asks for.
+type NAT uint8
+
+// The kinds of translation.
+const (
+	NoNAT NAT = iota
+	ExistingNAT
+	SourceNAT
+	DestinationNAT
+)
+
+// NoTable is the Table of a CT that does not continue the pipeline.
+const NoTable = 0xff
+
+// CT sends the packet through conntrack.
+type CT struct {
+	To        netip.AddrPort // of a source or destination NAT; the port may be 0
+	Exec      Actions
+	Zone      Range // or FixedZone, if it has no field
+	FixedZone uint16
+	Table     uint8
+	NAT       NAT
+	Commit    bool
+	Force     bool
+}
+
+// ZoneText prints the zone.
+func (a *CT) ZoneText() string {
+	if a.Zone.Field != nil {
+		return a.Zone.String()
+	}
+	return fmt.Sprint(a.FixedZone)
+}
+
+func (a *CT) String() string {
+	var parts []string
+	add := func(wanted bool, text string) {
+		if wanted {
+			parts = append(parts, text)
+		}
+	}
+	add(a.Commit, "commit")
+	add(a.Force, "force")
+	add(a.Table != NoTable, fmt.Sprintf("table=%d", a.Table))
+	add(a.Zone.Field != nil || a.FixedZone != 0, "zone="+a.ZoneText())
+	add(a.NAT == ExistingNAT, "nat")
+	target := ""
+	if a.To.IsValid() {
+		target = "=" + FormatEndpoint(a.To)
+	}
+	add(a.NAT == SourceNAT, "nat(src"+target+")")
+	add(a.NAT == DestinationNAT, "nat(dst"+target+")")
+	add(len(a.Exec) > 0, "exec("+a.Exec.String()+")")
+	return "ct(" + strings.Join(parts, ",") + ")"
+}
+
+// FormatEndpoint writes an address with its port, or alone if the port is 0.
+func FormatEndpoint(e netip.AddrPort) string {
+	if e.Port() == 0 {
+		return e.Addr().String()
+	}
+	return e.String()
+}
+
+// Learn adds a flow to a table.
+type Learn struct {
+	Specs                    []LearnSpec
+	Cookie                   uint64
+	IdleTimeout, HardTimeout uint16
+	Priority                 uint16
+	Table                    uint8
+	DeleteLearned            bool
+}
+
+// A LearnSpec is one match or load of a learned flow.
+type LearnSpec struct {
+	To    Range
+	From  Range // or Value, if it has no field
+	Value Bits
+	Load  bool
+}
+
+// DefaultPriority is the priority that ovs-ofctl leaves unsaid.
+const DefaultPriority = 32768
+
+func (a *Learn) String() string {
+	parts := []string{fmt.Sprintf("table=%d", a.Table), timeouts(a.IdleTimeout, a.HardTimeout, ",")}
+	if a.Priority != DefaultPriority {
+		parts = append(parts, fmt.Sprintf("priority=%d", a.Priority))
+	}
+	if a.DeleteLearned {
+		parts = append(parts, "delete_learned")
+	}
+	if a.Cookie != 0 {
+		parts = append(parts, fmt.Sprintf("cookie=%#x", a.Cookie))
+	}
+	for _, spec := range a.Specs {
+		parts = append(parts, spec.String())
+	}
+	return "learn(" + join(parts...) + ")"
+}
+
+func (s LearnSpec) String() string {
+	from := s.Value.String()
+	if s.From.Field != nil {
+		from = s.From.String()
+	}
+	switch {
+	case s.Load:
+		return "load:" + from + "->" + s.To.String()
+	case s.From == s.To:
+		return from
+	case s.From.Field == nil && s.To == s.To.Field.All():
+		return s.To.Field.Name + "=" + s.To.Field.formatPlain(s.Value)
+	}
+	return s.To.String() + "=" + from
+}
+
+func timeouts(idle, hard uint16, separator string) string {
+	var parts []string
+	if idle != 0 {
+		parts = append(parts, fmt.Sprintf("idle_timeout=%d", idle))
+	}
+	if hard != 0 {
+		parts = append(parts, fmt.Sprintf("hard_timeout=%d", hard))
+	}
+	return strings.Join(parts, separator)
+}
+
+// join separates the parts that are not empty with commas.
+func join(parts ...string) string {
+	var text strings.Builder
+	for _, part := range parts {
+		if part != "" && text.Len() > 0 {
+			text.WriteByte(',')
+		}
+		text.WriteString(part)
+	}
+	return text.String()
+}

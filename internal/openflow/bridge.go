@@ -1,0 +1,119 @@
+package openflow
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"iter"
+	"maps"
+	"net/netip"
+	"slices"
+	"sync"
+)
+
+// A Bridge holds flows and groups. Readers fill it; after the first lookup it
+// must not change, and goroutines may share it.
+type Bridge struct {
+	Tables [256][]*Flow
+	Groups map[uint32]*Group
+
+	// Whole is set when no flow can be absent through a cut in the evidence.
+	Whole bool
+	// Garbled is set when flows may be absent from any table.
+	Garbled bool
+	// Damage says what is known to be wrong with the evidence.
+	Damage []string
+	// Destinations, if not nil, limits the bridge to the flows that a packet
+	// to one of these addresses can match, and to their groups.
+	Destinations map[netip.Addr]bool
+
+	indexes [256]struct {
+		once sync.Once
+		*index
+	}
+}
+
+// NewBridge returns an empty bridge.
+func NewBridge() *Bridge { return &Bridge{Groups: map[uint32]*Group{}} }
+
+// Wants reports whether a flow with this match belongs in b.
+func (b *Bridge) Wants(m Match) bool {
+	if b.Destinations == nil {
+		return true
+	}
+	addr, ok := m.Destination()
+	return !ok || b.Destinations[addr]
+}
+
+// Add appends f to its table.
+func (b *Bridge) Add(f *Flow) { b.Tables[f.Table] = append(b.Tables[f.Table], f) }
+
+// Flows yields every flow, table by table.
+func (b *Bridge) Flows() iter.Seq[*Flow] {
+	return func(yield func(*Flow) bool) {
+		for _, table := range &b.Tables {
+			for _, f := range table {
+				if !yield(f) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Span returns the first and the last table that have flows.
+func (b *Bridge) Span() (first, last uint8, ok bool) {
+	for table, flows := range &b.Tables {
+		if len(flows) > 0 {
+			if !ok {
+				first = uint8(table)
+			}
+			last, ok = uint8(table), true
+		}
+	}
+	return first, last, ok
+}
+
+// UsedGroups returns the groups that flows refer to, present or not.
+func (b *Bridge) UsedGroups() map[uint32]bool {
+	used := make(map[uint32]bool, len(b.Groups))
+	for f := range b.Flows() {
+		f.Actions.Groups(func(id uint32) { used[id] = true })
+	}
+	return used
+}
+
+// WriteFlows prints the flows as "ovs-ofctl dump-flows" does.
+func (b *Bridge) WriteFlows(w io.Writer) error {
+	out := bufio.NewWriter(w)
+	fmt.Fprintln(out, "OFPST_FLOW reply (OF1.5) (xid=0x2):")
+	for f := range b.Flows() {
+		fmt.Fprintln(out, "", f)
+	}
+	return out.Flush()
+}
+
+// WriteGroups prints the groups as "ovs-ofctl dump-groups" does.
+func (b *Bridge) WriteGroups(w io.Writer) error {
+	out := bufio.NewWriter(w)
+	fmt.Fprintln(out, "OFPST_GROUP_DESC reply (OF1.5) (xid=0x2):")
+	for _, id := range slices.Sorted(maps.Keys(b.Groups)) {
+		fmt.Fprintln(out, "", b.Groups[id])
+	}
+	return out.Flush()
+}
+
+// Sealed carries a Bridge through the public API without exposing it:
+// ovsflow.Dump is defined as this type, and inherits no methods.
+type Sealed struct{ bridge *Bridge }
+
+// Seal hides b.
+func Seal(b *Bridge) *Sealed { return &Sealed{b} }
+
+// Open returns the bridge inside s, which is empty for the zero value.
+func (s *Sealed) Open() *Bridge {
+	if s.bridge == nil {
+		return NewBridge()
+	}
+	return s.bridge
+}

@@ -1,0 +1,115 @@
+package openflow
+
+import (
+	"fmt"
+	"net/netip"
+	"strings"
+)
+
+// A Flow is one entry of a flow table.
+type Flow struct {
+	Match                    Match
+	Actions                  Actions
+	Cookie                   uint64
+	Priority                 uint16
+	IdleTimeout, HardTimeout uint16
+	Table                    uint8
+}
+
+// String prints f as ovs-ofctl does, without statistics.
+func (f *Flow) String() string {
+	text := fmt.Sprintf("cookie=%#x, table=%d, ", f.Cookie, f.Table)
+	if t := timeouts(f.IdleTimeout, f.HardTimeout, ", "); t != "" {
+		text += t + ", "
+	}
+	terms := append([]string{fmt.Sprintf("priority=%d", f.Priority)}, f.Match.Terms()...)
+	return text + strings.Join(terms, ",") + " actions=" + f.Actions.String()
+}
+
+// Destination returns the one IP destination that m accepts, if it has one.
+func (m Match) Destination() (netip.Addr, bool) {
+	if addr, ok := m.Exact(IPv4Dst.All()); ok {
+		return addr.IPv4(), true
+	}
+	if addr, ok := m.Exact(IPv6Dst.All()); ok {
+		return addr.IPv6(), true
+	}
+	return netip.Addr{}, false
+}
+
+// A Group is one entry of the group table.
+type Group struct {
+	ID          uint32
+	Type        string
+	Method      string   // empty for the default
+	MethodParam uint64   // the hash basis
+	Fields      []string // hashed by the method "hash"
+	Buckets     []Bucket
+
+	// MethodUnknown is set when the dump's protocol, OpenFlow 1.1 to 1.4,
+	// does not carry Method and Fields.
+	MethodUnknown bool
+	// MaybeCut is set when the group ends a text in the middle of a line, and
+	// so may have had more buckets.
+	MaybeCut bool
+}
+
+// A Bucket is one choice of a group.
+type Bucket struct {
+	Actions Actions
+	Watch   string // watch_port and watch_group, as printed
+	ID      uint32
+	Weight  uint16
+}
+
+// DNAT returns the bucket's action if all it does is translate the destination.
+func (b Bucket) DNAT() (*CT, bool) {
+	if len(b.Actions) != 1 {
+		return nil, false
+	}
+	ct, ok := b.Actions[0].(*CT)
+	return ct, ok && ct.NAT == DestinationNAT && ct.To.IsValid()
+}
+
+// String prints g as ovs-ofctl does.
+func (g *Group) String() string {
+	parts := []string{fmt.Sprintf("group_id=%d,type=%s", g.ID, g.Type)}
+	if g.Method != "" {
+		parts = append(parts, "selection_method="+g.Method)
+	}
+	if g.MethodParam != 0 {
+		parts = append(parts, fmt.Sprintf("selection_method_param=%d", g.MethodParam))
+	}
+	if len(g.Fields) == 1 {
+		parts = append(parts, "fields="+g.Fields[0])
+	} else if len(g.Fields) > 1 {
+		parts = append(parts, "fields("+strings.Join(g.Fields, ",")+")")
+	}
+	for _, b := range g.Buckets {
+		var id, weight string
+		if !g.MethodUnknown {
+			id = fmt.Sprintf("bucket_id:%d", b.ID)
+		}
+		if b.Weight != DefaultWeight(g.Type) {
+			weight = fmt.Sprintf("weight:%d", b.Weight)
+		}
+		parts = append(parts, "bucket="+join(id, weight, b.Watch, "actions="+b.Actions.String()))
+	}
+	return strings.Join(parts, ",")
+}
+
+// DefaultWeight is the weight that ovs-ofctl leaves unsaid.
+func DefaultWeight(groupType string) uint16 {
+	if groupType == "select" {
+		return 1
+	}
+	return 0
+}
+
+// HashField prints one of a group's Fields.
+func HashField(f *Field, mask Bits) string {
+	if mask.And(Ones(f.Width)) == Ones(f.Width) {
+		return f.Name
+	}
+	return f.Name + "=" + f.formatPlain(mask)
+}

@@ -1,0 +1,244 @@
+package openflow
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+	"strings"
+)
+
+// An index finds the flows of one table that match a packet, by tuple space
+// search: one hash table for each shape. Logical datapaths are kept apart so
+// that one's many shapes cost the others nothing.
+type index struct {
+	byMetadata  map[uint64]*partition
+	anyMetadata partition
+}
+
+type partition struct {
+	plain   []*subtable // highest priority first
+	clauses []*subtable // of flows that only take part in conjunctions
+}
+
+type subtable struct {
+	shape       *shape
+	maxPriority uint16
+	flows       []*Flow
+	first       map[uint64]int32 // by hash, counted from 1; nil if a scan is quicker
+	next        []int32
+}
+
+const scanLimit = 4
+
+func (b *Bridge) index(table uint8) *index {
+	slot := &b.indexes[table]
+	slot.once.Do(func() { slot.index = newIndex(b.Tables[table]) })
+	return slot.index
+}
+
+func newIndex(flows []*Flow) *index {
+	type key struct {
+		*partition
+		*shape
+		clause bool
+	}
+	ix := &index{byMetadata: map[uint64]*partition{}}
+	subtables := map[key]*subtable{}
+	for _, f := range flows {
+		// A port that is known only by name is as unknown as any in_port.
+		if strings.Contains(f.Match.shape.opaque, ",in_port=") {
+			continue
+		}
+		k := key{ix.partitionFor(f), f.Match.shape, isClause(f)}
+		s := subtables[k]
+		if s == nil {
+			s = &subtable{shape: k.shape}
+			subtables[k] = s
+			if k.clause {
+				k.clauses = append(k.clauses, s)
+			} else {
+				k.plain = append(k.plain, s)
+			}
+		}
+		s.flows = append(s.flows, f)
+		s.maxPriority = max(s.maxPriority, f.Priority)
+	}
+	for _, s := range subtables {
+		s.hashFlows()
+	}
+	ix.anyMetadata.sort()
+	for _, p := range ix.byMetadata {
+		p.sort()
+	}
+	return ix
+}
+
+func (ix *index) partitionFor(f *Flow) *partition {
+	metadata, ok := f.Match.Exact(Metadata.All())
+	if !ok {
+		return &ix.anyMetadata
+	}
+	p := ix.byMetadata[metadata.Lo]
+	if p == nil {
+		p = &partition{}
+		ix.byMetadata[metadata.Lo] = p
+	}
+	return p
+}
+
+func isClause(f *Flow) bool {
+	return slices.ContainsFunc(f.Actions, func(a Action) bool {
+		_, ok := a.(Conjunction)
+		return ok
+	})
+}
+
+func (p *partition) sort() {
+	slices.SortStableFunc(p.plain, func(a, b *subtable) int { return cmp.Compare(b.maxPriority, a.maxPriority) })
+}
+
+func (s *subtable) hashFlows() {
+	if len(s.flows) <= scanLimit {
+		return
+	}
+	s.first = make(map[uint64]int32, len(s.flows))
+	s.next = make([]int32, len(s.flows))
+	for i, f := range s.flows {
+		var hash uint64
+		for _, value := range f.Match.values {
+			hash = mix(hash, value)
+		}
+		s.next[i], s.first[hash] = s.first[hash], int32(i+1)
+	}
+}
+
+func mix(hash, value uint64) uint64 {
+	hi, lo := bits.Mul64(hash^value^0xa0761d6478bd642f, 0xe7037ed1a0b428db)
+	return hi ^ lo
+}
+
+// each visits the flows that match p. A flow that needs an unknown bit does not.
+func (s *subtable) each(p *Packet, visit func(*Flow)) {
+	mask := &s.shape.mask
+	for _, word := range s.shape.words {
+		if mask[word]&^p.known[word] != 0 {
+			return
+		}
+	}
+	if s.first == nil {
+		for _, f := range s.flows {
+			if f.Match.accepts(p) {
+				visit(f)
+			}
+		}
+		return
+	}
+	var hash uint64
+	for _, word := range s.shape.words {
+		hash = mix(hash, p.value[word]&mask[word])
+	}
+	for i := s.first[hash]; i != 0; i = s.next[i-1] {
+		if f := s.flows[i-1]; f.Match.accepts(p) {
+			visit(f)
+		}
+	}
+}
+
+func (m Match) accepts(p *Packet) bool {
+	for i, word := range m.shape.words {
+		if p.value[word]&m.shape.mask[word] != m.values[i] {
+			return false
+		}
+	}
+	return true
+}
+
+// HasMetadata reports whether a flow in table is for this logical datapath.
+func (b *Bridge) HasMetadata(table uint8, metadata uint64) bool {
+	return b.index(table).byMetadata[metadata] != nil
+}
+
+// lookup returns the flow that wins, if any. OpenFlow does not say which of
+// two overlapping flows of equal priority does; rival is the other one.
+func (b *Bridge) lookup(table uint8, p *Packet) (winner, rival *Flow) {
+	ix := b.index(table)
+	partitions := [2]*partition{ix.byMetadata[p.value[Metadata.offset/64]], &ix.anyMetadata}
+	winner, rival = bestPlain(partitions, p)
+	for _, id := range satisfiedConjunctions(partitions, p, winner) {
+		p.Set(conjID.All(), Uint(uint64(id)))
+		f, other := bestPlain(partitions, p)
+		p.Set(conjID.All(), Bits{})
+		if f != winner {
+			return f, other
+		}
+	}
+	return winner, rival
+}
+
+func bestPlain(partitions [2]*partition, p *Packet) (winner, rival *Flow) {
+	for _, part := range partitions {
+		if part == nil {
+			continue
+		}
+		for _, s := range part.plain {
+			if winner != nil && s.maxPriority < winner.Priority {
+				break
+			}
+			s.each(p, func(f *Flow) {
+				switch {
+				case winner == nil || f.Priority > winner.Priority:
+					winner, rival = f, nil
+				case f.Priority == winner.Priority && !sameList(f.Actions, winner.Actions):
+					rival = f
+				}
+			})
+		}
+	}
+	return winner, rival
+}
+
+// sameList is enough to compare actions because readers share equal lists.
+func sameList(a, b Actions) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
+
+// satisfiedConjunctions returns the conjunctions that p meets at a priority
+// above the plain winner's, highest first.
+func satisfiedConjunctions(partitions [2]*partition, p *Packet, winner *Flow) []uint32 {
+	type key struct {
+		id       uint32
+		priority uint16
+	}
+	var met map[key]uint64
+	var complete []key
+	for _, part := range partitions {
+		if part == nil {
+			continue
+		}
+		for _, s := range part.clauses {
+			s.each(p, func(f *Flow) {
+				if winner != nil && f.Priority <= winner.Priority {
+					return
+				}
+				for _, action := range f.Actions {
+					c, ok := action.(Conjunction)
+					if !ok {
+						continue
+					}
+					if met == nil {
+						met = map[key]uint64{}
+					}
+					k := key{c.ID, f.Priority}
+					met[k] |= 1 << (c.Clause - 1)
+					if bits.OnesCount64(met[k]) == int(c.Clauses) {
+						complete = append(complete, k)
+					}
+				}
+			})
+		}
+	}
+	slices.SortStableFunc(complete, func(a, b key) int { return cmp.Compare(b.priority, a.priority) })
+	var ids []uint32
+	for _, k := range complete {
+		ids = append(ids, k.id)
+	}
+	return ids
+}

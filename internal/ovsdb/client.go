@@ -1,0 +1,182 @@
+package ovsdb
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/ovn-org/libovsdb/client"
+	"github.com/ovn-org/libovsdb/model"
+
+	"github.com/ovnverify/ovnverify/internal/errs"
+)
+
+// A Conn is an open database.
+type Conn interface {
+	// Select answers the queries in one transaction.
+	Select(ctx context.Context, queries []Query) (*Snapshot, error)
+	Close()
+}
+
+// Config says how to reach a server.
+type Config struct {
+	Address string
+	TLS     *tls.Config
+	Logger  *slog.Logger
+}
+
+// Read connects, selects and disconnects.
+func Read(ctx context.Context, config Config, database string, queries []Query) (*Snapshot, error) {
+	conn, err := Dial(ctx, config, database)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	return conn.Select(ctx, queries)
+}
+
+// Dial connects to the first server in the list that has the database.
+func Dial(ctx context.Context, config Config, database string) (Conn, error) {
+	endpoints, err := ParseAddress(config.Address)
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", database, err)
+	}
+	var failure error
+	for i, endpoint := range endpoints {
+		attempt, cancel := share(ctx, len(endpoints)-i)
+		c := &socketConn{config: config, endpoint: endpoint, database: database}
+		if err = c.open(attempt); err != nil {
+			err = c.explain(attempt, err)
+		}
+		cancel()
+		switch {
+		case err == nil:
+			return c, nil
+		case failure == nil:
+			failure = err
+		default:
+			failure = fmt.Errorf("%w; %w", failure, err)
+		}
+	}
+	return nil, failure
+}
+
+// share keeps a member that hangs from using up the others' time.
+func share(ctx context.Context, members int) (context.Context, context.CancelFunc) {
+	if members == 1 {
+		return context.WithCancel(ctx)
+	}
+	allowed := 2 * time.Second
+	if deadline, ok := ctx.Deadline(); ok {
+		allowed = min(allowed, time.Until(deadline)/time.Duration(members))
+	}
+	return context.WithTimeout(ctx, allowed)
+}
+
+type socketConn struct {
+	config   Config
+	endpoint Endpoint
+	database string
+	client   client.Client
+	notes    []string
+}
+
+func (c *socketConn) open(ctx context.Context) (err error) {
+	if c.endpoint.Method == "ssl" && c.config.TLS == nil {
+		return errs.Newf(errs.ErrUnavailable, "an ssl: address needs a private key, a certificate and a CA certificate")
+	}
+	if err := c.checkRole(ctx); err != nil {
+		return err
+	}
+	c.client, err = c.connect(ctx, c.database)
+	return err
+}
+
+// checkRole refuses a server that is cut off from its cluster, since its rows
+// may be old, and notes one that is not the leader.
+func (c *socketConn) checkRole(ctx context.Context) error {
+	const server = "_Server"
+	conn, err := c.connect(ctx, server)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	s, err := transact(ctx, conn, server, []Query{{Table: "Database", Columns: []string{"name", "model", "connected", "leader"}}})
+	if err != nil {
+		return err
+	}
+	var others []string
+	for _, db := range s.Rows("Database") {
+		switch name := db.String("name"); {
+		case name == server:
+			continue
+		case name != c.database:
+			others = append(others, strconv.Quote(name))
+			continue
+		case db.String("connected") == "false":
+			return errs.Newf(errs.ErrUnavailable, "the server is cut off from its cluster, so its rows may be old; list the other members too")
+		case db.String("model") == "relay":
+			c.notes = append(c.notes, fmt.Sprintf("%s was read from a relay, %s", name, c.endpoint))
+		case db.String("leader") == "false":
+			c.notes = append(c.notes, fmt.Sprintf("%s was read from a raft follower, %s", name, c.endpoint))
+		}
+		return nil
+	}
+	return errs.Newf(errs.ErrWrongSource, "the server has %s instead; check the address", strings.Join(others, " and "))
+}
+
+// connect uses an empty model: one with a column that the server lacks is
+// refused, and we keep no cache. Leader-only mode and the inactivity probe
+// stay off, since both can deadlock in this release of libovsdb.
+func (c *socketConn) connect(ctx context.Context, database string) (client.Client, error) {
+	empty, err := model.NewClientDBModel(database, nil)
+	if err != nil {
+		return nil, err
+	}
+	handler := slog.DiscardHandler
+	if c.config.Logger != nil {
+		handler = c.config.Logger.Handler()
+	}
+	logger := logr.FromSlogHandler(handler)
+	conn, err := client.NewOVSDBClient(empty,
+		client.WithEndpoint(c.endpoint.url()), client.WithTLSConfig(c.config.TLS), client.WithLogger(&logger))
+	if err != nil {
+		return nil, err
+	}
+	return conn, conn.Connect(ctx)
+}
+
+func (c *socketConn) explain(ctx context.Context, err error) error {
+	var nameErr x509.HostnameError
+	switch {
+	case errors.Is(err, client.ErrNotConnected), strings.HasSuffix(err.Error(), "connection is shut down"):
+		err = io.ErrUnexpectedEOF
+	case errors.As(err, &nameErr):
+		err = errs.Newf(errs.ErrUnavailable, "%w; give the name in the certificate as the server name, or verify the chain only", nameErr)
+	case strings.Contains(err.Error(), "tls: "), strings.Contains(err.Error(), "x509: "):
+		err = errs.Newf(errs.ErrUnavailable, "%w; check the key, the certificate and the CA certificate", err)
+	case strings.Contains(err.Error(), "invalid character"):
+		err = errs.Newf(errs.ErrWrongSource, "the peer does not speak OVSDB; check the address")
+	}
+	return fmt.Errorf("read %s from %s: %w", c.database, c.endpoint, errs.Socket(ctx, "ovsdb-server", err))
+}
+
+func (c *socketConn) Close() { c.client.Close() }
+
+func (c *socketConn) Select(ctx context.Context, queries []Query) (*Snapshot, error) {
+	s, err := transact(ctx, c.client, c.database, queries)
+	if err != nil {
+		return nil, c.explain(ctx, err)
+	}
+	s.Notes = slices.Clone(c.notes)
+	return s, nil
+}

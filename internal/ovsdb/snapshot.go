@@ -1,0 +1,183 @@
+// Package ovsdb selects rows from an OVSDB database: through libovsdb, through
+// ovsdb-client on another machine, or from a database file. All three give
+// the same Snapshot. It is the only package that knows libovsdb's types, and
+// the only operation it sends is "select".
+package ovsdb
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strconv"
+)
+
+// A Query asks for rows. Tables and columns that a database lacks are left
+// out, so one query serves every release. Queries on one table must name the
+// same columns; their rows are merged.
+type Query struct {
+	Table   string
+	Columns []string
+	Where   []Condition // all must hold, on columns among Columns
+}
+
+// A Condition requires a column to equal Value or, with a Key, a map to hold
+// that pair.
+type Condition struct{ Column, Key, Value string }
+
+// A Snapshot is the answer to some queries.
+type Snapshot struct {
+	Database string
+	// Notes are for the report: a torn record, a follower that answered.
+	Notes []string
+
+	tables map[string]*table
+}
+
+type table struct {
+	columns []column
+	rows    []Row
+}
+
+type column struct {
+	name       string
+	key, value string // atomic types; value is empty unless this is a map
+	optional   bool
+	many       bool
+}
+
+func (c column) isMap() bool { return c.value != "" }
+
+// A datum is a column's atoms as sorted text; a map's keys and values alternate.
+type datum []string
+
+// A Row reads an absent column as empty.
+type Row struct {
+	UUID   string
+	table  *table
+	values []datum
+}
+
+// Rows returns a table's rows, sorted by UUID.
+func (s *Snapshot) Rows(name string) []Row {
+	if t := s.tables[name]; t != nil {
+		return t.rows
+	}
+	return nil
+}
+
+// ByUUID indexes a table's rows.
+func (s *Snapshot) ByUUID(name string) map[string]Row {
+	rows := make(map[string]Row, len(s.Rows(name)))
+	for _, row := range s.Rows(name) {
+		rows[row.UUID] = row
+	}
+	return rows
+}
+
+// Strings returns the members of a set.
+func (r Row) Strings(name string) []string {
+	if i := r.table.columnIndex(name); i >= 0 {
+		return r.values[i]
+	}
+	return nil
+}
+
+// String returns a single value, or "".
+func (r Row) String(name string) string {
+	if atoms := r.Strings(name); len(atoms) > 0 {
+		return atoms[0]
+	}
+	return ""
+}
+
+// Int returns a single number, or 0.
+func (r Row) Int(name string) int {
+	n, _ := strconv.Atoi(r.String(name))
+	return n
+}
+
+// Pairs yields a map's keys and values.
+func (r Row) Pairs(name string) iter.Seq2[string, string] {
+	atoms := r.Strings(name)
+	return func(yield func(key, value string) bool) {
+		for i := 0; i+1 < len(atoms) && yield(atoms[i], atoms[i+1]); i += 2 {
+		}
+	}
+}
+
+// Get returns one value of a map, or "".
+func (r Row) Get(name, key string) string {
+	for k, value := range r.Pairs(name) {
+		if k == key {
+			return value
+		}
+	}
+	return ""
+}
+
+func (r Row) meets(where []Condition) bool {
+	for _, c := range where {
+		if c.Key == "" && r.String(c.Column) != c.Value || c.Key != "" && r.Get(c.Column, c.Key) != c.Value {
+			return false
+		}
+	}
+	return true
+}
+
+func (t *table) columnIndex(name string) int {
+	return slices.IndexFunc(t.columns, func(c column) bool { return c.name == name })
+}
+
+func (t *table) newRow(uuid string) Row { return Row{uuid, t, make([]datum, len(t.columns))} }
+
+// finish orders the rows and drops those that two queries both selected.
+func (s *Snapshot) finish() *Snapshot {
+	for _, t := range s.tables {
+		slices.SortFunc(t.rows, func(a, b Row) int { return cmp.Compare(a.UUID, b.UUID) })
+		t.rows = slices.CompactFunc(t.rows, func(a, b Row) bool { return a.UUID == b.UUID })
+	}
+	return s
+}
+
+// A schema gives each table's columns.
+type schema map[string]map[string]column
+
+// plan returns an empty snapshot for the queries, and those that can be asked.
+func (sch schema) plan(database string, queries []Query) (*Snapshot, []Query) {
+	s := &Snapshot{Database: database, tables: map[string]*table{}}
+	var possible []Query
+	for _, q := range queries {
+		columns, ok := sch[q.Table]
+		if !ok {
+			continue
+		}
+		t := s.tables[q.Table]
+		if t == nil {
+			t = &table{}
+			for _, name := range q.Columns {
+				if c, ok := columns[name]; ok {
+					t.columns = append(t.columns, c)
+				}
+			}
+			s.tables[q.Table] = t
+		}
+		if !slices.ContainsFunc(q.Where, func(c Condition) bool { return t.columnIndex(c.Column) < 0 }) {
+			possible = append(possible, q)
+		}
+	}
+	return s, possible
+}
+
+type pair struct{ key, value string }
+
+func mapDatum(pairs []pair) datum {
+	if len(pairs) == 0 {
+		return nil
+	}
+	slices.SortFunc(pairs, func(a, b pair) int { return cmp.Compare(a.key, b.key) })
+	d := make(datum, 0, 2*len(pairs))
+	for _, p := range pairs {
+		d = append(d, p.key, p.value)
+	}
+	return d
+}

@@ -1,0 +1,142 @@
+package ovsdb
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"maps"
+	"slices"
+)
+
+// File returns s as a standalone database file that ovsdb-tool can read. Its
+// schema has just the selected columns, and no references between tables.
+func (s *Snapshot) File() io.Reader { return &file{snapshot: s} }
+
+type file struct {
+	snapshot *Snapshot
+	encoded  *bytes.Buffer
+}
+
+func (f *file) Read(p []byte) (int, error) {
+	if f.encoded == nil {
+		f.encoded = new(bytes.Buffer)
+		if err := f.snapshot.write(f.encoded); err != nil {
+			return 0, err
+		}
+	}
+	return f.encoded.Read(p)
+}
+
+type schemaJSON struct {
+	Name    string               `json:"name"`
+	Version string               `json:"version"`
+	Tables  map[string]tableJSON `json:"tables"`
+}
+
+type tableJSON struct {
+	Columns map[string]columnJSON `json:"columns"`
+	IsRoot  bool                  `json:"isRoot"`
+}
+
+type columnJSON struct {
+	Type struct {
+		Key   string          `json:"key"`
+		Value string          `json:"value,omitempty"`
+		Min   int             `json:"min"`
+		Max   json.RawMessage `json:"max"`
+	} `json:"type"`
+}
+
+func (s *Snapshot) write(w io.Writer) error {
+	doc := schemaJSON{Name: s.Database, Version: "0.0.0", Tables: map[string]tableJSON{}}
+	for name, t := range s.tables {
+		columns := map[string]columnJSON{}
+		for _, c := range t.columns {
+			var j columnJSON
+			j.Type.Key, j.Type.Value, j.Type.Max = c.key, c.value, json.RawMessage("1")
+			if !c.optional && !c.many {
+				j.Type.Min = 1
+			}
+			if c.many {
+				j.Type.Max = json.RawMessage(`"unlimited"`)
+			}
+			columns[c.name] = j
+		}
+		doc.Tables[name] = tableJSON{columns, true}
+	}
+	body, err := json.Marshal(doc)
+	if err != nil {
+		return err
+	}
+	if err := writeRecord(w, body); err != nil {
+		return err
+	}
+	// An empty transaction first tells an empty database from a cut file.
+	if err := writeRecord(w, []byte("{}")); err != nil {
+		return err
+	}
+	// One record for each row makes one line for each, which suits grep.
+	for _, name := range slices.Sorted(maps.Keys(s.tables)) {
+		for _, row := range s.tables[name].rows {
+			body = append(appendString(append(body[:0], '{'), name), ":{"...)
+			body = append(appendString(body, row.UUID), ':')
+			if err := writeRecord(w, append(appendRow(body, row), "}}"...)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func appendRow(b []byte, row Row) []byte {
+	b = append(b, '{')
+	for i, c := range row.table.columns {
+		if len(row.values[i]) == 0 {
+			continue
+		}
+		if b[len(b)-1] != '{' {
+			b = append(b, ',')
+		}
+		b = appendDatum(append(appendString(b, c.name), ':'), c, row.values[i])
+	}
+	return append(b, '}')
+}
+
+func appendDatum(b []byte, c column, d datum) []byte {
+	if len(d) == 1 {
+		return appendAtom(b, c.key, d[0])
+	}
+	if c.isMap() {
+		b = append(b, `["map",[`...)
+		for i := 0; i+1 < len(d); i += 2 {
+			b = append(appendAtom(append(b, '['), c.key, d[i]), ',')
+			b = append(appendAtom(b, c.value, d[i+1]), "],"...)
+		}
+	} else {
+		b = append(b, `["set",[`...)
+		for _, atom := range d {
+			b = append(appendAtom(b, c.key, atom), ',')
+		}
+	}
+	return append(bytes.TrimSuffix(b, []byte(",")), "]]"...)
+}
+
+func appendAtom(b []byte, kind, atom string) []byte {
+	switch kind {
+	case "string":
+		return appendString(b, atom)
+	case "uuid":
+		return append(appendString(append(b, `["uuid",`...), atom), ']')
+	}
+	return append(b, atom...)
+}
+
+// appendString leaves "&&" as it is, unlike json.Marshal, so that a logical
+// flow can be searched for.
+func appendString(b []byte, s string) []byte {
+	buf := bytes.NewBuffer(b)
+	encoder := json.NewEncoder(buf)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(s) // a string always encodes
+	return bytes.TrimSuffix(buf.Bytes(), []byte("\n"))
+}

@@ -1,0 +1,120 @@
+// Package tables names every database, table and column that ovnverify reads.
+// A capture holds exactly these.
+package tables
+
+import (
+	"slices"
+
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
+)
+
+// The databases.
+const (
+	NorthboundDB = "OVN_Northbound"
+	SouthboundDB = "OVN_Southbound"
+	LocalDB      = "Open_vSwitch"
+)
+
+// OwnerKey is where ovn-kubernetes names a load balancer's Service.
+const OwnerKey = "k8s.ovn.org/owner"
+
+// The stages whose logical flows bear on a VIP.
+const (
+	SwitchPreLB    = "ls_in_pre_lb"
+	SwitchBalancer = "ls_in_lb"
+	RouterDefrag   = "lr_in_defrag"
+	RouterBalancer = "lr_in_dnat"
+)
+
+// VIPStages lists them.
+var VIPStages = []string{SwitchPreLB, SwitchBalancer, RouterDefrag, RouterBalancer}
+
+func query(table string, columns ...string) ovsdb.Query {
+	return ovsdb.Query{Table: table, Columns: columns}
+}
+
+func where(q ovsdb.Query, conditions ...ovsdb.Condition) ovsdb.Query {
+	q.Where = conditions
+	return q
+}
+
+// Northbound selects the intent; with a service, only that one's load balancers.
+func Northbound(service string) []ovsdb.Query {
+	balancers := query("Load_Balancer",
+		"name", "vips", "protocol", "options", "external_ids", "selection_fields", "health_check", "ip_port_mappings")
+	if service != "" {
+		balancers = where(balancers, ovsdb.Condition{Column: "external_ids", Key: OwnerKey, Value: service})
+	}
+	return []ovsdb.Query{
+		balancers,
+		query("NB_Global", "options"),
+		query("Load_Balancer_Group", "name", "load_balancer"),
+		query("Load_Balancer_Health_Check", "vip"),
+		query("Chassis_Template_Var", "chassis", "variables"),
+		query("Logical_Switch", "name", "load_balancer", "load_balancer_group", "ports", "acls"),
+		query("Logical_Router", "name", "load_balancer", "load_balancer_group", "ports", "options", "enabled"),
+		query("Logical_Router_Port", "name"),
+		where(switchPorts, ovsdb.Condition{Column: "type", Value: "router"}),
+		where(switchPorts, ovsdb.Condition{Column: "enabled", Value: "false"}),
+		where(query("ACL", "action", "direction", "priority", "match"), ovsdb.Condition{Column: "action", Value: "allow-stateless"}),
+	}
+}
+
+var (
+	switchPorts  = query("Logical_Switch_Port", "name", "type", "options", "enabled")
+	datapaths    = query("Datapath_Binding", "tunnel_key", "external_ids", "type", "nb_uuid")
+	logicalFlows = query("Logical_Flow",
+		"pipeline", "table_id", "priority", "match", "actions", "external_ids", "logical_datapath", "logical_dp_group")
+	ingress = ovsdb.Condition{Column: "pipeline", Value: "ingress"}
+)
+
+// Chassis selects what tells the nodes apart.
+func Chassis() []ovsdb.Query {
+	return []ovsdb.Query{query("Chassis", "name", "hostname", "other_config")}
+}
+
+// Southbound selects the placement. The flows that match "1" name the stages.
+func Southbound() []ovsdb.Query {
+	return append(Chassis(),
+		datapaths,
+		query("Port_Binding", "logical_port", "type", "datapath", "chassis", "additional_chassis", "options", "ha_chassis_group", "mac"),
+		query("HA_Chassis_Group", "ha_chassis"),
+		query("HA_Chassis", "chassis"),
+		query("Service_Monitor", "ip", "port", "protocol", "logical_port", "status", "type"),
+		query("Chassis_Template_Var", "chassis", "variables"),
+		where(logicalFlows, ovsdb.Condition{Column: "match", Value: "1"}, ingress),
+	)
+}
+
+// LogicalFlows selects the flows that northd made for some load balancers,
+// named by UUID, or for all if none is given.
+func LogicalFlows(balancers ...string) []ovsdb.Query {
+	key, values := "stage-name", VIPStages
+	if len(balancers) > 0 {
+		key, values = "stage-hint", nil
+		for _, uuid := range balancers {
+			values = append(values, uuid[:min(8, len(uuid))])
+		}
+	}
+	queries := []ovsdb.Query{datapaths, query("Logical_DP_Group", "datapaths")}
+	for _, value := range values {
+		queries = append(queries, where(logicalFlows, ovsdb.Condition{Column: "external_ids", Key: key, Value: value}))
+	}
+	return queries
+}
+
+// WholeSouthbound is Southbound with every VIP's logical flows.
+func WholeSouthbound() []ovsdb.Query { return slices.Concat(Southbound(), LogicalFlows()) }
+
+// Local selects the node's identity and the ports of its bridges.
+func Local() []ovsdb.Query {
+	return []ovsdb.Query{
+		query("Open_vSwitch", "external_ids"),
+		query("Bridge", "name", "ports"),
+		query("Port", "interfaces"),
+		query("Interface", "name", "external_ids", "ofport"),
+	}
+}
+
+// Identity selects a row whose UUID tells one deployment's database from another's.
+func Identity() []ovsdb.Query { return []ovsdb.Query{query("NB_Global"), query("SB_Global")} }

@@ -1,0 +1,205 @@
+package ovnnb
+
+import (
+	"maps"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/tables"
+)
+
+type decoder struct {
+	*ovsdb.Snapshot
+	balancers     map[string]*LoadBalancer
+	groups        map[string]ovsdb.Row
+	healthChecks  map[string]ovsdb.Row
+	disabledPorts map[string]bool
+	// Options of NB_Global.
+	events, switchesInherit bool
+}
+
+func decode(s *ovsdb.Snapshot) *Intent {
+	d := &decoder{
+		Snapshot:      s,
+		balancers:     make(map[string]*LoadBalancer, len(s.Rows("Load_Balancer"))),
+		groups:        s.ByUUID("Load_Balancer_Group"),
+		healthChecks:  s.ByUUID("Load_Balancer_Health_Check"),
+		disabledPorts: map[string]bool{},
+	}
+	for _, global := range s.Rows("NB_Global") {
+		d.events = option(global, "controller_event")
+		d.switchesInherit = option(global, "install_ls_lb_from_router")
+	}
+	for _, port := range s.Rows("Logical_Switch_Port") {
+		d.disabledPorts[port.String("name")] = port.String("enabled") == "false"
+	}
+
+	intent := &Intent{Variables: map[string]map[string]string{}}
+	for _, row := range s.Rows("Load_Balancer") {
+		lb := d.loadBalancer(row)
+		d.balancers[lb.UUID] = lb
+		intent.LoadBalancers = append(intent.LoadBalancers, lb)
+	}
+	for _, row := range s.Rows("Chassis_Template_Var") {
+		intent.Variables[row.String("chassis")] = maps.Collect(row.Pairs("variables"))
+	}
+	intent.Datapaths = d.datapaths()
+	return intent
+}
+
+func option(row ovsdb.Row, name string) bool {
+	return strings.EqualFold(row.Get("options", name), "true")
+}
+
+func (d *decoder) loadBalancer(row ovsdb.Row) *LoadBalancer {
+	affinity, _ := strconv.ParseUint(row.Get("options", "affinity_timeout"), 10, 32) // northd reads a bad one as 0
+	family := row.Get("options", "address-family")
+	lb := &LoadBalancer{
+		UUID:            row.UUID,
+		Name:            row.String("name"),
+		Protocol:        Protocol(row.String("protocol")),
+		Reject:          option(row, "reject"),
+		Event:           option(row, "event") || d.events,
+		SkipSNAT:        option(row, "skip_snat"),
+		Affinity:        affinity > 0,
+		SelectionFields: row.Strings("selection_fields"),
+		Ports:           d.ports(row),
+		Template:        option(row, "template"),
+		TemplateIPv6:    family != "" && family != "ipv4",
+		StatelessNAT:    option(row, "use_stateless_nat"),
+		Distributed:     option(row, "distributed"),
+		PreferLocal:     option(row, "prefer_local_backend"),
+	}
+	if kind := row.Get("external_ids", "k8s.ovn.org/kind"); kind == "Service" || kind == "" {
+		lb.Service = row.Get("external_ids", tables.OwnerKey)
+	}
+	if row.Get("external_ids", "neutron:vip") != "" {
+		lb.OctaviaID = lb.Name
+	}
+
+	checked := map[string]bool{}
+	if lb.Protocol != SCTP && !lb.Template { // northd ignores their health checks
+		for _, uuid := range row.Strings("health_check") {
+			if check, ok := d.healthChecks[uuid]; ok {
+				checked[check.String("vip")] = true
+			}
+		}
+	}
+	for key, value := range row.Pairs("vips") {
+		v := VIP{Key: key, Value: value}
+		if !lb.Template {
+			v = ParseVIP(key, value)
+			v.HealthChecked = checked[key]
+		}
+		lb.VIPs = append(lb.VIPs, v)
+	}
+	return lb
+}
+
+// ports reads "backend": "port:source[:zone]". northd looks the backend up as
+// text, so only the canonical spelling counts.
+func (d *decoder) ports(row ovsdb.Row) (ports map[netip.Addr]BackendPort) {
+	for key, value := range row.Pairs("ip_port_mappings") {
+		backend, ok := parseEndpoint(key)
+		canonical := backend.Addr().String()
+		if backend.Addr().Is6() {
+			canonical = "[" + canonical + "]"
+		}
+		name, source, _ := strings.Cut(value, ":")
+		if !ok || key != canonical || source == "" {
+			continue
+		}
+		if ports == nil {
+			ports = map[netip.Addr]BackendPort{}
+		}
+		ports[backend.Addr()] = BackendPort{name, d.disabledPorts[name]}
+	}
+	return ports
+}
+
+func (d *decoder) datapaths() []Datapath {
+	var datapaths []Datapath
+	routerPorts := d.ByUUID("Logical_Router_Port")
+	routerOf := map[string]ovsdb.Row{} // by the name of a port
+	for _, row := range d.Rows("Logical_Router") {
+		if row.String("enabled") == "false" {
+			continue
+		}
+		for _, uuid := range row.Strings("ports") {
+			if port, ok := routerPorts[uuid]; ok {
+				routerOf[port.String("name")] = row
+			}
+		}
+		chassis := row.Get("options", "chassis")
+		datapaths = append(datapaths, Datapath{
+			UUID: row.UUID, Name: row.String("name"), Router: true, LoadBalancers: d.attached(row),
+			Chassis: chassis, ForceSNAT: forcesSNAT(row.Get("options", "lb_force_snat_ip"), chassis != ""),
+		})
+	}
+
+	switchPorts, acls := d.ByUUID("Logical_Switch_Port"), d.ByUUID("ACL")
+	for _, row := range d.Rows("Logical_Switch") {
+		sources := []ovsdb.Row{row}
+		for _, uuid := range row.Strings("ports") {
+			if port, ok := switchPorts[uuid]; ok && d.switchesInherit && port.String("type") == "router" {
+				if router, ok := routerOf[port.Get("options", "router-port")]; ok {
+					sources = append(sources, router)
+				}
+			}
+		}
+		dp := Datapath{UUID: row.UUID, Name: row.String("name"), LoadBalancers: d.attached(sources...)}
+		for _, uuid := range row.Strings("acls") {
+			if acl, ok := acls[uuid]; ok && acl.String("direction") == "from-lport" {
+				dp.StatelessACLs = append(dp.StatelessACLs, ACL{acl.Int("priority"), acl.String("match")})
+			}
+		}
+		datapaths = append(datapaths, dp)
+	}
+	return datapaths
+}
+
+// attached returns the load balancers of some datapaths' rows, each once.
+func (d *decoder) attached(rows ...ovsdb.Row) []*LoadBalancer {
+	var uuids []string
+	for _, row := range rows {
+		uuids = append(uuids, row.Strings("load_balancer")...)
+		for _, uuid := range row.Strings("load_balancer_group") {
+			if group, ok := d.groups[uuid]; ok {
+				uuids = append(uuids, group.Strings("load_balancer")...)
+			}
+		}
+	}
+	slices.Sort(uuids)
+	var balancers []*LoadBalancer
+	for _, uuid := range slices.Compact(uuids) {
+		if lb := d.balancers[uuid]; lb != nil {
+			balancers = append(balancers, lb)
+		}
+	}
+	return balancers
+}
+
+// forcesSNAT reads lb_force_snat_ip: "router_ip" on a gateway router, or at
+// most one address of each family. northd stops at the first bad word.
+func forcesSNAT(value string, gateway bool) bool {
+	if value == "router_ip" {
+		return gateway
+	}
+	count := map[bool]int{}
+	for word := range strings.FieldsSeq(value) {
+		prefix, err := netip.ParsePrefix(word)
+		if addr, addrErr := netip.ParseAddr(word); addrErr == nil {
+			prefix, err = addr.Prefix(addr.BitLen())
+		}
+		if err != nil {
+			break
+		}
+		if count[prefix.Addr().Is4()]++; !prefix.IsSingleIP() || count[prefix.Addr().Is4()] > 1 {
+			return false
+		}
+	}
+	return len(count) > 0
+}

@@ -1,0 +1,44 @@
+package ovnnb
+
+import (
+	"context"
+	"crypto/tls"
+	"io"
+	"log/slog"
+
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/tables"
+)
+
+// Config says how to reach the database.
+type Config struct {
+	// Address is as ovn-nbctl's --db takes it: unix:PATH, tcp:HOST:PORT,
+	// ssl:HOST:PORT, or a comma-separated list. Empty means the usual socket.
+	Address string
+	// TLS is needed for an ssl: address.
+	TLS *tls.Config
+	// Logger gets libovsdb's messages. Nil discards them.
+	Logger *slog.Logger
+}
+
+// Read selects the intent from a live server, in one transaction.
+func Read(ctx context.Context, config Config) (*Intent, error) {
+	if config.Address == "" {
+		config.Address = "unix:/var/run/ovn/ovnnb_db.sock"
+	}
+	s, err := ovsdb.Read(ctx, ovsdb.Config(config), tables.NorthboundDB, tables.Northbound(""))
+	if err != nil {
+		return nil, err
+	}
+	return decode(s), nil
+}
+
+// Parse reads the intent from a database file, standalone or clustered. A
+// torn last record, as a copy of a live file may have, is left out.
+func Parse(r io.Reader) (*Intent, error) {
+	s, err := ovsdb.ReadFile(r, tables.NorthboundDB, tables.Northbound(""))
+	if err != nil {
+		return nil, err
+	}
+	return decode(s), nil
+}

@@ -1,0 +1,201 @@
+package ovntest
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// TB is the part of testing.TB that a node needs. GinkgoT() has it too.
+type TB interface {
+	Helper()
+	Cleanup(func())
+	Failed() bool
+	Logf(format string, args ...any)
+	Fatalf(format string, args ...any)
+	Skipf(format string, args ...any)
+}
+
+// Config describes a node. The zero value works.
+type Config struct {
+	// Name is the chassis and its switch. The default is "node1".
+	Name string
+	// Pods is how many ports the switch has, at most 250. The default is 2.
+	Pods int
+}
+
+// A Node is a running chassis. Its methods fail the test on any error, so
+// call them from the test's goroutine.
+type Node struct {
+	// Name is the chassis.
+	Name string
+	// Dir holds the sockets, database files and logs.
+	Dir string
+	// NB, SB and OVS are the addresses of the three databases.
+	NB, SB, OVS string
+
+	t       TB
+	install installation
+	central *Node // where the northbound and southbound servers and northd run
+	subnet  int
+	pods    int
+	daemons map[Daemon]*process
+}
+
+// patience bounds every wait. It is long because a node may hold 25,000 Services.
+const patience = 5 * time.Minute
+
+// Start brings a node up and waits until its pods can send.
+func Start(t TB, config Config) *Node {
+	t.Helper()
+	install, err := findInstallation()
+	if err != nil && os.Getenv("OVNVERIFY_REQUIRE_OVN") != "" {
+		t.Fatalf("%v", err)
+	} else if err != nil {
+		t.Skipf("%v; \"make test\" in ovnverify fetches it, or set OVNVERIFY_OVN_PREFIX", err)
+	}
+	if config.Pods < 0 || config.Pods > 250 || config.Name == remoteName {
+		t.Fatalf("ovntest: a node has at most 250 pods and is not named %q; got %+v", remoteName, config)
+	}
+
+	n := newNode(t, install, cmp.Or(config.Name, "node1"), 1, cmp.Or(config.Pods, 2))
+	n.central, n.NB, n.SB = n, "unix:"+n.path("ovnnb_db.sock"), "unix:"+n.path("ovnsb_db.sock")
+	n.startDatabase(NorthboundDB, "ovnnb_db", "ovn/ovn-nb")
+	n.startDatabase(SouthboundDB, "ovnsb_db", "ovn/ovn-sb")
+	n.NBCtl("init")
+	n.Spawn(Northd, "ovn-northd", "--ovnnb-db="+n.NB, "--ovnsb-db="+n.SB)
+	n.buildNetwork()
+	n.startChassis()
+	return n
+}
+
+// StartRemote brings up the topology's second chassis, on the same databases.
+func (n *Node) StartRemote() *Node {
+	n.t.Helper()
+	remote := newNode(n.t, n.install, remoteName, 2, n.pods)
+	remote.central, remote.NB, remote.SB = n, n.NB, n.SB
+	remote.startChassis()
+	return remote
+}
+
+func newNode(t TB, install installation, name string, subnet, pods int) *Node {
+	t.Helper()
+	// Not t.TempDir, whose long names overflow a socket's address.
+	dir, err := os.MkdirTemp("", "ovn")
+	if err != nil {
+		t.Fatalf("ovntest: %v", err)
+	}
+	n := &Node{Name: name, Dir: dir, t: t, install: install, subnet: subnet, pods: pods, daemons: map[Daemon]*process{}}
+	n.OVS = "unix:" + n.path("db.sock")
+	t.Cleanup(n.close)
+	return n
+}
+
+func (n *Node) close() {
+	for daemon, p := range n.daemons {
+		if n.t.Failed() {
+			log, _ := os.ReadFile(n.path(string(daemon) + ".log")) // it may not have got that far
+			n.t.Logf("end of %s's %s.log:\n%s", n.Name, daemon, log[max(0, len(log)-600):])
+		}
+		p.kill()
+	}
+	if err := os.RemoveAll(n.Dir); err != nil {
+		n.t.Logf("ovntest: %v", err)
+	}
+}
+
+func (n *Node) path(name string) string { return filepath.Join(n.Dir, name) }
+
+// Env returns the variables that point OVN's tools, and ovnverify, at n.
+func (n *Node) Env() []string {
+	env := []string{"PATH=" + n.install.searchPath(), "OVN_NB_DB=" + n.NB, "OVN_SB_DB=" + n.SB}
+	for _, name := range []string{"RUN", "LOG", "DB", "SYSCONF"} {
+		env = append(env, "OVS_"+name+"DIR="+n.Dir, "OVN_"+name+"DIR="+n.Dir)
+	}
+	return env
+}
+
+// Command returns a command that runs a program in n's environment. Unlike
+// the other methods, any goroutine may call it.
+func (n *Node) Command(ctx context.Context, program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, n.install.program(program), args...)
+	cmd.Env = n.Env() // and nothing inherited, which could point a tool at a real node
+	return cmd
+}
+
+// Run runs one of OVN's or Open vSwitch's programs and returns its output.
+func (n *Node) Run(program string, args ...string) string {
+	n.t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	var stderr bytes.Buffer
+	cmd := n.Command(ctx, program, args...)
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		n.t.Fatalf("ovntest: %s %.300s: %v: %s", program, strings.Join(args, " "), err, &stderr)
+	}
+	return string(out)
+}
+
+// NBCtl runs ovn-nbctl.
+func (n *Node) NBCtl(args ...string) string {
+	n.t.Helper()
+	return n.Run("ovn-nbctl", args...)
+}
+
+// OFCtl runs ovs-ofctl with OpenFlow 1.5.
+func (n *Node) OFCtl(args ...string) string {
+	n.t.Helper()
+	return n.Run("ovs-ofctl", append([]string{"-O", "OpenFlow15"}, args...)...)
+}
+
+// Sync waits until every chassis has installed the northbound database as it
+// is now. It does not return while a daemon on the way is paused or stopped.
+func (n *Node) Sync() {
+	n.t.Helper()
+	n.NBCtl("--wait=hv", "sync")
+}
+
+// waitFor polls until ready returns nil.
+func (n *Node) waitFor(what string, ready func() error) {
+	n.t.Helper()
+	deadline := time.Now().Add(patience)
+	poll := time.NewTicker(5 * time.Millisecond)
+	defer poll.Stop()
+	for err := ready(); err != nil; err = ready() {
+		if now := <-poll.C; now.After(deadline) {
+			n.t.Fatalf("ovntest: waiting for %s: %v", what, err)
+		}
+	}
+}
+
+func (n *Node) startDatabase(daemon Daemon, name, schema string) {
+	n.t.Helper()
+	file, socket := n.path(name+".db"), n.path(name+".sock")
+	if daemon == LocalDB {
+		socket = n.path("db.sock")
+	}
+	n.Run("ovsdb-tool", "create", file, n.install.find(schema+".ovsschema", "share"))
+	n.Spawn(daemon, "ovsdb-server", "--remote=punix:"+socket, file)
+}
+
+func (n *Node) startChassis() {
+	n.t.Helper()
+	n.startDatabase(LocalDB, "conf", "openvswitch/vswitch")
+	n.Run("ovs-vsctl", "--no-wait", "init", "--", "set", "Open_vSwitch", ".",
+		"external_ids:system-id="+n.Name, "external_ids:hostname="+n.Name, "external_ids:ovn-remote="+n.SB,
+		"external_ids:ovn-encap-type=geneve", fmt.Sprintf("external_ids:ovn-encap-ip=127.0.0.%d", n.subnet),
+		"external_ids:ovn-monitor-all=true")
+	n.Spawn(Switch, "ovs-vswitchd", "--enable-dummy=override", "--disable-system")
+	n.buildBridge()
+	n.Spawn(Controller, "ovn-controller")
+	n.NBCtl("wait-until", "Logical_Switch_Port", n.podName(n.pods-1), "up=true")
+	n.Sync()
+}

@@ -1,0 +1,76 @@
+package ovntest_test
+
+import (
+	"net/netip"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ovnverify/ovnverify/ovntest"
+)
+
+func TestPacketsShowTheirFate(t *testing.T) {
+	node := ovntest.Start(t, ovntest.Config{})
+	node.AddServices(
+		ovntest.Service{Name: "demo/web", VIPs: map[string]string{
+			"172.30.0.1:80": "10.244.1.4:8080", "[fd02::1]:80": "[fd00:1::4]:8080", "172.30.0.2:80": "", "172.30.0.3": "10.244.1.4",
+		}},
+		ovntest.Service{Name: "demo/dns", Protocol: "udp", VIPs: map[string]string{"172.30.0.1:53": "10.244.1.4:5353"}},
+		ovntest.Service{Name: "demo/edge", Router: "GR_node1", VIPs: map[string]string{
+			"192.0.2.1:80": "10.244.1.4:8080", "[2001:db8::1]:80": "[fd00:1::4]:8080",
+		}},
+	)
+	node.Sync()
+
+	reaches := func(backend string) ovntest.Fate {
+		return ovntest.Fate{Backend: netip.MustParseAddrPort(backend), Pod: "pod1", NextPod: "pod1"}
+	}
+	hairpin := reaches("10.244.1.4:8080")
+	hairpin.SourceNAT = true
+	for packet, want := range map[ovntest.Packet]ovntest.Fate{
+		{To: "172.30.0.1:80"}:                  reaches("10.244.1.4:8080"),
+		{To: "172.30.0.1:80", Pod: 1}:          hairpin,
+		{To: "[fd02::1]:80"}:                   reaches("[fd00:1::4]:8080"),
+		{To: "172.30.0.1:53", Protocol: "udp"}: reaches("10.244.1.4:5353"),
+		{To: "172.30.0.3:99"}:                  reaches("10.244.1.4:0"),
+		{To: "192.0.2.1:80"}:                   reaches("10.244.1.4:8080"),
+		{To: "[2001:db8::1]:80"}:               reaches("[fd00:1::4]:8080"),
+		{To: "172.30.0.2:80"}:                  {Punted: true},
+		{To: "172.30.0.9:80"}:                  {},
+	} {
+		assert.Equal(t, want, node.Send(packet), "%+v", packet)
+	}
+}
+
+func TestStaleRejectLastsUntilResume(t *testing.T) {
+	node := ovntest.Start(t, ovntest.Config{})
+	node.StageStaleReject(ovntest.Service{Name: "demo/db", VIPs: map[string]string{"172.30.0.1:5432": "10.244.1.4:5432"}})
+	packet := ovntest.Packet{To: "172.30.0.1:5432"}
+	assert.True(t, node.Send(packet).Punted)
+
+	node.Resume(ovntest.Controller)
+	node.Sync()
+	assert.Equal(t, "pod1", node.Send(packet).Pod)
+}
+
+func TestNothingOutlivesTheTest(t *testing.T) {
+	var node *ovntest.Node
+	t.Run("ends early", func(t *testing.T) {
+		node = ovntest.Start(t, ovntest.Config{})
+		node.Restart(ovntest.Northd)
+		require.True(t, node.Running(ovntest.Northd))
+		t.Skip("leaving by Goexit, as a failure does")
+	})
+	if node == nil {
+		t.Skip("OVN is not installed")
+	}
+	for _, daemon := range []ovntest.Daemon{
+		ovntest.NorthboundDB, ovntest.SouthboundDB, ovntest.LocalDB, ovntest.Northd, ovntest.Controller, ovntest.Switch,
+	} {
+		assert.False(t, node.Running(daemon), daemon)
+	}
+	_, err := os.Stat(node.Dir)
+	assert.ErrorIs(t, err, os.ErrNotExist)
+}

@@ -1,0 +1,107 @@
+package ovntest
+
+import (
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"github.com/digitalocean/go-openvswitch/ovs"
+)
+
+const (
+	remoteName    = "remote"
+	clusterRouter = "ovn_cluster_router"
+	firstPodHost  = 3
+)
+
+// A Pod is a port on a node's switch.
+type Pod struct {
+	Name       string
+	IPv4, IPv6 netip.Addr
+}
+
+// Pod returns the node's pod number i, counted from 0.
+func (n *Node) Pod(i int) Pod {
+	host := byte(firstPodHost + i)
+	return Pod{
+		Name: n.podName(i),
+		IPv4: netip.AddrFrom4([4]byte{10, 244, byte(n.subnet), host}),
+		IPv6: netip.AddrFrom16([16]byte{0: 0xfd, 3: byte(n.subnet), 15: host}),
+	}
+}
+
+func (n *Node) podName(i int) string {
+	if n.central != n {
+		return fmt.Sprintf("%s-pod%d", n.Name, i)
+	}
+	return fmt.Sprintf("pod%d", i)
+}
+
+func mac(subnet, host int) string { return fmt.Sprintf("0a:58:0a:f4:%02x:%02x", subnet, host) }
+
+// A script is several commands for one run of ovn-nbctl or ovs-vsctl.
+type script []string
+
+func (s *script) add(words ...string) { *s = append(append(*s, "--"), words...) }
+
+func (s *script) addf(format string, args ...any) {
+	s.add(strings.Fields(fmt.Sprintf(format, args...))...)
+}
+
+// link joins a router to a switch.
+func (s *script) link(router, routerPort, toSwitch, mac, networks string) {
+	s.addf("lrp-add %s %s %s %s", router, routerPort, mac, networks)
+	s.addf("lsp-add %s to-%s", toSwitch, routerPort)
+	s.addf("set Logical_Switch_Port to-%s type=router addresses=router options:router-port=%[1]s", routerPort)
+}
+
+func (n *Node) buildNetwork() {
+	n.t.Helper()
+	var s script
+	s.addf("--id=@group create Load_Balancer_Group name=clusterLBGroup")
+	s.addf("lr-add %s", clusterRouter)
+	s.addf("ls-add join")
+	s.link(clusterRouter, "rtoj", "join", mac(0, 100), "100.64.0.100/16 fd98::100/64")
+	s.addf("lr-route-add %s 0.0.0.0/0 100.64.0.1", clusterRouter)
+	s.addf("lr-route-add %s ::/0 fd98::1", clusterRouter)
+	for i, name := range []string{n.Name, remoteName} {
+		subnet, gateway := i+1, "GR_"+name
+		s.addf("ls-add %s", name)
+		s.addf("add Logical_Switch %s load_balancer_group @group", name)
+		s.link(clusterRouter, "rtos-"+name, name, mac(subnet, 1), fmt.Sprintf("10.244.%d.1/24 fd00:%[1]d::1/64", subnet))
+		s.addf("lrp-set-gateway-chassis rtos-%s %[1]s 1", name)
+
+		s.addf("lr-add %s", gateway)
+		s.addf("set Logical_Router %s options:chassis=%s", gateway, name)
+		s.addf("add Logical_Router %s load_balancer_group @group", gateway)
+		s.link(gateway, "rtoj-"+name, "join", mac(0, subnet), fmt.Sprintf("100.64.0.%d/16 fd98::%[1]d/64", subnet))
+		s.addf("lr-route-add %s 10.244.0.0/16 100.64.0.100", gateway)
+		s.addf("lr-route-add %s fd00::/16 fd98::100", gateway)
+	}
+	n.NBCtl(s...)
+}
+
+func (n *Node) buildBridge() {
+	n.t.Helper()
+	vswitch := ovs.New(ovs.Exec(func(program string, args ...string) ([]byte, error) {
+		return []byte(n.Run(program, args...)), nil
+	})).VSwitch
+	if err := vswitch.AddBridge("br-int"); err != nil {
+		n.t.Fatalf("ovntest: %v", err)
+	}
+	if err := vswitch.SetFailMode("br-int", ovs.FailModeSecure); err != nil {
+		n.t.Fatalf("ovntest: %v", err)
+	}
+
+	var logical, physical script
+	physical.addf("set Bridge br-int other-config:disable-in-band=true")
+	for i := range n.pods {
+		pod := n.Pod(i)
+		logical.add("lsp-add", n.Name, pod.Name)
+		logical.add("lsp-set-addresses", pod.Name, fmt.Sprintf("%s %s %s", mac(n.subnet, firstPodHost+i), pod.IPv4, pod.IPv6))
+		physical.addf("add-port br-int %s", pod.Name)
+		physical.addf("set Interface %s external_ids:iface-id=%[1]s ofport_request=%d", pod.Name, i+1)
+	}
+	n.NBCtl(logical...)
+	n.Run("ovs-vsctl", physical...)
+}

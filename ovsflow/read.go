@@ -1,0 +1,48 @@
+package ovsflow
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"io"
+
+	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/oftext"
+	"github.com/ovnverify/ovnverify/internal/ofwire"
+	"github.com/ovnverify/ovnverify/internal/openflow"
+)
+
+// Read dumps the bridge behind a management socket. An empty path means
+// /var/run/openvswitch/br-int.mgmt.
+func Read(ctx context.Context, socket string) (*Dump, error) {
+	bridge := openflow.NewBridge()
+	if err := ofwire.Read(ctx, cmp.Or(socket, "/var/run/openvswitch/br-int.mgmt"), bridge); err != nil {
+		return nil, err
+	}
+	return (*Dump)(openflow.Seal(bridge)), nil
+}
+
+// Parse reads the output of "ovs-ofctl dump-flows" and "dump-groups", in any
+// OpenFlow version's spelling, or raw OpenFlow 1.5 replies. One source may
+// hold both. Shell prompts, colours and Windows encodings do no harm; see
+// [Dump.Damage] for text that is cut or garbled.
+func Parse(sources ...io.Reader) (*Dump, error) {
+	bridge := openflow.NewBridge()
+	for _, source := range sources {
+		in := bufio.NewReader(source)
+		head, _ := in.Peek(16) // an error comes again on the first read
+		var err error
+		if flows, groups := ofwire.Sniff(head); flows || groups {
+			err = ofwire.Decode(in, bridge)
+		} else {
+			err = oftext.Parse(in, bridge, oftext.Options{})
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if _, _, ok := bridge.Span(); !ok && len(bridge.Groups) == 0 {
+		return nil, errs.Newf(errs.ErrWrongSource, "found no flows and no groups; expected the output of ovs-ofctl dump-flows")
+	}
+	return (*Dump)(openflow.Seal(bridge)), nil
+}
