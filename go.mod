@@ -3,8 +3,10 @@ module github.com/ovnverify/ovnverify
 go 1.26.0
 
 require (
+	github.com/agnivade/levenshtein v1.2.2
 	github.com/digitalocean/go-openvswitch v0.0.0-20250625173537-a00eb8d2cfce
 	github.com/go-logr/logr v1.4.4
+	github.com/kballard/go-shellquote v0.0.0-20180428030007-95032a82bc51
 	github.com/ovn-org/libovsdb v0.7.0
 	github.com/stretchr/testify v1.12.1
 	github.com/tidwall/gjson v1.21.3

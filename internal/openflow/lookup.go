@@ -2,6 +2,7 @@ package openflow
 
 import (
 	"cmp"
+	"iter"
 	"math/bits"
 	"slices"
 	"strings"
@@ -156,6 +157,21 @@ func (m Match) accepts(p *Packet) bool {
 // HasMetadata reports whether a flow in table is for this logical datapath.
 func (b *Bridge) HasMetadata(table uint8, metadata uint64) bool {
 	return b.index(table).byMetadata[metadata] != nil
+}
+
+// FlowsOf yields one logical datapath's flows in a table, but for the clauses
+// of conjunctions.
+func (b *Bridge) FlowsOf(table uint8, metadata uint64) iter.Seq[*Flow] {
+	part := cmp.Or(b.index(table).byMetadata[metadata], &partition{})
+	return func(yield func(*Flow) bool) {
+		for _, s := range part.plain {
+			for _, f := range s.flows {
+				if !yield(f) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // lookup returns the flow that wins, if any. OpenFlow does not say which of

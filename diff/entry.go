@@ -1,0 +1,127 @@
+package diff
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/ovnnb"
+	"github.com/ovnverify/ovnverify/ovnsb"
+)
+
+// An entry is one VIP of one load balancer, resolved for this chassis.
+type entry struct {
+	ovnnb.VIP
+	lb  *ovnnb.LoadBalancer
+	key vipKey
+	// undefined is a template variable that has no value here.
+	undefined string
+	// usable are the backends that the group should have, in order.
+	usable  []netip.AddrPort
+	leftOut []LeftOut
+	// unmonitored are the left-out backends that 22.06.0 and before keep.
+	unmonitored []netip.AddrPort
+	// local is set if a datapath of this chassis has the load balancer.
+	local, attached bool
+}
+
+func (e *entry) protocol() string { return string(cmp.Or(e.lb.Protocol, ovnnb.TCP)) }
+
+// refused reports whether no release serves e.
+func (e *entry) refused() bool { return e.Problem != "" && !e.Tolerated }
+
+// absent reports whether e is a template whose VIP does not exist here.
+func (e *entry) absent() bool { return e.undefined != "" && !e.Addr.IsValid() }
+
+// withUnmonitored is the other outcome that releases permit for e.
+func (e *entry) withUnmonitored() []netip.AddrPort {
+	return sorted(slices.Concat(e.usable, e.unmonitored))
+}
+
+func (e *entry) subject(s *site) Subject {
+	subject := s.subject()
+	subject.Protocol, subject.VIP = e.protocol(), e.Key
+	if e.Addr.IsValid() {
+		subject.VIP = endpoint(e.Addr)
+	}
+	subject.LoadBalancer, subject.LoadBalancerUUID = e.lb.Name, e.lb.UUID
+	subject.Service, subject.OctaviaID = e.lb.Service, e.lb.OctaviaID
+	return subject
+}
+
+// hashFields spells selection fields as a group does, in order.
+func hashFields(fields []string, protocol string) []string {
+	if len(fields) == 0 {
+		return nil
+	}
+	spelled := make([]string, len(fields))
+	for i, field := range fields {
+		spelled[i] = strings.Replace(field, "tp_", protocol+"_", 1)
+	}
+	slices.Sort(spelled)
+	return spelled
+}
+
+// health is what the southbound database knows of backends.
+type health struct {
+	known  bool
+	status map[ovnsb.Monitor]string // by a monitor without its status
+	ports  map[string]bool
+}
+
+func newHealth(p *ovnsb.Placement) health {
+	if p == nil {
+		return health{}
+	}
+	h := health{true, make(map[ovnsb.Monitor]string, len(p.Monitors)), make(map[string]bool, len(p.Ports))}
+	for _, m := range p.Monitors {
+		status := m.Status
+		m.Status = ""
+		h.status[m] = status
+	}
+	for _, port := range p.Ports {
+		h.ports[port.Name] = true
+	}
+	return h
+}
+
+func newEntry(lb *ovnnb.LoadBalancer, v ovnnb.VIP, variables map[string]string, h health) *entry {
+	e := &entry{lb: lb}
+	if e.VIP, e.undefined = lb.Expand(v, variables); e.undefined != "" {
+		e.Backends, e.Problem = nil, "" // ovn-controller skips the whole flow
+	}
+	e.key = newKey(e.Addr, protocolNumber(e.protocol()))
+	if e.usable = sorted(e.Backends); e.HealthChecked && h.known {
+		e.applyHealth(h)
+	}
+	return e
+}
+
+const reasonUnmapped = "unmapped"
+
+func (e *entry) applyHealth(h health) {
+	all := e.usable
+	e.usable = nil
+	for _, backend := range all {
+		port, mapped := e.lb.Ports[backend.Addr()]
+		status, monitored := h.status[ovnsb.Monitor{Backend: backend, Protocol: e.protocol(), LogicalPort: port.Name}]
+		var reason string
+		switch {
+		case !mapped:
+			reason = reasonUnmapped
+		case port.Disabled:
+			reason = "port disabled"
+		case !monitored && !h.ports[port.Name]:
+			reason = "port unknown"
+		case status != "" && status != "online": // one that was not probed yet counts as up
+			e.leftOut = append(e.leftOut, LeftOut{backend, status})
+			continue
+		default:
+			e.usable = append(e.usable, backend)
+			continue
+		}
+		e.leftOut = append(e.leftOut, LeftOut{backend, reason})
+		e.unmonitored = append(e.unmonitored, backend)
+	}
+}

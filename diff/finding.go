@@ -1,0 +1,162 @@
+package diff
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/plaintext"
+)
+
+// A Kind names what a finding found. Later releases may add kinds.
+type Kind string
+
+// The kinds. docs/findings.md has their usual causes and remedies.
+const (
+	Punted           Kind = "punted"            // has backends, but goes to the controller
+	Dropped          Kind = "dropped"           // has backends, but a flow drops it
+	FlowMissing      Kind = "flow-missing"      // no flow balances it
+	ConntrackMissing Kind = "conntrack-missing" // reaches its flow untracked
+	BackendsDiffer   Kind = "backends-differ"   // the buckets are not the backends
+	GroupDiffers     Kind = "group-differs"     // right backends in a wrong group
+	HairpinMissing   Kind = "hairpin-missing"   // a backend cannot reach itself
+	StaleVIP         Kind = "stale-vip"         // installed, but no longer asked for
+	DatapathMissing  Kind = "datapath-missing"  // a local datapath has no flows
+	InvalidVIP       Kind = "invalid-vip"       // ovn-northd refuses the entry
+	DuplicateVIP     Kind = "duplicate-vip"     // in two load balancers on one datapath
+	Unattached       Kind = "unattached"        // on no switch or router
+	SuspectConfig    Kind = "suspect-config"    // accepted, but probably not meant
+	OrphanGroup      Kind = "orphan-group"      // a backend group that no flow uses
+	Converging       Kind = "converging"        // kept changing while it was sampled
+	Unverified       Kind = "unverified"        // could not be judged
+	NoBackends       Kind = "no-backends"       // empty by intent
+)
+
+// A Severity says how much a finding matters.
+type Severity string
+
+// The severities. Any Error makes the verdict Broken.
+const (
+	Error   Severity = "error"
+	Warning Severity = "warning"
+	Info    Severity = "info"
+)
+
+func (k Kind) severity() Severity {
+	switch k {
+	case NoBackends:
+		return Info
+	case DuplicateVIP, Unattached, SuspectConfig, OrphanGroup, Converging, Unverified:
+		return Warning
+	default:
+		return Error
+	}
+}
+
+// A Layer is one link of the chain from intent to packets.
+type Layer string
+
+// The layers.
+const (
+	Northbound Layer = "northbound" // the load balancer's row
+	Southbound Layer = "southbound" // the logical flow that ovn-northd made of it
+	OpenFlow   Layer = "openflow"   // what ovn-controller installed
+)
+
+// A Subject is a VIP on a datapath. A finding about a whole datapath or node
+// leaves out what does not apply.
+type Subject struct {
+	Protocol string `json:"protocol,omitempty"`
+	// VIP is "address:port", or an address alone if it has no port.
+	VIP              string `json:"vip,omitempty"`
+	Datapath         string `json:"datapath,omitempty"`
+	DatapathKey      uint64 `json:"datapath_key,omitempty"`
+	LoadBalancer     string `json:"load_balancer,omitempty"`
+	LoadBalancerUUID string `json:"load_balancer_uuid,omitempty"`
+	// Service is the Kubernetes Service, as "namespace/name".
+	Service string `json:"service,omitempty"`
+	// OctaviaID is the OpenStack load balancer.
+	OctaviaID string `json:"octavia_id,omitempty"`
+}
+
+// String names the owner and the VIP, as in "demo/web tcp 10.96.0.1:80".
+func (s Subject) String() string {
+	owner := cmp.Or(s.Service, s.OctaviaID, s.LoadBalancer, s.LoadBalancerUUID)
+	if _, err := netip.ParseAddr(s.VIP); err == nil {
+		s.Protocol = "" // a VIP without a port takes every protocol
+	}
+	return plaintext.Line(strings.Join(strings.Fields(owner+" "+s.Protocol+" "+s.VIP), " "))
+}
+
+// vip is s on any datapath.
+func (s Subject) vip() Subject {
+	s.Datapath, s.DatapathKey = "", 0
+	return s
+}
+
+func (s Subject) compare(o Subject) int {
+	if s.VIP != o.VIP {
+		return cmp.Or(parseEndpoint(s.VIP).Compare(parseEndpoint(o.VIP)), cmp.Compare(s.VIP, o.VIP))
+	}
+	return cmp.Or(cmp.Compare(s.Protocol, o.Protocol), cmp.Compare(s.LoadBalancer, o.LoadBalancer),
+		cmp.Compare(s.LoadBalancerUUID, o.LoadBalancerUUID), cmp.Compare(s.Datapath, o.Datapath), cmp.Compare(s.DatapathKey, o.DatapathKey))
+}
+
+// A Finding is one thing worth telling. A VIP has at most one error on each
+// datapath: the first cause on the packet's way.
+type Finding struct {
+	Kind     Kind     `json:"kind"`
+	Severity Severity `json:"severity"`
+	// Layer is the first that is known to be wrong, if any is.
+	Layer Layer `json:"layer,omitempty"`
+	Subject
+	// Want and Have are the backends asked for and installed, in order.
+	Want []string `json:"want"`
+	Have []string `json:"have"`
+	// Message says what was found, and Remedy what to do about it.
+	Message string `json:"message"`
+	Remedy  string `json:"remedy,omitempty"`
+	// Flow is the installed flow that decides, and LogicalFlow what should
+	// have become it. Each is empty if there is none, or it was not read.
+	Flow        string `json:"flow,omitempty"`
+	LogicalFlow string `json:"logical_flow,omitempty"`
+	// Handling is set for NoBackends.
+	Handling Handling `json:"handling,omitempty"`
+
+	fleeting bool // unverified in a way that another sample may cure
+}
+
+// String describes f on one line.
+func (f Finding) String() string {
+	where := f.Subject.String()
+	if f.Datapath != "" {
+		where = strings.TrimSpace(where + " on " + f.Datapath)
+	}
+	if where != "" {
+		where += ": "
+	}
+	return plaintext.Line(fmt.Sprintf("%s%s: %s", where, f.Kind, f.Message))
+}
+
+// A Handling is what becomes of a packet to a VIP without backends.
+type Handling string
+
+// The handlings. Healthy nodes show all of them.
+const (
+	Rejects     Handling = "reject"  // the controller refuses the connection
+	RaisesEvent Handling = "event"   // the controller records an event
+	Drops       Handling = "drop"    // it is dropped
+	PassesOn    Handling = "pass"    // it goes on, still addressed to the VIP
+	HasNoFlow   Handling = "no-flow" // nothing matches it
+)
+
+func newFinding(kind Kind, subject Subject, message string) Finding {
+	return Finding{Kind: kind, Severity: kind.severity(), Subject: subject, Message: message, Want: []string{}, Have: []string{}}
+}
+
+// fix returns f with a layer and a remedy.
+func (f Finding) fix(layer Layer, remedy string) Finding {
+	f.Layer, f.Remedy = layer, remedy
+	return f
+}

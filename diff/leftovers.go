@@ -1,0 +1,141 @@
+package diff
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/plaintext"
+)
+
+// This file looks the other way: at what is installed and not asked for.
+
+func (c *comparison) findStaleVIPs() {
+	if c.in.Service != "" || c.in.balancer != "" {
+		return // a stale flow has no owner
+	}
+	stale := map[vipKey]bool{}
+	for _, s := range c.sites {
+		// Without this node's variables, a template's flows would look stale.
+		if s.pipeline == nil || !c.registered && slices.ContainsFunc(s.unkeyed, (*entry).absent) {
+			continue
+		}
+		results := c.staleOnBridge
+		if c.bridge == nil {
+			results = c.staleInSouthbound
+		}
+		for key, r := range results(s) {
+			stale[key] = true
+			c.add(c.staleFinding(s, key, r))
+		}
+	}
+	c.report.Summary.VIPs += len(stale)
+}
+
+func (c *comparison) staleOnBridge(s *site) map[vipKey]result {
+	results := map[vipKey]result{}
+	j := judge{comparison: c}
+	for _, table := range []uint8{s.preLB, s.balancer} {
+		for f := range c.bridge.FlowsOf(table, s.Key) {
+			key, ok := flowKey(f)
+			if !ok || s.has(key) || c.blamed[f] || !c.in.wantsAddr(key.addr) {
+				continue
+			}
+			if r, ok := j.confirmStale(s, key, f); ok {
+				results[key] = r
+			}
+		}
+	}
+	return results
+}
+
+// confirmStale reports whether a packet to key really ends in f, as a VIP's would.
+func (j *judge) confirmStale(s *site, key vipKey, f *openflow.Flow) (result, bool) {
+	w, packet := &j.walk, openflow.NewPacket(s.Key, key.protocol, key.addr)
+	w.Run(j.bridge, s.route, &packet)
+	r := result{kind: StaleVIP, flow: f}
+	switch {
+	case w.Last.Flow != f:
+		return r, false
+	case w.End == openflow.Grouped:
+		if g := j.bridge.Groups[w.Group]; g != nil {
+			r.have = backendsOf(nil, g)
+		}
+		r.message = "still balanced"
+		return r, true
+	case w.End == openflow.Punted:
+		p := decodePunt(w.Controller)
+		r.message = "still " + handlingText[p.handling]
+		return r, p.handling != Drops
+	}
+	return r, false
+}
+
+func (c *comparison) staleFinding(s *site, key vipKey, r result) Finding {
+	subject := s.subject()
+	subject.Protocol, subject.VIP = protocolName(key.protocol), endpoint(key.addr)
+	f := newFinding(StaleVIP, subject, r.message+", though no load balancer of this datapath has this VIP").fix(OpenFlow, remedyController)
+	f.Have = endpoints(r.have)
+	if r.flow != nil {
+		f.Flow = r.flow.String()
+	}
+	if flows, _ := c.logicalFlows(s, key); len(flows) > 0 {
+		f = f.fix(Southbound, remedyNorthd)
+		f.LogicalFlow = flows[0].String()
+	}
+	return f
+}
+
+func (c *comparison) findOrphanGroups() {
+	if c.bridge == nil || c.in.narrowed() || c.evidence.damaged() {
+		return
+	}
+	used := c.bridge.UsedGroups()
+	var explained map[string]bool
+	for id, g := range c.bridge.Groups {
+		if used[id] {
+			continue
+		}
+		backends := endpoints(backendsOf(nil, g))
+		if explained == nil {
+			explained = c.unusedByDesign()
+		}
+		if len(backends) == 0 || explained[strings.Join(backends, ",")] {
+			continue // ECMP's groups have no backends
+		}
+		f := newFinding(OrphanGroup, Subject{}, fmt.Sprintf("no flow uses group %d, which has %s", id, plaintext.List(backends, 3)))
+		f.Have = backends
+		c.add(f.fix(OpenFlow, "It does no harm. Restarting ovn-controller removes it."))
+	}
+}
+
+// unusedByDesign returns the backend lists whose groups may have no flow: the
+// loser's among overlapping VIPs or affinity flows, and a broken VIP's, which
+// its own finding covers.
+func (c *comparison) unusedByDesign() map[string]bool {
+	lists := map[string]bool{}
+	add := func(backends ...netip.AddrPort) { lists[strings.Join(endpoints(backends), ",")] = true }
+	for _, f := range c.report.Findings {
+		if f.Kind != NoBackends {
+			lists[strings.Join(f.Want, ",")] = true
+		}
+	}
+	for _, s := range c.sites {
+		wiped := s.pipeline != nil && !c.installed(s)
+		for _, entries := range s.served {
+			for _, e := range entries {
+				if len(entries) > 1 || wiped {
+					add(e.usable...)
+				}
+				for _, backend := range e.Backends {
+					if e.lb.Affinity {
+						add(backend)
+					}
+				}
+			}
+		}
+	}
+	return lists
+}

@@ -1,0 +1,89 @@
+package diff
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A Verdict is the answer for a node.
+type Verdict string
+
+// The verdicts.
+const (
+	OK      Verdict = "ok"
+	Broken  Verdict = "broken"  // there is a finding of severity Error
+	Unknown Verdict = "unknown" // there is none, but something could not be judged
+)
+
+// A Report is the result of a comparison. Its JSON is what "ovnverify check
+// -o json" prints; later releases may add keys.
+type Report struct {
+	// Version is that of the JSON, 1.
+	Version int     `json:"version"`
+	Verdict Verdict `json:"verdict"`
+	Chassis string  `json:"chassis"`
+	Summary Summary `json:"summary"`
+	// Findings are sorted by severity, then by VIP and datapath.
+	Findings []Finding `json:"findings"`
+	// Healthy is filled if the input asked for All.
+	Healthy []Healthy `json:"healthy,omitempty"`
+	// Notes are about the evidence, and do not change the verdict.
+	Notes []string `json:"notes,omitempty"`
+
+	narrowed bool
+}
+
+// A Summary counts VIPs, each once however many datapaths serve it.
+type Summary struct {
+	VIPs       int `json:"vips"`
+	Broken     int `json:"broken"`
+	Unverified int `json:"unverified"`
+	NoBackends int `json:"no_backends"`
+	// Datapaths counts the switches and routers that serve any of them.
+	Datapaths int `json:"datapaths"`
+}
+
+// Healthy is a VIP that a datapath balances as it should.
+type Healthy struct {
+	Subject
+	Backends []string `json:"backends"`
+}
+
+const reportVersion = 1
+
+var severityOrder = map[Severity]int{Error: 0, Warning: 1, Info: 2}
+
+// conclude sorts the findings and derives the verdict and the counts.
+func (r *Report) conclude() {
+	if r.Findings == nil {
+		r.Findings = []Finding{}
+	}
+	slices.SortFunc(r.Findings, func(a, b Finding) int {
+		if a.Severity != b.Severity {
+			return cmp.Compare(severityOrder[a.Severity], severityOrder[b.Severity])
+		}
+		return cmp.Or(a.compare(b.Subject), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Message, b.Message))
+	})
+	slices.SortFunc(r.Healthy, func(a, b Healthy) int { return a.compare(b.Subject) })
+
+	r.Verdict = OK
+	r.Summary.Broken, r.Summary.Unverified, r.Summary.NoBackends = 0, 0, 0
+	counted := map[Subject]bool{}
+	for _, f := range r.Findings {
+		var counter *int
+		switch {
+		case f.Severity == Error:
+			r.Verdict, counter = Broken, &r.Summary.Broken
+		case f.Kind == Unverified, f.Kind == Converging && r.narrowed:
+			if counter = &r.Summary.Unverified; r.Verdict == OK {
+				r.Verdict = Unknown
+			}
+		case f.Kind == NoBackends:
+			counter = &r.Summary.NoBackends
+		}
+		if counter != nil && f.VIP != "" && !counted[f.vip()] {
+			counted[f.vip()] = true
+			*counter++
+		}
+	}
+}
