@@ -20,7 +20,8 @@ const (
 // finding completes a result with the first layer that is wrong.
 func (c *comparison) finding(s *site, r result) Finding {
 	f := newFinding(r.kind, r.entry.subject(s), r.message)
-	f.Want, f.Have, f.Handling, f.fleeting = endpoints(r.want), endpoints(r.have), r.handling, r.fleeting
+	f.Want, f.Have, f.Handling = endpoints(r.want), endpoints(r.have), r.handling
+	f.fleeting, f.undecided = r.fleeting, r.undecided
 	if r.flow != nil {
 		f.Flow = r.flow.String()
 	}
@@ -37,6 +38,7 @@ func (c *comparison) finding(s *site, r result) Finding {
 	if flow != nil {
 		f.LogicalFlow = flow.String()
 	}
+	f.undecided = flow == nil && !c.in.Placement.AllFlows
 	switch {
 	case f.Layer != "":
 		return f

@@ -124,7 +124,8 @@ type Finding struct {
 	// Handling is set for NoBackends.
 	Handling Handling `json:"handling,omitempty"`
 
-	fleeting bool // unverified in a way that another sample may cure
+	fleeting  bool // unverified in a way that another sample may cure
+	undecided bool // a logical flow that was not read could change it
 }
 
 // String describes f on one line.

@@ -11,12 +11,13 @@ import (
 // A result is the judgement of one VIP on one site. Without a kind, there is
 // nothing to report.
 type result struct {
-	kind     Kind
-	message  string
-	balanced bool // verified, and healthy
-	handling Handling
-	fleeting bool
-	note     string
+	kind      Kind
+	message   string
+	balanced  bool // verified, and healthy
+	handling  Handling
+	fleeting  bool
+	undecided bool
+	note      string
 
 	entry      *entry
 	want, have []netip.AddrPort
@@ -84,7 +85,9 @@ func (j *judge) onBridge(s *site, e *entry, overlaps bool) result {
 }
 
 func needsLogicalFlow(subject string) result {
-	return found(Unverified, nil, "OVN's releases differ on %s, and the logical flow that would tell was not read", subject)
+	r := found(Unverified, nil, "OVN's releases differ on %s, and the logical flow that would tell was not read", subject)
+	r.undecided = true
+	return r
 }
 
 // allWays sends each packet that the VIP must handle.
@@ -111,10 +114,15 @@ func (j *judge) bothRivals(q question) result {
 	if !r.failed() {
 		r, other = other, r
 	}
-	if r.failed() && !other.failed() {
-		return found(Unverified, r.flow, "two flows of equal priority overlap, and Open vSwitch may take either; with one, %s", r.message)
+	switch {
+	case !r.failed() || other.failed():
+		return r
+	case r.kind == HairpinMissing || r.lostAffinity.IsValid():
+		// OVN itself ties the flows that save a VIP with a port and one
+		// without, and only the first saves the port that these need.
+		return other
 	}
-	return r
+	return found(Unverified, r.flow, "two flows of equal priority overlap, and Open vSwitch may take either; with one, %s", r.message)
 }
 
 // A question is one packet to evaluate, and the backends that it should reach.

@@ -81,7 +81,8 @@ func (c *comparison) staleFinding(s *site, key vipKey, r result) Finding {
 	if r.flow != nil {
 		f.Flow = r.flow.String()
 	}
-	if flows, _ := c.logicalFlows(s, key); len(flows) > 0 {
+	flows, known := c.logicalFlows(s, key)
+	if f.undecided = !known; len(flows) > 0 {
 		f = f.fix(Southbound, remedyNorthd)
 		f.LogicalFlow = flows[0].String()
 	}

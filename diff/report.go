@@ -87,3 +87,17 @@ func (r *Report) conclude() {
 		}
 	}
 }
+
+// NeedsLogicalFlows returns the UUIDs, sorted, of the load balancers whose
+// findings could change if the Placement had their logical flows. An empty
+// one stands for a stale VIP, which takes all flows. See
+// [ovnsb.Placement.ReadFlows].
+func (r *Report) NeedsLogicalFlows() (balancers []string) {
+	for _, f := range r.Findings {
+		if f.undecided {
+			balancers = append(balancers, f.LoadBalancerUUID)
+		}
+	}
+	slices.Sort(balancers)
+	return slices.Compact(balancers)
+}

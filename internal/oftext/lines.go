@@ -17,8 +17,8 @@ import (
 // MaxLine is room for a group of about 90,000 backends.
 const MaxLine = 16 << 20
 
-// Decoded returns r as UTF-8, without a byte order mark.
-func Decoded(r io.Reader) io.Reader {
+// decoded returns r as UTF-8, without a byte order mark.
+func decoded(r io.Reader) io.Reader {
 	in := bufio.NewReader(r)
 	head, _ := in.Peek(4) // an error comes again on the first read
 	fallback := transform.Transformer(transform.Nop)
@@ -45,9 +45,17 @@ type line struct {
 	ended  bool // by a line break, and so not by a cut
 }
 
+// EachLine visits the lines of any saved text, cleaned as a dump's are.
+func EachLine(r io.Reader, visit func(text string)) error {
+	return eachLine(r, func(l line) error {
+		visit(l.text)
+		return nil
+	})
+}
+
 func eachLine(r io.Reader, visit func(line) error) error {
 	var l line
-	scanner := bufio.NewScanner(Decoded(r))
+	scanner := bufio.NewScanner(decoded(r))
 	scanner.Buffer(make([]byte, 64<<10), MaxLine)
 	scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		end := bytes.IndexByte(data, '\n')

@@ -1,6 +1,7 @@
 package oftext
 
 import (
+	"bytes"
 	"io"
 	"strings"
 )
@@ -16,6 +17,17 @@ type Contents struct {
 	Protocol string
 	// Methods is set if groups come with their selection methods.
 	Methods bool
+}
+
+// Sniff reports whether head starts a text with flows or groups.
+func Sniff(head []byte) bool {
+	// Spare most of a support bundle's files the closer look.
+	if !bytes.Contains(head, []byte("actions")) && !bytes.Contains(head, []byte(" reply ")) &&
+		!bytes.Contains(head, []byte("a\x00c\x00t\x00i\x00o")) && !bytes.Contains(head, []byte("r\x00e\x00p\x00l\x00y")) {
+		return false
+	}
+	c, _ := Survey(bytes.NewReader(head)) // head is shorter than any limit
+	return c.Flows || c.Groups
 }
 
 // Survey reads r to its end.

@@ -20,6 +20,9 @@ import (
 	"github.com/ovnverify/ovnverify/internal/errs"
 )
 
+// ErrNeedsTLS is for an ssl: address without credentials.
+var ErrNeedsTLS = errs.Newf(errs.ErrUnavailable, "an ssl: address needs a private key, a certificate and a CA certificate")
+
 // A Conn is an open database.
 type Conn interface {
 	// Select answers the queries in one transaction.
@@ -92,7 +95,7 @@ type socketConn struct {
 
 func (c *socketConn) open(ctx context.Context) (err error) {
 	if c.endpoint.Method == "ssl" && c.config.TLS == nil {
-		return errs.Newf(errs.ErrUnavailable, "an ssl: address needs a private key, a certificate and a CA certificate")
+		return ErrNeedsTLS
 	}
 	if err := c.checkRole(ctx); err != nil {
 		return err

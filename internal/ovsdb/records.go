@@ -23,7 +23,7 @@ const (
 	clusterMagic    = "OVSDB CLUSTER "
 
 	// MaxRecord bounds one record, and one reply of ovsdb-client.
-	MaxRecord = 1 << 30
+	MaxRecord = 512 << 20
 )
 
 var errTorn = errors.New("the file ends in the middle of a record")

@@ -50,7 +50,7 @@ func (c column) isMap() bool { return c.value != "" }
 // A datum is a column's atoms as sorted text; a map's keys and values alternate.
 type datum []string
 
-// A Row reads an absent column as empty.
+// A Row reads an absent column as empty, as the zero Row does all.
 type Row struct {
 	UUID   string
 	table  *table
@@ -76,6 +76,9 @@ func (s *Snapshot) ByUUID(name string) map[string]Row {
 
 // Strings returns the members of a set.
 func (r Row) Strings(name string) []string {
+	if r.table == nil {
+		return nil
+	}
 	if i := r.table.columnIndex(name); i >= 0 {
 		return r.values[i]
 	}

@@ -8,8 +8,8 @@ import (
 	"slices"
 )
 
-// File returns s as a standalone database file that ovsdb-tool can read. Its
-// schema has just the selected columns, and no references between tables.
+// File returns a reader of what WriteFile writes. ReadFile knows it, and takes
+// s back without the encoding.
 func (s *Snapshot) File() io.Reader { return &file{snapshot: s} }
 
 type file struct {
@@ -20,7 +20,7 @@ type file struct {
 func (f *file) Read(p []byte) (int, error) {
 	if f.encoded == nil {
 		f.encoded = new(bytes.Buffer)
-		if err := f.snapshot.write(f.encoded); err != nil {
+		if err := f.snapshot.WriteFile(f.encoded); err != nil {
 			return 0, err
 		}
 	}
@@ -47,7 +47,9 @@ type columnJSON struct {
 	} `json:"type"`
 }
 
-func (s *Snapshot) write(w io.Writer) error {
+// WriteFile writes s as a standalone database file that ovsdb-tool can read.
+// Its schema has just the selected columns, and no references between tables.
+func (s *Snapshot) WriteFile(w io.Writer) error {
 	doc := schemaJSON{Name: s.Database, Version: "0.0.0", Tables: map[string]tableJSON{}}
 	for name, t := range s.tables {
 		columns := map[string]columnJSON{}

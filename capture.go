@@ -1,0 +1,79 @@
+package ovnverify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/source"
+)
+
+// Capture checks the whole node and writes the sample that decided to w, as a
+// gzipped tar archive that [Config.From] replays to the report returned here.
+// Every later release will read it. It holds no keys or certificates.
+func Capture(ctx context.Context, config Config, w io.Writer) (*diff.Report, error) {
+	config.Service, config.VIP = "", ""
+	n, err := open(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	report, s, err := n.settled(ctx, func() (*diff.Report, *sample, error) { return n.compare(ctx, source.Request{LogicalFlows: true}) })
+	if err != nil {
+		return nil, err
+	}
+	s.Converging = nil
+	for _, f := range report.Findings {
+		if f.Kind == diff.Converging {
+			s.Converging = append(s.Converging, f.Subject)
+		}
+	}
+	if err := s.Write(w); err != nil {
+		return nil, fmt.Errorf("write the capture: %w", err)
+	}
+	return report, nil
+}
+
+// CaptureFile is Capture to a file of mode 0600, which appears whole or not
+// at all. Unless overwrite is set, an existing file gives fs.ErrExist.
+func CaptureFile(ctx context.Context, config Config, path string, overwrite bool) (*diff.Report, error) {
+	failed := func(err error) (*diff.Report, error) { return nil, fmt.Errorf("save the capture as %s: %w", path, err) }
+	if info, err := os.Lstat(path); err == nil && !overwrite {
+		return failed(fs.ErrExist)
+	} else if err == nil && !info.Mode().IsRegular() {
+		return failed(errors.New("it is not a regular file"))
+	}
+	temp, err := os.CreateTemp(filepath.Dir(path), ".ovnverify-*")
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return failed(pathErr.Err) // the temporary name would only confuse
+	} else if err != nil {
+		return failed(err)
+	}
+	defer os.Remove(temp.Name())
+	defer temp.Close()
+
+	report, err := Capture(ctx, config, temp)
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(temp.Sync(), temp.Close()); err != nil {
+		return failed(err)
+	}
+	// A link, unlike a rename, fails if the file has appeared meanwhile.
+	// Where links are not supported, the look above must do.
+	if !overwrite {
+		if err := os.Link(temp.Name(), path); err == nil {
+			return report, nil
+		} else if errors.Is(err, fs.ErrExist) {
+			return failed(fs.ErrExist)
+		}
+	}
+	if err := os.Rename(temp.Name(), path); err != nil {
+		return failed(err)
+	}
+	return report, nil
+}

@@ -1,0 +1,184 @@
+package ovnverify
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/ovnnb"
+)
+
+// ExpectConsistent returns nil if the verdict is OK. Like Check, it gives a
+// mismatch time to settle, so other tests' changes do not fail it.
+func ExpectConsistent(ctx context.Context, config Config) error {
+	_, err := expectOK(ctx, config)
+	return err
+}
+
+func expectOK(ctx context.Context, config Config) (*diff.Report, error) {
+	report, err := Check(ctx, config)
+	if err == nil && report.Verdict != diff.OK {
+		err = errors.New(strings.TrimSpace(report.String()))
+	}
+	return report, err
+}
+
+// expectService takes one sample of one Service, and fails unless it is consistent.
+func expectService(ctx context.Context, config Config, service string) (*diff.Report, error) {
+	if service == "" {
+		return nil, errors.New("name a Service, as namespace/name")
+	}
+	config.Service, config.All, config.Settle = service, true, OneSample
+	return expectOK(ctx, config)
+}
+
+// ExpectBackends returns nil if the node balances a Service rightly, and over
+// exactly these backends ("address:port"), in any order. They are those of all
+// its VIPs together; set config.VIP to ask about one. It takes one sample.
+func ExpectBackends(ctx context.Context, config Config, service string, backends ...string) error {
+	var want, have []string
+	for _, text := range backends {
+		backend := ovnnb.ParseVIP(text, "").Addr
+		if !backend.IsValid() {
+			return fmt.Errorf("bad backend %q: write ADDRESS:PORT, with brackets around IPv6", text)
+		}
+		want = append(want, openflow.FormatEndpoint(backend))
+	}
+	report, err := expectService(ctx, config, service)
+	if err != nil {
+		return err
+	}
+	for _, healthy := range report.Healthy {
+		have = append(have, healthy.Backends...)
+	}
+	slices.Sort(want)
+	slices.Sort(have)
+	if want, have = slices.Compact(want), slices.Compact(have); !slices.Equal(want, have) {
+		return fmt.Errorf("%s on %s has the backends [%s], not [%s]; the bridge agrees with the northbound database, so the difference is there",
+			service, plaintext.Line(report.Chassis), plaintext.List(have, 20), plaintext.List(want, 20))
+	}
+	return nil
+}
+
+// ExpectRejects returns nil if a Service has no backends and the node rejects
+// connections to each of its VIPs. It takes one sample.
+func ExpectRejects(ctx context.Context, config Config, service string) error {
+	report, err := expectService(ctx, config, service)
+	if err != nil {
+		return err
+	}
+	if len(report.Healthy) > 0 {
+		h := report.Healthy[0]
+		return fmt.Errorf("%s on %s is not rejected: the northbound database has the backends %s, and the bridge balances over them",
+			h.Subject, plaintext.Line(h.Datapath), plaintext.List(h.Backends, 20))
+	}
+	for _, f := range report.Findings {
+		if f.Kind == diff.NoBackends && f.Handling != diff.Rejects {
+			return fmt.Errorf("not rejected: %s", f)
+		}
+	}
+	return nil
+}
+
+// ExpectGone returns nil if no load balancer belongs to a Service any more,
+// and the node has no stale flow for its former VIPs. A flow does not say
+// whose it was, so at least one VIP must be given. It takes one sample.
+func ExpectGone(ctx context.Context, config Config, service, vip string, moreVIPs ...string) error {
+	in, err := Collect(ctx, config)
+	if err != nil {
+		return err
+	}
+	for _, lb := range in.Intent.LoadBalancers {
+		if service != "" && (lb.Service == service || lb.OctaviaID == service) && len(lb.VIPs) > 0 {
+			return fmt.Errorf("%s is not gone: the northbound database still has its load balancer %q", service, lb.Name)
+		}
+	}
+	for _, text := range append([]string{vip}, moreVIPs...) {
+		if in.VIP, err = (Config{VIP: cmp.Or(text, " ")}).vip(); err != nil {
+			return err
+		}
+		in.Service = ""
+		report, err := diff.Compare(in)
+		if errors.Is(err, ErrNoMatch) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		// The address may be another Service's by now, whose faults are its own.
+		if slices.ContainsFunc(report.Findings, func(f diff.Finding) bool {
+			return f.Kind == diff.StaleVIP || f.Kind == diff.Unverified && f.VIP == "" && report.Summary.VIPs == 0
+		}) {
+			return fmt.Errorf("%s is not known to be gone: %s", service, strings.TrimSpace(report.String()))
+		}
+	}
+	return nil
+}
+
+// WaitFor calls expect until it returns nil or ctx ends. The error then wraps
+// both the context's and the last diagnosis.
+func WaitFor(ctx context.Context, expect func(context.Context) error) error {
+	var last error
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		err := expect(ctx)
+		if err == nil {
+			return nil
+		}
+		// A call that the deadline cut short has nothing new to say.
+		if ctx.Err() == nil || last == nil {
+			last = err
+		}
+		if err := sleep(ctx, pause); err != nil {
+			return fmt.Errorf("%w; still wrong: %w", err, last)
+		}
+	}
+}
+
+// TB is the part of testing.TB that CaptureOnFailure needs. GinkgoT() has it too.
+type TB interface {
+	Name() string
+	Failed() bool
+	Cleanup(func())
+	Logf(format string, args ...any)
+}
+
+var unfitForFileName = regexp.MustCompile(`[^\w.-]+`)
+
+// CaptureOnFailure saves a capture in dir when the test ends, if it has
+// failed, and logs where. Call it after the set-up that it should see, since
+// cleanups run last to first.
+func CaptureOnFailure(t TB, config Config, dir string) {
+	t.Cleanup(func() {
+		if !t.Failed() {
+			return
+		}
+		config.Settle = OneSample
+		path, err := captureInto(context.Background(), config, dir, unfitForFileName.ReplaceAllString(t.Name(), "_"))
+		if err != nil {
+			t.Logf("ovnverify: no capture: %v", err)
+		} else {
+			t.Logf("ovnverify: to see the node as it was: ovnverify check --from %s", path)
+		}
+	})
+}
+
+const captureSuffix = ".tar.gz"
+
+// captureInto saves a capture whose name sorts by time after the prefix.
+func captureInto(ctx context.Context, config Config, dir, prefix string) (string, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, fmt.Sprintf("%.150s-%s%s", prefix, time.Now().UTC().Format("20060102T150405.000000Z"), captureSuffix))
+	_, err := CaptureFile(ctx, config, path, false)
+	return path, err
+}

@@ -1,0 +1,100 @@
+package ovnverify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/source"
+	"github.com/ovnverify/ovnverify/ovnnb"
+)
+
+// Explain checks one Service ("namespace/name"), VIP or load balancer, and
+// returns each layer's evidence with the report. The target replaces the
+// config's Service and VIP. An unknown one gives ErrNoMatch, with suggestions.
+func Explain(ctx context.Context, config Config, target string) (*diff.Explanation, error) {
+	if config.Trace && len(config.From) > 0 {
+		return nil, errors.New("ofproto/trace needs a live node, not saved evidence")
+	}
+	n, err := open(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	var x *diff.Explanation
+	report, s, err := n.settled(ctx, func() (*diff.Report, *sample, error) {
+		s, err := n.read(ctx, source.Request{LogicalFlows: true})
+		if err != nil {
+			return nil, nil, err
+		}
+		if x, err = diff.Explain(s.input, target); err != nil {
+			return nil, nil, err
+		}
+		return x.Report, s, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	x.Report = report
+	for i := range x.Paths {
+		if config.Trace {
+			x.Paths[i].Trace = n.secondOpinion(ctx, s, x.Paths[i])
+		}
+	}
+	return x, ctx.Err()
+}
+
+// secondOpinion words what ofproto/trace makes of a path. It never changes the verdict.
+func (n *node) secondOpinion(ctx context.Context, s *sample, path diff.Path) string {
+	probe, port, ok := probeFor(s.input, path)
+	switch {
+	case path.UsesOriginalTuple:
+		return "not run: this OVN release matches on conntrack's original tuple, which ofproto/trace leaves empty"
+	case !ok:
+		return "not run: this datapath has no local port with an address of the VIP's family to send from"
+	}
+	traced, err := n.live.Trace(ctx, s.BridgeName, probe)
+	if err != nil {
+		return "could not run: " + err.Error()
+	}
+
+	outcome, agrees := "is not balanced", path.HaveGroup == "" && path.Punt == ""
+	if traced.Group != "" {
+		outcome, agrees = "reaches group "+traced.Group, strings.HasSuffix(path.Flow, "group:"+traced.Group)
+	} else if traced.Rejected {
+		outcome, agrees = "is sent to the controller", path.Punt != ""
+	}
+	if agrees {
+		return fmt.Sprintf("ofproto/trace agrees: a packet from %s %s", port, outcome)
+	}
+	return fmt.Sprintf("by ofproto/trace, a packet from %s %s; ACLs, affinity and later datapaths apply to it, which the verdict leaves out", port, outcome)
+}
+
+// probeFor returns a packet from a local port of the path's datapath.
+func probeFor(in diff.Input, path diff.Path) (probe source.Probe, portName string, ok bool) {
+	numbers := map[string]int{}
+	for _, iface := range in.Interfaces {
+		numbers[iface.LogicalPort] = iface.Number
+	}
+	probe.To, probe.Protocol = ovnnb.ParseVIP(path.VIP, "").Addr, path.Protocol
+	if probe.Protocol == "" {
+		probe.Protocol = string(ovnnb.TCP)
+	}
+	for _, port := range in.Placement.Ports {
+		if port.Datapath != path.DatapathKey || numbers[port.Name] == 0 || len(port.Addresses) == 0 || ok && port.Name > portName {
+			continue
+		}
+		macText, addresses, _ := strings.Cut(port.Addresses[0], " ")
+		mac, err := net.ParseMAC(macText)
+		for word := range strings.FieldsSeq(addresses) {
+			text, _, _ := strings.Cut(word, "/")
+			if addr, _ := netip.ParseAddr(text); err == nil && addr.BitLen() == probe.To.Addr().BitLen() && addr.Zone() == "" {
+				probe.Port, probe.MAC, probe.Source, portName, ok = numbers[port.Name], mac.String(), addr, port.Name, true
+			}
+		}
+	}
+	return probe, portName, ok
+}

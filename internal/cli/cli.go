@@ -1,0 +1,105 @@
+// Package cli parses the command line, calls the library and prints.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/internal/version"
+)
+
+// The exit statuses.
+const (
+	exitOK       = 0
+	exitBroken   = 1
+	exitCouldNot = 2
+	exitUnknown  = 3
+)
+
+// Main runs the process's command line and returns its exit status.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	return Run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+}
+
+// An app is one run of the command.
+type app struct {
+	stdout, stderr io.Writer
+	status         int
+	progress       progressLine
+}
+
+// Run runs a command line and returns its exit status.
+func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	a := &app{stdout: stdout, stderr: stderr, progress: newProgressLine(stderr)}
+	root := &cobra.Command{
+		Use:   "ovnverify",
+		Short: "Check that Open vSwitch does what OVN's load balancers say",
+		Long: `ovnverify checks that Open vSwitch really does, for every load balancer VIP,
+what OVN's northbound database says. It only reads.
+
+Exit status: 0 ok, 1 broken, 2 could not run, 3 unknown (evidence is missing).`,
+		Version:       version.String(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		// Exit 0 means "verified", which a bare or mistyped command has not.
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			a.status = exitCouldNot
+			cmd.SetOut(stderr)
+			return cmd.Help()
+		},
+	}
+	root.AddCommand(a.checkCommand(), a.explainCommand(), a.captureCommand(), a.watchCommand(), a.clusterCommand(), a.demoCommand())
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see \"%s --help\"", err, cmd.CommandPath())
+	})
+	root.SetArgs(append([]string{}, args...))
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	err := root.ExecuteContext(ctx)
+	a.progress.clear()
+	if err == nil {
+		return a.status
+	}
+	if errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted")
+	}
+	fmt.Fprintln(stderr, "ovnverify:", plaintext.Line(strings.Join(strings.Fields(err.Error()), " ")))
+	return exitCouldNot
+}
+
+func (a *app) conclude(verdict diff.Verdict) {
+	switch verdict {
+	case diff.OK:
+		a.status = exitOK
+	case diff.Broken:
+		a.status = exitBroken
+	default:
+		a.status = exitUnknown
+	}
+}
+
+// arguments requires exactly the named ones.
+func arguments(names ...string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < len(names):
+			return fmt.Errorf("%s needs %s; see \"%s --help\"", cmd.Name(), names[len(args)], cmd.CommandPath())
+		case len(args) > len(names):
+			return fmt.Errorf("unexpected argument %q; see \"%s --help\"", args[len(names)], cmd.CommandPath())
+		}
+		return nil
+	}
+}

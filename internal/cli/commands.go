@@ -1,0 +1,177 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/kballard/go-shellquote"
+	"github.com/spf13/cobra"
+
+	"github.com/ovnverify/ovnverify"
+	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/demo"
+	"github.com/ovnverify/ovnverify/internal/plaintext"
+)
+
+func (a *app) printReport(o *output, r *diff.Report) error {
+	return a.print(o, r, r.Verdict, func() testSuite { return reportSuite(r) })
+}
+
+func (a *app) checkCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check",
+		Short: "Verify one node",
+		Example: `  ovnverify check
+  ovnverify check --service demo/postgres
+  ovnverify check --from sosreport.tar.xz
+  ovnverify check --exec 'kubectl exec -n ovn-kubernetes ovnkube-node-x7k2p -c ovnkube-controller --'`,
+		Args: arguments(), ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	var f nodeFlags
+	f.addQuestion(cmd)
+	cmd.Flags().BoolVar(&f.All, "all", false, "list healthy VIPs too")
+	o := addOutput(cmd, "text", "json", "junit")
+	f.addFrom(cmd)
+	f.addNode(cmd)
+	f.addLive(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		config, err := a.config(cmd, &f)
+		if err != nil {
+			return err
+		}
+		report, err := ovnverify.Check(cmd.Context(), config)
+		if err != nil {
+			return err
+		}
+		return a.printReport(o, report)
+	}
+	return cmd
+}
+
+func (a *app) explainCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "explain TARGET",
+		Short: "Show one Service, VIP or load balancer, layer by layer",
+		Example: `  ovnverify explain demo/postgres
+  ovnverify explain 172.30.240.216:5432 --from capture.tar.gz`,
+		Args: arguments("a Service as namespace/name, a VIP or a load balancer"), ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	var f nodeFlags
+	o := addOutput(cmd, "text", "json", "junit")
+	cmd.Flags().Lookup("verbose").Usage = "show each table on the packet's way, and fold nothing"
+	cmd.Flags().BoolVar(&f.Trace, "trace", false, "get a second opinion from ofproto/trace")
+	f.addLog(cmd)
+	f.addFrom(cmd)
+	f.addNode(cmd)
+	f.addLive(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		config, err := a.config(cmd, &f)
+		if err != nil {
+			return err
+		}
+		x, err := ovnverify.Explain(cmd.Context(), config, args[0])
+		if err != nil {
+			return err
+		}
+		return a.print(o, x, x.Verdict, func() testSuite { return reportSuite(x.Report) })
+	}
+	return cmd
+}
+
+func (a *app) captureCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "capture FILE.tar.gz",
+		Short: "Save a node's evidence, to check it later or attach it to a bug",
+		Long: `Capture saves all that a check needs in one archive, or writes it to standard
+output if the file is "-". It exits 0 once that is done, whatever the verdict.`,
+		Args: arguments("a file to write"),
+	}
+	var f nodeFlags
+	force := cmd.Flags().BoolP("force", "f", false, "overwrite the file")
+	f.addLog(cmd)
+	f.addFrom(cmd)
+	f.addNode(cmd)
+	f.addLive(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		config, err := a.config(cmd, &f)
+		if err != nil {
+			return err
+		}
+		if args[0] == "-" {
+			if isTerminal(a.stdout) {
+				return errors.New("a capture is binary; redirect the output, or name a file")
+			}
+			_, err := ovnverify.Capture(cmd.Context(), config, a.stdout)
+			return err
+		}
+		report, err := ovnverify.CaptureFile(cmd.Context(), config, args[0], *force)
+		if errors.Is(err, fs.ErrExist) {
+			return fmt.Errorf("%w; choose another name, or pass --force", err)
+		} else if err != nil {
+			return err
+		}
+		a.progress.clear()
+		fmt.Fprintln(a.stderr, plaintext.Line(fmt.Sprintf("Saved; the verdict is %s. To see it: %s",
+			report.Verdict, shellquote.Join("ovnverify", "check", "--from", args[0]))))
+		return nil
+	}
+	return cmd
+}
+
+func (a *app) clusterCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "cluster",
+		Short: "Verify every node of a Kubernetes cluster",
+		Long: `Cluster finds the node pods of ovn-kubernetes, OpenShift or Kube-OVN with your
+kubectl or oc, and reads each through the tools already in it. Addresses and
+TLS files are as the pods see them.`,
+		Args: arguments(), ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	var f nodeFlags
+	var config ovnverify.ClusterConfig
+	f.addQuestion(cmd)
+	o := addOutput(cmd, "text", "json", "junit")
+	flags := cmd.Flags()
+	flags.StringVar(&config.Kubectl, "kubectl", "", "the `program` to run (default: kubectl, or else oc)")
+	flags.StringVar(&config.Context, "context", "", "kubeconfig context's `name`")
+	flags.StringVarP(&config.Namespace, "namespace", "n", "", "`name` of the node pods' namespace")
+	flags.StringVarP(&config.Selector, "selector", "l", "", "the node pods' `labels`")
+	flags.StringVar(&config.Container, "container", "", "`name` of the container that sees OVN's sockets")
+	flags.IntVar(&config.Parallel, "parallel", 8, "how many nodes to read at once")
+	f.addFrom(cmd)
+	f.addLive(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if config.Config, err = a.config(cmd, &f); err != nil {
+			return err
+		} else if config.Parallel < 1 {
+			return errors.New("--parallel must be at least 1")
+		}
+		config.Progress = func(done, total int) { a.progress.show(fmt.Sprintf("checked %d of %d nodes", done, total)) }
+		report, err := ovnverify.CheckCluster(cmd.Context(), config)
+		if err != nil {
+			return err
+		}
+		return a.print(o, report, report.Verdict, func() testSuite { return clusterSuite(report) })
+	}
+	return cmd
+}
+
+func (a *app) demoCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Check a built-in capture of a node with a stale reject flow",
+		Args:  arguments(), ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	o := addOutput(cmd, "text", "json", "junit")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		report, err := demo.Check(cmd.Context())
+		if err != nil {
+			return err
+		}
+		err = a.printReport(o, report)
+		a.status = exitOK // the fault is the point
+		return err
+	}
+	return cmd
+}

@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/kballard/go-shellquote"
+	"github.com/spf13/cobra"
+
+	"github.com/ovnverify/ovnverify"
+	"github.com/ovnverify/ovnverify/internal/plaintext"
+)
+
+// nodeFlags fill a Config.
+type nodeFlags struct {
+	ovnverify.Config
+	exec string
+}
+
+// addLive adds what every command that reads a live node takes.
+func (f *nodeFlags) addLive(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&f.NB, "nb", "", "northbound database `address`: unix:PATH, tcp:HOST:PORT, ssl:HOST:PORT or a list")
+	flags.StringVar(&f.SB, "sb", "", "southbound database `address`")
+	flags.StringVar(&f.OVS, "ovs", "", "`address` of the node's Open_vSwitch database")
+	flags.StringVar(&f.Bridge, "bridge", "", "integration bridge's `name` (default: ovn-controller's)")
+	flags.StringVarP(&f.TLS.PrivateKey, "private-key", "p", "", "`file` with the TLS private key")
+	flags.StringVarP(&f.TLS.Certificate, "certificate", "c", "", "`file` with the TLS certificate")
+	flags.StringVarP(&f.TLS.CACert, "ca-cert", "C", "", "`file` with the CA certificate")
+	flags.StringVar(&f.TLS.ServerName, "ssl-server-name", "", "`name` in the server's certificate, if not its address")
+	flags.BoolVar(&f.TLS.ChainOnly, "ssl-chain-only", false, "verify the server's certificate chain but not its name, as OVN's tools do")
+	flags.DurationVar(&f.Timeout, "timeout", ovnverify.DefaultTimeout, "limit on each read")
+	flags.DurationVar(&f.Settle, "settle", ovnverify.DefaultSettle, "how long a mismatch must last; 0s takes one sample")
+}
+
+// addNode adds the ways to choose one node.
+func (f *nodeFlags) addNode(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.exec, "exec", "", "reach the node through a command `prefix`, such as 'ssh node1'")
+	cmd.Flags().StringVar(&f.Chassis, "chassis", "", "the node's chassis or host `name` (default: its own)")
+}
+
+func (f *nodeFlags) addFrom(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&f.From, "from", nil, "read saved evidence from this `path`: a file, folder or archive (repeatable)")
+}
+
+func (f *nodeFlags) addQuestion(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.Service, "service", "", "check only this `namespace/name`, or Octavia load balancer id")
+	cmd.Flags().StringVar(&f.VIP, "vip", "", "check only this `address`[:port]")
+}
+
+func (f *nodeFlags) addLog(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.ControllerLog, "controller-log", "", "`file` with ovn-controller's log")
+}
+
+func (a *app) config(cmd *cobra.Command, f *nodeFlags) (ovnverify.Config, error) {
+	config := f.Config
+	// An unset shell variable must not widen the question or switch to this machine.
+	for _, name := range []string{"service", "vip", "exec", "chassis", "nb", "sb", "ovs", "bridge"} {
+		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
+			return config, fmt.Errorf("--%s is empty", name)
+		}
+	}
+	switch {
+	case config.Timeout <= 0:
+		return config, errors.New("--timeout must be more than 0s")
+	case config.Settle < 0:
+		return config, errors.New("--settle must not be negative")
+	case config.Settle == 0:
+		config.Settle = ovnverify.OneSample
+	}
+	if f.exec != "" {
+		prefix, err := shellquote.Split(f.exec)
+		if err != nil {
+			return config, fmt.Errorf("--exec: %w", err)
+		} else if len(prefix) == 0 {
+			return config, errors.New("--exec is empty")
+		}
+		config.Exec = ovnverify.Command(prefix...)
+	}
+	config.Settling = func(mismatches int, waited time.Duration) {
+		a.progress.show(fmt.Sprintf("waiting for %s to settle (%s of %s)",
+			plaintext.Count(mismatches, "difference"), waited.Round(time.Second), f.Settle))
+	}
+	return config, nil
+}

@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/xml"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/ovnverify/ovnverify"
+	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/plaintext"
+)
+
+// In JUnit's terms a broken VIP is a failure, and what could not be judged is
+// an error: a skipped test would show as green.
+type testSuite struct {
+	XMLName  xml.Name   `xml:"testsuite"`
+	Name     string     `xml:"name,attr"`
+	Tests    int        `xml:"tests,attr"`
+	Failures int        `xml:"failures,attr"`
+	Errors   int        `xml:"errors,attr"`
+	Cases    []testCase `xml:"testcase"`
+}
+
+type testCase struct {
+	Class   string   `xml:"classname,attr"`
+	Name    string   `xml:"name,attr"`
+	Failure *problem `xml:"failure"`
+	Error   *problem `xml:"error"`
+	Output  string   `xml:"system-out,omitempty"`
+}
+
+type problem struct {
+	Type    string `xml:"type,attr"`
+	Message string `xml:"message,attr"`
+	Detail  string `xml:",chardata"`
+}
+
+func (s *testSuite) add(class, name string, verdict diff.Verdict, p problem) {
+	p.Message = plaintext.Line(p.Message)
+	c := testCase{Class: plaintext.Line(class), Name: plaintext.Line(name)}
+	switch verdict {
+	case diff.OK:
+		c.Output = p.Message
+	case diff.Broken:
+		c.Failure, s.Failures = &p, s.Failures+1
+	default:
+		c.Error, s.Errors = &p, s.Errors+1
+	}
+	s.Cases, s.Tests = append(s.Cases, c), s.Tests+1
+}
+
+func caseName(s diff.Subject) string {
+	if s.Datapath == "" {
+		return cmp.Or(s.String(), "node")
+	}
+	return strings.TrimSpace(s.String() + " on " + s.Datapath)
+}
+
+func reportSuite(r *diff.Report) testSuite {
+	s := testSuite{Name: "ovnverify"}
+	class := cmp.Or(r.Chassis, "node")
+	for _, f := range r.Findings {
+		verdict := diff.OK
+		if f.Severity == diff.Error {
+			verdict = diff.Broken
+		} else if f.Kind == diff.Unverified || f.Kind == diff.Converging && r.Verdict == diff.Unknown {
+			verdict = diff.Unknown
+		}
+		s.add(class, caseName(f.Subject), verdict, problem{string(f.Kind), string(f.Kind) + ": " + f.Message, detail(f)})
+	}
+	for _, h := range r.Healthy {
+		s.add(class, caseName(h.Subject), diff.OK, problem{})
+	}
+	if r.Verdict == diff.OK {
+		s.add(class, "node", diff.OK, problem{Message: plaintext.Count(r.Summary.VIPs, "VIP") + " verified"})
+	}
+	return s
+}
+
+func detail(f diff.Finding) string {
+	lines := []string{"want: " + strings.Join(f.Want, " "), "have: " + strings.Join(f.Have, " "), "layer: " + string(f.Layer), "fix: " + f.Remedy}
+	for i, line := range lines {
+		lines[i] = plaintext.Line(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func clusterSuite(r *ovnverify.ClusterReport) testSuite {
+	s := testSuite{Name: "ovnverify"}
+	for _, n := range r.Nodes {
+		var lines []string
+		for _, f := range r.Findings {
+			if slices.Contains(f.Nodes, n.Name) {
+				lines = append(lines, plaintext.Line(fmt.Sprintf("%s: %s: %s", f.Subject, f.Kind, f.Message)))
+			}
+		}
+		s.add("cluster", n.Name, n.Verdict, problem{string(n.Verdict), cmp.Or(n.Error, string(n.Verdict)), strings.Join(lines, "\n")})
+	}
+	return s
+}
+
+func (s testSuite) write(w io.Writer) error {
+	text, err := xml.MarshalIndent(struct {
+		XMLName xml.Name `xml:"testsuites"`
+		Suite   testSuite
+	}{Suite: s}, "", "  ")
+	if err == nil {
+		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, text)
+	}
+	return err
+}

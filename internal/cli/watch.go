@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ovnverify/ovnverify"
+	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/metrics"
+	"github.com/ovnverify/ovnverify/internal/plaintext"
+)
+
+func (a *app) watchCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "watch",
+		Short: "Keep checking a node, log what changes and serve metrics",
+		Args:  arguments(), ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	var f nodeFlags
+	var config ovnverify.WatchConfig
+	flags := cmd.Flags()
+	flags.DurationVar(&config.Interval, "interval", time.Minute, "pause between checks")
+	listen := flags.String("listen", "127.0.0.1:9485", "`address` of /metrics and /healthz")
+	flags.StringVar(&config.CaptureDir, "capture-dir", "", "save a capture in this `folder` when an error first appears")
+	flags.IntVar(&config.KeepCaptures, "keep-captures", 5, "how many of those to keep")
+	f.addQuestion(cmd)
+	f.addNode(cmd)
+	f.addLive(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		switch config.Config, err = a.config(cmd, &f); {
+		case err != nil:
+			return err
+		case config.Interval <= 0:
+			return errors.New("--interval must be more than 0s")
+		case config.KeepCaptures < 1:
+			return errors.New("--keep-captures must be at least 1")
+		}
+		config.Settling = nil
+		listener, err := new(net.ListenConfig).Listen(cmd.Context(), "tcp", *listen)
+		if err != nil {
+			return fmt.Errorf("serve metrics: %w; choose another address with --listen", err)
+		}
+		return watch(cmd.Context(), config, listener, slog.New(slog.NewTextHandler(a.stderr, nil)))
+	}
+	return cmd
+}
+
+func watch(ctx context.Context, config ovnverify.WatchConfig, listener net.Listener, logger *slog.Logger) error {
+	exporter := &metrics.Exporter{}
+	server := &http.Server{Handler: exporter.Handler(), ReadHeaderTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute}
+	tasks, ctx := errgroup.WithContext(ctx)
+	tasks.Go(func() error {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			return fmt.Errorf("serve metrics: %w", err)
+		}
+		return nil
+	})
+	logger.InfoContext(ctx, "watching", "listen", listener.Addr().String(), "interval", config.Interval)
+	log := watchLog{Logger: logger}
+	for update := range ovnverify.Watch(ctx, config) {
+		exporter.Observe(update)
+		log.write(ctx, update)
+	}
+	return errors.Join(server.Close(), tasks.Wait())
+}
+
+// A watchLog says each thing once.
+type watchLog struct {
+	*slog.Logger
+	failure string
+	verdict diff.Verdict
+}
+
+var levels = map[diff.Severity]slog.Level{diff.Error: slog.LevelError, diff.Warning: slog.LevelWarn, diff.Info: slog.LevelInfo}
+
+func (l *watchLog) write(ctx context.Context, u ovnverify.Update) {
+	if u.Err != nil {
+		if u.Err.Error() != l.failure {
+			l.ErrorContext(ctx, "check failed", "error", u.Err)
+		}
+		l.failure, l.verdict = u.Err.Error(), ""
+		return
+	}
+	for _, f := range u.Appeared {
+		l.LogAttrs(ctx, levels[f.Severity], "finding appeared", append(attributes(f), slog.String("message", f.Message), slog.String("remedy", f.Remedy))...)
+	}
+	for _, f := range u.Cleared {
+		l.LogAttrs(ctx, slog.LevelInfo, "finding cleared", attributes(f)...)
+	}
+	if u.Report.Verdict != l.verdict {
+		l.InfoContext(ctx, "checked", "verdict", u.Report.Verdict, "vips", u.Report.Summary.VIPs)
+	}
+	l.failure, l.verdict = "", u.Report.Verdict
+	if u.Capture != "" {
+		l.InfoContext(ctx, "capture saved", "path", u.Capture)
+	}
+	if u.CaptureErr != nil {
+		l.ErrorContext(ctx, "capture failed", "error", u.CaptureErr)
+	}
+}
+
+func attributes(f diff.Finding) (attrs []slog.Attr) {
+	for _, pair := range [][2]string{
+		{"kind", string(f.Kind)}, {"service", f.Service}, {"protocol", f.Protocol}, {"vip", f.VIP},
+		{"datapath", f.Datapath}, {"load_balancer", f.LoadBalancer}, {"layer", string(f.Layer)},
+	} {
+		if pair[1] != "" {
+			attrs = append(attrs, slog.String(pair[0], plaintext.Line(pair[1])))
+		}
+	}
+	return attrs
+}

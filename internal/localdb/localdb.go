@@ -1,0 +1,111 @@
+// Package localdb reads a node's identity and ports from its Open_vSwitch database.
+package localdb
+
+import (
+	"cmp"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/oftext"
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/ovnsb"
+)
+
+// DefaultBridge is OVN's integration bridge unless the database names another.
+const DefaultBridge = "br-int"
+
+// A DB is what a node says of itself. The zero value knows nothing.
+type DB struct {
+	// Snapshot is nil if the settings came from text.
+	Snapshot *ovsdb.Snapshot
+	settings map[string]string
+}
+
+// New reads a snapshot of tables.Local.
+func New(s *ovsdb.Snapshot) DB {
+	db := DB{Snapshot: s}
+	for _, row := range s.Rows("Open_vSwitch") {
+		db.settings = maps.Collect(row.Pairs("external_ids"))
+	}
+	return db
+}
+
+var (
+	listing = regexp.MustCompile(`(?m)^external_ids\s*: \{.*\bsystem-id=`)
+	setting = regexp.MustCompile(`([\w-]+)=("[^"]*"|[^,}]*)`)
+)
+
+// SniffListing reports whether head is from "ovs-vsctl list Open_vSwitch".
+func SniffListing(head []byte) bool {
+	return strings.HasPrefix(string(head[:min(len(head), 5)]), "_uuid") && listing.Match(head)
+}
+
+// ParseListing reads the output of "ovs-vsctl list Open_vSwitch".
+func ParseListing(r io.Reader) (DB, error) {
+	db := DB{settings: map[string]string{}}
+	return db, oftext.EachLine(r, func(line string) {
+		if listing.MatchString(line) {
+			for _, pair := range setting.FindAllStringSubmatch(line, -1) {
+				db.settings[pair[1]] = strings.Trim(pair[2], `"`)
+			}
+		}
+	})
+}
+
+// Chassis returns the name that ovn-controller registers.
+func (db DB) Chassis() string { return db.settings["system-id"] }
+
+// Hostname returns the name that people know the node by.
+func (db DB) Hostname() string { return db.settings["hostname"] }
+
+// option prefers a setting that is suffixed with the chassis, as OVN does.
+func (db DB) option(name, chassis string) string {
+	return cmp.Or(db.settings[name+"-"+cmp.Or(chassis, db.Chassis())], db.settings[name])
+}
+
+// Bridge returns the integration bridge of a chassis, or of the node's own.
+func (db DB) Bridge(chassis string) string {
+	return cmp.Or(db.option("ovn-bridge", chassis), DefaultBridge)
+}
+
+// Southbound returns the address that ovn-controller connects to.
+func (db DB) Southbound(chassis string) string { return db.option("ovn-remote", chassis) }
+
+// Bridges returns the names of all bridges, or nil if they are not known.
+func (db DB) Bridges() (names []string) {
+	if db.Snapshot != nil {
+		names = []string{}
+		for _, row := range db.Snapshot.Rows("Bridge") {
+			names = append(names, row.String("name"))
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Interfaces returns a bridge's working ports that name a logical port.
+func (db DB) Interfaces(bridge string) (interfaces []ovnsb.Interface) {
+	if db.Snapshot == nil {
+		return nil
+	}
+	ports, rows := db.Snapshot.ByUUID("Port"), db.Snapshot.ByUUID("Interface")
+	for _, b := range db.Snapshot.Rows("Bridge") {
+		if b.String("name") != bridge {
+			continue
+		}
+		for _, port := range b.Strings("ports") {
+			for _, uuid := range ports[port].Strings("interfaces") {
+				row := rows[uuid]
+				if name := row.Get("external_ids", "iface-id"); name != "" && row.Int("ofport") > 0 {
+					interfaces = append(interfaces, ovnsb.Interface{
+						LogicalPort: name, Version: row.Get("external_ids", "iface-id-ver"), Number: row.Int("ofport"),
+					})
+				}
+			}
+		}
+	}
+	return interfaces
+}

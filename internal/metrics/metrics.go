@@ -1,0 +1,171 @@
+// Package metrics serves a watch's latest outcome to Prometheus. The names
+// are part of the compatibility promise; docs/cluster.md lists them.
+package metrics
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/ovnverify/ovnverify"
+	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/plaintext"
+)
+
+// mostVIPSeries keeps a node with every VIP broken from flooding Prometheus.
+const mostVIPSeries = 50
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc("ovnverify_"+name, help, labels, nil)
+}
+
+var (
+	findings = describe("findings", "Findings of the last complete check.", "kind", "severity")
+	vips     = describe("vips", "VIPs in the last complete check, by state.", "state")
+	broken   = describe("broken_vip_info", fmt.Sprintf("A VIP with an error; at most %d are listed.", mostVIPSeries),
+		"kind", "service", "protocol", "vip", "datapath")
+	success   = describe("check_success", "1 if the latest check ran, and 0 if it could not or none has yet.")
+	failures  = describe("check_failures_total", "Checks that could not run.")
+	timestamp = describe("last_check_timestamp_seconds", "When the last complete check ended, or 0.")
+	duration  = describe("last_check_duration_seconds", "How long the last complete check took, with any settling.")
+)
+
+type series struct {
+	kind     diff.Kind
+	severity diff.Severity
+}
+
+// usual are exported even at zero, so that a rule can tell none from no data.
+var usual = map[diff.Severity][]diff.Kind{
+	diff.Error: {
+		diff.Punted, diff.Dropped, diff.FlowMissing, diff.ConntrackMissing, diff.BackendsDiffer,
+		diff.GroupDiffers, diff.HairpinMissing, diff.StaleVIP, diff.DatapathMissing, diff.InvalidVIP,
+	},
+	diff.Warning: {diff.InvalidVIP, diff.DuplicateVIP, diff.Unattached, diff.SuspectConfig, diff.OrphanGroup, diff.Converging, diff.Unverified},
+	diff.Info:    {diff.NoBackends},
+}
+
+// An Exporter is safe for concurrent use. The zero value has seen no check.
+type Exporter struct {
+	mu       sync.Mutex
+	complete ovnverify.Update
+	err      error
+	failures int
+}
+
+// Observe takes a check's outcome.
+func (e *Exporter) Observe(u ovnverify.Update) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.err = u.Err; u.Err != nil {
+		e.failures++
+	} else {
+		e.complete = u
+	}
+}
+
+// Handler serves /metrics and /healthz.
+func (e *Exporter) Handler() http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(e, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /healthz", e.health)
+	return mux
+}
+
+// health is about the watcher and not the node: a broken VIP is no reason to
+// take the one pod that reports it out of service.
+func (e *Exporter) health(w http.ResponseWriter, _ *http.Request) {
+	e.mu.Lock()
+	err, report := e.err, e.complete.Report
+	e.mu.Unlock()
+	switch {
+	case err != nil:
+		http.Error(w, "the latest check could not run: "+plaintext.Line(err.Error()), http.StatusServiceUnavailable)
+	case report == nil:
+		http.Error(w, "no check has ended yet", http.StatusServiceUnavailable)
+	default:
+		fmt.Fprintf(w, "checking; the latest verdict is %s\n", report.Verdict)
+	}
+}
+
+// Describe implements prometheus.Collector.
+func (e *Exporter) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{findings, vips, broken, success, failures, timestamp, duration} {
+		out <- desc
+	}
+}
+
+// Collect implements prometheus.Collector.
+func (e *Exporter) Collect(out chan<- prometheus.Metric) {
+	e.mu.Lock()
+	last, ran, failed := e.complete, e.err == nil && e.complete.Report != nil, e.failures
+	e.mu.Unlock()
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	out <- prometheus.MustNewConstMetric(failures, prometheus.CounterValue, float64(failed))
+	gauge(success, map[bool]float64{true: 1}[ran])
+
+	counts := map[series]int{}
+	if !ran {
+		// Known errors stay, so that their alerts do. The zeros go: they would claim health.
+		counts[series{diff.Unverified, diff.Warning}] = 1
+	}
+	for severity, kinds := range usual {
+		for _, kind := range kinds {
+			if ran {
+				counts[series{kind, severity}] = 0
+			}
+		}
+	}
+	if last.Report == nil {
+		gauge(timestamp, 0)
+	} else {
+		gauge(timestamp, float64(last.Started.Add(last.Duration).UnixMilli())/1000)
+		gauge(duration, last.Duration.Seconds())
+		collectReport(last.Report, ran, counts, gauge)
+	}
+	for s, count := range counts {
+		gauge(findings, float64(count), string(s.kind), string(s.severity))
+	}
+}
+
+func collectReport(r *diff.Report, current bool, counts map[series]int, gauge func(*prometheus.Desc, float64, ...string)) {
+	listed := map[[5]string]bool{}
+	for _, f := range r.Findings {
+		counts[series{f.Kind, f.Severity}]++
+		labels := [5]string{string(f.Kind), f.Service, f.Protocol, f.VIP, f.Datapath}
+		for i, label := range labels {
+			labels[i] = strings.ToValidUTF8(label, "?")
+		}
+		if f.Severity == diff.Error && f.VIP != "" && len(listed) < mostVIPSeries && !listed[labels] {
+			listed[labels] = true
+			gauge(broken, 1, labels[:]...)
+		}
+	}
+	s := r.Summary
+	healthy := max(0, s.VIPs-s.Broken-s.Unverified-s.NoBackends)
+	if !current || r.Verdict != diff.OK && unjudged(r) {
+		healthy, s.Unverified = 0, s.Unverified+healthy
+	}
+	for state, count := range map[string]int{"healthy": healthy, "broken": s.Broken, "unverified": s.Unverified, "no-backends": s.NoBackends} {
+		gauge(vips, float64(count), state)
+	}
+}
+
+// unjudged reports whether some finding stands for VIPs that it does not name.
+func unjudged(r *diff.Report) bool {
+	for _, f := range r.Findings {
+		if f.VIP == "" && (f.Kind == diff.Unverified || f.Kind == diff.DatapathMissing) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,173 @@
+// Package source finds a live node's databases and bridge, and reads them
+// concurrently: over their sockets, or through the tools on the node.
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ovnverify/ovnverify/internal/bundle"
+	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/localdb"
+	"github.com/ovnverify/ovnverify/internal/ofwire"
+	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/remote"
+	"github.com/ovnverify/ovnverify/internal/tables"
+	"github.com/ovnverify/ovnverify/ovnnb"
+)
+
+// A Live is a running node. Its fields are those of the root package's Config.
+type Live struct {
+	NB, SB, OVS, Bridge, Chassis string
+	TLS                          TLS
+	Timeout                      time.Duration
+	Logger                       *slog.Logger
+	// Remote is nil if the sockets are on this machine.
+	Remote *remote.Node
+	// Shared, if not nil, lets nodes with the same databases share reads.
+	Shared *Shared
+	// Root is put before the usual places. Only tests set it.
+	Root string
+
+	// found has the address of each database that has answered.
+	found sync.Map
+	// lastRead is when the previous sample ended.
+	lastRead time.Time
+}
+
+// A Request says how much of a node to read.
+type Request struct {
+	// Service, if set, leaves out other load balancers and their flows.
+	Service string
+	// LogicalFlows adds those of all VIPs.
+	LogicalFlows bool
+}
+
+// Read takes one sample.
+func (l *Live) Read(ctx context.Context, request Request) (*bundle.Evidence, error) {
+	defer func() { l.lastRead = time.Now() }()
+	readers, ctx := errgroup.WithContext(ctx)
+	e := &bundle.Evidence{Chassis: l.Chassis}
+	local := sync.OnceValues(func() (localdb.DB, error) { return l.readLocal(ctx) })
+	northbound := sync.OnceValues(func() (*ovsdb.Snapshot, error) {
+		return l.read(ctx, tables.NorthboundDB, local, tables.Northbound(request.Service))
+	})
+	readers.Go(func() (err error) {
+		e.Northbound, err = northbound()
+		return err
+	})
+	readers.Go(func() (err error) {
+		queries := tables.Southbound()
+		if request.LogicalFlows {
+			queries = tables.WholeSouthbound()
+		}
+		e.Southbound, err = l.read(ctx, tables.SouthboundDB, local, queries)
+		if errors.Is(err, errNotFound) {
+			e.Notes, err = []string{err.Error()}, nil
+		}
+		return err
+	})
+	readers.Go(func() (err error) {
+		if e.Local, err = local(); err != nil {
+			return err
+		}
+		e.BridgeName, e.Bridge = cmp.Or(l.Bridge, e.Local.Bridge(l.Chassis)), openflow.NewBridge()
+		return l.readBridge(ctx, e, request, northbound)
+	})
+	return e, readers.Wait()
+}
+
+// ReadLogicalFlows selects those of some load balancers, or of all.
+func (l *Live) ReadLogicalFlows(ctx context.Context, balancers []string) (*ovsdb.Snapshot, error) {
+	address, _ := l.found.Load(tables.SouthboundDB)
+	return l.selectAt(ctx, tables.SouthboundDB, fmt.Sprint(address), tables.LogicalFlows(balancers...), false)
+}
+
+func (l *Live) readLocal(ctx context.Context) (localdb.DB, error) {
+	s, err := l.read(ctx, tables.LocalDB, nil, tables.Local())
+	if errors.Is(err, errNotFound) && l.Remote == nil && exists(l.bridgeSocket(cmp.Or(l.Bridge, localdb.DefaultBridge))) {
+		return localdb.DB{}, nil // the bridge is there, and the southbound database may name the chassis
+	} else if err != nil {
+		return localdb.DB{}, err
+	}
+	return localdb.New(s), nil
+}
+
+func (l *Live) readBridge(ctx context.Context, e *bundle.Evidence, request Request, northbound func() (*ovsdb.Snapshot, error)) error {
+	name := e.BridgeName
+	if known := e.Local.Bridges(); known != nil && !isPath(name) && !slices.Contains(known, name) {
+		return errs.Newf(errs.ErrWrongSource, "read flows: Open vSwitch has no bridge %q, only %q; name the integration bridge", name, known)
+	}
+	vips := func() ([]ovnnb.VIP, error) {
+		s, err := northbound()
+		if err != nil {
+			return nil, err
+		}
+		return everyVIP(s)
+	}
+	if request.Service != "" {
+		all, err := vips()
+		if err != nil {
+			return err
+		}
+		e.Bridge.Destinations = addresses(all)
+	}
+
+	if l.Remote != nil {
+		if l.OVS != "" {
+			name = "unix:" + l.bridgeSocket(name)
+		}
+		return l.Remote.ReadBridge(ctx, name, e.Bridge, func() (most int, err error) {
+			all, err := vips()
+			for _, v := range all {
+				most = max(most, len(v.Backends), strings.Count(v.Value, ",")+1)
+			}
+			return most, err
+		})
+	}
+	ctx, cancel := context.WithTimeout(ctx, l.Timeout)
+	defer cancel()
+	return ofwire.Read(ctx, l.bridgeSocket(name), e.Bridge)
+}
+
+// everyVIP lists the VIPs, with each template as every chassis sees it.
+func everyVIP(s *ovsdb.Snapshot) (vips []ovnnb.VIP, err error) {
+	intent, err := ovnnb.Parse(s.File())
+	if err != nil {
+		return nil, err
+	}
+	for _, lb := range intent.LoadBalancers {
+		vips = append(vips, lb.VIPs...)
+		for _, variables := range intent.Variables {
+			for _, v := range lb.VIPs {
+				if lb.Template {
+					expanded, _ := lb.Expand(v, variables)
+					vips = append(vips, expanded)
+				}
+			}
+		}
+	}
+	return vips, nil
+}
+
+func addresses(vips []ovnnb.VIP) map[netip.Addr]bool {
+	set := map[netip.Addr]bool{}
+	for _, v := range vips {
+		set[v.Addr.Addr()] = true
+		for _, backend := range v.Backends {
+			set[backend.Addr()] = true
+		}
+	}
+	return set
+}

@@ -1,0 +1,131 @@
+package ovnverify
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/bundle"
+	"github.com/ovnverify/ovnverify/internal/ctllog"
+	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/internal/remote"
+	"github.com/ovnverify/ovnverify/internal/source"
+	"github.com/ovnverify/ovnverify/ovnsb"
+)
+
+// A node is where samples come from: exactly one of live and saved is set.
+type node struct {
+	Config
+	vip   netip.AddrPort
+	live  *source.Live
+	saved *bundle.Node
+}
+
+func open(ctx context.Context, config Config) (*node, error) {
+	vip, err := config.vip()
+	if err != nil {
+		return nil, err
+	}
+	n := &node{Config: config, vip: vip}
+	if len(config.From) > 0 {
+		evidence, err := bundle.Open(ctx, config.From)
+		if err != nil {
+			return nil, err
+		}
+		n.saved, err = evidence.Choose(ctx, config.Chassis)
+		return n, err
+	}
+	n.live = &source.Live{
+		NB: config.NB, SB: config.SB, OVS: config.OVS, Bridge: config.Bridge, Chassis: config.Chassis,
+		TLS: source.TLS(config.TLS), Timeout: config.timeout(), Logger: config.Logger,
+	}
+	if config.Exec != nil {
+		n.live.Remote = &remote.Node{Run: remote.Func(config.Exec), Timeout: config.timeout()}
+	}
+	return n, nil
+}
+
+// A sample is a node's evidence, and the same as input to a comparison.
+type sample struct {
+	*bundle.Evidence
+	input diff.Input
+}
+
+func (n *node) read(ctx context.Context, request source.Request) (*sample, error) {
+	s := &sample{}
+	var err error
+	if n.live != nil {
+		s.Evidence, err = n.live.Read(ctx, request)
+	} else {
+		s.Evidence, err = n.saved.Load(ctx, n.Bridge)
+	}
+	if err == nil {
+		err = n.readLog(s)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	in, err := s.Input()
+	if err != nil {
+		return nil, err
+	}
+	if in.Service, in.VIP, in.All = n.Service, n.vip, n.All; in.Placement != nil {
+		in.Placement.AllFlows = n.live == nil || request.LogicalFlows
+	}
+	in.Chassis, err = n.chassis(s, in.Placement)
+	s.input, s.Chassis = in, in.Chassis
+	return s, err
+}
+
+func (n *node) readLog(s *sample) error {
+	if n.ControllerLog == "" {
+		return nil
+	}
+	f, err := os.Open(n.ControllerLog)
+	if err != nil {
+		return errs.Newf(ErrUnavailable, "read ovn-controller's log: %w", err)
+	}
+	defer f.Close()
+	if s.Log, err = ctllog.Read(f); err != nil {
+		return fmt.Errorf("read ovn-controller's log %s: %w", n.ControllerLog, err)
+	}
+	return nil
+}
+
+// chassis returns the node's name in the southbound database.
+func (n *node) chassis(s *sample, p *ovnsb.Placement) (string, error) {
+	name := cmp.Or(s.Chassis, s.Local.Chassis())
+	if p == nil || name == "" && s.Bridge == nil {
+		return name, nil
+	}
+	var own []string
+	for _, c := range p.Chassis {
+		if c.Name == name {
+			return name, nil
+		} else if !c.Remote {
+			own = append(own, c.Name)
+		}
+	}
+	slices.Sort(own)
+	byHost := slices.IndexFunc(p.Chassis, func(c ovnsb.Chassis) bool {
+		return c.Hostname == name || strings.HasPrefix(c.Hostname, name+".")
+	})
+	switch {
+	case name != "" && byHost >= 0:
+		return p.Chassis[byHost].Name, nil
+	case name == "" && len(own) == 1:
+		return own[0], nil
+	case name == "" && len(own) > 1:
+		return "", errs.Newf(ErrAmbiguous, "nothing says which node this is; choose one with --chassis: %s", plaintext.List(own, 50))
+	case n.Chassis != "" && name != s.Local.Chassis():
+		return "", errs.Newf(ErrNoMatch, "the southbound database has no chassis %q; it has %s", name, cmp.Or(plaintext.List(own, 50), "none"))
+	}
+	return name, nil // ovn-controller has not registered it, which the report says
+}

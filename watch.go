@@ -1,0 +1,126 @@
+package ovnverify
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/ovnverify/ovnverify/diff"
+)
+
+// A WatchConfig says how to keep checking a node. The zero value works.
+type WatchConfig struct {
+	Config
+	// Interval is the pause between checks. Zero means a minute.
+	Interval time.Duration
+	// CaptureDir, if set, gets a capture whenever an error first appears.
+	CaptureDir string
+	// KeepCaptures is how many of those are kept. Zero means 5.
+	KeepCaptures int
+}
+
+// An Update is the outcome of one check.
+type Update struct {
+	// Report is nil if the check could not run, and Err then says why.
+	Report *diff.Report
+	Err    error
+	// Started and Duration include any settling.
+	Started  time.Time
+	Duration time.Duration
+	// Appeared and Cleared are the changes since the last report. An error
+	// does not clear while its VIP cannot be judged.
+	Appeared, Cleared []diff.Finding
+	// Capture is the file that was saved for this update, if any, and
+	// CaptureErr says why one that was due was not.
+	Capture    string
+	CaptureErr error
+}
+
+// Watch checks a node again and again, until ctx ends or the loop is left.
+// Each check connects anew, so it outlives restarts of any daemon.
+func Watch(ctx context.Context, config WatchConfig) iter.Seq[Update] {
+	return func(yield func(Update) bool) {
+		var open []diff.Finding
+		for {
+			u := Update{Started: time.Now()}
+			if u.Report, u.Err = Check(ctx, config.Config); ctx.Err() != nil {
+				return
+			}
+			if u.Duration = time.Since(u.Started); u.Err == nil {
+				open, u.Appeared, u.Cleared = changes(open, u.Report)
+			}
+			if config.CaptureDir != "" && slices.ContainsFunc(u.Appeared, isError) {
+				u.Capture, u.CaptureErr = config.capture(ctx)
+			}
+			if !yield(u) || sleep(ctx, cmp.Or(max(config.Interval, 0), time.Minute)) != nil {
+				return
+			}
+		}
+	}
+}
+
+func isError(f diff.Finding) bool { return f.Severity == diff.Error }
+
+type findingID struct {
+	diff.Subject
+	kind    diff.Kind
+	message string
+}
+
+func identify(f diff.Finding) findingID {
+	id := findingID{Subject: f.Subject, kind: f.Kind}
+	if f.Subject == (diff.Subject{}) || f.Kind == diff.SuspectConfig {
+		id.message = f.Message // nothing else tells these apart
+	}
+	return id
+}
+
+// changes compares a report with the findings that were open before it.
+func changes(before []diff.Finding, report *diff.Report) (open, appeared, cleared []diff.Finding) {
+	was, is, unjudged := map[findingID]bool{}, map[findingID]bool{}, map[diff.Subject]bool{}
+	for _, f := range before {
+		was[identify(f)] = true
+	}
+	for _, f := range report.Findings {
+		if is[identify(f)] = true; !was[identify(f)] {
+			appeared = append(appeared, f)
+		}
+		if f.Kind == diff.Unverified || f.Kind == diff.Converging || f.Kind == diff.DatapathMissing {
+			unjudged[f.Subject] = true
+		}
+	}
+	open = slices.Clone(report.Findings)
+	for _, f := range before {
+		hidden := unjudged[diff.Subject{}] || unjudged[diff.Subject{Datapath: f.Datapath, DatapathKey: f.DatapathKey}] || unjudged[f.Subject]
+		switch {
+		case is[identify(f)]:
+		case isError(f) && hidden:
+			open = append(open, f)
+		default:
+			cleared = append(cleared, f)
+		}
+	}
+	return open, appeared, cleared
+}
+
+// watchCapture matches only the names that capture gives, so that no other file is ever removed.
+var watchCapture = regexp.MustCompile(`^ovnverify-watch-\d{8}T\d{6}\.\d{6}Z\.tar\.gz$`)
+
+func (c WatchConfig) capture(ctx context.Context) (string, error) {
+	path, err := captureInto(ctx, c.Config, c.CaptureDir, "ovnverify-watch")
+	if err != nil {
+		return "", err
+	}
+	files, err := os.ReadDir(c.CaptureDir)
+	files = slices.DeleteFunc(files, func(f os.DirEntry) bool { return !watchCapture.MatchString(f.Name()) })
+	for _, old := range files[:max(0, len(files)-cmp.Or(max(c.KeepCaptures, 0), 5))] {
+		err = errors.Join(err, os.Remove(filepath.Join(c.CaptureDir, old.Name())))
+	}
+	return path, err
+}
