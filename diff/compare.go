@@ -44,7 +44,7 @@ type comparison struct {
 	logical     logicalIndex
 
 	report  *Report
-	counted map[*entry]bool
+	counted int // VIPs
 	// blamed are the flows that errors name, and which are thus not also stale.
 	blamed map[*openflow.Flow]bool
 }
@@ -56,7 +56,7 @@ func newComparison(in Input) (*comparison, error) {
 	c := &comparison{
 		in: in, health: newHealth(in.Placement),
 		entries: make(map[*ovnnb.LoadBalancer][]*entry, len(in.Intent.LoadBalancers)),
-		placed:  map[*ovnnb.Datapath]bool{}, counted: map[*entry]bool{}, blamed: map[*openflow.Flow]bool{},
+		placed:  map[*ovnnb.Datapath]bool{}, blamed: map[*openflow.Flow]bool{},
 		report: &Report{Version: reportVersion, Chassis: in.Chassis, narrowed: in.narrowed()},
 	}
 	if in.Dump != nil {
@@ -107,14 +107,14 @@ func (c *comparison) run() (*Report, error) {
 	if err := c.checkQuestion(); err != nil {
 		return nil, err
 	}
-	c.report.Summary.VIPs += len(c.counted)
+	c.report.Summary.VIPs += c.counted
 	c.report.conclude()
 	return c.report, nil
 }
 
 // checkQuestion keeps a question about nothing from passing.
 func (c *comparison) checkQuestion() error {
-	if !c.in.narrowed() || len(c.counted) > 0 || c.report.Summary.VIPs > 0 {
+	if !c.in.narrowed() || c.counted > 0 || c.report.Summary.VIPs > 0 {
 		return nil
 	}
 	for lb, entries := range c.entries {
@@ -192,8 +192,9 @@ func (c *comparison) verifiable(s *site, vips [][]*entry) bool {
 }
 
 func (c *comparison) count(e *entry) {
-	if c.in.wants(e) {
-		c.counted[e] = true
+	if !e.counted && c.in.wants(e) {
+		e.counted = true
+		c.counted++
 	}
 }
 

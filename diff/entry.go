@@ -24,6 +24,7 @@ type entry struct {
 	unmonitored []netip.AddrPort
 	// local is set if a datapath of this chassis has the load balancer.
 	local, attached bool
+	counted         bool
 }
 
 func (e *entry) protocol() string { return string(cmp.Or(e.lb.Protocol, ovnnb.TCP)) }

@@ -24,7 +24,7 @@ func (c *comparison) lint() {
 	}
 	for _, entries := range c.entries {
 		for _, e := range entries {
-			if c.in.wants(e) && !(e.Tolerated && invalidHere[e.subject(nil)]) {
+			if c.in.wants(e) && (!e.Tolerated || !invalidHere[e.subject(nil)]) {
 				c.lintEntry(e)
 			}
 		}

@@ -75,7 +75,7 @@ func (c *comparison) findSites() {
 	everywhere := c.bridge == nil && c.in.Chassis == ""
 
 	for _, dp := range placement.Datapaths {
-		s := &site{Datapath: dp, pipeline: c.pipelines[dp.Router], intent: c.intentOf(dp), byKey: map[vipKey]int{}}
+		s := &site{Datapath: dp, pipeline: c.pipelines[dp.Router], intent: c.intentOf(dp)}
 		_, isRequired := slices.BinarySearch(required, dp.Key)
 		movedAway := c.registered && s.intent.Chassis != "" && s.intent.Chassis != c.in.Chassis
 		lingers := c.bridge != nil && c.bridge.HasMetadata(firstStage, dp.Key) && !movedAway
@@ -88,6 +88,7 @@ func (c *comparison) findSites() {
 				s.active = append(s.active, port.Name)
 			}
 		}
+		s.byKey, s.served = make(map[vipKey]int, len(s.intent.LoadBalancers)), make([][]*entry, 0, len(s.intent.LoadBalancers))
 		for _, lb := range s.intent.LoadBalancers {
 			for _, e := range c.entriesOf(lb) {
 				s.serve(e)

@@ -22,6 +22,16 @@ type Evidence struct {
 	Notes                  []string
 	// Converging are the mismatches that were still in flight when a capture was made.
 	Converging []diff.Subject
+
+	intent *ovnnb.Intent
+}
+
+// Intent decodes Northbound, once.
+func (e *Evidence) Intent() (_ *ovnnb.Intent, err error) {
+	if e.intent == nil {
+		e.intent, err = ovnnb.Parse(e.Northbound.File())
+	}
+	return e.intent, err
 }
 
 // Input decodes e for a comparison.
@@ -30,7 +40,7 @@ func (e *Evidence) Input() (in diff.Input, err error) {
 	if e.Bridge != nil {
 		in.Dump = (*ovsflow.Dump)(openflow.Seal(e.Bridge))
 	}
-	if in.Intent, err = ovnnb.Parse(e.Northbound.File()); err == nil && e.Southbound != nil {
+	if in.Intent, err = e.Intent(); err == nil && e.Southbound != nil {
 		in.Placement, err = ovnsb.Parse(e.Southbound.File())
 	}
 	return in, err

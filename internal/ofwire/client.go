@@ -22,6 +22,8 @@ const (
 	// groupsPerBatch keeps a batch of requests within a socket's buffer, so
 	// that writing it cannot wait on replies that nobody is reading yet.
 	groupsPerBatch = 1024
+	// flowsPerBatch lets the many small tables share a round trip.
+	flowsPerBatch = 4096
 )
 
 // Read fills bridge from the management socket at path.
@@ -139,30 +141,40 @@ func (c *client) exchange(handle func(message) error) error {
 
 // flows asks table by table, since each request holds ovs-vswitchd's main thread.
 func (c *client) flows(d *decoder) error {
-	var tables []uint8
+	var sizes [openflow.NoTable]uint32
 	c.request(multipartTables, nil)
 	err := c.exchange(func(m message) error {
 		for entries := (cursor{rest: m.entries()}); entries.more(); {
 			entry := cursor{rest: entries.take(24)}
-			if table, _, active := entry.u8(), entry.take(3), entry.u32(); active > 0 && table != openflow.NoTable {
-				tables = append(tables, table)
+			if table, _, active := entry.u8(), entry.take(3), entry.u32(); table != openflow.NoTable {
+				sizes[table] = active
 			}
 		}
 		return nil
 	})
-	for _, table := range tables {
-		if err != nil {
-			break
+	decode := func(m message) error { return d.flows(m.entries()) }
+	var queued uint32
+	for table, size := range sizes {
+		if err == nil && queued > 0 && size > 0 && queued+size > flowsPerBatch {
+			err, queued = c.exchange(decode), 0
 		}
-		body := make([]byte, 40)
-		body[0] = table
-		binary.BigEndian.PutUint32(body[4:], anyID) // output port
-		binary.BigEndian.PutUint32(body[8:], anyID) // output group
-		copy(body[32:], []byte{0, 1, 0, 4})         // an empty match
-		c.request(multipartFlows, body)
-		err = c.exchange(func(m message) error { return d.flows(m.entries()) })
+		if queued += size; size > 0 {
+			c.request(multipartFlows, flowsRequest(uint8(table)))
+		}
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return c.exchange(decode)
+}
+
+func flowsRequest(table uint8) []byte {
+	body := make([]byte, 40)
+	body[0] = table
+	binary.BigEndian.PutUint32(body[4:], anyID) // output port
+	binary.BigEndian.PutUint32(body[8:], anyID) // output group
+	copy(body[32:], []byte{0, 1, 0, 4})         // an empty match
+	return body
 }
 
 // groupIDs lists the groups through their statistics, which is safe at any size.

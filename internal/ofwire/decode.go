@@ -151,10 +151,13 @@ func (d *decoder) bucket(c *cursor, b *openflow.Bucket) (err error) {
 }
 
 func selectionMethod(c *cursor, g *openflow.Group) {
-	const vendorNetronome, property = 0x1540, 1
-	if c.u32() != vendorNetronome || c.u32() != property {
+	// Open vSwitch has sent both vendor ids.
+	const vendorNetronome, vendorOld, property = 0x154d, 0x1540, 1
+	if vendor := c.u32(); vendor != vendorNetronome && vendor != vendorOld || c.u32() != property {
+		g.MethodUnknown = g.Method == "" // it may be in a form that we do not know
 		return
 	}
+	g.MethodUnknown = false
 	c.take(4)
 	if name := bytes.TrimRight(c.take(16), "\x00"); string(name) == "dp_hash" {
 		g.Method = "dp_hash" // a constant, to spare a copy in nearly every group

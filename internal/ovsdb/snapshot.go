@@ -18,6 +18,8 @@ type Query struct {
 	Table   string
 	Columns []string
 	Where   []Condition // all must hold, on columns among Columns
+	// Common are columns in which most rows agree. It is only a hint for speed.
+	Common []string
 }
 
 // A Condition requires a column to equal Value or, with a Key, a map to hold
@@ -110,9 +112,10 @@ func (r Row) Pairs(name string) iter.Seq2[string, string] {
 
 // Get returns one value of a map, or "".
 func (r Row) Get(name, key string) string {
-	for k, value := range r.Pairs(name) {
-		if k == key {
-			return value
+	atoms := r.Strings(name)
+	for i := 0; i+1 < len(atoms); i += 2 {
+		if atoms[i] == key {
+			return atoms[i+1]
 		}
 	}
 	return ""

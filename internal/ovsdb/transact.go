@@ -16,7 +16,33 @@ func transact(ctx context.Context, conn client.Client, database string, queries 
 		return nil, client.ErrNotConnected // libovsdb forgets the schema with the connection
 	}
 	s, queries := sch.plan(database, queries)
-	results, err := conn.Transact(ctx, s.operations(queries)...)
+	operations := s.operations(queries)
+	parts, err := splitByCommonValues(ctx, conn, queries, operations)
+	if err != nil {
+		return nil, err
+	}
+	results, err := selectParts(ctx, conn, parts)
+	if err == nil && !coversAllRows(parts, results) {
+		parts = wholeParts(operations) // a row with new values came between the two transactions
+		results, err = selectParts(ctx, conn, parts)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for i, p := range parts {
+		if !p.census {
+			s.tables[p.operation.Table].addRows(results[i].Rows, p.common)
+		}
+	}
+	return s.finish(), nil
+}
+
+func selectParts(ctx context.Context, conn client.Client, parts []part) ([]libovsdb.OperationResult, error) {
+	operations := make([]libovsdb.Operation, len(parts))
+	for i, p := range parts {
+		operations[i] = p.operation
+	}
+	results, err := conn.Transact(ctx, operations...)
 	if err != nil {
 		return nil, err
 	}
@@ -25,22 +51,31 @@ func transact(ctx context.Context, conn client.Client, database string, queries 
 			return nil, fmt.Errorf("the server refused: %q: %q", result.Error, result.Details)
 		}
 	}
-	if len(results) != len(queries) {
-		return nil, fmt.Errorf("the server answered %d of %d queries", len(results), len(queries))
+	if len(results) != len(operations) {
+		return nil, fmt.Errorf("the server answered %d of %d queries", len(results), len(operations))
 	}
-	for i, result := range results {
-		t := s.tables[queries[i].Table]
-		t.rows = slices.Grow(t.rows, len(result.Rows))
-		for j, from := range result.Rows {
-			row := t.newRow(convertAtom(from["_uuid"]))
-			for k, c := range t.columns {
-				row.values[k] = convertDatum(from[c.name])
-			}
-			t.rows = append(t.rows, row)
-			result.Rows[j] = nil // libovsdb's rows are several times the size of ours
+	return results, nil
+}
+
+// addRows converts rows, which all share the values in common.
+func (t *table) addRows(rows []libovsdb.Row, common libovsdb.Row) {
+	template := t.newRow("")
+	for i, c := range t.columns {
+		if value, ok := common[c.name]; ok {
+			template.values[i] = convertDatum(value)
 		}
 	}
-	return s.finish(), nil
+	t.rows = slices.Grow(t.rows, len(rows))
+	for i, from := range rows {
+		row := Row{convertAtom(from["_uuid"]), t, slices.Clone(template.values)}
+		for k, c := range t.columns {
+			if value, ok := from[c.name]; ok {
+				row.values[k] = convertDatum(value)
+			}
+		}
+		t.rows = append(t.rows, row)
+		rows[i] = nil // libovsdb's rows are several times the size of ours
+	}
 }
 
 func (s *Snapshot) operations(queries []Query) []libovsdb.Operation {

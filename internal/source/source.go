@@ -60,11 +60,14 @@ func (l *Live) Read(ctx context.Context, request Request) (*bundle.Evidence, err
 	readers, ctx := errgroup.WithContext(ctx)
 	e := &bundle.Evidence{Chassis: l.Chassis}
 	local := sync.OnceValues(func() (localdb.DB, error) { return l.readLocal(ctx) })
-	northbound := sync.OnceValues(func() (*ovsdb.Snapshot, error) {
-		return l.read(ctx, tables.NorthboundDB, local, tables.Northbound(request.Service))
+	intent := sync.OnceValues(func() (_ *ovnnb.Intent, err error) {
+		if e.Northbound, err = l.read(ctx, tables.NorthboundDB, local, tables.Northbound(request.Service)); err != nil {
+			return nil, err
+		}
+		return e.Intent()
 	})
-	readers.Go(func() (err error) {
-		e.Northbound, err = northbound()
+	readers.Go(func() error {
+		_, err := intent()
 		return err
 	})
 	readers.Go(func() (err error) {
@@ -83,7 +86,7 @@ func (l *Live) Read(ctx context.Context, request Request) (*bundle.Evidence, err
 			return err
 		}
 		e.BridgeName, e.Bridge = cmp.Or(l.Bridge, e.Local.Bridge(l.Chassis)), openflow.NewBridge()
-		return l.readBridge(ctx, e, request, northbound)
+		return l.readBridge(ctx, e, request, intent)
 	})
 	return e, readers.Wait()
 }
@@ -104,17 +107,17 @@ func (l *Live) readLocal(ctx context.Context) (localdb.DB, error) {
 	return localdb.New(s), nil
 }
 
-func (l *Live) readBridge(ctx context.Context, e *bundle.Evidence, request Request, northbound func() (*ovsdb.Snapshot, error)) error {
+func (l *Live) readBridge(ctx context.Context, e *bundle.Evidence, request Request, intent func() (*ovnnb.Intent, error)) error {
 	name := e.BridgeName
 	if known := e.Local.Bridges(); known != nil && !isPath(name) && !slices.Contains(known, name) {
 		return errs.Newf(errs.ErrWrongSource, "read flows: Open vSwitch has no bridge %q, only %q; name the integration bridge", name, known)
 	}
 	vips := func() ([]ovnnb.VIP, error) {
-		s, err := northbound()
+		rows, err := intent()
 		if err != nil {
 			return nil, err
 		}
-		return everyVIP(s)
+		return everyVIP(rows), nil
 	}
 	if request.Service != "" {
 		all, err := vips()
@@ -142,11 +145,7 @@ func (l *Live) readBridge(ctx context.Context, e *bundle.Evidence, request Reque
 }
 
 // everyVIP lists the VIPs, with each template as every chassis sees it.
-func everyVIP(s *ovsdb.Snapshot) (vips []ovnnb.VIP, err error) {
-	intent, err := ovnnb.Parse(s.File())
-	if err != nil {
-		return nil, err
-	}
+func everyVIP(intent *ovnnb.Intent) (vips []ovnnb.VIP) {
 	for _, lb := range intent.LoadBalancers {
 		vips = append(vips, lb.VIPs...)
 		for _, variables := range intent.Variables {
@@ -158,7 +157,7 @@ func everyVIP(s *ovsdb.Snapshot) (vips []ovnnb.VIP, err error) {
 			}
 		}
 	}
-	return vips, nil
+	return vips
 }
 
 func addresses(vips []ovnnb.VIP) map[netip.Addr]bool {

@@ -44,6 +44,8 @@ func Northbound(service string) []ovsdb.Query {
 		"name", "vips", "protocol", "options", "external_ids", "selection_fields", "health_check", "ip_port_mappings")
 	if service != "" {
 		balancers = where(balancers, ovsdb.Condition{Column: "external_ids", Key: OwnerKey, Value: service})
+	} else {
+		balancers.Common = []string{"protocol", "options", "selection_fields", "health_check", "ip_port_mappings"}
 	}
 	return []ovsdb.Query{
 		balancers,
