@@ -54,8 +54,8 @@ func (j *judge) hairpin(q question) result {
 // client's next connection, which must reach a group with that backend alone.
 // Taking the registers from the learn action keeps this true of every release.
 func (j *judge) affinity(q question) result {
-	if q.learnAffinity == 0 {
-		return result{} // before 22.12 the option does nothing
+	if q.learnAffinity == 0 || q.lb.Template {
+		return result{} // the option does nothing before 22.12, nor for a template
 	}
 	for _, backend := range q.want {
 		packet := j.translated(backend)

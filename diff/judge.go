@@ -156,6 +156,9 @@ func (j *judge) firstPacket(q question) result {
 	case w.End == openflow.Punted:
 		p := decodePunt(w.Controller)
 		r = found(Punted, w.Last.Flow, "new connections are sent to the controller, %s", p.effect)
+		if p.handling == RaisesEvent && q.shadowedByEvent() {
+			r.remedy = "The same address without a port has no backends, and its event outranks this VIP. Give it backends, or remove it."
+		}
 		r = unserved(q, p.handling, r)
 	case w.End == openflow.Dropped:
 		r = unserved(q, Drops, found(Dropped, w.Last.Flow, "a flow drops new connections"))
@@ -213,12 +216,23 @@ func (j *judge) borrowsPortless(q question) bool {
 	return ok && key == q.key.portless() && j.ownFlow(q.site, q.key) == nil
 }
 
+// shadowedByEvent reports whether OVN is meant to raise an event for the VIP's whole address.
+func (q question) shadowedByEvent() bool {
+	i, ok := q.byKey[q.key.portless()]
+	return ok && slices.ContainsFunc(q.served[i], func(e *entry) bool {
+		return e.Value == "" && e.lb.Event && !e.lb.Reject && e.protocol() == q.entry.protocol()
+	})
+}
+
 // unbalanced explains a packet that left the balancing stage as it came.
 func (j *judge) unbalanced(q question) result {
 	missing := found(FlowMissing, nil, "no flow balances it, so new connections go on addressed to the VIP")
 	if last := j.walk.Last.Flow; last != nil && last.Priority > 0 {
 		missing.flow = last
 		return unserved(q, PassesOn, missing)
+	}
+	if q.intent.InheritsAll && !j.walk.Packet.Tracked() {
+		return result{}
 	}
 	if len(q.want) == 0 || j.walk.Packet.Tracked() || q.tracker == 0 {
 		return unserved(q, HasNoFlow, missing)
@@ -262,6 +276,9 @@ func (j *judge) balanced(q question) result {
 	}
 	if ct := j.walk.LastCT; len(q.want) > 0 && (ct == nil || ct.NAT == openflow.NoNAT || !ct.Zone.SameBits(q.zone)) {
 		r = found(ConntrackMissing, nil, "a connection's first packet is balanced, but the rest are lost: no conntrack lookup with NAT in its zone comes first")
+		if q.intent.InheritsAll {
+			r.remedy = "Attach a load balancer to the switch itself: ovn-northd does not set up NAT for inherited ones alone."
+		}
 	} else {
 		r = j.compareGroup(q, group)
 	}

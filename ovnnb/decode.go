@@ -151,6 +151,7 @@ func (d *decoder) datapaths() []Datapath {
 			}
 		}
 		dp := Datapath{UUID: row.UUID, Name: row.String("name"), LoadBalancers: d.attached(sources...)}
+		dp.InheritsAll = len(sources) > 1 && !slices.ContainsFunc(d.attached(row), func(lb *LoadBalancer) bool { return len(lb.VIPs) > 0 })
 		for _, uuid := range row.Strings("acls") {
 			if acl, ok := acls[uuid]; ok && acl.String("direction") == "from-lport" {
 				dp.StatelessACLs = append(dp.StatelessACLs, ACL{acl.Int("priority"), acl.String("match")})

@@ -72,6 +72,9 @@ type Datapath struct {
 	// LoadBalancers has each that applies here once, whether it is attached
 	// directly, through a group or by install_ls_lb_from_router.
 	LoadBalancers []*LoadBalancer
+	// InheritsAll is set if a switch has VIPs only by install_ls_lb_from_router.
+	// ovn-northd then tracks none of its packets, and leaves them to the router.
+	InheritsAll bool
 
 	// Chassis is where a gateway router runs. It is empty for any other.
 	Chassis string

@@ -19,7 +19,7 @@
 //
 // The network is ovn-kubernetes'. The node has a switch named after it, with
 // pods pod0, pod1, ... at 10.244.1.3 and fd00:1::3 upwards, and a gateway
-// router GR_<node>. A second node, "remote", has the same under 10.244.2.0/24
+// router GR_<node> that forces SNAT. A second node, "remote", has the same under 10.244.2.0/24
 // and fd00:2::/64, and runs only after [Node.StartRemote]. The router
 // ovn_cluster_router joins them, and sends what is not for a pod to the first
 // node's gateway router. The load balancer group clusterLBGroup is on both

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -46,6 +45,8 @@ type Node struct {
 	subnet  int
 	pods    int
 	daemons map[Daemon]*process
+	// pcapRead is how much of each pod's traffic has been seen.
+	pcapRead []int64
 }
 
 // patience bounds every wait. It is long because a node may hold 25,000 Services.
@@ -76,11 +77,14 @@ func Start(t TB, config Config) *Node {
 }
 
 // StartRemote brings up the topology's second chassis, on the same databases.
+// A Unix socket carries the tunnel between the two.
 func (n *Node) StartRemote() *Node {
 	n.t.Helper()
 	remote := newNode(n.t, n.install, remoteName, 2, n.pods)
 	remote.central, remote.NB, remote.SB = n, n.NB, n.SB
 	remote.startChassis()
+	n.wireTo(remote, "pstream=punix:")
+	remote.wireTo(n, "stream=unix:")
 	return remote
 }
 
@@ -92,6 +96,7 @@ func newNode(t TB, install installation, name string, subnet, pods int) *Node {
 		t.Fatalf("ovntest: %v", err)
 	}
 	n := &Node{Name: name, Dir: dir, t: t, install: install, subnet: subnet, pods: pods, daemons: map[Daemon]*process{}}
+	n.pcapRead = make([]int64, pods)
 	n.OVS = "unix:" + n.path("db.sock")
 	t.Cleanup(n.close)
 	return n
@@ -191,9 +196,9 @@ func (n *Node) startChassis() {
 	n.startDatabase(LocalDB, "conf", "openvswitch/vswitch")
 	n.Run("ovs-vsctl", "--no-wait", "init", "--", "set", "Open_vSwitch", ".",
 		"external_ids:system-id="+n.Name, "external_ids:hostname="+n.Name, "external_ids:ovn-remote="+n.SB,
-		"external_ids:ovn-encap-type=geneve", fmt.Sprintf("external_ids:ovn-encap-ip=127.0.0.%d", n.subnet),
+		"external_ids:ovn-encap-type=geneve", "external_ids:ovn-encap-ip="+n.tunnelAddress(),
 		"external_ids:ovn-monitor-all=true")
-	n.Spawn(Switch, "ovs-vswitchd", "--enable-dummy=override", "--disable-system")
+	n.Spawn(Switch, "ovs-vswitchd", "--enable-dummy=system", "--disable-system", "--disable-system-route")
 	n.buildBridge()
 	n.Spawn(Controller, "ovn-controller")
 	n.NBCtl("wait-until", "Logical_Switch_Port", n.podName(n.pods-1), "up=true")

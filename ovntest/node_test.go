@@ -18,29 +18,38 @@ func TestPacketsShowTheirFate(t *testing.T) {
 			"172.30.0.1:80": "10.244.1.4:8080", "[fd02::1]:80": "[fd00:1::4]:8080", "172.30.0.2:80": "", "172.30.0.3": "10.244.1.4",
 		}},
 		ovntest.Service{Name: "demo/dns", Protocol: "udp", VIPs: map[string]string{"172.30.0.1:53": "10.244.1.4:5353"}},
-		ovntest.Service{Name: "demo/edge", Router: "GR_node1", VIPs: map[string]string{
-			"192.0.2.1:80": "10.244.1.4:8080", "[2001:db8::1]:80": "[fd00:1::4]:8080",
-		}},
 	)
 	node.Sync()
 
 	reaches := func(backend string) ovntest.Fate {
-		return ovntest.Fate{Backend: netip.MustParseAddrPort(backend), Pod: "pod1", NextPod: "pod1"}
+		return ovntest.Fate{Backend: netip.MustParseAddrPort(backend), Pod: "pod1", Established: true}
 	}
-	hairpin := reaches("10.244.1.4:8080")
-	hairpin.SourceNAT = true
+	translated := func(backend string) ovntest.Fate {
+		fate := reaches(backend)
+		fate.SourceNAT = true
+		return fate
+	}
 	for packet, want := range map[ovntest.Packet]ovntest.Fate{
 		{To: "172.30.0.1:80"}:                  reaches("10.244.1.4:8080"),
-		{To: "172.30.0.1:80", Pod: 1}:          hairpin,
+		{To: "172.30.0.1:80", Pod: 1}:          translated("10.244.1.4:8080"),
 		{To: "[fd02::1]:80"}:                   reaches("[fd00:1::4]:8080"),
 		{To: "172.30.0.1:53", Protocol: "udp"}: reaches("10.244.1.4:5353"),
-		{To: "172.30.0.3:99"}:                  reaches("10.244.1.4:0"),
-		{To: "192.0.2.1:80"}:                   reaches("10.244.1.4:8080"),
-		{To: "[2001:db8::1]:80"}:               reaches("[fd00:1::4]:8080"),
+		{To: "172.30.0.3:99"}:                  reaches("10.244.1.4:99"),
 		{To: "172.30.0.2:80"}:                  {Punted: true},
 		{To: "172.30.0.9:80"}:                  {},
 	} {
 		assert.Equal(t, want, node.Send(packet), "%+v", packet)
+	}
+}
+
+func TestPacketsReachTheGatewayRouter(t *testing.T) {
+	node := ovntest.Start(t, ovntest.Config{})
+	vips := map[string]string{"192.0.2.1:80": "10.244.1.4:8080", "[2001:db8::1]:80": "[fd00:1::4]:8080"}
+	node.AddServices(ovntest.Service{Name: "demo/edge", Router: "GR_node1", VIPs: vips})
+	node.Sync()
+	for vip, backend := range vips {
+		want := ovntest.Fate{Backend: netip.MustParseAddrPort(backend), Pod: "pod1", SourceNAT: true, Established: true}
+		assert.Equal(t, want, node.Send(ovntest.Packet{To: vip}))
 	}
 }
 

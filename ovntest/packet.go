@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/netip"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -24,74 +26,92 @@ type Packet struct {
 type Fate struct {
 	// Punted is set if the packet went to the controller and was not balanced.
 	Punted bool
-	// Backend is where its destination was translated to, if it was. The port
-	// is 0 if only the address was.
+	// Backend is where its destination was translated to, if it was.
 	Backend netip.AddrPort
-	// SourceNAT is set if its source was translated, as for a hairpin.
+	// Pod is the pod of this node that received it, if any did.
+	Pod string
+	// SourceNAT is set if it arrived there from another address, as a hairpin does.
 	SourceNAT bool
-	// Pod received the packet, and NextPod the connection's second one. They
-	// are empty if no pod of this node did.
-	Pod, NextPod string
+	// Established is set if that pod's answer came back from the address that
+	// was dialled, and the client's next packet reached the same pod.
+	Established bool
 }
 
-var (
-	destinationNAT = regexp.MustCompile(`nat\(dst=([^)]+)\)`)
-	deliveredToPod = regexp.MustCompile(`(?m)actions:(?:.*,)?([\w-]*pod\d+)(?:,|$)`)
-	protocolNumber = map[string]int{"tcp": 6, "udp": 17, "sctp": 132}
-)
+var protocolNumber = map[string]uint8{"tcp": 6, "udp": 17, "sctp": 132}
 
-// Send injects two real packets of a new connection and reads their fate off
-// the datapath. It first forgets all connections, so nothing else may send
-// meanwhile. ofproto/trace would be no oracle: on new releases it leaves
-// conntrack's original tuple empty, and calls a healthy VIP unbalanced.
+// Send injects the real packets of a handshake and reports their fate. It
+// first forgets all connections, so nothing else may send meanwhile.
+//
+// The dummy datapath drops a packet after a few passes through conntrack, so
+// one that crosses load balancers on both the switch and the gateway router
+// has a Backend and reaches no Pod.
+//
+// ofproto/trace would be no oracle: on new releases it leaves conntrack's
+// original tuple empty, and calls a healthy VIP unbalanced.
 func (n *Node) Send(p Packet) Fate {
-	n.t.Helper()
-	frame := n.frame(p)
-	n.Control(Switch, "dpctl/flush-conntrack")
-	first := n.inject(p.Pod, frame)
-	fate := Fate{SourceNAT: strings.Contains(first, "nat(src=")}
-	if found := destinationNAT.FindStringSubmatch(first); found != nil {
-		var err error
-		if fate.Backend, err = netip.ParseAddrPort(found[1]); err != nil {
-			fate.Backend = netip.AddrPortFrom(netip.MustParseAddr(found[1]), 0)
-		}
-	} else {
-		fate.Punted = strings.Contains(first, "controller(")
-	}
-	if found := deliveredToPod.FindStringSubmatch(first); found != nil {
-		fate.Pod = found[1]
-		if found = deliveredToPod.FindStringSubmatch(n.inject(p.Pod, frame)); found != nil {
-			fate.NextPod = found[1]
-		}
-	}
-	return fate
-}
-
-// inject returns the datapath flows that one frame causes.
-func (n *Node) inject(pod int, frame string) string {
-	n.t.Helper()
-	n.Control(Switch, "revalidator/purge")
-	n.Control(Switch, "netdev-dummy/receive", n.podName(pod), frame)
-	return n.Control(Switch, "dpctl/dump-flows", "--names")
-}
-
-func (n *Node) frame(p Packet) string {
 	n.t.Helper()
 	protocol := cmp.Or(p.Protocol, "tcp")
 	to, err := netip.ParseAddrPort(p.To)
 	if err != nil || protocolNumber[protocol] == 0 || p.Pod < 0 || p.Pod >= n.pods {
 		n.t.Fatalf("ovntest: cannot send %+v: it needs an address with a port, a known protocol and one of %d pods", p, n.pods)
 	}
-	ip := fmt.Sprintf("eth_type(0x0800),ipv4(src=%s,dst=%s,proto=%d,tos=0,ttl=64,frag=no)",
-		n.Pod(p.Pod).IPv4, to.Addr(), protocolNumber[protocol])
+	client := n.Pod(p.Pod).IPv4
 	if to.Addr().Is6() {
-		ip = fmt.Sprintf("eth_type(0x86dd),ipv6(src=%s,dst=%s,label=0,proto=%d,tclass=0,hlimit=64,frag=no)",
-			n.Pod(p.Pod).IPv6, to.Addr(), protocolNumber[protocol])
+		client = n.Pod(p.Pod).IPv6
 	}
-	frame := fmt.Sprintf("in_port(%d),eth(src=%s,dst=%s),%s,%s(src=%d,dst=%d)",
-		p.Pod+1, mac(n.subnet, firstPodHost+p.Pod), mac(n.subnet, 1), ip, protocol, cmp.Or(p.SourcePort, 40000), to.Port())
+	request := segment{p.Pod, netip.AddrPortFrom(client, uint16(cmp.Or(p.SourcePort, 40000))), to}
+
+	n.Control(Switch, "dpctl/ct-disable-tcp-seq-chk") // injected segments have no sequence numbers
+	n.Control(Switch, "revalidator/purge")
+	n.Control(Switch, "dpctl/flush-conntrack")
+	arrived := n.inject(request, protocol, "syn")
+	fate := Fate{Backend: n.translation(to)}
+	if !fate.Backend.IsValid() {
+		fate.Punted = strings.Contains(n.Control(Switch, "dpctl/dump-flows"), "controller(")
+	}
+	i := slices.IndexFunc(arrived, func(s segment) bool { return s.to == cmp.Or(fate.Backend, to) })
+	if i < 0 {
+		return fate
+	}
+	got := arrived[i]
+	fate.Pod, fate.SourceNAT = n.podName(got.pod), got.from.Addr() != client
+	fate.Established = slices.Contains(n.inject(segment{got.pod, got.to, got.from}, protocol, "syn|ack"), segment{p.Pod, to, request.from}) &&
+		slices.Contains(n.inject(request, protocol, "ack"), got)
+	return fate
+}
+
+var connection = regexp.MustCompile(`orig=\(src=[^,]+,dst=([^,]+),sport=\d+,dport=(\d+)\),reply=\(src=([^,]+),dst=[^,]+,sport=(\d+)`)
+
+// translation returns what conntrack has turned a destination into.
+func (n *Node) translation(to netip.AddrPort) netip.AddrPort {
+	n.t.Helper()
+	endpoint := func(addr, port string) netip.AddrPort {
+		number, _ := strconv.ParseUint(port, 10, 16) // the pattern allows only digits
+		return netip.AddrPortFrom(netip.MustParseAddr(addr), uint16(number))
+	}
+	for _, found := range connection.FindAllStringSubmatch(n.Control(Switch, "dpctl/dump-conntrack"), -1) {
+		if backend := endpoint(found[3], found[4]); endpoint(found[1], found[2]) == to && backend != to {
+			return backend
+		}
+	}
+	return netip.AddrPort{}
+}
+
+// inject sends a segment from its pod, and returns what the pods then received.
+func (n *Node) inject(s segment, protocol, tcpFlags string) []segment {
+	n.t.Helper()
+	ip := "eth_type(0x0800),ipv4(src=%s,dst=%s,proto=%d,tos=0,ttl=64,frag=no)"
+	if s.to.Addr().Is6() {
+		ip = "eth_type(0x86dd),ipv6(src=%s,dst=%s,label=0,proto=%d,tclass=0,hlimit=64,frag=no)"
+	}
+	frame := fmt.Sprintf("in_port(%d),eth(src=%s,dst=%s),"+ip+",%s(src=%d,dst=%d)",
+		s.pod+1, mac(n.subnet, firstPodHost+s.pod), mac(n.subnet, 1),
+		s.from.Addr(), s.to.Addr(), protocolNumber[protocol], protocol, s.from.Port(), s.to.Port())
 	if protocol == "tcp" {
-		frame += ",tcp_flags(syn)"
+		frame += ",tcp_flags(" + tcpFlags + ")"
 	}
-	return frame
+	n.received(protocol)
+	n.Control(Switch, "netdev-dummy/receive", n.podName(s.pod), frame)
+	n.Control(Switch, "version") // its main loop forwards the frame before it answers again
+	return n.received(protocol)
 }

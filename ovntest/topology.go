@@ -72,7 +72,7 @@ func (n *Node) buildNetwork() {
 		s.addf("lrp-set-gateway-chassis rtos-%s %[1]s 1", name)
 
 		s.addf("lr-add %s", gateway)
-		s.addf("set Logical_Router %s options:chassis=%s", gateway, name)
+		s.addf("set Logical_Router %s options:chassis=%s options:lb_force_snat_ip=router_ip", gateway, name)
 		s.addf("add Logical_Router %s load_balancer_group @group", gateway)
 		s.link(gateway, "rtoj-"+name, "join", mac(0, subnet), fmt.Sprintf("100.64.0.%d/16 fd98::%[1]d/64", subnet))
 		s.addf("lr-route-add %s 10.244.0.0/16 100.64.0.100", gateway)
@@ -101,7 +101,26 @@ func (n *Node) buildBridge() {
 		logical.add("lsp-set-addresses", pod.Name, fmt.Sprintf("%s %s %s", mac(n.subnet, firstPodHost+i), pod.IPv4, pod.IPv6))
 		physical.addf("add-port br-int %s", pod.Name)
 		physical.addf("set Interface %s external_ids:iface-id=%[1]s ofport_request=%d", pod.Name, i+1)
+		physical.add("set", "Interface", pod.Name, fmt.Sprintf("options:tx_pcap=%q", n.pcap(i)))
 	}
 	n.NBCtl(logical...)
 	n.Run("ovs-vsctl", physical...)
+}
+
+// tunnelAddress exists only inside the dummy datapath.
+func (n *Node) tunnelAddress() string { return fmt.Sprintf("198.18.0.%d", n.subnet) }
+
+// wireTo gives n a physical bridge on which its tunnels reach the peer.
+func (n *Node) wireTo(peer *Node, end string) {
+	n.t.Helper()
+	const underlay = 255
+	var s script
+	s.addf("add-br br-phys")
+	s.addf("set Bridge br-phys other-config:hwaddr=%s", mac(underlay, n.subnet))
+	s.add("add-port", "br-phys", "wire")
+	s.add("set", "Interface", "wire", "options:"+end+n.central.path("wire.sock"))
+	n.Run("ovs-vsctl", s...)
+	n.Control(Switch, "netdev-dummy/ip4addr", "br-phys", n.tunnelAddress()+"/24")
+	n.Control(Switch, "ovs/route/add", n.tunnelAddress()+"/24", "br-phys")
+	n.Control(Switch, "tnl/neigh/set", "br-phys", peer.tunnelAddress(), mac(underlay, peer.subnet))
 }

@@ -136,9 +136,20 @@ func (t *table) columnIndex(name string) int {
 
 func (t *table) newRow(uuid string) Row { return Row{uuid, t, make([]datum, len(t.columns))} }
 
-// finish orders the rows and drops those that two queries both selected.
+// defaults are the values that a file leaves out and a server does not.
+var defaults = map[string]datum{"string": {""}, "integer": {"0"}, "boolean": {"false"}}
+
+// finish makes snapshots from all sources alike: rows in order, once each
+// though two queries selected them, and with their default values.
 func (s *Snapshot) finish() *Snapshot {
 	for _, t := range s.tables {
+		for i, c := range t.columns {
+			for _, row := range t.rows {
+				if !c.optional && !c.many && row.values[i] == nil {
+					row.values[i] = defaults[c.key]
+				}
+			}
+		}
 		slices.SortFunc(t.rows, func(a, b Row) int { return cmp.Compare(a.UUID, b.UUID) })
 		t.rows = slices.CompactFunc(t.rows, func(a, b Row) bool { return a.UUID == b.UUID })
 	}

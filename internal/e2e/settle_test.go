@@ -1,0 +1,116 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ovnverify/ovnverify"
+	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/ovntest"
+)
+
+func TestHealthyNodeIsSampledOnce(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	l.add(manyServices(effort(300, 2500), 3)...)
+	config := l.config()
+	config.Settle, config.Settling = time.Hour, func(int, time.Duration) { t.Fatal("a second sample") }
+	assert.Equal(t, diff.OK, check(t, config).Verdict)
+}
+
+func TestMismatchThatClearsIsNoFault(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	l.StageStaleReject(service("web", "172.30.0.1:80", "10.244.1.4:80"))
+	config := l.config()
+	config.Settle, config.Settling = time.Hour, func(mismatches int, _ time.Duration) {
+		assert.Equal(t, 2, mismatches)
+		l.Resume(ovntest.Controller)
+		l.Sync()
+	}
+	assert.Empty(t, check(t, config).Findings)
+}
+
+func TestStuckFlowUnderChangingIntent(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	s := service("web", "172.30.0.1:80", "10.244.1.4:80")
+	l.StageStaleReject(s)
+	config, port := l.config(), 8000
+	config.Settle, config.Settling = 500*time.Millisecond, func(int, time.Duration) {
+		port++
+		l.SetBackends(s, "172.30.0.1:80", fmt.Sprint("10.244.1.4:", port))
+		l.NBCtl("--wait=sb", "sync")
+	}
+	report := check(t, config)
+	require.Equal(t, []string{"punted 172.30.0.1:80 GR_node1", "punted 172.30.0.1:80 node1"}, errorsOf(report))
+	assert.Equal(t, diff.OpenFlow, report.Findings[0].Layer)
+}
+
+// alwaysBehind makes the bridge lag one change behind in every sample.
+func (l lab) alwaysBehind() ovnverify.Config {
+	s, port := service("web", "172.30.0.1:80", "10.244.1.4:80"), 8000
+	l.StageStaleReject(s)
+	config := l.config()
+	config.Settle, config.Settling = 300*time.Millisecond, func(int, time.Duration) {
+		l.Resume(ovntest.Controller)
+		l.Sync()
+		l.Pause(ovntest.Controller)
+		port++
+		l.SetBackends(s, "172.30.0.1:80", fmt.Sprint("10.244.1.4:", port))
+	}
+	return config
+}
+
+func TestConverging(t *testing.T) {
+	config := start(t, ovntest.Config{}).alwaysBehind()
+	report := check(t, config)
+	assert.Equal(t, diff.OK, report.Verdict)
+	assert.Equal(t, []string{"converging 172.30.0.1:80 GR_node1", "converging 172.30.0.1:80 node1"}, warningsOf(report))
+
+	config.VIP = "172.30.0.1"
+	assert.Equal(t, diff.Unknown, check(t, config).Verdict)
+}
+
+func TestStuckVIPAmongChurn(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	churning := manyServices(300, 3)
+	l.add(append(churning, service("stuck", "172.31.0.1:80", "10.244.1.4:80"))...)
+	l.put(l.vipFlow("node1", "172.31.0.1:80"), reject)
+
+	ctx, stop := context.WithCancel(t.Context())
+	var churn sync.WaitGroup
+	rounds := 0
+	churn.Go(func() {
+		for ; ctx.Err() == nil; rounds++ {
+			var args []string
+			for i := rounds % 10; i < len(churning); i += 10 {
+				for vip := range churning[i].VIPs {
+					backends := backendList(1000+rounds*7+i, rounds/10%4) // sometimes none
+					args = append(args, "--", "set", "Load_Balancer", churning[i].LoadBalancer(), fmt.Sprintf("vips:%q=%q", vip, backends))
+				}
+			}
+			if out, err := l.Command(ctx, "ovn-nbctl", args...).CombinedOutput(); ctx.Err() == nil {
+				assert.NoError(t, err, string(out))
+			}
+		}
+	})
+	defer churn.Wait()
+	defer stop()
+
+	config, inFlight := l.config(), 0
+	config.Settle = 3 * time.Second
+	for range effort(3, 100) {
+		report := check(t, config)
+		require.Equal(t, []string{"punted 172.31.0.1:80 node1"}, errorsOf(report))
+		inFlight += strings.Count(strings.Join(warningsOf(report), " "), "converging")
+	}
+	stop()
+	churn.Wait()
+	t.Logf("%d changes of 30 Services; %d mismatches were in flight in final samples", rounds, inFlight)
+	assert.Greater(t, rounds, 10)
+}

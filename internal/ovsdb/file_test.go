@@ -1,0 +1,169 @@
+package ovsdb_test
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha1" //nolint:gosec // the file format's checksum
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/tables"
+	"github.com/ovnverify/ovnverify/ovnnb"
+	"github.com/ovnverify/ovnverify/ovntest"
+)
+
+func text(t *testing.T, s *ovsdb.Snapshot) string {
+	t.Helper()
+	data, err := io.ReadAll(s.File())
+	require.NoError(t, err)
+	return string(data)
+}
+
+// edits reach each way that a log records a change.
+var edits = []string{
+	"ls-add sw -- lb-add a 10.0.0.1:80 10.1.0.1:80 -- lb-add b 10.0.0.2:80 10.1.0.2:80 udp -- ls-lb-add sw a -- ls-lb-add sw b",
+	`set Load_Balancer a vips:"10.0.0.1:80"="10.1.0.9:80" vips:"10.0.0.3:80"="" options:reject=true selection_fields=ip_src,ip_dst`,
+	`remove Load_Balancer a vips "10.0.0.3:80" -- remove Load_Balancer a selection_fields ip_src -- set Load_Balancer b protocol=sctp name=é\u001b`,
+	`--id=@c create Load_Balancer_Health_Check vip="10.0.0.1:80" -- add Load_Balancer a health_check @c`,
+	"clear Load_Balancer a protocol health_check",              // the health check is collected as garbage
+	"lb-add c 10.0.0.4 10.1.0.4 -- ls-lb-add sw c", "lb-del c", // and a weak reference goes
+	"lsp-add sw p -- lsp-set-enabled p disabled", "lsp-set-enabled p enabled",
+}
+
+func TestFilesReadAsTheLiveServer(t *testing.T) {
+	node := ovntest.Start(t, ovntest.Config{})
+	for _, clustered := range []bool{false, true} {
+		file, address := filepath.Join(node.Dir, "ovnnb_db.db"), node.NB
+		if clustered {
+			standalone := file
+			file, address = filepath.Join(node.Dir, "raft.db"), "unix:"+filepath.Join(node.Dir, "raft.sock")
+			node.NBCtl("ls-del", "sw", "--", "--all", "destroy", "Load_Balancer")
+			node.Run("ovsdb-tool", "create-cluster", file, standalone, "unix:"+filepath.Join(node.Dir, "peer.sock"))
+			node.Spawn("raft", "ovsdb-server", "--remote=p"+address, file)
+			node.Run("ovsdb-client", "wait", address, tables.NorthboundDB, "connected")
+		}
+		for i, edit := range edits {
+			node.NBCtl(append([]string{"--db=" + address}, strings.Fields(strings.ReplaceAll(edit, `é\u001b`, `"é\u001b"`))...)...)
+			if i == 2 && clustered {
+				node.Control("raft", "ovsdb-server/compact")
+			}
+			queries := tables.Northbound("")
+			live, err := ovsdb.Read(t.Context(), ovsdb.Config{Address: address}, tables.NorthboundDB, queries)
+			require.NoError(t, err)
+			tool, err := ovsdb.DialTool(t.Context(), func(_ context.Context, args ...string) (string, error) {
+				return node.Run("ovsdb-client", args...), nil
+			}, address, tables.NorthboundDB)
+			require.NoError(t, err)
+			viaTool, err := tool.Select(t.Context(), queries)
+			require.NoError(t, err)
+			require.Equal(t, text(t, live), text(t, viaTool), edit)
+
+			log, err := os.ReadFile(file)
+			require.NoError(t, err)
+			for _, saved := range []string{string(log), string(log) + "OVSDB JSON 400 00\n{\"Load_", text(t, live), node.Run("ovsdb-client", "backup", address, tables.NorthboundDB)} {
+				read, err := ovsdb.ReadFile(strings.NewReader(saved), tables.NorthboundDB, queries)
+				require.NoError(t, err)
+				require.Equal(t, text(t, live), text(t, read), edit)
+			}
+		}
+	}
+}
+
+func TestManyKindsOfRowsAreAllRead(t *testing.T) {
+	node := ovntest.Start(t, ovntest.Config{})
+	for i := range 40 {
+		node.AddServices(ovntest.Service{Name: fmt.Sprint("demo/s", i), Options: map[string]string{"affinity_timeout": fmt.Sprint(i)}})
+		intent, err := ovnnb.Read(t.Context(), ovnnb.Config{Address: node.NB})
+		require.NoError(t, err)
+		require.Len(t, intent.LoadBalancers, i+1)
+	}
+}
+
+const schema = `{"name":"OVN_Northbound","tables":{"Load_Balancer":{"columns":{"name":{"type":"string"},` +
+	`"vips":{"type":{"key":"string","value":"string","min":0,"max":"unlimited"}}}}}}`
+
+func records(magic string, bodies ...string) string {
+	var file strings.Builder
+	for _, body := range bodies {
+		fmt.Fprintf(&file, "OVSDB %s %d %x\n%s\n", magic, len(body)+1, sha1.Sum([]byte(body+"\n")), body) //nolint:gosec // the format's checksum
+	}
+	return file.String()
+}
+
+func named(name string) string { return `{"Load_Balancer":{"1":{"name":"` + name + `"}}}` }
+
+var raftLog = []string{
+	`{"name":"OVN_Northbound","prev_index":1,"prev_data":[` + schema + `,{}]}`,
+	`{"term":1,"index":2,"data":[null,{"Load_Balancer":{"2":{"name":"never committed"}}}]}`,
+	`{"term":2,"index":2,"data":[null,` + named("kept") + `]}`,
+	`{"term":2,"index":3,"data":[` + schema + `,null]}`,
+}
+
+func TestRaftEntriesCanBeOverwritten(t *testing.T) {
+	intent, err := ovnnb.Parse(strings.NewReader(records("CLUSTER", raftLog...)))
+	require.NoError(t, err)
+	require.Len(t, intent.LoadBalancers, 1)
+	assert.Equal(t, "kept", intent.LoadBalancers[0].Name)
+}
+
+func TestDamagedFiles(t *testing.T) {
+	good := records("JSON", schema, named("a"), named("b"))
+	for file, want := range map[string]error{
+		"":                                     errs.ErrMalformed,
+		"hello\n":                              errs.ErrWrongSource,
+		good[:len(schema)+80]:                  errs.ErrMalformed, // empty is not the same as cut
+		good + "OVSDB JSON 9999999999 0\n":     errs.ErrLimit,
+		strings.Replace(good, `"a"`, `"x"`, 1): errs.ErrMalformed,
+		strings.ReplaceAll(good, "\n", "\r\n"): errs.ErrMalformed,
+		records("JSON", `{"name":"OVN_Southbound"}`, "{}"): errs.ErrWrongSource,
+	} {
+		_, err := ovnnb.Parse(strings.NewReader(file))
+		assert.ErrorIs(t, err, want, file)
+	}
+}
+
+func TestAddresses(t *testing.T) {
+	for address, want := range map[string]string{
+		"unix:/run/a.sock": "[unix:/run/a.sock]",
+		"/run/a.sock":      "[unix:/run/a.sock]",
+		"tcp:[10.0.0.1]:6641, ssl://db:9641,cid:12-34": "[tcp:10.0.0.1:6641 ssl:db:9641]",
+		"tcp:[fd00::1]": "[tcp:[fd00::1]:6640]",
+	} {
+		endpoints, err := ovsdb.ParseAddress(address)
+		require.NoError(t, err)
+		assert.Equal(t, want, fmt.Sprint(endpoints))
+	}
+	for _, address := range []string{"", "ptcp:6641", "tcp:fd00::1:6641", "tcp:db:port", "db:6641"} {
+		_, err := ovsdb.ParseAddress(address)
+		assert.ErrorContains(t, err, "bad address")
+	}
+}
+
+// FuzzReadFile takes the input both as a file and as records, one to a line,
+// since a fuzzer would never get past a checksum.
+func FuzzReadFile(f *testing.F) {
+	f.Add([]byte(records("JSON", schema, named("a"))))
+	f.Add([]byte(strings.Join(raftLog, "\n")))
+	f.Add([]byte(schema + "\n" + named("a") + "\n" + `{"_is_diff":true,"Load_Balancer":{"1":{"vips":["map",[["10.0.0.1:80","[::1]:80,"]]]},"2":null}}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		lines := strings.Split(string(data), "\n")
+		for _, file := range []string{string(data), records("JSON", lines...), records("CLUSTER", lines...)} {
+			s, err := ovsdb.ReadFile(strings.NewReader(file), tables.NorthboundDB, tables.Northbound(""))
+			if err != nil {
+				continue
+			}
+			_, err = ovnnb.Parse(s.File())
+			require.NoError(t, err)
+			require.NoError(t, s.WriteFile(new(bytes.Buffer)))
+		}
+	})
+}
