@@ -62,8 +62,13 @@ func (j *judge) affinity(q question) result {
 		j.aside.Run(j.bridge, q.between(q.learnAffinity, q.learnAffinity), &packet)
 		r := found(FlowMissing, nil, "session affinity is lost: no flow remembers the clients of %s", endpoint(backend))
 		r.uncertain = j.evidence.mayLackAny(j.aside.Steps)
-		if j.aside.Learn != nil {
-			r = j.returningClient(q, backend, j.aside.Learn)
+		if learned := j.aside.Learn; learned != nil {
+			// OVN itself ties the flows of a backend with a port and without.
+			if r = j.returningClient(q, backend, learned); r.failed() && j.aside.Rival != nil {
+				rival := q
+				rival.preferRivals = !q.preferRivals
+				r = j.returningClient(rival, backend, learned)
+			}
 		}
 		if r.kind != "" {
 			r.lostAffinity = backend
@@ -75,7 +80,7 @@ func (j *judge) affinity(q question) result {
 
 func (j *judge) returningClient(q question, backend netip.AddrPort, learned *openflow.Learn) result {
 	route, packet, w := q.route, q.packet(), &j.aside
-	route.Learned = learned
+	route.Learned, route.PreferRivals = learned, q.preferRivals
 	w.Run(j.bridge, route, &packet)
 	client := "a client that returns to " + endpoint(backend)
 	switch {

@@ -1,5 +1,138 @@
 package e2e
 
-const fakeKubectlVariable = "X"
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
 
-func fakeKubectl([]string) int { return 0 }
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ovnverify/ovnverify"
+	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/ovntest"
+)
+
+// fakeKubectlVariable makes the test binary stand in for kubectl, since no
+// container runtime is at hand. It names a folder with pods.json.
+const fakeKubectlVariable = "OVNVERIFY_FAKE_KUBECTL"
+
+// fakePods maps each node to the command prefix that enters it. A node with
+// none has a pending pod.
+type fakePods map[string][]string
+
+func fakeKubectl(args []string) int {
+	dir := os.Getenv(fakeKubectlVariable)
+	var pods fakePods
+	data, err := os.ReadFile(filepath.Join(dir, "pods.json"))
+	if err != nil || json.Unmarshal(data, &pods) != nil {
+		return 1
+	}
+	if log, err := os.OpenFile(filepath.Join(dir, "log"), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600); err == nil {
+		fmt.Fprintln(log, strings.Join(args, " "))
+		log.Close()
+	}
+	switch line := strings.Join(args, " "); {
+	case line == "get pods -n ovn-kubernetes -l app=ovnkube-node -o json":
+		var items []string
+		for node, enter := range pods {
+			items = append(items, fmt.Sprintf(`{"metadata":{"name":"pod-%s"},"status":{"phase":%q},`+
+				`"spec":{"nodeName":%[1]q,"containers":[{"name":"nb-ovsdb"},{"name":"ovnkube-controller"}]}}`, node, map[bool]string{true: "Running", false: "Pending"}[enter != nil]))
+		}
+		fmt.Printf(`{"items":[%s]}`, strings.Join(items, ","))
+	case args[0] == "get":
+		fmt.Fprintln(os.Stderr, "Error from server (Forbidden)")
+		return 1
+	case strings.HasPrefix(line, "exec -n ovn-kubernetes pod-") && strings.Contains(line, " -c ovnkube-controller -- "):
+		argv := slices.Concat(pods[strings.TrimPrefix(args[3], "pod-")], args[7:])
+		program, _ := exec.LookPath(argv[0])
+		fmt.Fprintln(os.Stderr, syscall.Exec(program, argv, os.Environ()))
+		return 1
+	}
+	return 0
+}
+
+func (pods fakePods) config(t *testing.T) (config ovnverify.ClusterConfig, log string) {
+	t.Helper()
+	data, err := json.Marshal(pods)
+	require.NoError(t, err)
+	dir := files{"pods.json": string(data)}.folder(t)
+	t.Setenv(fakeKubectlVariable, dir)
+	self, err := os.Executable()
+	require.NoError(t, err)
+	config.Kubectl, config.Settle, config.Timeout = self, ovnverify.OneSample, 10*time.Second
+	return config, filepath.Join(dir, "log")
+}
+
+func TestCluster(t *testing.T) {
+	pods, saved := fakePods{"hangs": {"sh", "-c", "exec sleep 3600"}, "pending": nil}, files{}
+	postgres := service("postgres", "172.30.0.1:5432", "10.244.1.4:5432")
+	for _, name := range []string{"node1", "node2", "node10"} {
+		l := start(t, ovntest.Config{Name: name})
+		if pods[name] = l.enter(); name == "node2" {
+			l.StageStaleReject(postgres)
+		} else {
+			l.add(postgres)
+		}
+		for file, content := range l.saved() {
+			saved[name+"/"+file] = content
+		}
+	}
+	config, _ := pods.config(t)
+	var progress []int
+	config.Parallel, config.Progress = 2, func(done, _ int) { progress = append(progress, done) }
+	report, err := ovnverify.CheckCluster(t.Context(), config)
+	require.NoError(t, err)
+	assert.Equal(t, diff.Broken, report.Verdict)
+	assert.Equal(t, []int{1, 2, 3, 4, 5}, progress)
+	var text strings.Builder
+	require.NoError(t, report.WriteText(&text, diff.TextOptions{}))
+	for _, line := range []string{
+		"BROKEN 5 nodes: 1 broken, 2 not checked, 2 ok\n", `hangs +not checked .*no answer within 10s`, `pending +not checked +its pod pod-pending is Pending`,
+		`node2 +broken +1 VIP, 1 broken`, `node10 +ok`, "demo/postgres: punted on 1 of 5 nodes\n  nodes  node2\n",
+	} {
+		assert.Regexp(t, line, text.String())
+	}
+
+	report, err = ovnverify.CheckCluster(t.Context(), ovnverify.ClusterConfig{Config: ovnverify.Config{From: []string{files{"all.tar": saved.tar(t)}.folder(t)}}})
+	require.NoError(t, err)
+	require.NoError(t, report.WriteText(io.Discard, diff.TextOptions{}))
+	verdicts := map[string]diff.Verdict{}
+	for _, node := range report.Nodes {
+		verdicts[node.Name] = node.Verdict
+	}
+	assert.True(t, maps.Equal(map[string]diff.Verdict{"node1": diff.OK, "node2": diff.Broken, "node10": diff.OK}, verdicts), "%v", report.Nodes)
+}
+
+func TestClusterReadsCentralDatabasesOnce(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	remote := lab{l.StartRemote(), t}
+	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"))
+	config, log := fakePods{"node1": l.enter(), "remote": remote.enter()}.config(t)
+	report, err := ovnverify.CheckCluster(t.Context(), config)
+	require.NoError(t, err)
+	assert.Equal(t, diff.OK, report.Verdict)
+	commands, err := os.ReadFile(log)
+	require.NoError(t, err)
+	for table, reads := range map[string]int{"Load_Balancer": 1, "Port_Binding": 1, "Interface": 2} {
+		assert.Equal(t, reads, strings.Count(string(commands), `"table":"`+table+`"`), table)
+	}
+}
+
+func TestClusterWithNoNodeChecked(t *testing.T) {
+	config, _ := fakePods{"node1": {"false"}}.config(t)
+	_, err := ovnverify.CheckCluster(t.Context(), config)
+	require.ErrorContains(t, err, "none of the 1 nodes could be checked")
+	config.Namespace = "elsewhere"
+	_, err = ovnverify.CheckCluster(t.Context(), config)
+	assert.ErrorContains(t, err, "Forbidden")
+}

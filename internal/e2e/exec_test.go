@@ -1,0 +1,92 @@
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ovnverify/ovnverify"
+	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/ovntest"
+)
+
+// enter is a command prefix with only the node's environment, as a pod has.
+func (l lab) enter() []string { return slices.Concat([]string{"env", "-i"}, l.Env()) }
+
+// exec tells seen, if it is not nil, of each command.
+func (l lab) exec(seen func(string)) ovnverify.ExecFunc {
+	var mu sync.Mutex
+	return func(ctx context.Context, argv []string, stdout io.Writer) error {
+		if seen != nil {
+			mu.Lock()
+			seen(strings.Join(argv, " "))
+			mu.Unlock()
+		}
+		return ovnverify.Command(l.enter()...)(ctx, argv, stdout)
+	}
+}
+
+func TestExecGivesTheSameFindings(t *testing.T) {
+	l := startFaulty(t)
+	direct := l.check()
+	for name, exec := range map[string]ovnverify.ExecFunc{
+		"as kubectl": l.exec(nil),
+		"as ssh":     ovnverify.Command(append(l.enter(), "sh", "-c", `eval "$*"`, "ssh")...),
+	} {
+		config := ovnverify.Config{Exec: exec, Settle: ovnverify.OneSample}
+		assert.Equal(t, direct, check(t, config), name)
+
+		var capture bytes.Buffer
+		_, err := ovnverify.Capture(t.Context(), config, &capture)
+		require.NoError(t, err)
+		assert.Equal(t, direct, files{"c": capture.String()}.check(t), name)
+
+		config.Service, config.Trace = "demo/sticky", true
+		assert.Equal(t, diff.OK, check(t, config).Verdict, name)
+		x, err := ovnverify.Explain(t.Context(), config, "demo/postgres")
+		require.NoError(t, err)
+		assert.Contains(t, x.String(), "ofproto/trace agrees", name)
+	}
+}
+
+func TestExecSparesTheSwitchAWideGroup(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	wide := service("wide", "172.30.0.1:80", backendList(0, 1000))
+	l.add(wide, service("middling", "172.30.0.2:80", backendList(2000, 400)), service("small", "172.30.0.3:80", "10.244.1.4:80"))
+	config := ovnverify.Config{Settle: ovnverify.OneSample, Exec: l.exec(func(command string) {
+		assert.False(t, strings.HasSuffix(command, "dump-groups br-int"), "asked for all groups")
+	})}
+	unverified := []string{"unverified 172.30.0.1:80 GR_node1", "unverified 172.30.0.1:80 node1"}
+	assert.Equal(t, unverified, listed(check(t, config), func(diff.Finding) bool { return true }))
+
+	// The bridge's own statistics guard too, when the intent has shrunk.
+	l.Pause(ovntest.Controller)
+	l.nb("lb-del Service_demo/middling_TCP_cluster")
+	l.SetBackends(wide, "172.30.0.1:80", "10.244.1.4:80")
+	assert.Equal(t, unverified, warningsOf(check(t, config)))
+	assert.Equal(t, "pod1", l.Send(ovntest.Packet{To: "172.30.0.3:80"}).Pod, "ovs-vswitchd is alive")
+}
+
+func TestExecReadsALargeBridgeTableByTable(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	l.add(manyServices(400, 75)...)
+	config := ovnverify.Config{Settle: ovnverify.OneSample, Timeout: l.config().Timeout, Exec: l.exec(func(command string) {
+		assert.False(t, strings.HasSuffix(command, "dump-flows br-int"), "asked for all flows")
+	})}
+	assert.Equal(t, l.requireOK(), check(t, config))
+}
+
+func TestExecKeepsDatabaseTextFromTheShell(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	l.Stop(ovntest.Controller)
+	l.Run("ovs-vsctl", "--no-wait", "add-br", "$(oops)", "--", "set", "Open_vSwitch", ".", `external_ids:ovn-bridge="$(oops)"`)
+	_, err := ovnverify.Check(t.Context(), ovnverify.Config{Exec: l.exec(func(command string) { assert.NotContains(t, command, "oops") })})
+	assert.ErrorContains(t, err, "not safe in a command")
+}

@@ -1,0 +1,91 @@
+package e2e
+
+import (
+	"iter"
+	"os"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/ovnverify/ovnverify"
+	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/ovntest"
+)
+
+func TestWatchOutlivesRestarts(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"))
+	config := ovnverify.WatchConfig{Config: l.config(), Interval: time.Millisecond, CaptureDir: files{"mine.tar.gz": "kept"}.folder(t), KeepCaptures: 2}
+	config.SB = ""
+	pull, stop := iter.Pull(ovnverify.Watch(t.Context(), config))
+	defer stop()
+	next := func(appeared, cleared int) ovnverify.Update {
+		t.Helper()
+		u, _ := pull()
+		require.Len(t, u.Appeared, appeared)
+		require.Len(t, u.Cleared, cleared)
+		require.NoError(t, u.CaptureErr)
+		return u
+	}
+	assert.Equal(t, diff.OK, next(0, 0).Report.Verdict)
+
+	for _, daemon := range []ovntest.Daemon{ovntest.NorthboundDB, ovntest.Switch, ovntest.LocalDB} {
+		l.put(l.vipFlow("node1", "172.30.0.1:80"), "drop")
+		u := next(1, 0)
+		assert.Equal(t, errorsOf(u.Report), errorsOf(check(t, ovnverify.Config{From: []string{u.Capture}})))
+		assert.Empty(t, next(0, 0).Capture)
+
+		l.Stop(daemon)
+		require.ErrorIs(t, next(0, 0).Err, ovnverify.ErrUnavailable)
+		l.Restart(daemon)
+		l.heal()
+		assert.Equal(t, diff.Dropped, next(0, 1).Cleared[0].Kind)
+	}
+	kept, err := os.ReadDir(config.CaptureDir)
+	require.NoError(t, err)
+	assert.Len(t, kept, 3, "two captures, and a file that is not the watch's")
+
+	// A fault that can no longer be seen has not cleared.
+	l.put(l.vipFlow("node1", "172.30.0.1:80"), "drop")
+	next(1, 0)
+	l.Stop(ovntest.SouthboundDB)
+	assert.Equal(t, diff.Unverified, next(1, 0).Appeared[0].Kind)
+	l.Restart(ovntest.SouthboundDB)
+	assert.Equal(t, diff.Unverified, next(0, 1).Cleared[0].Kind)
+}
+
+func TestWatchStaysFlat(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	l.StageStaleReject(service("web", "172.30.0.1:80", "10.244.1.4:80"))
+	running := goleak.IgnoreCurrent()
+	held := func() (bytes uint64, descriptors int) {
+		goleak.VerifyNone(t, running)
+		runtime.GC()
+		runtime.GC() // the second empties the pools
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		open, _ := os.ReadDir("/proc/self/fd") // none where there is no /proc
+		return stats.HeapAlloc, len(open)
+	}
+
+	const warmUp = 10
+	var startBytes uint64
+	var startDescriptors int
+	checks, total := 0, effort(60, 1000)
+	for u := range ovnverify.Watch(t.Context(), ovnverify.WatchConfig{Config: l.config(), Interval: time.Nanosecond}) {
+		require.NoError(t, u.Err)
+		if checks++; checks == warmUp {
+			startBytes, startDescriptors = held()
+		} else if checks == warmUp+total {
+			bytes, descriptors := held()
+			t.Logf("over %d checks the heap went from %d to %d KiB", total, startBytes>>10, bytes>>10)
+			assert.Less(t, bytes, startBytes+256<<10)
+			assert.LessOrEqual(t, descriptors, startDescriptors)
+			return
+		}
+	}
+}
