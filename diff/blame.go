@@ -87,7 +87,7 @@ func command(words ...string) string {
 
 // ovsdbString quotes s as ovn-nbctl reads a key or a value.
 func ovsdbString(s string) string {
-	quoted, _ := json.Marshal(s) //nolint:errchkjson // a string always encodes
+	quoted, _ := json.Marshal(s) // a string always encodes
 	return string(quoted)
 }
 

@@ -62,15 +62,10 @@ func (j *judge) affinity(q question) result {
 		j.aside.Run(j.bridge, q.between(q.learnAffinity, q.learnAffinity), &packet)
 		r := found(FlowMissing, nil, "session affinity is lost: no flow remembers the clients of %s", endpoint(backend))
 		r.uncertain = j.evidence.mayLackAny(j.aside.Steps)
-		if learned := j.aside.Learn; learned != nil {
-			// OVN itself ties the flows of a backend with a port and without.
-			if r = j.returningClient(q, backend, learned); r.failed() && j.aside.Rival != nil {
-				rival := q
-				rival.preferRivals = !q.preferRivals
-				r = j.returningClient(rival, backend, learned)
-			}
+		if j.aside.Learn != nil {
+			r = j.returningClient(q, backend, j.aside.Learn)
 		}
-		if r.kind != "" {
+		if r.kind != "" && !takenByPortless(q, backend, r.have) {
 			r.lostAffinity = backend
 			return r
 		}
@@ -78,9 +73,18 @@ func (j *judge) affinity(q question) result {
 	return result{}
 }
 
+// takenByPortless reports whether OVN's own flows overlap: the one for a backend
+// without a port also matches the clients of the same address with one.
+func takenByPortless(q question, backend netip.AddrPort, have []netip.AddrPort) bool {
+	bare := netip.AddrPortFrom(backend.Addr(), 0)
+	return bare != backend && slices.Equal(have, []netip.AddrPort{bare}) && slices.ContainsFunc(q.served, func(entries []*entry) bool {
+		return entries[0].lb.Affinity && slices.Contains(entries[0].Backends, bare)
+	})
+}
+
 func (j *judge) returningClient(q question, backend netip.AddrPort, learned *openflow.Learn) result {
 	route, packet, w := q.route, q.packet(), &j.aside
-	route.Learned, route.PreferRivals = learned, q.preferRivals
+	route.Learned = learned
 	w.Run(j.bridge, route, &packet)
 	client := "a client that returns to " + endpoint(backend)
 	switch {

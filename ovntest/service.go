@@ -93,7 +93,7 @@ func (s Service) insert(i int) json.RawMessage {
 }
 
 func quote(s string) json.RawMessage {
-	text, _ := json.Marshal(s) //nolint:errchkjson // a string always encodes
+	text, _ := json.Marshal(s) // a string always encodes
 	return text
 }
 

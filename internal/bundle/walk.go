@@ -51,7 +51,7 @@ type walker struct {
 }
 
 func walkFile(ctx context.Context, name string, visit func(leaf) error, skipped func(error)) error {
-	f, err := os.Open(name) //nolint:gosec // the user's own evidence
+	f, err := os.Open(name)
 	if err != nil {
 		return err
 	}

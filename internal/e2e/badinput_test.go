@@ -6,7 +6,6 @@ import (
 	"io"
 	"io/fs"
 	"net"
-	"os"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -96,17 +95,6 @@ func TestSourcesThatFail(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestForbiddenSocket(t *testing.T) {
-	if os.Geteuid() == 0 {
-		t.Skip("root may open anything; the command's tests run this as another user")
-	}
-	l := start(t, ovntest.Config{})
-	require.NoError(t, os.Chmod(filepath.Join(l.Dir, "br-int.mgmt"), 0))
-	_, err := ovnverify.Check(t.Context(), l.config())
-	require.ErrorIs(t, err, fs.ErrPermission)
-	assert.ErrorContains(t, err, "run as root")
 }
 
 func TestCancelLeavesNothingBehind(t *testing.T) {

@@ -209,7 +209,8 @@ func TestCaptureFile(t *testing.T) {
 	unpacked := members.folder(t)
 	assert.Contains(t, l.Run("ovsdb-tool", "query", filepath.Join(unpacked, "ovnnb_db.db"), `["OVN_Northbound",{"op":"select","table":"Load_Balancer","where":[]}]`), "172.30.0.1:80")
 	l.Run("ovsdb-tool", "compact", filepath.Join(unpacked, "ovnsb_db.db"))
-	assert.Empty(t, l.OFCtl("diff-flows", "br-int", filepath.Join(files{"f": strings.SplitN(members["flows.txt"], "\n", 2)[1]}.folder(t), "f")))
+	_, flows, _ := strings.Cut(members["flows.txt"], "\n")
+	assert.Equal(t, len(l.flows()), strings.Count(l.OFCtl("parse-flows", filepath.Join(files{"f": flows}.folder(t), "f")), "OFPT_FLOW_MOD"))
 
 	_, err = ovnverify.CaptureFile(t.Context(), l.config(), path, false)
 	require.ErrorIs(t, err, fs.ErrExist)

@@ -41,8 +41,8 @@ func TestRandomSetUpsAndDamage(t *testing.T) {
 		require.Equal(r, diff.OK, report.Verdict, "%s", report)
 		before := map[string][]ovntest.Fate{}
 		for _, v := range vips {
-			l.fates(v.vip, v.protocol) // OVN drops the packet that session affinity learns from
-			before[v.vip] = l.fates(v.vip, v.protocol)
+			l.service(v) // OVN drops the packet that session affinity learns from
+			before[v.vip] = l.service(v)
 		}
 
 		victim := rapid.SampledFrom(vips).Draw(r, "victim")
@@ -54,7 +54,7 @@ func TestRandomSetUpsAndDamage(t *testing.T) {
 		}
 		anyChanged := false
 		for _, v := range vips {
-			if after := l.fates(v.vip, v.protocol); !slices.Equal(before[v.vip], after) {
+			if after := l.service(v); !slices.Equal(before[v.vip], after) {
 				anyChanged = true
 				require.True(r, named[v.vip], "%s changed from %v to %v, unreported:\n%s", v.vip, before[v.vip], after, report)
 			}
@@ -68,6 +68,19 @@ func TestRandomSetUpsAndDamage(t *testing.T) {
 	})
 	t.Logf("%d cases; real packets changed their fate in %d", cases, changed)
 	require.Greater(t, changed, cases/5, "the damage must reach real packets")
+}
+
+// service is how well a VIP serves real connections. Whether an unserved one
+// is punted or dropped does not count: the revalidator can hide a punt.
+func (l lab) service(v randomVIP) []ovntest.Fate {
+	if v.backends == "" {
+		return nil
+	}
+	fates := l.fates(v.vip, v.protocol)
+	for i := range fates {
+		fates[i].Punted = false
+	}
+	return fates
 }
 
 func (l lab) randomSetUp(r *rapid.T) (vips []randomVIP) {

@@ -3,7 +3,7 @@ package ovsdb_test
 import (
 	"bytes"
 	"context"
-	"crypto/sha1" //nolint:gosec // the file format's checksum
+	"crypto/sha1"
 	"fmt"
 	"io"
 	"os"
@@ -94,7 +94,7 @@ const schema = `{"name":"OVN_Northbound","tables":{"Load_Balancer":{"columns":{"
 func records(magic string, bodies ...string) string {
 	var file strings.Builder
 	for _, body := range bodies {
-		fmt.Fprintf(&file, "OVSDB %s %d %x\n%s\n", magic, len(body)+1, sha1.Sum([]byte(body+"\n")), body) //nolint:gosec // the format's checksum
+		fmt.Fprintf(&file, "OVSDB %s %d %x\n%s\n", magic, len(body)+1, sha1.Sum([]byte(body+"\n")), body)
 	}
 	return file.String()
 }

@@ -3,7 +3,7 @@ package ovsdb
 import (
 	"bufio"
 	"bytes"
-	"crypto/sha1" //nolint:gosec // the file format's checksum
+	"crypto/sha1"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -77,7 +77,7 @@ func (r *recordReader) body(length int64, checksum string) (gjson.Result, error)
 	const trusted = 64 << 20 // beyond this, memory follows the data and not the header's claim
 	var text strings.Builder
 	text.Grow(int(min(length, trusted)))
-	sum := sha1.New() //nolint:gosec // the file format's checksum
+	sum := sha1.New()
 	if _, err := io.CopyN(io.MultiWriter(&text, sum), r.in, length); errors.Is(err, io.EOF) {
 		return gjson.Result{}, errTorn
 	} else if err != nil {
@@ -98,7 +98,7 @@ func (r *recordReader) damaged(why string) error {
 
 func writeRecord(w io.Writer, body []byte) error {
 	body = append(body, '\n')
-	if _, err := fmt.Fprintf(w, "%s%d %x\n", standaloneMagic, len(body), sha1.Sum(body)); err != nil { //nolint:gosec // the file format's checksum
+	if _, err := fmt.Fprintf(w, "%s%d %x\n", standaloneMagic, len(body), sha1.Sum(body)); err != nil {
 		return err
 	}
 	_, err := w.Write(body)

@@ -15,7 +15,7 @@ import (
 func Command(prefix []string, env ...string) Func {
 	return func(ctx context.Context, argv []string, stdout io.Writer) error {
 		all := slices.Concat(prefix, argv)
-		cmd := exec.CommandContext(ctx, all[0], all[1:]...) //nolint:gosec // the user's own command
+		cmd := exec.CommandContext(ctx, all[0], all[1:]...)
 		stderr := &tail{}
 		cmd.Env, cmd.Stdout, cmd.Stderr = append(cmd.Environ(), env...), stdout, stderr
 		cmd.WaitDelay = 200 * time.Millisecond // a grandchild may hold the pipes open

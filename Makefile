@@ -1,0 +1,79 @@
+CACHE := $(CURDIR)/.cache
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+TESTFLAGS ?=
+LINT := $(CACHE)/bin/golangci-lint
+APIDIFF := $(CACHE)/bin/apidiff
+PROMTOOL := $(or $(shell command -v promtool),$(CACHE)/bin/promtool)
+
+# Use OVNVERIFY_OVN_PREFIX, or the system's OVN, or else unpack Debian's.
+SYSTEM_OVN := $(and $(shell command -v ovn-northd),$(shell command -v ovn-controller))
+OVNVERIFY_OVN_PREFIX ?= $(if $(SYSTEM_OVN),,$(CACHE)/ovn)
+OVN := $(addsuffix /bin,$(OVNVERIFY_OVN_PREFIX))
+WITH_OVN := OVNVERIFY_REQUIRE_OVN=1 OVNVERIFY_OVN_PREFIX='$(OVNVERIFY_OVN_PREFIX)'
+TEST := go test -count=1 -timeout 60m
+
+.PHONY: test test-25.03 soak fuzz bench lint api api-baseline test-alerts test-kube demo dist
+
+test: $(OVN)
+	$(WITH_OVN) $(TEST) $(TESTFLAGS) ./...
+
+test-25.03: $(CACHE)/ovn-trixie/bin
+	$(MAKE) test OVNVERIFY_OVN_PREFIX=$(CACHE)/ovn-trixie
+
+soak: $(OVN)
+	$(WITH_OVN) OVNVERIFY_SOAK=1 $(TEST) -v ./internal/e2e -run 'Random|Churn|Flat|Cut|SampledOnce'
+
+fuzz:
+	go test ./internal/ofwire -run '^$$' -fuzz FuzzDecode -fuzztime 5m
+	go test ./internal/oftext -run '^$$' -fuzz FuzzParse -fuzztime 5m
+	go test ./internal/ovsdb -run '^$$' -fuzz FuzzReadFile -fuzztime 5m
+
+bench: $(OVN)
+	$(WITH_OVN) $(TEST) -p 1 -run '^$$' -bench . ./internal/bench ./internal/ofwire ./internal/oftext ./diff
+
+lint: $(LINT)
+	go build ./...
+	go vet ./...
+	$(LINT) run
+
+api: $(APIDIFF)
+	scripts/api.sh check $(APIDIFF)
+
+api-baseline: $(APIDIFF)
+	scripts/api.sh write $(APIDIFF)
+
+test-alerts: $(PROMTOOL)
+	$(PROMTOOL) test rules deploy/alerts_test.yaml
+	OVNVERIFY_PROMTOOL=$(PROMTOOL) $(TEST) ./internal/metrics
+
+test-kube:
+	scripts/test-kube.sh $(CACHE)/kube
+
+demo: $(OVN)
+	$(WITH_OVN) $(TEST) ./internal/demo -update
+
+dist:
+	rm -rf dist
+	for arch in amd64 arm64; do \
+		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build -trimpath -o dist/ovnverify-linux-$$arch \
+			-ldflags '-s -w -X github.com/ovnverify/ovnverify/internal/version.stamped=$(VERSION)' ./cmd/ovnverify || exit; \
+	done
+	cd dist && sha256sum ovnverify-* >SHA256SUMS
+
+$(CACHE)/ovn/bin:
+	scripts/get-ovn.sh $(@D)
+
+$(CACHE)/ovn-trixie/bin:
+	scripts/get-ovn.sh $(@D) trixie
+
+$(LINT):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+$(APIDIFF):
+	GOBIN=$(@D) go install golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
+
+# Unpacked, since installing the package would start a server. It needs apt's lists.
+$(CACHE)/bin/promtool:
+	mkdir -p $(CACHE)/prometheus $(@D)
+	cd $(CACHE)/prometheus && { apt-get download promtool 2>/dev/null || apt-get download prometheus; } && dpkg-deb --extract *.deb .
+	cp $(CACHE)/prometheus/usr/bin/promtool $@

@@ -1,0 +1,44 @@
+rule_files:
+  - alerts.yaml
+
+tests:
+  - name: a fault fires after two minutes, and an empty Service never does
+    input_series:
+      - series: ovnverify_findings{instance="node1",kind="punted",severity="error"}
+        values: 0 2 2 2 2 0
+      - series: ovnverify_findings{instance="node1",kind="no-backends",severity="info"}
+        values: 4+0x5
+    alert_rule_test:
+      - {eval_time: 2m, alertname: OVNLoadBalancerBroken}
+      - eval_time: 4m
+        alertname: OVNLoadBalancerBroken
+        exp_alerts:
+          - exp_labels: {instance: node1, kind: punted, severity: critical}
+            exp_annotations:
+              summary: node1 has 2 punted findings
+              runbook_url: https://github.com/ovnverify/ovnverify/blob/main/docs/findings.md#punted
+      - {eval_time: 5m, alertname: OVNLoadBalancerBroken}
+
+  - name: a watcher that cannot check is not silent
+    input_series:
+      - series: ovnverify_findings{instance="node1",kind="unverified",severity="warning"}
+        values: 1+0x20
+      - series: ovnverify_last_check_timestamp_seconds{instance="node1"}
+        values: 0+0x20
+      - series: ovnverify_last_check_timestamp_seconds{instance="node2"}
+        values: 0+60x20
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: OVNLoadBalancersUnverified
+        exp_alerts:
+          - exp_labels: {instance: node1, kind: unverified, severity: warning}
+            exp_annotations:
+              summary: node1 cannot verify all of its load balancers
+              runbook_url: https://github.com/ovnverify/ovnverify/blob/main/docs/findings.md#unverified
+      - eval_time: 20m
+        alertname: OVNVerifyNotChecking
+        exp_alerts:
+          - exp_labels: {instance: node1, severity: warning}
+            exp_annotations:
+              summary: No check has completed for ten minutes
+              runbook_url: https://github.com/ovnverify/ovnverify/blob/main/docs/findings.md#unverified

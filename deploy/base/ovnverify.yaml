@@ -1,0 +1,79 @@
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: ovnverify
+  labels:
+    # Only this level allows hostPath volumes.
+    pod-security.kubernetes.io/enforce: privileged
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: ovnverify
+  namespace: ovnverify
+automountServiceAccountToken: false
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: ovnverify
+  namespace: ovnverify
+spec:
+  selector:
+    matchLabels:
+      app: ovnverify
+  template:
+    metadata:
+      labels:
+        app: ovnverify
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9485"
+    spec:
+      serviceAccountName: ovnverify
+      enableServiceLinks: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        - operator: Exists
+      containers:
+        - name: ovnverify
+          image: ovnverify # build deploy/Containerfile, and name your copy here
+          args: [watch, "--listen=:9485"]
+          env:
+            - name: GOMEMLIMIT
+              value: 400MiB
+          ports:
+            - name: metrics
+              containerPort: 9485
+          # No liveness probe: a restart does not help when OVN is what is down.
+          readinessProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+          resources:
+            requests:
+              cpu: 20m
+              memory: 64Mi
+            limits:
+              cpu: "1"
+              memory: 1Gi
+          securityContext:
+            # The sockets belong to root or to Open vSwitch's user.
+            runAsUser: 0
+            capabilities:
+              drop: [ALL]
+              add: [DAC_OVERRIDE]
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            seccompProfile:
+              type: RuntimeDefault
+          volumeMounts:
+            - name: openvswitch
+              mountPath: /var/run/openvswitch
+              readOnly: true
+      volumes:
+        - name: openvswitch
+          hostPath:
+            path: /var/run/openvswitch
+            type: Directory

@@ -1,0 +1,3 @@
+# Upstream keeps OVN's sockets beside Open vSwitch's.
+resources:
+  - ../base
