@@ -44,5 +44,7 @@ for platform in ovn-kubernetes openshift; do
 done
 kubectl create namespace ovn-kubernetes
 kubectl -n ovn-kubernetes run ovnkube-node-1 --image none --labels app=ovnkube-node --overrides '{"spec":{"nodeName":"worker1"}}'
-"$work/ovnverify" cluster --context test 2>&1 | tee /dev/stderr | grep -q 'worker1: its pod ovnkube-node-1 is Pending'
+answer=$("$work/ovnverify" cluster --context test 2>&1 || true)
+echo "$answer"
+echo "$answer" | grep -q 'worker1: its pod ovnkube-node-1 is Pending'
 echo "The API server accepted the manifests and answered the pod query."

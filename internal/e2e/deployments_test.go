@@ -180,12 +180,12 @@ func TestTLS(t *testing.T) {
 		config := l.config()
 		config.NB = address[c.server]
 		config.TLS = ovnverify.TLS{PrivateKey: in("client.key"), Certificate: in("client.crt"), CACert: in(c.ca + ".crt"), ServerName: c.name, ChainOnly: c.chainOnly}
-		if err := ovnverify.ExpectConsistent(t.Context(), config); c.fails != "" {
+		err := ovnverify.ExpectConsistent(t.Context(), config)
+		if c.fails != "" {
 			require.ErrorContains(t, err, c.fails)
 			continue
-		} else {
-			require.NoError(t, err)
 		}
+		require.NoError(t, err)
 		config.Exec = l.exec(nil)
 		require.NoError(t, ovnverify.ExpectConsistent(t.Context(), config))
 	}

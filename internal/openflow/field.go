@@ -52,7 +52,9 @@ var (
 
 // The fields that OVN matches or sets. Any other is kept as opaque.
 var (
-	Regs, XXRegs = defineRegisters()
+	Regs   = defineRegisters(16, 32, "reg%d NXM_NX_REG%[1]d", nxm1)
+	_      = defineRegisters(8, 64, "xreg%d OXM_OF_PKT_REG%[1]d", oxmRegs)
+	XXRegs = defineRegisters(4, 128, "xxreg%d NXM_NX_XXREG%[1]d", nxm1|111)
 
 	Metadata = define("metadata OXM_OF_METADATA", 64, Hex, oxm|2)
 
@@ -85,7 +87,7 @@ var (
 	conjID    = define("conj_id NXM_NX_CONJ_ID", 32, Decimal, nxm1|37)
 	pktMark   = define("pkt_mark NXM_NX_PKT_MARK", 32, Hex, nxm1|33)
 	EthSrc    = define("eth_src dl_src NXM_OF_ETH_SRC", 48, MAC, nxm0|2, oxm|4)
-	InPort    = define("in_port in_port in_port_oxm OXM_OF_IN_PORT NXM_OF_IN_PORT", 16, Port, nxm0|0, oxm|0)
+	InPort    = define("in_port in_port in_port_oxm OXM_OF_IN_PORT NXM_OF_IN_PORT", 16, Port, nxm0, oxm)
 	EthDst    = define("eth_dst dl_dst NXM_OF_ETH_DST", 48, MAC, nxm0|1, oxm|3)
 	VLANTCI   = define("vlan_tci NXM_OF_VLAN_TCI", 16, Hex, nxm0|4)
 	arpSHA    = define("arp_sha NXM_NX_ARP_SHA", 48, MAC, nxm1|17, oxm|24)
@@ -153,17 +155,13 @@ func register(names string, offset uint16, width uint8, notation Notation, codes
 
 // defineRegisters lays the registers out so that reg0 is the top of xreg0,
 // which is the top of xxreg0.
-func defineRegisters() (regs [16]*Field, xxregs [4]*Field) {
-	for i := range uint16(16) {
-		regs[i] = register(fmt.Sprintf("reg%d NXM_NX_REG%[1]d", i), i/4*128+(3-i%4)*32, 32, Hex, []uint32{nxm1 | uint32(i)})
+func defineRegisters(count, width uint16, names string, firstCode uint32) (registers []*Field) {
+	for i := range count {
+		start := i * width
+		offset := start/128*128 + 128 - width - start%128
+		registers = append(registers, register(fmt.Sprintf(names, i), offset, uint8(width), Hex, []uint32{firstCode + uint32(i)}))
 	}
-	for i := range uint16(8) {
-		register(fmt.Sprintf("xreg%d OXM_OF_PKT_REG%[1]d", i), i/2*128+(1-i%2)*64, 64, Hex, []uint32{oxmRegs | uint32(i)})
-	}
-	for i := range uint16(4) {
-		xxregs[i] = register(fmt.Sprintf("xxreg%d NXM_NX_XXREG%[1]d", i), i*128, 128, Hex, []uint32{nxm1 | uint32(111+i)})
-	}
-	return regs, xxregs
+	return registers
 }
 
 // FieldNamed returns the field that ovs-ofctl calls name, or nil.

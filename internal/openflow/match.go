@@ -137,7 +137,7 @@ func (m Match) Terms() []string {
 	if shorthand != "" {
 		terms = append(terms, shorthand)
 	}
-	add(Regs[:])
+	add(Regs)
 	add(fieldsAfterRegisters)
 	if opaque := m.Opaque(); opaque != "" {
 		terms = append(terms, strings.Split(opaque, ",")...)

@@ -105,7 +105,10 @@ func (r Row) Int(name string) int {
 func (r Row) Pairs(name string) iter.Seq2[string, string] {
 	atoms := r.Strings(name)
 	return func(yield func(key, value string) bool) {
-		for i := 0; i+1 < len(atoms) && yield(atoms[i], atoms[i+1]); i += 2 {
+		for i := 0; i+1 < len(atoms); i += 2 {
+			if !yield(atoms[i], atoms[i+1]) {
+				return
+			}
 		}
 	}
 }
