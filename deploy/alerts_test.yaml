@@ -3,6 +3,7 @@ rule_files:
 
 tests:
   - name: a fault fires after two minutes, and an empty Service never does
+    interval: 1m
     input_series:
       - series: ovnverify_findings{instance="node1",kind="punted",severity="error"}
         values: 0 2 2 2 2 0
@@ -20,6 +21,7 @@ tests:
       - {eval_time: 5m, alertname: OVNLoadBalancerBroken}
 
   - name: a watcher that cannot check is not silent
+    interval: 1m
     input_series:
       - series: ovnverify_findings{instance="node1",kind="unverified",severity="warning"}
         values: 1+0x20
