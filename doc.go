@@ -28,7 +28,8 @@
 //
 // # Errors
 //
-// A broken VIP is a result. An error means that the check could not run, and
-// matches one of the Err values, or the context's error, with [errors.Is].
+// A broken VIP is a result. An error means that the check could not run. One
+// about a source matches one of the Err values, or the context's error, with
+// [errors.Is]; one about the Config or a failed write is plain.
 // Cancelling the context ends any call at once and leaves nothing running.
 package ovnverify

@@ -87,6 +87,9 @@ func ExpectRejects(ctx context.Context, config Config, service string) error {
 			return fmt.Errorf("not rejected: %s", f)
 		}
 	}
+	if report.Summary.NoBackends < report.Summary.VIPs {
+		return fmt.Errorf("%s is not rejected: no datapath of %s decides some of its VIPs", service, plaintext.Line(report.Chassis))
+	}
 	return nil
 }
 
@@ -116,7 +119,8 @@ func ExpectGone(ctx context.Context, config Config, service, vip string, moreVIP
 		}
 		// The address may be another Service's by now, whose faults are its own.
 		if slices.ContainsFunc(report.Findings, func(f diff.Finding) bool {
-			return f.Kind == diff.StaleVIP || f.Kind == diff.Unverified && f.VIP == "" && report.Summary.VIPs == 0
+			ownerless := f.LoadBalancerUUID == "" && (f.VIP != "" || report.Summary.VIPs == 0)
+			return f.Kind == diff.StaleVIP || f.Kind == diff.Unverified && ownerless
 		}) {
 			return fmt.Errorf("%s is not known to be gone: %s", service, strings.TrimSpace(report.String()))
 		}

@@ -114,12 +114,15 @@ func (n *node) chassis(s *sample, p *ovnsb.Placement) (string, error) {
 		}
 	}
 	slices.Sort(own)
-	byHost := slices.IndexFunc(p.Chassis, func(c ovnsb.Chassis) bool {
-		return c.Hostname == name || strings.HasPrefix(c.Hostname, name+".")
-	})
+	byHost := named(p.Chassis, func(host string) bool { return host == name })
+	if len(byHost) == 0 {
+		byHost = named(p.Chassis, func(host string) bool { return strings.HasPrefix(host, name+".") })
+	}
 	switch {
-	case name != "" && byHost >= 0:
-		return p.Chassis[byHost].Name, nil
+	case name != "" && len(byHost) == 1:
+		return byHost[0], nil
+	case name != "" && len(byHost) > 1:
+		return "", errs.Newf(ErrAmbiguous, "several chassis have the host name %q; choose one with --chassis: %s", name, plaintext.List(byHost, 50))
 	case name == "" && len(own) == 1:
 		return own[0], nil
 	case name == "" && len(own) > 1:
@@ -128,4 +131,14 @@ func (n *node) chassis(s *sample, p *ovnsb.Placement) (string, error) {
 		return "", errs.Newf(ErrNoMatch, "the southbound database has no chassis %q; it has %s", name, cmp.Or(plaintext.List(own, 50), "none"))
 	}
 	return name, nil // ovn-controller has not registered it, which the report says
+}
+
+// named returns the names of the chassis whose host name matches.
+func named(all []ovnsb.Chassis, matches func(hostname string) bool) (names []string) {
+	for _, c := range all {
+		if matches(c.Hostname) {
+			names = append(names, c.Name)
+		}
+	}
+	return names
 }

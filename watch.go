@@ -19,7 +19,7 @@ type WatchConfig struct {
 	Config
 	// Interval is the pause between checks. Zero means a minute.
 	Interval time.Duration
-	// CaptureDir, if set, gets a capture whenever an error first appears.
+	// CaptureDir, if set, gets a capture of the next sample whenever an error first appears.
 	CaptureDir string
 	// KeepCaptures is how many of those are kept. Zero means 5.
 	KeepCaptures int
@@ -113,6 +113,7 @@ func changes(before []diff.Finding, report *diff.Report) (open, appeared, cleare
 var watchCapture = regexp.MustCompile(`^ovnverify-watch-\d{8}T\d{6}\.\d{6}Z\.tar\.gz$`)
 
 func (c WatchConfig) capture(ctx context.Context) (string, error) {
+	c.Settle = OneSample // the fault has settled, and the update should not wait for that again
 	path, err := captureInto(ctx, c.Config, c.CaptureDir, "ovnverify-watch")
 	if err != nil {
 		return "", err

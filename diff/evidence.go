@@ -87,6 +87,8 @@ func (c *comparison) evidenceFits() bool {
 	case len(p.Datapaths) == 0 && len(c.in.Intent.Datapaths) > 0:
 		c.cannotVerify(remedyNorthd, "the southbound database has no datapaths: it is another deployment's, or ovn-northd has not run")
 		return false
+	case c.in.Chassis == "" && c.bridge != nil && len(c.sites) == 0:
+		c.cannotVerify("Name the chassis.", "the bridge has no datapath, and without a chassis nothing says which it should have")
 	case c.in.Chassis != "" && !c.registered && len(p.Ports) > 0:
 		c.cannotVerify("Check that ovn-controller is running, or name the chassis.",
 			"the southbound database does not list the chassis %q, so some of its datapaths may be left out", c.in.Chassis)

@@ -10,10 +10,10 @@ import (
 // reports of one node. The databases, the flows and the groups are separate
 // reads, so one mismatch proves nothing.
 //
-// A mismatch is a fault once it has been in every report for Settle, with the
+// A mismatch is a fault once it has been in each report for Settle, with the
 // same flow and buckets installed, whatever the intent did meanwhile. One
-// whose flows are still changing after Settle is [Converging], as is one that
-// first shows in a later report. So no answer takes longer than twice Settle.
+// that first shows, or whose flows change, once Settle has passed since the
+// first report is [Converging]. So no answer takes longer than twice Settle.
 type History struct {
 	// Settle is how long a mismatch must last. At zero, one report decides.
 	Settle time.Duration
@@ -46,10 +46,11 @@ func (h *History) Add(at time.Time, r *Report) (final *Report, pending int) {
 	if first {
 		h.start = at
 	}
+	late := !first && at.Sub(h.start) >= h.Settle
 	still := map[Subject]*mismatch{}
 	for _, f := range r.Findings {
 		m := h.watching[f.tracked()]
-		if !f.mayPass() || m == nil && !first {
+		if !f.mayPass() || m == nil && late {
 			continue
 		}
 		installed := f.Flow + " " + strings.Join(f.Have, ",")
@@ -58,7 +59,7 @@ func (h *History) Add(at time.Time, r *Report) (final *Report, pending int) {
 		}
 		m.northdAlive = m.northdAlive || f.LogicalFlow != m.logicalFlow && f.LogicalFlow != ""
 		if installed != m.installed {
-			if m.installed, m.since = installed, at; at.Sub(h.start) >= h.Settle {
+			if m.installed, m.since = installed, at; late {
 				continue
 			}
 		}

@@ -57,6 +57,8 @@ func (j *judge) confirmStale(s *site, key vipKey, f *openflow.Flow) (result, boo
 	w.Run(j.bridge, s.route, &packet)
 	r := result{kind: StaleVIP, flow: f}
 	switch {
+	case w.End == openflow.Uninterpreted || w.End == openflow.Looped:
+		return unreadable(w), true
 	case w.Last.Flow != f:
 		return r, false
 	case w.End == openflow.Grouped:
@@ -76,6 +78,9 @@ func (j *judge) confirmStale(s *site, key vipKey, f *openflow.Flow) (result, boo
 func (c *comparison) staleFinding(s *site, key vipKey, r result) Finding {
 	subject := s.subject()
 	subject.Protocol, subject.VIP = protocolName(key.protocol), endpoint(key.addr)
+	if r.kind == Unverified {
+		return newFinding(Unverified, subject, "no load balancer of this datapath has this VIP, but a flow names it, and "+r.message)
+	}
 	f := newFinding(StaleVIP, subject, r.message+", though no load balancer of this datapath has this VIP").fix(OpenFlow, remedyController)
 	f.Have = endpoints(r.have)
 	if r.flow != nil {

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/tables"
-	"github.com/ovnverify/ovnverify/ovnnb"
+	"github.com/ovnverify/ovnverify/internal/template"
 	"github.com/ovnverify/ovnverify/ovnsb"
 )
 
@@ -78,8 +78,8 @@ func onSite(s *site, all []*logical) (flows []*logical) {
 }
 
 func (ix *logicalIndex) add(flow *ovnsb.LogicalFlow, variables map[string]string) {
-	match, undefined := ovnnb.Substitute(flow.Match, variables)
-	actions, undefinedInActions := ovnnb.Substitute(flow.Actions, variables)
+	match, undefined := template.Substitute(flow.Match, variables)
+	actions, undefinedInActions := template.Substitute(flow.Actions, variables)
 	if undefined != "" || undefinedInActions != "" {
 		return
 	}

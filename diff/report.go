@@ -74,7 +74,7 @@ func (r *Report) conclude() {
 		switch {
 		case f.Severity == Error:
 			r.Verdict, counter = Broken, &r.Summary.Broken
-		case f.Kind == Unverified, f.Kind == Converging && r.narrowed:
+		case f.Kind == Unverified, f.Kind == Converging && (r.narrowed || f.VIP == ""):
 			if counter = &r.Summary.Unverified; r.Verdict == OK {
 				r.Verdict = Unknown
 			}

@@ -3,9 +3,10 @@ package ovnnb
 import (
 	"fmt"
 	"net/netip"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/template"
 )
 
 // A VIP is one entry of a load balancer's vips column.
@@ -102,24 +103,6 @@ func parseEndpoint(s string) (netip.AddrPort, bool) {
 	return netip.AddrPortFrom(addr, uint16(number)), true
 }
 
-var variable = regexp.MustCompile(`\^[A-Za-z_.][\w.]*`)
-
-// Substitute replaces each ^NAME in text, as ovn-controller does. It also
-// returns the first name that has no value, if any.
-func Substitute(text string, variables map[string]string) (result, undefined string) {
-	if !strings.Contains(text, "^") {
-		return text, ""
-	}
-	result = variable.ReplaceAllStringFunc(text, func(reference string) string {
-		value, ok := variables[reference[1:]]
-		if !ok && undefined == "" {
-			undefined = reference[1:]
-		}
-		return value
-	})
-	return result, undefined
-}
-
 // Expand returns v as a chassis with these variables sees it; Key and Value
 // stay as written. If a variable has no value, that chassis installs nothing
 // for v, and undefined names it. A VIP that is no template is returned as is.
@@ -132,11 +115,11 @@ func (lb *LoadBalancer) Expand(v VIP, variables map[string]string) (expanded VIP
 		v.Problem = fmt.Sprintf("the template VIP %q is not ^ADDRESS with an optional port", v.Key)
 		return v, ""
 	}
-	key, undefined := Substitute("["+address+"]:"+port, variables)
+	key, undefined := template.Substitute("["+address+"]:"+port, variables)
 	if undefined != "" {
 		return v, undefined
 	}
-	value, undefined := Substitute(v.Value, variables)
+	value, undefined := template.Substitute(v.Value, variables)
 	expanded = ParseVIP(key, value)
 	expanded.Key, expanded.Value = v.Key, v.Value
 	switch {

@@ -83,6 +83,13 @@ func TestExecReadsALargeBridgeTableByTable(t *testing.T) {
 	assert.Equal(t, l.requireOK(), check(t, config))
 }
 
+func TestExecThatLosesOutputRaisesNoAlarm(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"))
+	lossy := ovnverify.Command(append(l.enter(), "sh", "-c", `case "$*" in *dump-flows*) "$@" | grep -v 'reply' | head -n 200;; *) "$@";; esac`, "sh")...)
+	assert.Equal(t, diff.Unknown, check(t, ovnverify.Config{Exec: lossy, Settle: ovnverify.OneSample}).Verdict)
+}
+
 func TestExecKeepsDatabaseTextFromTheShell(t *testing.T) {
 	l := start(t, ovntest.Config{})
 	l.Stop(ovntest.Controller)

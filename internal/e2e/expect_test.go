@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -11,7 +12,10 @@ import (
 
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/ovnnb"
+	"github.com/ovnverify/ovnverify/ovnsb"
 	"github.com/ovnverify/ovnverify/ovntest"
+	"github.com/ovnverify/ovnverify/ovsflow"
 )
 
 func TestExpectations(t *testing.T) {
@@ -74,6 +78,26 @@ func TestCaptureOnFailure(t *testing.T) {
 	ovnverify.CaptureOnFailure(&failed, l.config(), t.TempDir())
 	_, path, _ := strings.Cut(failed.log, "--from ")
 	assert.Equal(t, diff.Broken, check(t, ovnverify.Config{From: []string{path}}).Verdict)
+}
+
+func TestImportersCanCallTheReadersThemselves(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	l.StageStaleReject(service("postgres", "172.30.0.5:5432", "10.244.1.4:5432"))
+	in, sb := diff.Input{Chassis: l.Name}, ovnsb.Config{Address: l.SB}
+	var nbErr, sbErr, bridgeErr error
+	in.Intent, nbErr = ovnnb.Read(t.Context(), ovnnb.Config{Address: l.NB})
+	in.Placement, sbErr = ovnsb.Read(t.Context(), sb)
+	in.Dump, bridgeErr = ovsflow.Read(t.Context(), l.Dir+"/br-int.mgmt")
+	require.NoError(t, errors.Join(nbErr, sbErr, bridgeErr))
+	report, err := diff.Compare(in)
+	require.NoError(t, err)
+	require.Len(t, report.NeedsLogicalFlows(), 1)
+
+	in.Placement, err = in.Placement.ReadFlows(t.Context(), sb, report.NeedsLogicalFlows()...)
+	require.NoError(t, err)
+	report, err = diff.Compare(in)
+	require.NoError(t, err)
+	assert.Equal(t, l.check(), report)
 }
 
 func TestExplain(t *testing.T) {

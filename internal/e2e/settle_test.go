@@ -114,3 +114,17 @@ func TestStuckVIPAmongChurn(t *testing.T) {
 	t.Logf("%d changes of 30 Services; %d mismatches were in flight in final samples", rounds, inFlight)
 	assert.Greater(t, rounds, 10)
 }
+
+func TestFaultThatFollowsAnotherIsTimedToo(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	l.add(service("first", "172.30.0.1:80", "10.244.1.4:80"), service("second", "172.30.0.2:80", "10.244.1.4:81"))
+	l.put(l.vipFlow("node1", "172.30.0.1:80"), reject)
+	history, began := diff.History{Settle: time.Minute}, time.Now()
+	history.Add(began, l.check())
+	l.heal()
+	l.put(l.vipFlow("node1", "172.30.0.2:80"), reject)
+	final, _ := history.Add(began.Add(time.Second), l.check())
+	require.Nil(t, final)
+	final, _ = history.Add(began.Add(time.Second+time.Minute), l.check())
+	assert.Equal(t, []string{"punted 172.30.0.2:80 node1"}, errorsOf(final))
+}

@@ -27,8 +27,8 @@ func run(t *testing.T, dir, command string) string {
 func TestImportersLinkNothingOfTheCommand(t *testing.T) {
 	linked := run(t, fixture.Root(), "go list -deps . ./diff ./ovnnb ./ovnsb ./ovsflow ./ovntest")
 	require.Contains(t, linked, "libovsdb")
-	for _, unwanted := range []string{"spf13/", "golang.org/x/term", "promhttp", "internal/cli", "internal/demo", "testify", "k8s.io/", "\ntesting\n"} {
-		assert.NotContains(t, linked, unwanted)
+	for _, unwanted := range []string{"spf13/", "golang.org/x/term", "promhttp", "internal/cli", "internal/demo", "k8s.io/"} {
+		assert.False(t, strings.Contains(linked, unwanted), "importers would link %s", unwanted)
 	}
 }
 

@@ -67,7 +67,7 @@ func (n *Node) readFlows(ctx context.Context, name string, bridge *openflow.Brid
 	if err != nil {
 		return err
 	}
-	var filters []string
+	var tables []int
 	total, active := 0, 0
 	for _, found := range tableStatistics.FindAllStringSubmatch(statistics, -1) {
 		first, _ := strconv.Atoi(found[1]) // all three are digits or empty
@@ -76,21 +76,21 @@ func (n *Node) readFlows(ctx context.Context, name string, bridge *openflow.Brid
 			active, _ = strconv.Atoi(found[3])
 		}
 		for table := first; table <= min(max(first, last), 254) && active > 0; table++ {
-			filters, total = append(filters, fmt.Sprintf("table=%d", table)), total+active
+			tables, total = append(tables, table), total+active
 		}
 	}
 	if total <= fewFlows {
 		err = n.parse(ctx, bridge, "dump-flows", name)
-		filters = nil
 	}
-	for _, filter := range filters {
-		if err = n.parse(ctx, bridge, "dump-flows", name, filter); err != nil {
-			break
+	for _, table := range tables {
+		if total > fewFlows && err == nil {
+			err = n.parse(ctx, bridge, "dump-flows", name, fmt.Sprintf("table=%d", table))
 		}
 	}
-	// A transport can lose output and still report success.
-	_, _, gotFlows := bridge.Span()
-	bridge.Whole = len(bridge.Damage) == 0 && (gotFlows || total == 0 && strings.Contains(statistics, "active="))
+	// A transport can lose output and still report success. A narrowed bridge
+	// has empty tables anyway, and is read again whole if it shows a fault.
+	lost := bridge.Destinations == nil && slices.ContainsFunc(tables, func(table int) bool { return len(bridge.Tables[table]) == 0 })
+	bridge.Whole = len(bridge.Damage) == 0 && !lost && strings.Contains(statistics, "active=")
 	bridge.Garbled = !bridge.Whole
 	return err
 }

@@ -45,14 +45,7 @@ func Plain(what, word string) error {
 
 // Stream hands a tool's output to consume as it arrives.
 func (n *Node) Stream(ctx context.Context, consume func(io.Reader) error, argv ...string) error {
-	// ssh joins the arguments for a shell to split again; kubectl does not.
-	// Only a shell turns this quoted word into an option.
-	n.probe.Do(func() {
-		err := n.stream(ctx, discard, []string{"ovs-ofctl", "'--version'"})
-		if n.viaShell = err == nil; errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
-			n.probeErr = err
-		}
-	})
+	n.probe.Do(func() { n.viaShell, n.probeErr = n.findShell(ctx) })
 	if n.probeErr != nil {
 		return n.probeErr
 	}
@@ -64,6 +57,21 @@ func (n *Node) Stream(ctx context.Context, consume func(io.Reader) error, argv .
 		argv = quoted
 	}
 	return n.stream(ctx, consume, argv)
+}
+
+// findShell tells ssh, which joins the arguments for a shell to split again,
+// from kubectl, which does not: only a shell turns a quoted word into an option.
+func (n *Node) findShell(ctx context.Context) (bool, error) {
+	version := func(option string) error { return n.stream(ctx, discard, []string{"ovs-ofctl", option}) }
+	// The plain form first, so that a node which is down is not taken for one without a shell.
+	if err := version("--version"); err != nil {
+		return false, err
+	}
+	err := version("'--version'")
+	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
+		return false, err
+	}
+	return err == nil, nil
 }
 
 func discard(r io.Reader) error {

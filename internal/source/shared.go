@@ -18,6 +18,10 @@ type Shared struct {
 	latest map[string]*sharedRead // by database and queries
 }
 
+// oldestShared keeps the last nodes of a large cluster from being compared
+// with the rows of minutes ago.
+const oldestShared = 15 * time.Second
+
 type sharedRead struct {
 	server   string
 	started  time.Time
@@ -42,7 +46,7 @@ func (s *Shared) selectOnce(ctx context.Context, conn ovsdb.Conn, address string
 
 	s.mu.Lock()
 	read := s.latest[kind]
-	reuse := read != nil && read.server == server && read.started.After(notBefore)
+	reuse := read != nil && read.server == server && read.started.After(notBefore) && time.Since(read.started) < oldestShared
 	if !reuse {
 		read = &sharedRead{server: server, started: time.Now(), done: make(chan struct{})}
 		if s.latest == nil {
