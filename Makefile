@@ -10,7 +10,8 @@ SYSTEM_OVN := $(and $(shell command -v ovn-northd),$(shell command -v ovn-contro
 OVNVERIFY_OVN_PREFIX ?= $(if $(SYSTEM_OVN),,$(CACHE)/ovn)
 OVN := $(addsuffix /bin,$(OVNVERIFY_OVN_PREFIX))
 WITH_OVN := OVNVERIFY_REQUIRE_OVN=1 OVNVERIFY_OVN_PREFIX='$(OVNVERIFY_OVN_PREFIX)'
-TEST := go test -count=1 -timeout 60m
+# One package at a time, so that the daemons are not starved by a compiler.
+TEST := go test -count=1 -p 1 -timeout 60m
 
 .PHONY: test test-25.03 soak fuzz bench lint api api-baseline test-alerts test-kube demo dist
 
@@ -29,7 +30,7 @@ fuzz:
 	go test ./internal/ovsdb -run '^$$' -fuzz FuzzReadFile -fuzztime 5m
 
 bench: $(OVN)
-	$(WITH_OVN) $(TEST) -p 1 -run '^$$' -bench . ./internal/bench ./internal/ofwire ./internal/oftext ./diff
+	$(WITH_OVN) $(TEST) -run '^$$' -bench . ./internal/bench ./internal/ofwire ./internal/oftext ./diff
 
 lint: $(LINT)
 	go build ./...
