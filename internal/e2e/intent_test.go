@@ -241,6 +241,12 @@ func TestSwitchesInheritFromRouters(t *testing.T) {
 	own := service("own", "172.30.0.2:80", "10.244.1.4:81")
 	own.Switch = "join"
 	l.add(own)
+	// On this change 25.03's northd loses the inherited flow, until it restarts.
+	for _, f := range l.check().Findings {
+		assert.Equal(t, diff.Southbound, f.Layer)
+	}
+	l.Restart(ovntest.Northd)
+	l.Sync()
 	l.requireOK()
 	l.remove(l.vipFlow("join", "172.30.0.1:80"))
 	assert.Equal(t, []string{"flow-missing 172.30.0.1:80 join"}, errorsOf(l.check()))

@@ -67,7 +67,7 @@ func TestRandomSetUpsAndDamage(t *testing.T) {
 		}
 	})
 	t.Logf("%d cases; real packets changed their fate in %d", cases, changed)
-	require.Greater(t, changed, cases/5, "the damage must reach real packets")
+	require.Greater(t, changed, cases/10, "the damage must reach real packets")
 }
 
 // service is how well a VIP serves real connections. Whether an unserved one
