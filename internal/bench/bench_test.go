@@ -52,7 +52,8 @@ func start(b *testing.B, pods int, all []ovntest.Service) rig {
 	return r
 }
 
-// run returns a program's time and peak memory, which needs the given exit status.
+// run returns a program's time and peak memory, and requires its exit status.
+// Linux counts this process's memory too, so a small figure is an upper bound.
 func (r rig) run(status int, program string, args ...string) (seconds, mebibytes float64) {
 	cmd, began := r.Command(r.b.Context(), program, args...), time.Now()
 	err := cmd.Run()
