@@ -17,6 +17,7 @@ import (
 	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/savedtext"
 	"github.com/ovnverify/ovnverify/internal/version"
 )
 
@@ -52,7 +53,7 @@ func isManifest(head []byte) bool {
 func readManifest(r io.Reader) (*manifest, error) {
 	m := &manifest{}
 	// A later version may give a key another type, so its number comes first.
-	if err := json.NewDecoder(r).Decode(m); m.Version > captureVersion {
+	if err := json.NewDecoder(savedtext.Decode(r)).Decode(m); m.Version > captureVersion {
 		return nil, errs.Newf(errs.ErrWrongSource, "the capture has format version %d and this ovnverify reads up to %d; use a newer one",
 			m.Version, captureVersion)
 	} else if err != nil {

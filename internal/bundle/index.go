@@ -18,6 +18,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/oftext"
 	"github.com/ovnverify/ovnverify/internal/ofwire"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/savedtext"
 	"github.com/ovnverify/ovnverify/internal/tables"
 )
 
@@ -126,9 +127,11 @@ func (b *Bundle) add(source string, l leaf, keep bool) error {
 		return damaged(l.name, err)
 	}
 	m := &member{name: l.name, source: source, ordinal: l.ordinal}
+	flows, groups := ofwire.Sniff(head)
+	head = savedtext.DecodeHead(head)
 	isLog, isControllerLog := ctllog.Sniff(head)
 	var survey func(io.Reader) ([]*[]*member, error)
-	switch flows, groups := ofwire.Sniff(head); {
+	switch {
 	case ovsdb.IsFile(head):
 		survey = func(r io.Reader) ([]*[]*member, error) { return b.surveyDatabase(m, r) }
 	case isControllerLog:

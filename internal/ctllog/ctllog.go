@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/ovnverify/ovnverify/internal/oftext"
+	"github.com/ovnverify/ovnverify/internal/savedtext"
 )
 
 // kept bounds the lines returned; the latest matter.
@@ -30,7 +30,7 @@ func Sniff(head []byte) (isLog, isController bool) {
 func Read(r io.Reader) ([]string, error) {
 	var lines []string
 	inError := false
-	err := oftext.EachLine(r, func(line string) {
+	err := savedtext.EachText(r, func(line string) {
 		switch {
 		case strings.Contains(line, "OpenFlow error"):
 			inError = true

@@ -119,9 +119,9 @@ func startFaulty(t *testing.T) lab {
 	return l
 }
 
-func utf16LE(text string) string {
+func fromPowerShell(text string) string {
 	var out []byte
-	for _, unit := range utf16.Encode([]rune(text)) {
+	for _, unit := range utf16.Encode([]rune("\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"))) {
 		out = append(out, byte(unit), byte(unit>>8))
 	}
 	return string(out)
@@ -171,7 +171,7 @@ func TestEverySourceGivesTheSameFindings(t *testing.T) {
 		"no statistics":    saved.but(files{"flows": ofctl("-O OpenFlow14 --no-stats --names dump-flows br-int")}),
 		"by priority":      saved.but(files{"flows": ofctl("-O OpenFlow12 --rsort dump-flows br-int")}),
 		"sorted":           saved.but(files{"flows": strings.Join(reversed, "\n\t ")}),
-		"Windows":          saved.but(files{"flows": utf16LE("\ufeff" + saved["flows"]), "groups": "\ufeff" + saved["groups"]}),
+		"Windows":          saved.but(files{"flows": fromPowerShell(saved["flows"]), "groups": "\ufeff" + saved["groups"], "nb": fromPowerShell(saved["nb"])}),
 	} {
 		t.Run(name, func(t *testing.T) {
 			replayed := evidence.check(t)

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ovnverify/ovnverify/internal/oftext"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/savedtext"
 	"github.com/ovnverify/ovnverify/ovnsb"
 )
 
@@ -46,7 +46,7 @@ func SniffListing(head []byte) bool {
 // ParseListing reads the output of "ovs-vsctl list Open_vSwitch".
 func ParseListing(r io.Reader) (DB, error) {
 	db := DB{settings: map[string]string{}}
-	return db, oftext.EachLine(r, func(line string) {
+	return db, savedtext.EachText(r, func(line string) {
 		if listing.MatchString(line) {
 			for _, pair := range setting.FindAllStringSubmatch(line, -1) {
 				db.settings[pair[1]] = strings.Trim(pair[2], `"`)

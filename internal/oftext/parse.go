@@ -8,6 +8,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/savedtext"
 )
 
 // Options say what to take from a text.
@@ -41,7 +42,7 @@ type parser struct {
 // text in bridge and fails only on a limit or a failed read.
 func Parse(r io.Reader, bridge *openflow.Bridge, options Options) error {
 	p := &parser{Options: options, bridge: bridge, shared: map[string]openflow.Actions{}}
-	if err := eachLine(r, p.line); err != nil {
+	if err := savedtext.EachLine(r, p.line); err != nil {
 		return err
 	}
 	p.finish()
@@ -53,14 +54,14 @@ var (
 	filtered    = regexp.MustCompile(`dump-flows\s.*(\|\s*(e?grep|head|tail|awk)\b|\s['"]?(table|cookie|metadata|nw_dst)=)`)
 )
 
-func (p *parser) line(l line) error {
-	kind := classify(l.text)
+func (p *parser) line(l savedtext.Line) error {
+	kind := classify(l.Text)
 	if kind == commandLine {
-		named := dumpCommand.FindStringSubmatch(l.text)
+		named := dumpCommand.FindStringSubmatch(l.Text)
 		p.otherBridge = named != nil && p.Bridge != "" && named[2] != p.Bridge
-		if !p.otherBridge && !p.SkipFlows && filtered.MatchString(l.text) {
+		if !p.otherBridge && !p.SkipFlows && filtered.MatchString(l.Text) {
 			p.bridge.Garbled = true
-			p.damage("the command on line %d prints only some of the flows", l.number)
+			p.damage("the command on line %d prints only some of the flows", l.Number)
 		}
 	}
 	var err error
@@ -68,7 +69,7 @@ func (p *parser) line(l line) error {
 	case p.otherBridge:
 	case kind == flowHeader && !p.SkipFlows:
 		p.sawEntry = true
-		if more := promisesMore.MatchString(l.text); more {
+		if more := promisesMore.MatchString(l.Text); more {
 			p.flowsHave = true
 		} else {
 			p.flowsDone = true
@@ -81,15 +82,15 @@ func (p *parser) line(l line) error {
 		p.unreadableGroup(l, errors.New("ovs-ofctl printed a decode error, as it does for a group of over 64 KiB"))
 	}
 	if err != nil {
-		return fmt.Errorf("line %d: %w", l.number, err)
+		return fmt.Errorf("line %d: %w", l.Number, err)
 	}
 	return nil
 }
 
 var promisesMore = regexp.MustCompile(`flags=\[more\]`)
 
-func (p *parser) addFlow(l line) error {
-	f, err := p.flow(l.text)
+func (p *parser) addFlow(l savedtext.Line) error {
+	f, err := p.flow(l.Text)
 	if errors.Is(err, errs.ErrLimit) {
 		return err
 	}
@@ -104,7 +105,7 @@ func (p *parser) addFlow(l line) error {
 	switch {
 	case err != nil && isFirst:
 	case err != nil:
-		p.broken = fmt.Sprintf("line %d: %v", l.number, err)
+		p.broken = fmt.Sprintf("line %d: %v", l.Number, err)
 	case isFirst && f.Table == 0:
 		p.first = f
 	case p.bridge.Wants(f.Match):
@@ -113,26 +114,26 @@ func (p *parser) addFlow(l line) error {
 	return nil
 }
 
-func (p *parser) addGroup(l line) error {
-	g, err := p.group(l.text)
+func (p *parser) addGroup(l savedtext.Line) error {
+	g, err := p.group(l.Text)
 	switch {
 	case errors.Is(err, errs.ErrLimit):
 		return err
 	case err != nil:
 		p.unreadableGroup(l, err)
 	default:
-		g.MaybeCut = !l.ended
+		g.MaybeCut = !l.Ended
 		p.bridge.Groups[g.ID] = g
 	}
 	return nil
 }
 
-func (p *parser) unreadableGroup(l line, err error) {
+func (p *parser) unreadableGroup(l savedtext.Line, err error) {
 	if p.SkipGroups {
 		return
 	}
 	if p.badGroups++; p.badGroup == "" {
-		p.badGroup = fmt.Sprintf("line %d: %v", l.number, err)
+		p.badGroup = fmt.Sprintf("line %d: %v", l.Number, err)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/fixture"
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/savedtext"
 )
 
 func parse(t *testing.T, text string) *openflow.Bridge {
@@ -79,7 +80,7 @@ func TestOtherBridgesInAPasteAreSkipped(t *testing.T) {
 func TestLimits(t *testing.T) {
 	for _, text := range []string{
 		"priority=1 actions=" + strings.Repeat("clone(", 100) + strings.Repeat(")", 100),
-		strings.Repeat("x", MaxLine+1),
+		strings.Repeat("x", savedtext.MaxLine+1),
 	} {
 		assert.ErrorIs(t, Parse(strings.NewReader(text), openflow.NewBridge(), Options{}), errs.ErrLimit)
 	}

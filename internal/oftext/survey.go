@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"io"
 	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/savedtext"
 )
 
 // Contents is what a text holds, found without parsing it.
@@ -22,8 +24,7 @@ type Contents struct {
 // Sniff reports whether head starts a text with flows or groups.
 func Sniff(head []byte) bool {
 	// Spare most of a support bundle's files the closer look.
-	if !bytes.Contains(head, []byte("actions")) && !bytes.Contains(head, []byte(" reply ")) &&
-		!bytes.Contains(head, []byte("a\x00c\x00t\x00i\x00o")) && !bytes.Contains(head, []byte("r\x00e\x00p\x00l\x00y")) {
+	if !bytes.Contains(head, []byte("actions")) && !bytes.Contains(head, []byte(" reply ")) {
 		return false
 	}
 	c, _ := Survey(bytes.NewReader(head)) // head is shorter than any limit
@@ -34,25 +35,25 @@ func Sniff(head []byte) bool {
 func Survey(r io.Reader) (Contents, error) {
 	var c Contents
 	tableZero := false
-	err := eachLine(r, func(l line) error {
-		switch kind := classify(l.text); kind {
+	err := savedtext.EachLine(r, func(l savedtext.Line) error {
+		switch kind := classify(l.Text); kind {
 		case flowHeader, groupHeader:
 			c.Flows, c.Groups = c.Flows || kind == flowHeader, c.Groups || kind == groupHeader
-			if _, version, ok := strings.Cut(l.text, "(OF"); c.Protocol == "" && ok {
+			if _, version, ok := strings.Cut(l.Text, "(OF"); c.Protocol == "" && ok {
 				c.Protocol, _, _ = strings.Cut(version, ")")
 			} else if c.Protocol == "" {
 				c.Protocol = "1.0"
 			}
 		case flowLine:
-			if c.Logical && tableZero || !strings.Contains(l.text, "priority=") {
+			if c.Logical && tableZero || !strings.Contains(l.Text, "priority=") {
 				break
 			}
 			c.Flows = true
-			c.Logical = c.Logical || strings.Contains(l.text, ",metadata=")
-			tableZero = tableZero || strings.Contains(l.text, "table=0,") || strings.Contains(l.text, ",in_port=")
+			c.Logical = c.Logical || strings.Contains(l.Text, ",metadata=")
+			tableZero = tableZero || strings.Contains(l.Text, "table=0,") || strings.Contains(l.Text, ",in_port=")
 		case groupLine:
 			c.Groups = true
-			c.Methods = c.Methods || strings.Contains(l.text, "bucket_id:")
+			c.Methods = c.Methods || strings.Contains(l.Text, "bucket_id:")
 		default:
 		}
 		return nil

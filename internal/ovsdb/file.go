@@ -1,7 +1,6 @@
 package ovsdb
 
 import (
-	"bufio"
 	"errors"
 	"io"
 	"maps"
@@ -16,7 +15,7 @@ import (
 // Identify reads a file's first record. It returns the database's name and,
 // for a raft log, the id that all members of its cluster share.
 func Identify(r io.Reader) (database, cluster string, err error) {
-	first, err := firstRecord(&recordReader{in: bufio.NewReader(r)})
+	first, err := firstRecord(newRecordReader(r))
 	return strings.Clone(first.Get("name").Str), strings.Clone(first.Get("cluster_id").Str), err
 }
 
@@ -34,7 +33,7 @@ func ReadFile(r io.Reader, database string, queries []Query) (*Snapshot, error) 
 	if f, ok := r.(*file); ok && f.encoded == nil && f.snapshot.Database == database {
 		return f.snapshot, nil // spare a snapshot the trip through JSON
 	}
-	records := &recordReader{in: bufio.NewReaderSize(r, 64<<10)}
+	records := newRecordReader(r)
 	first, err := firstRecord(records)
 	if err != nil {
 		return nil, err

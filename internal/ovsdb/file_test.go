@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
@@ -123,11 +124,23 @@ func TestDamagedFiles(t *testing.T) {
 		good[:len(schema)+80]:                  errs.ErrMalformed, // empty is not the same as cut
 		good + "OVSDB JSON 9999999999 0\n":     errs.ErrLimit,
 		strings.Replace(good, `"a"`, `"x"`, 1): errs.ErrMalformed,
-		strings.ReplaceAll(good, "\n", "\r\n"): errs.ErrMalformed,
 		records("JSON", `{"name":"OVN_Southbound"}`, "{}"): errs.ErrWrongSource,
 	} {
 		_, err := ovnnb.Parse(strings.NewReader(file))
 		assert.ErrorIs(t, err, want, file)
+	}
+}
+
+func TestFilesThatPassedThroughATerminal(t *testing.T) {
+	good := records("JSON", schema, named("a"), named("é"))
+	crlf := strings.ReplaceAll(good, "\n", "\r\n")
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
+	require.NoError(t, err)
+	for _, file := range []string{crlf, utf16, "\ufeff" + good, strings.TrimSpace(good), strings.ReplaceAll(good, "\n", " \n") + "\n "} {
+		s, err := ovsdb.ReadFile(strings.NewReader(file), tables.NorthboundDB, tables.Northbound(""))
+		require.NoError(t, err, file)
+		assert.Equal(t, "é", s.Rows("Load_Balancer")[0].String("name"))
+		assert.Empty(t, s.Notes, "no record is torn")
 	}
 }
 

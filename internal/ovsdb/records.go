@@ -14,6 +14,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/savedtext"
 )
 
 // A database file is a series of records, each a line "OVSDB JSON length
@@ -39,6 +40,12 @@ type recordReader struct {
 	clustered bool
 }
 
+// newRecordReader undoes what "kubectl exec -t" and PowerShell do to a file
+// that passes through them. The checksums show whether that was all.
+func newRecordReader(r io.Reader) *recordReader {
+	return &recordReader{in: bufio.NewReaderSize(savedtext.Decode(r), 64<<10)}
+}
+
 // next returns io.EOF after the last record, or errTorn if that is incomplete.
 func (r *recordReader) next() (gjson.Result, error) {
 	r.count++
@@ -47,7 +54,7 @@ func (r *recordReader) next() (gjson.Result, error) {
 		header, err = r.in.ReadSlice('\n')
 	}
 	switch {
-	case errors.Is(err, io.EOF) && len(header) == 0:
+	case errors.Is(err, io.EOF) && len(bytes.TrimSpace(header)) == 0:
 		return gjson.Result{}, io.EOF
 	case r.count == 1 && !IsFile(header):
 		return gjson.Result{}, errs.Newf(errs.ErrWrongSource, "not an OVSDB database file")
@@ -55,8 +62,6 @@ func (r *recordReader) next() (gjson.Result, error) {
 		return gjson.Result{}, errTorn
 	case err != nil && !errors.Is(err, bufio.ErrBufferFull):
 		return gjson.Result{}, err
-	case bytes.HasSuffix(header, []byte("\r\n")):
-		return gjson.Result{}, r.damaged("its line endings were changed; copy the file again as binary")
 	}
 	words := strings.Fields(string(header))
 	if !IsFile(header) || len(words) != 4 {
@@ -78,13 +83,15 @@ func (r *recordReader) body(length int64, checksum string) (gjson.Result, error)
 	var text strings.Builder
 	text.Grow(int(min(length, trusted)))
 	sum := sha1.New()
-	if _, err := io.CopyN(io.MultiWriter(&text, sum), r.in, length); errors.Is(err, io.EOF) {
+	// The length counts a line break, which may have been respelled or dropped.
+	if _, err := io.CopyN(io.MultiWriter(&text, sum), r.in, length-1); errors.Is(err, io.EOF) {
 		return gjson.Result{}, errTorn
 	} else if err != nil {
 		return gjson.Result{}, err
 	}
+	sum.Write([]byte{'\n'})
 	if hex.EncodeToString(sum.Sum(nil)) != checksum {
-		if _, err := r.in.Peek(1); errors.Is(err, io.EOF) {
+		if _, err := r.in.Peek(len("\r\n") + 1); errors.Is(err, io.EOF) {
 			return gjson.Result{}, errTorn
 		}
 		return gjson.Result{}, r.damaged("its checksum is wrong; the file was edited or damaged, so copy it again")

@@ -16,6 +16,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/oftext"
 	"github.com/ovnverify/ovnverify/internal/ofwire"
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/savedtext"
 )
 
 const (
@@ -100,7 +101,7 @@ func (n *Node) bucketCounts(ctx context.Context, name string) map[uint32]int {
 	counts := map[uint32]int{}
 	complete, garbled := false, false
 	err := n.Stream(ctx, func(r io.Reader) error {
-		return oftext.EachLine(r, func(line string) {
+		return savedtext.EachText(r, func(line string) {
 			var id uint32
 			if _, err := fmt.Sscanf(line, "group_id=%d,", &id); err == nil {
 				counts[id] = strings.Count(line, ",bucket")

@@ -1,4 +1,6 @@
-package oftext
+// Package savedtext reads text as people save it: from a terminal, an editor,
+// a mail or PowerShell.
+package savedtext
 
 import (
 	"bufio"
@@ -7,6 +9,7 @@ import (
 	"io"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -17,8 +20,8 @@ import (
 // MaxLine is room for a group of about 90,000 backends.
 const MaxLine = 16 << 20
 
-// decoded returns r as UTF-8, without a byte order mark.
-func decoded(r io.Reader) io.Reader {
+// Decode returns r as UTF-8, without a byte order mark.
+func Decode(r io.Reader) io.Reader {
 	in := bufio.NewReader(r)
 	head, _ := in.Peek(4) // an error comes again on the first read
 	fallback := transform.Transformer(transform.Nop)
@@ -38,24 +41,18 @@ var escapes = regexp.MustCompile("\x1b(\\[[0-9;?]*[A-Za-z]|\\][^\a\x1b]*(\a|\x1b
 // invisible are what editors and web pages put in place of plain spaces.
 var invisible = strings.NewReplacer("\t", " ", "\u00a0", " ", "\ufeff", "", "\u200b", "")
 
-// A line is one that is not blank, cleaned of decoration.
-type line struct {
-	text   string
-	number int
-	ended  bool // by a line break, and so not by a cut
+// A Line is one that is not blank, cleaned of decoration.
+type Line struct {
+	Text   string
+	Number int
+	// Ended is set if a line break follows it, so that it was not cut.
+	Ended bool
 }
 
-// EachLine visits the lines of any saved text, cleaned as a dump's are.
-func EachLine(r io.Reader, visit func(text string)) error {
-	return eachLine(r, func(l line) error {
-		visit(l.text)
-		return nil
-	})
-}
-
-func eachLine(r io.Reader, visit func(line) error) error {
-	var l line
-	scanner := bufio.NewScanner(decoded(r))
+// EachLine visits r's lines until visit fails.
+func EachLine(r io.Reader, visit func(Line) error) error {
+	var l Line
+	scanner := bufio.NewScanner(Decode(r))
 	scanner.Buffer(make([]byte, 64<<10), MaxLine)
 	scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		end := bytes.IndexByte(data, '\n')
@@ -66,7 +63,7 @@ func eachLine(r io.Reader, visit func(line) error) error {
 		if cr := bytes.IndexByte(data[:end], '\r'); cr >= 0 && cr < end-1 {
 			end, next = cr, cr+1
 		}
-		if l.ended = next <= len(data); l.ended {
+		if l.Ended = next <= len(data); l.Ended {
 			return next, data[:end], nil
 		} else if atEOF && len(data) > 0 {
 			return len(data), data, nil
@@ -74,8 +71,8 @@ func eachLine(r io.Reader, visit func(line) error) error {
 		return 0, nil, nil
 	})
 	for scanner.Scan() {
-		l.number++
-		if l.text = clean(scanner.Text()); l.text == "" {
+		l.Number++
+		if l.Text = clean(scanner.Text()); l.Text == "" {
 			continue
 		}
 		if err := visit(l); err != nil {
@@ -83,9 +80,26 @@ func eachLine(r io.Reader, visit func(line) error) error {
 		}
 	}
 	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
-		return errs.Newf(errs.ErrLimit, "line %d is longer than %d MiB", l.number+1, MaxLine>>20)
+		return errs.Newf(errs.ErrLimit, "line %d is longer than %d MiB", l.Number+1, MaxLine>>20)
 	}
 	return scanner.Err()
+}
+
+// EachText is EachLine for a visitor that needs only the text, and cannot fail.
+func EachText(r io.Reader, visit func(text string)) error {
+	return EachLine(r, func(l Line) error {
+		visit(l.Text)
+		return nil
+	})
+}
+
+// DecodeHead is Decode for the start of a file, which may end within a character.
+func DecodeHead(head []byte) []byte {
+	if len(head) < 2 || head[0] < utf8.RuneSelf && head[0] != 0 && head[1] != 0 {
+		return head // it starts as neither UTF-16 nor a byte order mark does
+	}
+	decoded, _ := io.ReadAll(Decode(bytes.NewReader(head))) // what came before an error is enough
+	return decoded
 }
 
 func clean(text string) string {
@@ -96,41 +110,4 @@ func clean(text string) string {
 		}
 	}
 	return strings.TrimRight(strings.TrimLeft(text, " >"), " \r") // ">" quotes a mail or a comment
-}
-
-type lineKind uint8
-
-const (
-	otherLine lineKind = iota
-	commandLine
-	flowHeader
-	groupHeader
-	flowLine
-	groupLine
-	decodeErrorLine
-)
-
-func classify(text string) lineKind {
-	switch {
-	case strings.HasPrefix(text, "cookie="):
-		return flowLine
-	case strings.HasPrefix(text, "group_id="):
-		if strings.Contains(text, ",duration=") {
-			return otherLine // statistics
-		}
-		return groupLine
-	case strings.Contains(text, "ofctl "), strings.Contains(text, " dump-"):
-		return commandLine
-	case strings.Contains(text, "ST_FLOW reply"):
-		return flowHeader
-	case strings.Contains(text, "ST_GROUP_DESC reply"):
-		return groupHeader
-	case strings.Contains(text, "decode error"):
-		return decodeErrorLine
-	case strings.Contains(text, "bucket="), strings.Contains(text, "nat(dst=") && !strings.Contains(text, "priority="):
-		return otherLine // the end of a group whose start was cut off
-	case strings.Contains(text, "actions="), strings.HasPrefix(text, "table="):
-		return flowLine
-	}
-	return otherLine
 }
