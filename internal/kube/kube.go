@@ -32,6 +32,8 @@ type Pod struct {
 	Exec []string
 	// Problem says why it cannot, if it cannot.
 	Problem string
+
+	leaving bool
 }
 
 type place struct{ namespace, selector string }
@@ -94,7 +96,8 @@ func Pods(ctx context.Context, o Options) ([]Pod, error) {
 
 type item struct {
 	Metadata struct {
-		Name string `json:"name"`
+		Name    string `json:"name"`
+		Deleted string `json:"deletionTimestamp"`
 	} `json:"metadata"`
 	Spec struct {
 		NodeName   string `json:"nodeName"`
@@ -103,7 +106,13 @@ type item struct {
 		} `json:"containers"`
 	} `json:"spec"`
 	Status struct {
-		Phase string `json:"phase"`
+		Phase      string `json:"phase"`
+		Containers []struct {
+			Name  string `json:"name"`
+			State struct {
+				Running *struct{} `json:"running"`
+			} `json:"state"`
+		} `json:"containerStatuses"`
 	} `json:"status"`
 }
 
@@ -126,28 +135,53 @@ func list(ctx context.Context, kubectl []string, p place, timeout time.Duration)
 func (o Options) pods(kubectl []string, p place, items []item) []Pod {
 	var pods []Pod
 	for _, it := range items {
-		pod := Pod{Node: cmp.Or(it.Spec.NodeName, it.Metadata.Name), Name: it.Metadata.Name}
+		pod := Pod{Node: cmp.Or(it.Spec.NodeName, it.Metadata.Name), Name: it.Metadata.Name, leaving: it.Metadata.Deleted != ""}
 		pod.Exec = slices.Concat(kubectl, []string{"exec", "-n", p.namespace, pod.Name})
-		if container := cmp.Or(o.Container, it.container()); container != "" {
+		container := cmp.Or(o.Container, it.container())
+		if container != "" {
 			pod.Exec = append(pod.Exec, "-c", container)
 		}
 		if pod.Exec = append(pod.Exec, "--"); it.Status.Phase != "Running" {
 			pod.Problem = fmt.Sprintf("its pod %s is %s", pod.Name, cmp.Or(it.Status.Phase, "not running"))
+		} else if it.stopped(container) {
+			pod.Problem = fmt.Sprintf("the container %s of its pod %s is not running", container, pod.Name)
 		}
 		pods = append(pods, pod)
 	}
-	// During a rollout a node has two pods; the one without a problem sorts first.
-	slices.SortFunc(pods, func(a, b Pod) int { return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Problem, b.Problem)) })
+	// During a rollout a node has two pods; the one that works, and will go on to, sorts first.
+	slices.SortFunc(pods, func(a, b Pod) int { return cmp.Or(cmp.Compare(a.Node, b.Node), a.drawbacks()-b.drawbacks()) })
 	return slices.CompactFunc(pods, func(a, b Pod) bool { return a.Node == b.Node })
 }
 
-func (it item) container() string {
+func (p Pod) drawbacks() int {
+	switch {
+	case p.Problem != "":
+		return 2
+	case p.leaving:
+		return 1
+	}
+	return 0
+}
+
+// container prefers one that runs: on a node in trouble, some keep crashing.
+func (it item) container() (first string) {
 	for _, name := range containers {
 		for _, c := range it.Spec.Containers {
-			if c.Name == name {
+			if c.Name == name && !it.stopped(name) {
 				return name
+			} else if c.Name == name {
+				first = cmp.Or(first, name)
 			}
 		}
 	}
-	return ""
+	return first
+}
+
+func (it item) stopped(container string) bool {
+	for _, status := range it.Status.Containers {
+		if status.Name == container {
+			return status.State.Running == nil
+		}
+	}
+	return false
 }
