@@ -25,3 +25,12 @@ groups:
         annotations:
           summary: No check has completed for ten minutes
           runbook_url: https://github.com/ovnverify/ovnverify/blob/main/docs/findings.md#unverified
+      # A failed scrape takes a watcher's series away, and its other alerts with them.
+      - alert: OVNVerifyDown
+        expr: up == 0 and on (job, instance) last_over_time(ovnverify_check_success[1d])
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The watcher on {{ $labels.instance }} does not answer"
+          runbook_url: https://github.com/ovnverify/ovnverify/blob/main/docs/findings.md#unverified

@@ -44,3 +44,20 @@ tests:
             exp_annotations:
               summary: No check has completed for ten minutes
               runbook_url: https://github.com/ovnverify/ovnverify/blob/main/docs/findings.md#unverified
+
+  - name: one watcher that dies is noticed beside one that lives, and other targets are not ours
+    interval: 1m
+    input_series:
+      - {series: 'up{job="pods",instance="node1"}', values: 1 1 0+0x18}
+      - {series: 'ovnverify_check_success{job="pods",instance="node1"}', values: 1 1 stale}
+      - {series: 'up{job="pods",instance="node2"}', values: 1+0x20}
+      - {series: 'ovnverify_check_success{job="pods",instance="node2"}', values: 1+0x20}
+      - {series: 'up{job="pods",instance="other"}', values: 0+0x20}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: OVNVerifyDown
+        exp_alerts:
+          - exp_labels: {job: pods, instance: node1, severity: warning}
+            exp_annotations:
+              summary: The watcher on node1 does not answer
+              runbook_url: https://github.com/ovnverify/ovnverify/blob/main/docs/findings.md#unverified
