@@ -1,10 +1,12 @@
 package ovnnb
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"io"
 	"log/slog"
+	"os"
 
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/tables"
@@ -13,7 +15,8 @@ import (
 // Config says how to reach the database.
 type Config struct {
 	// Address is as ovn-nbctl's --db takes it: unix:PATH, tcp:HOST:PORT,
-	// ssl:HOST:PORT, or a comma-separated list. Empty means the usual socket.
+	// ssl:HOST:PORT, or a comma-separated list. Empty means $OVN_NB_DB, or
+	// else the socket in $OVN_RUNDIR or /var/run/ovn.
 	Address string
 	// TLS is needed for an ssl: address.
 	TLS *tls.Config
@@ -23,9 +26,7 @@ type Config struct {
 
 // Read selects the intent from a live server, in one transaction.
 func Read(ctx context.Context, config Config) (*Intent, error) {
-	if config.Address == "" {
-		config.Address = "unix:/var/run/ovn/ovnnb_db.sock"
-	}
+	config.Address = cmp.Or(config.Address, os.Getenv("OVN_NB_DB"), "unix:"+cmp.Or(os.Getenv("OVN_RUNDIR"), "/var/run/ovn")+"/ovnnb_db.sock")
 	s, err := ovsdb.Read(ctx, ovsdb.Config(config), tables.NorthboundDB, tables.Northbound(""))
 	if err != nil {
 		return nil, err

@@ -1,10 +1,12 @@
 package ovnsb
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"io"
 	"log/slog"
+	"os"
 
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/tables"
@@ -13,7 +15,8 @@ import (
 // Config says how to reach the database.
 type Config struct {
 	// Address is as ovn-sbctl's --db takes it: unix:PATH, tcp:HOST:PORT,
-	// ssl:HOST:PORT, or a comma-separated list. Empty means the usual socket.
+	// ssl:HOST:PORT, or a comma-separated list. Empty means $OVN_SB_DB, or
+	// else the socket in $OVN_RUNDIR or /var/run/ovn.
 	Address string
 	// TLS is needed for an ssl: address.
 	TLS *tls.Config
@@ -45,9 +48,7 @@ func (p *Placement) ReadFlows(ctx context.Context, config Config, balancers ...s
 }
 
 func read(ctx context.Context, config Config, queries []ovsdb.Query) (*Placement, error) {
-	if config.Address == "" {
-		config.Address = "unix:/var/run/ovn/ovnsb_db.sock"
-	}
+	config.Address = cmp.Or(config.Address, os.Getenv("OVN_SB_DB"), "unix:"+cmp.Or(os.Getenv("OVN_RUNDIR"), "/var/run/ovn")+"/ovnsb_db.sock")
 	s, err := ovsdb.Read(ctx, ovsdb.Config(config), tables.SouthboundDB, queries)
 	if err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"os"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/oftext"
@@ -13,10 +14,11 @@ import (
 )
 
 // Read dumps the bridge behind a management socket. An empty path means
-// /var/run/openvswitch/br-int.mgmt.
+// br-int.mgmt in $OVS_RUNDIR or /var/run/openvswitch.
 func Read(ctx context.Context, socket string) (*Dump, error) {
 	bridge := openflow.NewBridge()
-	if err := ofwire.Read(ctx, cmp.Or(socket, "/var/run/openvswitch/br-int.mgmt"), bridge); err != nil {
+	socket = cmp.Or(socket, cmp.Or(os.Getenv("OVS_RUNDIR"), "/var/run/openvswitch")+"/br-int.mgmt")
+	if err := ofwire.Read(ctx, socket, bridge); err != nil {
 		return nil, err
 	}
 	return (*Dump)(openflow.Seal(bridge)), nil
@@ -25,7 +27,8 @@ func Read(ctx context.Context, socket string) (*Dump, error) {
 // Parse reads the output of "ovs-ofctl dump-flows" and "dump-groups", in any
 // OpenFlow version's spelling, or raw OpenFlow 1.5 replies. One source may
 // hold both. Shell prompts, colours and Windows encodings do no harm; see
-// [Dump.Damage] for text that is cut or garbled.
+// [Dump.Damage] for text that is cut or garbled. A source with two dumps of
+// the same flows is refused.
 func Parse(sources ...io.Reader) (*Dump, error) {
 	bridge := openflow.NewBridge()
 	for _, source := range sources {
