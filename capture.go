@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/source"
@@ -76,4 +77,14 @@ func CaptureFile(ctx context.Context, config Config, path string, overwrite bool
 		return failed(err)
 	}
 	return report, nil
+}
+
+// captureInto saves a capture whose name sorts by time after the prefix.
+func captureInto(ctx context.Context, config Config, dir, prefix string) (string, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, fmt.Sprintf("%.150s-%s.tar.gz", prefix, time.Now().UTC().Format("20060102T150405.000000Z")))
+	_, err := CaptureFile(ctx, config, path, false)
+	return path, err
 }

@@ -78,12 +78,13 @@ func CheckCluster(ctx context.Context, config ClusterConfig) (*ClusterReport, er
 }
 
 func (c ClusterConfig) members(ctx context.Context) (members []member, err error) {
-	vip, err := c.vip()
-	if err != nil {
+	switch err := c.validate(); {
+	case err != nil:
 		return nil, err
-	}
-	if c.Chassis != "" || c.Exec != nil {
+	case c.Chassis != "" || c.Exec != nil:
 		return nil, errors.New("a cluster's nodes are found, not named: leave out the chassis and the command prefix")
+	case len(c.From) > 0 && cmp.Or(c.Kubectl, c.Context, c.Namespace, c.Selector, c.Container) != "":
+		return nil, errors.New("saved evidence has no pods: leave out the options for kubectl")
 	}
 	c.Settling, c.All = nil, false
 	if len(c.From) > 0 {
@@ -93,7 +94,11 @@ func (c ClusterConfig) members(ctx context.Context) (members []member, err error
 		}
 		nodes, err := evidence.Nodes(ctx)
 		for _, saved := range nodes {
-			members = append(members, member{cmp.Or(saved.Name(), "unnamed"), (&node{Config: c.Config, vip: vip, saved: saved}).check})
+			members = append(members, member{cmp.Or(saved.Name(), "unnamed"), (&node{Config: c.Config, saved: saved}).check})
+		}
+		// Each may be a node's, which must not go unnoticed.
+		for _, file := range evidence.Unreadable {
+			members = append(members, member{file.Name, func(context.Context) (*diff.Report, error) { return nil, file.Err }})
 		}
 		return members, err
 	}

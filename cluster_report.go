@@ -1,17 +1,11 @@
 package ovnverify
 
 import (
-	"bufio"
 	"cmp"
-	"fmt"
-	"io"
 	"maps"
-	"math"
 	"slices"
-	"strings"
 
 	"github.com/ovnverify/ovnverify/diff"
-	"github.com/ovnverify/ovnverify/internal/plaintext"
 )
 
 // A ClusterReport is the result of CheckCluster. Its JSON is what "ovnverify
@@ -34,6 +28,8 @@ type NodeResult struct {
 	Summary diff.Summary `json:"summary"`
 	// Error is why the node was not checked; its Verdict is then Unknown.
 	Error string `json:"error,omitempty"`
+	// Notes are those of its report.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // A ClusterFinding is one kind of finding for one Service or load balancer.
@@ -62,7 +58,7 @@ func (t *tally) add(name string, report *diff.Report, err error) {
 		t.nodes = append(t.nodes, NodeResult{Name: name, Verdict: diff.Unknown, Error: err.Error()})
 		return
 	}
-	t.nodes, t.checked = append(t.nodes, NodeResult{Name: name, Verdict: report.Verdict, Summary: report.Summary}), t.checked+1
+	t.nodes, t.checked = append(t.nodes, NodeResult{Name: name, Verdict: report.Verdict, Summary: report.Summary, Notes: report.Notes}), t.checked+1
 	for _, f := range report.Findings {
 		if f.Severity == diff.Info {
 			continue
@@ -102,77 +98,4 @@ func (t *tally) report() *ClusterReport {
 		r.Findings = append(r.Findings, *t.findings[key])
 	}
 	return r
-}
-
-var verdictStyle = map[diff.Verdict]plaintext.Style{diff.OK: plaintext.Green, diff.Broken: plaintext.Red, diff.Unknown: plaintext.Yellow}
-
-// WriteText writes a row for each node, then the findings by Service.
-func (r *ClusterReport) WriteText(w io.Writer, options diff.TextOptions) error {
-	out := bufio.NewWriter(w)
-	count, width := map[string]int{}, 0
-	for _, n := range r.Nodes {
-		count[n.state()]++
-		width = max(width, len(plaintext.Line(n.Name)))
-	}
-	var parts []string
-	for _, state := range []string{string(diff.Broken), string(diff.Unknown), notChecked, string(diff.OK)} {
-		if count[state] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", count[state], state))
-		}
-	}
-	fmt.Fprintf(out, "%s %s: %s\n\n", verdictStyle[r.Verdict].Paint(options.Color, strings.ToUpper(string(r.Verdict))),
-		plaintext.Count(len(r.Nodes), "node"), strings.Join(parts, ", "))
-	for _, n := range r.Nodes {
-		fmt.Fprintf(out, "%-*s  %s  %s\n", width, plaintext.Line(n.Name),
-			verdictStyle[n.Verdict].Paint(options.Color, fmt.Sprintf("%-11s", n.state())), plaintext.Line(n.detail()))
-	}
-	r.writeFindings(out, options)
-	return out.Flush()
-}
-
-const notChecked = "not checked"
-
-func (n NodeResult) state() string {
-	if n.Error != "" {
-		return notChecked
-	}
-	return string(n.Verdict)
-}
-
-func (n NodeResult) detail() string {
-	text := plaintext.Count(n.Summary.VIPs, "VIP")
-	if n.Summary.Broken > 0 {
-		text += fmt.Sprintf(", %d broken", n.Summary.Broken)
-	}
-	if n.Summary.Unverified > 0 {
-		text += fmt.Sprintf(", %d unverified", n.Summary.Unverified)
-	}
-	return cmp.Or(n.Error, text)
-}
-
-func (r *ClusterReport) writeFindings(out io.Writer, options diff.TextOptions) {
-	mostFindings, mostItems := 20, 8
-	if options.Verbose {
-		mostFindings, mostItems = math.MaxInt-1, math.MaxInt-1
-	}
-	for i, f := range r.Findings {
-		if i == mostFindings {
-			fmt.Fprintf(out, "\n... and %d more (--verbose or -o json lists all)\n", len(r.Findings)-i)
-			return
-		}
-		style := plaintext.Yellow
-		if isError(f.Finding) {
-			style = plaintext.Red
-		}
-		fmt.Fprintf(out, "\n%s\n", style.Paint(options.Color,
-			fmt.Sprintf("%s: %s on %d of %s", f.owner(), f.Kind, len(f.Nodes), plaintext.Count(len(r.Nodes), "node"))))
-		for _, field := range [][2]string{
-			{"nodes", plaintext.List(f.Nodes, mostItems)}, {"vips", plaintext.List(f.VIPs, mostItems)},
-			{"found", f.Message}, {"layer", string(f.Layer)}, {"fix", f.Remedy},
-		} {
-			if field[1] != "" {
-				fmt.Fprintf(out, "  %-6s %s\n", field[0], plaintext.Line(field[1]))
-			}
-		}
-	}
 }

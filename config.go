@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/remote"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
@@ -99,16 +100,31 @@ func (c Config) settle() time.Duration { return max(cmp.Or(c.Settle, DefaultSett
 
 func (c Config) logger() *slog.Logger { return cmp.Or(c.Logger, slog.New(slog.DiscardHandler)) }
 
-// vip checks c, and returns its VIP.
-func (c Config) vip() (netip.AddrPort, error) {
-	vip := ovnnb.ParseVIP(c.VIP, "").Addr
-	switch {
-	case c.VIP != "" && !vip.IsValid():
-		return vip, fmt.Errorf("bad VIP %q: write ADDRESS or ADDRESS:PORT, with brackets around IPv6 before a port", c.VIP)
+// validate finds the mistakes that no second try can cure.
+func (c Config) validate() error {
+	for _, address := range []string{c.NB, c.SB} {
+		if _, err := ovsdb.ParseAddress(address); address != "" && err != nil {
+			return err
+		}
+	}
+	if _, err := parseVIP(c.VIP); c.VIP != "" && err != nil {
+		return err
+	}
+	switch t := c.TLS; {
 	case c.Timeout < 0:
-		return vip, errors.New("the timeout must not be negative")
-	case len(c.From) > 0 && (c.Exec != nil || c.NB != "" || c.SB != "" || c.OVS != ""):
-		return vip, errors.New("saved evidence cannot be mixed with a live node: they are from different moments")
+		return errors.New("the timeout must not be negative")
+	case len(c.From) > 0 && (c.Exec != nil || c.NB != "" || c.SB != "" || c.OVS != "" || t != TLS{}):
+		return errors.New("saved evidence cannot be mixed with a live node: they are from different moments")
+	case t != TLS{} && (t.PrivateKey == "" || t.Certificate == "" || t.CACert == ""):
+		return errors.New("TLS needs all of a private key, a certificate and a CA certificate")
+	}
+	return nil
+}
+
+func parseVIP(text string) (netip.AddrPort, error) {
+	vip := ovnnb.ParseVIP(text, "").Addr
+	if !vip.IsValid() {
+		return vip, fmt.Errorf("bad VIP %q: write ADDRESS or ADDRESS:PORT, with brackets around IPv6 before a port", text)
 	}
 	return vip, nil
 }

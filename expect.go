@@ -1,12 +1,9 @@
 package ovnverify
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -107,7 +104,7 @@ func ExpectGone(ctx context.Context, config Config, service, vip string, moreVIP
 		}
 	}
 	for _, text := range append([]string{vip}, moreVIPs...) {
-		if in.VIP, err = (Config{VIP: cmp.Or(text, " ")}).vip(); err != nil {
+		if in.VIP, err = parseVIP(text); err != nil {
 			return err
 		}
 		in.Service = ""
@@ -173,16 +170,4 @@ func CaptureOnFailure(t TB, config Config, dir string) {
 			t.Logf("ovnverify: to see the node as it was: ovnverify check --from %s", path)
 		}
 	})
-}
-
-const captureSuffix = ".tar.gz"
-
-// captureInto saves a capture whose name sorts by time after the prefix.
-func captureInto(ctx context.Context, config Config, dir, prefix string) (string, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
-	}
-	path := filepath.Join(dir, fmt.Sprintf("%.150s-%s%s", prefix, time.Now().UTC().Format("20060102T150405.000000Z"), captureSuffix))
-	_, err := CaptureFile(ctx, config, path, false)
-	return path, err
 }

@@ -49,6 +49,9 @@ func Explain(ctx context.Context, config Config, target string) (*diff.Explanati
 
 // secondOpinion words what ofproto/trace makes of a path. It never changes the verdict.
 func (n *node) secondOpinion(ctx context.Context, s *sample, path diff.Path) string {
+	if len(path.Steps) == 0 {
+		return "not run: no local datapath is known to serve this VIP"
+	}
 	probe, port, ok := probeFor(s.input, path)
 	switch {
 	case path.UsesOriginalTuple:
@@ -61,9 +64,9 @@ func (n *node) secondOpinion(ctx context.Context, s *sample, path diff.Path) str
 		return "could not run: " + err.Error()
 	}
 
-	outcome, agrees := "is not balanced", path.HaveGroup == "" && path.Punt == ""
+	outcome, agrees := "is not balanced", path.Group == nil && path.Punt == ""
 	if traced.Group != "" {
-		outcome, agrees = "reaches group "+traced.Group, strings.HasSuffix(path.Flow, "group:"+traced.Group)
+		outcome, agrees = "reaches group "+traced.Group, path.Group != nil && fmt.Sprint(*path.Group) == traced.Group
 	} else if traced.Rejected {
 		outcome, agrees = "is sent to the controller", path.Punt != ""
 	}

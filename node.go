@@ -3,36 +3,31 @@ package ovnverify
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"net/netip"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/bundle"
-	"github.com/ovnverify/ovnverify/internal/ctllog"
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/internal/remote"
 	"github.com/ovnverify/ovnverify/internal/source"
+	"github.com/ovnverify/ovnverify/ovnnb"
 	"github.com/ovnverify/ovnverify/ovnsb"
 )
 
 // A node is where samples come from: exactly one of live and saved is set.
 type node struct {
 	Config
-	vip   netip.AddrPort
 	live  *source.Live
 	saved *bundle.Node
 }
 
 func open(ctx context.Context, config Config) (*node, error) {
-	vip, err := config.vip()
-	if err != nil {
+	if err := config.validate(); err != nil {
 		return nil, err
 	}
-	n := &node{Config: config, vip: vip}
+	n := &node{Config: config}
 	if len(config.From) > 0 {
 		evidence, err := bundle.Open(ctx, config.From)
 		if err != nil {
@@ -65,38 +60,27 @@ func (n *node) read(ctx context.Context, request source.Request) (*sample, error
 	} else {
 		s.Evidence, err = n.saved.Load(ctx, n.Bridge)
 	}
-	if err == nil {
-		err = n.readLog(s)
-	}
 	if err != nil {
 		return nil, err
+	}
+	if n.ControllerLog != "" {
+		lines, err := bundle.ReadLog(ctx, n.ControllerLog)
+		if err != nil {
+			return nil, err
+		}
+		s.Log = append(slices.DeleteFunc(s.Log, func(line string) bool { return slices.Contains(lines, line) }), lines...)
 	}
 
 	in, err := s.Input()
 	if err != nil {
 		return nil, err
 	}
-	if in.Service, in.VIP, in.All = n.Service, n.vip, n.All; in.Placement != nil {
+	if in.Service, in.VIP, in.All = n.Service, ovnnb.ParseVIP(n.VIP, "").Addr, n.All; in.Placement != nil {
 		in.Placement.AllFlows = n.live == nil || request.LogicalFlows
 	}
 	in.Chassis, err = n.chassis(s, in.Placement)
 	s.input, s.Chassis = in, in.Chassis
 	return s, err
-}
-
-func (n *node) readLog(s *sample) error {
-	if n.ControllerLog == "" {
-		return nil
-	}
-	f, err := os.Open(n.ControllerLog)
-	if err != nil {
-		return errs.Newf(ErrUnavailable, "read ovn-controller's log: %w", err)
-	}
-	defer f.Close()
-	if s.Log, err = ctllog.Read(f); err != nil {
-		return fmt.Errorf("read ovn-controller's log %s: %w", n.ControllerLog, err)
-	}
-	return nil
 }
 
 // chassis returns the node's name in the southbound database.

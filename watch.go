@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"os"
 	"path/filepath"
@@ -33,8 +34,10 @@ type Update struct {
 	// Started and Duration include any settling.
 	Started  time.Time
 	Duration time.Duration
-	// Appeared and Cleared are the changes since the last report. An error
-	// does not clear while its VIP cannot be judged.
+	// Open are the latest report's findings, and the earlier errors whose VIPs
+	// cannot be judged now: those have not cleared.
+	Open []diff.Finding
+	// Appeared and Cleared are the changes to Open.
 	Appeared, Cleared []diff.Finding
 	// Capture is the file that was saved for this update, if any, and
 	// CaptureErr says why one that was due was not.
@@ -43,9 +46,14 @@ type Update struct {
 }
 
 // Watch checks a node again and again, until ctx ends or the loop is left.
-// Each check connects anew, so it outlives restarts of any daemon.
+// Each check connects anew, so it outlives restarts of any daemon. Only a
+// config that can never work ends it early, after one Update with the Err.
 func Watch(ctx context.Context, config WatchConfig) iter.Seq[Update] {
 	return func(yield func(Update) bool) {
+		if err := config.prepare(); err != nil {
+			yield(Update{Err: err, Started: time.Now()})
+			return
+		}
 		var open []diff.Finding
 		for {
 			u := Update{Started: time.Now()}
@@ -55,6 +63,7 @@ func Watch(ctx context.Context, config WatchConfig) iter.Seq[Update] {
 			if u.Duration = time.Since(u.Started); u.Err == nil {
 				open, u.Appeared, u.Cleared = changes(open, u.Report)
 			}
+			u.Open = slices.Clone(open)
 			if config.CaptureDir != "" && slices.ContainsFunc(u.Appeared, isError) {
 				u.Capture, u.CaptureErr = config.capture(ctx)
 			}
@@ -63,6 +72,17 @@ func Watch(ctx context.Context, config WatchConfig) iter.Seq[Update] {
 			}
 		}
 	}
+}
+
+// prepare fails now, rather than when the first fault is to be saved.
+func (c WatchConfig) prepare() error {
+	if err := c.validate(); err != nil || c.CaptureDir == "" {
+		return err
+	}
+	if err := os.MkdirAll(c.CaptureDir, 0o700); err != nil {
+		return fmt.Errorf("make the folder for captures: %w", err)
+	}
+	return nil
 }
 
 func isError(f diff.Finding) bool { return f.Severity == diff.Error }

@@ -3,6 +3,7 @@ package diff
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"runtime"
 	"slices"
 	"sync"
@@ -47,6 +48,8 @@ type comparison struct {
 	counted int // VIPs
 	// blamed are the flows that errors name, and which are thus not also stale.
 	blamed map[*openflow.Flow]bool
+	// ownAddresses, if not nil, are the only ones to look for stale VIPs on.
+	ownAddresses map[netip.Addr]bool
 }
 
 func newComparison(in Input) (*comparison, error) {
@@ -92,7 +95,14 @@ func (c *comparison) entriesOf(lb *ovnnb.LoadBalancer) []*entry {
 }
 
 func (c *comparison) add(findings ...Finding) {
-	c.report.Findings = append(c.report.Findings, findings...)
+	for _, f := range findings {
+		if c.in.Skewed && f.Severity == Error && f.Layer == Southbound {
+			f.Kind, f.Severity = Unverified, Warning
+			f.Message = "the two databases differ on it, but one file is cut off before the other's last change; as far as they go, " + f.Message
+			f = f.fix("", remedyCollect)
+		}
+		c.report.Findings = append(c.report.Findings, f)
+	}
 }
 
 func (c *comparison) run() (*Report, error) {

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
-	"github.com/ovnverify/ovnverify/ovnsb"
 )
 
 // evidence is how far a dump can be trusted. ovs-ofctl prints table by table,
@@ -105,92 +104,18 @@ func (c *comparison) evidenceFits() bool {
 	return true
 }
 
-const remedyDump = `Run "ovnverify capture" on the node, or add the output of "ovs-ofctl -O OpenFlow15 dump-flows br-int" and its groups (docs/evidence.md).`
+const remedyDump = `Run "ovnverify capture" on the node, or add the output of "ovs-ofctl -O OpenFlow15 dump-flows br-int" and its groups.`
 
 func (c *comparison) reportDamage() {
 	for _, damage := range c.bridge.Damage {
 		c.cannotVerify(remedyCollect, "%s", damage)
+	}
+	if b := c.bridge; !b.Whole && len(b.Damage) == 0 && len(b.Groups) == 0 && len(b.UsedGroups()) > 0 {
+		c.cannotVerify(remedyCollect, "the evidence has flows but no dump of their groups")
 	}
 	if e := c.evidence; e.headless() && e.empty {
 		c.cannotVerify(remedyCollect, "the flow dump has no flows: it is cut, or the bridge was empty")
 	} else if e.headless() {
 		c.cannotVerify(remedyCollect, "the flow dump begins in table %d: its head is cut off, as sos does to output over 25 MiB", e.first)
 	}
-}
-
-// foreignDump says why the flows are not this node's, if they are not.
-// Cookies tell: they are the UUIDs of southbound rows.
-func (c *comparison) foreignDump() string {
-	if c.evidence.empty {
-		return ""
-	}
-	logical := false
-	for f := range c.bridge.Flows() {
-		if _, logical = f.Match.Exact(openflow.Metadata.All()); logical {
-			break
-		}
-	}
-	if !logical && (c.bridge.Whole || c.evidence.last < firstStage) && len(c.bridge.Tables[0]) > 0 {
-		if c.ownPorts(c.bridge.Tables[0]) > 0 {
-			return ""
-		}
-		return "the dump has no flows of any logical datapath: it is another bridge's, or it is cut"
-	}
-	if c.defaultsAreForeign() {
-		return "the bridge's default flows were not made from this southbound database: the dump is another node's or another deployment's"
-	}
-	if other := c.otherChassis(); other != "" {
-		return fmt.Sprintf("the bridge has the ports of the chassis %q and none of %q: the dump is another node's", other, c.in.Chassis)
-	}
-	return ""
-}
-
-func (c *comparison) defaultsAreForeign() bool {
-	known := map[uint64]bool{}
-	for _, stage := range c.in.Placement.Stages {
-		for _, cookie := range stage.Cookies {
-			known[uint64(cookie)] = true
-		}
-	}
-	foreign := false
-	for _, stage := range c.in.Placement.Stages {
-		for _, f := range c.bridge.Tables[stage.Table] {
-			if known[f.Cookie] {
-				return false
-			}
-			foreign = foreign || f.Priority == 0 && f.Cookie != 0
-		}
-	}
-	return foreign && len(known) > 0
-}
-
-// workloadPorts returns the workloads' ports that have a flow among flows.
-func (c *comparison) workloadPorts(flows []*openflow.Flow) (ports []ovnsb.Port) {
-	cookies := make(map[uint64]bool, len(flows))
-	for _, f := range flows {
-		cookies[f.Cookie] = true
-	}
-	for _, port := range c.in.Placement.Ports {
-		if port.Type == "" && len(port.Chassis) > 0 && port.Cookie != 0 && cookies[uint64(port.Cookie)] {
-			ports = append(ports, port)
-		}
-	}
-	return ports
-}
-
-func (c *comparison) ownPorts(flows []*openflow.Flow) (n int) {
-	for _, port := range c.workloadPorts(flows) {
-		if slices.Contains(port.Chassis, c.in.Chassis) {
-			n++
-		}
-	}
-	return n
-}
-
-// otherChassis names the node whose ports are in table 0, if it is not this one.
-func (c *comparison) otherChassis() string {
-	if ports := c.workloadPorts(c.bridge.Tables[0]); c.registered && len(ports) > 0 && c.ownPorts(c.bridge.Tables[0]) == 0 {
-		return ports[0].Chassis[0]
-	}
-	return ""
 }

@@ -18,7 +18,8 @@ import (
 type Explanation struct {
 	*Report
 	Target string `json:"target"`
-	// Paths has one element for each VIP of the target on each local datapath.
+	// Paths has one element for each VIP of the target on each local datapath,
+	// or one without a datapath if none is known to serve the VIP.
 	Paths []Path `json:"paths"`
 	// Log holds the lines of ovn-controller's log that bear on the errors.
 	Log []string `json:"log,omitempty"`
@@ -42,6 +43,8 @@ type Path struct {
 	WantGroup string    `json:"want_group,omitempty"`
 	HaveGroup string    `json:"have_group,omitempty"`
 	Backends  []Backend `json:"backends"`
+	// Group is the id of the group that Flow uses, if it uses one.
+	Group *uint32 `json:"group,omitempty"`
 	// Steps are the lookups on the packet's way.
 	Steps []Step `json:"steps"`
 	// UsesOriginalTuple is set if the flows read conntrack's copy of the
@@ -49,6 +52,8 @@ type Path struct {
 	UsesOriginalTuple bool `json:"uses_original_tuple,omitempty"`
 	// Trace is ofproto/trace's second opinion, if the root package asked for one.
 	Trace string `json:"trace,omitempty"`
+
+	unplaced bool // no southbound datapath serves it
 }
 
 // A Backend compares one backend's expected and installed buckets.
@@ -94,12 +99,20 @@ func Explain(in Input, target string) (*Explanation, error) {
 	}
 	x := &Explanation{Report: report, Target: target, Paths: []Path{}}
 	j := &judge{comparison: c}
+	placed := map[*entry]bool{}
 	for _, s := range c.sites {
 		for _, entries := range s.served {
 			for _, e := range entries {
 				if in.wants(e) && s.pipeline != nil {
-					x.Paths = append(x.Paths, j.path(s, e))
+					x.Paths, placed[e] = append(x.Paths, j.path(s, e)), true
 				}
+			}
+		}
+	}
+	for _, entries := range c.entries {
+		for _, e := range entries {
+			if in.wants(e) && !placed[e] {
+				x.Paths = append(x.Paths, c.unplacedPaths(e)...)
 			}
 		}
 	}
@@ -107,6 +120,25 @@ func Explain(in Input, target string) (*Explanation, error) {
 	slices.SortFunc(x.Paths, func(a, b Path) int { return a.compare(b.Subject) })
 	x.Log = quoteLog(in.Log, report.Findings)
 	return x, nil
+}
+
+// unplacedPaths shows an entry's row, with any flow that was found all the same.
+func (c *comparison) unplacedPaths(e *entry) (paths []Path) {
+	row := Path{
+		Subject: e.subject(nil), Northbound: describeEntry(&site{}, e),
+		LogicalFlows: []string{}, Backends: []Backend{}, Steps: []Step{}, unplaced: true,
+	}
+	for _, f := range c.report.Findings {
+		if f.Flow != "" && f.vip() == row.Subject {
+			path := row
+			path.Subject, path.Flow = f.Subject, f.Flow
+			paths = append(paths, path)
+		}
+	}
+	if paths == nil {
+		return []Path{row}
+	}
+	return paths
 }
 
 func (j *judge) stalePaths() (paths []Path) {
@@ -139,6 +171,9 @@ func (j *judge) path(s *site, e *entry) Path {
 	var have []netip.AddrPort
 	if j.bridge != nil {
 		have = j.describeWalk(s, e, &path)
+	}
+	if path.Group != nil && j.bridge.Groups[*path.Group] == nil {
+		want = nil // a bucket that cannot be seen is not missing
 	}
 	path.Backends = compareBuckets(want, have, e.leftOut)
 	return path
@@ -181,6 +216,7 @@ func (j *judge) describeWalk(s *site, e *entry, path *Path) (have []netip.AddrPo
 	if w.End != openflow.Grouped {
 		return nil
 	}
+	path.Group = new(w.Group)
 	g := j.bridge.Groups[w.Group]
 	if g == nil {
 		path.HaveGroup = fmt.Sprintf("group %d, which the evidence lacks", w.Group)
@@ -237,26 +273,4 @@ func compareBuckets(want, have []netip.AddrPort, leftOut []LeftOut) []Backend {
 		backends = append(backends, *rows[backend])
 	}
 	return backends
-}
-
-// quoteLog returns the latest lines that tell of a failed bundle, or that name
-// a broken VIP or its backends. A failed bundle loses unrelated changes too,
-// so it counts whichever group it names.
-func quoteLog(log []string, findings []Finding) (quoted []string) {
-	const most = 6
-	var names []string
-	for _, f := range findings {
-		if f.Severity == Error && f.Layer == OpenFlow && len(names) < 1000 {
-			names = append(append(names, "OFPGMFC_", "OFPBFC_", "OFPBAC_", "OFPFMFC_"), f.Want...)
-			if vip := parseEndpoint(f.VIP); vip.IsValid() {
-				names = append(names, vip.Addr().String()+" ", vip.Addr().String()+";", vip.Addr().String()+",")
-			}
-		}
-	}
-	for _, line := range log {
-		if slices.ContainsFunc(names, func(name string) bool { return strings.Contains(line, name) }) {
-			quoted = append(quoted, line)
-		}
-	}
-	return quoted[max(0, len(quoted)-most):]
 }

@@ -30,18 +30,31 @@ func (x *Explanation) WriteText(w io.Writer, options TextOptions) error {
 			bySubject[f.Subject] = f // the most severe is first, and wins
 		}
 	}
+	healthy := map[Subject]bool{}
+	for _, h := range x.Healthy {
+		healthy[h.Subject] = true
+	}
+	findingOf := func(path Path) Finding {
+		if f, ok := bySubject[path.Subject]; ok || path.Datapath == "" {
+			return f
+		}
+		return bySubject[Subject{Datapath: path.Datapath, DatapathKey: path.DatapathKey}]
+	}
 	// Broken paths come first, so that folding hides the healthy ones.
 	paths := slices.Clone(x.Paths)
 	slices.SortStableFunc(paths, func(a, b Path) int {
-		rank := func(path Path) int { return severityOrder[cmp.Or(bySubject[path.Subject].Severity, Info)] }
+		rank := func(path Path) int { return severityOrder[cmp.Or(findingOf(path).Severity, Info)] }
 		return rank(a) - rank(b)
 	})
 	shown := map[Subject]Kind{}
 	for i, path := range paths {
-		shown[path.Subject] = bySubject[path.Subject].Kind
+		f := findingOf(path)
+		if f.Kind != "" {
+			shown[f.Subject] = f.Kind
+		}
 		if most := p.limit(6); i < most {
 			fmt.Fprintln(p)
-			p.path(path, bySubject[path.Subject])
+			p.path(path, f, healthy[path.Subject])
 		} else if i == most {
 			fmt.Fprintln(p)
 			p.linef("... and %d more (--verbose or -o json lists all)", len(paths)-i)
@@ -90,13 +103,13 @@ func (p *printer) shorten(text string) string {
 	return text
 }
 
-func (p *printer) path(path Path, f Finding) {
+func (p *printer) path(path Path, f Finding, healthy bool) {
 	style := map[Severity]plaintext.Style{Error: plaintext.Red, Warning: plaintext.Yellow}[f.Severity]
 	label := cmp.Or(string(f.Kind), "ok")
-	if len(path.Steps) == 0 && f.Kind == "" {
-		style, label = plaintext.Yellow, "bridge not checked"
+	if f.Kind == "" && !healthy {
+		style, label = plaintext.Yellow, "not verified"
 	}
-	p.heading(cmp.Or(style, plaintext.Green), label, path.String()+" on "+path.Datapath)
+	p.heading(cmp.Or(style, plaintext.Green), label, strings.TrimSuffix(path.String()+" on "+path.Datapath, " on "))
 
 	layer := func(name Layer, lines ...string) {
 		mark := "  "
@@ -115,12 +128,14 @@ func (p *printer) path(path Path, f Finding) {
 		match, action, _ := strings.Cut(flow, " action=")
 		logical = append(logical, p.shorten(match), "  action="+p.shorten(action))
 	}
-	if logical == nil {
+	if logical == nil && !path.unplaced {
 		logical = []string{"no logical flow"}
 	}
 	layer(Southbound, logical...)
-	if len(path.Steps) > 0 {
+	if len(path.Steps) > 0 || path.Flow != "" {
 		layer(OpenFlow, p.installed(path)...)
+	}
+	if len(path.Steps) > 0 {
 		layer("group", "want  "+cmp.Or(path.WantGroup, "none"), "have  "+cmp.Or(path.HaveGroup, "no group"))
 		layer("backends", p.backends(path.Backends)...)
 	}

@@ -30,6 +30,9 @@ type Input struct {
 	Interfaces []ovnsb.Interface
 	// Log holds lines of ovn-controller's log, for Explain to quote.
 	Log []string
+	// Skewed says that one database may lack changes that the other reflects,
+	// as when its file is cut. A disagreement between them is then Unverified.
+	Skewed bool
 
 	// Service narrows the verdict to a Kubernetes Service, as
 	// "namespace/name", or to an Octavia load balancer's id.

@@ -316,7 +316,7 @@ func (j *judge) installedGroup(w *openflow.Walk) (*openflow.Group, result) {
 		return group, result{}
 	}
 	// Open vSwitch never holds a flow whose group is absent.
-	r := found(Unverified, w.Last.Flow, "its flow uses a group that the evidence lacks: the group dump is missing, cut, unreadable or from another moment")
+	r := found(Unverified, w.Last.Flow, "its flow uses a group that the evidence lacks: the group dump is missing, cut or from another moment, or the group is too large for ovs-ofctl")
 	r.fleeting = true
 	return nil, r
 }

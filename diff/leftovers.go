@@ -13,8 +13,11 @@ import (
 // This file looks the other way: at what is installed and not asked for.
 
 func (c *comparison) findStaleVIPs() {
+	if c.bridge != nil && c.bridge.Garbled {
+		return // a piece of a line may name any address
+	}
 	if c.in.Service != "" || c.in.balancer != "" {
-		return // a stale flow has no owner
+		c.ownAddresses = c.addressesOfOwner()
 	}
 	stale := map[vipKey]bool{}
 	for _, s := range c.sites {
@@ -34,13 +37,44 @@ func (c *comparison) findStaleVIPs() {
 	c.report.Summary.VIPs += len(stale)
 }
 
+// wantsStale narrows by address, since a stale flow has no owner.
+func (c *comparison) wantsStale(key vipKey) bool {
+	return c.in.wantsAddr(key.addr) && (c.ownAddresses == nil || c.ownAddresses[key.addr.Addr()])
+}
+
+// addressesOfOwner returns those on which any port can only have been the
+// chosen Service's: not another's too, and not a node's, which NodePorts share.
+func (c *comparison) addressesOfOwner() map[netip.Addr]bool {
+	var nodeNetworks []netip.Prefix
+	for _, port := range c.in.Placement.Ports {
+		if port.Type != "l3gateway" {
+			continue
+		}
+		for word := range strings.FieldsSeq(strings.Join(port.Addresses, " ")) {
+			if network, err := netip.ParsePrefix(word); err == nil {
+				nodeNetworks = append(nodeNetworks, network)
+			}
+		}
+	}
+	own := map[netip.Addr]bool{}
+	for lb, entries := range c.entries {
+		for _, e := range entries {
+			addr := e.Addr.Addr()
+			sole, seen := own[addr]
+			own[addr] = (sole || !seen) && c.in.wantsBalancer(lb) && !lb.Template &&
+				!slices.ContainsFunc(nodeNetworks, func(network netip.Prefix) bool { return network.Contains(addr) })
+		}
+	}
+	return own
+}
+
 func (c *comparison) staleOnBridge(s *site) map[vipKey]result {
 	results := map[vipKey]result{}
 	j := judge{comparison: c}
 	for _, table := range []uint8{s.preLB, s.balancer} {
 		for f := range c.bridge.FlowsOf(table, s.Key) {
 			key, ok := flowKey(f)
-			if !ok || s.has(key) || c.blamed[f] || !c.in.wantsAddr(key.addr) {
+			if !ok || s.has(key) || c.blamed[f] || !c.wantsStale(key) {
 				continue
 			}
 			if r, ok := j.confirmStale(s, key, f); ok {

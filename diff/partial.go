@@ -47,7 +47,7 @@ func (c *comparison) staleInSouthbound(s *site) map[vipKey]result {
 		return results
 	}
 	for key, all := range c.logicalIndex().deciding {
-		if s.has(key) || !c.in.wantsAddr(key.addr) {
+		if s.has(key) || !c.wantsStale(key) {
 			continue
 		}
 		for _, l := range onSite(s, all) {

@@ -30,6 +30,9 @@ func (c *comparison) suggest() string {
 	}
 	for lb, entries := range c.entries {
 		consider(cmp.Or(lb.Service, lb.OctaviaID, lb.Name))
+		if c.in.balancer != "" && !strings.Contains(lb.Service, asked) {
+			consider(lb.Name)
+		}
 		for _, e := range entries {
 			if e.Addr.IsValid() && c.in.VIP.IsValid() {
 				consider(endpoint(e.Addr))

@@ -90,7 +90,7 @@ func (p *printer) verdict(r *Report) {
 	case r.Verdict == Unknown && s.Unverified > 0:
 		style, text = plaintext.Yellow, fmt.Sprintf("no fault found, but %d of %s could not be verified", s.Unverified, vips)
 	case r.Verdict == Unknown:
-		style, text = plaintext.Yellow, "no fault found, but the evidence is incomplete"
+		style, text = plaintext.Yellow, "no fault found, but not everything could be verified"
 	}
 	if r.Chassis != "" {
 		text = r.Chassis + ": " + text

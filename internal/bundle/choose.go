@@ -28,11 +28,17 @@ func (n *Node) choose(bridge string) (s selection, err error) {
 	if s.southbound, err = chooseDatabase("southbound databases", southbound, n.nearness); err != nil {
 		return s, err
 	}
-	nearness := n.nearness
+	northbound, nearness := b.northbound, n.nearness
 	if s.southbound != nil {
 		nearness = func(m *member) int { return commonPrefix(m.name, s.southbound.name) }
+		// One that lies beside another zone's southbound database is that zone's.
+		northbound = slices.DeleteFunc(slices.Clone(northbound), func(m *member) bool {
+			return slices.ContainsFunc(b.southbound, func(other *member) bool {
+				return commonPrefix(m.name, other.name) > nearness(m) && !slices.Contains(southbound, other)
+			})
+		})
 	}
-	if s.northbound, err = chooseDatabase("northbound databases", b.northbound, nearness); err != nil {
+	if s.northbound, err = chooseDatabase("northbound databases", northbound, nearness); err != nil {
 		return s, err
 	}
 
@@ -125,7 +131,7 @@ func byDatabaseRank(a, b *member) int { return databaseRank(b) - databaseRank(a)
 // Only OpenFlow 1.5 and the default protocol carry hash fields.
 func flowsRank(m *member, bridge string) int {
 	c := m.contents
-	return rank(!namesOtherBridge(m, bridge), c.Logical, !c.Tailed, m.wire, c.Protocol == "1.5", c.Protocol == "1.0", c.Protocol != "")
+	return rank(!namesOtherBridge(m, bridge), c.Logical, c.TableZero, m.wire, c.Protocol == "1.5", c.Protocol == "1.0", c.Protocol != "")
 }
 
 func groupsRank(m *member) int {

@@ -22,6 +22,8 @@ type Evidence struct {
 	Notes                  []string
 	// Converging are the mismatches that were still in flight when a capture was made.
 	Converging []diff.Subject
+	// Skewed is as in diff.Input.
+	Skewed bool
 
 	intent *ovnnb.Intent
 }
@@ -36,7 +38,7 @@ func (e *Evidence) Intent() (_ *ovnnb.Intent, err error) {
 
 // Input decodes e for a comparison.
 func (e *Evidence) Input() (in diff.Input, err error) {
-	in = diff.Input{Chassis: e.Chassis, Interfaces: e.Local.Interfaces(e.BridgeName), Log: e.Log}
+	in = diff.Input{Chassis: e.Chassis, Interfaces: e.Local.Interfaces(e.BridgeName), Log: e.Log, Skewed: e.Skewed}
 	if e.Bridge != nil {
 		in.Dump = (*ovsflow.Dump)(openflow.Seal(e.Bridge))
 	}

@@ -11,14 +11,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 
-	"github.com/ovnverify/ovnverify/internal/ctllog"
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/localdb"
 	"github.com/ovnverify/ovnverify/internal/oftext"
-	"github.com/ovnverify/ovnverify/internal/ofwire"
-	"github.com/ovnverify/ovnverify/internal/ovsdb"
-	"github.com/ovnverify/ovnverify/internal/savedtext"
 	"github.com/ovnverify/ovnverify/internal/tables"
 )
 
@@ -30,10 +27,17 @@ const cacheSize = 128 << 20
 type Bundle struct {
 	northbound, southbound, locals, flows, groups, logs, manifests []*member
 
-	// unreadable are files that could not be told apart from evidence.
-	unreadable []error
-	cached     int
-	found      int
+	// Unreadable are the files that may be evidence, or hold some.
+	Unreadable []Unreadable
+
+	cached int
+	found  int
+}
+
+// An Unreadable is a file that was passed over. Err names it too.
+type Unreadable struct {
+	Name string
+	Err  error
 }
 
 // A member is one recognised file.
@@ -45,6 +49,7 @@ type member struct {
 	sum     string
 	size    int64
 
+	database string
 	cluster  string // of a raft log
 	wire     bool
 	contents oftext.Contents
@@ -57,15 +62,15 @@ type member struct {
 func Open(ctx context.Context, paths []string) (*Bundle, error) {
 	b := &Bundle{}
 	for _, path := range paths {
-		found, unreadable := b.found, len(b.unreadable)
+		found, unreadable := b.found, len(b.Unreadable)
 		if err := b.addPath(ctx, path); err != nil {
 			return nil, fmt.Errorf("read evidence: %w", advise(err))
 		}
-		if b.found == found && len(b.unreadable) > unreadable {
-			return nil, fmt.Errorf("read evidence: %w", advise(b.unreadable[unreadable]))
+		if b.found == found && len(b.Unreadable) > unreadable {
+			return nil, fmt.Errorf("read evidence: %w", b.Unreadable[unreadable].Err)
 		} else if b.found == found {
 			return nil, errs.Newf(errs.ErrWrongSource,
-				"read evidence: %s holds no OVN database, flow dump or group dump; docs/evidence.md says what to collect", path)
+				"read evidence: %s holds no OVN database, flow dump or group dump; \"ovnverify capture\" on the node saves them all", path)
 		}
 	}
 	return b, nil
@@ -88,7 +93,13 @@ func advise(err error) error {
 	return err
 }
 
-func (b *Bundle) skip(err error) { b.unreadable = append(b.unreadable, err) }
+var logName = regexp.MustCompile(`\.(log|journal)([.~-]|$)`)
+
+func (b *Bundle) skip(name string, err error) {
+	if !logName.MatchString(filepath.Base(name)) {
+		b.Unreadable = append(b.Unreadable, Unreadable{name, advise(err)})
+	}
+}
 
 func (b *Bundle) addPath(ctx context.Context, root string) error {
 	info, err := os.Stat(root)
@@ -109,7 +120,7 @@ func (b *Bundle) addPath(ctx context.Context, root string) error {
 			err = b.addFile(ctx, path, false)
 		}
 		if err != nil && ctx.Err() == nil && !errors.Is(err, errs.ErrLimit) && !errors.Is(err, errs.ErrWrongSource) {
-			b.skip(err)
+			b.skip(path, err)
 			return nil
 		}
 		return err
@@ -121,111 +132,62 @@ func (b *Bundle) addFile(ctx context.Context, path string, pipe bool) error {
 	return walkFile(ctx, path, func(l leaf) error { return b.add(path, l, pipe) }, b.skip)
 }
 
+// add reads a member that is evidence to its end, to learn its checksum and
+// perhaps keep it.
 func (b *Bundle) add(source string, l leaf, keep bool) error {
 	head, err := l.Peek(headSize)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return damaged(l.name, err)
-	}
 	m := &member{name: l.name, source: source, ordinal: l.ordinal}
-	flows, groups := ofwire.Sniff(head)
-	head = savedtext.DecodeHead(head)
-	isLog, isControllerLog := ctllog.Sniff(head)
-	var survey func(io.Reader) ([]*[]*member, error)
+	survey, isLog := surveyFor(l.name, head)
 	switch {
-	case ovsdb.IsFile(head):
-		survey = func(r io.Reader) ([]*[]*member, error) { return b.surveyDatabase(m, r) }
-	case isControllerLog:
-		if m.log, err = ctllog.Read(l); err != nil {
-			return damaged(l.name, err)
-		}
-		b.logs, b.found = append(b.logs, m), b.found+1
-		return nil
 	case isLog:
+		_ = surveyLog(m, l) // the lines before any damage are as good as ever
+		b.file(m)
+		b.found++
 		return nil
-	case flows || groups:
-		m.wire, m.contents = true, oftext.Contents{Flows: flows, Groups: groups, Logical: flows, Methods: groups, Protocol: "1.5"}
-		survey = func(io.Reader) ([]*[]*member, error) { return b.dumpLists(m), nil }
-	case isManifest(head):
-		survey = func(r io.Reader) (_ []*[]*member, err error) {
-			m.manifest, err = readManifest(r)
-			return []*[]*member{&b.manifests}, err
-		}
-	case localdb.SniffListing(head):
-		survey = func(r io.Reader) (_ []*[]*member, err error) {
-			m.local, err = localdb.ParseListing(r)
-			return []*[]*member{&b.locals}, err
-		}
-	case oftext.Sniff(head):
-		survey = func(r io.Reader) (_ []*[]*member, err error) {
-			m.contents, err = oftext.Survey(r)
-			return b.dumpLists(m), err
-		}
-	default:
-		return nil
-	}
-	return b.scan(m, l, keep, survey)
-}
-
-// scan reads a member to its end, to learn its checksum and perhaps keep it,
-// and adds it to the lists that survey names.
-func (b *Bundle) scan(m *member, l leaf, keep bool, survey func(io.Reader) ([]*[]*member, error)) error {
-	if l.size > maxMember {
+	case survey == nil:
+		return nil // even if it is damaged: its head shows that it is none of ours
+	case err != nil && !errors.Is(err, io.EOF):
+		return damaged(l.name, err)
+	case l.size > maxMember:
 		return damaged(l.name, tooLarge(maxMember))
 	}
 	kept := &cache{room: cacheSize - b.cached}
 	if keep {
 		kept.room = maxMember
-	} else if l.name == m.source && l.ordinal == 1 || l.size > int64(kept.room) {
+	} else if l.name == source && l.ordinal == 1 || l.size > int64(kept.room) {
 		kept.room = 0 // a file of its own is quick to read again
 	}
 	sum := sha256.New()
 	counted := &limited{Reader: l, limit: maxMember}
 	in := io.TeeReader(counted, io.MultiWriter(sum, kept))
-	lists, err := survey(in)
-	if err == nil && len(lists) > 0 {
+	if err = survey(m, in); err == nil {
 		_, err = io.Copy(io.Discard, in)
 	}
 	if err != nil {
 		return damaged(l.name, err)
 	}
 	m.sum, m.size = hex.EncodeToString(sum.Sum(nil)), counted.read
-	for _, list := range lists {
-		*list, m.data = append(*list, m), kept.data
+	if b.file(m) {
+		m.data, b.cached, b.found = kept.data, b.cached+len(kept.data), b.found+1
 	}
-	b.found, b.cached = b.found+len(lists), b.cached+len(m.data)
 	return nil
 }
 
-func (b *Bundle) dumpLists(m *member) (lists []*[]*member) {
-	if m.contents.Flows {
-		lists = append(lists, &b.flows)
-	}
-	if m.contents.Groups {
-		lists = append(lists, &b.groups)
-	}
-	return lists
-}
-
-func (b *Bundle) surveyDatabase(m *member, r io.Reader) ([]*[]*member, error) {
-	var first bytes.Buffer
-	database, cluster, err := ovsdb.Identify(io.TeeReader(r, &first))
-	m.cluster = cluster
-	switch {
-	case err != nil:
-		return nil, err
-	case database == tables.NorthboundDB:
-		return []*[]*member{&b.northbound}, nil
-	case database == tables.SouthboundDB:
-		return []*[]*member{&b.southbound}, nil
-	case database == tables.LocalDB:
-		s, err := ovsdb.ReadFile(io.MultiReader(&first, r), database, tables.Local())
-		if err != nil {
-			return nil, err
+// file puts m in the lists that it belongs in, and reports whether there are any.
+func (b *Bundle) file(m *member) (filed bool) {
+	put := func(list *[]*member, belongs bool) {
+		if belongs {
+			*list, filed = append(*list, m), true
 		}
-		m.local = localdb.New(s)
-		return []*[]*member{&b.locals}, nil
 	}
-	return nil, nil
+	put(&b.northbound, m.database == tables.NorthboundDB)
+	put(&b.southbound, m.database == tables.SouthboundDB)
+	put(&b.locals, m.database == tables.LocalDB)
+	put(&b.flows, m.contents.Flows)
+	put(&b.groups, m.contents.Groups)
+	put(&b.logs, len(m.log) > 0)
+	put(&b.manifests, m.manifest != nil)
+	return filed
 }
 
 // A cache keeps what is written to it, or nothing if that does not fit.

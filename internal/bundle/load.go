@@ -27,17 +27,25 @@ func (n *Node) Load(ctx context.Context, bridge string) (*Evidence, error) {
 	if err != nil {
 		return nil, err
 	}
-	complete := s.northbound != nil && s.southbound != nil && s.flows != nil && s.groups != nil
-	switch unreadable := n.bundle.unreadable; {
-	case !complete && len(unreadable) > 0:
-		return nil, fmt.Errorf("read evidence: %w", advise(unreadable[0]))
+	unreadable := n.bundle.Unreadable
+	switch known := n.local.Bridges(); {
+	case bridge != "" && known != nil && !slices.Contains(known, bridge):
+		return nil, errs.Newf(errs.ErrWrongSource, "read evidence: the node has no bridge %q, only %q; name the integration bridge", bridge, known)
+	case s.northbound == nil && len(unreadable) > 0:
+		return nil, fmt.Errorf("found no northbound database in the evidence, and %w", unreadable[0].Err)
 	case s.northbound == nil:
 		return nil, errs.Newf(errs.ErrUnavailable,
-			"the evidence has no northbound database, which says what the node should do; add ovnnb_db.db with another --from (docs/evidence.md)")
+			"the evidence has no northbound database, which says what the node should do; add ovnnb_db.db with another --from")
+	case s.southbound == nil || s.flows == nil || s.groups == nil:
+		for _, u := range unreadable[:min(len(unreadable), 3)] {
+			e.Notes = append(e.Notes, "a file was passed over: "+u.Err.Error())
+		}
 	}
 	if err := e.parse(ctx, s); err != nil {
 		return nil, fmt.Errorf("read evidence: %w", advise(err))
 	}
+	// A bridge is compared with the northbound database, so only that one's end matters then.
+	e.Skewed = e.Southbound != nil && (e.Northbound.TornBefore(e.Southbound) || e.Bridge == nil && e.Southbound.TornBefore(e.Northbound))
 	for _, m := range n.owned(n.bundle.logs) {
 		e.Log = append(e.Log, m.log...)
 	}
@@ -87,9 +95,6 @@ func (e *Evidence) parse(ctx context.Context, s selection) error {
 			e.Bridge.Groups, e.Bridge.Damage = dump.Groups, append(e.Bridge.Damage, dump.Damage...)
 		}
 	}
-	if e.Bridge != nil && s.groups == nil && len(e.Bridge.UsedGroups()) > 0 {
-		e.Bridge.Damage = append(e.Bridge.Damage, "the evidence has flows but no dump of their groups")
-	}
 	return nil
 }
 
@@ -129,7 +134,7 @@ func read(ctx context.Context, source string, members []*member, use func(*membe
 			}
 		}
 		return nil
-	}, func(error) {})
+	}, func(string, error) {})
 	if err == nil && failure == nil && len(wanted) > 0 {
 		return errs.Newf(errs.ErrMalformed, "%s changed while it was read", source)
 	}

@@ -23,6 +23,8 @@ type Node struct {
 
 	bundle *Bundle
 	peers  []*Node
+	// described is set if its own database or a capture names it.
+	described bool
 	// anchors are the members that name it; its other files lie near them.
 	anchors    []*member
 	southbound []*member // those in which it is not a remote chassis
@@ -32,8 +34,8 @@ type Node struct {
 // Name is what a person would call the node.
 func (n *Node) Name() string { return cmp.Or(n.Hostname, n.Chassis) }
 
-// Nodes lists the nodes that describe themselves or, failing those, that a
-// southbound database has. Evidence that names none gives one without a name.
+// Nodes lists the nodes that describe themselves, and those of any southbound
+// database that has none of them. Evidence that names none gives one without a name.
 func (b *Bundle) Nodes(ctx context.Context) ([]*Node, error) {
 	var nodes []*Node
 	named := func(chassis, hostname string) *Node {
@@ -59,19 +61,26 @@ func (b *Bundle) Nodes(ctx context.Context) ([]*Node, error) {
 		}
 	}
 
-	described := len(nodes) > 0
-	if !described || len(b.southbound) > 1 {
+	described := slices.Clone(nodes)
+	isDescribed := func(c ovnsb.Chassis) bool {
+		return slices.ContainsFunc(described, func(n *Node) bool { return n.Chassis == c.Name })
+	}
+	for _, n := range described {
+		n.described = true
+	}
+	if len(described) == 0 || len(b.southbound) > 1 {
 		listed, err := b.chassisLists(ctx)
 		if err != nil {
 			return nil, err
 		}
 		for _, m := range b.southbound {
+			known := slices.ContainsFunc(listed[m], isDescribed)
 			for _, c := range listed[m] {
-				if described && !slices.ContainsFunc(nodes, func(n *Node) bool { return n.Chassis == c.Name }) {
+				if known && !isDescribed(c) {
 					continue
 				}
 				n := named(c.Name, c.Hostname)
-				if n.southbound = append(n.southbound, m); !described && len(listed[m]) == 1 {
+				if n.southbound = append(n.southbound, m); !known && len(listed[m]) == 1 {
 					n.anchors = append(n.anchors, m)
 				}
 			}
@@ -94,7 +103,7 @@ func (b *Bundle) chassisLists(ctx context.Context) (map[*member][]ovnsb.Chassis,
 		err := read(ctx, source, members, func(m *member, r io.Reader) error {
 			s, err := ovsdb.ReadFile(r, tables.SouthboundDB, tables.Chassis())
 			if err != nil && len(b.southbound) > 1 && ctx.Err() == nil {
-				b.skip(damaged(m.name, err)) // the other nodes can still be checked
+				b.skip(m.name, damaged(m.name, err)) // the other nodes can still be checked
 				return nil
 			} else if err != nil {
 				return err
@@ -117,6 +126,10 @@ func (b *Bundle) Choose(ctx context.Context, name string) (*Node, error) {
 	nodes, err := b.Nodes(ctx)
 	if err != nil {
 		return nil, err
+	}
+	// A must-gather has every node's databases; an sos report beside it says which node is meant.
+	if described := slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool { return !n.described }); name == "" && len(described) == 1 {
+		return described[0], nil
 	}
 	var choices []string
 	for _, n := range nodes {

@@ -43,14 +43,14 @@ type leaf struct {
 // A walker visits the leaves inside one file.
 type walker struct {
 	visit    func(leaf) error
-	skipped  func(error) // an inner archive that is damaged
+	skipped  func(name string, err error) // an inner archive that is damaged
 	canceled func() error
 	count    int
 	declared int64
 	buffers  [maxLayers + 1]*bufio.Reader
 }
 
-func walkFile(ctx context.Context, name string, visit func(leaf) error, skipped func(error)) error {
+func walkFile(ctx context.Context, name string, visit func(leaf) error, skipped func(string, error)) error {
 	f, err := os.Open(name)
 	if err != nil {
 		return err
@@ -89,6 +89,8 @@ func (w *walker) open(name string, r io.Reader, size int64, layer int) error {
 		unpacked, err = xz.NewReader(in)
 	case len(head) > 10 && string(head[:3]) == "BZh" && string(head[4:10]) == "1AY&SY":
 		unpacked, err = bzip2.NewReader(in), nil
+	case bytes.HasPrefix(head, []byte("\x28\xb5\x2f\xfd")):
+		return errs.Newf(errs.ErrMalformed, "%s is compressed with zstd, which ovnverify does not read; unpack it first", name)
 	case bytes.HasPrefix(head, []byte("PK\x03\x04")):
 		return w.zip(name, r, in, layer)
 	case len(head) == 512 && string(head[257:262]) == "ustar":
@@ -113,9 +115,10 @@ func (w *walker) member(archive, name string, r io.Reader, size int64, layer int
 	case size < 0 || size > maxUnpacked || w.declared > maxUnpacked:
 		return errs.Newf(errs.ErrLimit, "%s: it unpacks to more than %d GiB", archive, maxUnpacked>>30)
 	}
-	err := w.open(archive+path.Clean("/"+name), r, size, layer+1)
+	name = archive + path.Clean("/"+name)
+	err := w.open(name, r, size, layer+1)
 	if errors.Is(err, errs.ErrMalformed) {
-		w.skipped(err)
+		w.skipped(name, err)
 		return nil
 	}
 	return err
@@ -167,7 +170,7 @@ func (w *walker) zip(name string, source, buffered io.Reader, layer int) error {
 	for _, f := range archive.File {
 		content, err := f.Open()
 		if err != nil {
-			w.skipped(damaged(name+"/"+f.Name, err))
+			w.skipped(name+"/"+f.Name, damaged(name+"/"+f.Name, err))
 			continue
 		}
 		err = w.member(name, f.Name, content, int64(f.UncompressedSize64), layer)
@@ -181,7 +184,7 @@ func (w *walker) zip(name string, source, buffered io.Reader, layer int) error {
 
 func damaged(name string, err error) error {
 	switch {
-	case errors.Is(err, errs.ErrLimit), errors.Is(err, errs.ErrMalformed), errors.Is(err, errs.ErrWrongSource):
+	case errors.Is(err, errs.ErrLimit), errors.Is(err, errs.ErrMalformed), errors.Is(err, errs.ErrWrongSource), errors.Is(err, errs.ErrAmbiguous):
 		return fmt.Errorf("%s: %w", name, err)
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return errs.Newf(errs.ErrMalformed, "%s is cut off; copy it again", name)

@@ -4,51 +4,80 @@ package ctllog
 
 import (
 	"bytes"
-	"io"
 	"regexp"
+	"slices"
 	"strings"
-
-	"github.com/ovnverify/ovnverify/internal/savedtext"
 )
 
-// kept bounds the lines returned; the latest matter.
-const kept = 200
+// The latest lines matter, but a flood of one error must not push out another.
+const keptOfEach, mostKinds = 50, 16
 
 var (
 	anyLog        = regexp.MustCompile(`\|\d{5,}\|[\w()]+\|(INFO|WARN|ERR|DBG|EMER)\|`)
 	controllerLog = regexp.MustCompile(`\|(ofctrl|lflow|binding|pinctrl[\w()]*|features|if_status|acl_log[\w()]*)\||ovn-controller\.log`)
+	errorCode     = regexp.MustCompile(`\b(OFP|NX)[A-Z]+C_[A-Z_]+`)
 )
 
-// Sniff reports whether head starts an Open vSwitch log, and ovn-controller's.
-func Sniff(head []byte) (isLog, isController bool) {
+// Sniff reports whether a file is an Open vSwitch log, and ovn-controller's.
+func Sniff(name string, head []byte) (isLog, isController bool) {
 	isLog = bytes.IndexByte(head, '|') >= 0 && anyLog.Match(head[:min(len(head), 4096)])
-	return isLog, isLog && controllerLog.Match(head)
+	return isLog, isLog && (strings.Contains(name, "ovn-controller") || controllerLog.Match(head))
 }
 
-// Read returns OpenFlow errors, each with the start of the request that the
+// A Picker keeps OpenFlow errors, each with the start of the request that the
 // following lines quote, and the logical flows that could not be parsed.
-func Read(r io.Reader) ([]string, error) {
-	var lines []string
-	inError := false
-	err := savedtext.EachText(r, func(line string) {
-		switch {
-		case strings.Contains(line, "OpenFlow error"):
-			inError = true
-			lines = append(lines, shorten(line))
-		case strings.Contains(line, "error parsing actions"), strings.Contains(line, "error parsing match"):
-			inError = false
-			lines = append(lines, shorten(line))
-		case inError && strings.Contains(line, "|"):
-			inError = false
-		case inError && (strings.Contains(line, "ADD ") || strings.Contains(line, "MOD") && strings.Contains(line, "actions=")):
-			inError = false
-			lines = append(lines, "  "+shorten(line))
-		}
-		if len(lines) >= 2*kept {
-			lines = append(lines[:0], lines[len(lines)-kept:]...)
-		}
-	})
-	return lines[max(0, len(lines)-kept):], err
+type Picker struct {
+	byKind  map[string][]*record
+	count   int
+	quoting *record
+}
+
+type record struct {
+	number int
+	lines  []string
+}
+
+// Add takes the log's next line.
+func (p *Picker) Add(line string) {
+	switch {
+	case strings.Contains(line, "OpenFlow error"):
+		p.quoting = p.keep(errorCode.FindString(line), line)
+	case strings.Contains(line, "error parsing "):
+		p.keep("parsing", line)
+		p.quoting = nil
+	case p.quoting == nil:
+	case strings.Contains(line, "|"):
+		p.quoting = nil
+	case strings.Contains(line, "ADD "), strings.Contains(line, "MOD") && strings.Contains(line, "actions="):
+		p.quoting.lines = append(p.quoting.lines, "  "+shorten(line))
+		p.quoting = nil
+	}
+}
+
+func (p *Picker) keep(kind, line string) *record {
+	if p.byKind == nil {
+		p.byKind = map[string][]*record{}
+	} else if p.byKind[kind] == nil && len(p.byKind) >= mostKinds {
+		kind = ""
+	}
+	p.count++
+	r := &record{p.count, []string{shorten(line)}}
+	kept := p.byKind[kind]
+	p.byKind[kind] = append(kept[max(0, len(kept)-keptOfEach+1):], r)
+	return r
+}
+
+// Lines returns what was kept, in the log's order.
+func (p *Picker) Lines() (lines []string) {
+	var all []*record
+	for _, records := range p.byKind {
+		all = append(all, records...)
+	}
+	slices.SortFunc(all, func(a, b *record) int { return a.number - b.number })
+	for _, r := range all {
+		lines = append(lines, r.lines...)
+	}
+	return lines
 }
 
 func shorten(line string) string { return strings.Clone(line[:min(len(line), 2000)]) }

@@ -136,3 +136,42 @@ func TestClusterWithNoNodeChecked(t *testing.T) {
 	_, err = ovnverify.CheckCluster(t.Context(), config)
 	assert.ErrorContains(t, err, "Forbidden")
 }
+
+func TestNoNodeInTheEvidenceGoesUnnoticed(t *testing.T) {
+	saved := map[string]files{}
+	for _, name := range []string{"node1", "node2"} {
+		l := start(t, ovntest.Config{Name: name})
+		l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"))
+		saved[name] = l.saved()
+	}
+	first, archive := saved["node1"].under("sos-a"), compress(t, "gz", saved["node2"].tar(t))
+	databases := files{"gathered/pod_nbdb": saved["node2"]["nb"], "gathered/pod_sbdb": saved["node2"]["sb"]}
+	for row, more := range map[string]files{
+		`b.tar.gz +not checked`:                  {"sos-b.tar.gz": archive[:100]},
+		`node2 +unknown`:                         databases,
+		`node2 +not checked .*has no northbound`: saved["node2"].but(files{"nb": ""}).under("sos-b"),
+	} {
+		report, err := ovnverify.CheckCluster(t.Context(), ovnverify.ClusterConfig{Config: ovnverify.Config{From: []string{first.but(more).folder(t)}}})
+		require.NoError(t, err)
+		var text strings.Builder
+		require.NoError(t, report.WriteText(&text, diff.TextOptions{}))
+		assert.Equal(t, diff.Unknown, report.Verdict)
+		assert.Regexp(t, row, text.String())
+		assert.Regexp(t, "node1 +ok", text.String())
+	}
+	assert.Equal(t, "node1", first.but(databases).check(t).Chassis, "the one node with more than its databases is meant")
+}
+
+func TestNodeThatHangsInASharedReadHoldsUpNoOther(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	remote := lab{l.StartRemote(), t}
+	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"))
+	// The second node starts only once the first hangs, and the first hangs until the second has its own rows.
+	const hangs = `case "$*" in *Load_Balancer*) touch "$0/hung"; until [ -e "$0/read" ]; do sleep 0.01; done; touch "$0/released"; exit 1;; esac; exec "$@"`
+	const follows = `until [ -e "$0/hung" ]; do sleep 0.01; done; case "$*" in *Load_Balancer*) touch "$0/read";; esac; exec "$@"`
+	config, _ := fakePods{"remote": append(remote.enter(), "sh", "-c", hangs, l.Dir), "node1": append(l.enter(), "sh", "-c", follows, l.Dir)}.config(t)
+	report, err := ovnverify.CheckCluster(t.Context(), config)
+	require.NoError(t, err)
+	assert.Equal(t, diff.OK, report.Nodes[0].Verdict)
+	assert.FileExists(t, filepath.Join(l.Dir, "released"))
+}

@@ -8,6 +8,7 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"math/big"
 	"os"
@@ -23,7 +24,10 @@ import (
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/source"
+	"github.com/ovnverify/ovnverify/ovnnb"
+	"github.com/ovnverify/ovnverify/ovnsb"
 	"github.com/ovnverify/ovnverify/ovntest"
+	"github.com/ovnverify/ovnverify/ovsflow"
 )
 
 func TestDiscoveryByEnvironment(t *testing.T) {
@@ -33,6 +37,41 @@ func TestDiscoveryByEnvironment(t *testing.T) {
 	report := check(t, ovnverify.Config{})
 	assert.Equal(t, diff.OK, report.Verdict)
 	assert.Equal(t, "node1", report.Chassis)
+	assert.Equal(t, report, check(t, ovnverify.Config{NB: "unix:ovnnb_db.sock", OVS: "unix:db.sock"}), "relative to the run folder")
+
+	t.Setenv("OVN_RUNDIR", l.Dir)
+	var in diff.Input
+	var failures [3]error
+	in.Intent, failures[0] = ovnnb.Read(t.Context(), ovnnb.Config{})
+	in.Placement, failures[1] = ovnsb.Read(t.Context(), ovnsb.Config{})
+	in.Dump, failures[2] = ovsflow.Read(t.Context(), "")
+	require.NoError(t, errors.Join(failures[:]...))
+	byHand, err := diff.Compare(in)
+	require.NoError(t, err)
+	assert.Equal(t, report.Summary, byHand.Summary)
+}
+
+func TestBridgeGivenByItsSocketKeepsItsPorts(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	config := l.config()
+	config.Bridge = filepath.Join(l.Dir, "br-int.mgmt")
+	in, err := ovnverify.Collect(t.Context(), config)
+	require.NoError(t, err)
+	assert.NotEmpty(t, in.Interfaces)
+}
+
+func TestHostNamesChooseAChassis(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"))
+	l.Pause(ovntest.Controller)
+	l.Run("ovn-sbctl", "chassis-add", "other", "geneve", "192.0.2.9")
+	l.Run("ovn-sbctl", "set", "Chassis", "node1", "hostname=worker.east", "--", "set", "Chassis", "other", "hostname=worker.west")
+	config := l.config()
+	config.Chassis = "worker.east"
+	assert.Equal(t, "node1", check(t, config).Chassis)
+	config.Chassis = "worker"
+	_, err := ovnverify.Check(t.Context(), config)
+	assert.ErrorIs(t, err, ovnverify.ErrAmbiguous)
 }
 
 func TestDiscoveryInTheUsualPlaces(t *testing.T) {
@@ -100,20 +139,28 @@ func TestRaftWithAMemberDown(t *testing.T) {
 		l.Run("ovsdb-client", "--timeout=60", "wait", members[i], "OVN_Northbound", "connected")
 	}
 	l.Stop("raft1")
-	config := l.config()
-	config.NB = strings.Join([]string{members[1], members[2], members[0]}, ",")
-	report := check(t, config)
-	assert.Equal(t, diff.OK, report.Verdict)
-	assert.Contains(t, strings.Join(report.Notes, " "), "raft follower")
+	mute, _ := l.faultyPeer("mute", "ovnnb_db.sock", 0, true)
+	direct := l.config()
+	direct.NB = strings.Join([]string{members[1], members[2], members[0]}, ",")
+	throughTools := direct
+	throughTools.Exec = l.exec(nil)
+	for _, config := range []ovnverify.Config{direct, throughTools} {
+		config.NB = "unix:" + mute + "," + config.NB
+		report := check(t, config)
+		assert.Equal(t, diff.OK, report.Verdict)
+		assert.Contains(t, strings.Join(report.Notes, " "), "raft follower")
+	}
 
 	// Alone, a member can no longer vouch for its rows.
 	l.Stop("raft0")
-	eventually(t, func(ctx context.Context) error {
-		if _, err := ovnverify.Check(ctx, config); err == nil || !strings.Contains(err.Error(), "cut off from its cluster") {
-			return fmt.Errorf("still answers: %w", err)
-		}
-		return nil
-	})
+	for _, config := range []ovnverify.Config{direct, throughTools} {
+		eventually(t, func(ctx context.Context) error {
+			if _, err := ovnverify.Check(ctx, config); err == nil || !strings.Contains(err.Error(), "cut off from its cluster") {
+				return fmt.Errorf("still answers: %w", err)
+			}
+			return nil
+		})
+	}
 }
 
 func TestKubeOVNVariables(t *testing.T) {

@@ -2,13 +2,10 @@ package e2e
 
 import (
 	"archive/tar"
-	"archive/zip"
 	"bytes"
-	"compress/gzip"
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,94 +15,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/ulikunitz/xz"
 
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/fixture"
 	"github.com/ovnverify/ovnverify/ovntest"
 )
-
-// files are contents by path.
-type files map[string]string
-
-func (l lab) file(name string) string {
-	l.t.Helper()
-	data, err := os.ReadFile(filepath.Join(l.Dir, name))
-	require.NoError(l.t, err)
-	return string(data)
-}
-
-// saved returns the databases as they lie on disk, and ovs-ofctl's dumps.
-func (l lab) saved() files {
-	l.t.Helper()
-	return files{
-		"nb": l.file("ovnnb_db.db"), "sb": l.file("ovnsb_db.db"), "conf": l.file("conf.db"),
-		"flows": l.OFCtl("dump-flows", "br-int"), "groups": l.OFCtl("dump-groups", "br-int"),
-	}
-}
-
-// but returns f with some files replaced or, if empty, removed.
-func (f files) but(changes files) files {
-	result := maps.Clone(f)
-	maps.Copy(result, changes)
-	maps.DeleteFunc(result, func(_, content string) bool { return content == "" })
-	return result
-}
-
-func (f files) folder(t *testing.T) string {
-	t.Helper()
-	dir := t.TempDir()
-	for name, content := range f {
-		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
-		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
-	}
-	return dir
-}
-
-func (f files) tar(t *testing.T) string {
-	t.Helper()
-	var out bytes.Buffer
-	archive := tar.NewWriter(&out)
-	require.NoError(t, archive.AddFS(os.DirFS(f.folder(t))))
-	require.NoError(t, archive.Close())
-	return out.String()
-}
-
-func (f files) zip(t *testing.T) string {
-	t.Helper()
-	var out bytes.Buffer
-	archive := zip.NewWriter(&out)
-	require.NoError(t, archive.AddFS(os.DirFS(f.folder(t))))
-	require.NoError(t, archive.Close())
-	return out.String()
-}
-
-func compress(t *testing.T, format, content string) string {
-	t.Helper()
-	var out bytes.Buffer
-	w, err := io.WriteCloser(gzip.NewWriter(&out)), error(nil)
-	if format == "xz" {
-		w, err = xz.NewWriter(&out)
-	}
-	require.NoError(t, err)
-	_, err = io.WriteString(w, content)
-	require.NoError(t, err)
-	require.NoError(t, w.Close())
-	return out.String()
-}
-
-func (f files) try(t *testing.T) (*diff.Report, error) {
-	t.Helper()
-	return ovnverify.Check(t.Context(), ovnverify.Config{From: []string{f.folder(t)}})
-}
-
-func (f files) check(t *testing.T) *diff.Report {
-	t.Helper()
-	report, err := f.try(t)
-	require.NoError(t, err)
-	return report
-}
 
 func startFaulty(t *testing.T) lab {
 	t.Helper()
@@ -160,7 +75,17 @@ func TestEverySourceGivesTheSameFindings(t *testing.T) {
 	slices.Sort(reversed)
 	slices.Reverse(reversed)
 
+	const logged = "2026-01-01T00:00:00.000Z|00042|ofctrl|INFO|OpenFlow error: OFPT_ERROR (OF1.5) (xid=0x1): OFPBFC_MSG_FAILED\nOFPT_FLOW_MOD (OF1.5):\nADD table:20 priority=65535 actions=drop\n"
+	session := logged + "$ ovs-ofctl dump-flows br-int | grep priority=0\n" + strings.Join(reversed[:50], "") +
+		"$ ovs-ofctl dump-flows --sort priority br-int | grep -v OFPST_FLOW\n" + ofctl("--sort dump-flows br-int") +
+		"$ ovn-sbctl lflow-list\n" + l.Run("ovn-sbctl", "lflow-list") + "$ ovs-ofctl dump-groups br-int\n" + ofctl("dump-groups br-int")
+	margin := func(margin, text string) string {
+		return margin + strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n"+margin) + "\n"
+	}
+
 	for name, evidence := range map[string]files{
+		"session":          saved.but(files{"flows": session, "groups": ""}),
+		"margins":          saved.but(files{"flows": margin("    17\t", saved["flows"]), "groups": margin("2026-01-01T10:00:00.1234567Z ", saved["groups"])}),
 		"folder":           saved,
 		"capture":          {"bug 123.dat": capture.String()},
 		"sos report":       {"sosreport.tar.xz": compress(t, "xz", report.tar(t))},
@@ -306,6 +231,9 @@ func TestDamagedEvidence(t *testing.T) {
 		"wraps lines":                       {"flows": wrapped.String()},
 		"only the two databases":            {"flows": "", "groups": ""},
 		"without the southbound":            {"sb": ""},
+		"plain OpenFlow 1.0":                {"flows": l.Run("ovs-ofctl", "-F", "OpenFlow10", "dump-flows", "br-int")},
+		"only some of the flows":            {"flows": "$ grep -v 172.30.0.1 flows\n" + strings.ReplaceAll(saved["flows"], "172.30.0.1", "172.30.9.9")},
+		"flows.zst is compressed with zstd": {"flows": "", "flows.zst": "\x28\xb5\x2f\xfd"},
 	} {
 		report := saved.but(changes).check(t)
 		assert.Equal(t, diff.Unknown, report.Verdict, says)
@@ -313,15 +241,56 @@ func TestDamagedEvidence(t *testing.T) {
 	}
 
 	for says, evidence := range map[string]files{
-		"no northbound database": saved.but(files{"nb": ""}),
-		"ends before any data":   saved.but(files{"nb": saved["nb"][:strings.Index(saved["nb"], "\nOVSDB")+30]}),
-		"is cut off":             {"a.tar.gz": compress(t, "gz", saved.tar(t))[:20000]},
-		"different flow dumps":   saved.but(files{"later": saved["flows"] + "\n"}),
-		"holds no OVN database":  {"notes.txt": "hello"},
-		"use a newer one":        saved.but(files{"manifest.json": `{"format": "ovnverify-capture", "version": 99}`}),
+		"no northbound database":   saved.but(files{"nb": ""}),
+		"ends before any data":     saved.but(files{"nb": saved["nb"][:strings.Index(saved["nb"], "\nOVSDB")+30]}),
+		"is cut off":               {"a.tar.gz": compress(t, "gz", saved.tar(t))[:20000]},
+		"different flow dumps":     saved.but(files{"later": saved["flows"] + "\n"}),
+		"second dump of the flows": saved.but(files{"flows": saved["flows"] + saved["flows"]}),
+		"beginning is cut off":     saved.but(files{"nb": saved["nb"][100:]}),
+		"holds no OVN database":    {"notes.txt": "hello"},
+		"use a newer one":          saved.but(files{"manifest.json": `{"format": "ovnverify-capture", "version": 99}`}),
 	} {
 		_, err := evidence.try(t)
 		assert.ErrorContains(t, err, says)
+	}
+}
+
+func TestGroupsOfAnotherMomentAreNoFault(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	l.add(manyServices(6, 1)...)
+	saved := l.saved()
+	var renumbered []string
+	for i := range 6 {
+		renumbered = append(renumbered, backendList(i, 1), backendList((i+1)%6, 1))
+	}
+	report := saved.but(files{"groups": strings.NewReplacer(renumbered...).Replace(saved["groups"])}).check(t)
+	assert.Equal(t, diff.Unknown, report.Verdict)
+	assert.Contains(t, report.String(), "other VIPs' backends")
+
+	one := saved.but(files{"groups": strings.NewReplacer(renumbered[:2]...).Replace(saved["groups"])}).check(t)
+	assert.Equal(t, []string{"backends-differ 172.30.0.1:80 GR_node1", "backends-differ 172.30.0.1:80 node1"}, errorsOf(one))
+}
+
+func TestCutDatabaseBlamesNobody(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	s := service("web", "172.30.0.1:80", "10.244.1.4:80")
+	l.add(s)
+	before := l.saved()
+	l.SetBackends(s, "172.30.0.1:80", "10.244.1.3:80")
+	l.Sync()
+	after := l.saved()
+	cut := func(name string) string { return after[name][:len(before[name])+20] }
+	for name, changes := range map[string]files{
+		"northbound":           {"nb": cut("nb")},
+		"northbound, no flows": {"nb": cut("nb"), "flows": "", "groups": ""},
+		"southbound, no flows": {"sb": cut("sb"), "flows": "", "groups": ""},
+	} {
+		var capture bytes.Buffer
+		report, err := ovnverify.Capture(t.Context(), ovnverify.Config{From: []string{after.but(changes).folder(t)}}, &capture)
+		require.NoError(t, err)
+		assert.Equal(t, diff.Unknown, report.Verdict, name)
+		assert.Contains(t, report.String(), "one file is cut off", name)
+		assert.Equal(t, report, files{"c": capture.String()}.check(t), name)
 	}
 }
 

@@ -3,10 +3,12 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -66,6 +68,10 @@ func TestExecSparesTheSwitchAWideGroup(t *testing.T) {
 	unverified := []string{"unverified 172.30.0.1:80 GR_node1", "unverified 172.30.0.1:80 node1"}
 	assert.Equal(t, unverified, listed(check(t, config), func(diff.Finding) bool { return true }))
 
+	l.OFCtl("add-group", "br-int", "group_id=999,type=select,bucket=ct(commit,nat(dst=10.9.9.9:80))")
+	assert.Contains(t, warningsOf(check(t, config)), "orphan-group")
+	l.OFCtl("del-groups", "br-int", "group_id=999")
+
 	// The bridge's own statistics guard too, when the intent has shrunk.
 	l.Pause(ovntest.Controller)
 	l.nb("lb-del Service_demo/middling_TCP_cluster")
@@ -96,4 +102,35 @@ func TestExecKeepsDatabaseTextFromTheShell(t *testing.T) {
 	l.Run("ovs-vsctl", "--no-wait", "add-br", "$(oops)", "--", "set", "Open_vSwitch", ".", `external_ids:ovn-bridge="$(oops)"`)
 	_, err := ovnverify.Check(t.Context(), ovnverify.Config{Exec: l.exec(func(command string) { assert.NotContains(t, command, "oops") })})
 	assert.ErrorContains(t, err, "not safe in a command")
+}
+
+func TestExecLeavesAStalledSwitchAlone(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	l.add(manyServices(10, 1)...)
+	var asked atomic.Int32
+	_, err := ovnverify.Check(t.Context(), ovnverify.Config{Exec: func(ctx context.Context, argv []string, stdout io.Writer) error {
+		if strings.Contains(strings.Join(argv, " "), "dump-group") {
+			asked.Add(1)
+			return context.DeadlineExceeded
+		}
+		return l.exec(nil)(ctx, argv, stdout)
+	}})
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+	assert.EqualValues(t, 1, asked.Load())
+}
+
+func TestExecTellsAFailureFromAnAbsentDatabase(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	for _, failing := range []string{"Port_Binding", "--version"} {
+		_, err := ovnverify.Check(t.Context(), ovnverify.Config{Exec: func(ctx context.Context, argv []string, stdout io.Writer) error {
+			if strings.Contains(strings.Join(argv, " "), failing) {
+				return errors.New("connection lost")
+			}
+			return l.exec(nil)(ctx, argv, stdout)
+		}})
+		require.ErrorContains(t, err, "connection lost")
+		assert.NotContains(t, err.Error(), "give its address")
+	}
+	_, err := ovnverify.Check(t.Context(), ovnverify.Config{Exec: l.exec(nil), NB: l.SB, OVS: l.Dir})
+	assert.ErrorContains(t, err, `"OVN_Southbound" instead`)
 }

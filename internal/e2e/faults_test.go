@@ -279,3 +279,17 @@ func TestRecomputeIsNoRemedy(t *testing.T) {
 	l.Sync()
 	assert.Equal(t, []string{"punted 172.30.0.1:80 node1"}, errorsOf(l.check()))
 }
+
+func TestStalePortOfAServiceIsItsFault(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	const backend = "10.244.1.4:80"
+	l.add(ovntest.Service{Name: "demo/web", VIPs: map[string]string{"172.30.0.1:80": backend, "172.30.0.1:81": backend, "172.30.0.9:80": backend}},
+		ovntest.Service{Name: "demo/other", VIPs: map[string]string{"172.30.0.2:80": backend, "172.30.0.9:81": backend, "172.30.0.9:82": backend}})
+	l.Pause(ovntest.Controller)
+	l.NBCtl("--wait=sb", "lb-del", "Service_demo/web_TCP_cluster", "172.30.0.1:81", "--", "lb-del", "Service_demo/other_TCP_cluster", "172.30.0.9:82")
+	config := l.config()
+	config.Service = "demo/web"
+	assert.Equal(t, []string{"stale-vip 172.30.0.1:81 GR_node1", "stale-vip 172.30.0.1:81 node1"}, errorsOf(check(t, config)))
+	config.Service = "demo/other"
+	assert.Equal(t, diff.OK, check(t, config).Verdict, "nothing says whose the port on the shared address was")
+}

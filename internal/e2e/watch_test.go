@@ -4,6 +4,7 @@ import (
 	"iter"
 	"os"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -53,9 +54,23 @@ func TestWatchOutlivesRestarts(t *testing.T) {
 	l.put(l.vipFlow("node1", "172.30.0.1:80"), "drop")
 	next(1, 0)
 	l.Stop(ovntest.SouthboundDB)
-	assert.Equal(t, diff.Unverified, next(1, 0).Appeared[0].Kind)
+	blind := next(1, 0)
+	assert.Equal(t, diff.Unverified, blind.Appeared[0].Kind)
+	assert.Equal(t, []string{"dropped 172.30.0.1:80 node1"}, errorsOf(&diff.Report{Findings: blind.Open}))
 	l.Restart(ovntest.SouthboundDB)
 	assert.Equal(t, diff.Unverified, next(0, 1).Cleared[0].Kind)
+}
+
+func TestWatchEndsOnAConfigThatCanNeverWork(t *testing.T) {
+	for says, config := range map[string]ovnverify.WatchConfig{
+		"bad VIP":         {Config: ovnverify.Config{VIP: "web"}},
+		"bad address":     {Config: ovnverify.Config{NB: "http://nb"}},
+		"not a directory": {CaptureDir: files{"file": "x"}.folder(t) + "/file/captures"},
+	} {
+		updates := slices.Collect(ovnverify.Watch(t.Context(), config))
+		require.Len(t, updates, 1)
+		assert.ErrorContains(t, updates[0].Err, says)
+	}
 }
 
 func TestWatchStaysFlat(t *testing.T) {

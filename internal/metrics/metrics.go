@@ -25,7 +25,7 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	findings = describe("findings", "Findings of the last complete check.", "kind", "severity")
+	findings = describe("findings", "Findings of the last complete check, and errors that it could not judge again.", "kind", "severity")
 	vips     = describe("vips", "VIPs in the last complete check, by state.", "state")
 	broken   = describe("broken_vip_info", fmt.Sprintf("A VIP with an error; at most %d are listed.", mostVIPSeries),
 		"kind", "service", "protocol", "vip", "datapath")
@@ -130,16 +130,16 @@ func (e *Exporter) Collect(out chan<- prometheus.Metric) {
 	} else {
 		gauge(timestamp, float64(last.Started.Add(last.Duration).UnixMilli())/1000)
 		gauge(duration, last.Duration.Seconds())
-		collectReport(last.Report, ran, counts, gauge)
+		collectReport(last.Report, last.Open, ran, counts, gauge)
 	}
 	for s, count := range counts {
 		gauge(findings, float64(count), string(s.kind), string(s.severity))
 	}
 }
 
-func collectReport(r *diff.Report, current bool, counts map[series]int, gauge func(*prometheus.Desc, float64, ...string)) {
+func collectReport(r *diff.Report, open []diff.Finding, current bool, counts map[series]int, gauge func(*prometheus.Desc, float64, ...string)) {
 	listed := map[[5]string]bool{}
-	for _, f := range r.Findings {
+	for _, f := range open {
 		counts[series{f.Kind, f.Severity}]++
 		labels := [5]string{string(f.Kind), f.Service, f.Protocol, f.VIP, f.Datapath}
 		for i, label := range labels {

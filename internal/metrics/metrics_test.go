@@ -31,7 +31,7 @@ func observed(t *testing.T) (*Exporter, *diff.Report) {
 	report, err := demo.Check(t.Context())
 	require.NoError(t, err)
 	e := &Exporter{}
-	e.Observe(ovnverify.Update{Report: report, Started: time.Unix(100, 0), Duration: 2 * time.Second})
+	e.Observe(ovnverify.Update{Report: report, Open: report.Findings, Started: time.Unix(100, 0), Duration: 2 * time.Second})
 	return e, report
 }
 
@@ -57,6 +57,13 @@ func TestCheckThatCannotRunNeverLooksHealthy(t *testing.T) {
 	assert.NotContains(t, body, `severity="error"} 0`)
 }
 
+func TestErrorThatCannotBeJudgedAgainKeepsItsAlert(t *testing.T) {
+	e, earlier := observed(t)
+	e.Observe(ovnverify.Update{Report: &diff.Report{Verdict: diff.Unknown}, Open: earlier.Findings})
+	_, body := e.get(t, "/metrics")
+	assert.Contains(t, body, `findings{kind="punted",severity="error"} 2`)
+}
+
 func TestSeriesPerVIPAreCapped(t *testing.T) {
 	e, report := observed(t)
 	for i := range 500 {
@@ -64,6 +71,7 @@ func TestSeriesPerVIPAreCapped(t *testing.T) {
 		f.VIP = fmt.Sprint("10.0.0.1:", i)
 		report.Findings = append(report.Findings, f)
 	}
+	e.Observe(ovnverify.Update{Report: report, Open: report.Findings})
 	_, body := e.get(t, "/metrics")
 	assert.Equal(t, mostVIPSeries, strings.Count(body, "\novnverify_broken_vip_info{"))
 }

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/openflow"
@@ -19,75 +21,108 @@ type Options struct {
 	SkipFlows, SkipGroups bool
 }
 
+// Parse adds the flows and groups in r to bridge. It records damage to the
+// text in bridge, and fails only on a limit, a failed read, or a text that
+// holds the bridge at two moments.
+func Parse(r io.Reader, bridge *openflow.Bridge, options Options) error {
+	// What a grep printed counts only where the paste has nothing better.
+	whole, excerpts := newParser(bridge, options), newParser(openflow.NewBridge(), options)
+	excerpts.excerpt = true
+	current, filteredAt := whole, 0
+	err := savedtext.EachLine(r, func(l savedtext.Line) error {
+		var kind lineKind
+		if kind, l.Text = classify(l.Text); kind == commandLine {
+			current = map[scope]*parser{wholeDump: whole, partOfDump: excerpts}[scopeOf(l.Text, options.Bridge)]
+			if current == excerpts && !excerpts.sawEntry {
+				filteredAt = l.Number
+			}
+		}
+		if current == nil {
+			return nil
+		}
+		if err := current.line(kind, l); err != nil {
+			return fmt.Errorf("line %d: %w", l.Number, err)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	whole.finish()
+	excerpts.finish()
+	if !whole.sawEntry && excerpts.sawEntry {
+		for f := range excerpts.bridge.Flows() {
+			bridge.Add(f)
+		}
+		whole.garbled("the command on line %d prints only some of the flows", filteredAt)
+	}
+	if len(whole.groups) == 0 {
+		maps.Copy(bridge.Groups, excerpts.groups)
+	}
+	return nil
+}
+
+// A parser reads the lines of one dump.
 type parser struct {
 	Options
-	bridge *openflow.Bridge
-	match  openflow.MatchBuilder
-	shared map[string]openflow.Actions
+	excerpt bool
+	bridge  *openflow.Bridge
+	match   openflow.MatchBuilder
+	shared  map[string]openflow.Actions
+	groups  map[uint32]*openflow.Group
+	// defaults are the flows of priority 0, which a second dump would repeat.
+	defaults map[string]bool
 
-	otherBridge          bool
 	flowsHave, flowsDone bool // a header promised more; one did not
 	// first is the text's first flow, if its start may have been cut off.
 	first    *openflow.Flow
 	sawEntry bool
-	// broken is the latest flow that could not be read. Unless more flows
-	// follow it, it is only the place where the text was cut.
-	broken string
+	// amongFlows is set from a command's first flow until the next command.
+	amongFlows bool
+	// broken is the latest line among the flows that is none. Unless more
+	// flows follow it, it is only the place where the dump ends or was cut.
+	broken     string
+	brokenFlow bool
 	// The first unreadable flow and group, and how many there were.
 	badFlow, badGroup   string
 	badFlows, badGroups int
 }
 
-// Parse adds the flows and groups in r to bridge. It records damage to the
-// text in bridge and fails only on a limit or a failed read.
-func Parse(r io.Reader, bridge *openflow.Bridge, options Options) error {
-	p := &parser{Options: options, bridge: bridge, shared: map[string]openflow.Actions{}}
-	if err := savedtext.EachLine(r, p.line); err != nil {
-		return err
+func newParser(bridge *openflow.Bridge, options Options) *parser {
+	return &parser{
+		Options: options, bridge: bridge,
+		shared: map[string]openflow.Actions{}, groups: map[uint32]*openflow.Group{}, defaults: map[string]bool{},
 	}
-	p.finish()
-	return nil
 }
 
-var (
-	dumpCommand = regexp.MustCompile(`dump-(flows|groups)\s+(?:(?:-O|--protocols)\s+\S+\s+|-\S+\s+)*(?:unix:\S*/)?([\w.-]+?)(?:\.mgmt)?(?:\s|$|['";])`)
-	filtered    = regexp.MustCompile(`dump-flows\s.*(\|\s*(e?grep|head|tail|awk)\b|\s['"]?(table|cookie|metadata|nw_dst)=)`)
-)
-
-func (p *parser) line(l savedtext.Line) error {
-	kind := classify(l.Text)
-	if kind == commandLine {
-		named := dumpCommand.FindStringSubmatch(l.Text)
-		p.otherBridge = named != nil && p.Bridge != "" && named[2] != p.Bridge
-		if !p.otherBridge && !p.SkipFlows && filtered.MatchString(l.Text) {
-			p.bridge.Garbled = true
-			p.damage("the command on line %d prints only some of the flows", l.Number)
-		}
-	}
-	var err error
+func (p *parser) line(kind lineKind, l savedtext.Line) error {
 	switch {
-	case p.otherBridge:
+	case kind == commandLine:
+		if p.amongFlows = false; !p.brokenFlow {
+			p.broken = ""
+		}
 	case kind == flowHeader && !p.SkipFlows:
 		p.sawEntry = true
-		if more := promisesMore.MatchString(l.Text); more {
+		if strings.Contains(l.Text, "flags=[more]") {
 			p.flowsHave = true
 		} else {
 			p.flowsDone = true
 		}
 	case kind == flowLine && !p.SkipFlows:
-		err = p.addFlow(l)
+		return p.addFlow(l)
 	case kind == groupLine && !p.SkipGroups:
-		err = p.addGroup(l)
+		return p.addGroup(l)
 	case kind == decodeErrorLine:
 		p.unreadableGroup(l, errors.New("ovs-ofctl printed a decode error, as it does for a group of over 64 KiB"))
-	}
-	if err != nil {
-		return fmt.Errorf("line %d: %w", l.Number, err)
+	case kind == otherLine && p.amongFlows && p.broken == "":
+		p.broken, p.brokenFlow = fmt.Sprintf("line %d: %.30q is no flow", l.Number, l.Text), false
 	}
 	return nil
 }
 
-var promisesMore = regexp.MustCompile(`flags=\[more\]`)
+func twoMoments(what string) error {
+	return errs.Newf(errs.ErrAmbiguous, "the text has a second dump of the %s; keep only the one you mean", what)
+}
 
 func (p *parser) addFlow(l savedtext.Line) error {
 	f, err := p.flow(l.Text)
@@ -98,32 +133,53 @@ func (p *parser) addFlow(l savedtext.Line) error {
 		if p.badFlows++; p.badFlow == "" {
 			p.badFlow = p.broken
 		}
-		p.broken = ""
+		p.broken, p.brokenFlow = "", false
 	}
 	isFirst := !p.sawEntry
-	p.sawEntry = true
+	p.sawEntry, p.amongFlows = true, true
 	switch {
 	case err != nil && isFirst:
 	case err != nil:
-		p.broken = fmt.Sprintf("line %d: %v", l.Number, err)
+		p.broken, p.brokenFlow = fmt.Sprintf("line %d: %v", l.Number, err), true
 	case isFirst && f.Table == 0:
 		p.first = f
+	case p.repeats(f):
+		return twoMoments("flows")
 	case p.bridge.Wants(f.Match):
 		p.bridge.Add(f)
 	}
 	return nil
 }
 
+func (p *parser) repeats(f *openflow.Flow) bool {
+	if p.excerpt || f.Priority != 0 || f.Table == 0 {
+		return false
+	}
+	if _, ok := f.Match.Exact(openflow.Metadata.All()); !ok {
+		return false // plain OpenFlow 1.0 prints every datapath's alike
+	}
+	key := fmt.Sprint(f.Table, f.Match.Terms())
+	repeated := p.defaults[key]
+	p.defaults[key] = true
+	return repeated
+}
+
 func (p *parser) addGroup(l savedtext.Line) error {
 	g, err := p.group(l.Text)
-	switch {
-	case errors.Is(err, errs.ErrLimit):
+	if errors.Is(err, errs.ErrLimit) {
 		return err
-	case err != nil:
+	} else if err != nil {
 		p.unreadableGroup(l, err)
-	default:
-		g.MaybeCut = !l.Ended
-		p.bridge.Groups[g.ID] = g
+		return nil
+	}
+	g.MaybeCut = !l.Ended
+	// People dump a group again in a newer protocol, to see its hash fields.
+	sameActions := func(a, b openflow.Bucket) bool { return slices.Equal(a.Actions.Terms(), b.Actions.Terms()) }
+	switch old := p.groups[g.ID]; {
+	case old != nil && !p.excerpt && !slices.EqualFunc(old.Buckets, g.Buckets, sameActions):
+		return twoMoments("groups")
+	case old == nil || !g.MethodUnknown:
+		p.groups[g.ID] = g
 	}
 	return nil
 }
@@ -141,25 +197,31 @@ func (p *parser) damage(format string, args ...any) {
 	p.bridge.Damage = append(p.bridge.Damage, fmt.Sprintf(format, args...))
 }
 
+func (p *parser) garbled(format string, args ...any) {
+	p.bridge.Garbled = true
+	p.damage(format, args...)
+}
+
 func (p *parser) finish() {
 	// A flow without "table=" is in table 0, unless a cut took that part away.
 	if _, _, others := p.bridge.Span(); p.first != nil && (!others || len(p.bridge.Tables[0]) > 0 || p.wholeFirst()) {
 		p.bridge.Tables[0] = append([]*openflow.Flow{p.first}, p.bridge.Tables[0]...)
 	}
-	if p.badFlows > 0 {
-		p.bridge.Garbled = true
-		p.damage("%d of the flows cannot be read, as when a terminal wraps lines (%s)", p.badFlows, p.badFlow)
-	} else if p.broken != "" {
+	switch {
+	case p.badFlows > 0:
+		p.garbled("%d of the flow dump's lines cannot be read, as when a terminal wraps lines or some are left out (%s)", p.badFlows, p.badFlow)
+	case p.brokenFlow:
 		p.damage("the flow dump is cut off in the middle of a flow (%s)", p.broken)
-	} else if p.flowsHave && !p.flowsDone {
+	case p.flowsHave && !p.flowsDone:
 		p.damage("the flow dump is cut off: its last reply promises more")
 	}
 	if p.badGroups > 0 {
-		for _, g := range p.bridge.Groups {
+		for _, g := range p.groups {
 			g.MaybeCut = g.MaybeCut || p.badGroups > 1 // wrapped lines can end between buckets
 		}
 		p.damage("%d of the groups cannot be read (%s)", p.badGroups, p.badGroup)
 	}
+	maps.Copy(p.bridge.Groups, p.groups)
 }
 
 // wholeFirst reports whether the first flow is like those of table 0: it

@@ -2,6 +2,7 @@ package oftext
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -57,6 +58,7 @@ func TestDamage(t *testing.T) {
 		first + second[:len(second)-3]:                                        "cut off in the middle of a flow",
 		"NXST_FLOW reply (xid=0x4): flags=[more]\n" + first:                   "promises more",
 		first + "table=8, priority=1\n actions=drop\n" + second:               "wraps lines",
+		first + "...[truncated 40 lines]...\n" + second:                       "some are left out",
 		"$ ovs-ofctl dump-flows br-int | grep 10.0.0.1\n" + second:            "only some of the flows",
 		"OFPST_GROUP_DESC reply (OF1.5):\n ***decode error: OFPBRC_BAD_LEN\n": "64 KiB",
 	} {
@@ -75,6 +77,36 @@ func TestOtherBridgesInAPasteAreSkipped(t *testing.T) {
 	bridge := parse(t, "# ovs-ofctl -O OpenFlow15 dump-flows br-ex\n table=1, priority=1 actions=NORMAL\n# ovs-ofctl dump-flows br-int\n table=8, priority=1 actions=drop\n")
 	assert.Empty(t, bridge.Tables[1])
 	assert.Len(t, bridge.Tables[8], 1)
+}
+
+func TestScopeOfACommand(t *testing.T) {
+	for command, want := range map[string]scope{
+		"$ ovs-ofctl dump-flows --sort priority br-int":                  wholeDump,
+		"$ ovs-ofctl dump-flows -O OpenFlow15 unix:/run/ovs/br-int.mgmt": wholeDump,
+		"$ ovs-ofctl dump-flows $BRIDGE --no-stats | sort | tee flows":   wholeDump,
+		"$ ovs-ofctl dump-flows br-int | grep -v OFPST_FLOW":             wholeDump,
+		`$ ssh node1 'ovs-ofctl dump-flows br-int' 2>&1`:                 wholeDump,
+		"$ cat flows.txt": wholeDump,
+		"$ ovs-ofctl dump-flows br-int | grep -v NXST | grep -v n_packets=0,": partOfDump,
+		"$ ovs-ofctl dump-flows br-int | sed /tcp/d":                          partOfDump,
+		"$ ovs-ofctl dump-flows br-int|head":                                  partOfDump,
+		"$ ovs-ofctl dump-flows br-int tcp,nw_dst=10.0.0.1":                   partOfDump,
+		`$ ovs-ofctl dump-flows br-int "table=20"`:                            partOfDump,
+		"[root@node1 ~]# grep -v 5432 flows.txt":                              partOfDump,
+		"sh-5.1# ovs-ofctl dump-groups br-ex":                                 otherBridge,
+	} {
+		assert.Equal(t, commandLine, kindOf(command), command)
+		assert.Equal(t, want, scopeOf(command, "br-int"), command)
+	}
+}
+
+func TestTwoMomentsAreRefused(t *testing.T) {
+	const flows = "priority=1,in_port=1 actions=drop\ntable=8, priority=0,metadata=0x1 actions=drop\n"
+	const old, current = "group_id=1,type=select,bucket=weight:100,actions=drop\n", "group_id=1,type=select,selection_method=dp_hash,bucket=bucket_id:0,weight:100,actions=drop\n"
+	for _, text := range []string{flows + flows, old + strings.Replace(current, "drop", "output:1", 1)} {
+		require.ErrorIs(t, Parse(strings.NewReader(text), openflow.NewBridge(), Options{}), errs.ErrAmbiguous)
+	}
+	assert.Equal(t, "dp_hash", parse(t, current+old).Groups[1].Method, "one group in two protocols is one moment")
 }
 
 func TestLimits(t *testing.T) {
@@ -96,11 +128,10 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte) {
 		bridge := openflow.NewBridge()
 		if err := Parse(bytes.NewReader(text), bridge, Options{}); err != nil {
-			require.ErrorIs(t, err, errs.ErrLimit)
+			require.True(t, errors.Is(err, errs.ErrLimit) || errors.Is(err, errs.ErrAmbiguous), "%v", err)
 			return
 		}
-		_, err := Survey(bytes.NewReader(text))
-		require.NoError(t, err)
+		Sniff(text)
 		fixture.Exercise(t, bridge)
 	})
 }

@@ -9,7 +9,6 @@ import (
 	"io"
 	"log/slog"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -49,28 +48,15 @@ func Read(ctx context.Context, config Config, database string, queries []Query) 
 
 // Dial connects to the first server in the list that has the database.
 func Dial(ctx context.Context, config Config, database string) (Conn, error) {
-	endpoints, err := ParseAddress(config.Address)
-	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", database, err)
-	}
-	var failure error
-	for i, endpoint := range endpoints {
-		attempt, cancel := share(ctx, len(endpoints)-i)
+	return firstMember(config.Address, database, func(endpoint Endpoint, left int) (Conn, error) {
+		attempt, cancel := share(ctx, left)
+		defer cancel()
 		c := &socketConn{config: config, endpoint: endpoint, database: database}
-		if err = c.open(attempt); err != nil {
-			err = c.explain(attempt, err)
+		if err := c.open(attempt); err != nil {
+			return nil, c.explain(attempt, err)
 		}
-		cancel()
-		switch {
-		case err == nil:
-			return c, nil
-		case failure == nil:
-			failure = err
-		default:
-			failure = fmt.Errorf("%w; %w", failure, err)
-		}
-	}
-	return nil, failure
+		return c, nil
+	})
 }
 
 // share keeps a member that hangs from using up the others' time.
@@ -78,7 +64,7 @@ func share(ctx context.Context, members int) (context.Context, context.CancelFun
 	if members == 1 {
 		return context.WithCancel(ctx)
 	}
-	allowed := 2 * time.Second
+	allowed := memberPatience
 	if deadline, ok := ctx.Deadline(); ok {
 		allowed = min(allowed, time.Until(deadline)/time.Duration(members))
 	}
@@ -104,37 +90,17 @@ func (c *socketConn) open(ctx context.Context) (err error) {
 	return err
 }
 
-// checkRole refuses a server that is cut off from its cluster, since its rows
-// may be old, and notes one that is not the leader.
 func (c *socketConn) checkRole(ctx context.Context) error {
-	const server = "_Server"
-	conn, err := c.connect(ctx, server)
+	conn, err := c.connect(ctx, serverDB)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	s, err := transact(ctx, conn, server, []Query{{Table: "Database", Columns: []string{"name", "model", "connected", "leader"}}})
-	if err != nil {
-		return err
+	s, err := transact(ctx, conn, serverDB, roleQuery)
+	if err == nil {
+		c.notes, err = checkRole(s, c.database, c.endpoint)
 	}
-	var others []string
-	for _, db := range s.Rows("Database") {
-		switch name := db.String("name"); {
-		case name == server:
-			continue
-		case name != c.database:
-			others = append(others, strconv.Quote(name))
-			continue
-		case db.String("connected") == "false":
-			return errs.Newf(errs.ErrUnavailable, "the server is cut off from its cluster, so its rows may be old; list the other members too")
-		case db.String("model") == "relay":
-			c.notes = append(c.notes, fmt.Sprintf("%s was read from a relay, %s", name, c.endpoint))
-		case db.String("leader") == "false":
-			c.notes = append(c.notes, fmt.Sprintf("%s was read from a raft follower, %s", name, c.endpoint))
-		}
-		return nil
-	}
-	return errs.Newf(errs.ErrWrongSource, "the server has %s instead; check the address", strings.Join(others, " and "))
+	return err
 }
 
 // connect uses an empty model: one with a column that the server lacks is

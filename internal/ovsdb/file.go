@@ -55,7 +55,7 @@ func ReadFile(r io.Reader, database string, queries []Query) (*Snapshot, error) 
 		return nil, errs.Newf(errs.ErrMalformed, "the file ends before any data: it is cut off, or its server never ran; copy it again")
 	}
 	s := log.result()
-	if errors.Is(err, errTorn) {
+	if s.torn = errors.Is(err, errTorn); s.torn {
 		s.Notes = append(s.Notes, "the last record of "+database+" is torn, as in a copy of a live file, and was left out")
 	}
 	return s, nil
@@ -128,6 +128,8 @@ func (log *replay) apply(transaction gjson.Result) {
 	for name, value := range transaction.ForEach {
 		if name.Str == "_is_diff" {
 			isDiff = value.Bool()
+		} else if name.Str == "_date" {
+			log.snapshot.changed = value.Int()
 		} else if log.rows[name.Str] != nil {
 			changed[name.Str] = value
 		}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -33,6 +34,11 @@ var errTorn = errors.New("the file ends in the middle of a record")
 func IsFile(head []byte) bool {
 	return bytes.HasPrefix(head, []byte(standaloneMagic)) || bytes.HasPrefix(head, []byte(clusterMagic))
 }
+
+var recordHeader = regexp.MustCompile(`\nOVSDB (JSON|CLUSTER) \d+ [0-9a-f]{40}\r?\n`)
+
+// HasRecord reports whether a record of a database file begins within text.
+func HasRecord(text []byte) bool { return recordHeader.Match(text) }
 
 type recordReader struct {
 	in        *bufio.Reader

@@ -33,6 +33,15 @@ type Snapshot struct {
 	Notes []string
 
 	tables map[string]*table
+	torn   bool
+	// changed is the time of a file's last whole transaction, in milliseconds, or 0.
+	changed int64
+}
+
+// TornBefore reports whether s's file lost its end while other went on
+// changing, so that other may reflect transactions that s lacks.
+func (s *Snapshot) TornBefore(other *Snapshot) bool {
+	return s.torn && (other.changed == 0 || s.changed <= other.changed)
 }
 
 type table struct {

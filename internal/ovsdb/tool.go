@@ -3,7 +3,9 @@ package ovsdb
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -16,54 +18,93 @@ import (
 // A Tool runs ovsdb-client with these arguments and returns what it prints.
 type Tool func(ctx context.Context, args ...string) (string, error)
 
-// DialTool opens a database through ovsdb-client, for a server that only
-// another machine can reach.
+// ErrNoServer is for an address at which ovsdb-client found nothing to talk to.
+var ErrNoServer = errors.New("no server")
+
+// DialTool is Dial through ovsdb-client, for a server that only another
+// machine can reach. Given a whole list, ovsdb-client would wait for a member
+// that hangs, and believe one that is cut off.
 func DialTool(ctx context.Context, tool Tool, address, database string) (Conn, error) {
-	endpoints, err := ParseAddress(address)
-	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", database, err)
-	}
-	list := make([]string, len(endpoints))
-	for i, endpoint := range endpoints {
-		list[i] = endpoint.String()
-	}
-	c := &toolConn{tool: tool, address: strings.Join(list, ","), database: database}
-	doc, err := c.call(ctx, "get-schema", database)
-	if err != nil {
-		return nil, err
-	}
-	c.schema = parseSchema(doc)
-	return c, nil
+	var unreachable error
+	return firstMember(address, database, func(endpoint Endpoint, left int) (Conn, error) {
+		if unreachable != nil {
+			return nil, fmt.Errorf("%s was not tried", endpoint)
+		}
+		c := &toolConn{tool: tool, endpoint: endpoint, database: database}
+		err := c.open(ctx, left > 1)
+		if errors.Is(err, context.DeadlineExceeded) {
+			unreachable = err // the node itself may be what hangs
+		}
+		if err != nil {
+			return nil, c.explain(err)
+		}
+		return c, nil
+	})
 }
 
 type toolConn struct {
-	tool              Tool
-	address, database string
-	schema            schema
+	tool     Tool
+	endpoint Endpoint
+	database string
+	schema   schema
+	notes    []string
+}
+
+func (c *toolConn) open(ctx context.Context, impatient bool) error {
+	var options []string
+	if impatient {
+		options = []string{fmt.Sprintf("--timeout=%.0f", memberPatience.Seconds())}
+	}
+	roles, err := c.query(ctx, roleSchema, serverDB, roleQuery, options...)
+	// The tool's status does not say what it met, and its words may not reach us.
+	if errors.Is(err, errs.ErrUnavailable) && !errors.Is(err, context.DeadlineExceeded) {
+		return errs.Newf(ErrNoServer, "%w", err)
+	} else if err != nil {
+		return err
+	}
+	if c.notes, err = checkRole(roles, c.database, c.endpoint); err != nil {
+		return err
+	}
+	doc, err := c.call(ctx, "get-schema", c.endpoint.String(), c.database)
+	c.schema = parseSchema(doc)
+	return err
 }
 
 func (c *toolConn) Close() {}
 
-func (c *toolConn) call(ctx context.Context, command, argument string) (gjson.Result, error) {
-	out, err := c.tool(ctx, "--no-leader-only", command, c.address, argument)
+func (c *toolConn) explain(err error) error {
+	return fmt.Errorf("read %s from %s: %w", c.database, c.endpoint, err)
+}
+
+func (c *toolConn) call(ctx context.Context, args ...string) (gjson.Result, error) {
+	out, err := c.tool(ctx, append([]string{"--no-leader-only"}, args...)...)
+	if err != nil {
+		return gjson.Result{}, err
+	}
 	// A login banner may come first.
 	out = out[max(strings.Index("\n"+out, "\n{"), strings.Index("\n"+out, "\n[{"), 0):]
-	if err == nil && !json.Valid([]byte(out)) {
-		err = errs.Newf(errs.ErrMalformed, "ovsdb-client's output is not whole JSON (%.40q); run it without a terminal", out)
-	}
-	if err != nil {
-		return gjson.Result{}, fmt.Errorf("read %s from %s: %w", c.database, c.address, err)
+	if !json.Valid([]byte(out)) {
+		return gjson.Result{}, errs.Newf(errs.ErrMalformed, "ovsdb-client's output is not whole JSON (%.40q); run it without a terminal", out)
 	}
 	return gjson.Parse(out), nil
 }
 
 func (c *toolConn) Select(ctx context.Context, queries []Query) (*Snapshot, error) {
-	s, queries := c.schema.plan(c.database, queries)
-	request, err := json.Marshal(libovsdb.NewTransactArgs(c.database, s.operations(queries)...))
+	s, err := c.query(ctx, c.schema, c.database, queries)
+	if err != nil {
+		return nil, c.explain(err)
+	}
+	s.Notes = slices.Clone(c.notes)
+	return s, nil
+}
+
+func (c *toolConn) query(ctx context.Context, sch schema, database string, queries []Query, options ...string) (*Snapshot, error) {
+	s, queries := sch.plan(database, queries)
+	request, err := json.Marshal(libovsdb.NewTransactArgs(database, s.operations(queries)...))
 	if err != nil {
 		return nil, err
 	}
-	doc, err := c.call(ctx, "query", string(request)) // "query" cannot commit
+	doc, err := c.call(ctx, append(options, "query", c.endpoint.String(), string(request))...) // "query" cannot commit
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +115,7 @@ func (c *toolConn) Select(ctx context.Context, queries []Query) (*Snapshot, erro
 			rows = results[i].Get("rows")
 		}
 		if !rows.IsArray() {
-			return nil, errs.Newf(errs.ErrUnavailable, "read %s from %s: the server refused: %.200q", c.database, c.address, doc.Raw)
+			return nil, errs.Newf(errs.ErrUnavailable, "the server refused: %.200q", doc.Raw)
 		}
 		t := s.tables[q.Table]
 		for _, from := range rows.ForEach {

@@ -2,6 +2,7 @@ package remote
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -91,13 +92,16 @@ func (n *Node) readFlows(ctx context.Context, name string, bridge *openflow.Brid
 	// A transport can lose output and still report success. A narrowed bridge
 	// has empty tables anyway, and is read again whole if it shows a fault.
 	lost := bridge.Destinations == nil && slices.ContainsFunc(tables, func(table int) bool { return len(bridge.Tables[table]) == 0 })
-	bridge.Whole = len(bridge.Damage) == 0 && !lost && strings.Contains(statistics, "active=")
+	if len(bridge.Damage) == 0 && (lost || !strings.Contains(statistics, "active=")) {
+		bridge.Damage = []string{"some of ovs-ofctl's output was lost on its way from the node"}
+	}
+	bridge.Whole = len(bridge.Damage) == 0
 	bridge.Garbled = !bridge.Whole
 	return err
 }
 
 // bucketCounts returns each group's size, or nil if ovs-ofctl cannot print them all.
-func (n *Node) bucketCounts(ctx context.Context, name string) map[uint32]int {
+func (n *Node) bucketCounts(ctx context.Context, name string) (map[uint32]int, error) {
 	counts := map[uint32]int{}
 	complete, garbled := false, false
 	err := n.Stream(ctx, func(r io.Reader) error {
@@ -111,34 +115,53 @@ func (n *Node) bucketCounts(ctx context.Context, name string) map[uint32]int {
 			garbled = garbled || strings.Contains(line, "decode error") || strings.Contains(line, "***")
 		})
 	}, n.ofctl("dump-group-stats", name)...)
-	if err != nil || !complete || garbled {
-		return nil
+	switch {
+	case stalled(err):
+		return nil, err
+	case err != nil || !complete || garbled:
+		counts = nil
 	}
-	return counts
+	return counts, nil
+}
+
+// stalled tells an ovs-vswitchd that must be left alone from a reply that ovs-ofctl cannot read.
+func stalled(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
 }
 
 func (n *Node) readGroups(ctx context.Context, name string, bridge *openflow.Bridge, intended int) error {
-	counts := n.bucketCounts(ctx, name)
+	counts, err := n.bucketCounts(ctx, name)
+	if err != nil {
+		return err
+	}
 	largest := intended
 	for _, count := range counts {
 		largest = max(largest, count)
 	}
-	used := bridge.UsedGroups()
 	if counts != nil && largest < safeBackends && bridge.Destinations == nil {
 		return n.parse(ctx, bridge, "dump-groups", name)
 	}
 
+	wanted := bridge.UsedGroups()
+	for id := range counts {
+		if bridge.Destinations == nil {
+			wanted[id] = true // it may be an orphan
+		}
+	}
 	var mu sync.Mutex
 	workers, ctx := errgroup.WithContext(ctx)
 	workers.SetLimit(4)
-	for _, id := range slices.Sorted(maps.Keys(used)) {
+	for _, id := range slices.Sorted(maps.Keys(wanted)) {
 		if id > ofwire.MaxGroupID || counts[id] >= unprintable {
 			continue
 		}
 		workers.Go(func() error {
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
 			one := openflow.NewBridge()
 			err := n.parse(ctx, one, "dump-groups", name, strconv.FormatUint(uint64(id), 10))
-			if err != nil && counts != nil && counts[id] < safeBackends {
+			if stalled(err) || err != nil && counts != nil && counts[id] < safeBackends {
 				return err
 			}
 			// A large group that ovs-ofctl cannot print leaves its VIP unverified.

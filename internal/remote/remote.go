@@ -43,11 +43,16 @@ func Plain(what, word string) error {
 	return nil
 }
 
+// Reach fails if no tool can be run on the node. Only the first call runs any.
+func (n *Node) Reach(ctx context.Context) error {
+	n.probe.Do(func() { n.viaShell, n.probeErr = n.findShell(ctx) })
+	return n.probeErr
+}
+
 // Stream hands a tool's output to consume as it arrives.
 func (n *Node) Stream(ctx context.Context, consume func(io.Reader) error, argv ...string) error {
-	n.probe.Do(func() { n.viaShell, n.probeErr = n.findShell(ctx) })
-	if n.probeErr != nil {
-		return n.probeErr
+	if err := n.Reach(ctx); err != nil {
+		return err
 	}
 	if n.viaShell {
 		quoted := make([]string, len(argv))

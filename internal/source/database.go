@@ -46,7 +46,7 @@ func (l *Live) read(ctx context.Context, database string, local func() (localdb.
 		case err == nil:
 			l.found.Store(database, address)
 			return s, nil
-		case !l.meansAbsent(err) || ctx.Err() != nil:
+		case !meansAbsent(err) || ctx.Err() != nil:
 			return nil, err
 		case firstFailure == nil && !errors.Is(err, fs.ErrNotExist):
 			firstFailure = err
@@ -64,13 +64,9 @@ func (l *Live) read(ctx context.Context, database string, local func() (localdb.
 		database, strings.Join(tried[:min(len(tried), 3)], ", "), flagFor[database])
 }
 
-// meansAbsent tells an empty place from a server that fails, which the user
-// must hear of. A tool on another machine does not say which it met.
-func (l *Live) meansAbsent(err error) bool {
-	if l.Remote != nil {
-		return !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, errs.ErrMalformed) && !errors.Is(err, errs.ErrLimit)
-	}
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, ovsdb.ErrNeedsTLS)
+// meansAbsent tells an empty place from a server that fails, which the user must hear of.
+func meansAbsent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, ovsdb.ErrNeedsTLS) || errors.Is(err, ovsdb.ErrNoServer)
 }
 
 func (l *Live) selectAt(ctx context.Context, database, address string, queries []ovsdb.Query, shared bool) (*ovsdb.Snapshot, error) {
@@ -85,7 +81,7 @@ func (l *Live) selectAt(ctx context.Context, database, address string, queries [
 	}
 	defer conn.Close()
 	if shared && l.Shared != nil {
-		return l.Shared.selectOnce(ctx, conn, address, queries, l.lastRead)
+		return l.Shared.selectOnce(ctx, conn, address, queries, l.lastRead, l.Timeout/4)
 	}
 	return conn.Select(ctx, queries)
 }
@@ -96,7 +92,7 @@ func (l *Live) dial(ctx context.Context, database, address string) (ovsdb.Conn, 
 		if err != nil {
 			return nil, err
 		}
-		return ovsdb.Dial(ctx, ovsdb.Config{Address: address, TLS: tlsConfig, Logger: l.Logger}, database)
+		return ovsdb.Dial(ctx, ovsdb.Config{Address: l.absolute(address), TLS: tlsConfig, Logger: l.Logger}, database)
 	}
 	if err := remote.Plain("address", strings.ReplaceAll(address, ", ", ",")); err != nil {
 		return nil, err

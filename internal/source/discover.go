@@ -55,17 +55,45 @@ func (l *Live) named(database string) string {
 	case tables.SouthboundDB:
 		return cmp.Or(l.SB, l.getenv("OVN_SB_DB"))
 	}
-	if info, err := os.Stat(l.OVS); err == nil && info.IsDir() && l.Remote == nil {
+	isFolder := filepath.IsAbs(l.OVS) && filepath.Ext(l.OVS) == "" // all that can be told from afar
+	if l.Remote == nil {
+		info, err := os.Stat(l.OVS)
+		isFolder = err == nil && info.IsDir()
+	}
+	if isFolder {
 		return "unix:" + filepath.Join(l.OVS, "db.sock")
 	}
 	return l.OVS
 }
 
+// absolute finds a relative socket that is not in the working folder in a run
+// folder, where OVN's tools look for it.
+func (l *Live) absolute(address string) string {
+	endpoints, err := ovsdb.ParseAddress(address)
+	if err != nil {
+		return address
+	}
+	list := make([]string, len(endpoints))
+	for i, e := range endpoints {
+		for _, folder := range []string{l.usualSwitchFolder(), cmp.Or(l.getenv("OVN_RUNDIR"), l.runFolders()[0]+"/ovn")} {
+			if e.Method == "unix" && !filepath.IsAbs(e.Target) && l.Remote == nil && !exists(e.Target) && exists(filepath.Join(folder, e.Target)) {
+				e.Target = filepath.Join(folder, e.Target)
+			}
+		}
+		list[i] = e.String()
+	}
+	return strings.Join(list, ",")
+}
+
 // switchFolder returns the folder of Open vSwitch's sockets.
 func (l *Live) switchFolder() string {
-	if endpoints, err := ovsdb.ParseAddress(l.named(tables.LocalDB)); err == nil && endpoints[0].Method == "unix" {
+	if endpoints, err := ovsdb.ParseAddress(l.absolute(l.named(tables.LocalDB))); err == nil && endpoints[0].Method == "unix" {
 		return filepath.Dir(endpoints[0].Target)
 	}
+	return l.usualSwitchFolder()
+}
+
+func (l *Live) usualSwitchFolder() string {
 	if folder := l.getenv("OVS_RUNDIR"); folder != "" {
 		return folder
 	}

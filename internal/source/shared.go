@@ -30,8 +30,11 @@ type sharedRead struct {
 }
 
 // selectOnce reuses another node's read of the same database, unless that
-// began before notBefore: a node that samples again needs newer rows.
-func (s *Shared) selectOnce(ctx context.Context, conn ovsdb.Conn, address string, queries []ovsdb.Query, notBefore time.Time) (*ovsdb.Snapshot, error) {
+// began before notBefore: a node that samples again needs newer rows. It
+// waits for that read only so long, since the other node may hang.
+func (s *Shared) selectOnce(
+	ctx context.Context, conn ovsdb.Conn, address string, queries []ovsdb.Query, notBefore time.Time, patience time.Duration,
+) (*ovsdb.Snapshot, error) {
 	// The address alone does not tell: with interconnect, every node has its
 	// own database at the same path.
 	identity, err := conn.Select(ctx, tables.Identity())
@@ -64,10 +67,12 @@ func (s *Shared) selectOnce(ctx context.Context, conn ovsdb.Conn, address string
 	select {
 	case <-ctx.Done():
 		return nil, ctx.Err()
+	case <-time.After(patience):
+		return conn.Select(ctx, queries)
 	case <-read.done:
 	}
 	if read.snapshot == nil { // the other node's trouble need not be this one's
-		return s.selectOnce(ctx, conn, address, queries, read.started)
+		return s.selectOnce(ctx, conn, address, queries, read.started, patience)
 	}
 	return read.snapshot, nil
 }

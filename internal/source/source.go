@@ -19,6 +19,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/bundle"
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/localdb"
+	"github.com/ovnverify/ovnverify/internal/oftext"
 	"github.com/ovnverify/ovnverify/internal/ofwire"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
@@ -57,9 +58,25 @@ type Request struct {
 // Read takes one sample.
 func (l *Live) Read(ctx context.Context, request Request) (*bundle.Evidence, error) {
 	defer func() { l.lastRead = time.Now() }()
+	if l.Remote != nil {
+		if err := l.Remote.Reach(ctx); err != nil {
+			return nil, err
+		}
+	}
 	readers, ctx := errgroup.WithContext(ctx)
 	e := &bundle.Evidence{Chassis: l.Chassis}
-	local := sync.OnceValues(func() (localdb.DB, error) { return l.readLocal(ctx) })
+	// Either of these two can be done without.
+	var noLocal, noSouthbound error
+	local := sync.OnceValues(func() (localdb.DB, error) {
+		s, err := l.read(ctx, tables.LocalDB, nil, tables.Local())
+		if errors.Is(err, errNotFound) && l.Remote == nil && exists(l.bridgeSocket(cmp.Or(l.Bridge, localdb.DefaultBridge))) {
+			noLocal = err // the bridge is there, and the southbound database may name the chassis
+			return localdb.DB{}, nil
+		} else if err != nil {
+			return localdb.DB{}, err
+		}
+		return localdb.New(s), nil
+	})
 	intent := sync.OnceValues(func() (_ *ovnnb.Intent, err error) {
 		if e.Northbound, err = l.read(ctx, tables.NorthboundDB, local, tables.Northbound(request.Service)); err != nil {
 			return nil, err
@@ -77,7 +94,7 @@ func (l *Live) Read(ctx context.Context, request Request) (*bundle.Evidence, err
 		}
 		e.Southbound, err = l.read(ctx, tables.SouthboundDB, local, queries)
 		if errors.Is(err, errNotFound) {
-			e.Notes, err = []string{err.Error()}, nil
+			noSouthbound, err = err, nil
 		}
 		return err
 	})
@@ -85,10 +102,20 @@ func (l *Live) Read(ctx context.Context, request Request) (*bundle.Evidence, err
 		if e.Local, err = local(); err != nil {
 			return err
 		}
-		e.BridgeName, e.Bridge = cmp.Or(l.Bridge, e.Local.Bridge(l.Chassis)), openflow.NewBridge()
-		return l.readBridge(ctx, e, request, intent)
+		if err = l.readBridge(ctx, e, request, intent); err != nil && noLocal != nil && ctx.Err() == nil {
+			return fmt.Errorf("%w; also, %s", err, noLocal.Error())
+		}
+		return err
 	})
-	return e, readers.Wait()
+	if err := readers.Wait(); err != nil {
+		return nil, err
+	}
+	for _, absent := range []error{noSouthbound, noLocal} {
+		if absent != nil {
+			e.Notes = append(e.Notes, absent.Error())
+		}
+	}
+	return e, nil
 }
 
 // ReadLogicalFlows selects those of some load balancers, or of all.
@@ -97,19 +124,14 @@ func (l *Live) ReadLogicalFlows(ctx context.Context, balancers []string) (*ovsdb
 	return l.selectAt(ctx, tables.SouthboundDB, fmt.Sprint(address), tables.LogicalFlows(balancers...), false)
 }
 
-func (l *Live) readLocal(ctx context.Context) (localdb.DB, error) {
-	s, err := l.read(ctx, tables.LocalDB, nil, tables.Local())
-	if errors.Is(err, errNotFound) && l.Remote == nil && exists(l.bridgeSocket(cmp.Or(l.Bridge, localdb.DefaultBridge))) {
-		return localdb.DB{}, nil // the bridge is there, and the southbound database may name the chassis
-	} else if err != nil {
-		return localdb.DB{}, err
-	}
-	return localdb.New(s), nil
-}
-
 func (l *Live) readBridge(ctx context.Context, e *bundle.Evidence, request Request, intent func() (*ovnnb.Intent, error)) error {
-	name := e.BridgeName
-	if known := e.Local.Bridges(); known != nil && !isPath(name) && !slices.Contains(known, name) {
+	name := cmp.Or(l.Bridge, e.Local.Bridge(l.Chassis))
+	e.BridgeName, e.Bridge = oftext.BridgeName(name), openflow.NewBridge()
+	switch known := e.Local.Bridges(); {
+	case known == nil || slices.Contains(known, e.BridgeName):
+	case isPath(name):
+		e.BridgeName = e.Local.Bridge(l.Chassis) // a socket that was linked under another name
+	default:
 		return errs.Newf(errs.ErrWrongSource, "read flows: Open vSwitch has no bridge %q, only %q; name the integration bridge", name, known)
 	}
 	vips := func() ([]ovnnb.VIP, error) {
@@ -128,7 +150,7 @@ func (l *Live) readBridge(ctx context.Context, e *bundle.Evidence, request Reque
 	}
 
 	if l.Remote != nil {
-		if l.OVS != "" {
+		if l.OVS != "" || isPath(name) {
 			name = "unix:" + l.bridgeSocket(name)
 		}
 		return l.Remote.ReadBridge(ctx, name, e.Bridge, func() (most int, err error) {

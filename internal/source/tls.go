@@ -3,7 +3,6 @@ package source
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"os"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
@@ -18,11 +17,8 @@ type TLS struct {
 
 // config returns nil if no file is named.
 func (t TLS) config() (*tls.Config, error) {
-	if t.PrivateKey == "" && t.Certificate == "" && t.CACert == "" {
+	if t.PrivateKey == "" {
 		return nil, nil //nolint:nilnil // only an ssl: address needs one
-	}
-	if t.PrivateKey == "" || t.Certificate == "" || t.CACert == "" {
-		return nil, errors.New("TLS needs all of a private key, a certificate and a CA certificate")
 	}
 	pair, err := tls.LoadX509KeyPair(t.Certificate, t.PrivateKey)
 	if err != nil {

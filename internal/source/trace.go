@@ -4,10 +4,8 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
-	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/digitalocean/go-openvswitch/ovs"
 
@@ -38,7 +36,6 @@ var (
 
 // Trace runs ofproto/trace. Without a packet's bytes, that changes nothing on the bridge.
 func (l *Live) Trace(ctx context.Context, bridge string, p Probe) (Traced, error) {
-	bridge = strings.TrimSuffix(filepath.Base(bridge), ".mgmt")
 	if err := remote.Plain("bridge", bridge); err != nil {
 		return Traced{}, err
 	}
