@@ -67,6 +67,7 @@ Exit status: 0 ok, 1 broken, 2 could not run, 3 unknown (evidence is missing).`,
 	root.SetArgs(append([]string{}, args...))
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	refuseUnknownTopics(root)
 
 	err := root.ExecuteContext(ctx)
 	a.progress.clear()
@@ -78,6 +79,23 @@ Exit status: 0 ok, 1 broken, 2 could not run, 3 unknown (evidence is missing).`,
 	}
 	fmt.Fprintln(stderr, "ovnverify:", plaintext.Line(strings.Join(strings.Fields(err.Error()), " ")))
 	return exitCouldNot
+}
+
+// refuseUnknownTopics mends cobra's own commands, which exit 0 on a mistyped argument.
+func refuseUnknownTopics(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "help":
+			cmd.Args = func(_ *cobra.Command, args []string) error {
+				_, _, err := root.Find(args)
+				return err
+			}
+		case "completion":
+			cmd.RunE = arguments("a shell: bash, zsh, fish or powershell")
+		}
+	}
 }
 
 func (a *app) conclude(verdict diff.Verdict) {

@@ -28,7 +28,7 @@ func (a *app) checkCommand() *cobra.Command {
   ovnverify check --exec 'kubectl exec -n ovn-kubernetes ovnkube-node-x7k2p -c ovnkube-controller --'`,
 		Args: arguments(), ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	var f nodeFlags
+	f := a.nodeFlags(cmd)
 	f.addQuestion(cmd)
 	cmd.Flags().BoolVar(&f.All, "all", false, "list healthy VIPs too")
 	o := addOutput(cmd, "text", "json", "junit")
@@ -36,11 +36,7 @@ func (a *app) checkCommand() *cobra.Command {
 	f.addNode(cmd)
 	f.addLive(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		config, err := a.config(cmd, &f)
-		if err != nil {
-			return err
-		}
-		report, err := ovnverify.Check(cmd.Context(), config)
+		report, err := ovnverify.Check(cmd.Context(), f.Config)
 		if err != nil {
 			return err
 		}
@@ -57,7 +53,7 @@ func (a *app) explainCommand() *cobra.Command {
   ovnverify explain 172.30.240.216:5432 --from capture.tar.gz`,
 		Args: arguments("a Service as namespace/name, a VIP or a load balancer"), ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	var f nodeFlags
+	f := a.nodeFlags(cmd)
 	o := addOutput(cmd, "text", "json", "junit")
 	cmd.Flags().Lookup("verbose").Usage = "show each table on the packet's way, and fold nothing"
 	cmd.Flags().BoolVar(&f.Trace, "trace", false, "get a second opinion from ofproto/trace")
@@ -66,11 +62,7 @@ func (a *app) explainCommand() *cobra.Command {
 	f.addNode(cmd)
 	f.addLive(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		config, err := a.config(cmd, &f)
-		if err != nil {
-			return err
-		}
-		x, err := ovnverify.Explain(cmd.Context(), config, args[0])
+		x, err := ovnverify.Explain(cmd.Context(), f.Config, args[0])
 		if err != nil {
 			return err
 		}
@@ -87,25 +79,21 @@ func (a *app) captureCommand() *cobra.Command {
 output if the file is "-". It exits 0 once that is done, whatever the verdict.`,
 		Args: arguments("a file to write"),
 	}
-	var f nodeFlags
+	f := a.nodeFlags(cmd)
 	force := cmd.Flags().BoolP("force", "f", false, "overwrite the file")
 	f.addLog(cmd)
 	f.addFrom(cmd)
 	f.addNode(cmd)
 	f.addLive(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		config, err := a.config(cmd, &f)
-		if err != nil {
-			return err
-		}
 		if args[0] == "-" {
 			if isTerminal(a.stdout) {
 				return errors.New("a capture is binary; redirect the output, or name a file")
 			}
-			_, err := ovnverify.Capture(cmd.Context(), config, a.stdout)
+			_, err := ovnverify.Capture(cmd.Context(), f.Config, a.stdout)
 			return err
 		}
-		report, err := ovnverify.CaptureFile(cmd.Context(), config, args[0], *force)
+		report, err := ovnverify.CaptureFile(cmd.Context(), f.Config, args[0], *force)
 		if errors.Is(err, fs.ErrExist) {
 			return fmt.Errorf("%w; choose another name, or pass --force", err)
 		} else if err != nil {
@@ -128,7 +116,7 @@ kubectl or oc, and reads each through the tools already in it. Addresses and
 TLS files are as the pods see them.`,
 		Args: arguments(), ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	var f nodeFlags
+	f := a.nodeFlags(cmd)
 	var config ovnverify.ClusterConfig
 	f.addQuestion(cmd)
 	o := addOutput(cmd, "text", "json", "junit")
@@ -141,10 +129,8 @@ TLS files are as the pods see them.`,
 	flags.IntVar(&config.Parallel, "parallel", 8, "how many nodes to read at once")
 	f.addFrom(cmd)
 	f.addLive(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if config.Config, err = a.config(cmd, &f); err != nil {
-			return err
-		} else if config.Parallel < 1 {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if config.Config = f.Config; config.Parallel < 1 {
 			return errors.New("--parallel must be at least 1")
 		}
 		config.Progress = func(done, total int) { a.progress.show(fmt.Sprintf("checked %d of %d nodes", done, total)) }

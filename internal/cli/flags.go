@@ -3,6 +3,8 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/kballard/go-shellquote"
@@ -16,6 +18,17 @@ import (
 type nodeFlags struct {
 	ovnverify.Config
 	exec string
+}
+
+// nodeFlags returns flags whose Config is ready when cmd runs.
+func (a *app) nodeFlags(cmd *cobra.Command) *nodeFlags {
+	f := &nodeFlags{}
+	f.Settling = func(mismatches int, waited time.Duration) {
+		a.progress.show(fmt.Sprintf("waiting for %s to settle (%s of %s)",
+			plaintext.Count(mismatches, "difference"), waited.Round(time.Second), f.Settle))
+	}
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return f.complete(cmd) }
+	return f
 }
 
 // addLive adds what every command that reads a live node takes.
@@ -42,7 +55,7 @@ func (f *nodeFlags) addNode(cmd *cobra.Command) {
 }
 
 func (f *nodeFlags) addFrom(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&f.From, "from", nil, "read saved evidence from this `path`: a file, folder or archive (repeatable)")
+	cmd.Flags().StringArrayVar(&f.From, "from", nil, "read saved evidence from this `path`: a file, folder, archive or - (repeatable)")
 }
 
 func (f *nodeFlags) addQuestion(cmd *cobra.Command) {
@@ -54,34 +67,35 @@ func (f *nodeFlags) addLog(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.ControllerLog, "controller-log", "", "`file` with ovn-controller's log")
 }
 
-func (a *app) config(cmd *cobra.Command, f *nodeFlags) (ovnverify.Config, error) {
-	config := f.Config
+// complete checks the parsed flags, and turns them into the library's terms.
+func (f *nodeFlags) complete(cmd *cobra.Command) error {
 	// An unset shell variable must not widen the question or switch to this machine.
 	for _, name := range []string{"service", "vip", "exec", "chassis", "nb", "sb", "ovs", "bridge"} {
-		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
-			return config, fmt.Errorf("--%s is empty", name)
+		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
+			return fmt.Errorf("--%s is empty", name)
 		}
 	}
 	switch {
-	case config.Timeout <= 0:
-		return config, errors.New("--timeout must be more than 0s")
-	case config.Settle < 0:
-		return config, errors.New("--settle must not be negative")
-	case config.Settle == 0:
-		config.Settle = ovnverify.OneSample
+	case slices.Contains(f.From, ""):
+		return errors.New("--from is empty")
+	case f.Timeout <= 0:
+		return errors.New("--timeout must be more than 0s")
+	case f.Settle < 0:
+		return errors.New("--settle must not be negative")
+	case f.Settle == 0:
+		f.Settle = ovnverify.OneSample
+	}
+	if i := slices.Index(f.From, "-"); i >= 0 {
+		f.From[i] = "/dev/stdin"
 	}
 	if f.exec != "" {
 		prefix, err := shellquote.Split(f.exec)
 		if err != nil {
-			return config, fmt.Errorf("--exec: %w", err)
+			return fmt.Errorf("--exec: %w", err)
 		} else if len(prefix) == 0 {
-			return config, errors.New("--exec is empty")
+			return errors.New("--exec is empty")
 		}
-		config.Exec = ovnverify.Command(prefix...)
+		f.Exec = ovnverify.Command(prefix...)
 	}
-	config.Settling = func(mismatches int, waited time.Duration) {
-		a.progress.show(fmt.Sprintf("waiting for %s to settle (%s of %s)",
-			plaintext.Count(mismatches, "difference"), waited.Round(time.Second), f.Settle))
-	}
-	return config, nil
+	return nil
 }

@@ -24,7 +24,7 @@ func (a *app) watchCommand() *cobra.Command {
 		Short: "Keep checking a node, log what changes and serve metrics",
 		Args:  arguments(), ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	var f nodeFlags
+	f := a.nodeFlags(cmd)
 	var config ovnverify.WatchConfig
 	flags := cmd.Flags()
 	flags.DurationVar(&config.Interval, "interval", time.Minute, "pause between checks")
@@ -34,10 +34,8 @@ func (a *app) watchCommand() *cobra.Command {
 	f.addQuestion(cmd)
 	f.addNode(cmd)
 	f.addLive(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		switch config.Config, err = a.config(cmd, &f); {
-		case err != nil:
-			return err
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		switch config.Config = f.Config; {
 		case config.Interval <= 0:
 			return errors.New("--interval must be more than 0s")
 		case config.KeepCaptures < 1:
@@ -65,11 +63,16 @@ func watch(ctx context.Context, config ovnverify.WatchConfig, listener net.Liste
 	})
 	logger.InfoContext(ctx, "watching", "listen", listener.Addr().String(), "interval", config.Interval)
 	log := watchLog{Logger: logger}
+	var failure error
 	for update := range ovnverify.Watch(ctx, config) {
+		failure = update.Err
 		exporter.Observe(update)
 		log.write(ctx, update)
 	}
-	return errors.Join(server.Close(), tasks.Wait())
+	if ctx.Err() != nil {
+		failure = nil // it was told to end, and did not give up
+	}
+	return errors.Join(failure, server.Close(), tasks.Wait())
 }
 
 // A watchLog says each thing once.
