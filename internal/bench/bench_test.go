@@ -64,11 +64,11 @@ func (r rig) run(status int, program string, args ...string) (seconds, mebibytes
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
-// measure reports a check's median time and highest memory.
+// measure reports a command's median time and highest memory.
 func (r rig) measure(name string, status int, args ...string) {
 	var times, memory []float64
 	for range 3 {
-		seconds, mebibytes := r.run(status, r.binary, append([]string{"check", "--settle=0s"}, args...)...)
+		seconds, mebibytes := r.run(status, r.binary, append(args, "--settle=0s")...)
 		times, memory = append(times, seconds), append(memory, mebibytes)
 	}
 	r.b.ReportMetric(median(times), name+"-s")
@@ -92,10 +92,11 @@ func BenchmarkAgainstTheUsualTools(b *testing.B) {
 			} {
 				b.ReportMetric(value, unit)
 			}
-			r.measure("service", 0, "--service", "demo/svc7")
+			r.measure("service", 0, "check", "--service", "demo/svc7")
+			r.measure("explain", 0, "explain", "demo/svc7")
 			capture := filepath.Join(b.TempDir(), "capture.tar.gz")
-			r.run(0, r.binary, "capture", capture)
-			r.measure("offline", 0, "--from", capture)
+			r.measure("capture", 0, "capture", "--force", capture)
+			r.measure("offline", 0, "check", "--from", capture)
 		})
 	}
 }
@@ -181,7 +182,7 @@ func BenchmarkShapes(b *testing.B) {
 		}},
 	} {
 		for _, scale := range []int{1, 4} {
-			b.Run(fmt.Sprintf("%s-x%d", shape.name, scale), func(b *testing.B) { shape.build(b, scale).measure("check", shape.status) })
+			b.Run(fmt.Sprintf("%s-x%d", shape.name, scale), func(b *testing.B) { shape.build(b, scale).measure("check", shape.status, "check") })
 		}
 	}
 }
