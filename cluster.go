@@ -96,8 +96,7 @@ func (c ClusterConfig) members(ctx context.Context) (members []member, err error
 		for _, saved := range nodes {
 			members = append(members, member{cmp.Or(saved.Name(), "unnamed"), (&node{Config: c.Config, saved: saved}).check})
 		}
-		// Each may be a node's, which must not go unnoticed.
-		for _, file := range evidence.Unreadable {
+		for _, file := range evidence.LostNodes() {
 			members = append(members, member{file.Name, func(context.Context) (*diff.Report, error) { return nil, file.Err }})
 		}
 		return members, err

@@ -74,12 +74,6 @@ func best(members []*member, score func(*member) int) (top []*member) {
 // distinct drops copies: equal files, other members of one raft cluster, and
 // the same dump made by another of sos's plugins. The largest of them stays.
 func distinct(members []*member) (kept []*member) {
-	sosReport := func(m *member) string {
-		if at := sosFolder.FindStringIndex(m.name); at != nil {
-			return m.name[:at[0]] + "/"
-		}
-		return ""
-	}
 	largestFirst := slices.SortedStableFunc(slices.Values(members), func(a, b *member) int { return cmp.Compare(b.size, a.size) })
 	for _, m := range largestFirst {
 		if !slices.ContainsFunc(kept, func(k *member) bool {
@@ -92,6 +86,14 @@ func distinct(members []*member) (kept []*member) {
 }
 
 var sosFolder = regexp.MustCompile(`(^|/)sos_(commands|strings)/`)
+
+// sosReport returns the folder of the sos report that ran m's command, or "".
+func sosReport(m *member) string {
+	if at := sosFolder.FindStringIndex(m.name); at != nil {
+		return m.name[:at[0]] + "/"
+	}
+	return ""
+}
 
 // only refuses to guess between different files that fit equally well.
 func only(what string, members []*member) (*member, error) {

@@ -27,8 +27,8 @@ const cacheSize = 128 << 20
 type Bundle struct {
 	northbound, southbound, locals, flows, groups, logs, manifests []*member
 
-	// Unreadable are the files that may be evidence, or hold some.
-	Unreadable []Unreadable
+	// unreadable are the files that may be evidence, or hold some.
+	unreadable []Unreadable
 
 	cached int
 	found  int
@@ -62,12 +62,12 @@ type member struct {
 func Open(ctx context.Context, paths []string) (*Bundle, error) {
 	b := &Bundle{}
 	for _, path := range paths {
-		found, unreadable := b.found, len(b.Unreadable)
+		found, unreadable := b.found, len(b.unreadable)
 		if err := b.addPath(ctx, path); err != nil {
 			return nil, fmt.Errorf("read evidence: %w", advise(err))
 		}
-		if b.found == found && len(b.Unreadable) > unreadable {
-			return nil, fmt.Errorf("read evidence: %w", b.Unreadable[unreadable].Err)
+		if b.found == found && len(b.unreadable) > unreadable {
+			return nil, fmt.Errorf("read evidence: %w", b.unreadable[unreadable].Err)
 		} else if b.found == found {
 			return nil, errs.Newf(errs.ErrWrongSource,
 				"read evidence: %s holds no OVN database, flow dump or group dump; \"ovnverify capture\" on the node saves them all", path)
@@ -97,7 +97,7 @@ var logName = regexp.MustCompile(`\.(log|journal)([.~-]|$)`)
 
 func (b *Bundle) skip(name string, err error) {
 	if !logName.MatchString(filepath.Base(name)) {
-		b.Unreadable = append(b.Unreadable, Unreadable{name, advise(err)})
+		b.unreadable = append(b.unreadable, Unreadable{name, advise(err)})
 	}
 }
 

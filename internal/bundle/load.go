@@ -27,7 +27,7 @@ func (n *Node) Load(ctx context.Context, bridge string) (*Evidence, error) {
 	if err != nil {
 		return nil, err
 	}
-	unreadable := n.bundle.Unreadable
+	unreadable := n.bundle.unreadable
 	switch known := n.local.Bridges(); {
 	case bridge != "" && known != nil && !slices.Contains(known, bridge):
 		return nil, errs.Newf(errs.ErrWrongSource, "read evidence: the node has no bridge %q, only %q; name the integration bridge", bridge, known)

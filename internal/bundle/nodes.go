@@ -96,6 +96,14 @@ func (b *Bundle) Nodes(ctx context.Context) ([]*Node, error) {
 	return nodes, nil
 }
 
+// LostNodes returns, after Nodes, the unreadable files that may each be a
+// node's. One inside an sos report is not: that report's node is known.
+func (b *Bundle) LostNodes() []Unreadable {
+	return slices.DeleteFunc(slices.Clone(b.unreadable), func(u Unreadable) bool {
+		return slices.ContainsFunc(b.flows, func(m *member) bool { return sosReport(m) != "" && strings.HasPrefix(u.Name, sosReport(m)) })
+	})
+}
+
 // chassisLists returns each southbound database's own chassis.
 func (b *Bundle) chassisLists(ctx context.Context) (map[*member][]ovnsb.Chassis, error) {
 	lists := map[*member][]ovnsb.Chassis{}

@@ -144,12 +144,12 @@ func TestNoNodeInTheEvidenceGoesUnnoticed(t *testing.T) {
 		l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"))
 		saved[name] = l.saved()
 	}
-	first, archive := saved["node1"].under("sos-a"), compress(t, "gz", saved["node2"].tar(t))
+	first, archive := saved["node1"].but(files{"flows": "", "sos_commands/flows": saved["node1"]["flows"], "var/junk.gz": "\x1f\x8b\x08"}).under("sos-a"), compress(t, "gz", saved["node2"].tar(t))
 	databases := files{"gathered/pod_nbdb": saved["node2"]["nb"], "gathered/pod_sbdb": saved["node2"]["sb"]}
 	for row, more := range map[string]files{
-		`b.tar.gz +not checked`:                  {"sos-b.tar.gz": archive[:100]},
-		`node2 +unknown`:                         databases,
-		`node2 +not checked .*has no northbound`: saved["node2"].but(files{"nb": ""}).under("sos-b"),
+		`b.tar.gz +not checked`:              {"sos-b.tar.gz": archive[:100]},
+		`node2 +unknown`:                     databases,
+		`node2 +not checked .*no northbound`: saved["node2"].but(files{"nb": ""}).under("sos-b"),
 	} {
 		report, err := ovnverify.CheckCluster(t.Context(), ovnverify.ClusterConfig{Config: ovnverify.Config{From: []string{first.but(more).folder(t)}}})
 		require.NoError(t, err)
@@ -158,6 +158,7 @@ func TestNoNodeInTheEvidenceGoesUnnoticed(t *testing.T) {
 		assert.Equal(t, diff.Unknown, report.Verdict)
 		assert.Regexp(t, row, text.String())
 		assert.Regexp(t, "node1 +ok", text.String())
+		assert.Len(t, report.Nodes, 2)
 	}
 	assert.Equal(t, "node1", first.but(databases).check(t).Chassis, "the one node with more than its databases is meant")
 }

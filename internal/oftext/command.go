@@ -27,8 +27,10 @@ var (
 // scopeOf reads a command line. An empty bridge accepts any.
 func scopeOf(command, bridge string) scope {
 	var operands []string
-	if found := dumpCommand.FindStringSubmatch(command); found != nil {
-		for word := range strings.FieldsSeq(optionsWithValue.ReplaceAllString(found[1], " ")) {
+	if at := dumpCommand.FindStringSubmatchIndex(command); at != nil {
+		arguments := command[at[2]:at[3]]
+		command = command[at[0]:] // a grep before it only finds the pod
+		for word := range strings.FieldsSeq(optionsWithValue.ReplaceAllString(arguments, " ")) {
 			if word = strings.Trim(word, `'"`); !strings.HasPrefix(word, "-") {
 				operands = append(operands, word)
 			}

@@ -86,6 +86,7 @@ func TestScopeOfACommand(t *testing.T) {
 		"$ ovs-ofctl dump-flows $BRIDGE --no-stats | sort | tee flows":   wholeDump,
 		"$ ovs-ofctl dump-flows br-int | grep -v OFPST_FLOW":             wholeDump,
 		`$ ssh node1 'ovs-ofctl dump-flows br-int' 2>&1`:                 wholeDump,
+		"$ oc rsh $(oc get po | grep node) ovs-ofctl dump-flows br-int":  wholeDump,
 		"$ cat flows.txt": wholeDump,
 		"$ ovs-ofctl dump-flows br-int | grep -v NXST | grep -v n_packets=0,": partOfDump,
 		"$ ovs-ofctl dump-flows br-int | sed /tcp/d":                          partOfDump,
