@@ -12,6 +12,8 @@ OVN := $(addsuffix /bin,$(OVNVERIFY_OVN_PREFIX))
 WITH_OVN := OVNVERIFY_REQUIRE_OVN=1 OVNVERIFY_OVN_PREFIX='$(OVNVERIFY_OVN_PREFIX)'
 # One package at a time, so that the daemons are not starved by a compiler.
 TEST := go test -count=1 -p 1 -timeout 60m
+# By default, minimising each new input takes up to a minute out of the five.
+FUZZ := go test -run '^$$' -fuzztime 5m -fuzzminimizetime 10x
 
 .PHONY: test test-25.03 soak fuzz bench lint api api-baseline test-alerts test-kube demo dist
 
@@ -25,9 +27,9 @@ soak: $(OVN)
 	$(WITH_OVN) OVNVERIFY_SOAK=1 $(TEST) -v ./internal/e2e -run 'Random|Churn|Flat|Cut|SampledOnce'
 
 fuzz:
-	go test ./internal/ofwire -run '^$$' -fuzz FuzzDecode -fuzztime 5m
-	go test ./internal/oftext -run '^$$' -fuzz FuzzParse -fuzztime 5m
-	go test ./internal/ovsdb -run '^$$' -fuzz FuzzReadFile -fuzztime 5m
+	$(FUZZ) -fuzz FuzzDecode ./internal/ofwire
+	$(FUZZ) -fuzz FuzzParse ./internal/oftext
+	$(FUZZ) -fuzz FuzzReadFile ./internal/ovsdb
 
 bench: $(OVN)
 	$(WITH_OVN) $(TEST) -run '^$$' -bench . ./internal/bench ./internal/ofwire ./internal/oftext ./diff
