@@ -61,14 +61,13 @@ func (b *Bundle) Nodes(ctx context.Context) ([]*Node, error) {
 		}
 	}
 
-	described := slices.Clone(nodes)
-	isDescribed := func(c ovnsb.Chassis) bool {
-		return slices.ContainsFunc(described, func(n *Node) bool { return n.Chassis == c.Name })
-	}
-	for _, n := range described {
+	for _, n := range nodes {
 		n.described = true
 	}
-	if len(described) == 0 || len(b.southbound) > 1 {
+	isDescribed := func(c ovnsb.Chassis) bool {
+		return slices.ContainsFunc(nodes, func(n *Node) bool { return n.described && n.Chassis == c.Name })
+	}
+	if len(nodes) == 0 || len(b.southbound) > 1 {
 		listed, err := b.chassisLists(ctx)
 		if err != nil {
 			return nil, err
@@ -99,9 +98,13 @@ func (b *Bundle) Nodes(ctx context.Context) ([]*Node, error) {
 // LostNodes returns, after Nodes, the unreadable files that may each be a
 // node's. One inside an sos report is not: that report's node is known.
 func (b *Bundle) LostNodes() []Unreadable {
-	return slices.DeleteFunc(slices.Clone(b.unreadable), func(u Unreadable) bool {
-		return slices.ContainsFunc(b.flows, func(m *member) bool { return sosReport(m) != "" && strings.HasPrefix(u.Name, sosReport(m)) })
-	})
+	lost := slices.Clone(b.unreadable)
+	for _, m := range b.flows {
+		if report := sosReport(m); report != "" {
+			lost = slices.DeleteFunc(lost, func(u Unreadable) bool { return strings.HasPrefix(u.Name, report) })
+		}
+	}
+	return lost
 }
 
 // chassisLists returns each southbound database's own chassis.

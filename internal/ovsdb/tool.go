@@ -25,17 +25,14 @@ var ErrNoServer = errors.New("no server")
 // machine can reach. Given a whole list, ovsdb-client would wait for a member
 // that hangs, and believe one that is cut off.
 func DialTool(ctx context.Context, tool Tool, address, database string) (Conn, error) {
-	var unreachable error
+	timedOut := false // if so, the node itself may be what hangs
 	return firstMember(address, database, func(endpoint Endpoint, left int) (Conn, error) {
-		if unreachable != nil {
+		if timedOut {
 			return nil, fmt.Errorf("%s was not tried", endpoint)
 		}
 		c := &toolConn{tool: tool, endpoint: endpoint, database: database}
-		err := c.open(ctx, left > 1)
-		if errors.Is(err, context.DeadlineExceeded) {
-			unreachable = err // the node itself may be what hangs
-		}
-		if err != nil {
+		if err := c.open(ctx, left > 1); err != nil {
+			timedOut = errors.Is(err, context.DeadlineExceeded)
 			return nil, c.explain(err)
 		}
 		return c, nil

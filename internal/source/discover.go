@@ -75,14 +75,22 @@ func (l *Live) absolute(address string) string {
 	}
 	list := make([]string, len(endpoints))
 	for i, e := range endpoints {
-		for _, folder := range []string{l.usualSwitchFolder(), cmp.Or(l.getenv("OVN_RUNDIR"), l.runFolders()[0]+"/ovn")} {
-			if e.Method == "unix" && !filepath.IsAbs(e.Target) && l.Remote == nil && !exists(e.Target) && exists(filepath.Join(folder, e.Target)) {
-				e.Target = filepath.Join(folder, e.Target)
-			}
+		if l.Remote == nil && e.Method == "unix" && !filepath.IsAbs(e.Target) && !exists(e.Target) {
+			e.Target = l.inRunFolder(e.Target)
 		}
 		list[i] = e.String()
 	}
 	return strings.Join(list, ",")
+}
+
+// inRunFolder returns socket unchanged if no run folder has it.
+func (l *Live) inRunFolder(socket string) string {
+	for _, folder := range []string{l.usualSwitchFolder(), cmp.Or(l.getenv("OVN_RUNDIR"), l.runFolders()[0]+"/ovn")} {
+		if path := filepath.Join(folder, socket); exists(path) {
+			return path
+		}
+	}
+	return socket
 }
 
 // switchFolder returns the folder of Open vSwitch's sockets.
