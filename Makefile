@@ -24,15 +24,15 @@ test-25.03: $(CACHE)/ovn-trixie/bin
 	$(MAKE) test OVNVERIFY_OVN_PREFIX=$(CACHE)/ovn-trixie
 
 soak: $(OVN)
-	$(WITH_OVN) OVNVERIFY_SOAK=1 $(TEST) -v ./internal/e2e -run 'Random|Churn|Flat|Cut|SampledOnce'
+	$(WITH_OVN) OVNVERIFY_SOAK=1 $(TEST) -v ./internal/test/e2e -run 'Random|Churn|Flat|Cut|SampledOnce'
 
 fuzz:
-	$(FUZZ) -fuzz FuzzDecode ./internal/ofwire
-	$(FUZZ) -fuzz FuzzParse ./internal/oftext
+	$(FUZZ) -fuzz FuzzDecode ./internal/openflow/wire
+	$(FUZZ) -fuzz FuzzParse ./internal/openflow/text
 	$(FUZZ) -fuzz FuzzReadFile ./internal/ovsdb
 
 bench: $(OVN)
-	$(WITH_OVN) $(TEST) -run '^$$' -bench . ./internal/bench ./internal/ofwire ./internal/oftext ./diff
+	$(WITH_OVN) $(TEST) -run '^$$' -bench . ./internal/test/bench ./internal/openflow/wire ./internal/openflow/text ./diff
 
 lint: $(LINT)
 	go build ./...
@@ -47,13 +47,13 @@ api-baseline: $(APIDIFF)
 
 test-alerts: $(PROMTOOL)
 	$(PROMTOOL) test rules deploy/alerts_test.yaml
-	OVNVERIFY_PROMTOOL=$(PROMTOOL) $(TEST) ./internal/metrics
+	OVNVERIFY_PROMTOOL=$(PROMTOOL) $(TEST) ./internal/cli/metrics
 
 test-kube:
 	scripts/test-kube.sh $(CACHE)/kube
 
 demo: $(OVN)
-	$(WITH_OVN) $(TEST) ./internal/demo -update
+	$(WITH_OVN) $(TEST) ./internal/cli/demo -update
 
 dist:
 	rm -rf dist

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/ovnverify/ovnverify/diff"
-	"github.com/ovnverify/ovnverify/internal/source"
+	"github.com/ovnverify/ovnverify/internal/evidence/live"
 )
 
 // Capture checks the whole node and writes the sample that decided to w, as a
@@ -23,7 +23,7 @@ func Capture(ctx context.Context, config Config, w io.Writer) (*diff.Report, err
 	if err != nil {
 		return nil, err
 	}
-	report, s, err := n.settled(ctx, func() (*diff.Report, *sample, error) { return n.compare(ctx, source.Request{LogicalFlows: true}) })
+	report, s, err := n.settled(ctx, func() (*diff.Report, *sample, error) { return n.compare(ctx, live.Request{LogicalFlows: true}) })
 	if err != nil {
 		return nil, err
 	}

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/evidence/live"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
-	"github.com/ovnverify/ovnverify/internal/source"
 	"github.com/ovnverify/ovnverify/ovnsb"
 )
 
@@ -29,7 +29,7 @@ func Collect(ctx context.Context, config Config) (diff.Input, error) {
 	if err != nil {
 		return diff.Input{}, err
 	}
-	s, err := n.read(ctx, source.Request{LogicalFlows: true})
+	s, err := n.read(ctx, live.Request{LogicalFlows: true})
 	if err != nil {
 		return diff.Input{}, err
 	}
@@ -40,7 +40,7 @@ func (n *node) check(ctx context.Context) (*diff.Report, error) {
 	// One Service's rows and flows are enough to show that it is right. That
 	// it is wrong takes the others too, which may overlap with it.
 	if n.live != nil && n.Service != "" {
-		report, s, err := n.compare(ctx, source.Request{Service: n.Service})
+		report, s, err := n.compare(ctx, live.Request{Service: n.Service})
 		if err == nil && report.Verdict == diff.OK {
 			report.Notes = append(s.AllNotes(), report.Notes...)
 			return report, nil
@@ -48,7 +48,7 @@ func (n *node) check(ctx context.Context) (*diff.Report, error) {
 			return nil, err
 		}
 	}
-	report, _, err := n.settled(ctx, func() (*diff.Report, *sample, error) { return n.compare(ctx, source.Request{}) })
+	report, _, err := n.settled(ctx, func() (*diff.Report, *sample, error) { return n.compare(ctx, live.Request{}) })
 	return report, err
 }
 
@@ -57,7 +57,7 @@ func (n *node) check(ctx context.Context) (*diff.Report, error) {
 const mostHints = 8
 
 // compare judges one sample, and fetches logical flows only if it needs them.
-func (n *node) compare(ctx context.Context, request source.Request) (*diff.Report, *sample, error) {
+func (n *node) compare(ctx context.Context, request live.Request) (*diff.Report, *sample, error) {
 	s, err := n.read(ctx, request)
 	if err != nil {
 		return nil, nil, err

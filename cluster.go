@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ovnverify/ovnverify/diff"
-	"github.com/ovnverify/ovnverify/internal/bundle"
-	"github.com/ovnverify/ovnverify/internal/kube"
-	"github.com/ovnverify/ovnverify/internal/source"
+	"github.com/ovnverify/ovnverify/internal/evidence/kubectl"
+	"github.com/ovnverify/ovnverify/internal/evidence/live"
+	"github.com/ovnverify/ovnverify/internal/evidence/saved"
 )
 
 // A ClusterConfig says which nodes to check. The zero value checks those of
@@ -88,7 +88,7 @@ func (c ClusterConfig) members(ctx context.Context) (members []member, err error
 	}
 	c.Settling, c.All = nil, false
 	if len(c.From) > 0 {
-		evidence, err := bundle.Open(ctx, c.From)
+		evidence, err := saved.Open(ctx, c.From)
 		if err != nil {
 			return nil, err
 		}
@@ -102,10 +102,10 @@ func (c ClusterConfig) members(ctx context.Context) (members []member, err error
 		return members, err
 	}
 
-	pods, err := kube.Pods(ctx, kube.Options{
+	pods, err := kubectl.Pods(ctx, kubectl.Options{
 		Kubectl: c.Kubectl, Context: c.Context, Namespace: c.Namespace, Selector: c.Selector, Container: c.Container, Timeout: c.timeout(),
 	})
-	shared := &source.Shared{}
+	shared := &live.Shared{}
 	for _, pod := range pods {
 		members = append(members, member{pod.Node, func(ctx context.Context) (*diff.Report, error) {
 			if pod.Problem != "" {

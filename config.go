@@ -10,8 +10,8 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/ovnverify/ovnverify/internal/evidence/exec"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
-	"github.com/ovnverify/ovnverify/internal/remote"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
 
@@ -92,7 +92,7 @@ type ExecFunc func(ctx context.Context, argv []string, stdout io.Writer) error
 
 // Command returns an ExecFunc that puts a prefix before each program, such as
 // "kubectl", "exec", "-n", namespace, pod, "--".
-func Command(prefix ...string) ExecFunc { return ExecFunc(remote.Command(prefix)) }
+func Command(prefix ...string) ExecFunc { return ExecFunc(exec.Command(prefix)) }
 
 func (c Config) timeout() time.Duration { return cmp.Or(c.Timeout, DefaultTimeout) }
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/diff"
-	"github.com/ovnverify/ovnverify/internal/source"
+	"github.com/ovnverify/ovnverify/internal/evidence/live"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
 
@@ -26,7 +26,7 @@ func Explain(ctx context.Context, config Config, target string) (*diff.Explanati
 	}
 	var x *diff.Explanation
 	report, s, err := n.settled(ctx, func() (*diff.Report, *sample, error) {
-		s, err := n.read(ctx, source.Request{LogicalFlows: true})
+		s, err := n.read(ctx, live.Request{LogicalFlows: true})
 		if err != nil {
 			return nil, nil, err
 		}
@@ -77,7 +77,7 @@ func (n *node) secondOpinion(ctx context.Context, s *sample, path diff.Path) str
 }
 
 // probeFor returns a packet from a local port of the path's datapath.
-func probeFor(in diff.Input, path diff.Path) (probe source.Probe, portName string, ok bool) {
+func probeFor(in diff.Input, path diff.Path) (probe live.Probe, portName string, ok bool) {
 	numbers := map[string]int{}
 	for _, iface := range in.Interfaces {
 		numbers[iface.LogicalPort] = iface.Number

@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/diff"
-	"github.com/ovnverify/ovnverify/internal/bundle"
 	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/evidence/exec"
+	"github.com/ovnverify/ovnverify/internal/evidence/live"
+	"github.com/ovnverify/ovnverify/internal/evidence/saved"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
-	"github.com/ovnverify/ovnverify/internal/remote"
-	"github.com/ovnverify/ovnverify/internal/source"
 	"github.com/ovnverify/ovnverify/ovnnb"
 	"github.com/ovnverify/ovnverify/ovnsb"
 )
@@ -19,8 +19,8 @@ import (
 // A node is where samples come from: exactly one of live and saved is set.
 type node struct {
 	Config
-	live  *source.Live
-	saved *bundle.Node
+	live  *live.Live
+	saved *saved.Node
 }
 
 func open(ctx context.Context, config Config) (*node, error) {
@@ -29,30 +29,30 @@ func open(ctx context.Context, config Config) (*node, error) {
 	}
 	n := &node{Config: config}
 	if len(config.From) > 0 {
-		evidence, err := bundle.Open(ctx, config.From)
+		evidence, err := saved.Open(ctx, config.From)
 		if err != nil {
 			return nil, err
 		}
 		n.saved, err = evidence.Choose(ctx, config.Chassis)
 		return n, err
 	}
-	n.live = &source.Live{
+	n.live = &live.Live{
 		NB: config.NB, SB: config.SB, OVS: config.OVS, Bridge: config.Bridge, Chassis: config.Chassis,
-		TLS: source.TLS(config.TLS), Timeout: config.timeout(), Logger: config.Logger,
+		TLS: live.TLS(config.TLS), Timeout: config.timeout(), Logger: config.Logger,
 	}
 	if config.Exec != nil {
-		n.live.Remote = &remote.Node{Run: remote.Func(config.Exec), Timeout: config.timeout()}
+		n.live.Remote = &exec.Node{Run: exec.Func(config.Exec), Timeout: config.timeout()}
 	}
 	return n, nil
 }
 
 // A sample is a node's evidence, and the same as input to a comparison.
 type sample struct {
-	*bundle.Evidence
+	*saved.Evidence
 	input diff.Input
 }
 
-func (n *node) read(ctx context.Context, request source.Request) (*sample, error) {
+func (n *node) read(ctx context.Context, request live.Request) (*sample, error) {
 	s := &sample{}
 	var err error
 	if n.live != nil {
@@ -64,7 +64,7 @@ func (n *node) read(ctx context.Context, request source.Request) (*sample, error
 		return nil, err
 	}
 	if n.ControllerLog != "" {
-		lines, err := bundle.ReadLog(ctx, n.ControllerLog)
+		lines, err := saved.ReadLog(ctx, n.ControllerLog)
 		if err != nil {
 			return nil, err
 		}

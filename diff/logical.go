@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ovnverify/ovnverify/internal/tables"
-	"github.com/ovnverify/ovnverify/internal/template"
+	"github.com/ovnverify/ovnverify/internal/ovn/template"
+	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 	"github.com/ovnverify/ovnverify/ovnsb"
 )
 

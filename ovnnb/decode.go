@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
-	"github.com/ovnverify/ovnverify/internal/tables"
+	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 )
 
 type decoder struct {

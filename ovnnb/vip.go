@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ovnverify/ovnverify/internal/template"
+	"github.com/ovnverify/ovnverify/internal/ovn/template"
 )
 
 // A VIP is one entry of a load balancer's vips column.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
-	"github.com/ovnverify/ovnverify/internal/tables"
+	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 )
 
 // firstIngressTable is where ovn-controller puts a pipeline's table 0.

@@ -9,7 +9,7 @@ import (
 	"os"
 
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
-	"github.com/ovnverify/ovnverify/internal/tables"
+	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 )
 
 // Config says how to reach the database.

@@ -8,9 +8,9 @@ import (
 	"os"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
-	"github.com/ovnverify/ovnverify/internal/oftext"
-	"github.com/ovnverify/ovnverify/internal/ofwire"
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/openflow/text"
+	"github.com/ovnverify/ovnverify/internal/openflow/wire"
 )
 
 // Read dumps the bridge behind a management socket. An empty path means
@@ -18,7 +18,7 @@ import (
 func Read(ctx context.Context, socket string) (*Dump, error) {
 	bridge := openflow.NewBridge()
 	socket = cmp.Or(socket, cmp.Or(os.Getenv("OVS_RUNDIR"), "/var/run/openvswitch")+"/br-int.mgmt")
-	if err := ofwire.Read(ctx, socket, bridge); err != nil {
+	if err := wire.Read(ctx, socket, bridge); err != nil {
 		return nil, err
 	}
 	return (*Dump)(openflow.Seal(bridge)), nil
@@ -35,10 +35,10 @@ func Parse(sources ...io.Reader) (*Dump, error) {
 		in := bufio.NewReader(source)
 		head, _ := in.Peek(16) // an error comes again on the first read
 		var err error
-		if flows, groups := ofwire.Sniff(head); flows || groups {
-			err = ofwire.Decode(in, bridge)
+		if flows, groups := wire.Sniff(head); flows || groups {
+			err = wire.Decode(in, bridge)
 		} else {
-			err = oftext.Parse(in, bridge, oftext.Options{})
+			err = text.Parse(in, bridge, text.Options{})
 		}
 		if err != nil {
 			return nil, err

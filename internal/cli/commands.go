@@ -10,7 +10,7 @@ import (
 
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
-	"github.com/ovnverify/ovnverify/internal/demo"
+	"github.com/ovnverify/ovnverify/internal/cli/demo"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 )
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
-	"github.com/ovnverify/ovnverify/internal/metrics"
+	"github.com/ovnverify/ovnverify/internal/cli/metrics"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 )
 

@@ -17,7 +17,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
-	"github.com/ovnverify/ovnverify/internal/tables"
+	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 	"github.com/ovnverify/ovnverify/ovnnb"
 	"github.com/ovnverify/ovnverify/ovntest"
 )

@@ -1,0 +1,35 @@
+// Package demo holds a capture of a stale reject flow, made from real daemons.
+// "make demo" makes it again.
+package demo
+
+import (
+	"context"
+	_ "embed"
+
+	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/evidence/saved"
+)
+
+//go:embed stale-reject.tar.gz
+var capture []byte
+
+// Check runs the real comparison on the capture.
+func Check(ctx context.Context) (*diff.Report, error) {
+	evidence, err := saved.OpenBytes("demo", capture)
+	if err != nil {
+		return nil, err
+	}
+	node, err := evidence.Choose(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	e, err := node.Load(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	in, err := e.Input()
+	if err != nil {
+		return nil, err
+	}
+	return diff.Compare(in)
+}

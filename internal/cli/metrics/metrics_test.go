@@ -1,0 +1,90 @@
+package metrics
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ovnverify/ovnverify"
+	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/cli/demo"
+)
+
+func (e *Exporter) get(t *testing.T, path string) (status int, body string) {
+	t.Helper()
+	response := httptest.NewRecorder()
+	e.Handler().ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), http.MethodGet, path, nil))
+	return response.Code, response.Body.String()
+}
+
+func observed(t *testing.T) (*Exporter, *diff.Report) {
+	t.Helper()
+	report, err := demo.Check(t.Context())
+	require.NoError(t, err)
+	e := &Exporter{}
+	e.Observe(ovnverify.Update{Report: report, Open: report.Findings, Started: time.Unix(100, 0), Duration: 2 * time.Second})
+	return e, report
+}
+
+func TestCheckThatCannotRunNeverLooksHealthy(t *testing.T) {
+	e, _ := observed(t)
+	expect := func(e *Exporter, health int, lines ...string) string {
+		t.Helper()
+		status, _ := e.get(t, "/healthz")
+		assert.Equal(t, health, status)
+		_, body := e.get(t, "/metrics")
+		for _, line := range lines {
+			assert.Contains(t, body, "\novnverify_"+line+"\n")
+		}
+		return body
+	}
+	const punted, unverified = `findings{kind="punted",severity="error"} 2`, `findings{kind="unverified",severity="warning"} `
+	expect(&Exporter{}, http.StatusServiceUnavailable, "check_success 0", unverified+"1")
+	expect(e, http.StatusOK, punted, unverified+"0", "check_success 1", `vips{state="healthy"} 3`, `vips{state="broken"} 1`,
+		"last_check_timestamp_seconds 102", "last_check_duration_seconds 2", "check_failures_total 0")
+
+	e.Observe(ovnverify.Update{Err: errors.New("no socket")})
+	body := expect(e, http.StatusServiceUnavailable, punted, unverified+"1", "check_success 0", `vips{state="healthy"} 0`, "check_failures_total 1")
+	assert.NotContains(t, body, `severity="error"} 0`)
+}
+
+func TestErrorThatCannotBeJudgedAgainKeepsItsAlert(t *testing.T) {
+	e, earlier := observed(t)
+	e.Observe(ovnverify.Update{Report: &diff.Report{Verdict: diff.Unknown}, Open: earlier.Findings})
+	_, body := e.get(t, "/metrics")
+	assert.Contains(t, body, `findings{kind="punted",severity="error"} 2`)
+}
+
+func TestSeriesPerVIPAreCapped(t *testing.T) {
+	e, report := observed(t)
+	for i := range 500 {
+		f := report.Findings[0]
+		f.VIP = fmt.Sprint("10.0.0.1:", i)
+		report.Findings = append(report.Findings, f)
+	}
+	e.Observe(ovnverify.Update{Report: report, Open: report.Findings})
+	_, body := e.get(t, "/metrics")
+	assert.Equal(t, mostVIPSeries, strings.Count(body, "\novnverify_broken_vip_info{"))
+}
+
+func TestPromtoolAccepts(t *testing.T) {
+	promtool := os.Getenv("OVNVERIFY_PROMTOOL")
+	if promtool == "" {
+		t.Skip(`"make test-alerts" runs this`)
+	}
+	e, _ := observed(t)
+	_, body := e.get(t, "/metrics")
+	cmd := exec.CommandContext(t.Context(), promtool, "check", "metrics")
+	cmd.Stdin = strings.NewReader(body)
+	out, err := cmd.CombinedOutput()
+	assert.NoError(t, err, "%s", out)
+}

@@ -1,0 +1,177 @@
+package exec
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/openflow/text"
+	"github.com/ovnverify/ovnverify/internal/openflow/wire"
+	"github.com/ovnverify/ovnverify/internal/savedtext"
+)
+
+const (
+	// A description of all groups aborts ovs-vswitchd if one exceeds 64 KiB.
+	// Below safeBackends, even IPv6 buckets leave room for a group to double
+	// between our looking and our asking.
+	safeBackends = 300
+	// unprintable buckets exceed 64 KiB at any size, which ovs-ofctl cannot read.
+	unprintable = 820
+	// Up to fewFlows, one request holds ovs-vswitchd no longer than one big
+	// table's would, and spares dozens of slow round trips.
+	fewFlows = 30000
+)
+
+func (n *Node) ofctl(args ...string) []string {
+	// Only OpenFlow 1.5 can ask for one group; with another version,
+	// ovs-ofctl would silently ask for all.
+	return append([]string{"ovs-ofctl", n.TimeoutFlag(), "-O", "OpenFlow15"}, args...)
+}
+
+func (n *Node) parse(ctx context.Context, into *openflow.Bridge, args ...string) error {
+	return n.Stream(ctx, func(r io.Reader) error { return text.Parse(r, into, text.Options{}) }, n.ofctl(args...)...)
+}
+
+// ReadBridge fills bridge through ovs-ofctl. mostBackends returns the length
+// of the longest backend list in the northbound database.
+func (n *Node) ReadBridge(ctx context.Context, name string, bridge *openflow.Bridge, mostBackends func() (int, error)) error {
+	err := Plain("bridge", name)
+	if err == nil {
+		err = n.readFlows(ctx, name, bridge)
+	}
+	if err != nil {
+		return fmt.Errorf("read the flows of %s: %w", name, err)
+	}
+	intended, err := mostBackends()
+	if err != nil {
+		return err
+	}
+	if err := n.readGroups(ctx, name, bridge, intended); err != nil {
+		return fmt.Errorf("read the groups of %s: %w", name, err)
+	}
+	return nil
+}
+
+var tableStatistics = regexp.MustCompile(`tables? (\d+)(?:\.\.\.(\d+))?[^:\n]*:\s+(?:active=(\d+)|ditto)`)
+
+func (n *Node) readFlows(ctx context.Context, name string, bridge *openflow.Bridge) error {
+	statistics, err := n.Output(ctx, n.ofctl("dump-tables", name)...)
+	if err != nil {
+		return err
+	}
+	var tables []int
+	total, active := 0, 0
+	for _, found := range tableStatistics.FindAllStringSubmatch(statistics, -1) {
+		first, _ := strconv.Atoi(found[1]) // all three are digits or empty
+		last, _ := strconv.Atoi(found[2])
+		if found[3] != "" {
+			active, _ = strconv.Atoi(found[3])
+		}
+		for table := first; table <= min(max(first, last), 254) && active > 0; table++ {
+			tables, total = append(tables, table), total+active
+		}
+	}
+	if total <= fewFlows {
+		err = n.parse(ctx, bridge, "dump-flows", name)
+	}
+	for _, table := range tables {
+		if total > fewFlows && err == nil {
+			err = n.parse(ctx, bridge, "dump-flows", name, fmt.Sprintf("table=%d", table))
+		}
+	}
+	// A transport can lose output and still report success. A narrowed bridge
+	// has empty tables anyway, and is read again whole if it shows a fault.
+	lost := bridge.Destinations == nil && slices.ContainsFunc(tables, func(table int) bool { return len(bridge.Tables[table]) == 0 })
+	if len(bridge.Damage) == 0 && (lost || !strings.Contains(statistics, "active=")) {
+		bridge.Damage = []string{"some of ovs-ofctl's output was lost on its way from the node"}
+	}
+	bridge.Whole = len(bridge.Damage) == 0
+	bridge.Garbled = !bridge.Whole
+	return err
+}
+
+// bucketCounts returns each group's size, or nil if ovs-ofctl cannot print them all.
+func (n *Node) bucketCounts(ctx context.Context, name string) (map[uint32]int, error) {
+	counts := map[uint32]int{}
+	complete, garbled := false, false
+	err := n.Stream(ctx, func(r io.Reader) error {
+		return savedtext.EachText(r, func(line string) {
+			var id uint32
+			if _, err := fmt.Sscanf(line, "group_id=%d,", &id); err == nil {
+				counts[id] = strings.Count(line, ",bucket")
+			} else if strings.HasPrefix(line, "OFPST_GROUP reply") {
+				complete = !strings.Contains(line, "[more]")
+			}
+			garbled = garbled || strings.Contains(line, "decode error") || strings.Contains(line, "***")
+		})
+	}, n.ofctl("dump-group-stats", name)...)
+	switch {
+	case stalled(err):
+		return nil, err
+	case err != nil || !complete || garbled:
+		counts = nil
+	}
+	return counts, nil
+}
+
+// stalled tells an ovs-vswitchd that must be left alone from a reply that ovs-ofctl cannot read.
+func stalled(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
+}
+
+func (n *Node) readGroups(ctx context.Context, name string, bridge *openflow.Bridge, intended int) error {
+	counts, err := n.bucketCounts(ctx, name)
+	if err != nil {
+		return err
+	}
+	largest := intended
+	for _, count := range counts {
+		largest = max(largest, count)
+	}
+	if counts != nil && largest < safeBackends && bridge.Destinations == nil {
+		return n.parse(ctx, bridge, "dump-groups", name)
+	}
+
+	wanted := bridge.UsedGroups()
+	for id := range counts {
+		if bridge.Destinations == nil {
+			wanted[id] = true // it may be an orphan
+		}
+	}
+	var mu sync.Mutex
+	workers, ctx := errgroup.WithContext(ctx)
+	workers.SetLimit(4)
+	for _, id := range slices.Sorted(maps.Keys(wanted)) {
+		if id > wire.MaxGroupID || counts[id] >= unprintable {
+			continue
+		}
+		workers.Go(func() error {
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			one := openflow.NewBridge()
+			err := n.parse(ctx, one, "dump-groups", name, strconv.FormatUint(uint64(id), 10))
+			if stalled(err) || err != nil && counts != nil && counts[id] < safeBackends {
+				return err
+			}
+			// A large group that ovs-ofctl cannot print leaves its VIP unverified.
+			if g := one.Groups[id]; g != nil && err == nil && len(one.Damage) == 0 {
+				mu.Lock()
+				defer mu.Unlock()
+				bridge.Groups[id] = g
+			}
+			return ctx.Err()
+		})
+	}
+	return workers.Wait()
+}

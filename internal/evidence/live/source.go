@@ -1,0 +1,194 @@
+// Package live finds a live node's databases and bridge, and reads them
+// concurrently: over their sockets, or through the tools on the node.
+package live
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/evidence/exec"
+	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
+	"github.com/ovnverify/ovnverify/internal/evidence/saved"
+	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/openflow/text"
+	"github.com/ovnverify/ovnverify/internal/openflow/wire"
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+	"github.com/ovnverify/ovnverify/ovnnb"
+)
+
+// A Live is a running node. Its fields are those of the root package's Config.
+type Live struct {
+	NB, SB, OVS, Bridge, Chassis string
+	TLS                          TLS
+	Timeout                      time.Duration
+	Logger                       *slog.Logger
+	// Remote is nil if the sockets are on this machine.
+	Remote *exec.Node
+	// Shared, if not nil, lets nodes with the same databases share reads.
+	Shared *Shared
+	// Root is put before the usual places. Only tests set it.
+	Root string
+
+	// found has the address of each database that has answered.
+	found sync.Map
+	// lastRead is when the previous sample ended.
+	lastRead time.Time
+}
+
+// A Request says how much of a node to read.
+type Request struct {
+	// Service, if set, leaves out other load balancers and their flows.
+	Service string
+	// LogicalFlows adds those of all VIPs.
+	LogicalFlows bool
+}
+
+// Read takes one sample.
+func (l *Live) Read(ctx context.Context, request Request) (*saved.Evidence, error) {
+	defer func() { l.lastRead = time.Now() }()
+	if l.Remote != nil {
+		if err := l.Remote.Reach(ctx); err != nil {
+			return nil, err
+		}
+	}
+	readers, ctx := errgroup.WithContext(ctx)
+	e := &saved.Evidence{Chassis: l.Chassis}
+	// Either of these two can be done without.
+	var noLocal, noSouthbound error
+	local := sync.OnceValues(func() (localdb.DB, error) {
+		s, err := l.read(ctx, tables.LocalDB, nil, tables.Local())
+		if errors.Is(err, errNotFound) && l.Remote == nil && exists(l.bridgeSocket(cmp.Or(l.Bridge, localdb.DefaultBridge))) {
+			noLocal = err // the bridge is there, and the southbound database may name the chassis
+			return localdb.DB{}, nil
+		} else if err != nil {
+			return localdb.DB{}, err
+		}
+		return localdb.New(s), nil
+	})
+	intent := sync.OnceValues(func() (_ *ovnnb.Intent, err error) {
+		if e.Northbound, err = l.read(ctx, tables.NorthboundDB, local, tables.Northbound(request.Service)); err != nil {
+			return nil, err
+		}
+		return e.Intent()
+	})
+	readers.Go(func() error {
+		_, err := intent()
+		return err
+	})
+	readers.Go(func() (err error) {
+		queries := tables.Southbound()
+		if request.LogicalFlows {
+			queries = tables.WholeSouthbound()
+		}
+		e.Southbound, err = l.read(ctx, tables.SouthboundDB, local, queries)
+		if errors.Is(err, errNotFound) {
+			noSouthbound, err = err, nil
+		}
+		return err
+	})
+	readers.Go(func() (err error) {
+		if e.Local, err = local(); err != nil {
+			return err
+		}
+		if err = l.readBridge(ctx, e, request, intent); err != nil && noLocal != nil && ctx.Err() == nil {
+			return fmt.Errorf("%w; also, %s", err, noLocal.Error())
+		}
+		return err
+	})
+	if err := readers.Wait(); err != nil {
+		return nil, err
+	}
+	for _, absent := range []error{noSouthbound, noLocal} {
+		if absent != nil {
+			e.Notes = append(e.Notes, absent.Error())
+		}
+	}
+	return e, nil
+}
+
+// ReadLogicalFlows selects those of some load balancers, or of all.
+func (l *Live) ReadLogicalFlows(ctx context.Context, balancers []string) (*ovsdb.Snapshot, error) {
+	address, _ := l.found.Load(tables.SouthboundDB)
+	return l.selectAt(ctx, tables.SouthboundDB, fmt.Sprint(address), tables.LogicalFlows(balancers...), false)
+}
+
+func (l *Live) readBridge(ctx context.Context, e *saved.Evidence, request Request, intent func() (*ovnnb.Intent, error)) error {
+	name := cmp.Or(l.Bridge, e.Local.Bridge(l.Chassis))
+	e.BridgeName, e.Bridge = text.BridgeName(name), openflow.NewBridge()
+	switch known := e.Local.Bridges(); {
+	case known == nil || slices.Contains(known, e.BridgeName):
+	case isPath(name):
+		e.BridgeName = e.Local.Bridge(l.Chassis) // a socket that was linked under another name
+	default:
+		return errs.Newf(errs.ErrWrongSource, "read flows: Open vSwitch has no bridge %q, only %q; name the integration bridge", name, known)
+	}
+	vips := func() ([]ovnnb.VIP, error) {
+		rows, err := intent()
+		if err != nil {
+			return nil, err
+		}
+		return everyVIP(rows), nil
+	}
+	if request.Service != "" {
+		all, err := vips()
+		if err != nil {
+			return err
+		}
+		e.Bridge.Destinations = addresses(all)
+	}
+
+	if l.Remote != nil {
+		if l.OVS != "" || isPath(name) {
+			name = "unix:" + l.bridgeSocket(name)
+		}
+		return l.Remote.ReadBridge(ctx, name, e.Bridge, func() (most int, err error) {
+			all, err := vips()
+			for _, v := range all {
+				most = max(most, len(v.Backends), strings.Count(v.Value, ",")+1)
+			}
+			return most, err
+		})
+	}
+	ctx, cancel := context.WithTimeout(ctx, l.Timeout)
+	defer cancel()
+	return wire.Read(ctx, l.bridgeSocket(name), e.Bridge)
+}
+
+// everyVIP lists the VIPs, with each template as every chassis sees it.
+func everyVIP(intent *ovnnb.Intent) (vips []ovnnb.VIP) {
+	for _, lb := range intent.LoadBalancers {
+		vips = append(vips, lb.VIPs...)
+		for _, variables := range intent.Variables {
+			for _, v := range lb.VIPs {
+				if lb.Template {
+					expanded, _ := lb.Expand(v, variables)
+					vips = append(vips, expanded)
+				}
+			}
+		}
+	}
+	return vips
+}
+
+func addresses(vips []ovnnb.VIP) map[netip.Addr]bool {
+	set := map[netip.Addr]bool{}
+	for _, v := range vips {
+		set[v.Addr.Addr()] = true
+		for _, backend := range v.Backends {
+			set[backend.Addr()] = true
+		}
+	}
+	return set
+}

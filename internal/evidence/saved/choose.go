@@ -1,0 +1,150 @@
+package saved
+
+import (
+	"cmp"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/plaintext"
+)
+
+// A selection is the one member of each kind that a node is checked with.
+type selection struct {
+	northbound, southbound, flows, groups *member
+}
+
+func (n *Node) choose(bridge string) (s selection, err error) {
+	b := n.bundle
+	southbound := n.southbound
+	if len(southbound) == 0 {
+		southbound = n.owned(b.southbound)
+		if len(b.southbound) == 1 {
+			southbound = b.southbound
+		}
+	}
+	if s.southbound, err = chooseDatabase("southbound databases", southbound, n.nearness); err != nil {
+		return s, err
+	}
+	northbound, nearness := b.northbound, n.nearness
+	if s.southbound != nil {
+		nearness = func(m *member) int { return commonPrefix(m.name, s.southbound.name) }
+		// One that lies beside another zone's southbound database is that zone's.
+		northbound = slices.DeleteFunc(slices.Clone(northbound), func(m *member) bool {
+			return slices.ContainsFunc(b.southbound, func(other *member) bool {
+				return commonPrefix(m.name, other.name) > nearness(m) && !slices.Contains(southbound, other)
+			})
+		})
+	}
+	if s.northbound, err = chooseDatabase("northbound databases", northbound, nearness); err != nil {
+		return s, err
+	}
+
+	flows := best(n.owned(b.flows), func(m *member) int { return flowsRank(m, bridge) })
+	if len(flows) > 0 && !flows[0].contents.Logical {
+		flows = flows[:1] // none is the integration bridge's, which the report will say
+	}
+	if s.flows, err = only("flow dumps", flows); err != nil {
+		return s, err
+	}
+	groups := slices.DeleteFunc(n.owned(b.groups), func(m *member) bool { return namesOtherBridge(m, bridge) })
+	s.groups, err = only("group dumps", best(groups, groupsRank))
+	return s, err
+}
+
+func chooseDatabase(what string, members []*member, nearness func(*member) int) (*member, error) {
+	return only(what, best(best(members, nearness), databaseRank))
+}
+
+// best returns the members with the highest score.
+func best(members []*member, score func(*member) int) (top []*member) {
+	highest := 0
+	for _, m := range members {
+		if s := score(m); top == nil || s > highest {
+			top, highest = []*member{m}, s
+		} else if s == highest {
+			top = append(top, m)
+		}
+	}
+	return top
+}
+
+// distinct drops copies: equal files, other members of one raft cluster, and
+// the same dump made by another of sos's plugins. The largest of them stays.
+func distinct(members []*member) (kept []*member) {
+	largestFirst := slices.SortedStableFunc(slices.Values(members), func(a, b *member) int { return cmp.Compare(b.size, a.size) })
+	for _, m := range largestFirst {
+		if !slices.ContainsFunc(kept, func(k *member) bool {
+			return k.sum == m.sum || k.cluster != "" && k.cluster == m.cluster || sosReport(k) != "" && sosReport(k) == sosReport(m)
+		}) {
+			kept = append(kept, m)
+		}
+	}
+	return kept
+}
+
+var sosFolder = regexp.MustCompile(`(^|/)sos_(commands|strings)/`)
+
+// sosReport returns the folder of the sos report that ran m's command, or "".
+func sosReport(m *member) string {
+	if at := sosFolder.FindStringIndex(m.name); at != nil {
+		return m.name[:at[0]] + "/"
+	}
+	return ""
+}
+
+// only refuses to guess between different files that fit equally well.
+func only(what string, members []*member) (*member, error) {
+	switch members = distinct(members); len(members) {
+	case 0:
+		return nil, nil //nolint:nilnil // missing evidence is reported later
+	case 1:
+		return members[0], nil
+	}
+	var names []string
+	for _, m := range members {
+		names = append(names, m.name)
+	}
+	slices.Sort(names)
+	return nil, errs.Newf(errs.ErrAmbiguous, "the evidence has %d different %s for one node; pass only the one you mean: %s",
+		len(names), what, plaintext.List(names, 5))
+}
+
+// rank turns preferences, the weightiest first, into a score.
+func rank(preferences ...bool) (score int) {
+	for _, preferred := range preferences {
+		if score *= 2; preferred {
+			score++
+		}
+	}
+	return score
+}
+
+// databaseRank prefers a server's own file to a backup beside it, and
+// interconnect's to one that central mode left behind.
+func databaseRank(m *member) int {
+	return rank(strings.HasSuffix(m.name, ".db"), strings.Contains(m.name, "/ovn-ic/"))
+}
+
+func byDatabaseRank(a, b *member) int { return databaseRank(b) - databaseRank(a) }
+
+// Only OpenFlow 1.5 and the default protocol carry hash fields.
+func flowsRank(m *member, bridge string) int {
+	c := m.contents
+	return rank(!namesOtherBridge(m, bridge), c.Logical, c.TableZero, m.wire, c.Protocol == "1.5", c.Protocol == "1.0", c.Protocol != "")
+}
+
+func groupsRank(m *member) int {
+	c := m.contents
+	return rank(c.Methods, !strings.HasSuffix(m.name, ".tailed"), m.wire, c.Protocol == "1.5", c.Protocol == "1.0", c.Protocol == "1.4", c.Protocol == "1.3")
+}
+
+// sosDump matches a file that sos named after its command.
+var sosDump = regexp.MustCompile(`ovs-ofctl_.*dump-(?:flows|groups)_(.+?)(?:\.tailed)?$`)
+
+func namesOtherBridge(m *member, bridge string) bool {
+	named := sosDump.FindStringSubmatch(path.Base(m.name))
+	return named != nil && named[1] != bridge && !strings.HasPrefix(named[1], bridge+".")
+}

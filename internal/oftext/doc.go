@@ -1,3 +1,0 @@
-// Package oftext reads flows and groups from the text that ovs-ofctl prints,
-// in any OpenFlow version's spelling and as people save it.
-package oftext

@@ -1,4 +1,0 @@
-// Package ofwire reads flows and groups in OpenFlow 1.5's wire format, from a
-// bridge's management socket or from saved replies. It sends only requests
-// that read, and never the request for all group descriptions.
-package ofwire

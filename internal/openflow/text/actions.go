@@ -1,0 +1,270 @@
+package text
+
+import (
+	"encoding/hex"
+	"net/netip"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/openflow"
+)
+
+// sharedActions is actions, returning one list for equal texts.
+func (p *parser) sharedActions(s string, depth int) (openflow.Actions, error) {
+	if list, ok := p.shared[s]; ok {
+		return list, nil
+	}
+	s = strings.Clone(s)
+	list, err := p.actions(s, depth)
+	if err == nil {
+		p.shared[s] = list
+	}
+	return list, err
+}
+
+func (p *parser) actions(s string, depth int) (openflow.Actions, error) {
+	if depth > openflow.MaxNesting {
+		return nil, errs.Newf(errs.ErrLimit, "actions are nested more than %d deep", openflow.MaxNesting)
+	}
+	var list openflow.Actions
+	for term := range terms(s) {
+		var action openflow.Action
+		var err error
+		switch name, value := split(term); name {
+		case "drop":
+			continue
+		case "ct":
+			action, err = p.conntrack(term, value, depth)
+		case "clone":
+			var nested openflow.Actions
+			nested, err = p.actions(value, depth+1)
+			action = openflow.Clone(nested)
+		default:
+			if action = flatAction(term, name, value); action == nil {
+				action = openflow.Opaque(strings.Clone(term))
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, action)
+	}
+	return list, nil
+}
+
+// oldSetters are OpenFlow 1.0's spellings of set_field.
+var oldSetters = map[string]string{
+	"mod_dl_src": "eth_src", "mod_dl_dst": "eth_dst", "mod_nw_src": "ip_src", "mod_nw_dst": "ip_dst",
+	"mod_tp_src": "tp_src", "mod_tp_dst": "tp_dst", "mod_nw_ttl": "nw_ttl", "mod_nw_ecn": "nw_ecn",
+	"set_tunnel": "tun_id", "set_tunnel64": "tun_id",
+}
+
+// flatAction reads an action that holds no others, or returns nil.
+func flatAction(term, name, value string) openflow.Action {
+	switch name {
+	case "set_field":
+		text, field, _ := strings.Cut(value, "->")
+		return setField(field, text)
+	case "load", "move", "push", "pop":
+		return transfer(name, value)
+	case "resubmit":
+		if table, ok := number[uint8](strings.TrimPrefix(value, ",")); ok && value[0] == ',' {
+			return openflow.Resubmit(table)
+		}
+	case "goto_table":
+		if table, ok := number[uint8](value); ok {
+			return openflow.GotoTable(table)
+		}
+	case "group":
+		if id, ok := number[uint32](value); ok {
+			return openflow.ToGroup(id)
+		}
+	case "conjunction":
+		return conjunction(value)
+	case "controller":
+		return controller(value)
+	case "CONTROLLER":
+		return controller("max_len=" + value)
+	case "learn":
+		if l, ok := learn(value); ok {
+			return l
+		}
+		return openflow.Harmless(strings.Clone(term))
+	case "ct_clear":
+		return openflow.CTClear{}
+	case "dec_ttl", "meter", "sample", "note", "set_queue", "pop_queue",
+		"push_vlan", "pop_vlan", "strip_vlan", "mod_vlan_vid", "mod_vlan_pcp", "mod_nw_tos":
+		return openflow.Harmless(strings.Clone(term))
+	default:
+		if _, reserved := openflow.PortNames[name]; reserved || name == "output" {
+			return openflow.Output(strings.Clone(term))
+		}
+		return setField(oldSetters[name], value)
+	}
+	return nil
+}
+
+func setField(name, text string) openflow.Action {
+	if f := openflow.FieldNamed(name); f != nil {
+		if value, mask, ok := fieldValue(f, text); ok {
+			return &openflow.SetField{Field: f, Value: value, Mask: mask}
+		}
+	}
+	return nil
+}
+
+// transfer reads the actions that take bits from one place to another.
+func transfer(name, s string) openflow.Action {
+	fromText, toText, _ := strings.Cut(s, "->")
+	from, fromOK := fieldRange(fromText)
+	to, toOK := fieldRange(toText)
+	switch {
+	case name == "push" && fromOK:
+		return openflow.Push(from)
+	case name == "pop" && fromOK:
+		return openflow.Pop(from)
+	case name == "move" && fromOK && toOK && from.Width == to.Width:
+		return &openflow.Move{From: from, To: to}
+	case name == "load" && toOK:
+		if value, ok := wideNumber(fromText); ok {
+			return openflow.Load(to, value)
+		}
+	}
+	return nil
+}
+
+func conjunction(s string) openflow.Action {
+	idText, position, _ := strings.Cut(s, ",")
+	clauseText, clausesText, _ := strings.Cut(position, "/")
+	id, idOK := number[uint32](idText)
+	clause, clauseOK := number[uint8](clauseText)
+	clauses, clausesOK := number[uint8](clausesText)
+	if !idOK || !clauseOK || !clausesOK {
+		return nil
+	}
+	return openflow.Conjunction{ID: id, Clause: clause, Clauses: clauses}
+}
+
+func controller(s string) openflow.Action {
+	var c openflow.Controller
+	var before, after []string
+	for term := range terms(s) {
+		switch name, value := split(term); {
+		case name == "userdata":
+			var err error
+			if c.Userdata, err = hex.DecodeString(strings.ReplaceAll(value, ".", "")); err != nil {
+				return nil
+			}
+		case name == "pause" || name == "meter_id":
+			after = append(after, strings.Clone(term))
+		case term != "max_len=65535":
+			before = append(before, strings.Clone(term))
+		}
+	}
+	c.Before, c.After = strings.Join(before, ","), strings.Join(after, ",")
+	return &c
+}
+
+func (p *parser) conntrack(whole, s string, depth int) (openflow.Action, error) {
+	ct := &openflow.CT{Table: openflow.NoTable}
+	for term := range terms(s) {
+		ok := true
+		switch name, value := split(term); name {
+		case "commit":
+			ct.Commit = true
+		case "force":
+			ct.Force = true
+		case "table":
+			ct.Table, ok = number[uint8](value)
+		case "zone":
+			if ct.Zone, ok = fieldRange(value); !ok {
+				ct.FixedZone, ok = number[uint16](value)
+			}
+		case "nat":
+			ct.NAT, ct.To, ok = translation(value)
+		case "exec":
+			var err error
+			if ct.Exec, err = p.sharedActions(value, depth+1); err != nil {
+				return nil, err
+			}
+		default:
+			ok = false
+		}
+		if !ok {
+			return openflow.Opaque(strings.Clone(whole)), nil
+		}
+	}
+	return ct, nil
+}
+
+// translation reports false for ranges and options, as the wire decoder does.
+func translation(s string) (kind openflow.NAT, to netip.AddrPort, ok bool) {
+	direction, target, _ := strings.Cut(s, "=")
+	switch direction {
+	case "":
+		kind = openflow.ExistingNAT
+	case "src":
+		kind = openflow.SourceNAT
+	case "dst":
+		kind = openflow.DestinationNAT
+	default:
+		return kind, to, false
+	}
+	if target == "" {
+		return kind, to, true
+	}
+	to, err := netip.ParseAddrPort(target)
+	if err != nil {
+		var addr netip.Addr
+		addr, err = netip.ParseAddr(strings.Trim(target, "[]"))
+		to = netip.AddrPortFrom(addr, 0)
+	}
+	return kind, to, err == nil
+}
+
+func learn(s string) (*openflow.Learn, bool) {
+	l := &openflow.Learn{Priority: openflow.DefaultPriority}
+	for term := range terms(s) {
+		ok := true
+		switch name, value := split(term); name {
+		case "table":
+			l.Table, ok = number[uint8](value)
+		case "idle_timeout":
+			l.IdleTimeout, ok = number[uint16](value)
+		case "hard_timeout":
+			l.HardTimeout, ok = number[uint16](value)
+		case "priority":
+			l.Priority, ok = number[uint16](value)
+		case "cookie":
+			l.Cookie, ok = number[uint64](value)
+		case "delete_learned":
+			l.DeleteLearned = true
+		default:
+			var spec openflow.LearnSpec
+			spec, ok = learnSpec(name, value)
+			l.Specs = append(l.Specs, spec)
+		}
+		if !ok {
+			return nil, false
+		}
+	}
+	return l, true
+}
+
+func learnSpec(to, from string) (spec openflow.LearnSpec, ok bool) {
+	if spec.Load = to == "load"; spec.Load {
+		from, to, _ = strings.Cut(from, "->")
+	} else if from == "" {
+		from = to
+	}
+	if spec.To, ok = fieldRange(to); !ok {
+		return spec, false
+	}
+	if spec.From, ok = fieldRange(from); ok {
+		return spec, true
+	}
+	if spec.Value, ok = wideNumber(from); !ok {
+		spec.Value, _, ok = fieldValue(spec.To.Field, from)
+	}
+	return spec, ok
+}

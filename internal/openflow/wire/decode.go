@@ -1,0 +1,175 @@
+package wire
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/openflow"
+)
+
+// A decoder adds the bodies of multipart replies to a bridge.
+type decoder struct {
+	bridge             *openflow.Bridge
+	match              openflow.MatchBuilder
+	sharedInstructions map[string]openflow.Actions
+	sharedExec         map[string]openflow.Actions
+}
+
+func newDecoder(bridge *openflow.Bridge) *decoder {
+	return &decoder{
+		bridge:             bridge,
+		sharedInstructions: map[string]openflow.Actions{},
+		sharedExec:         map[string]openflow.Actions{},
+	}
+}
+
+func (d *decoder) flows(body []byte) error {
+	for c := (cursor{rest: body}); c.more(); {
+		entry := cursor{rest: c.take(int(c.u16()) - 2)}
+		if err := d.flow(&entry); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *decoder) flow(c *cursor) error {
+	var f openflow.Flow
+	c.take(2)
+	f.Table = c.u8()
+	c.take(1)
+	f.Priority, f.IdleTimeout, f.HardTimeout = c.u16(), c.u16(), c.u16()
+	c.take(4) // flags and importance
+	f.Cookie = c.u64()
+	_, match := c.element()
+	c.element() // statistics
+
+	terms := cursor{rest: match}
+	for terms.more() {
+		if o := terms.oxm(); o.field != nil {
+			d.match.Add(o.field, o.value, o.mask)
+		} else {
+			d.match.AddOpaque(o.opaque())
+		}
+	}
+	if f.Match = d.match.Build(); c.short || terms.short {
+		return malformed("flow")
+	}
+	if !d.bridge.Wants(f.Match) {
+		return nil
+	}
+	var err error
+	if f.Actions, err = d.instructions(c.rest); err != nil {
+		return err
+	}
+	d.bridge.Add(new(f))
+	return nil
+}
+
+// nextEntry cuts the next group from a reply. An oversized reply holds one
+// group, whose own length has wrapped.
+func nextEntry(c *cursor, oversized bool) cursor {
+	length := int(c.u16()) - 2
+	if oversized {
+		length = len(c.rest)
+	}
+	return cursor{rest: c.take(length)}
+}
+
+var groupTypes = []string{"all", "select", "indirect", "ff"}
+
+func (d *decoder) groups(reply message) error {
+	for c := (cursor{rest: reply.entries()}); c.more(); {
+		entry := nextEntry(&c, reply.oversized())
+		if err := d.group(&entry); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *decoder) group(c *cursor) error {
+	kind, _, id, bucketsLength := c.u8(), c.u8(), c.u32(), c.u16()
+	c.take(6)
+	if c.short || int(kind) >= len(groupTypes) {
+		return malformed("group")
+	}
+	// bucketsLength may have wrapped, but the properties after the buckets
+	// are short, so their length is right modulo 65,536.
+	propertiesLength := int(uint16(len(c.rest)) - bucketsLength)
+	buckets := cursor{rest: c.take(len(c.rest) - propertiesLength)}
+
+	g := &openflow.Group{ID: id, Type: groupTypes[kind]}
+	count := 0
+	for scan := buckets; scan.more(); count++ {
+		scan.take(int(scan.u16()) - 2)
+	}
+	g.Buckets = make([]openflow.Bucket, count)
+	for i := range g.Buckets {
+		entry := cursor{rest: buckets.take(int(buckets.u16()) - 2)}
+		if err := d.bucket(&entry, &g.Buckets[i]); err != nil {
+			return err
+		}
+	}
+	for c.more() {
+		_, body := c.element()
+		selectionMethod(&cursor{rest: body}, g)
+	}
+	if c.short {
+		return malformed("group")
+	}
+	d.bridge.Groups[id] = g
+	return nil
+}
+
+func (d *decoder) bucket(c *cursor, b *openflow.Bucket) (err error) {
+	const weight, watchPort, watchGroup = 0, 1, 2
+	actionsLength := int(c.u16())
+	b.ID = c.u32()
+	if b.Actions, err = d.actions(c.take(actionsLength), 0); err != nil {
+		return err
+	}
+	var watch []string
+	for c.more() {
+		kind, body := c.element()
+		value := cursor{rest: body}
+		switch kind {
+		case weight:
+			b.Weight = value.u16()
+		case watchPort:
+			watch = append(watch, "watch_port:"+openflow.FormatPort(uint16(value.u32())))
+		case watchGroup:
+			watch = append(watch, fmt.Sprintf("watch_group:%d", value.u32()))
+		}
+	}
+	b.Watch = strings.Join(watch, ",")
+	if c.short {
+		return malformed("bucket")
+	}
+	return nil
+}
+
+func selectionMethod(c *cursor, g *openflow.Group) {
+	// Open vSwitch has sent both vendor ids.
+	const vendorNetronome, vendorOld, property = 0x154d, 0x1540, 1
+	if vendor := c.u32(); vendor != vendorNetronome && vendor != vendorOld || c.u32() != property {
+		g.MethodUnknown = g.Method == "" // it may be in a form that we do not know
+		return
+	}
+	g.MethodUnknown = false
+	c.take(4)
+	if name := bytes.TrimRight(c.take(16), "\x00"); string(name) == "dp_hash" {
+		g.Method = "dp_hash" // a constant, to spare a copy in nearly every group
+	} else {
+		g.Method = string(name)
+	}
+	g.MethodParam = c.u64()
+	for c.more() {
+		if o := c.oxm(); o.field != nil {
+			g.Fields = append(g.Fields, openflow.HashField(o.field, o.value))
+		} else {
+			g.Fields = append(g.Fields, o.opaque())
+		}
+	}
+}

@@ -1,0 +1,247 @@
+package wire
+
+import (
+	"bytes"
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/openflow"
+)
+
+const vendorNicira = 0x2320
+
+// Subtypes of Open vSwitch's own actions.
+const (
+	nxPopQueue       = 5
+	nxNote           = 8
+	nxBundle         = 12
+	nxBundleLoad     = 13
+	nxResubmitTable  = 14
+	nxOutputReg      = 15
+	nxLearn          = 16
+	nxController     = 20
+	nxDecTTLIDs      = 21
+	nxPush           = 27
+	nxPop            = 28
+	nxSample         = 29
+	nxConjunction    = 34
+	nxCT             = 35
+	nxNAT            = 36
+	nxController2    = 37
+	nxSample2        = 38
+	nxSample3        = 41
+	nxClone          = 42
+	nxCTClear        = 43
+	nxLearn2         = 45
+	nxCheckPktLarger = 49
+	nxSample4        = 51
+)
+
+func (d *decoder) niciraAction(c *cursor, depth int) (openflow.Action, error) {
+	switch subtype := c.u16(); subtype {
+	case nxCT:
+		return d.conntrack(c, depth)
+	case nxClone:
+		c.take(6)
+		list, err := d.actions(c.rest, depth+1)
+		return openflow.Clone(list), err
+	default:
+		return flatNiciraAction(subtype, c), nil
+	}
+}
+
+func flatNiciraAction(subtype uint16, c *cursor) openflow.Action {
+	switch subtype {
+	case nxResubmitTable:
+		if port, table := c.u16(), c.u8(); port == openflow.PortNames["IN_PORT"] && table != openflow.NoTable {
+			return openflow.Resubmit(table)
+		}
+	case nxLearn:
+		return learn(c)
+	case nxPush, nxPop:
+		offset, field := int(c.u16()), c.fieldHeader()
+		if r, ok := openflow.NewRange(field, offset, int(c.u16())); ok && subtype == nxPush {
+			return openflow.Push(r)
+		} else if ok {
+			return openflow.Pop(r)
+		}
+	case nxConjunction:
+		return openflow.Conjunction{Clause: c.u8() + 1, Clauses: c.u8(), ID: c.u32()}
+	case nxController:
+		return controllerOptions{maxLength: c.u16(), id: c.u16(), reason: c.u8()}.action()
+	case nxController2:
+		return controller(c)
+	case nxCTClear:
+		return openflow.CTClear{}
+	default:
+		return textAction(subtype, c)
+	}
+	return nil
+}
+
+func (d *decoder) conntrack(c *cursor, depth int) (openflow.Action, error) {
+	const commit, force = 1, 2
+	flags, zoneHeader, zone, table := c.u16(), c.u32(), c.u16(), c.u8()
+	c.take(3)
+	known := c.u16() == 0 // no application-level gateway
+	ct := &openflow.CT{Commit: flags&commit != 0, Force: flags&force != 0, Table: table}
+	if zoneHeader == 0 {
+		ct.FixedZone = zone
+	} else if known {
+		ct.Zone, known = packedRange(openflow.FieldForHeader(zoneHeader), zone)
+	}
+
+	afterNAT := *c
+	kind, body := afterNAT.element()
+	if first := (cursor{rest: body}); kind == actionExperimenter && first.u32() == vendorNicira && first.u16() == nxNAT {
+		known = known && translation(&first, ct)
+		*c = afterNAT
+	}
+	if !known {
+		return nil, nil //nolint:nilnil // nil is how action reports an unknown one
+	}
+	exec, ok := d.sharedExec[string(c.rest)]
+	if !ok {
+		var err error
+		if exec, err = d.actions(c.rest, depth+1); err != nil {
+			return nil, err
+		}
+		d.sharedExec[string(c.rest)] = exec
+	}
+	ct.Exec = exec
+	return ct, nil
+}
+
+// translation reads a NAT action into ct. It reports false for ranges and
+// options, which OVN's load balancers do not use.
+func translation(c *cursor, ct *openflow.CT) bool {
+	const minIPv4, minIPv6, minPort = 1 << 0, 1 << 2, 1 << 4
+	_, flags, present := c.u16(), c.u16(), c.u16()
+	switch flags {
+	case 0:
+		ct.NAT = openflow.ExistingNAT
+	case 1:
+		ct.NAT = openflow.SourceNAT
+	case 2:
+		ct.NAT = openflow.DestinationNAT
+	default:
+		return false
+	}
+	var addr netip.Addr
+	switch present &^ minPort {
+	case 0:
+		return present == 0
+	case minIPv4:
+		addr = netip.AddrFrom4([4]byte(c.fixed(4)))
+	case minIPv6:
+		addr = netip.AddrFrom16([16]byte(c.fixed(16)))
+	default:
+		return false
+	}
+	var port uint16
+	if present&minPort != 0 {
+		port = c.u16()
+	}
+	ct.To = netip.AddrPortFrom(addr, port)
+	return !c.short
+}
+
+func learn(c *cursor) openflow.Action {
+	const deleteLearned = 1 << 1
+	unknown := c.rest
+	l := &openflow.Learn{IdleTimeout: c.u16(), HardTimeout: c.u16(), Priority: c.u16(), Cookie: c.u64()}
+	flags := c.u16()
+	l.Table, l.DeleteLearned = c.u8(), flags&deleteLearned != 0
+	c.u8()
+	known := c.u32() == 0 && flags&^deleteLearned == 0 // no FIN timeouts, no other flags
+
+	var room [12]openflow.LearnSpec
+	specs := room[:0]
+	for known && c.more() {
+		header := c.u16()
+		if header == 0 {
+			break
+		}
+		var spec openflow.LearnSpec
+		spec, known = learnSpec(c, header)
+		specs = append(specs, spec)
+	}
+	if !known {
+		return openflow.Harmless(fmt.Sprintf("learn(0x%x)", unknown))
+	}
+	l.Specs = append(l.Specs, specs...)
+	return l
+}
+
+func learnSpec(c *cursor, header uint16) (spec openflow.LearnSpec, ok bool) {
+	const immediate, load, output, widthMask = 1 << 13, 1 << 11, 2 << 11, 0x3ff
+	width := int(header & widthMask)
+	if header&output != 0 || width > 128 {
+		return spec, false
+	}
+	if header&immediate != 0 {
+		spec.Value = openflow.FromBytes(c.fixed((width + 15) / 16 * 2))
+	} else if spec.From, ok = openflow.NewRange(c.fieldHeader(), int(c.u16()), width); !ok {
+		return spec, false
+	}
+	spec.Load = header&load != 0
+	spec.To, ok = openflow.NewRange(c.fieldHeader(), int(c.u16()), width)
+	return spec, ok
+}
+
+type controllerOptions struct {
+	maxLength, id uint16
+	reason        uint8
+	userdata      []byte
+	pause         bool
+	meter         uint32
+}
+
+const reasonAction = 1
+
+var reasonNames = []string{"no_match", "action", "invalid_ttl", "action_set", "group", "packet_out"}
+
+func controller(c *cursor) openflow.Action {
+	const maxLength, id, reason, userdata, pause, meter = 0, 1, 2, 3, 4, 5
+	o := controllerOptions{maxLength: 0xffff, reason: reasonAction}
+	for c.take(6); c.more(); {
+		kind, body := c.element()
+		value := cursor{rest: body}
+		switch kind {
+		case maxLength:
+			o.maxLength = value.u16()
+		case id:
+			o.id = value.u16()
+		case reason:
+			o.reason = value.u8()
+		case userdata:
+			o.userdata = bytes.Clone(body)
+		case pause:
+			o.pause = true
+		case meter:
+			o.meter = value.u32()
+		}
+	}
+	return o.action()
+}
+
+func (o controllerOptions) action() openflow.Action {
+	var before, after []string
+	if o.reason != reasonAction && int(o.reason) < len(reasonNames) {
+		before = append(before, "reason="+reasonNames[o.reason])
+	}
+	if o.maxLength != 0xffff {
+		before = append(before, fmt.Sprintf("max_len=%d", o.maxLength))
+	}
+	if o.id != 0 {
+		before = append(before, fmt.Sprintf("id=%d", o.id))
+	}
+	if o.pause {
+		after = append(after, "pause")
+	}
+	if o.meter != 0 {
+		after = append(after, fmt.Sprintf("meter_id=%d", o.meter))
+	}
+	return &openflow.Controller{Userdata: o.userdata, Before: strings.Join(before, ","), After: strings.Join(after, ",")}
+}
