@@ -23,8 +23,11 @@ type Query struct {
 }
 
 // A Condition requires a column to equal Value or, with a Key, a map to hold
-// that pair.
-type Condition struct{ Column, Key, Value string }
+// that pair. Not requires the opposite.
+type Condition struct {
+	Column, Key, Value string
+	Not                bool
+}
 
 // A Snapshot is the answer to some queries.
 type Snapshot struct {
@@ -135,7 +138,11 @@ func (r Row) Get(name, key string) string {
 
 func (r Row) meets(where []Condition) bool {
 	for _, c := range where {
-		if c.Key == "" && r.String(c.Column) != c.Value || c.Key != "" && r.Get(c.Column, c.Key) != c.Value {
+		value := r.String(c.Column)
+		if c.Key != "" {
+			value = r.Get(c.Column, c.Key)
+		}
+		if (value == c.Value) == c.Not {
 			return false
 		}
 	}

@@ -78,6 +78,10 @@ func (t *table) addRows(rows []libovsdb.Row, common libovsdb.Row) {
 	}
 }
 
+var opposite = map[libovsdb.ConditionFunction]libovsdb.ConditionFunction{
+	libovsdb.ConditionEqual: libovsdb.ConditionNotEqual, libovsdb.ConditionIncludes: libovsdb.ConditionExcludes,
+}
+
 func (s *Snapshot) operations(queries []Query) []libovsdb.Operation {
 	operations := make([]libovsdb.Operation, len(queries))
 	for i, q := range queries {
@@ -92,6 +96,9 @@ func (s *Snapshot) operations(queries []Query) []libovsdb.Operation {
 				condition.Function, condition.Value = libovsdb.ConditionIncludes, libovsdb.OvsMap{GoMap: map[any]any{c.Key: c.Value}}
 			} else if t.columns[t.columnIndex(c.Column)].key == libovsdb.TypeBoolean {
 				condition.Value = c.Value == "true"
+			}
+			if c.Not {
+				condition.Function = opposite[condition.Function]
 			}
 			op.Where = append(op.Where, condition)
 		}
