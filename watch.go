@@ -34,7 +34,7 @@ type Update struct {
 	// Started and Duration include any settling.
 	Started  time.Time
 	Duration time.Duration
-	// Open are the latest report's findings, and the earlier errors whose VIPs
+	// Open are the latest report's findings, and the earlier ones that
 	// cannot be judged now: those have not cleared.
 	Open []diff.Finding
 	// Appeared and Cleared are the changes to Open.
@@ -57,11 +57,14 @@ func Watch(ctx context.Context, config WatchConfig) iter.Seq[Update] {
 		var open []diff.Finding
 		for {
 			u := Update{Started: time.Now()}
-			if u.Report, u.Err = Check(ctx, config.Config); ctx.Err() != nil {
+			report, err := Check(ctx, config.Config)
+			if ctx.Err() != nil {
 				return
 			}
-			if u.Duration = time.Since(u.Started); u.Err == nil {
-				open, u.Appeared, u.Cleared = changes(open, u.Report)
+			u.Duration, u.Err = time.Since(u.Started), err
+			if err == nil {
+				u.Report = report
+				open, u.Appeared, u.Cleared = changes(open, report)
 			}
 			u.Open = slices.Clone(open)
 			if config.CaptureDir != "" && slices.ContainsFunc(u.Appeared, isError) {
@@ -86,48 +89,6 @@ func (c WatchConfig) prepare() error {
 }
 
 func isError(f diff.Finding) bool { return f.Severity == diff.Error }
-
-type findingID struct {
-	diff.Subject
-	kind    diff.Kind
-	message string
-}
-
-func identify(f diff.Finding) findingID {
-	id := findingID{Subject: f.Subject, kind: f.Kind}
-	if f.Subject == (diff.Subject{}) || f.Kind == diff.SuspectConfig {
-		id.message = f.Message // nothing else tells these apart
-	}
-	return id
-}
-
-// changes compares a report with the findings that were open before it.
-func changes(before []diff.Finding, report *diff.Report) (open, appeared, cleared []diff.Finding) {
-	was, is, unjudged := map[findingID]bool{}, map[findingID]bool{}, map[diff.Subject]bool{}
-	for _, f := range before {
-		was[identify(f)] = true
-	}
-	for _, f := range report.Findings {
-		if is[identify(f)] = true; !was[identify(f)] {
-			appeared = append(appeared, f)
-		}
-		if f.Kind == diff.Unverified || f.Kind == diff.Converging || f.Kind == diff.DatapathMissing {
-			unjudged[f.Subject] = true
-		}
-	}
-	open = slices.Clone(report.Findings)
-	for _, f := range before {
-		hidden := unjudged[diff.Subject{}] || unjudged[diff.Subject{Datapath: f.Datapath, DatapathKey: f.DatapathKey}] || unjudged[f.Subject]
-		switch {
-		case is[identify(f)]:
-		case isError(f) && hidden:
-			open = append(open, f)
-		default:
-			cleared = append(cleared, f)
-		}
-	}
-	return open, appeared, cleared
-}
 
 // watchCapture matches only the names that capture gives, so that no other file is ever removed.
 var watchCapture = regexp.MustCompile(`^ovnverify-watch-\d{8}T\d{6}\.\d{6}Z\.tar\.gz$`)

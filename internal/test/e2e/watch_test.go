@@ -104,3 +104,20 @@ func TestWatchStaysFlat(t *testing.T) {
 		}
 	}
 }
+
+func TestWatchCountsAPuntOnceThroughASouthboundOutage(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	l.StageStaleReject(service("web", "172.30.0.1:80", "10.244.1.4:80"))
+	config := ovnverify.WatchConfig{Config: l.config(), Interval: time.Millisecond}
+	config.SB = ""
+	next, stop := iter.Pull(ovnverify.Watch(t.Context(), config))
+	defer stop()
+	next()
+	for _, change := range []func(ovntest.Daemon){l.Stop, l.Restart} {
+		change(ovntest.SouthboundDB)
+		u, _ := next()
+		require.NoError(t, u.Err)
+		assert.Equal(t, []string{"punted 172.30.0.1:80 GR_node1", "punted 172.30.0.1:80 node1"}, errorsOf(&diff.Report{Findings: u.Open}))
+		assert.Empty(t, errorsOf(&diff.Report{Findings: slices.Concat(u.Appeared, u.Cleared)}))
+	}
+}

@@ -1,0 +1,79 @@
+package ovnverify
+
+import "github.com/ovnverify/ovnverify/diff"
+
+type findingID struct {
+	diff.Subject
+	kind    diff.Kind
+	message string
+}
+
+func identify(f diff.Finding) findingID {
+	id := findingID{Subject: f.Subject, kind: f.Kind}
+	switch {
+	case isMismatch(f) && f.DatapathKey != 0:
+		id.Subject = onBridge(f.Subject)
+	case f.Subject == (diff.Subject{}) || f.Kind == diff.SuspectConfig:
+		id.message = f.Message // nothing else tells these apart
+	}
+	return id
+}
+
+// onBridge is as much of s as the bridge alone can tell. The datapath's name,
+// and which of the rows with a VIP applies there, take the southbound database.
+func onBridge(s diff.Subject) diff.Subject {
+	return diff.Subject{Protocol: s.Protocol, VIP: s.VIP, DatapathKey: s.DatapathKey}
+}
+
+// unjudged holds the VIPs, datapaths or whole node that a report has no answer for.
+type unjudged map[diff.Subject]bool
+
+func (u unjudged) node() bool { return u[diff.Subject{}] }
+
+func (u unjudged) hides(s diff.Subject) bool {
+	return u.node() || u[diff.Subject{Datapath: s.Datapath, DatapathKey: s.DatapathKey}] || u[s]
+}
+
+func isDoubt(f diff.Finding) bool { return f.Kind == diff.Unverified || f.Kind == diff.Converging }
+
+// changes compares a report with the findings that were open before it.
+func changes(before []diff.Finding, report *diff.Report) (open, appeared, cleared []diff.Finding) {
+	was, wasBroken := map[findingID]bool{}, map[diff.Subject]bool{}
+	for _, f := range before {
+		was[identify(f)] = true
+		if isMismatch(f) {
+			wasBroken[onBridge(f.Subject)] = true
+		}
+	}
+	doubts := unjudged{}
+	for _, f := range report.Findings {
+		if isDoubt(f) || f.Kind == diff.DatapathMissing {
+			doubts[f.Subject] = true
+		}
+	}
+	// As when the southbound database is down.
+	noDatapaths := doubts.node() && report.Summary.Datapaths == 0
+
+	is := map[findingID]bool{}
+	for _, f := range report.Findings {
+		if noDatapaths && isMismatch(f) && wasBroken[onBridge(f.Subject)] {
+			continue // the earlier finding stays, and knows more
+		}
+		open = append(open, f)
+		is[identify(f)] = true
+		if !was[identify(f)] {
+			appeared = append(appeared, f)
+		}
+	}
+	for _, f := range before {
+		needsDatapaths := f.DatapathKey != 0 && !isDoubt(f) || f.Kind == diff.OrphanGroup
+		switch {
+		case is[identify(f)]:
+		case isError(f) && doubts.hides(f.Subject), noDatapaths && needsDatapaths:
+			open = append(open, f)
+		default:
+			cleared = append(cleared, f)
+		}
+	}
+	return open, appeared, cleared
+}

@@ -1,0 +1,59 @@
+package ovnverify
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ovnverify/ovnverify/diff"
+)
+
+func withAndWithoutSouthbound(t *testing.T) (whole, partial *diff.Report) {
+	t.Helper()
+	whole, s := brokenSample(t)
+	s.input.Placement = nil
+	partial, err := diff.Compare(s.input)
+	require.NoError(t, err)
+	require.Len(t, mismatches(partial), 2)
+	return whole, partial
+}
+
+func kindsOf(findings []diff.Finding) (kinds []diff.Kind) {
+	for _, f := range findings {
+		kinds = append(kinds, f.Kind)
+	}
+	return kinds
+}
+
+func TestSouthboundOutageChangesOnlyItsOwnFinding(t *testing.T) {
+	whole, partial := withAndWithoutSouthbound(t)
+	open, appeared, cleared := changes(whole.Findings, partial)
+	assert.Equal(t, []diff.Kind{diff.Unverified}, kindsOf(appeared))
+	assert.Empty(t, cleared)
+	assert.ElementsMatch(t, append(appeared, whole.Findings...), open)
+
+	again, appeared, cleared := changes(open, partial)
+	assert.ElementsMatch(t, open, again)
+	assert.Empty(t, append(appeared, cleared...))
+
+	open, appeared, cleared = changes(again, whole)
+	assert.Equal(t, whole.Findings, open)
+	assert.Empty(t, appeared)
+	assert.Equal(t, []diff.Kind{diff.Unverified}, kindsOf(cleared))
+}
+
+func TestPuntFirstSeenInASouthboundOutageAppearsOnce(t *testing.T) {
+	whole, partial := withAndWithoutSouthbound(t)
+	open, appeared, cleared := changes(partial.Findings, whole)
+	assert.Equal(t, whole.Findings, open)
+	assert.NotContains(t, kindsOf(appeared), diff.Punted)
+	assert.Equal(t, []diff.Kind{diff.Unverified}, kindsOf(cleared))
+}
+
+func TestHealedFindingsClear(t *testing.T) {
+	whole, _ := brokenSample(t)
+	open, _, cleared := changes(whole.Findings, &diff.Report{Summary: whole.Summary})
+	assert.Empty(t, open)
+	assert.Equal(t, whole.Findings, cleared)
+}
