@@ -60,7 +60,8 @@ func ExpectBackends(ctx context.Context, config Config, service string, backends
 	}
 	slices.Sort(want)
 	slices.Sort(have)
-	if want, have = slices.Compact(want), slices.Compact(have); !slices.Equal(want, have) {
+	want, have = slices.Compact(want), slices.Compact(have)
+	if !slices.Equal(want, have) {
 		return fmt.Errorf("%s on %s has the backends [%s], not [%s]; the bridge agrees with the northbound database, so the difference is there",
 			service, plaintext.Line(report.Chassis), plaintext.List(have, 20), plaintext.List(want, 20))
 	}
@@ -86,41 +87,6 @@ func ExpectRejects(ctx context.Context, config Config, service string) error {
 	}
 	if report.Summary.NoBackends < report.Summary.VIPs {
 		return fmt.Errorf("%s is not rejected: no datapath of %s decides some of its VIPs", service, plaintext.Line(report.Chassis))
-	}
-	return nil
-}
-
-// ExpectGone returns nil if no load balancer belongs to a Service any more,
-// and the node has no stale flow for its former VIPs. A flow does not say
-// whose it was, so at least one VIP must be given. It takes one sample.
-func ExpectGone(ctx context.Context, config Config, service, vip string, moreVIPs ...string) error {
-	in, err := Collect(ctx, config)
-	if err != nil {
-		return err
-	}
-	for _, lb := range in.Intent.LoadBalancers {
-		if service != "" && (lb.Service == service || lb.OctaviaID == service) && len(lb.VIPs) > 0 {
-			return fmt.Errorf("%s is not gone: the northbound database still has its load balancer %q", service, lb.Name)
-		}
-	}
-	for _, text := range append([]string{vip}, moreVIPs...) {
-		if in.VIP, err = parseVIP(text); err != nil {
-			return err
-		}
-		in.Service = ""
-		report, err := diff.Compare(in)
-		if errors.Is(err, ErrNoMatch) {
-			continue
-		} else if err != nil {
-			return err
-		}
-		// The address may be another Service's by now, whose faults are its own.
-		if slices.ContainsFunc(report.Findings, func(f diff.Finding) bool {
-			ownerless := f.LoadBalancerUUID == "" && (f.VIP != "" || report.Summary.VIPs == 0)
-			return f.Kind == diff.StaleVIP || f.Kind == diff.Unverified && ownerless
-		}) {
-			return fmt.Errorf("%s is not known to be gone: %s", service, strings.TrimSpace(report.String()))
-		}
 	}
 	return nil
 }
