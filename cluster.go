@@ -40,7 +40,8 @@ type member struct {
 
 // CheckCluster checks every node in parallel. A node that cannot be checked
 // holds up no other, and is listed with the reason; only if none can is that
-// an error.
+// an error. If ctx ends after any was checked, the report comes beside the
+// context's error, and lists the others as not checked.
 func CheckCluster(ctx context.Context, config ClusterConfig) (*ClusterReport, error) {
 	members, err := config.members(ctx)
 	if err != nil {
@@ -48,33 +49,38 @@ func CheckCluster(ctx context.Context, config ClusterConfig) (*ClusterReport, er
 	}
 	var mu sync.Mutex
 	var failure error
-	tally, done := newTally(), 0
+	tally, done := newTally(config.Service != "" || config.VIP != ""), 0
 	var workers errgroup.Group
 	workers.SetLimit(cmp.Or(max(config.Parallel, 0), 8))
 	for _, m := range members {
 		workers.Go(func() error {
-			if ctx.Err() != nil {
-				return ctx.Err()
+			var report *diff.Report
+			err := ctx.Err()
+			if err == nil {
+				report, err = m.check(ctx)
 			}
-			report, err := m.check(ctx)
 			mu.Lock()
 			defer mu.Unlock()
-			if tally.add(m.name, report, err); err != nil && (failure == nil || m.name == members[0].name) {
+			if report != nil {
+				tally.add(m.name, report) // if it was cut short, a note says so
+			} else {
+				tally.addUnchecked(m.name, err)
+			}
+			if err != nil && (failure == nil || m.name == members[0].name) {
 				failure = fmt.Errorf("%s: %w", m.name, err)
 			}
-			if done++; config.Progress != nil {
+			done++
+			if config.Progress != nil && ctx.Err() == nil {
 				config.Progress(done, len(members))
 			}
 			return ctx.Err()
 		})
 	}
-	if err := workers.Wait(); err != nil {
-		return nil, err
-	}
+	ended := workers.Wait()
 	if tally.checked == 0 {
-		return nil, fmt.Errorf("none of the %d nodes could be checked; %w", len(members), failure)
+		return nil, cmp.Or(ended, fmt.Errorf("none of the %d nodes could be checked; %w", len(members), failure))
 	}
-	return tally.report(), nil
+	return tally.report(), ended
 }
 
 func (c ClusterConfig) members(ctx context.Context) (members []member, err error) {

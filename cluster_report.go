@@ -17,7 +17,8 @@ type ClusterReport struct {
 	Verdict diff.Verdict `json:"verdict"`
 	// Nodes are sorted by name.
 	Nodes []NodeResult `json:"nodes"`
-	// Findings are the nodes' errors and warnings, grouped by owner and kind.
+	// Findings are the nodes' errors and warnings, grouped by owner, kind, layer
+	// and remedy. A check of one Service or VIP has those of severity Info too.
 	Findings []ClusterFinding `json:"findings"`
 }
 
@@ -32,7 +33,8 @@ type NodeResult struct {
 	Notes []string `json:"notes,omitempty"`
 }
 
-// A ClusterFinding is one kind of finding for one Service or load balancer.
+// A ClusterFinding is one kind of finding for one Service or load balancer,
+// with one layer and one remedy.
 type ClusterFinding struct {
 	// Finding is the first of them on the first node.
 	diff.Finding
@@ -44,26 +46,49 @@ type ClusterFinding struct {
 // owner is a VIP where load balancers are shared by all Services, as Kube-OVN's are.
 func (f ClusterFinding) owner() string { return cmp.Or(f.Service, f.OctaviaID, f.VIP, "node") }
 
-// A tally folds reports as they arrive, so that none has to be kept.
-type tally struct {
-	nodes    []NodeResult
-	checked  int
-	findings map[[3]string]*ClusterFinding
+// A groupKey is what findings must share for one of them to speak for all.
+type groupKey struct {
+	severity diff.Severity
+	owner    string
+	kind     diff.Kind
+	layer    diff.Layer
+	remedy   string
+	handling diff.Handling
 }
 
-func newTally() *tally { return &tally{findings: map[[3]string]*ClusterFinding{}} }
+var severityOrder = map[diff.Severity]int{diff.Error: 0, diff.Warning: 1, diff.Info: 2}
 
-func (t *tally) add(name string, report *diff.Report, err error) {
-	if err != nil {
-		t.nodes = append(t.nodes, NodeResult{Name: name, Verdict: diff.Unknown, Error: err.Error()})
-		return
-	}
-	t.nodes, t.checked = append(t.nodes, NodeResult{Name: name, Verdict: report.Verdict, Summary: report.Summary, Notes: report.Notes}), t.checked+1
+func (k groupKey) compare(o groupKey) int {
+	return cmp.Or(cmp.Compare(severityOrder[k.severity], severityOrder[o.severity]), cmp.Compare(k.owner, o.owner),
+		cmp.Compare(k.kind, o.kind), cmp.Compare(k.layer, o.layer), cmp.Compare(k.remedy, o.remedy), cmp.Compare(k.handling, o.handling))
+}
+
+// A tally folds reports as they arrive, so that none has to be kept.
+type tally struct {
+	// narrowed is set for a question about one Service or VIP. That it has no
+	// backends is then the answer; among all Services it would be noise.
+	narrowed bool
+	nodes    []NodeResult
+	checked  int
+	findings map[groupKey]*ClusterFinding
+}
+
+func newTally(narrowed bool) *tally {
+	return &tally{narrowed: narrowed, findings: map[groupKey]*ClusterFinding{}}
+}
+
+func (t *tally) addUnchecked(name string, err error) {
+	t.nodes = append(t.nodes, NodeResult{Name: name, Verdict: diff.Unknown, Error: reason(err)})
+}
+
+func (t *tally) add(name string, report *diff.Report) {
+	t.nodes = append(t.nodes, NodeResult{Name: name, Verdict: report.Verdict, Summary: report.Summary, Notes: report.Notes})
+	t.checked++
 	for _, f := range report.Findings {
-		if f.Severity == diff.Info {
+		if f.Severity == diff.Info && !t.narrowed {
 			continue
 		}
-		key := [3]string{string(f.Severity), ClusterFinding{Finding: f}.owner(), string(f.Kind)}
+		key := groupKey{f.Severity, ClusterFinding{Finding: f}.owner(), f.Kind, f.Layer, f.Remedy, f.Handling}
 		group := t.findings[key]
 		if group == nil {
 			group = &ClusterFinding{VIPs: []string{}}
@@ -72,7 +97,8 @@ func (t *tally) add(name string, report *diff.Report, err error) {
 		if len(group.Nodes) == 0 || name < group.Nodes[0] {
 			group.Finding = f
 		}
-		if group.Nodes = insert(group.Nodes, name); f.VIP != "" {
+		group.Nodes = insert(group.Nodes, name)
+		if f.VIP != "" {
 			group.VIPs = insert(group.VIPs, f.VIP)
 		}
 	}
@@ -93,8 +119,7 @@ func (t *tally) report() *ClusterReport {
 			r.Verdict = n.Verdict
 		}
 	}
-	// "error" sorts before "warning".
-	for _, key := range slices.SortedFunc(maps.Keys(t.findings), func(a, b [3]string) int { return slices.Compare(a[:], b[:]) }) {
+	for _, key := range slices.SortedFunc(maps.Keys(t.findings), groupKey.compare) {
 		r.Findings = append(r.Findings, *t.findings[key])
 	}
 	return r

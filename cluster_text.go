@@ -16,6 +16,8 @@ import (
 
 var verdictStyle = map[diff.Verdict]plaintext.Style{diff.OK: plaintext.Green, diff.Broken: plaintext.Red, diff.Unknown: plaintext.Yellow}
 
+var severityStyle = map[diff.Severity]plaintext.Style{diff.Error: plaintext.Red, diff.Warning: plaintext.Yellow, diff.Info: plaintext.Bold}
+
 // WriteText writes a row for each node, then the findings by Service.
 func (r *ClusterReport) WriteText(w io.Writer, options diff.TextOptions) error {
 	out := bufio.NewWriter(w)
@@ -60,6 +62,9 @@ func (n NodeResult) detail() string {
 	if n.Summary.Unverified > 0 {
 		text += fmt.Sprintf(", %d unverified", n.Summary.Unverified)
 	}
+	if n.Summary.NoBackends > 0 {
+		text += fmt.Sprintf(", %d without backends", n.Summary.NoBackends)
+	}
 	return cmp.Or(n.Error, text)
 }
 
@@ -73,11 +78,7 @@ func (r *ClusterReport) writeFindings(out io.Writer, options diff.TextOptions) {
 			fmt.Fprintf(out, "\n... and %d more (--verbose or -o json lists all)\n", len(r.Findings)-i)
 			return
 		}
-		style := plaintext.Yellow
-		if isError(f.Finding) {
-			style = plaintext.Red
-		}
-		fmt.Fprintf(out, "\n%s\n", style.Paint(options.Color,
+		fmt.Fprintf(out, "\n%s\n", severityStyle[f.Severity].Paint(options.Color,
 			fmt.Sprintf("%s: %s on %d of %s", f.owner(), f.Kind, len(f.Nodes), plaintext.Count(len(r.Nodes), "node"))))
 		for _, field := range [][2]string{
 			{"nodes", plaintext.List(f.Nodes, mostItems)}, {"vips", plaintext.List(f.VIPs, mostItems)},
