@@ -17,15 +17,18 @@ import (
 // Capture checks the whole node and writes the sample that decided to w, as a
 // gzipped tar archive that [Config.From] replays to the report returned here.
 // Every later release will read it. It holds no keys or certificates.
+//
+// Where [Check] returns a report beside an error, so does Capture, and it has
+// then written the last sample. With a nil report, there is no capture.
 func Capture(ctx context.Context, config Config, w io.Writer) (*diff.Report, error) {
 	config.Service, config.VIP = "", ""
 	n, err := open(ctx, config)
 	if err != nil {
 		return nil, err
 	}
-	report, s, err := n.settled(ctx, func() (*diff.Report, *sample, error) { return n.compare(ctx, live.Request{LogicalFlows: true}) })
-	if err != nil {
-		return nil, err
+	report, s, cutShort := n.settled(ctx, func() (*diff.Report, *sample, error) { return n.compare(ctx, live.Request{LogicalFlows: true}) })
+	if report == nil {
+		return nil, cutShort
 	}
 	s.Converging = nil
 	for _, f := range report.Findings {
@@ -36,7 +39,7 @@ func Capture(ctx context.Context, config Config, w io.Writer) (*diff.Report, err
 	if err := s.Write(w); err != nil {
 		return nil, fmt.Errorf("write the capture: %w", err)
 	}
-	return report, nil
+	return report, cutShort
 }
 
 // CaptureFile is Capture to a file of mode 0600, which appears whole or not
@@ -57,9 +60,9 @@ func CaptureFile(ctx context.Context, config Config, path string, overwrite bool
 	defer os.Remove(temp.Name())
 	defer temp.Close()
 
-	report, err := Capture(ctx, config, temp)
-	if err != nil {
-		return nil, err
+	report, cutShort := Capture(ctx, config, temp)
+	if report == nil {
+		return nil, cutShort
 	}
 	if err := errors.Join(temp.Sync(), temp.Close()); err != nil {
 		return failed(err)
@@ -68,7 +71,7 @@ func CaptureFile(ctx context.Context, config Config, path string, overwrite bool
 	// Where links are not supported, the look above must do.
 	if !overwrite {
 		if err := os.Link(temp.Name(), path); err == nil {
-			return report, nil
+			return report, cutShort
 		} else if errors.Is(err, fs.ErrExist) {
 			return failed(fs.ErrExist)
 		}
@@ -76,7 +79,7 @@ func CaptureFile(ctx context.Context, config Config, path string, overwrite bool
 	if err := os.Rename(temp.Name(), path); err != nil {
 		return failed(err)
 	}
-	return report, nil
+	return report, cutShort
 }
 
 // captureInto saves a capture whose name sorts by time after the prefix.
@@ -85,6 +88,8 @@ func captureInto(ctx context.Context, config Config, dir, prefix string) (string
 		return "", err
 	}
 	path := filepath.Join(dir, fmt.Sprintf("%.150s-%s.tar.gz", prefix, time.Now().UTC().Format("20060102T150405.000000Z")))
-	_, err := CaptureFile(ctx, config, path, false)
-	return path, err
+	if report, err := CaptureFile(ctx, config, path, false); report == nil {
+		return "", err
+	}
+	return path, nil
 }

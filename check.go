@@ -3,17 +3,15 @@ package ovnverify
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"time"
 
 	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/evidence/live"
-	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/ovnsb"
 )
 
-// Check verifies one node.
+// Check verifies one node. If a later sample fails or ctx ends while a mismatch
+// settles, it returns what it had found beside the error. That report is never
+// OK, and a mismatch that had not yet lasted is [diff.Unverified] in it.
 func Check(ctx context.Context, config Config) (*diff.Report, error) {
 	n, err := open(ctx, config)
 	if err != nil {
@@ -39,16 +37,24 @@ func Collect(ctx context.Context, config Config) (diff.Input, error) {
 func (n *node) check(ctx context.Context) (*diff.Report, error) {
 	// One Service's rows and flows are enough to show that it is right. That
 	// it is wrong takes the others too, which may overlap with it.
+	var narrow judged
 	if n.live != nil && n.Service != "" {
 		report, s, err := n.compare(ctx, live.Request{Service: n.Service})
-		if err == nil && report.Verdict == diff.OK {
+		if report != nil {
 			report.Notes = append(s.AllNotes(), report.Notes...)
+			narrow = judged{report, s, mismatches(report)}
+		}
+		if err == nil && report.Verdict == diff.OK {
 			return report, nil
 		} else if err != nil && !errors.Is(err, ErrNoMatch) {
-			return nil, err
+			report, _, err = narrow.cutShort(ctx, err)
+			return report, err
 		}
 	}
 	report, _, err := n.settled(ctx, func() (*diff.Report, *sample, error) { return n.compare(ctx, live.Request{}) })
+	if report == nil {
+		report, _, err = narrow.cutShort(ctx, err)
+	}
 	return report, err
 }
 
@@ -89,64 +95,4 @@ func (n *node) addLogicalFlows(ctx context.Context, s *sample, balancers []strin
 		s.input.Placement.Flows, s.input.Placement.AllFlows = more.Flows, len(balancers) == 0
 	}
 	return err
-}
-
-// settled repeats judge until every mismatch has cleared or lasted.
-func (n *node) settled(ctx context.Context, judge func() (*diff.Report, *sample, error)) (*diff.Report, *sample, error) {
-	history := diff.History{Settle: n.settle()}
-	var previous *diff.Report
-	for start := time.Now(); ; {
-		began := time.Now()
-		report, s, err := judge()
-		if err != nil {
-			return nil, nil, interrupted(ctx, err, previous)
-		}
-		report.Notes = append(s.AllNotes(), report.Notes...)
-		if n.live == nil {
-			return replay(report, s.Converging), s, nil
-		}
-		final, pending := history.Add(began, report)
-		n.logger().DebugContext(ctx, "sampled", "took", time.Since(began), "verdict", report.Verdict, "unsettled", pending)
-		if final != nil {
-			return final, s, nil
-		}
-		if previous = report; n.Settling != nil {
-			n.Settling(pending, time.Since(start))
-		}
-		// Leave the node alone for at least as long as reading it took.
-		pause := max(min(history.Settle/10, time.Second), min(time.Since(began), history.Settle))
-		if err := sleep(ctx, pause); err != nil {
-			return nil, nil, interrupted(ctx, err, previous)
-		}
-	}
-}
-
-// interrupted adds what was still wrong to the end of a context.
-func interrupted(ctx context.Context, err error, last *diff.Report) error {
-	if ctx.Err() == nil || last == nil {
-		return err
-	}
-	return fmt.Errorf("%w while %s settled, such as %s", ctx.Err(), plaintext.Count(len(last.Findings), "finding"), last.Findings[0])
-}
-
-// replay gives a capture the verdict that settling gave when it was made.
-func replay(report *diff.Report, converging []diff.Subject) *diff.Report {
-	if len(converging) == 0 {
-		return report
-	}
-	lasting := *report
-	lasting.Findings = slices.DeleteFunc(slices.Clone(report.Findings), func(f diff.Finding) bool { return slices.Contains(converging, f.Subject) })
-	var history diff.History
-	history.Add(time.Time{}, &lasting)
-	final, _ := history.Add(time.Time{}, report)
-	return final
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -32,4 +32,6 @@
 // about a source matches one of the Err values, or the context's error, with
 // [errors.Is]; one about the Config or a failed write is plain.
 // Cancelling the context ends any call at once and leaves nothing running.
+// A call that is cut short after it has found something returns that beside
+// the error; see [Check] and [CheckCluster].
 package ovnverify

@@ -16,6 +16,7 @@ import (
 // Explain checks one Service ("namespace/name"), VIP or load balancer, and
 // returns each layer's evidence with the report. The target replaces the
 // config's Service and VIP. An unknown one gives ErrNoMatch, with suggestions.
+// Like [Check], it returns what it had found if settling is cut short.
 func Explain(ctx context.Context, config Config, target string) (*diff.Explanation, error) {
 	if config.Trace && len(config.From) > 0 {
 		return nil, errors.New("ofproto/trace needs a live node, not saved evidence")
@@ -30,15 +31,20 @@ func Explain(ctx context.Context, config Config, target string) (*diff.Explanati
 		if err != nil {
 			return nil, nil, err
 		}
-		if x, err = diff.Explain(s.input, target); err != nil {
+		latest, err := diff.Explain(s.input, target)
+		if err != nil {
 			return nil, nil, err
 		}
+		x = latest
 		return x.Report, s, nil
 	})
-	if err != nil {
+	if report == nil {
 		return nil, err
 	}
 	x.Report = report
+	if err != nil {
+		return x, err
+	}
 	for i := range x.Paths {
 		if config.Trace {
 			x.Paths[i].Trace = n.secondOpinion(ctx, s, x.Paths[i])

@@ -75,7 +75,8 @@ func (n *node) read(ctx context.Context, request live.Request) (*sample, error) 
 	if err != nil {
 		return nil, err
 	}
-	if in.Service, in.VIP, in.All = n.Service, ovnnb.ParseVIP(n.VIP, "").Addr, n.All; in.Placement != nil {
+	in.Service, in.VIP, in.All = n.Service, ovnnb.ParseVIP(n.VIP, "").Addr, n.All
+	if in.Placement != nil {
 		in.Placement.AllFlows = n.live == nil || request.LogicalFlows
 	}
 	in.Chassis, err = n.chassis(s, in.Placement)

@@ -44,6 +44,7 @@ type manifest struct {
 	Skewed     bool              `json:"skewed,omitempty"`
 	Notes      []string          `json:"notes,omitempty"`
 	Converging []diff.Subject    `json:"converging,omitempty"`
+	Unsettled  []diff.Subject    `json:"unsettled,omitempty"`
 	Log        []string          `json:"log,omitempty"`
 }
 
@@ -67,7 +68,7 @@ func readManifest(r io.Reader) (*manifest, error) {
 // members that are as they were written.
 func (m *manifest) restore(e *Evidence, s selection) {
 	e.Notes, e.Converging, e.Log = append(e.Notes, m.Notes...), m.Converging, append(e.Log, m.Log...)
-	e.Skewed = e.Skewed || m.Skewed
+	e.Skewed, e.Unsettled = e.Skewed || m.Skewed, m.Unsettled
 	if e.Bridge == nil {
 		return
 	}
@@ -146,7 +147,7 @@ func (e *Evidence) manifest(files []capturedFile) *manifest {
 	m := &manifest{
 		Format: captureFormat, Version: captureVersion, Writer: "ovnverify " + version.String(),
 		Created: time.Now().UTC().Truncate(time.Second), Chassis: e.Chassis, Bridge: e.BridgeName,
-		SHA256: map[string]string{}, Notes: e.AllNotes(), Converging: e.Converging, Log: e.Log, Skewed: e.Skewed,
+		SHA256: map[string]string{}, Notes: e.AllNotes(), Converging: e.Converging, Unsettled: e.Unsettled, Log: e.Log, Skewed: e.Skewed,
 	}
 	for _, f := range files {
 		sum := sha256.Sum256(f.data)

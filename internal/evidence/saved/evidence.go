@@ -22,6 +22,8 @@ type Evidence struct {
 	Notes                  []string
 	// Converging are the mismatches that were still in flight when a capture was made.
 	Converging []diff.Subject
+	// Unsettled are those that it had no time to sample again.
+	Unsettled []diff.Subject
 	// Skewed is as in diff.Input.
 	Skewed bool
 

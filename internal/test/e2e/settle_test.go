@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -127,4 +128,30 @@ func TestFaultThatFollowsAnotherIsTimedToo(t *testing.T) {
 	require.Nil(t, final)
 	final, _ = history.Add(began.Add(time.Second+time.Minute), l.check())
 	assert.Equal(t, []string{"punted 172.30.0.2:80 node1"}, errorsOf(final))
+}
+
+func TestDatabaseThatDiesWhileAMismatchSettles(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	l.StageStaleReject(service("web", "172.30.0.1:80", "10.244.1.4:80"))
+	config := l.config()
+	config.Settle, config.Settling = 2*time.Second, func(int, time.Duration) { l.Stop(ovntest.NorthboundDB) }
+	path := filepath.Join(t.TempDir(), "capture.tar.gz")
+	for name, call := range map[string]func() (*diff.Report, error){
+		"check":   func() (*diff.Report, error) { return ovnverify.Check(t.Context(), config) },
+		"capture": func() (*diff.Report, error) { return ovnverify.CaptureFile(t.Context(), config, path, false) },
+		"explain": func() (*diff.Report, error) {
+			x, err := ovnverify.Explain(t.Context(), config, "demo/web")
+			require.NotNil(t, x)
+			return x.Report, err
+		},
+	} {
+		report, err := call()
+		require.ErrorIs(t, err, ovnverify.ErrUnavailable, name)
+		assert.Equal(t, diff.Unknown, report.Verdict, name)
+		assert.Equal(t, []string{"unverified 172.30.0.1:80 GR_node1", "unverified 172.30.0.1:80 node1"}, warningsOf(report), name)
+		if name == "capture" {
+			assert.Equal(t, report, check(t, ovnverify.Config{From: []string{path}}))
+		}
+		l.Restart(ovntest.NorthboundDB)
+	}
 }

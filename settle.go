@@ -1,0 +1,158 @@
+package ovnverify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ovnverify/ovnverify/diff"
+)
+
+// A judged is a sample with its report.
+type judged struct {
+	report *diff.Report
+	sample *sample
+	// unsettled are the mismatches that need another sample.
+	unsettled []diff.Subject
+}
+
+// settled repeats judge until every mismatch has cleared or lasted. If it
+// fails with a mismatch in hand, it returns that sample beside the error.
+func (n *node) settled(ctx context.Context, judge func() (*diff.Report, *sample, error)) (*diff.Report, *sample, error) {
+	history := diff.History{Settle: n.settle()}
+	var last judged
+	for start := time.Now(); ; {
+		began := time.Now()
+		report, s, err := judge()
+		if report != nil {
+			report.Notes = append(s.AllNotes(), report.Notes...)
+		}
+		if err != nil {
+			if last.report == nil && report != nil { // only its logical flows could not be read
+				last = judged{report, s, mismatches(report)}
+			}
+			return last.cutShort(ctx, err)
+		}
+		if n.live == nil {
+			return unconfirmed(replay(report, s.Converging), s.Unsettled), s, nil
+		}
+		final, pending := history.Add(began, report)
+		n.logger().DebugContext(ctx, "sampled", "took", time.Since(began), "verdict", report.Verdict, "unsettled", pending)
+		if final != nil {
+			return final, s, nil
+		}
+		last = decideEach(history, began, report, s)
+		if n.Settling != nil {
+			n.Settling(pending, time.Since(start))
+		}
+		// Leave the node alone for at least as long as reading it took.
+		pause := max(min(history.Settle/10, time.Second), min(time.Since(began), history.Settle))
+		if err := sleep(ctx, pause); err != nil {
+			return last.cutShort(ctx, err)
+		}
+	}
+}
+
+// decideEach asks a copy of the history about each finding alone, since one
+// mismatch may have lasted while another is still pending.
+func decideEach(history diff.History, began time.Time, report *diff.Report, s *sample) judged {
+	decided := *report
+	decided.Findings = slices.Clone(report.Findings)
+	var unsettled []diff.Subject
+	for i, f := range report.Findings {
+		trial := history
+		if final, _ := trial.Add(began, &diff.Report{Findings: []diff.Finding{f}}); final != nil {
+			decided.Findings[i] = final.Findings[0]
+		} else {
+			unsettled = append(unsettled, f.Subject)
+		}
+	}
+	return judged{&decided, s, unsettled}
+}
+
+// cutShort returns what is known when no further sample can be had.
+func (j judged) cutShort(ctx context.Context, cause error) (*diff.Report, *sample, error) {
+	// What no longer exists is no longer wrong.
+	if j.report == nil || j.report.Verdict == diff.OK || errors.Is(cause, ErrNoMatch) {
+		return nil, nil, cause
+	}
+	if ctx.Err() != nil {
+		cause = ctx.Err()
+	}
+	note := "settling was cut short: " + reason(cause)
+	j.sample.Notes, j.sample.Unsettled = slices.Insert(j.sample.Notes, 0, note), j.unsettled
+	report := unconfirmed(j.report, j.unsettled)
+	report.Notes = append([]string{note}, report.Notes...)
+	return report, j.sample, fmt.Errorf("%w; that cut settling short, and the last sample had %s", cause, j.report.Findings[0])
+}
+
+// reason words an error for a report.
+func reason(err error) string {
+	if errors.Is(err, context.Canceled) {
+		return "interrupted"
+	}
+	return err.Error()
+}
+
+// isMismatch reports whether f is an error that could be a change in flight.
+func isMismatch(f diff.Finding) bool { return isError(f) && f.Kind != diff.InvalidVIP }
+
+func mismatches(report *diff.Report) (subjects []diff.Subject) {
+	for _, f := range report.Findings {
+		if isMismatch(f) {
+			subjects = append(subjects, f.Subject)
+		}
+	}
+	return subjects
+}
+
+// unconfirmed withdraws the errors that had no time to prove that they last.
+func unconfirmed(report *diff.Report, unsettled []diff.Subject) *diff.Report {
+	if len(unsettled) == 0 {
+		return report
+	}
+	pending, withdrawn := setOf(unsettled), *report
+	withdrawn.Findings = slices.Clone(report.Findings)
+	for i, f := range report.Findings {
+		if isMismatch(f) && pending[f.Subject] {
+			f.Message = fmt.Sprintf("the last sample showed %s, which may have been a change in flight: %s", f.Kind, f.Message)
+			f.Kind, f.Severity, f.Layer = diff.Unverified, diff.Warning, ""
+			f.Remedy = "Check again. If the node can be read only once, --settle 0s judges it by one sample."
+			withdrawn.Findings[i] = f
+		}
+	}
+	final, _ := new(diff.History).Add(time.Time{}, &withdrawn) // for the verdict and the counts
+	return final
+}
+
+// replay gives a capture the verdict that settling gave when it was made.
+func replay(report *diff.Report, converging []diff.Subject) *diff.Report {
+	if len(converging) == 0 {
+		return report
+	}
+	inFlight, lasting := setOf(converging), *report
+	lasting.Findings = slices.DeleteFunc(slices.Clone(report.Findings), func(f diff.Finding) bool { return inFlight[f.Subject] })
+	var history diff.History
+	history.Add(time.Time{}, &lasting)
+	final, _ := history.Add(time.Time{}, report)
+	return final
+}
+
+func setOf(subjects []diff.Subject) map[diff.Subject]bool {
+	set := make(map[diff.Subject]bool, len(subjects))
+	for _, s := range subjects {
+		set[s] = true
+	}
+	return set
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}
