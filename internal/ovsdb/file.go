@@ -23,6 +23,8 @@ func firstRecord(records *recordReader) (gjson.Result, error) {
 	first, err := records.next()
 	if errors.Is(err, io.EOF) || errors.Is(err, errTorn) {
 		err = errs.Newf(errs.ErrMalformed, "the file is cut off before its first record ends; copy it again")
+	} else if err == nil && !first.Get("name").Exists() {
+		err = errs.Newf(errs.ErrMalformed, "the database's beginning is cut off; copy it again")
 	}
 	return first, err
 }
@@ -55,7 +57,11 @@ func ReadFile(r io.Reader, database string, queries []Query) (*Snapshot, error) 
 		return nil, errs.Newf(errs.ErrMalformed, "the file ends before any data: it is cut off, or its server never ran; copy it again")
 	}
 	s := log.result()
-	if s.torn = errors.Is(err, errTorn); s.torn {
+	if records.dumpFollows {
+		s.Notes = append(s.Notes, "a dump that follows "+database+" in its file was passed over; save it as a file of its own")
+	}
+	s.torn = errors.Is(err, errTorn)
+	if s.torn {
 		s.Notes = append(s.Notes, "the last record of "+database+" is torn, as in a copy of a live file, and was left out")
 	}
 	return s, nil

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"crypto/sha1"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -35,7 +36,11 @@ func IsFile(head []byte) bool {
 	return bytes.HasPrefix(head, []byte(standaloneMagic)) || bytes.HasPrefix(head, []byte(clusterMagic))
 }
 
-var recordHeader = regexp.MustCompile(`\nOVSDB (JSON|CLUSTER) \d+ [0-9a-f]{40}\r?\n`)
+var (
+	recordHeader = regexp.MustCompile(`\nOVSDB (JSON|CLUSTER) \d+ [0-9a-f]{40} *\r?\n`)
+	// partOfRecord is what ordinary text lacks: a header, or a row's UUID as a key.
+	partOfRecord = regexp.MustCompile(`OVSDB (JSON|CLUSTER) \d|"[0-9a-f-]{36}":[{n]|"_date":`)
+)
 
 // HasRecord reports whether a record of a database file begins within text.
 func HasRecord(text []byte) bool { return recordHeader.Match(text) }
@@ -44,6 +49,8 @@ type recordReader struct {
 	in        *bufio.Reader
 	count     int
 	clustered bool
+	// dumpFollows is set if the text after the last record has flows or groups.
+	dumpFollows bool
 }
 
 // newRecordReader undoes what "kubectl exec -t" and PowerShell do to a file
@@ -55,22 +62,12 @@ func newRecordReader(r io.Reader) *recordReader {
 // next returns io.EOF after the last record, or errTorn if that is incomplete.
 func (r *recordReader) next() (gjson.Result, error) {
 	r.count++
-	header, err := r.in.ReadSlice('\n')
-	for err == nil && len(bytes.TrimSpace(header)) == 0 {
-		header, err = r.in.ReadSlice('\n')
-	}
-	switch {
-	case errors.Is(err, io.EOF) && len(bytes.TrimSpace(header)) == 0:
-		return gjson.Result{}, io.EOF
-	case r.count == 1 && !IsFile(header):
-		return gjson.Result{}, errs.Newf(errs.ErrWrongSource, "not an OVSDB database file")
-	case errors.Is(err, io.EOF):
-		return gjson.Result{}, errTorn
-	case err != nil && !errors.Is(err, bufio.ErrBufferFull):
+	header, err := r.header()
+	if err != nil {
 		return gjson.Result{}, err
 	}
-	words := strings.Fields(string(header))
-	if !IsFile(header) || len(words) != 4 {
+	words := strings.Fields(header)
+	if len(words) != 4 {
 		return gjson.Result{}, r.damaged("it has no header; copy the file again")
 	}
 	r.clustered = words[1] == "CLUSTER"
@@ -84,25 +81,76 @@ func (r *recordReader) next() (gjson.Result, error) {
 	return r.body(int64(length), words[3])
 }
 
+// header returns the next record's first line. Ordinary text, such as a prompt,
+// may stand before the first record and after the last.
+func (r *recordReader) header() (string, error) {
+	sawText := false
+	for {
+		line, err := r.in.ReadSlice('\n')
+		atEnd := errors.Is(err, io.EOF)
+		if err != nil && !atEnd && !errors.Is(err, bufio.ErrBufferFull) {
+			return "", err
+		}
+		blank := len(bytes.TrimSpace(line)) == 0
+		switch {
+		case blank:
+		case atEnd && startsHeader(line), r.count > 1 && line[0] == 0: // a crash can leave zeros
+			return "", errTorn
+		case IsFile(line) && (r.count == 1 || !sawText):
+			return string(line), nil
+		case r.count > 1 && partOfRecord.Match(line):
+			return "", r.damaged("it has no header, or other text comes before it; copy the file again")
+		default:
+			sawText = true
+			r.dumpFollows = r.dumpFollows || r.count > 1 && bytes.Contains(line, []byte("actions="))
+		}
+		if atEnd && r.count == 1 && sawText {
+			return "", errs.Newf(errs.ErrWrongSource, "not an OVSDB database file")
+		} else if atEnd {
+			return "", io.EOF
+		}
+	}
+}
+
+func startsHeader(line []byte) bool {
+	return IsFile(line) || strings.HasPrefix(standaloneMagic, string(line)) || strings.HasPrefix(clusterMagic, string(line))
+}
+
 func (r *recordReader) body(length int64, checksum string) (gjson.Result, error) {
 	const trusted = 64 << 20 // beyond this, memory follows the data and not the header's claim
 	var text strings.Builder
 	text.Grow(int(min(length, trusted)))
 	sum := sha1.New()
 	// The length counts a line break, which may have been respelled or dropped.
-	if _, err := io.CopyN(io.MultiWriter(&text, sum), r.in, length-1); errors.Is(err, io.EOF) {
-		return gjson.Result{}, errTorn
-	} else if err != nil {
+	_, err := io.CopyN(io.MultiWriter(&text, sum), r.in, length-1)
+	if err != nil && !errors.Is(err, io.EOF) {
 		return gjson.Result{}, err
 	}
 	sum.Write([]byte{'\n'})
-	if hex.EncodeToString(sum.Sum(nil)) != checksum {
-		if _, err := r.in.Peek(len("\r\n") + 1); errors.Is(err, io.EOF) {
-			return gjson.Result{}, errTorn
-		}
-		return gjson.Result{}, r.damaged("its checksum is wrong; the file was edited or damaged, so copy it again")
+	if err != nil || hex.EncodeToString(sum.Sum(nil)) != checksum {
+		return gjson.Result{}, r.mismatch(text.String())
 	}
 	return gjson.Parse(text.String()), nil
+}
+
+// mismatch says why a record that begins with text does not fit its header.
+func (r *recordReader) mismatch(text string) error {
+	// A record is one line, however long a rewrite has made it.
+	rest := bufio.NewReader(io.LimitReader(r.in, int64(len(text))+1<<10))
+	line, _, ended := strings.Cut(text, "\n")
+	if !ended {
+		end, _ := rest.ReadString('\n') // an error leaves the line cut
+		line += end
+	}
+	if json.Valid([]byte(line)) {
+		return errs.Newf(errs.ErrMalformed, "record %d is whole, but its checksum is wrong: its text was rewritten, "+
+			`as "sos report --clean" does to addresses; use the original file, or a report made without --clean`, r.count)
+	}
+	after, _ := io.ReadAll(rest) // the same
+	if len(bytes.TrimSpace(after)) == 0 && !HasRecord([]byte(text)) {
+		return errTorn
+	}
+	return r.damaged("its checksum is wrong; the file was edited or damaged, so copy it again")
 }
 
 func (r *recordReader) damaged(why string) error {

@@ -9,7 +9,6 @@ import (
 	"io"
 	"regexp"
 	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -20,19 +19,9 @@ import (
 // MaxLine is room for a group of about 90,000 backends.
 const MaxLine = 16 << 20
 
-// Decode returns r as UTF-8, without a byte order mark.
+// Decode returns r as UTF-8. It follows a byte order mark, and drops it.
 func Decode(r io.Reader) io.Reader {
-	in := bufio.NewReader(r)
-	head, _ := in.Peek(4) // an error comes again on the first read
-	fallback := transform.Transformer(transform.Nop)
-	switch {
-	case len(head) < 4:
-	case head[0] != 0 && head[1] == 0 && head[3] == 0:
-		fallback = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
-	case head[0] == 0 && head[1] != 0 && head[2] == 0:
-		fallback = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
-	}
-	return transform.NewReader(in, unicode.BOMOverride(fallback))
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
 // escapes matches a terminal's colours and window titles.
@@ -63,7 +52,8 @@ func EachLine(r io.Reader, visit func(Line) error) error {
 		if cr := bytes.IndexByte(data[:end], '\r'); cr >= 0 && cr < end-1 {
 			end, next = cr, cr+1
 		}
-		if l.Ended = next <= len(data); l.Ended {
+		l.Ended = next <= len(data)
+		if l.Ended {
 			return next, data[:end], nil
 		} else if atEOF && len(data) > 0 {
 			return len(data), data, nil
@@ -72,7 +62,8 @@ func EachLine(r io.Reader, visit func(Line) error) error {
 	})
 	for scanner.Scan() {
 		l.Number++
-		if l.Text = clean(scanner.Text()); l.Text == "" {
+		l.Text = clean(scanner.Text())
+		if l.Text == "" {
 			continue
 		}
 		if err := visit(l); err != nil {
@@ -95,10 +86,7 @@ func EachText(r io.Reader, visit func(text string)) error {
 
 // DecodeHead is Decode for the start of a file, which may end within a character.
 func DecodeHead(head []byte) []byte {
-	if len(head) < 2 || head[0] < utf8.RuneSelf && head[0] != 0 && head[1] != 0 {
-		return head // it starts as neither UTF-16 nor a byte order mark does
-	}
-	decoded, _ := io.ReadAll(Decode(bytes.NewReader(head))) // what came before an error is enough
+	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), head) // what came before an error is enough
 	return decoded
 }
 

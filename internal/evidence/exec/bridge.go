@@ -17,6 +17,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/openflow/text"
 	"github.com/ovnverify/ovnverify/internal/openflow/wire"
+	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/internal/savedtext"
 )
 
@@ -64,40 +65,111 @@ func (n *Node) ReadBridge(ctx context.Context, name string, bridge *openflow.Bri
 
 var tableStatistics = regexp.MustCompile(`tables? (\d+)(?:\.\.\.(\d+))?[^:\n]*:\s+(?:active=(\d+)|ditto)`)
 
-func (n *Node) readFlows(ctx context.Context, name string, bridge *openflow.Bridge) error {
+// lastTable is the highest that Open vSwitch shows; the next is its own.
+const lastTable = 253
+
+// flowCounts is how many flows each table has.
+type flowCounts [256]int
+
+// tableSizes asks the bridge. complete is false if some of the answer was lost.
+func (n *Node) tableSizes(ctx context.Context, name string) (sizes flowCounts, complete bool, err error) {
 	statistics, err := n.Output(ctx, n.ofctl("dump-tables", name)...)
-	if err != nil {
-		return err
-	}
-	var tables []int
-	total, active := 0, 0
+	active, listed := 0, 0
 	for _, found := range tableStatistics.FindAllStringSubmatch(statistics, -1) {
 		first, _ := strconv.Atoi(found[1]) // all three are digits or empty
 		last, _ := strconv.Atoi(found[2])
 		if found[3] != "" {
 			active, _ = strconv.Atoi(found[3])
 		}
-		for table := first; table <= min(max(first, last), 254) && active > 0; table++ {
-			tables, total = append(tables, table), total+active
+		for table := first; table <= min(max(first, last), lastTable); table++ {
+			sizes[table] = active
+			listed++
 		}
 	}
-	if total <= fewFlows {
-		err = n.parse(ctx, bridge, "dump-flows", name)
-	}
-	for _, table := range tables {
-		if total > fewFlows && err == nil {
-			err = n.parse(ctx, bridge, "dump-flows", name, fmt.Sprintf("table=%d", table))
+	return sizes, listed > lastTable, err
+}
+
+// A flowDump counts the flows that arrived, since a transport can lose output
+// and still report success.
+type flowDump struct {
+	arrived flowCounts
+	// learned are the tables that learn actions fill, whose flows come and go by themselves.
+	learned [256]bool
+}
+
+func (d *flowDump) count(f *openflow.Flow) {
+	d.arrived[f.Table]++
+	for _, action := range f.Actions {
+		if learn, ok := action.(*openflow.Learn); ok {
+			d.learned[learn.Table] = true
 		}
 	}
-	// A transport can lose output and still report success. A narrowed bridge
-	// has empty tables anyway, and is read again whole if it shows a fault.
-	lost := bridge.Destinations == nil && slices.ContainsFunc(tables, func(table int) bool { return len(bridge.Tables[table]) == 0 })
-	if len(bridge.Damage) == 0 && (lost || !strings.Contains(statistics, "active=")) {
-		bridge.Damage = []string{"some of ovs-ofctl's output was lost on its way from the node"}
+}
+
+// lacks describes the first table that had more flows than arrived, both
+// before and after the dump, or returns "".
+func (d *flowDump) lacks(before, after flowCounts) string {
+	for table, arrived := range d.arrived {
+		if held := min(before[table], after[table]); arrived < held && !d.learned[table] {
+			return fmt.Sprintf("table %d holds %s, and %d came", table, plaintext.Count(held, "flow"), arrived)
+		}
+	}
+	return ""
+}
+
+func (n *Node) readFlows(ctx context.Context, name string, bridge *openflow.Bridge) error {
+	lost, changing, err := n.tryFlows(ctx, name, bridge)
+	if err == nil && lost != "" && changing {
+		// The dump may only have fallen between a removal and an addition.
+		bridge.Tables, bridge.Damage = [256][]*openflow.Flow{}, nil
+		lost, _, err = n.tryFlows(ctx, name, bridge)
+	}
+	if len(bridge.Damage) == 0 && lost != "" {
+		bridge.Damage = []string{"some of ovs-ofctl's output was lost on its way from the node: " + lost}
 	}
 	bridge.Whole = len(bridge.Damage) == 0
 	bridge.Garbled = !bridge.Whole
 	return err
+}
+
+// tryFlows dumps the flows once. It says what is missing, and whether the tables' sizes changed meanwhile.
+func (n *Node) tryFlows(ctx context.Context, name string, bridge *openflow.Bridge) (lost string, changing bool, err error) {
+	before, complete, err := n.tableSizes(ctx, name)
+	if err != nil {
+		return "", false, err
+	}
+	var dump flowDump
+	for _, args := range flowRequests(name, before) {
+		read := func(r io.Reader) error { return text.Parse(r, bridge, text.Options{Seen: dump.count}) }
+		if err := n.Stream(ctx, read, n.ofctl(args...)...); err != nil {
+			return "", false, err
+		}
+	}
+	if !complete {
+		return "the list of tables is cut", false, nil
+	}
+	if dump.lacks(before, before) == "" {
+		return "", false, nil
+	}
+	after, complete, err := n.tableSizes(ctx, name)
+	if !complete {
+		after = before
+	}
+	return dump.lacks(before, after), after != before, err
+}
+
+func flowRequests(name string, sizes flowCounts) (requests [][]string) {
+	total := 0
+	for table, size := range sizes {
+		if size > 0 {
+			requests = append(requests, []string{"dump-flows", name, fmt.Sprintf("table=%d", table)})
+			total += size
+		}
+	}
+	if total <= fewFlows {
+		return [][]string{{"dump-flows", name}}
+	}
+	return requests
 }
 
 // bucketCounts returns each group's size, or nil if ovs-ofctl cannot print them all.

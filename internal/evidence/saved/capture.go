@@ -55,7 +55,8 @@ func isManifest(head []byte) bool {
 func readManifest(r io.Reader) (*manifest, error) {
 	m := &manifest{}
 	// A later version may give a key another type, so its number comes first.
-	if err := json.NewDecoder(savedtext.Decode(r)).Decode(m); m.Version > captureVersion {
+	err := json.NewDecoder(savedtext.Decode(r)).Decode(m)
+	if m.Version > captureVersion {
 		return nil, errs.Newf(errs.ErrWrongSource, "the capture has format version %d and this ovnverify reads up to %d; use a newer one",
 			m.Version, captureVersion)
 	} else if err != nil {

@@ -17,45 +17,60 @@ type selection struct {
 }
 
 func (n *Node) choose(bridge string) (s selection, err error) {
-	b := n.bundle
 	southbound := n.southbound
 	if len(southbound) == 0 {
-		southbound = n.owned(b.southbound)
-		if len(b.southbound) == 1 {
-			southbound = b.southbound
+		southbound = n.own.southbound
+		if len(n.bundle.southbound) == 1 {
+			southbound = n.bundle.southbound
 		}
 	}
-	if s.southbound, err = chooseDatabase("southbound databases", southbound, n.nearness); err != nil {
+	s.southbound, err = chooseDatabase("southbound databases", best(southbound, n.nearness))
+	if err != nil {
 		return s, err
 	}
-	northbound, nearness := b.northbound, n.nearness
+	var northbound []*member
 	if s.southbound != nil {
-		nearness = func(m *member) int { return commonPrefix(m.name, s.southbound.name) }
-		// One that lies beside another zone's southbound database is that zone's.
-		northbound = slices.DeleteFunc(slices.Clone(northbound), func(m *member) bool {
-			return slices.ContainsFunc(b.southbound, func(other *member) bool {
-				return commonPrefix(m.name, other.name) > nearness(m) && !slices.Contains(southbound, other)
-			})
-		})
+		northbound = n.bundle.northboundBeside(s.southbound, southbound)
+	} else {
+		northbound = best(n.bundle.northbound, n.nearness)
 	}
-	if s.northbound, err = chooseDatabase("northbound databases", northbound, nearness); err != nil {
+	s.northbound, err = chooseDatabase("northbound databases", northbound)
+	if err != nil {
 		return s, err
 	}
 
-	flows := best(n.owned(b.flows), func(m *member) int { return flowsRank(m, bridge) })
+	flows := best(n.own.flows, func(m *member) int { return flowsRank(m, bridge) })
 	if len(flows) > 0 && !flows[0].contents.Logical {
 		flows = flows[:1] // none is the integration bridge's, which the report will say
 	}
-	if s.flows, err = only("flow dumps", flows); err != nil {
+	s.flows, err = only("flow dumps", flows)
+	if err != nil {
 		return s, err
 	}
-	groups := slices.DeleteFunc(n.owned(b.groups), func(m *member) bool { return namesOtherBridge(m, bridge) })
+	groups := slices.DeleteFunc(slices.Clone(n.own.groups), func(m *member) bool { return namesOtherBridge(m, bridge) })
 	s.groups, err = only("group dumps", best(groups, groupsRank))
 	return s, err
 }
 
-func chooseDatabase(what string, members []*member, nearness func(*member) int) (*member, error) {
-	return only(what, best(best(members, nearness), databaseRank))
+// northboundBeside returns the northbound databases that lie nearest to
+// chosen, one of a zone's southbound databases.
+func (b *Bundle) northboundBeside(chosen *member, zone []*member) []*member {
+	nearness := func(m *member) int { return commonPrefix(m.name, chosen.name) }
+	// One that lies nearer to another zone's southbound database is that zone's.
+	ofOtherZone := func(m *member) bool {
+		shared := nearness(m)
+		return shared < len(m.name) && slices.ContainsFunc(b.southboundPaths.withPrefix(m.name[:shared+1]),
+			func(other *member) bool { return !slices.Contains(zone, other) })
+	}
+	nearest, _ := b.northboundPaths.nearest(chosen.name)
+	if own := slices.DeleteFunc(slices.Clone(nearest), ofOtherZone); len(own) > 0 {
+		return own
+	}
+	return best(slices.DeleteFunc(slices.Clone(b.northbound), ofOtherZone), nearness)
+}
+
+func chooseDatabase(what string, members []*member) (*member, error) {
+	return only(what, best(members, databaseRank))
 }
 
 // best returns the members with the highest score.
@@ -97,7 +112,8 @@ func sosReport(m *member) string {
 
 // only refuses to guess between different files that fit equally well.
 func only(what string, members []*member) (*member, error) {
-	switch members = distinct(members); len(members) {
+	members = distinct(members)
+	switch len(members) {
 	case 0:
 		return nil, nil //nolint:nilnil // missing evidence is reported later
 	case 1:
@@ -115,7 +131,8 @@ func only(what string, members []*member) (*member, error) {
 // rank turns preferences, the weightiest first, into a score.
 func rank(preferences ...bool) (score int) {
 	for _, preferred := range preferences {
-		if score *= 2; preferred {
+		score *= 2
+		if preferred {
 			score++
 		}
 	}

@@ -1,4 +1,3 @@
-// Package saved reads saved evidence, whatever it is packed in, and writes
-// captures. It recognises members by content, reads archives as streams, and
-// extracts nothing to disk.
+// Package saved reads saved evidence and writes captures. It recognises files
+// by their content, and works out which node each belongs to.
 package saved

@@ -44,7 +44,8 @@ func (e *Evidence) Input() (in diff.Input, err error) {
 	if e.Bridge != nil {
 		in.Dump = (*ovsflow.Dump)(openflow.Seal(e.Bridge))
 	}
-	if in.Intent, err = e.Intent(); err == nil && e.Southbound != nil {
+	in.Intent, err = e.Intent()
+	if err == nil && e.Southbound != nil {
 		in.Placement, err = ovnsb.Parse(e.Southbound.File())
 	}
 	return in, err

@@ -10,28 +10,37 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/evidence/archive"
 	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
 	"github.com/ovnverify/ovnverify/internal/openflow/text"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+	"github.com/ovnverify/ovnverify/internal/savedtext"
 )
-
-// cacheSize is how much of the archives' useful members is kept from the
-// first pass. The rest is unpacked again when its node is loaded.
-const cacheSize = 128 << 20
 
 // A Bundle is an index of some evidence.
 type Bundle struct {
 	northbound, southbound, locals, flows, groups, logs, manifests []*member
+	// excerpts are other texts, such as logs, that quote a few flows or groups.
+	excerpts []*member
+	// manifestIn gives the manifest in a capture's folder.
+	manifestIn map[string]*manifest
+	// The databases again, to be searched by path. Nodes fills them.
+	northboundPaths, southboundPaths pathIndex
 
 	// unreadable are the files that may be evidence, or hold some.
 	unreadable []Unreadable
+	// printouts say which files show a database in a form that cannot be used.
+	printouts []error
 
-	cached int
-	found  int
+	// spool keeps the members of archives and pipes, so that each source is
+	// unpacked once however many nodes it holds.
+	spool archive.Spool
+	found int
 }
 
 // An Unreadable is a file that was passed over. Err names it too.
@@ -43,11 +52,11 @@ type Unreadable struct {
 // A member is one recognised file.
 type member struct {
 	name    string
-	source  string // the file on disk that it is, or is in
-	ordinal int
-	data    []byte // nil unless cached
-	sum     string
-	size    int64
+	spooled *io.SectionReader // nil if name is a plain file
+	// skippedLines came before what was spooled, and held nothing of ours.
+	skippedLines int
+	sum          string
+	size         int64
 
 	database string
 	cluster  string // of a raft log
@@ -58,33 +67,66 @@ type member struct {
 	manifest *manifest
 }
 
+// read hands m's content to use, and names m in any error.
+func (m *member) read(ctx context.Context, use func(io.Reader) error) error {
+	var content io.Reader
+	if m.spooled != nil {
+		content = io.NewSectionReader(m.spooled, 0, m.spooled.Size())
+	} else {
+		f, err := os.Open(m.name)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		content = f
+	}
+	err := use(archive.Cancelable(ctx, content))
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return archive.Damaged(m.name, err)
+}
+
 // Open indexes files, folders and archives.
 func Open(ctx context.Context, paths []string) (*Bundle, error) {
 	b := &Bundle{}
 	for _, path := range paths {
-		found, unreadable := b.found, len(b.unreadable)
 		if err := b.addPath(ctx, path); err != nil {
 			return nil, fmt.Errorf("read evidence: %w", advise(err))
-		}
-		if b.found == found && len(b.unreadable) > unreadable {
-			return nil, fmt.Errorf("read evidence: %w", b.unreadable[unreadable].Err)
-		} else if b.found == found {
-			return nil, errs.Newf(errs.ErrWrongSource,
-				"read evidence: %s holds no OVN database, flow dump or group dump; \"ovnverify capture\" on the node saves them all", path)
 		}
 	}
 	return b, nil
 }
 
 // OpenBytes indexes an archive that is in memory.
-func OpenBytes(name string, archive []byte) (*Bundle, error) {
-	b := &Bundle{}
-	w := &walker{visit: func(l leaf) error { return b.add("", l, true) }, skipped: b.skip, canceled: func() error { return nil }}
-	return b, w.open(name, bytes.NewReader(archive), 0, 0)
+func OpenBytes(name string, data []byte) (*Bundle, error) {
+	b, ctx := &Bundle{}, context.Background()
+	return b, b.walker(ctx, name).Stream(ctx, name, bytes.NewReader(data))
+}
+
+func (b *Bundle) walker(ctx context.Context, root string) archive.Walker {
+	return archive.Walker{Visit: func(f archive.File) error { return b.add(ctx, f, f.Name == root) }, Skip: b.skip}
+}
+
+func (b *Bundle) addPath(ctx context.Context, root string) error {
+	found, unreadable, printouts, excerpts := b.found, len(b.unreadable), len(b.printouts), len(b.excerpts)
+	err := b.walker(ctx, root).Path(ctx, root)
+	switch {
+	case err != nil || b.found > found:
+		return err
+	case len(b.unreadable) > unreadable:
+		return b.unreadable[unreadable].Err
+	case len(b.printouts) > printouts:
+		return b.printouts[printouts]
+	case len(b.excerpts) > excerpts:
+		return errs.Newf(errs.ErrWrongSource, "%s only quotes some flows or groups; \"ovnverify capture\" on the node saves them all", b.excerpts[excerpts].name)
+	}
+	return errs.Newf(errs.ErrWrongSource, "%s holds no OVN database, flow dump or group dump; \"ovnverify capture\" on the node saves them all", root)
 }
 
 func advise(err error) error {
 	switch {
+	case errors.Is(err, errs.ErrUnavailable): // it has its advice
 	case errors.Is(err, fs.ErrPermission):
 		return errs.Newf(errs.ErrUnavailable, "%w; make it readable, or run as its owner", err)
 	case errors.Is(err, fs.ErrNotExist):
@@ -101,83 +143,59 @@ func (b *Bundle) skip(name string, err error) {
 	}
 }
 
-func (b *Bundle) addPath(ctx context.Context, root string) error {
-	info, err := os.Stat(root)
-	if err != nil {
-		return err
+// add indexes f if it is evidence. named is set if the user gave its very path.
+func (b *Bundle) add(ctx context.Context, f archive.File, named bool) error {
+	head, err := f.Peek(archive.HeadSize)
+	survey := surveyFor(head)
+	if survey == nil {
+		return b.addText(ctx, f, savedtext.DecodeHead(head), named)
 	}
-	if !info.IsDir() {
-		return b.addFile(ctx, root, !info.Mode().IsRegular())
+	if err != nil && !errors.Is(err, io.EOF) {
+		return archive.Damaged(f.Name, err)
 	}
-	count := 0
-	// The separator makes a link to a folder count as the folder.
-	return filepath.WalkDir(root+string(filepath.Separator), func(path string, _ fs.DirEntry, err error) error {
-		if count++; count > maxMembers {
-			return errs.Newf(errs.ErrLimit, "%s: it has more than %d files", root, maxMembers)
-		}
-		// Sockets, pipes and dangling links are no evidence.
-		if info, statErr := os.Stat(path); err == nil && statErr == nil && info.Mode().IsRegular() {
-			err = b.addFile(ctx, path, false)
-		}
-		if err != nil && ctx.Err() == nil && !errors.Is(err, errs.ErrLimit) && !errors.Is(err, errs.ErrWrongSource) {
-			b.skip(path, err)
-			return nil
-		}
-		return err
-	})
+	return b.addMember(ctx, &member{name: f.Name}, f, f.Limited(), survey)
 }
 
-// addFile keeps all of a pipe's members, since it cannot be read again.
-func (b *Bundle) addFile(ctx context.Context, path string, pipe bool) error {
-	return walkFile(ctx, path, func(l leaf) error { return b.add(path, l, pipe) }, b.skip)
-}
-
-// add reads a member that is evidence to its end, to learn its checksum and
-// perhaps keep it.
-func (b *Bundle) add(source string, l leaf, keep bool) error {
-	head, err := l.Peek(headSize)
-	m := &member{name: l.name, source: source, ordinal: l.ordinal}
-	survey, isLog := surveyFor(l.name, head)
-	switch {
-	case isLog:
-		_ = surveyLog(m, l) // the lines before any damage are as good as ever
-		b.file(m)
-		b.found++
-		return nil
-	case survey == nil:
-		return nil // even if it is damaged: its head shows that it is none of ours
-	case err != nil && !errors.Is(err, io.EOF):
-		return damaged(l.name, err)
-	case l.size > maxMember:
-		return damaged(l.name, tooLarge(maxMember))
-	}
-	kept := &cache{room: cacheSize - b.cached}
-	if keep {
-		kept.room = maxMember
-	} else if l.name == source && l.ordinal == 1 || l.size > int64(kept.room) {
-		kept.room = 0 // a file of its own is quick to read again
-	}
+// addMember reads content to its end, to learn what it is and its checksum.
+func (b *Bundle) addMember(ctx context.Context, m *member, f archive.File, content io.Reader, survey survey) (err error) {
 	sum := sha256.New()
-	counted := &limited{Reader: l, limit: maxMember}
-	in := io.TeeReader(counted, io.MultiWriter(sum, kept))
-	if err = survey(m, in); err == nil {
-		_, err = io.Copy(io.Discard, in)
+	if !f.OnDisk {
+		// Spooling comes first, so that a file past the limit is refused unparsed.
+		m.spooled, err = b.spool.Add(content)
+		if err != nil {
+			return archive.Damaged(m.name, err)
+		}
+		content = archive.Cancelable(ctx, io.NewSectionReader(m.spooled, 0, m.spooled.Size()))
 	}
-	if err != nil {
-		return damaged(l.name, err)
+	content = io.TeeReader(content, sum)
+	err = survey(m, content)
+	if err == nil {
+		_, err = io.Copy(io.Discard, content)
 	}
-	m.sum, m.size = hex.EncodeToString(sum.Sum(nil)), counted.read
-	if b.file(m) {
-		m.data, b.cached, b.found = kept.data, b.cached+len(kept.data), b.found+1
+	m.sum, m.size = hex.EncodeToString(sum.Sum(nil)), f.Size
+	if m.spooled != nil {
+		m.size = m.spooled.Size()
 	}
-	return nil
+	if err == nil {
+		b.file(m)
+	}
+	if m.spooled != nil && (err != nil || !m.readAgain()) {
+		b.spool.Drop(m.spooled)
+	}
+	return archive.Damaged(m.name, err)
 }
 
-// file puts m in the lists that it belongs in, and reports whether there are any.
-func (b *Bundle) file(m *member) (filed bool) {
+// readAgain reports whether loading a node needs more of m than its survey kept.
+func (m *member) readAgain() bool {
+	return m.database == tables.NorthboundDB || m.database == tables.SouthboundDB || m.contents.Flows || m.contents.Groups
+}
+
+// file puts m in the lists that it belongs in.
+func (b *Bundle) file(m *member) {
 	put := func(list *[]*member, belongs bool) {
 		if belongs {
-			*list, filed = append(*list, m), true
+			*list = append(*list, m)
+			b.found++
 		}
 	}
 	put(&b.northbound, m.database == tables.NorthboundDB)
@@ -187,20 +205,13 @@ func (b *Bundle) file(m *member) (filed bool) {
 	put(&b.groups, m.contents.Groups)
 	put(&b.logs, len(m.log) > 0)
 	put(&b.manifests, m.manifest != nil)
-	return filed
-}
-
-// A cache keeps what is written to it, or nothing if that does not fit.
-type cache struct {
-	data []byte
-	room int
-}
-
-func (c *cache) Write(p []byte) (int, error) {
-	if c.room -= len(p); c.room >= 0 {
-		c.data = append(c.data, p...)
-	} else {
-		c.data = nil
+	if m.contents.Excerpt {
+		b.excerpts = append(b.excerpts, m)
 	}
-	return len(p), nil
+	if m.manifest != nil {
+		if b.manifestIn == nil {
+			b.manifestIn = map[string]*manifest{}
+		}
+		b.manifestIn[path.Dir(m.name)] = m.manifest
+	}
 }

@@ -1,14 +1,13 @@
 package saved
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"path"
+	"regexp"
 	"slices"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/openflow/wire"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+	"github.com/ovnverify/ovnverify/internal/plaintext"
 )
 
 // Load reads the node's evidence. An empty bridge means the node's own.
@@ -27,116 +27,141 @@ func (n *Node) Load(ctx context.Context, bridge string) (*Evidence, error) {
 	if err != nil {
 		return nil, err
 	}
-	unreadable := n.bundle.unreadable
-	switch known := n.local.Bridges(); {
-	case bridge != "" && known != nil && !slices.Contains(known, bridge):
+	if known := n.local.Bridges(); bridge != "" && known != nil && !slices.Contains(known, bridge) {
 		return nil, errs.Newf(errs.ErrWrongSource, "read evidence: the node has no bridge %q, only %q; name the integration bridge", bridge, known)
-	case s.northbound == nil && len(unreadable) > 0:
-		return nil, fmt.Errorf("found no northbound database in the evidence, and %w", unreadable[0].Err)
-	case s.northbound == nil:
-		return nil, errs.Newf(errs.ErrUnavailable,
-			"the evidence has no northbound database, which says what the node should do; add ovnnb_db.db with another --from")
-	case s.southbound == nil || s.flows == nil || s.groups == nil:
-		for _, u := range unreadable[:min(len(unreadable), 3)] {
-			e.Notes = append(e.Notes, "a file was passed over: "+u.Err.Error())
-		}
 	}
+	if s.northbound == nil {
+		return nil, n.bundle.noNorthbound()
+	}
+	e.Notes = n.passedOver(s)
 	if err := e.parse(ctx, s); err != nil {
 		return nil, fmt.Errorf("read evidence: %w", advise(err))
 	}
 	// A bridge is compared with the northbound database, so only that one's end matters then.
 	e.Skewed = e.Southbound != nil && (e.Northbound.TornBefore(e.Southbound) || e.Bridge == nil && e.Southbound.TornBefore(e.Northbound))
-	for _, m := range n.owned(n.bundle.logs) {
+	for _, m := range n.own.logs {
 		e.Log = append(e.Log, m.log...)
 	}
-	for _, m := range n.bundle.manifests {
-		if path.Dir(m.name) == path.Dir(s.northbound.name) {
-			m.manifest.restore(e, s)
-		}
+	if captured := n.bundle.manifestIn[path.Dir(s.northbound.name)]; captured != nil {
+		captured.restore(e, s)
 	}
 	return e, nil
 }
 
-func (e *Evidence) parse(ctx context.Context, s selection) error {
-	var mu sync.Mutex
-	var dumps []*openflow.Bridge
-	parse := func(m *member, r io.Reader) (err error) {
-		switch m {
-		case s.northbound:
-			e.Northbound, err = ovsdb.ReadFile(r, tables.NorthboundDB, tables.Northbound(""))
-		case s.southbound:
-			e.Southbound, err = ovsdb.ReadFile(r, tables.SouthboundDB, tables.WholeSouthbound())
-		default:
-			dump := openflow.NewBridge()
-			if m.wire {
-				err = wire.Decode(r, dump)
-			} else {
-				err = text.Parse(r, dump, text.Options{Bridge: e.BridgeName, SkipFlows: m != s.flows, SkipGroups: m != s.groups})
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			if dumps = append(dumps, dump); m == s.flows {
-				e.Bridge = dump
-			}
-		}
-		return err
+func (b *Bundle) noNorthbound() error {
+	const but = "found no northbound database in the evidence, and %w"
+	switch {
+	case len(b.unreadable) > 0:
+		return fmt.Errorf(but, b.unreadable[0].Err)
+	case len(b.printouts) > 0:
+		return fmt.Errorf(but, b.printouts[0])
 	}
+	return errs.Newf(errs.ErrUnavailable,
+		"the evidence has no northbound database, which says what the node should do; add ovnnb_db.db with another --from")
+}
 
-	members := slices.DeleteFunc([]*member{s.northbound, s.southbound, s.flows, s.groups}, func(m *member) bool { return m == nil })
-	readers, ctx := errgroup.WithContext(ctx)
-	for source, members := range bySource(slices.Compact(members)) {
-		readers.Go(func() error { return read(ctx, source, members, parse) })
+// passedOver returns notes on the files that may matter to n and are not in s.
+func (n *Node) passedOver(s selection) (notes []string) {
+	const most = 3
+	b := n.bundle
+	// Among several nodes, an unreadable file is most likely another's.
+	if s.southbound == nil || s.flows == nil || s.groups == nil || n.names == nil {
+		for _, u := range b.unreadable[:min(len(b.unreadable), most)] {
+			notes = append(notes, "a file was passed over: "+u.Err.Error())
+		}
 	}
-	if err := readers.Wait(); err != nil {
+	if s.southbound == nil && len(b.printouts) > 0 {
+		notes = append(notes, "a file was passed over: "+b.printouts[0].Error())
+	}
+	for _, dumps := range []struct {
+		what   string
+		chosen *member
+		all    []*member
+	}{{"flows", s.flows, n.own.flows}, {"groups", s.groups, n.own.groups}} {
+		others := fileNames(dumps.all, dumps.chosen)
+		switch {
+		case len(others) == 0:
+		case dumps.chosen == nil:
+			notes = append(notes, fmt.Sprintf("the %s of other bridges were passed over: %s", dumps.what, plaintext.List(others, most)))
+		default:
+			notes = append(notes, fmt.Sprintf("the %s are those of %s; other dumps were passed over: %s",
+				dumps.what, path.Base(dumps.chosen.name), plaintext.List(others, most)))
+		}
+	}
+	if quoting := fileNames(n.own.excerpts, nil); len(quoting) > 0 {
+		notes = append(notes, "texts that only quote some flows or groups were passed over: "+plaintext.List(quoting, most))
+	}
+	return notes
+}
+
+// fileNames names the members that are no copy of except, which may be nil.
+func fileNames(members []*member, except *member) (names []string) {
+	for _, m := range members {
+		if except == nil || m.sum != except.sum {
+			names = append(names, path.Base(m.name))
+		}
+	}
+	return names
+}
+
+func (e *Evidence) parse(ctx context.Context, s selection) error {
+	readers, ctx := errgroup.WithContext(ctx)
+	read := func(m *member, use func(io.Reader) error) {
+		if m != nil {
+			readers.Go(func() error { return m.read(ctx, use) })
+		}
+	}
+	read(s.northbound, func(r io.Reader) (err error) {
+		e.Northbound, err = ovsdb.ReadFile(r, tables.NorthboundDB, tables.Northbound(""))
+		return err
+	})
+	read(s.southbound, func(r io.Reader) (err error) {
+		e.Southbound, err = ovsdb.ReadFile(r, tables.SouthboundDB, tables.WholeSouthbound())
+		return err
+	})
+	flows, groups := newDump(s.flows, s, e.BridgeName), newDump(s.groups, s, e.BridgeName)
+	read(s.flows, flows.parse)
+	if s.groups != s.flows {
+		read(s.groups, groups.parse)
+	}
+	if err := readers.Wait(); err != nil || s.flows == nil {
 		return err
 	}
-	for _, dump := range dumps {
-		if e.Bridge != nil && dump != e.Bridge {
-			e.Bridge.Groups, e.Bridge.Damage = dump.Groups, append(e.Bridge.Damage, dump.Damage...)
-		}
+	e.Bridge, e.Notes = flows.bridge, slices.Concat(e.Notes, flows.notes, groups.notes)
+	if s.groups != nil && s.groups != s.flows {
+		e.Bridge.Groups, e.Bridge.Damage = groups.bridge.Groups, append(e.Bridge.Damage, groups.bridge.Damage...)
+	}
+	if s.flows.cleanedBySOS() || s.groups != nil && s.groups.cleanedBySOS() {
+		e.Bridge.Garbled = true
+		e.Bridge.Damage = append(e.Bridge.Damage, `"sos report --clean" rewrote the addresses in the dump, so they are not those of the databases`)
 	}
 	return nil
 }
 
-func bySource(members []*member) map[string][]*member {
-	sources := map[string][]*member{}
-	for _, m := range members {
-		sources[m.source] = append(sources[m.source], m)
-	}
-	return sources
+var cleanedName = regexp.MustCompile(`sosreport-[^/]*-obfuscated`)
+
+func (m *member) cleanedBySOS() bool { return m.contents.Obfuscated || cleanedName.MatchString(m.name) }
+
+// A dump is what one member gives of a bridge.
+type dump struct {
+	*member
+	options text.Options
+	bridge  *openflow.Bridge
+	notes   []string
 }
 
-// read hands over the content of some members of one source, in at most one pass.
-func read(ctx context.Context, source string, members []*member, use func(*member, io.Reader) error) error {
-	// The error is kept apart, or the walk would take it for a member to skip.
-	var failure error
-	wanted := map[int]*member{}
-	hand := func(m *member, r io.Reader) error {
-		if err := use(m, r); err != nil {
-			failure = damaged(m.name, err)
-		}
-		return failure
+func newDump(m *member, s selection, bridge string) *dump {
+	return &dump{
+		member: m, bridge: openflow.NewBridge(),
+		options: text.Options{Bridge: bridge, SkipFlows: m != s.flows, SkipGroups: m != s.groups},
 	}
-	for _, m := range members {
-		if m.data == nil {
-			wanted[m.ordinal] = m
-		} else if hand(m, cancelable{bytes.NewReader(m.data), ctx.Err}) != nil {
-			return cmp.Or(ctx.Err(), failure)
-		}
+}
+
+func (d *dump) parse(r io.Reader) error {
+	if d.wire {
+		return wire.Decode(r, d.bridge)
 	}
-	if len(wanted) == 0 {
-		return nil
-	}
-	err := walkFile(ctx, source, func(l leaf) error {
-		if m := wanted[l.ordinal]; m != nil {
-			if delete(wanted, l.ordinal); hand(m, l) != nil || len(wanted) == 0 {
-				return errStop
-			}
-		}
-		return nil
-	}, func(string, error) {})
-	if err == nil && failure == nil && len(wanted) > 0 {
-		return errs.Newf(errs.ErrMalformed, "%s changed while it was read", source)
-	}
-	return cmp.Or(err, failure)
+	d.options.LinesBefore = d.skippedLines
+	d.options.Note = func(note string) { d.notes = append(d.notes, path.Base(d.name)+": "+note) }
+	return text.Parse(r, d.bridge, d.options)
 }

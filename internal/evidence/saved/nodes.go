@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -22,7 +22,9 @@ type Node struct {
 	Chassis, Hostname string
 
 	bundle *Bundle
-	peers  []*Node
+	// names finds nodes in paths. It is nil for a node that has no peers.
+	names *nameIndex
+	own   ownFiles
 	// described is set if its own database or a capture names it.
 	described bool
 	// anchors are the members that name it; its other files lie near them.
@@ -37,99 +39,115 @@ func (n *Node) Name() string { return cmp.Or(n.Hostname, n.Chassis) }
 // Nodes lists the nodes that describe themselves, and those of any southbound
 // database that has none of them. Evidence that names none gives one without a name.
 func (b *Bundle) Nodes(ctx context.Context) ([]*Node, error) {
-	var nodes []*Node
-	named := func(chassis, hostname string) *Node {
-		i := slices.IndexFunc(nodes, func(n *Node) bool { return n.Chassis == chassis })
-		if i < 0 {
-			i, nodes = len(nodes), append(nodes, &Node{Chassis: chassis, bundle: b})
-		}
-		nodes[i].Hostname = cmp.Or(nodes[i].Hostname, hostname)
-		return nodes[i]
-	}
-	captured := map[string]string{} // the chassis of each capture's folder
-	for _, m := range b.manifests {
-		captured[path.Dir(m.name)] = m.manifest.Chassis
-		n := named(m.manifest.Chassis, "")
-		n.anchors = append(n.anchors, m)
-	}
-	for _, m := range slices.SortedStableFunc(slices.Values(b.locals), byDatabaseRank) {
-		if chassis := cmp.Or(captured[path.Dir(m.name)], m.local.Chassis()); chassis != "" {
-			n := named(chassis, m.local.Hostname())
-			if n.anchors = append(n.anchors, m); n.local.Snapshot == nil {
-				n.local = m.local
-			}
-		}
-	}
-
-	for _, n := range nodes {
-		n.described = true
-	}
-	isDescribed := func(c ovnsb.Chassis) bool {
-		return slices.ContainsFunc(nodes, func(n *Node) bool { return n.described && n.Chassis == c.Name })
-	}
-	if len(nodes) == 0 || len(b.southbound) > 1 {
-		listed, err := b.chassisLists(ctx)
-		if err != nil {
+	b.northboundPaths, b.southboundPaths = newPathIndex(b.northbound), newPathIndex(b.southbound)
+	byChassis := roster{}
+	b.addDescribed(byChassis)
+	if len(byChassis) == 0 || len(b.southbound) > 1 {
+		if err := b.addListed(ctx, byChassis); err != nil {
 			return nil, err
 		}
-		for _, m := range b.southbound {
-			known := slices.ContainsFunc(listed[m], isDescribed)
-			for _, c := range listed[m] {
-				if known && !isDescribed(c) {
-					continue
-				}
-				n := named(c.Name, c.Hostname)
-				if n.southbound = append(n.southbound, m); !known && len(listed[m]) == 1 {
-					n.anchors = append(n.anchors, m)
-				}
+	}
+	if len(byChassis) == 0 {
+		byChassis.node(b, "", "")
+	}
+	nodes := slices.SortedFunc(maps.Values(byChassis), func(a, b *Node) int {
+		return cmp.Or(cmp.Compare(a.Name(), b.Name()), cmp.Compare(a.Chassis, b.Chassis))
+	})
+	b.shareOut(nodes)
+	return nodes, nil
+}
+
+// A roster holds nodes by chassis name.
+type roster map[string]*Node
+
+func (r roster) node(b *Bundle, chassis, hostname string) *Node {
+	if r[chassis] == nil {
+		r[chassis] = &Node{Chassis: chassis, bundle: b}
+	}
+	n := r[chassis]
+	n.Hostname = cmp.Or(n.Hostname, hostname)
+	return n
+}
+
+// addDescribed adds the nodes that a capture or their own database names.
+func (b *Bundle) addDescribed(nodes roster) {
+	for _, m := range b.manifests {
+		n := nodes.node(b, m.manifest.Chassis, "")
+		n.anchors, n.described = append(n.anchors, m), true
+	}
+	for _, m := range slices.SortedStableFunc(slices.Values(b.locals), byDatabaseRank) {
+		chassis := m.local.Chassis()
+		if captured := b.manifestIn[path.Dir(m.name)]; captured != nil {
+			chassis = cmp.Or(captured.Chassis, chassis)
+		}
+		if chassis == "" {
+			continue
+		}
+		n := nodes.node(b, chassis, m.local.Hostname())
+		n.anchors, n.described = append(n.anchors, m), true
+		if n.local.Snapshot == nil {
+			n.local = m.local
+		}
+	}
+}
+
+// addListed ties each southbound database to its described nodes or, if it has
+// none, adds all of its own chassis.
+func (b *Bundle) addListed(ctx context.Context, nodes roster) error {
+	isDescribed := func(c ovnsb.Chassis) bool { return nodes[c.Name] != nil && nodes[c.Name].described }
+	for _, m := range b.southbound {
+		listed, err := ownChassis(ctx, m)
+		if err != nil && len(b.southbound) > 1 && ctx.Err() == nil {
+			b.skip(m.name, err) // the other nodes can still be checked
+		} else if err != nil {
+			return err
+		}
+		known := slices.ContainsFunc(listed, isDescribed)
+		for _, c := range listed {
+			if known && !isDescribed(c) {
+				continue
+			}
+			n := nodes.node(b, c.Name, c.Hostname)
+			n.southbound = append(n.southbound, m)
+			if !known && len(listed) == 1 {
+				n.anchors = append(n.anchors, m)
 			}
 		}
 	}
-	if len(nodes) == 0 {
-		named("", "")
-	}
-	slices.SortFunc(nodes, func(a, b *Node) int { return cmp.Compare(a.Name(), b.Name()) })
-	for _, n := range nodes {
-		n.peers = nodes
-	}
-	return nodes, nil
+	return nil
+}
+
+// ownChassis returns the chassis of a southbound database that are not remote.
+func ownChassis(ctx context.Context, m *member) (own []ovnsb.Chassis, err error) {
+	err = m.read(ctx, func(r io.Reader) error {
+		s, err := ovsdb.ReadFile(r, tables.SouthboundDB, tables.Chassis())
+		if err != nil {
+			return err
+		}
+		p, err := ovnsb.Parse(s.File())
+		if err == nil {
+			own = slices.DeleteFunc(p.Chassis, func(c ovnsb.Chassis) bool { return c.Remote })
+		}
+		return err
+	})
+	return own, err
 }
 
 // LostNodes returns, after Nodes, the unreadable files that may each be a
 // node's. One inside an sos report is not: that report's node is known.
 func (b *Bundle) LostNodes() []Unreadable {
-	lost := slices.Clone(b.unreadable)
+	reports := map[string]bool{}
 	for _, m := range b.flows {
-		if report := sosReport(m); report != "" {
-			lost = slices.DeleteFunc(lost, func(u Unreadable) bool { return strings.HasPrefix(u.Name, report) })
-		}
+		reports[sosReport(m)] = true
 	}
-	return lost
-}
-
-// chassisLists returns each southbound database's own chassis.
-func (b *Bundle) chassisLists(ctx context.Context) (map[*member][]ovnsb.Chassis, error) {
-	lists := map[*member][]ovnsb.Chassis{}
-	for source, members := range bySource(b.southbound) {
-		err := read(ctx, source, members, func(m *member, r io.Reader) error {
-			s, err := ovsdb.ReadFile(r, tables.SouthboundDB, tables.Chassis())
-			if err != nil && len(b.southbound) > 1 && ctx.Err() == nil {
-				b.skip(m.name, damaged(m.name, err)) // the other nodes can still be checked
-				return nil
-			} else if err != nil {
-				return err
+	return slices.DeleteFunc(slices.Clone(b.unreadable), func(u Unreadable) bool {
+		for i := range len(u.Name) {
+			if u.Name[i] == '/' && reports[u.Name[:i+1]] {
+				return true
 			}
-			p, err := ovnsb.Parse(s.File())
-			if err == nil {
-				lists[m] = slices.DeleteFunc(p.Chassis, func(c ovnsb.Chassis) bool { return c.Remote })
-			}
-			return err
-		})
-		if err != nil {
-			return nil, err
 		}
-	}
-	return lists, nil
+		return false
+	})
 }
 
 // Choose returns the node with this chassis name or host name, or the only one.
@@ -138,59 +156,56 @@ func (b *Bundle) Choose(ctx context.Context, name string) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A must-gather has every node's databases; an sos report beside it says which node is meant.
-	if described := slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool { return !n.described }); name == "" && len(described) == 1 {
-		return described[0], nil
+	if name != "" {
+		return b.chooseByName(nodes, name)
 	}
-	var choices []string
-	for _, n := range nodes {
-		short, _, _ := strings.Cut(n.Hostname, ".")
-		if name == "" && len(nodes) == 1 || name != "" && slices.Contains([]string{n.Chassis, n.Hostname, short}, name) {
-			return n, nil
-		}
-		if choices = append(choices, n.Name()); n.Name() != n.Chassis {
-			choices[len(choices)-1] += " (" + n.Chassis + ")"
-		}
-	}
+	described := where(nodes, func(n *Node) bool { return n.described })
 	switch {
-	case name != "" && len(nodes) == 1 && len(b.southbound) <= 1:
-		// ovn-controller may run under another name than the local database's.
-		n := *nodes[0]
-		n.Chassis, n.peers = name, nil
-		return &n, nil
-	case name != "":
-		return nil, errs.Newf(errs.ErrNoMatch, "the evidence has no node %q; it has %s", name, plaintext.List(choices, 50))
+	case len(nodes) == 1:
+		return nodes[0], nil
+	case len(described) == 1:
+		// A must-gather has every node's databases; an sos report beside it says which node is meant.
+		return described[0], nil
 	case len(b.flows) == 0 && len(b.locals) == 0 && len(distinct(b.southbound)) == 1:
-		return &Node{bundle: b}, nil // central databases alone say the same of every node
+		// Central databases alone say the same of every node.
+		anyNode := &Node{bundle: b}
+		b.shareOut([]*Node{anyNode})
+		return anyNode, nil
 	}
-	return nil, errs.Newf(errs.ErrAmbiguous, "the evidence has %d nodes; choose one with --chassis: %s", len(nodes), plaintext.List(choices, 50))
+	return nil, errs.Newf(errs.ErrAmbiguous, "the evidence has %d nodes; choose one with --chassis: %s", len(nodes), choices(nodes))
 }
 
-// nearness says how surely m is n's: by a name in its path, or by how much of
-// its path it shares with the members that describe n.
-func (n *Node) nearness(m *member) (score int) {
-	for _, anchor := range n.anchors {
-		score = max(score, 2*commonPrefix(m.name, anchor.name))
-	}
-	for _, name := range []string{n.Chassis, n.Hostname} {
-		if name != "" && len(n.peers) > 1 && regexp.MustCompile(`(^|[/_.-])`+regexp.QuoteMeta(strings.ToValidUTF8(name, ""))+`($|[/_.-])`).MatchString(m.name) {
-			return score + 1
+func (b *Bundle) chooseByName(nodes []*Node, name string) (*Node, error) {
+	for _, matches := range []func(*Node) bool{
+		func(n *Node) bool { return n.Chassis == name },
+		func(n *Node) bool { return n.Hostname == name },
+		func(n *Node) bool { return strings.HasPrefix(n.Hostname, name+".") },
+	} {
+		if found := where(nodes, matches); len(found) == 1 {
+			return found[0], nil
+		} else if len(found) > 1 {
+			return nil, errs.Newf(errs.ErrAmbiguous, "several chassis have the host name %q; choose one with --chassis: %s", name, choices(found))
 		}
 	}
-	return score
-}
-
-// owned returns the members that no other node is nearer to.
-func (n *Node) owned(members []*member) []*member {
-	return slices.DeleteFunc(slices.Clone(members), func(m *member) bool {
-		own := n.nearness(m)
-		return slices.ContainsFunc(n.peers, func(peer *Node) bool { return peer.nearness(m) > own })
-	})
-}
-
-func commonPrefix(a, b string) (n int) {
-	for n < len(a) && n < len(b) && a[n] == b[n] {
-		n++
+	if len(nodes) > 1 || len(b.southbound) > 1 {
+		return nil, errs.Newf(errs.ErrNoMatch, "the evidence has no node %q; it has %s", name, choices(nodes))
 	}
-	return n
+	// ovn-controller may run under another name than the local database's.
+	nodes[0].Chassis = name
+	return nodes[0], nil
+}
+
+func where(nodes []*Node, matches func(*Node) bool) []*Node {
+	return slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool { return !matches(n) })
+}
+
+func choices(nodes []*Node) string {
+	names := make([]string, len(nodes))
+	for i, n := range nodes {
+		names[i] = n.Name()
+		if n.Name() != n.Chassis {
+			names[i] += " (" + n.Chassis + ")"
+		}
+	}
+	return plaintext.List(names, 50)
 }

@@ -19,7 +19,9 @@ var (
 	// optionsWithValue take the next word. --sort does not, but people write it so.
 	optionsWithValue = regexp.MustCompile(`(^|\s)(-[OFt]|--protocols|--flow-format|--timeout)\s+\S+|--r?sort\s+(priority|table)\b`)
 	selector         = regexp.MustCompile(`^(\w+=|(ip|ipv6|tcp6?|udp6?|sctp6?|arp)(,|$))`)
-	filter           = regexp.MustCompile(`(^|[\s|])(z?[ef]?grep|rg|ag|sed|g?awk|head|tail|cut|findstr|Select-String)\s|\|\s*(head|tail)$`)
+	filter           = regexp.MustCompile(`(^|[\s|])(z?[ef]?grep|rg|sed|g?awk|findstr|Select-String)\s|(\||[$#%>+] |sudo )\s*(ag|head|tail|cut)(\s|$)`)
+	likeBridge       = regexp.MustCompile(`^(br[\w.-]*|[A-Za-z]+[\d_-][\w.-]*)$`)
+	markupAfter      = regexp.MustCompile("[`'\"{}<*].*")
 	// headerFilter removes only the reply headers, as OVN's own tests do.
 	headerFilter = regexp.MustCompile(`grep -v ['"]?\^?(NXST|OFPST|ST_FLOW|reply)\w*['"]?(\s|$)`)
 )
@@ -31,18 +33,25 @@ func scopeOf(command, bridge string) scope {
 		arguments := command[at[2]:at[3]]
 		command = command[at[0]:] // a grep before it only finds the pod
 		for word := range strings.FieldsSeq(optionsWithValue.ReplaceAllString(arguments, " ")) {
-			if word = strings.Trim(word, `'"`); !strings.HasPrefix(word, "-") {
+			word = strings.Trim(word, "'\"`“”‘’*_(){}[]:,.!?\\")
+			if word != "" && !strings.HasPrefix(word, "-") {
 				operands = append(operands, word)
 			}
 		}
 	}
 	switch {
-	case bridge != "" && len(operands) > 0 && !strings.Contains(operands[0], "$") && BridgeName(operands[0]) != bridge:
+	case bridge != "" && len(operands) > 0 && namesOther(operands[0], bridge):
 		return otherBridge
 	case len(operands) > 1 && selector.MatchString(operands[1]), filter.MatchString(headerFilter.ReplaceAllString(command, "")):
 		return partOfDump
 	}
 	return wholeDump
+}
+
+// namesOther is false for a variable, and for prose such as "dump-flows shows".
+func namesOther(operand, bridge string) bool {
+	name := BridgeName(markupAfter.ReplaceAllString(operand, ""))
+	return name != bridge && !strings.Contains(operand, "$") && likeBridge.MatchString(name)
 }
 
 // BridgeName returns the bridge that ovs-ofctl's operand, a name or a socket, stands for.

@@ -3,12 +3,15 @@ package text
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
 )
 
 var errNoActions = errors.New("no actions")
+
+var groupTypes = []string{"all", "select", "indirect", "ff", "fast_failover"}
 
 // flow reads one line of dump-flows.
 func (p *parser) flow(line string) (*openflow.Flow, error) {
@@ -18,6 +21,8 @@ func (p *parser) flow(line string) (*openflow.Flow, error) {
 		return nil, errNoActions
 	case !balanced(actions):
 		return nil, errUnbalanced
+	case hasEllipsis(head):
+		return nil, errors.New("a part of its match is left out")
 	}
 	f := &openflow.Flow{Priority: openflow.DefaultPriority}
 	p.match.Reset()
@@ -83,8 +88,11 @@ func (p *parser) matchTerm(name, text string) bool {
 
 // group reads one line of dump-groups.
 func (p *parser) group(line string) (*openflow.Group, error) {
-	if !balanced(line) {
+	switch {
+	case !balanced(line):
 		return nil, errUnbalanced
+	case hasEllipsis(line):
+		return nil, errors.New("a part of it is left out")
 	}
 	parts := strings.Split(line, ",bucket=")
 	g := &openflow.Group{Buckets: make([]openflow.Bucket, len(parts)-1)}
@@ -94,13 +102,13 @@ func (p *parser) group(line string) (*openflow.Group, error) {
 		case "group_id":
 			g.ID, ok = number[uint32](value)
 		case "type":
-			g.Type = strings.Clone(value)
+			g.Type, ok = strings.Clone(value), slices.Contains(groupTypes, value)
 		case "selection_method":
-			g.Method = strings.Clone(value)
+			g.Method, ok = strings.Clone(value), value == "hash" || value == "dp_hash"
 		case "selection_method_param":
 			g.MethodParam, ok = number[uint64](value)
 		case "fields":
-			g.Fields = strings.Split(strings.Clone(value), ",")
+			g.Fields, ok = strings.Split(strings.Clone(value), ","), actionsLength(value) == len(value) && !hasEllipsis(value)
 		default:
 			ok = false
 		}
@@ -132,8 +140,10 @@ func (p *parser) bucket(text string, i int, g *openflow.Group) (err error) {
 			b.ID, ok = number[uint32](value)
 		case "weight":
 			b.Weight, ok = number[uint16](value)
-		default:
+		case "watch_port", "watch_group":
 			watch = append(watch, strings.Clone(term))
+		default:
+			ok = false
 		}
 		if !ok {
 			return fmt.Errorf("bad value in %.40q", term)
@@ -141,5 +151,16 @@ func (p *parser) bucket(text string, i int, g *openflow.Group) (err error) {
 	}
 	b.Watch = strings.Join(watch, ",")
 	b.Actions, err = p.actions(actions, 0)
+	// The marks that a bucket sets are compared, so one that was not read must not count as absent.
+	for i, action := range b.Actions {
+		if ct, ok := action.(*openflow.CT); ok && slices.ContainsFunc(ct.Exec, isOpaque) {
+			b.Actions[i] = openflow.Opaque(ct.String())
+		}
+	}
 	return err
+}
+
+func isOpaque(action openflow.Action) bool {
+	_, opaque := action.(openflow.Opaque)
+	return opaque
 }

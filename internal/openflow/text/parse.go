@@ -3,64 +3,13 @@ package text
 import (
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/openflow"
-	"github.com/ovnverify/ovnverify/internal/savedtext"
 )
-
-// Options say what to take from a text.
-type Options struct {
-	// Bridge, if set, skips the output of pasted commands that name another.
-	Bridge string
-	// SkipFlows and SkipGroups leave out what another text supplies.
-	SkipFlows, SkipGroups bool
-}
-
-// Parse adds the flows and groups in r to bridge. It records damage to the
-// text in bridge, and fails only on a limit, a failed read, or a text that
-// holds the bridge at two moments.
-func Parse(r io.Reader, bridge *openflow.Bridge, options Options) error {
-	// What a grep printed counts only where the paste has nothing better.
-	whole, excerpts := newParser(bridge, options), newParser(openflow.NewBridge(), options)
-	excerpts.excerpt = true
-	current, filteredAt := whole, 0
-	err := savedtext.EachLine(r, func(l savedtext.Line) error {
-		var kind lineKind
-		if kind, l.Text = classify(l.Text); kind == commandLine {
-			current = map[scope]*parser{wholeDump: whole, partOfDump: excerpts}[scopeOf(l.Text, options.Bridge)]
-			if current == excerpts && !excerpts.sawEntry {
-				filteredAt = l.Number
-			}
-		}
-		if current == nil {
-			return nil
-		}
-		if err := current.line(kind, l); err != nil {
-			return fmt.Errorf("line %d: %w", l.Number, err)
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	whole.finish()
-	excerpts.finish()
-	if !whole.sawEntry && excerpts.sawEntry {
-		for f := range excerpts.bridge.Flows() {
-			bridge.Add(f)
-		}
-		whole.garbled("the command on line %d prints only some of the flows", filteredAt)
-	}
-	if len(whole.groups) == 0 {
-		maps.Copy(bridge.Groups, excerpts.groups)
-	}
-	return nil
-}
 
 // A parser reads the lines of one dump.
 type parser struct {
@@ -73,19 +22,18 @@ type parser struct {
 	// defaults are the flows of priority 0, which a second dump would repeat.
 	defaults map[string]bool
 
+	flowRun, groupRun    run
 	flowsHave, flowsDone bool // a header promised more; one did not
 	// first is the text's first flow, if its start may have been cut off.
-	first    *openflow.Flow
-	sawEntry bool
-	// amongFlows is set from a command's first flow until the next command.
-	amongFlows bool
-	// broken is the latest line among the flows that is none. Unless more
-	// flows follow it, it is only the place where the dump ends or was cut.
-	broken     string
-	brokenFlow bool
-	// The first unreadable flow and group, and how many there were.
-	badFlow, badGroup   string
-	badFlows, badGroups int
+	first *openflow.Flow
+	// cutFlow is set while the latest flow is one that cannot be read.
+	cutFlow bool
+
+	badGroups tally
+	// lastGroup is the latest group, if it could be read.
+	lastGroup *openflow.Group
+	// trailedGroups are followed by words on their line.
+	trailedGroups []*openflow.Group
 }
 
 func newParser(bridge *openflow.Bridge, options Options) *parser {
@@ -95,27 +43,28 @@ func newParser(bridge *openflow.Bridge, options Options) *parser {
 	}
 }
 
-func (p *parser) line(kind lineKind, l savedtext.Line) error {
+func (p *parser) sawFlows() bool { return p.flowRun.entries > 0 || p.flowRun.sawHeader }
+
+func (p *parser) line(l line) error {
 	switch {
-	case kind == commandLine:
-		if p.amongFlows = false; !p.brokenFlow {
-			p.broken = ""
-		}
-	case kind == flowHeader && !p.SkipFlows:
-		p.sawEntry = true
-		if strings.Contains(l.Text, "flags=[more]") {
-			p.flowsHave = true
-		} else {
-			p.flowsDone = true
-		}
-	case kind == flowLine && !p.SkipFlows:
+	case l.kind == flowHeader && !p.SkipFlows:
+		more := strings.Contains(l.text, "flags=[more]")
+		p.flowsHave, p.flowsDone, p.flowRun.sawHeader = p.flowsHave || more, p.flowsDone || !more, true
+	case l.kind == flowLine && !p.SkipFlows:
 		return p.addFlow(l)
-	case kind == groupLine && !p.SkipGroups:
+	case l.kind == groupHeader:
+		// Groups are often asked for one by one, with anything in between.
+		p.groupRun.interruption, p.groupRun.sawHeader = "", true
+	case l.kind == groupLine && !p.SkipGroups:
 		return p.addGroup(l)
-	case kind == decodeErrorLine:
+	case l.kind == decodeErrorLine && !p.SkipGroups:
 		p.unreadableGroup(l, errors.New("ovs-ofctl printed a decode error, as it does for a group of over 64 KiB"))
-	case kind == otherLine && p.amongFlows && p.broken == "":
-		p.broken, p.brokenFlow = fmt.Sprintf("line %d: %.30q is no flow", l.Number, l.Text), false
+	case l.kind == commandLine && dumpCommand.MatchString(l.text):
+		p.flowRun.interrupt(l, "flow")
+		p.groupRun.interruption, p.lastGroup = "", nil
+	case l.kind == otherLine, l.kind == commandLine:
+		p.flowRun.interrupt(l, "flow")
+		p.afterGroup(l)
 	}
 	return nil
 }
@@ -124,23 +73,26 @@ func twoMoments(what string) error {
 	return errs.Newf(errs.ErrAmbiguous, "the text has a second dump of the %s; keep only the one you mean", what)
 }
 
-func (p *parser) addFlow(l savedtext.Line) error {
-	f, err := p.flow(l.Text)
+func (p *parser) addFlow(l line) error {
+	text, trailer := cutTrailer(l.text)
+	f, err := p.flow(text)
 	if errors.Is(err, errs.ErrLimit) {
 		return err
 	}
-	if p.broken != "" {
-		if p.badFlows++; p.badFlow == "" {
-			p.badFlow = p.broken
-		}
-		p.broken, p.brokenFlow = "", false
+	isFirst := !p.sawFlows()
+	if err != nil && isFirst {
+		return nil // the end of a flow that was cut, or words about one
 	}
-	isFirst := !p.sawEntry
-	p.sawEntry, p.amongFlows = true, true
+	p.flowRun.add(l, trailer)
+	p.cutFlow = err != nil
+	if err != nil {
+		p.flowRun.interruption = fmt.Sprintf("line %d: %v", l.number, err)
+		return nil
+	}
+	if p.Seen != nil {
+		p.Seen(f)
+	}
 	switch {
-	case err != nil && isFirst:
-	case err != nil:
-		p.broken, p.brokenFlow = fmt.Sprintf("line %d: %v", l.Number, err), true
 	case isFirst && f.Table == 0:
 		p.first = f
 	case p.repeats(f):
@@ -164,15 +116,28 @@ func (p *parser) repeats(f *openflow.Flow) bool {
 	return repeated
 }
 
-func (p *parser) addGroup(l savedtext.Line) error {
-	g, err := p.group(l.Text)
+func (p *parser) addGroup(l line) error {
+	text, trailer := cutTrailer(l.text)
+	g, err := p.group(text)
 	if errors.Is(err, errs.ErrLimit) {
 		return err
-	} else if err != nil {
+	}
+	if err == nil && strings.Contains(trailer, "actions=") {
+		err = fmt.Errorf("cannot read %.40q", trailer)
+	}
+	afterGap := p.groupRun.add(l, trailer)
+	if afterGap && p.lastGroup != nil {
+		p.lastGroup.MaybeCut = true // the gap may begin between its buckets
+	}
+	p.lastGroup = nil
+	if err != nil {
 		p.unreadableGroup(l, err)
 		return nil
 	}
-	g.MaybeCut = !l.Ended
+	p.lastGroup, g.MaybeCut = g, !l.ended && trailer == ""
+	if p.groupRun.lastTrailed {
+		p.trailedGroups = append(p.trailedGroups, g)
+	}
 	// People dump a group again in a newer protocol, to see its hash fields.
 	sameActions := func(a, b openflow.Bucket) bool { return slices.Equal(a.Actions.Terms(), b.Actions.Terms()) }
 	switch old := p.groups[g.ID]; {
@@ -184,13 +149,22 @@ func (p *parser) addGroup(l savedtext.Line) error {
 	return nil
 }
 
-func (p *parser) unreadableGroup(l savedtext.Line, err error) {
-	if p.SkipGroups {
-		return
+// afterGroup takes a line that is no entry. Words after the last group are
+// most often just words, unless they look like its rest, or a mark for it.
+func (p *parser) afterGroup(l line) {
+	follows := p.lastGroup != nil && p.groupRun.interruption == ""
+	if follows && (strings.Contains(l.text, "bucket") || strings.Contains(l.text, "actions=") || hasEllipsis(l.text) || isBracketed(l.text)) {
+		p.lastGroup.MaybeCut = true
 	}
-	if p.badGroups++; p.badGroup == "" {
-		p.badGroup = fmt.Sprintf("line %d: %v", l.Number, err)
-	}
+	p.groupRun.interrupt(l, "group")
+}
+
+func isBracketed(text string) bool {
+	return strings.IndexByte("[<(", text[0]) >= 0 && strings.IndexByte("]>)", text[len(text)-1]) >= 0 && !harmless(text)
+}
+
+func (p *parser) unreadableGroup(l line, err error) {
+	p.badGroups.add(fmt.Sprintf("line %d: %v", l.number, err))
 }
 
 func (p *parser) damage(format string, args ...any) {
@@ -202,24 +176,39 @@ func (p *parser) garbled(format string, args ...any) {
 	p.damage(format, args...)
 }
 
-func (p *parser) finish() {
+func (p *parser) finishFlows() {
 	// A flow without "table=" is in table 0, unless a cut took that part away.
 	if _, _, others := p.bridge.Span(); p.first != nil && (!others || len(p.bridge.Tables[0]) > 0 || p.wholeFirst()) {
 		p.bridge.Tables[0] = append([]*openflow.Flow{p.first}, p.bridge.Tables[0]...)
 	}
+	const unreadable = "%d of the flow dump's lines cannot be read, as when a terminal wraps lines or some are left out (%s)"
+	r := &p.flowRun
+	onlyLastTrailed := r.trailers.count == 1 && r.lastTrailed
 	switch {
-	case p.badFlows > 0:
-		p.garbled("%d of the flow dump's lines cannot be read, as when a terminal wraps lines or some are left out (%s)", p.badFlows, p.badFlow)
-	case p.brokenFlow:
-		p.damage("the flow dump is cut off in the middle of a flow (%s)", p.broken)
+	case r.gaps.count > 0:
+		p.garbled(unreadable, r.gaps.count, r.gaps.first)
+	case r.trailers.count > 0 && !onlyLastTrailed && !r.allTrailed():
+		p.garbled(unreadable, r.trailers.count, r.trailers.first)
+	case p.cutFlow:
+		p.damage("the flow dump is cut off in the middle of a flow (%s)", r.interruption)
 	case p.flowsHave && !p.flowsDone:
 		p.damage("the flow dump is cut off: its last reply promises more")
 	}
-	if p.badGroups > 0 {
+}
+
+func (p *parser) finishGroups() {
+	r := &p.groupRun
+	for _, g := range p.trailedGroups {
+		g.MaybeCut = g.MaybeCut || !r.allTrailed()
+	}
+	switch {
+	case p.badGroups.count > 0:
 		for _, g := range p.groups {
-			g.MaybeCut = g.MaybeCut || p.badGroups > 1 // wrapped lines can end between buckets
+			g.MaybeCut = g.MaybeCut || p.badGroups.count > 1 // wrapped lines can end between buckets
 		}
-		p.damage("%d of the groups cannot be read (%s)", p.badGroups, p.badGroup)
+		p.damage("%d of the groups cannot be read (%s)", p.badGroups.count, p.badGroups.first)
+	case r.gaps.count > 0:
+		p.damage("%d of the group dump's lines cannot be read, as when a terminal wraps lines or some are left out (%s)", r.gaps.count, r.gaps.first)
 	}
 	maps.Copy(p.bridge.Groups, p.groups)
 }

@@ -132,7 +132,7 @@ func FuzzParse(f *testing.F) {
 			require.True(t, errors.Is(err, errs.ErrLimit) || errors.Is(err, errs.ErrAmbiguous), "%v", err)
 			return
 		}
-		Sniff(text)
+		StartsDump(text)
 		fixture.Exercise(t, bridge)
 	})
 }

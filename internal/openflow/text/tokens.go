@@ -78,7 +78,8 @@ func fieldValue(f *openflow.Field, s string) (value, mask openflow.Bits, ok bool
 		return openflow.Uint(named.Value), openflow.Uint(named.Mask).And(mask), true
 	}
 	text, maskText, masked := strings.Cut(s, "/")
-	if value, ok = plainValue(f, text); !ok {
+	value, ok = plainValue(f, text)
+	if !ok {
 		return value, mask, false
 	}
 	if masked {
