@@ -1,13 +1,23 @@
 package exec
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
 	"time"
+)
+
+// A process that the program left behind, such as ssh's connection master, may
+// hold its pipes open for good. They are given up after this long in silence.
+const (
+	quietPolls   = 5
+	pollInterval = 200 * time.Millisecond
 )
 
 // Command returns a Func that runs prefix followed by the program, with no
@@ -17,14 +27,70 @@ func Command(prefix []string, env ...string) Func {
 		all := slices.Concat(prefix, argv)
 		cmd := exec.CommandContext(ctx, all[0], all[1:]...)
 		stderr := &tail{}
-		cmd.Env, cmd.Stdout, cmd.Stderr = append(cmd.Environ(), env...), stdout, stderr
-		cmd.WaitDelay = 200 * time.Millisecond // a grandchild may hold the pipes open
-		err := cmd.Run()
+		cmd.Env, cmd.Stderr = append(cmd.Environ(), env...), stderr
+		err := run(ctx, cmd, stdout)
 		if said := strings.TrimSpace(string(stderr.kept)); err != nil && said != "" {
 			return fmt.Errorf("%w: %s", err, strings.ReplaceAll(said, "\n", "; "))
 		}
 		return err
 	}
+}
+
+// run reads the standard output itself. os/exec would give up on it WaitDelay
+// after the exit, even where the time went on our own slowness to read.
+func run(ctx context.Context, cmd *exec.Cmd, stdout io.Writer) error {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	defer context.AfterFunc(ctx, func() { r.Close() })()
+	cmd.Stdout, cmd.WaitDelay = w, quietPolls*pollInterval
+	err = cmd.Start()
+	w.Close()
+	if err != nil {
+		return err
+	}
+	var waitErr error
+	exited := make(chan struct{})
+	go func() {
+		defer close(exited)
+		waitErr = cmd.Wait()
+	}()
+	_, copyErr := io.Copy(stdout, outputPipe{r, exited})
+	r.Close() // a program that is still writing must not wait for us
+	<-exited
+	if errors.Is(waitErr, exec.ErrWaitDelay) {
+		waitErr = nil // it succeeded, and only its standard error was left open
+	}
+	if copyErr != nil {
+		return cmp.Or(ctx.Err(), copyErr)
+	}
+	return waitErr
+}
+
+// An outputPipe ends when it is closed, or is found empty several times over
+// after the program has exited. Polls are counted, and not time, which also
+// passes while this process is not scheduled.
+type outputPipe struct {
+	file   *os.File
+	exited <-chan struct{}
+}
+
+func (p outputPipe) Read(buffer []byte) (int, error) {
+	for quiet := 0; quiet < quietPolls; {
+		_ = p.file.SetReadDeadline(time.Now().Add(pollInterval)) // without one, the read waits for the close
+		n, err := p.file.Read(buffer)
+		if !errors.Is(err, os.ErrDeadlineExceeded) {
+			return n, err
+		}
+		select {
+		case <-p.exited:
+			quiet++
+		default:
+		}
+	}
+	return 0, io.EOF
 }
 
 // A tail keeps the end of what is written to it, where tools put their verdict.
