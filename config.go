@@ -74,7 +74,8 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// TLS names the files that ovn-nbctl's options of the same names do.
+// TLS names the files that ovn-nbctl's options of the same names do. As
+// there, the CACert "none" leaves the server unverified.
 type TLS struct {
 	PrivateKey, Certificate, CACert string
 	// ServerName is the name in the server's certificate, if its address is not.

@@ -15,6 +15,9 @@ type TLS struct {
 	ChainOnly                       bool
 }
 
+// noAuthority is the word by which OVN's tools are told not to verify the server.
+const noAuthority = "none"
+
 // config returns nil if no file is named.
 func (t TLS) config() (*tls.Config, error) {
 	if t.PrivateKey == "" {
@@ -24,6 +27,11 @@ func (t TLS) config() (*tls.Config, error) {
 	if err != nil {
 		return nil, errs.Newf(errs.ErrMalformed, "load the key %s and the certificate %s: %s", t.PrivateKey, t.Certificate, err.Error())
 	}
+	config := &tls.Config{Certificates: []tls.Certificate{pair}, ServerName: t.ServerName, MinVersion: tls.VersionTLS12}
+	if t.CACert == noAuthority {
+		config.InsecureSkipVerify = true
+		return config, nil
+	}
 	roots := x509.NewCertPool()
 	if pem, err := os.ReadFile(t.CACert); err != nil {
 		return nil, errs.Newf(errs.ErrMalformed, "load the CA certificate: %s", err.Error())
@@ -31,7 +39,7 @@ func (t TLS) config() (*tls.Config, error) {
 		return nil, errs.Newf(errs.ErrMalformed, "load the CA certificate: %s holds no PEM certificate", t.CACert)
 	}
 
-	config := &tls.Config{Certificates: []tls.Certificate{pair}, RootCAs: roots, ServerName: t.ServerName, MinVersion: tls.VersionTLS12}
+	config.RootCAs = roots
 	if t.ChainOnly {
 		// Go has no other way to leave out the name; the chain is verified below.
 		config.InsecureSkipVerify = true

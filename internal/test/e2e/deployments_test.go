@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -213,20 +214,26 @@ func TestTLS(t *testing.T) {
 			"--private-key="+in(server+".key"), "--certificate="+in(server+".crt"), "--ca-cert="+in("ca.crt"))
 	}
 	for _, c := range []struct {
-		server, ca, name string
-		chainOnly        bool
-		fails            string
+		server, client, ca, name string
+		chainOnly                bool
+		fails                    string
 	}{
 		{server: "named", ca: "ca", name: "ovn"},
 		{server: "nameless", ca: "ca", chainOnly: true},
 		{server: "named", ca: "ca", fails: "verify the chain only"},
 		{server: "nameless", ca: "ca", name: "ovn", fails: "verify the chain only"},
 		{server: "nameless", ca: "stranger", chainOnly: true, fails: "unknown authority"},
+		{server: "nameless", ca: "none"},
+		{server: "nameless", ca: "none", client: "stranger", fails: "check the key, the certificate"},
 		{server: "named", ca: "absent", fails: "absent.crt"},
 	} {
 		config := l.config()
 		config.NB = address[c.server]
-		config.TLS = ovnverify.TLS{PrivateKey: in("client.key"), Certificate: in("client.crt"), CACert: in(c.ca + ".crt"), ServerName: c.name, ChainOnly: c.chainOnly}
+		client := in(cmp.Or(c.client, "client"))
+		config.TLS = ovnverify.TLS{PrivateKey: client + ".key", Certificate: client + ".crt", CACert: in(c.ca + ".crt"), ServerName: c.name, ChainOnly: c.chainOnly}
+		if c.ca == "none" {
+			config.TLS.CACert = c.ca
+		}
 		err := ovnverify.ExpectConsistent(t.Context(), config)
 		if c.fails != "" {
 			require.ErrorContains(t, err, c.fails)
