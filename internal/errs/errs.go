@@ -36,7 +36,7 @@ func Newf(class error, format string, args ...any) error {
 }
 
 // Socket adds the likely fix to the failure of a conversation with daemon.
-func Socket(ctx context.Context, daemon string, err error) error {
+func Socket(ctx context.Context, daemon string, received *Meter, err error) error {
 	var errno syscall.Errno
 	errors.As(err, &errno)
 	switch {
@@ -45,8 +45,7 @@ func Socket(ctx context.Context, daemon string, err error) error {
 	case errors.Is(ctx.Err(), context.Canceled):
 		return ctx.Err()
 	case ctx.Err() != nil, errors.Is(err, os.ErrDeadlineExceeded):
-		return Newf(ErrUnavailable, "no answer in time (%w); check that %s is not stalled, or raise the timeout",
-			context.DeadlineExceeded, daemon)
+		return received.Timeout(ctx, daemon)
 	case errors.Is(err, fs.ErrPermission):
 		return Newf(ErrUnavailable, "%w; run as root or as the user that %s runs as", errno, daemon)
 	case errors.Is(err, fs.ErrNotExist), errno == syscall.ECONNREFUSED:

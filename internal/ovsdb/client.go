@@ -51,7 +51,7 @@ func Dial(ctx context.Context, config Config, database string) (Conn, error) {
 	return firstMember(config.Address, database, func(endpoint Endpoint, left int) (Conn, error) {
 		attempt, cancel := share(ctx, left)
 		defer cancel()
-		c := &socketConn{config: config, endpoint: endpoint, database: database}
+		c := &socketConn{config: config, endpoint: endpoint, database: database, received: errs.NewMeter()}
 		if err := c.open(attempt); err != nil {
 			return nil, c.explain(attempt, err)
 		}
@@ -77,6 +77,9 @@ type socketConn struct {
 	database string
 	client   client.Client
 	notes    []string
+	received *errs.Meter
+	// relay is that of the latest connection, if it has one.
+	relay *relay
 }
 
 func (c *socketConn) open(ctx context.Context) (err error) {
@@ -116,8 +119,20 @@ func (c *socketConn) connect(ctx context.Context, database string) (client.Clien
 		handler = c.config.Logger.Handler()
 	}
 	logger := logr.FromSlogHandler(handler)
+	endpoint := c.endpoint
+	// With no folder to write to, the database is read all the same, uncounted.
+	c.relay, err = newRelay(ctx)
+	if err == nil {
+		defer c.relay.unlink()
+		server, err := dialServer(ctx, c.endpoint, c.config.TLS)
+		if err != nil {
+			return nil, err
+		}
+		go c.relay.serve(server, c.received)
+		endpoint = c.relay.endpoint()
+	}
 	conn, err := client.NewOVSDBClient(empty,
-		client.WithEndpoint(c.endpoint.url()), client.WithTLSConfig(c.config.TLS), client.WithLogger(&logger))
+		client.WithEndpoint(endpoint.url()), client.WithTLSConfig(c.config.TLS), client.WithLogger(&logger))
 	if err != nil {
 		return nil, err
 	}
@@ -125,18 +140,25 @@ func (c *socketConn) connect(ctx context.Context, database string) (client.Clien
 }
 
 func (c *socketConn) explain(ctx context.Context, err error) error {
+	if c.relay != nil && isTLSFailure(c.relay.failure()) {
+		err = c.relay.failure()
+	}
 	var nameErr x509.HostnameError
 	switch {
 	case errors.Is(err, client.ErrNotConnected), strings.HasSuffix(err.Error(), "connection is shut down"):
 		err = io.ErrUnexpectedEOF
 	case errors.As(err, &nameErr):
 		err = errs.Newf(errs.ErrUnavailable, "%w; give the name in the certificate as the server name, or verify the chain only", nameErr)
-	case strings.Contains(err.Error(), "tls: "), strings.Contains(err.Error(), "x509: "):
+	case isTLSFailure(err):
 		err = errs.Newf(errs.ErrUnavailable, "%w; check the key, the certificate and the CA certificate", err)
 	case strings.Contains(err.Error(), "invalid character"):
 		err = errs.Newf(errs.ErrWrongSource, "the peer does not speak OVSDB; check the address")
 	}
-	return fmt.Errorf("read %s from %s: %w", c.database, c.endpoint, errs.Socket(ctx, "ovsdb-server", err))
+	return fmt.Errorf("read %s from %s: %w", c.database, c.endpoint, errs.Socket(ctx, "ovsdb-server", c.received, err))
+}
+
+func isTLSFailure(err error) bool {
+	return err != nil && (strings.Contains(err.Error(), "tls: ") || strings.Contains(err.Error(), "x509: "))
 }
 
 func (c *socketConn) Close() { c.client.Close() }

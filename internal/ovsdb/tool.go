@@ -59,7 +59,8 @@ func (c *toolConn) open(ctx context.Context, impatient bool) error {
 	} else if err != nil {
 		return err
 	}
-	if c.notes, err = checkRole(roles, c.database, c.endpoint); err != nil {
+	c.notes, err = checkRole(roles, c.database, c.endpoint)
+	if err != nil {
 		return err
 	}
 	doc, err := c.call(ctx, "get-schema", c.endpoint.String(), c.database)

@@ -91,16 +91,16 @@ func (n *Node) stream(parent context.Context, consume func(io.Reader) error, arg
 	defer r.Close()
 	// Closing the pipe, and not waiting, copes with a Func that ignores ctx.
 	defer context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })()
+	received := errs.NewMeter()
 	go func() { w.CloseWithError(n.Run(ctx, argv, w)) }()
 
-	switch err := consume(r); {
+	switch err := consume(io.TeeReader(r, received)); {
 	case err == nil:
 		return nil
 	case parent.Err() != nil:
 		return fmt.Errorf("run %s on the node: %w", argv[0], parent.Err())
 	case ctx.Err() != nil:
-		return errs.Newf(errs.ErrUnavailable, "run %s on the node: no answer within %s (%w); check the node, or raise the timeout",
-			argv[0], n.Timeout, ctx.Err())
+		return fmt.Errorf("run %s on the node: %w", argv[0], received.Timeout(ctx, "the node"))
 	default:
 		return errs.Newf(errs.ErrUnavailable, "run %s on the node: %w", argv[0], err)
 	}

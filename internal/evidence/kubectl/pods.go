@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	osexec "os/exec"
 	"slices"
@@ -120,7 +121,11 @@ func list(ctx context.Context, kubectl []string, p place, timeout time.Duration)
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var out bytes.Buffer
-	if err := exec.Command(kubectl)(ctx, []string{"get", "pods", "-n", p.namespace, "-l", p.selector, "-o", "json"}, &out); err != nil {
+	received := errs.NewMeter()
+	err := exec.Command(kubectl)(ctx, []string{"get", "pods", "-n", p.namespace, "-l", p.selector, "-o", "json"}, io.MultiWriter(&out, received))
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return nil, received.Timeout(ctx, "the API server")
+	} else if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	var pods struct {
@@ -141,7 +146,8 @@ func (o Options) pods(kubectl []string, p place, items []item) []Pod {
 		if container != "" {
 			pod.Exec = append(pod.Exec, "-c", container)
 		}
-		if pod.Exec = append(pod.Exec, "--"); it.Status.Phase != "Running" {
+		pod.Exec = append(pod.Exec, "--")
+		if it.Status.Phase != "Running" {
 			pod.Problem = fmt.Sprintf("its pod %s is %s", pod.Name, cmp.Or(it.Status.Phase, "not running"))
 		} else if it.stopped(container) {
 			pod.Problem = fmt.Sprintf("the container %s of its pod %s is not running", container, pod.Name)

@@ -78,7 +78,8 @@ func (l *Live) Read(ctx context.Context, request Request) (*saved.Evidence, erro
 		return localdb.New(s), nil
 	})
 	intent := sync.OnceValues(func() (_ *ovnnb.Intent, err error) {
-		if e.Northbound, err = l.read(ctx, tables.NorthboundDB, local, tables.Northbound(request.Service)); err != nil {
+		e.Northbound, err = l.read(ctx, tables.NorthboundDB, local, tables.Northbound(request.Service))
+		if err != nil {
 			return nil, err
 		}
 		return e.Intent()
@@ -99,10 +100,12 @@ func (l *Live) Read(ctx context.Context, request Request) (*saved.Evidence, erro
 		return err
 	})
 	readers.Go(func() (err error) {
-		if e.Local, err = local(); err != nil {
+		e.Local, err = local()
+		if err != nil {
 			return err
 		}
-		if err = l.readBridge(ctx, e, request, intent); err != nil && noLocal != nil && ctx.Err() == nil {
+		err = l.readBridge(ctx, e, request, intent)
+		if err != nil && noLocal != nil && ctx.Err() == nil {
 			return fmt.Errorf("%w; also, %s", err, noLocal.Error())
 		}
 		return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"io"
 	"maps"
 	"net"
 	"slices"
@@ -28,13 +29,14 @@ const (
 
 // Read fills bridge from the management socket at path.
 func Read(ctx context.Context, path string, bridge *openflow.Bridge) error {
-	if err := read(ctx, path, bridge); err != nil {
-		return fmt.Errorf("read flows from %s: %w", path, errs.Socket(ctx, "ovs-vswitchd", err))
+	received := errs.NewMeter()
+	if err := read(ctx, path, bridge, received); err != nil {
+		return fmt.Errorf("read flows from %s: %w", path, errs.Socket(ctx, "ovs-vswitchd", received, err))
 	}
 	return nil
 }
 
-func read(ctx context.Context, path string, bridge *openflow.Bridge) error {
+func read(ctx context.Context, path string, bridge *openflow.Bridge, received io.Writer) error {
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
 	if err != nil {
 		return err
@@ -43,7 +45,7 @@ func read(ctx context.Context, path string, bridge *openflow.Bridge) error {
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 
 	// The transaction ids are unlike anything in a bucket, which unwrap relies on.
-	c := &client{conn: conn, messages: newFramer(conn), xid: 0x6f760000}
+	c := &client{conn: conn, messages: newFramer(io.TeeReader(conn, received)), xid: 0x6f760000}
 	if err := c.hello(); err != nil {
 		return err
 	}
@@ -51,7 +53,8 @@ func read(ctx context.Context, path string, bridge *openflow.Bridge) error {
 	// group that comes or goes meanwhile from looking like an orphan.
 	var listed []uint32
 	if bridge.Destinations == nil {
-		if listed, err = c.groupIDs(); err != nil {
+		listed, err = c.groupIDs()
+		if err != nil {
 			return err
 		}
 	}
@@ -121,7 +124,8 @@ func (c *client) exchange(handle func(message) error) error {
 	c.pending = c.pending[:0]
 	for err == nil {
 		var m message
-		if m, err = c.messages.next(); err != nil {
+		m, err = c.messages.next()
+		if err != nil {
 			break
 		}
 		switch m.kind() {
@@ -158,7 +162,8 @@ func (c *client) flows(d *decoder) error {
 		if err == nil && queued > 0 && size > 0 && queued+size > flowsPerBatch {
 			err, queued = c.exchange(decode), 0
 		}
-		if queued += size; size > 0 {
+		queued += size
+		if size > 0 {
 			c.request(multipartFlows, flowsRequest(uint8(table)))
 		}
 	}
@@ -184,7 +189,8 @@ func (c *client) groupIDs() (ids []uint32, err error) {
 		for entries := (cursor{rest: m.entries()}); entries.more(); {
 			entry := nextEntry(&entries, m.oversized())
 			entry.take(2)
-			if ids = append(ids, entry.u32()); entry.short {
+			ids = append(ids, entry.u32())
+			if entry.short {
 				return malformed("group statistics")
 			}
 		}

@@ -37,7 +37,8 @@ func (l lab) faultyPeer(name, target string, limit int64, hang bool) (path strin
 		}
 		go func() {
 			if _, err := io.CopyN(client, server, limit); err == nil {
-				if stall(); !hang {
+				stall()
+				if !hang {
 					client.Close()
 				}
 			}
@@ -77,15 +78,16 @@ func TestSourcesThatFail(t *testing.T) {
 		"unknown bridge":   {func(c *config) { c.Bridge = "br-typo" }, ovnverify.ErrWrongSource, []string{"br-typo", "br-int"}},
 		"old bridge":       {func(c *config) { c.Bridge = "br-old" }, ovnverify.ErrWrongSource, []string{"br-old", "OpenFlow 1.5"}},
 		"unknown chassis":  {func(c *config) { c.Chassis = "node9" }, ovnverify.ErrNoMatch, []string{"node9", "node1"}},
-		"database hangs":   {func(c *config) { c.NB = peer("a", "ovnnb_db.sock", 60000, true) }, context.DeadlineExceeded, []string{"OVN_Northbound", "stalled"}},
-		"database mute":    {func(c *config) { c.SB = peer("b", "ovnsb_db.sock", 0, true) }, context.DeadlineExceeded, []string{"OVN_Southbound"}},
+		"database hangs":   {func(c *config) { c.NB = peer("a", "ovnnb_db.sock", 60000, true) }, context.DeadlineExceeded, []string{"OVN_Northbound", "KiB came, and then nothing", "stalled"}},
+		"database mute":    {func(c *config) { c.SB = peer("b", "ovnsb_db.sock", 0, true) }, context.DeadlineExceeded, []string{"OVN_Southbound", "no answer"}},
 		"database closes":  {func(c *config) { c.NB = peer("c", "ovnnb_db.sock", 60000, false) }, ovnverify.ErrUnavailable, []string{"closed before the reply ended"}},
-		"bridge hangs":     {func(c *config) { c.Bridge = peer("d", "br-int.mgmt", 100000, true) }, context.DeadlineExceeded, []string{"read flows", "ovs-vswitchd"}},
+		"bridge hangs":     {func(c *config) { c.Bridge = peer("d", "br-int.mgmt", 100000, true) }, context.DeadlineExceeded, []string{"read flows", "97.7 KiB came", "ovs-vswitchd"}},
 		"bridge closes":    {func(c *config) { c.Bridge = peer("e", "br-int.mgmt", 100000, false) }, ovnverify.ErrUnavailable, []string{"closed before the reply ended"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			config := l.config()
-			if c.change(&config); errors.Is(c.is, context.DeadlineExceeded) {
+			c.change(&config)
+			if errors.Is(c.is, context.DeadlineExceeded) {
 				config.Timeout = 2 * time.Second
 			}
 			_, err := ovnverify.Check(t.Context(), config)
