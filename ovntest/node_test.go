@@ -8,11 +8,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ovnverify/ovnverify/internal/test/fixture"
 	"github.com/ovnverify/ovnverify/ovntest"
 )
 
 func TestPacketsShowTheirFate(t *testing.T) {
-	node := ovntest.Start(t, ovntest.Config{})
+	node := fixture.Node(t, ovntest.Config{})
 	node.AddServices(
 		ovntest.Service{Name: "demo/web", VIPs: map[string]string{
 			"172.30.0.1:80": "10.244.1.4:8080", "[fd02::1]:80": "[fd00:1::4]:8080", "172.30.0.2:80": "", "172.30.0.3": "10.244.1.4",
@@ -43,7 +44,7 @@ func TestPacketsShowTheirFate(t *testing.T) {
 }
 
 func TestPacketsReachTheGatewayRouter(t *testing.T) {
-	node := ovntest.Start(t, ovntest.Config{})
+	node := fixture.Node(t, ovntest.Config{})
 	vips := map[string]string{"192.0.2.1:80": "10.244.1.4:8080", "[2001:db8::1]:80": "[fd00:1::4]:8080"}
 	node.AddServices(ovntest.Service{Name: "demo/edge", Router: "GR_node1", VIPs: vips})
 	node.Sync()
@@ -54,7 +55,7 @@ func TestPacketsReachTheGatewayRouter(t *testing.T) {
 }
 
 func TestStaleRejectLastsUntilResume(t *testing.T) {
-	node := ovntest.Start(t, ovntest.Config{})
+	node := fixture.Node(t, ovntest.Config{})
 	node.StageStaleReject(ovntest.Service{Name: "demo/db", VIPs: map[string]string{"172.30.0.1:5432": "10.244.1.4:5432"}})
 	packet := ovntest.Packet{To: "172.30.0.1:5432"}
 	assert.True(t, node.Send(packet).Punted)
@@ -65,9 +66,12 @@ func TestStaleRejectLastsUntilResume(t *testing.T) {
 }
 
 func TestNothingOutlivesTheTest(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs OVN's daemons")
+	}
 	var node *ovntest.Node
 	t.Run("ends early", func(t *testing.T) {
-		node = ovntest.Start(t, ovntest.Config{})
+		node = fixture.Node(t, ovntest.Config{})
 		node.Restart(ovntest.Northd)
 		require.True(t, node.Running(ovntest.Northd))
 		t.Skip("leaving by Goexit, as a failure does")

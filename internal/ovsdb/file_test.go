@@ -18,6 +18,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+	"github.com/ovnverify/ovnverify/internal/test/fixture"
 	"github.com/ovnverify/ovnverify/ovnnb"
 	"github.com/ovnverify/ovnverify/ovntest"
 )
@@ -41,7 +42,7 @@ var edits = []string{
 }
 
 func TestFilesReadAsTheLiveServer(t *testing.T) {
-	node := ovntest.Start(t, ovntest.Config{})
+	node := fixture.Node(t, ovntest.Config{})
 	for _, clustered := range []bool{false, true} {
 		file, address := filepath.Join(node.Dir, "ovnnb_db.db"), node.NB
 		if clustered {
@@ -80,7 +81,7 @@ func TestFilesReadAsTheLiveServer(t *testing.T) {
 }
 
 func TestManyKindsOfRowsAreAllRead(t *testing.T) {
-	node := ovntest.Start(t, ovntest.Config{})
+	node := fixture.Node(t, ovntest.Config{})
 	for i := range 40 {
 		node.AddServices(ovntest.Service{Name: fmt.Sprint("demo/s", i), Options: map[string]string{"affinity_timeout": fmt.Sprint(i)}})
 		intent, err := ovnnb.Read(t.Context(), ovnnb.Config{Address: node.NB})

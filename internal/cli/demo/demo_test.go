@@ -10,6 +10,7 @@ import (
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/cli/demo"
+	"github.com/ovnverify/ovnverify/internal/test/fixture"
 	"github.com/ovnverify/ovnverify/ovntest"
 )
 
@@ -17,7 +18,7 @@ var update = flag.Bool("update", false, "replace the embedded capture")
 
 // TestDemoIsWhatARealNodeGives is also how "make demo" makes the capture.
 func TestDemoIsWhatARealNodeGives(t *testing.T) {
-	node := ovntest.Start(t, ovntest.Config{})
+	node := fixture.Node(t, ovntest.Config{})
 	node.AddServices(
 		ovntest.Service{Name: "default/kubernetes", VIPs: map[string]string{"172.30.0.1:443": "10.0.0.10:6443,10.0.0.11:6443,10.0.0.12:6443"}},
 		ovntest.Service{Name: "kube-system/dns", Protocol: "udp", VIPs: map[string]string{"172.30.0.10:53": "10.244.1.3:5353,10.244.2.3:5353"}},

@@ -40,7 +40,7 @@ var unusual = []string{
 }
 
 func TestDecoderAndParserAgree(t *testing.T) {
-	node := ovntest.Start(t, ovntest.Config{})
+	node := fixture.Node(t, ovntest.Config{})
 	node.StartRemote()
 	node.AddServices(ovntest.Service{
 		Name: "demo/web", SelectionFields: []string{"ip_src", "tp_dst"}, Options: map[string]string{"affinity_timeout": "60"},

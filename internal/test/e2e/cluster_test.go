@@ -78,7 +78,8 @@ func TestCluster(t *testing.T) {
 	postgres := service("postgres", "172.30.0.1:5432", "10.244.1.4:5432")
 	for _, name := range []string{"node1", "node2", "node10"} {
 		l := start(t, ovntest.Config{Name: name})
-		if pods[name] = l.enter(); name == "node2" {
+		pods[name] = l.enter()
+		if name == "node2" {
 			l.StageStaleReject(postgres)
 		} else {
 			l.add(postgres)

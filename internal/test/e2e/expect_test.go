@@ -52,7 +52,8 @@ func TestExpectations(t *testing.T) {
 	defer cancel()
 	tries := 0
 	err := ovnverify.WaitFor(bounded, func(ctx context.Context) error {
-		if tries++; tries == 2 {
+		tries++
+		if tries == 2 {
 			cancel()
 		}
 		return gone(ctx)

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/test/fixture"
 	"github.com/ovnverify/ovnverify/ovntest"
 )
 
@@ -70,7 +71,7 @@ func TestEachFault(t *testing.T) {
 		}},
 	}
 
-	node := ovntest.Start(t, ovntest.Config{Pods: 3})
+	node := fixture.Node(t, ovntest.Config{Pods: 3})
 	for _, family := range []struct{ vip, backends, bystander, its string }{
 		{"172.30.0.1:80", "10.244.1.4:8080,10.244.1.5:8080", "172.30.0.2:80", "10.244.1.5:81"},
 		{"[fd02::1]:80", "[fd00:1::4]:8080,[fd00:1::5]:8080", "[fd02::2]:80", "[fd00:1::5]:81"},

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/test/fixture"
 	"github.com/ovnverify/ovnverify/ovntest"
 )
 
@@ -53,7 +54,7 @@ type lab struct {
 
 func start(t *testing.T, config ovntest.Config) lab {
 	t.Helper()
-	return lab{ovntest.Start(t, config), t}
+	return lab{fixture.Node(t, config), t}
 }
 
 func service(name, vip, backends string) ovntest.Service {

@@ -93,9 +93,11 @@ func TestWatchStaysFlat(t *testing.T) {
 	checks, total := 0, effort(60, 1000)
 	for u := range ovnverify.Watch(t.Context(), ovnverify.WatchConfig{Config: l.config(), Interval: time.Nanosecond}) {
 		require.NoError(t, u.Err)
-		if checks++; checks == warmUp {
+		checks++
+		switch checks {
+		case warmUp:
 			startBytes, startDescriptors = held()
-		} else if checks == warmUp+total {
+		case warmUp + total:
 			bytes, descriptors := held()
 			t.Logf("over %d checks the heap went from %d to %d KiB", total, startBytes>>10, bytes>>10)
 			assert.Less(t, bytes, startBytes+256<<10)

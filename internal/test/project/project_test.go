@@ -35,7 +35,7 @@ func TestImportersLinkNothingOfTheCommand(t *testing.T) {
 // TestInstallAndImport publishes the working tree in a local git repository.
 // It fetches Ginkgo through the Go module proxy, so only "make test" runs it.
 func TestInstallAndImport(t *testing.T) {
-	if os.Getenv("OVNVERIFY_REQUIRE_OVN") == "" {
+	if testing.Short() || os.Getenv("OVNVERIFY_REQUIRE_OVN") == "" {
 		t.Skip(`"make test" runs this`)
 	}
 	dir, cache := t.TempDir(), strings.TrimSpace(run(t, ".", "go env GOMODCACHE"))
