@@ -68,6 +68,7 @@ Exit status: 0 ok, 1 broken, 2 could not run, 3 unknown (evidence is missing).`,
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	refuseUnknownTopics(root)
+	refuseRepeats(root)
 
 	err := root.ExecuteContext(ctx)
 	a.progress.clear()
@@ -77,8 +78,13 @@ Exit status: 0 ok, 1 broken, 2 could not run, 3 unknown (evidence is missing).`,
 	if errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted")
 	}
-	fmt.Fprintln(stderr, "ovnverify:", plaintext.Line(strings.Join(strings.Fields(err.Error()), " ")))
+	a.complain(err)
 	return exitCouldNot
+}
+
+func (a *app) complain(err error) {
+	a.progress.clear()
+	fmt.Fprintln(a.stderr, "ovnverify:", plaintext.Line(strings.Join(strings.Fields(err.Error()), " ")))
 }
 
 // refuseUnknownTopics mends cobra's own commands, which exit 0 on a mistyped argument.

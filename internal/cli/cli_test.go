@@ -4,7 +4,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"encoding/xml"
-	"flag"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/kballard/go-shellquote"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -21,49 +22,6 @@ import (
 	"github.com/ovnverify/ovnverify/internal/test/fixture"
 	"github.com/ovnverify/ovnverify/ovntest"
 )
-
-var update = flag.Bool("update", false, "rewrite the transcripts")
-
-func TestMain(m *testing.M) {
-	if filepath.Base(os.Args[0]) == "ovnverify" {
-		os.Exit(Main())
-	}
-	m.Run()
-}
-
-// A transcript is "$ ovnverify ARGS", each followed by its output, its
-// diagnostics marked with "! ", and "[exit N]".
-func TestTranscripts(t *testing.T) {
-	paths, err := filepath.Glob(filepath.Join(fixture.Root(), "internal/cli/testdata/*.txt"))
-	require.NoError(t, err)
-	require.NotEmpty(t, paths)
-	t.Chdir(filepath.Dir(fixture.Capture()))
-	t.Setenv("OVS_RUNDIR", "absent")
-	t.Setenv("OVN_RUNDIR", "absent")
-	t.Setenv("OVN_NB_DB", "")
-	t.Setenv("OVN_SB_DB", "")
-	for _, path := range paths {
-		want, err := os.ReadFile(path)
-		require.NoError(t, err)
-		var got strings.Builder
-		for line := range strings.Lines(string(want)) {
-			if args, ok := strings.CutPrefix(line, "$ ovnverify"); ok {
-				var stderr strings.Builder
-				got.WriteString(line)
-				status := Run(t.Context(), strings.Fields(args), &got, &stderr)
-				for line := range strings.Lines(stderr.String()) {
-					got.WriteString("! " + line)
-				}
-				got.WriteString("[exit " + string(rune('0'+status)) + "]\n\n")
-			}
-		}
-		if *update {
-			require.NoError(t, os.WriteFile(path, []byte(got.String()), 0o600))
-			continue
-		}
-		assert.Equal(t, string(want), got.String(), path)
-	}
-}
 
 func TestREADMEShowsTheRealDemo(t *testing.T) {
 	readme, err := os.ReadFile(filepath.Join(fixture.Root(), "README.md"))
@@ -99,7 +57,7 @@ func command(t *testing.T, node *ovntest.Node, args ...string) *exec.Cmd {
 }
 
 func TestLiveExitStatus(t *testing.T) {
-	node := ovntest.Start(t, ovntest.Config{})
+	node := fixture.Node(t, ovntest.Config{})
 	node.StageStaleReject(ovntest.Service{Name: "demo/db", VIPs: map[string]string{"172.30.0.1:5432": "10.244.1.4:5432"}})
 	expect := func(cmd *exec.Cmd, status int, says string) {
 		t.Helper()
@@ -123,7 +81,7 @@ func TestLiveExitStatus(t *testing.T) {
 }
 
 func TestWatchServesAndEndsCleanly(t *testing.T) {
-	node := ovntest.Start(t, ovntest.Config{})
+	node := fixture.Node(t, ovntest.Config{})
 	node.StageStaleReject(ovntest.Service{Name: "demo/db", VIPs: map[string]string{"172.30.0.1:5432": "10.244.1.4:5432"}})
 	cmd := command(t, node, "watch", "--listen=127.0.0.1:0", "--interval=10ms", "--settle=0s")
 	stderr, err := cmd.StderrPipe()
@@ -155,4 +113,33 @@ func TestWatchServesAndEndsCleanly(t *testing.T) {
 	after("finding cleared")
 	require.NoError(t, cmd.Process.Signal(syscall.SIGTERM))
 	assert.NoError(t, cmd.Wait())
+}
+
+// afterFirstSample runs a command line through --exec, and runs then as the
+// second sample begins. That one's read of the northbound database fails.
+func afterFirstSample(t *testing.T, node *ovntest.Node, then string, args ...string) (status int, output string) {
+	t.Helper()
+	const script = `case "$*" in *Load_Balancer*) mkdir "$0/read" 2>/dev/null || { %s; exit 1; };; esac; exec "$@"`
+	prefix := shellquote.Join("sh", "-c", fmt.Sprintf(script, then), t.TempDir())
+	cmd := command(t, node, append(args, "--settle=2s", "--exec", prefix)...)
+	out, _ := cmd.CombinedOutput()
+	return cmd.ProcessState.ExitCode(), string(out)
+}
+
+func TestWhatWasFoundOutlivesTheRun(t *testing.T) {
+	node := fixture.Node(t, ovntest.Config{})
+	node.StageStaleReject(ovntest.Service{Name: "demo/db", VIPs: map[string]string{"172.30.0.1:5432": "10.244.1.4:5432"}})
+	const fails, interrupts, found = "true", "kill -INT $PPID; exec sleep 60", "the last sample showed punted"
+
+	status, output := afterFirstSample(t, node, fails, "check")
+	assert.Equal(t, exitUnknown, status)
+	assert.Regexp(t, "(?s)"+found+".*Note: settling was cut short: read OVN_Northbound", output)
+
+	path := filepath.Join(t.TempDir(), "capture.tar.gz")
+	status, output = afterFirstSample(t, node, interrupts, "capture", path)
+	assert.Equal(t, exitCouldNot, status)
+	assert.Regexp(t, "(?s)Saved; the verdict is unknown.*interrupted", output)
+	var replayed strings.Builder
+	assert.Equal(t, exitUnknown, Run(t.Context(), []string{"check", "--from", path}, &replayed, io.Discard))
+	assert.Contains(t, replayed.String(), found)
 }

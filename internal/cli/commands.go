@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -37,10 +39,10 @@ func (a *app) checkCommand() *cobra.Command {
 	f.addLive(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		report, err := ovnverify.Check(cmd.Context(), f.Config)
-		if err != nil {
+		if report == nil {
 			return err
 		}
-		return a.printReport(o, report)
+		return cmp.Or(a.printReport(o, report), interruption(err))
 	}
 	return cmd
 }
@@ -63,10 +65,10 @@ func (a *app) explainCommand() *cobra.Command {
 	f.addLive(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		x, err := ovnverify.Explain(cmd.Context(), f.Config, args[0])
-		if err != nil {
+		if x == nil {
 			return err
 		}
-		return a.print(o, x, x.Verdict, func() testSuite { return reportSuite(x.Report) })
+		return cmp.Or(a.print(o, x, x.Verdict, func() testSuite { return reportSuite(x.Report) }), interruption(err))
 	}
 	return cmd
 }
@@ -90,21 +92,41 @@ output if the file is "-". It exits 0 once that is done, whatever the verdict.`,
 			if isTerminal(a.stdout) {
 				return errors.New("a capture is binary; redirect the output, or name a file")
 			}
-			_, err := ovnverify.Capture(cmd.Context(), f.Config, a.stdout)
-			return err
+			report, err := ovnverify.Capture(cmd.Context(), f.Config, a.stdout)
+			if report == nil {
+				return err
+			}
+			return a.warnIfCutShort(err)
 		}
 		report, err := ovnverify.CaptureFile(cmd.Context(), f.Config, args[0], *force)
-		if errors.Is(err, fs.ErrExist) {
+		if report == nil && errors.Is(err, fs.ErrExist) {
 			return fmt.Errorf("%w; choose another name, or pass --force", err)
-		} else if err != nil {
+		} else if report == nil {
 			return err
 		}
 		a.progress.clear()
 		fmt.Fprintln(a.stderr, plaintext.Line(fmt.Sprintf("Saved; the verdict is %s. To see it: %s",
 			report.Verdict, shellquote.Join("ovnverify", "check", "--from", args[0]))))
-		return nil
+		return a.warnIfCutShort(err)
 	}
 	return cmd
+}
+
+// interruption takes the error that came beside a report. Unless the user
+// ended the run, the report's note and its verdict say all that there is to say.
+func interruption(err error) error {
+	if errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil
+}
+
+// warnIfCutShort stands in for that note where no report is printed.
+func (a *app) warnIfCutShort(err error) error {
+	if err != nil && interruption(err) == nil {
+		a.complain(err)
+	}
+	return interruption(err)
 }
 
 func (a *app) clusterCommand() *cobra.Command {
@@ -130,15 +152,16 @@ TLS files are as the pods see them.`,
 	f.addFrom(cmd)
 	f.addLive(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if config.Config = f.Config; config.Parallel < 1 {
+		config.Config = f.Config
+		if config.Parallel < 1 {
 			return errors.New("--parallel must be at least 1")
 		}
 		config.Progress = func(done, total int) { a.progress.show(fmt.Sprintf("checked %d of %d nodes", done, total)) }
 		report, err := ovnverify.CheckCluster(cmd.Context(), config)
-		if err != nil {
+		if report == nil {
 			return err
 		}
-		return a.print(o, report, report.Verdict, func() testSuite { return clusterSuite(report) })
+		return cmp.Or(a.print(o, report, report.Verdict, func() testSuite { return clusterSuite(report) }), interruption(err))
 	}
 	return cmd
 }

@@ -41,7 +41,7 @@ func (f *nodeFlags) addLive(cmd *cobra.Command) {
 	flags.StringVar(&f.Bridge, "bridge", "", "integration bridge's `name` (default: ovn-controller's)")
 	flags.StringVarP(&f.TLS.PrivateKey, "private-key", "p", "", "`file` with the TLS private key")
 	flags.StringVarP(&f.TLS.Certificate, "certificate", "c", "", "`file` with the TLS certificate")
-	flags.StringVarP(&f.TLS.CACert, "ca-cert", "C", "", "`file` with the CA certificate")
+	flags.StringVarP(&f.TLS.CACert, "ca-cert", "C", "", "`file` with the CA certificate, or none to leave the server unverified")
 	flags.StringVar(&f.TLS.ServerName, "ssl-server-name", "", "`name` in the server's certificate, if not its address")
 	flags.BoolVar(&f.TLS.ChainOnly, "ssl-chain-only", false, "verify the server's certificate chain but not its name, as OVN's tools do")
 	flags.DurationVar(&f.Timeout, "timeout", ovnverify.DefaultTimeout, "limit on each read")

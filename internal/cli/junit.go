@@ -5,7 +5,6 @@ import (
 	"encoding/xml"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/ovnverify/ovnverify"
@@ -22,6 +21,8 @@ type testSuite struct {
 	Failures int        `xml:"failures,attr"`
 	Errors   int        `xml:"errors,attr"`
 	Cases    []testCase `xml:"testcase"`
+
+	named map[string]int // how often each name was asked for
 }
 
 type testCase struct {
@@ -40,7 +41,7 @@ type problem struct {
 
 func (s *testSuite) add(class, name string, verdict diff.Verdict, p problem) {
 	p.Message = plaintext.Line(p.Message)
-	c := testCase{Class: plaintext.Line(class), Name: plaintext.Line(name)}
+	c := testCase{Class: plaintext.Line(class), Name: s.uniqueName(plaintext.Line(name))}
 	switch verdict {
 	case diff.OK:
 		c.Output = p.Message
@@ -50,6 +51,20 @@ func (s *testSuite) add(class, name string, verdict diff.Verdict, p problem) {
 		c.Error, s.Errors = &p, s.Errors+1
 	}
 	s.Cases, s.Tests = append(s.Cases, c), s.Tests+1
+}
+
+// uniqueName numbers a name from its second use on, since Prow takes cases of
+// one name for tries of one test, and a failure among them for a flake. Errors
+// come first in a report, so they keep the name that the VIP has when healthy.
+func (s *testSuite) uniqueName(name string) string {
+	if s.named == nil {
+		s.named = map[string]int{}
+	}
+	s.named[name]++
+	if uses := s.named[name]; uses > 1 {
+		return s.uniqueName(fmt.Sprintf("%s (%d)", name, uses))
+	}
+	return name
 }
 
 func caseName(s diff.Subject) string {
@@ -90,14 +105,19 @@ func detail(f diff.Finding) string {
 
 func clusterSuite(r *ovnverify.ClusterReport) testSuite {
 	s := testSuite{Name: "ovnverify"}
-	for _, n := range r.Nodes {
-		var lines []string
-		for _, f := range r.Findings {
-			if slices.Contains(f.Nodes, n.Name) {
-				lines = append(lines, plaintext.Line(fmt.Sprintf("%s: %s: %s", f.Subject, f.Kind, f.Message)))
-			}
+	lines := map[string][]string{}
+	for _, f := range r.Findings {
+		line := plaintext.Line(fmt.Sprintf("%s: %s: %s", f.Subject, f.Kind, f.Message))
+		for _, node := range f.Nodes {
+			lines[node] = append(lines[node], line)
 		}
-		s.add("cluster", n.Name, n.Verdict, problem{string(n.Verdict), cmp.Or(n.Error, string(n.Verdict)), strings.Join(lines, "\n")})
+	}
+	for _, n := range r.Nodes {
+		message := cmp.Or(n.Error, string(n.Verdict))
+		if n.Verdict == diff.OK {
+			message = strings.Join(append([]string{message}, lines[n.Name]...), "; ") // a case that passes has no detail
+		}
+		s.add("cluster", n.Name, n.Verdict, problem{string(n.Verdict), message, strings.Join(lines[n.Name], "\n")})
 	}
 	return s
 }

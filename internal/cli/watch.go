@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"regexp"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -35,7 +36,8 @@ func (a *app) watchCommand() *cobra.Command {
 	f.addNode(cmd)
 	f.addLive(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		switch config.Config = f.Config; {
+		config.Config = f.Config
+		switch {
 		case config.Interval <= 0:
 			return errors.New("--interval must be more than 0s")
 		case config.KeepCaptures < 1:
@@ -82,14 +84,18 @@ type watchLog struct {
 	verdict diff.Verdict
 }
 
+// figures differ from one timeout to the next, while its cause is the same.
+var figures = regexp.MustCompile(`[\d.]+( [KM]iB| B|m?s)\b`)
+
 var levels = map[diff.Severity]slog.Level{diff.Error: slog.LevelError, diff.Warning: slog.LevelWarn, diff.Info: slog.LevelInfo}
 
 func (l *watchLog) write(ctx context.Context, u ovnverify.Update) {
 	if u.Err != nil {
-		if u.Err.Error() != l.failure {
+		failure := figures.ReplaceAllString(u.Err.Error(), "")
+		if failure != l.failure {
 			l.ErrorContext(ctx, "check failed", "error", u.Err)
 		}
-		l.failure, l.verdict = u.Err.Error(), ""
+		l.failure, l.verdict = failure, ""
 		return
 	}
 	for _, f := range u.Appeared {

@@ -5,7 +5,6 @@ package metrics
 import (
 	"fmt"
 	"net/http"
-	"strings"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -62,7 +61,8 @@ type Exporter struct {
 func (e *Exporter) Observe(u ovnverify.Update) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.err = u.Err; u.Err != nil {
+	e.err = u.Err
+	if u.Err != nil {
 		e.failures++
 	} else {
 		e.complete = u
@@ -143,7 +143,7 @@ func collectReport(r *diff.Report, open []diff.Finding, current bool, counts map
 		counts[series{f.Kind, f.Severity}]++
 		labels := [5]string{string(f.Kind), f.Service, f.Protocol, f.VIP, f.Datapath}
 		for i, label := range labels {
-			labels[i] = strings.ToValidUTF8(label, "?")
+			labels[i] = plaintext.Line(label)
 		}
 		if f.Severity == diff.Error && f.VIP != "" && len(listed) < mostVIPSeries && !listed[labels] {
 			listed[labels] = true

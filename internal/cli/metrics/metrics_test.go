@@ -88,3 +88,13 @@ func TestPromtoolAccepts(t *testing.T) {
 	out, err := cmd.CombinedOutput()
 	assert.NoError(t, err, "%s", out)
 }
+
+func TestLabelsCarryNoControlCharacters(t *testing.T) {
+	e, report := observed(t)
+	report.Findings[0].Service, report.Findings[0].Datapath = "a\x1b[2J\r\u009b", "b\x00\xff\u202e"
+	e.Observe(ovnverify.Update{Report: report, Open: report.Findings})
+	status, body := e.get(t, "/metrics")
+	assert.Equal(t, http.StatusOK, status)
+	assert.Contains(t, body, `service="a\\x1b[2J\\r\\u009b"`)
+	assert.NotRegexp(t, `[^\n -~]`, body)
+}

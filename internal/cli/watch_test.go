@@ -1,0 +1,34 @@
+package cli
+
+import (
+	"errors"
+	"log/slog"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/ovnverify/ovnverify"
+	"github.com/ovnverify/ovnverify/diff"
+)
+
+func TestWatchLogSaysEachThingOnce(t *testing.T) {
+	var text strings.Builder
+	log := watchLog{Logger: slog.New(slog.NewTextHandler(&text, nil))}
+	punt := []diff.Finding{{Kind: diff.Punted, Severity: diff.Error, Subject: diff.Subject{Service: "demo/web"}}}
+	broken := &diff.Report{Verdict: diff.Broken}
+	for _, u := range []ovnverify.Update{
+		{Report: broken, Appeared: punt, Capture: "saved.tar.gz"},
+		{Report: broken},
+		{Err: errors.New("1.2 MiB came in 30s")},
+		{Err: errors.New("980.5 KiB came in 29s")},
+		{Report: &diff.Report{Verdict: diff.OK}, Cleared: punt, CaptureErr: errors.New("disk full")},
+	} {
+		log.write(t.Context(), u)
+	}
+	for _, once := range []string{
+		`ERROR msg="finding appeared" kind=punted service=demo/web`, "verdict=broken", "path=saved.tar.gz", "check failed", "finding cleared", "verdict=ok", "disk full",
+	} {
+		assert.Equal(t, 1, strings.Count(text.String(), once), "%s in\n%s", once, &text)
+	}
+}
