@@ -66,9 +66,6 @@ func TestStaleRejectLastsUntilResume(t *testing.T) {
 }
 
 func TestNothingOutlivesTheTest(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it needs OVN's daemons")
-	}
 	var node *ovntest.Node
 	t.Run("ends early", func(t *testing.T) {
 		node = fixture.Node(t, ovntest.Config{})
@@ -77,7 +74,7 @@ func TestNothingOutlivesTheTest(t *testing.T) {
 		t.Skip("leaving by Goexit, as a failure does")
 	})
 	if node == nil {
-		t.Skip("OVN is not installed")
+		t.Skip("no node was started")
 	}
 	for _, daemon := range []ovntest.Daemon{
 		ovntest.NorthboundDB, ovntest.SouthboundDB, ovntest.LocalDB, ovntest.Northd, ovntest.Controller, ovntest.Switch,

@@ -3,8 +3,11 @@ package kubectl
 import (
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -32,4 +35,41 @@ func TestThePodAndContainerThatWorkAreChosen(t *testing.T) {
 		"exec -n ns crashing -c ovn-controller --",
 		"exec -n ns down -c ovnkube-controller --the container ovnkube-controller of its pod down is not running",
 	}, chosen)
+}
+
+// withKubectl returns options whose kubectl is a shell script.
+func withKubectl(t *testing.T, script string) Options {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "kubectl")
+	require.NoError(t, os.WriteFile(path, []byte("#!/bin/sh\n"+script), 0o700))
+	return Options{Kubectl: path, Timeout: time.Minute}
+}
+
+func TestForbiddenNamespacesArePassedOver(t *testing.T) {
+	o := withKubectl(t, `case "$*" in "--context prod get pods -n ovn-kubernetes "*) echo '{"items":[{"metadata":{"name":"pod"}}]}';; *) exit 1;; esac`)
+	o.Context = "prod"
+	pods, err := Pods(t.Context(), o)
+	require.NoError(t, err)
+	require.Len(t, pods, 1)
+	assert.Equal(t, []string{o.Kubectl, "--context", "prod", "exec", "-n", "ovn-kubernetes", "pod", "--"}, pods[0].Exec)
+	assert.Equal(t, "its pod pod is not running", pods[0].Problem)
+}
+
+func TestListingThatFailsSaysWhy(t *testing.T) {
+	for script, says := range map[string]string{
+		`echo '{"items":[]}'`:        "no pods match app=ovnkube-node in openshift-ovn-kubernetes",
+		`echo Forbidden >&2; exit 1`: "Forbidden",
+		`echo NAME READY`:            "not a list of pods",
+	} {
+		_, err := Pods(t.Context(), withKubectl(t, script))
+		require.ErrorContains(t, err, says)
+	}
+	stuck := withKubectl(t, `echo '{'; exec sleep 600`)
+	stuck.Timeout = time.Second
+	_, err := Pods(t.Context(), stuck)
+	require.ErrorContains(t, err, "2 B came")
+
+	t.Setenv("PATH", t.TempDir())
+	_, err = Pods(t.Context(), Options{})
+	assert.ErrorContains(t, err, "neither kubectl nor oc")
 }

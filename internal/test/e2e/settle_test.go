@@ -2,7 +2,9 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -154,4 +156,21 @@ func TestDatabaseThatDiesWhileAMismatchSettles(t *testing.T) {
 		}
 		l.Restart(ovntest.NorthboundDB)
 	}
+}
+
+func TestServiceCheckKeepsItsFirstLookIfTheWholeReadFails(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	l.StageStaleReject(service("web", "172.30.0.1:80", "10.244.1.4:80"))
+	config := l.config()
+	config.Service = "demo/web"
+	config.Exec = func(ctx context.Context, argv []string, stdout io.Writer) error {
+		if line := strings.Join(argv, " "); strings.Contains(line, `"table":"Load_Balancer"`) && !strings.Contains(line, config.Service) {
+			return errors.New("connection lost")
+		}
+		return l.exec(nil)(ctx, argv, stdout)
+	}
+	report, err := ovnverify.Check(t.Context(), config)
+	require.ErrorContains(t, err, "connection lost")
+	require.NotNil(t, report)
+	assert.Equal(t, []string{"unverified 172.30.0.1:80 GR_node1", "unverified 172.30.0.1:80 node1"}, warningsOf(report))
 }
