@@ -26,9 +26,9 @@ func Read(ctx context.Context, socket string) (*Dump, error) {
 
 // Parse reads the output of "ovs-ofctl dump-flows" and "dump-groups", in any
 // OpenFlow version's spelling, or raw OpenFlow 1.5 replies. One source may
-// hold both. Shell prompts, colours and Windows encodings do no harm; see
-// [Dump.Damage] for text that is cut or garbled. A source with two dumps of
-// the same flows is refused.
+// hold both. Prompts, margins, markup, colours and Windows encodings do no
+// harm; see [Dump.Damage] for text that is cut or garbled. A source with two
+// dumps of the same flows is refused.
 func Parse(sources ...io.Reader) (*Dump, error) {
 	bridge := openflow.NewBridge()
 	for _, source := range sources {

@@ -85,8 +85,19 @@ func (log *replay) standalone(schemaRecord gjson.Result, records *recordReader) 
 		if err != nil {
 			return err
 		}
+		if isSchema(transaction) {
+			return errs.Newf(errs.ErrMalformed, "record %d begins a second database; save each as a file of its own", records.count)
+		}
 		log.apply(transaction)
 	}
+}
+
+// isSchema looks only at the first key, which in a transaction is a table's name or begins with "_".
+func isSchema(record gjson.Result) bool {
+	for key := range record.ForEach {
+		return slices.Contains([]string{"name", "version", "cksum", "tables"}, key.Str)
+	}
+	return false
 }
 
 func (log *replay) clustered(header gjson.Result, records *recordReader) error {

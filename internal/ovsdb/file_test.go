@@ -145,6 +145,41 @@ func TestFilesThatPassedThroughATerminal(t *testing.T) {
 	}
 }
 
+func TestTextAroundADatabaseIsNoDamage(t *testing.T) {
+	good := records("JSON", schema, named("a"), named("b"))
+	for _, file := range []string{
+		good + "sh-5.1# exit\nRemoving debug pod ...\n", good + "[root@node1 ~]# ", "{code}\n" + strings.TrimSpace(good) + "{code}\n",
+		"$ oc exec nbdb -- cat ovnnb_db.db\nDefaulted container \"nbdb\"\n" + good, good + strings.Repeat("x", 100_000),
+	} {
+		s, err := ovsdb.ReadFile(strings.NewReader(file), tables.NorthboundDB, tables.Northbound(""))
+		require.NoError(t, err, file)
+		assert.Equal(t, "b", s.Rows("Load_Balancer")[0].String("name"))
+		assert.Empty(t, s.Notes)
+	}
+	for after, note := range map[string]string{"OVSDB JS": "torn", "\x00\x00\x00": "torn", " priority=0 actions=drop\n": "was passed over"} {
+		s, err := ovsdb.ReadFile(strings.NewReader(good+after), tables.NorthboundDB, tables.Northbound(""))
+		require.NoError(t, err, after)
+		assert.Contains(t, strings.Join(s.Notes, ""), note)
+	}
+}
+
+func TestDamageIsNamed(t *testing.T) {
+	start, first, last := records("JSON", schema), records("JSON", named("10.0.0.1")), records("JSON", named("10.20.30.40"))
+	for file, says := range map[string]string{
+		start + strings.Replace(first, "10.0.0.1", "100.0.0.12", 1) + last:       "--clean",
+		start + strings.Replace(first, "10.0.0.1", "1.0.0.1", 1) + last:          "--clean",
+		start + first + strings.Replace(last, "10.20.30.40", "100.0.0.1", 1):     "--clean",
+		start + first[:len(first)-9] + "\n" + last:                               "copy it again",
+		start + first + "[snip]\n" + last:                                        "other text comes before it",
+		start + first + records("JSON", `{"name":"OVN_Southbound","tables":{}}`): "second database",
+		first + last: "beginning is cut off",
+	} {
+		_, err := ovnnb.Parse(strings.NewReader(file))
+		require.ErrorIs(t, err, errs.ErrMalformed, file)
+		assert.ErrorContains(t, err, says, file)
+	}
+}
+
 func TestAddresses(t *testing.T) {
 	for address, want := range map[string]string{
 		"unix:/run/a.sock": "[unix:/run/a.sock]",

@@ -43,21 +43,19 @@ func EachLine(r io.Reader, visit func(Line) error) error {
 	var l Line
 	scanner := bufio.NewScanner(Decode(r))
 	scanner.Buffer(make([]byte, 64<<10), MaxLine)
+	searched := 0 // of a long line, which would otherwise be searched again at each read
 	scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		end := bytes.IndexByte(data, '\n')
-		if end < 0 {
-			end = len(data)
-		}
-		next := end + 1
-		if cr := bytes.IndexByte(data[:end], '\r'); cr >= 0 && cr < end-1 {
-			end, next = cr, cr+1
-		}
-		l.Ended = next <= len(data)
-		if l.Ended {
+		end, next := lineBreak(data, searched)
+		l.Ended = end >= 0
+		switch {
+		case l.Ended:
+			searched = 0
 			return next, data[:end], nil
-		} else if atEOF && len(data) > 0 {
+		case atEOF && len(data) > 0:
+			searched = 0
 			return len(data), data, nil
 		}
+		searched = max(len(data)-1, 0)
 		return 0, nil, nil
 	})
 	for scanner.Scan() {
@@ -74,6 +72,21 @@ func EachLine(r io.Reader, visit func(Line) error) error {
 		return errs.Newf(errs.ErrLimit, "line %d is longer than %d MiB", l.Number+1, MaxLine>>20)
 	}
 	return scanner.Err()
+}
+
+// lineBreak finds the first LF, CRLF or CR at or after from. end is -1 if there is none.
+func lineBreak(data []byte, from int) (end, next int) {
+	end = len(data)
+	if lf := bytes.IndexByte(data[from:], '\n'); lf >= 0 {
+		end = from + lf
+	}
+	if cr := bytes.IndexByte(data[from:end], '\r'); cr >= 0 && from+cr < end-1 {
+		end = from + cr
+	}
+	if end == len(data) {
+		return -1, 0
+	}
+	return end, end + 1
 }
 
 // EachText is EachLine for a visitor that needs only the text, and cannot fail.

@@ -201,11 +201,19 @@ func stalled(err error) bool {
 	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
 }
 
+// doubtShortGroups marks the groups that came with fewer buckets than their statistics have.
+func doubtShortGroups(bridge *openflow.Bridge, counts map[uint32]int) {
+	for id, g := range bridge.Groups {
+		g.MaybeCut = g.MaybeCut || len(g.Buckets) < counts[id]
+	}
+}
+
 func (n *Node) readGroups(ctx context.Context, name string, bridge *openflow.Bridge, intended int) error {
 	counts, err := n.bucketCounts(ctx, name)
 	if err != nil {
 		return err
 	}
+	defer doubtShortGroups(bridge, counts)
 	largest := intended
 	for _, count := range counts {
 		largest = max(largest, count)

@@ -88,9 +88,9 @@ func surveyText(m *member, r io.Reader, isLog bool) error {
 		log.Add(line)
 	})
 	m.contents, m.log = dump.Contents(), log.Lines()
-	// A log quotes flows too, but a paste that begins with one announces its dump.
-	if isLog && !m.contents.Announced {
-		m.contents = text.Contents{}
+	// A log quotes flows too, but a paste that begins with one announces its dump, or has all of it.
+	if c := m.contents; isLog && !c.Announced && (!c.Logical || !c.TableZero) {
+		m.contents = text.Contents{Excerpt: c.Excerpt || c.Logical || c.Groups}
 	}
 	return err
 }

@@ -55,7 +55,9 @@ func lines(text string) iter.Seq[line] {
 				if i == 0 {
 					continue
 				}
-				if !yield(classify(strings.TrimSpace(text[start:at[0]]))) {
+				l := classify(strings.TrimSpace(text[start:at[0]]))
+				l.ended = true
+				if !yield(l) {
 					return
 				}
 				start = at[0]

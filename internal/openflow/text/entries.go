@@ -97,7 +97,7 @@ func (p *parser) group(line string) (*openflow.Group, error) {
 	parts := strings.Split(line, ",bucket=")
 	g := &openflow.Group{Buckets: make([]openflow.Bucket, len(parts)-1)}
 	for term := range terms(parts[0]) {
-		ok := true
+		var ok bool
 		switch name, value := split(term); name {
 		case "group_id":
 			g.ID, ok = number[uint32](value)

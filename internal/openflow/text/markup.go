@@ -9,7 +9,7 @@ import (
 // ovs-ofctl prints no "&", "<" or "\" outside port names, so undoing what a web
 // page, JSON or Markdown did with them cannot change a flow.
 var (
-	htmlTag     = regexp.MustCompile(`(?i)</?(a|b|i|p|br|tt|td|tr|li|em|div|pre|code|font|span|mark|strong)( [^<>]*)?/?>`)
+	htmlTag     = regexp.MustCompile(`(?i)</?(a|b|i|p|br|tt|td|tr|li|em|div|pre|code|font|span|mark|strong)( [\w-]+=[^<>]*)? ?/?>`)
 	backslashes = strings.NewReplacer(
 		`\u003e`, ">", `\u003E`, ">", `\u003d`, "=", `\n`, " ", `\r`, " ", `\t`, " ", `\"`, `"`, `\/`, "/",
 		`\_`, "_", `\[`, "[", `\]`, "]", `\(`, "(", `\)`, ")", `\>`, ">", `\-`, "-", `\+`, "+", `\.`, ".", `\=`, "=")
@@ -44,6 +44,13 @@ var (
 // does not stand for something that was left out.
 func harmless(trailer string) bool {
 	return trailer == "" || closing.MatchString(trailer) || pointer.MatchString(trailer) && !hasEllipsis(trailer)
+}
+
+// marksGap reports whether a line after a dump's end says that more followed.
+// Other words there are most often just words.
+func marksGap(text string) bool {
+	bracketed := strings.IndexByte("[<(", text[0]) >= 0 && strings.IndexByte("]>)", text[len(text)-1]) >= 0
+	return hasEllipsis(text) || bracketed && !harmless(text)
 }
 
 func hasEllipsis(text string) bool {

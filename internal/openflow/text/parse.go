@@ -1,6 +1,7 @@
 package text
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -28,6 +29,12 @@ type parser struct {
 	first *openflow.Flow
 	// cutFlow is set while the latest flow is one that cannot be read.
 	cutFlow bool
+	// resorted is set if the flows do not come table by table, so that a cut
+	// at either end may have taken from any table.
+	resorted  bool
+	lastTable uint8
+	// The gap marks just before the first flow and after the latest.
+	markedStart, markedEnd string
 
 	badGroups tally
 	// lastGroup is the latest group, if it could be read.
@@ -57,12 +64,14 @@ func (p *parser) line(l line) error {
 		p.groupRun.interruption, p.groupRun.sawHeader = "", true
 	case l.kind == groupLine && !p.SkipGroups:
 		return p.addGroup(l)
-	case l.kind == decodeErrorLine && !p.SkipGroups:
+	case l.kind == decodeErrorLine:
+		p.flowRun.interrupt(l, "flow")
 		p.unreadableGroup(l, errors.New("ovs-ofctl printed a decode error, as it does for a group of over 64 KiB"))
 	case l.kind == commandLine && dumpCommand.MatchString(l.text):
 		p.flowRun.interrupt(l, "flow")
 		p.groupRun.interruption, p.lastGroup = "", nil
 	case l.kind == otherLine, l.kind == commandLine:
+		p.besideFlows(l)
 		p.flowRun.interrupt(l, "flow")
 		p.afterGroup(l)
 	}
@@ -89,6 +98,7 @@ func (p *parser) addFlow(l line) error {
 		p.flowRun.interruption = fmt.Sprintf("line %d: %v", l.number, err)
 		return nil
 	}
+	p.resorted, p.lastTable = p.resorted || f.Table < p.lastTable, f.Table
 	if p.Seen != nil {
 		p.Seen(f)
 	}
@@ -101,6 +111,19 @@ func (p *parser) addFlow(l line) error {
 		p.bridge.Add(f)
 	}
 	return nil
+}
+
+// besideFlows takes a line that is no entry, to see if it marks a cut at an end of the dump.
+func (p *parser) besideFlows(l line) {
+	mark := ""
+	if marksGap(l.text) {
+		mark = fmt.Sprintf("line %d: %.30q", l.number, l.text)
+	}
+	if p.flowRun.entries == 0 {
+		p.markedStart = mark
+	} else if p.flowRun.interruption == "" {
+		p.markedEnd = mark
+	}
 }
 
 func (p *parser) repeats(f *openflow.Flow) bool {
@@ -149,22 +172,19 @@ func (p *parser) addGroup(l line) error {
 	return nil
 }
 
-// afterGroup takes a line that is no entry. Words after the last group are
-// most often just words, unless they look like its rest, or a mark for it.
+// afterGroup takes a line that is no entry, but may be the rest of a group or a mark for it.
 func (p *parser) afterGroup(l line) {
 	follows := p.lastGroup != nil && p.groupRun.interruption == ""
-	if follows && (strings.Contains(l.text, "bucket") || strings.Contains(l.text, "actions=") || hasEllipsis(l.text) || isBracketed(l.text)) {
+	if follows && (strings.Contains(l.text, "bucket") || strings.Contains(l.text, "actions=") || marksGap(l.text)) {
 		p.lastGroup.MaybeCut = true
 	}
 	p.groupRun.interrupt(l, "group")
 }
 
-func isBracketed(text string) bool {
-	return strings.IndexByte("[<(", text[0]) >= 0 && strings.IndexByte("]>)", text[len(text)-1]) >= 0 && !harmless(text)
-}
-
 func (p *parser) unreadableGroup(l line, err error) {
-	p.badGroups.add(fmt.Sprintf("line %d: %v", l.number, err))
+	if !p.SkipGroups {
+		p.badGroups.add(fmt.Sprintf("line %d: %v", l.number, err))
+	}
 }
 
 func (p *parser) damage(format string, args ...any) {
@@ -189,6 +209,10 @@ func (p *parser) finishFlows() {
 		p.garbled(unreadable, r.gaps.count, r.gaps.first)
 	case r.trailers.count > 0 && !onlyLastTrailed && !r.allTrailed():
 		p.garbled(unreadable, r.trailers.count, r.trailers.first)
+	case p.resorted && p.cutFlow:
+		p.garbled("the flow dump is sorted, and cut off in the middle of a flow (%s)", r.interruption)
+	case p.resorted && p.markedStart+p.markedEnd != "":
+		p.garbled("the flow dump is sorted, and some of its lines are left out (%s)", cmp.Or(p.markedEnd, p.markedStart))
 	case p.cutFlow:
 		p.damage("the flow dump is cut off in the middle of a flow (%s)", r.interruption)
 	case p.flowsHave && !p.flowsDone:

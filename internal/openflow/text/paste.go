@@ -32,7 +32,8 @@ func Parse(r io.Reader, bridge *openflow.Bridge, options Options) error {
 	p.excerpts.excerpt = true
 	err := savedtext.EachLine(r, func(saved savedtext.Line) error {
 		for l := range lines(saved.Text) {
-			l.number, l.ended = options.LinesBefore+saved.Number, saved.Ended
+			l.number = options.LinesBefore + saved.Number
+			l.ended = l.ended || saved.Ended || strings.HasSuffix(saved.Text, ">") // a tag ends it too
 			if err := p.line(l); err != nil {
 				return fmt.Errorf("line %d: %w", l.number, err)
 			}

@@ -78,7 +78,10 @@ type Survey struct {
 // dump: a text of mostly such lines, a whole integration bridge, or its groups.
 func (s *Survey) Contents() Contents {
 	c := s.contents
-	if s.bare > 0 || 2*s.entries > s.lines || c.Logical && c.TableZero || s.groups > 0 && c.Protocol != "" {
+	switch {
+	case 2*s.entries > s.lines, c.Logical && c.TableZero, s.groups > 0 && c.Protocol != "":
+		return c
+	case s.bare > 0 && (c.Announced || c.Logical || c.Groups):
 		return c
 	}
 	return Contents{Excerpt: c.Logical || c.Groups}

@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"fmt"
+	"html"
 	"io"
 	"io/fs"
 	"os"
@@ -86,6 +87,8 @@ func TestEverySourceGivesTheSameFindings(t *testing.T) {
 	for name, evidence := range map[string]files{
 		"session":          saved.but(files{"flows": session, "groups": ""}),
 		"margins":          saved.but(files{"flows": margin("    17\t", saved["flows"]), "groups": margin("2026-01-01T10:00:00.1234567Z ", saved["groups"])}),
+		"ticket":           saved.but(files{"flows": strings.Repeat("Other output.\n", 9000) + margin("[pod/a/b] ", saved["flows"]), "groups": "{code}" + html.EscapeString(strings.TrimSpace(saved["groups"])) + "{code}"}),
+		"prompts":          saved.but(files{"nb": "$ cat ovnnb_db.db\n" + saved["nb"] + "$ exit\n"}),
 		"folder":           saved,
 		"capture":          {"bug 123.dat": capture.String()},
 		"sos report":       {"sosreport.tar.xz": compress(t, "xz", report.tar(t))},

@@ -92,8 +92,26 @@ func TestExecReadsALargeBridgeTableByTable(t *testing.T) {
 func TestExecThatLosesOutputRaisesNoAlarm(t *testing.T) {
 	l := start(t, ovntest.Config{})
 	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"))
-	lossy := ovnverify.Command(append(l.enter(), "sh", "-c", `case "$*" in *dump-flows*) "$@" | grep -v 'reply' | head -n 200;; *) "$@";; esac`, "sh")...)
-	assert.Equal(t, diff.Unknown, check(t, ovnverify.Config{Exec: lossy, Settle: ovnverify.OneSample}).Verdict)
+	for _, filter := range []string{"grep -v reply | head -n 200", "grep -v group:"} {
+		lossy := ovnverify.Command(append(l.enter(), "sh", "-c", `case "$*" in *dump-flows*) "$@" | `+filter+`;; *) "$@";; esac`, "sh")...)
+		report := check(t, ovnverify.Config{Exec: lossy, Settle: ovnverify.OneSample})
+		assert.Equal(t, diff.Unknown, report.Verdict, filter)
+		assert.Contains(t, report.String(), "lost on its way", filter)
+	}
+}
+
+func TestExecFindsAFaultWhileALearnedFlowExpires(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"))
+	l.remove(l.vipFlow("node1", "172.30.0.1:80"))
+	l.OFCtl("add-flow", "br-int", "table=200,idle_timeout=600,actions=drop")
+	expiring := func(ctx context.Context, argv []string, stdout io.Writer) error {
+		if slices.Contains(argv, "dump-flows") {
+			l.OFCtl("del-flows", "br-int", "table=200")
+		}
+		return l.exec(nil)(ctx, argv, stdout)
+	}
+	assert.Equal(t, []string{"flow-missing 172.30.0.1:80 node1"}, errorsOf(check(t, ovnverify.Config{Exec: expiring, Settle: ovnverify.OneSample})))
 }
 
 func TestExecKeepsDatabaseTextFromTheShell(t *testing.T) {

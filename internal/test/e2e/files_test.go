@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"archive/tar"
-	"archive/zip"
 	"bytes"
 	"compress/gzip"
 	"io"
@@ -16,6 +14,7 @@ import (
 
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/test/fixture"
 )
 
 // files are contents by path.
@@ -47,30 +46,17 @@ func (f files) but(changes files) files {
 
 func (f files) folder(t *testing.T) string {
 	t.Helper()
-	dir := t.TempDir()
-	for name, content := range f {
-		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
-		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
-	}
-	return dir
+	return fixture.Files(f).Folder(t)
 }
 
 func (f files) tar(t *testing.T) string {
 	t.Helper()
-	var out bytes.Buffer
-	archive := tar.NewWriter(&out)
-	require.NoError(t, archive.AddFS(os.DirFS(f.folder(t))))
-	require.NoError(t, archive.Close())
-	return out.String()
+	return fixture.Files(f).Tar(t)
 }
 
 func (f files) zip(t *testing.T) string {
 	t.Helper()
-	var out bytes.Buffer
-	archive := zip.NewWriter(&out)
-	require.NoError(t, archive.AddFS(os.DirFS(f.folder(t))))
-	require.NoError(t, archive.Close())
-	return out.String()
+	return fixture.Files(f).Zip(t)
 }
 
 func compress(t *testing.T, format, content string) string {
