@@ -173,6 +173,7 @@ func TestDamageIsNamed(t *testing.T) {
 		start + first + "[snip]\n" + last:                                        "other text comes before it",
 		start + first + records("JSON", `{"name":"OVN_Southbound","tables":{}}`): "second database",
 		first + last: "beginning is cut off",
+		strings.ReplaceAll(start+first, "\n", "\r"): "CR alone",
 	} {
 		_, err := ovnnb.Parse(strings.NewReader(file))
 		require.ErrorIs(t, err, errs.ErrMalformed, file)

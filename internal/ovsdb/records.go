@@ -94,6 +94,8 @@ func (r *recordReader) header() (string, error) {
 		blank := len(bytes.TrimSpace(line)) == 0
 		switch {
 		case blank:
+		case IsFile(line) && bytes.Contains(line, []byte("\r{")):
+			return "", errs.Newf(errs.ErrMalformed, "the file's lines end in CR alone; convert them to LF, or use the original file")
 		case atEnd && startsHeader(line), r.count > 1 && line[0] == 0: // a crash can leave zeros
 			return "", errTorn
 		case IsFile(line) && (r.count == 1 || !sawText):

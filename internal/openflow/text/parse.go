@@ -37,6 +37,7 @@ type parser struct {
 	markedStart, markedEnd string
 
 	badGroups tally
+	undecoded bool // ovs-ofctl printed a decode error
 	// lastGroup is the latest group, if it could be read.
 	lastGroup *openflow.Group
 	// trailedGroups are followed by words on their line.
@@ -62,11 +63,12 @@ func (p *parser) line(l line) error {
 	case l.kind == groupHeader:
 		// Groups are often asked for one by one, with anything in between.
 		p.groupRun.interruption, p.groupRun.sawHeader = "", true
+		p.undecoded = p.undecoded || strings.Contains(l.text, "decode error")
 	case l.kind == groupLine && !p.SkipGroups:
 		return p.addGroup(l)
 	case l.kind == decodeErrorLine:
 		p.flowRun.interrupt(l, "flow")
-		p.unreadableGroup(l, errors.New("ovs-ofctl printed a decode error, as it does for a group of over 64 KiB"))
+		p.undecoded = true
 	case l.kind == commandLine && dumpCommand.MatchString(l.text):
 		p.flowRun.interrupt(l, "flow")
 		p.groupRun.interruption, p.lastGroup = "", nil
@@ -154,7 +156,7 @@ func (p *parser) addGroup(l line) error {
 	}
 	p.lastGroup = nil
 	if err != nil {
-		p.unreadableGroup(l, err)
+		p.badGroups.add(fmt.Sprintf("line %d: %v", l.number, err))
 		return nil
 	}
 	p.lastGroup, g.MaybeCut = g, !l.ended && trailer == ""
@@ -179,12 +181,6 @@ func (p *parser) afterGroup(l line) {
 		p.lastGroup.MaybeCut = true
 	}
 	p.groupRun.interrupt(l, "group")
-}
-
-func (p *parser) unreadableGroup(l line, err error) {
-	if !p.SkipGroups {
-		p.badGroups.add(fmt.Sprintf("line %d: %v", l.number, err))
-	}
 }
 
 func (p *parser) damage(format string, args ...any) {
@@ -225,13 +221,16 @@ func (p *parser) finishGroups() {
 	for _, g := range p.trailedGroups {
 		g.MaybeCut = g.MaybeCut || !r.allTrailed()
 	}
+	if p.undecoded && !p.SkipGroups {
+		p.damage("some groups cannot be read: ovs-ofctl printed a decode error, as it does for a group of over 64 KiB")
+	}
 	switch {
 	case p.badGroups.count > 0:
 		for _, g := range p.groups {
 			g.MaybeCut = g.MaybeCut || p.badGroups.count > 1 // wrapped lines can end between buckets
 		}
 		p.damage("%d of the groups cannot be read (%s)", p.badGroups.count, p.badGroups.first)
-	case r.gaps.count > 0:
+	case r.gaps.count > 0 && !p.undecoded:
 		p.damage("%d of the group dump's lines cannot be read, as when a terminal wraps lines or some are left out (%s)", r.gaps.count, r.gaps.first)
 	}
 	maps.Copy(p.bridge.Groups, p.groups)

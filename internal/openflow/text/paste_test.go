@@ -163,6 +163,12 @@ func TestAGroupThatWasNotReadIsLeftOut(t *testing.T) {
 	assert.IsType(t, openflow.Opaque(""), g.Buckets[0].Actions[0], "a mark that was not read is not an absent one")
 }
 
+func TestADecodeErrorInAHeaderIsNamed(t *testing.T) {
+	text := eachLine("N#:LINE")(strings.TrimSpace(groupsHead) + " ***decode error: OFPGMFC_BAD_BUCKET***\n" + strings.Repeat("00000000  06 13 ca f8\n", 9))
+	assert.True(t, StartsDump([]byte(text)))
+	assert.Contains(t, strings.Join(parse(t, text).Damage, ""), "64 KiB")
+}
+
 func TestWhatIsPassedOverIsNoted(t *testing.T) {
 	var notes []string
 	text := "# ovs-ofctl dump-flows br-ex\n priority=0 actions=NORMAL\n# ovs-ofctl dump-flows br-int \\\n | grep table=8\n table=8, priority=1 actions=drop\n" +

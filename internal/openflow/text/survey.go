@@ -116,7 +116,8 @@ func (s *Survey) count(bare bool) {
 }
 
 func (s *Survey) header(l line) {
-	s.count(strings.HasPrefix(l.text, "OFPST_") || strings.HasPrefix(l.text, "NXST_"))
+	// A decode error is followed by the reply in hexadecimal, and perhaps by no entry.
+	s.count(strings.HasPrefix(l.text, "OFPST_") || strings.HasPrefix(l.text, "NXST_") || strings.Contains(l.text, "decode error"))
 	c := &s.contents
 	c.Flows, c.Groups, c.Announced = c.Flows || l.kind == flowHeader, c.Groups || l.kind == groupHeader, true
 	if _, version, ok := strings.Cut(l.text, "(OF"); c.Protocol == "" && ok {
