@@ -42,11 +42,12 @@ type Node struct {
 	t       TB
 	install installation
 	central *Node // where the northbound and southbound servers and northd run
+	remote  *Node
 	subnet  int
 	pods    int
 	daemons map[Daemon]*process
-	// pcapRead is how much of each pod's traffic has been seen.
-	pcapRead []int64
+	// pcapRead is how much of each port's traffic has been seen.
+	pcapRead map[string]int64
 }
 
 // patience bounds every wait. It is long because a node may hold 25,000 Services.
@@ -61,7 +62,7 @@ func Start(t TB, config Config) *Node {
 	} else if err != nil {
 		t.Skipf("%v; \"make test\" in ovnverify fetches it, or set OVNVERIFY_OVN_PREFIX", err)
 	}
-	if config.Pods < 0 || config.Pods > 250 || config.Name == remoteName {
+	if config.Pods < 0 || config.Pods > mostPods || config.Name == remoteName {
 		t.Fatalf("ovntest: a node has at most 250 pods and is not named %q; got %+v", remoteName, config)
 	}
 
@@ -85,6 +86,7 @@ func (n *Node) StartRemote() *Node {
 	remote.startChassis()
 	n.wireTo(remote, "pstream=punix:")
 	remote.wireTo(n, "stream=unix:")
+	n.remote = remote
 	return remote
 }
 
@@ -96,7 +98,7 @@ func newNode(t TB, install installation, name string, subnet, pods int) *Node {
 		t.Fatalf("ovntest: %v", err)
 	}
 	n := &Node{Name: name, Dir: dir, t: t, install: install, subnet: subnet, pods: pods, daemons: map[Daemon]*process{}}
-	n.pcapRead = make([]int64, pods)
+	n.pcapRead = map[string]int64{}
 	n.OVS = "unix:" + n.path("db.sock")
 	t.Cleanup(n.close)
 	return n

@@ -2,7 +2,6 @@ package ovntest
 
 import (
 	"cmp"
-	"fmt"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -10,7 +9,7 @@ import (
 	"strings"
 )
 
-// A Packet opens a connection from one of the node's pods.
+// A Packet opens a connection from one of the node's pods, or from outside.
 type Packet struct {
 	// To is the destination, such as "172.30.0.1:80" or "[fd02::1]:80".
 	To string
@@ -20,6 +19,8 @@ type Packet struct {
 	Pod int
 	// SourcePort takes part in the choice of a backend. The default is 40000.
 	SourcePort int
+	// FromOutside makes the outside network's client the sender, for [Node.RoundTrip].
+	FromOutside bool
 }
 
 // A Fate is what the datapath really did with a connection.
@@ -50,34 +51,73 @@ var protocolNumber = map[string]uint8{"tcp": 6, "udp": 17, "sctp": 132}
 // original tuple empty, and calls a healthy VIP unbalanced.
 func (n *Node) Send(p Packet) Fate {
 	n.t.Helper()
+	request := n.opening(p)
+	if p.FromOutside {
+		n.t.Fatalf("ovntest: Send is for pods; use RoundTrip for a connection from outside")
+	}
+	n.forgetConnections()
+	arrived := n.viaRouter(request, "syn")
+	fate := Fate{Backend: n.translation(request.to)}
+	if !fate.Backend.IsValid() {
+		fate.Punted = strings.Contains(n.Control(Switch, "dpctl/dump-flows"), "controller(")
+	}
+	i := slices.IndexFunc(arrived, func(f frame) bool { return f.to == cmp.Or(fate.Backend, request.to) })
+	if i < 0 {
+		return fate
+	}
+	got := arrived[i]
+	fate.Pod, fate.SourceNAT = got.port, got.from.Addr() != request.from.Addr()
+	fate.Established = slices.Contains(n.viaRouter(got.reversed(), "syn|ack"), request.reversed()) &&
+		slices.Contains(n.viaRouter(request, "ack"), got)
+	return fate
+}
+
+// opening returns p's first segment, without MACs.
+func (n *Node) opening(p Packet) frame {
+	n.t.Helper()
 	protocol := cmp.Or(p.Protocol, "tcp")
 	to, err := netip.ParseAddrPort(p.To)
 	if err != nil || protocolNumber[protocol] == 0 || p.Pod < 0 || p.Pod >= n.pods {
 		n.t.Fatalf("ovntest: cannot send %+v: it needs an address with a port, a known protocol and one of %d pods", p, n.pods)
 	}
-	client := n.Pod(p.Pod).IPv4
+	pod := n.Pod(p.Pod)
+	port, client := pod.Name, Host{pod.IPv4, pod.IPv6}
+	if p.FromOutside {
+		if !n.central.hasOutside() {
+			n.t.Fatalf("ovntest: cannot send %+v before AddOutside", p)
+		}
+		port, client = outsidePort, outsideHost(clientHost)
+	}
+	from := client.IPv4
 	if to.Addr().Is6() {
-		client = n.Pod(p.Pod).IPv6
+		from = client.IPv6
 	}
-	request := segment{p.Pod, netip.AddrPortFrom(client, uint16(cmp.Or(p.SourcePort, 40000))), to}
+	return frame{port: port, protocol: protocol, from: netip.AddrPortFrom(from, uint16(cmp.Or(p.SourcePort, 40000))), to: to}
+}
 
-	n.Control(Switch, "dpctl/ct-disable-tcp-seq-chk") // injected segments have no sequence numbers
-	n.Control(Switch, "revalidator/purge")
-	n.Control(Switch, "dpctl/flush-conntrack")
-	arrived := n.inject(request, protocol, "syn")
-	fate := Fate{Backend: n.translation(to)}
-	if !fate.Backend.IsValid() {
-		fate.Punted = strings.Contains(n.Control(Switch, "dpctl/dump-flows"), "controller(")
+func (f frame) reversed() frame {
+	f.from, f.to = f.to, f.from
+	return f
+}
+
+// viaRouter sends a segment from a pod to its router, and returns, without
+// their MACs, those that pods then received.
+func (n *Node) viaRouter(f frame, tcpFlags string) (arrived []frame) {
+	n.t.Helper()
+	for i := range n.pods {
+		if n.podName(i) == f.port {
+			f.srcMAC, f.dstMAC = mac(n.subnet, firstPodHost+i), mac(n.subnet, 1)
+		}
 	}
-	i := slices.IndexFunc(arrived, func(s segment) bool { return s.to == cmp.Or(fate.Backend, to) })
-	if i < 0 {
-		return fate
+	n.received()
+	n.inject(f, tcpFlags)
+	for _, got := range n.received() {
+		if got.protocol == f.protocol && got.port != outsidePort {
+			got.srcMAC, got.dstMAC = "", ""
+			arrived = append(arrived, got)
+		}
 	}
-	got := arrived[i]
-	fate.Pod, fate.SourceNAT = n.podName(got.pod), got.from.Addr() != client
-	fate.Established = slices.Contains(n.inject(segment{got.pod, got.to, got.from}, protocol, "syn|ack"), segment{p.Pod, to, request.from}) &&
-		slices.Contains(n.inject(request, protocol, "ack"), got)
-	return fate
+	return arrived
 }
 
 var connection = regexp.MustCompile(`orig=\(src=[^,]+,dst=([^,]+),sport=\d+,dport=(\d+)\),reply=\(src=([^,]+),dst=[^,]+,sport=(\d+)`)
@@ -95,23 +135,4 @@ func (n *Node) translation(to netip.AddrPort) netip.AddrPort {
 		}
 	}
 	return netip.AddrPort{}
-}
-
-// inject sends a segment from its pod, and returns what the pods then received.
-func (n *Node) inject(s segment, protocol, tcpFlags string) []segment {
-	n.t.Helper()
-	ip := "eth_type(0x0800),ipv4(src=%s,dst=%s,proto=%d,tos=0,ttl=64,frag=no)"
-	if s.to.Addr().Is6() {
-		ip = "eth_type(0x86dd),ipv6(src=%s,dst=%s,label=0,proto=%d,tclass=0,hlimit=64,frag=no)"
-	}
-	frame := fmt.Sprintf("in_port(%d),eth(src=%s,dst=%s),"+ip+",%s(src=%d,dst=%d)",
-		s.pod+1, mac(n.subnet, firstPodHost+s.pod), mac(n.subnet, 1),
-		s.from.Addr(), s.to.Addr(), protocolNumber[protocol], protocol, s.from.Port(), s.to.Port())
-	if protocol == "tcp" {
-		frame += ",tcp_flags(" + tcpFlags + ")"
-	}
-	n.received(protocol)
-	n.Control(Switch, "netdev-dummy/receive", n.podName(s.pod), frame)
-	n.Control(Switch, "version") // its main loop forwards the frame before it answers again
-	return n.received(protocol)
 }

@@ -3,24 +3,36 @@ package ovntest
 import (
 	"encoding/binary"
 	"io"
+	"net"
 	"net/netip"
 	"os"
 )
 
-// A segment is a packet at one of the node's pods.
-type segment struct {
-	pod      int
+// A frame is a packet at one of a node's ports.
+type frame struct {
+	port           string
+	srcMAC, dstMAC string
+	// protocol is tcp, udp or sctp, or one of those below.
+	protocol string
+	// from and to are, in ARP and neighbour discovery, the sender's address and
+	// the one that it asks for or tells.
 	from, to netip.AddrPort
 }
 
-func (n *Node) pcap(pod int) string { return n.path(n.podName(pod) + ".pcap") }
+// ARP and neighbour discovery are alike to a host.
+const (
+	solicitation  = "solicitation"
+	advertisement = "advertisement"
+)
 
-// received returns the segments that pods got since the last call.
-func (n *Node) received(protocol string) (segments []segment) {
+func (n *Node) pcap(port string) string { return n.path(port + ".pcap") }
+
+// received returns the frames that left the node's ports since the last call.
+func (n *Node) received() (frames []frame) {
 	n.t.Helper()
 	const recordHeader = 16
-	for pod := range n.pods {
-		data, err := n.unread(pod)
+	for port := range n.pcapRead {
+		data, err := n.unread(port)
 		if err != nil {
 			n.t.Fatalf("ovntest: %v", err)
 		}
@@ -29,49 +41,63 @@ func (n *Node) received(protocol string) (segments []segment) {
 			if end > len(data) {
 				break // still being written
 			}
-			if s, ok := parseFrame(data[recordHeader:end], protocolNumber[protocol]); ok {
-				s.pod = pod
-				segments = append(segments, s)
+			if f := parseFrame(data[recordHeader:end]); f.protocol != "" {
+				f.port = port
+				frames = append(frames, f)
 			}
 			data = data[end:]
-			n.pcapRead[pod] += int64(end)
+			n.pcapRead[port] += int64(end)
 		}
 	}
-	return segments
+	return frames
 }
 
-func (n *Node) unread(pod int) ([]byte, error) {
+func (n *Node) unread(port string) ([]byte, error) {
 	const fileHeader = 24
-	f, err := os.Open(n.pcap(pod))
+	f, err := os.Open(n.pcap(port))
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	if _, err := f.Seek(fileHeader+n.pcapRead[pod], io.SeekStart); err != nil {
+	if _, err := f.Seek(fileHeader+n.pcapRead[port], io.SeekStart); err != nil {
 		return nil, err
 	}
 	return io.ReadAll(f)
 }
 
-// parseFrame reads only what Send itself sends: IP without options.
-func parseFrame(frame []byte, protocol uint8) (s segment, ok bool) {
-	const ethernet = 14
-	if len(frame) < ethernet {
-		return s, false
+// parseFrame reads only what this package and OVN send: ARP, and IP without
+// options. It leaves the protocol of any other frame empty.
+func parseFrame(data []byte) (f frame) {
+	data = append(data[:len(data):len(data)], make([]byte, 80)...) // so that a short one reads as zeros
+	address := func(b []byte) netip.AddrPort {
+		addr, _ := netip.AddrFromSlice(b)
+		return netip.AddrPortFrom(addr, 0)
 	}
-	protocolAt, addressesAt, size := 9, 12, 4
-	if kind := binary.BigEndian.Uint16(frame[12:]); kind == 0x86dd {
-		protocolAt, addressesAt, size = 6, 8, 16
-	} else if kind != 0x0800 {
-		return s, false
+	f.dstMAC, f.srcMAC = net.HardwareAddr(data[:6]).String(), net.HardwareAddr(data[6:12]).String()
+	var number byte
+	var payload []byte
+	switch body := data[14:]; binary.BigEndian.Uint16(data[12:]) {
+	case 0x0806:
+		f.protocol, f.from, f.to = solicitation, address(body[14:18]), address(body[24:28])
+		if body[7] == 2 {
+			f.protocol, f.to = advertisement, f.from
+		}
+		return f
+	case 0x0800:
+		number, f.from, f.to, payload = body[9], address(body[12:16]), address(body[16:20]), body[20:]
+	case 0x86dd:
+		number, f.from, f.to, payload = body[6], address(body[8:24]), address(body[24:40]), body[40:]
 	}
-	ip := frame[ethernet:]
-	if len(ip) < addressesAt+2*size+4 || ip[protocolAt] != protocol {
-		return s, false
+	const icmpv6 = 58
+	if number == icmpv6 {
+		f.protocol, f.to = map[byte]string{135: solicitation, 136: advertisement}[payload[0]], address(payload[8:24])
 	}
-	from, _ := netip.AddrFromSlice(ip[addressesAt:][:size])
-	to, _ := netip.AddrFromSlice(ip[addressesAt+size:][:size])
-	ports := ip[addressesAt+2*size:]
-	s.from, s.to = netip.AddrPortFrom(from, binary.BigEndian.Uint16(ports)), netip.AddrPortFrom(to, binary.BigEndian.Uint16(ports[2:]))
-	return s, true
+	for name, known := range protocolNumber {
+		if number == known {
+			f.protocol = name
+			f.from = netip.AddrPortFrom(f.from.Addr(), binary.BigEndian.Uint16(payload))
+			f.to = netip.AddrPortFrom(f.to.Addr(), binary.BigEndian.Uint16(payload[2:]))
+		}
+	}
+	return f
 }

@@ -2,7 +2,6 @@ package ovntest
 
 import (
 	"fmt"
-	"net/netip"
 	"strings"
 
 	"github.com/digitalocean/go-openvswitch/ovs"
@@ -11,31 +10,7 @@ import (
 const (
 	remoteName    = "remote"
 	clusterRouter = "ovn_cluster_router"
-	firstPodHost  = 3
 )
-
-// A Pod is a port on a node's switch.
-type Pod struct {
-	Name       string
-	IPv4, IPv6 netip.Addr
-}
-
-// Pod returns the node's pod number i, counted from 0.
-func (n *Node) Pod(i int) Pod {
-	host := byte(firstPodHost + i)
-	return Pod{
-		Name: n.podName(i),
-		IPv4: netip.AddrFrom4([4]byte{10, 244, byte(n.subnet), host}),
-		IPv6: netip.AddrFrom16([16]byte{0: 0xfd, 3: byte(n.subnet), 15: host}),
-	}
-}
-
-func (n *Node) podName(i int) string {
-	if n.central != n {
-		return fmt.Sprintf("%s-pod%d", n.Name, i)
-	}
-	return fmt.Sprintf("pod%d", i)
-}
 
 func mac(subnet, host int) string { return fmt.Sprintf("0a:58:0a:f4:%02x:%02x", subnet, host) }
 
@@ -98,10 +73,9 @@ func (n *Node) buildBridge() {
 	for i := range n.pods {
 		pod := n.Pod(i)
 		logical.add("lsp-add", n.Name, pod.Name)
-		logical.add("lsp-set-addresses", pod.Name, fmt.Sprintf("%s %s %s", mac(n.subnet, firstPodHost+i), pod.IPv4, pod.IPv6))
-		physical.addf("add-port br-int %s", pod.Name)
-		physical.addf("set Interface %s external_ids:iface-id=%[1]s ofport_request=%d", pod.Name, i+1)
-		physical.add("set", "Interface", pod.Name, fmt.Sprintf("options:tx_pcap=%q", n.pcap(i)))
+		logical.add("lsp-set-addresses", pod.Name, n.podAddresses(i))
+		n.plug(&physical, pod)
+		physical.addf("set Interface %s ofport_request=%d", pod.Name, i+1)
 	}
 	n.NBCtl(logical...)
 	n.Run("ovs-vsctl", physical...)
