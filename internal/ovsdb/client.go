@@ -163,8 +163,12 @@ func isTLSFailure(err error) bool {
 
 func (c *socketConn) Close() { c.client.Close() }
 
-func (c *socketConn) Select(ctx context.Context, queries []Query) (*Snapshot, error) {
-	s, err := transact(ctx, c.client, c.database, queries)
+func (c *socketConn) Select(ctx context.Context, queries []Query) (s *Snapshot, err error) {
+	if isBulk(queries) {
+		s, err = c.stream(ctx, queries)
+	} else {
+		s, err = transact(ctx, c.client, c.database, queries)
+	}
 	if err != nil {
 		return nil, c.explain(ctx, err)
 	}

@@ -12,14 +12,16 @@ import (
 )
 
 // A Query asks for rows. Tables and columns that a database lacks are left
-// out, so one query serves every release. Queries on one table must name the
-// same columns; their rows are merged.
+// out, so one query serves every release. Queries on one table are merged:
+// their rows all have the columns that any of them names.
 type Query struct {
 	Table   string
 	Columns []string
 	Where   []Condition // all must hold, on columns among Columns
 	// Common are columns in which most rows agree. It is only a hint for speed.
 	Common []string
+	// Bulk says that there can be too many rows for libovsdb. It too is only a hint.
+	Bulk bool
 }
 
 // A Condition requires a column to equal Value or, with a Key, a map to hold
@@ -190,12 +192,12 @@ func (sch schema) plan(database string, queries []Query) (*Snapshot, []Query) {
 		t := s.tables[q.Table]
 		if t == nil {
 			t = &table{}
-			for _, name := range q.Columns {
-				if c, ok := columns[name]; ok {
-					t.columns = append(t.columns, c)
-				}
-			}
 			s.tables[q.Table] = t
+		}
+		for _, name := range q.Columns {
+			if c, ok := columns[name]; ok && t.columnIndex(name) < 0 {
+				t.columns = append(t.columns, c)
+			}
 		}
 		if !slices.ContainsFunc(q.Where, func(c Condition) bool { return t.columnIndex(c.Column) < 0 }) {
 			possible = append(possible, q)

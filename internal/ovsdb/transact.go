@@ -94,8 +94,10 @@ func (s *Snapshot) operations(queries []Query) []libovsdb.Operation {
 			condition := libovsdb.NewCondition(c.Column, libovsdb.ConditionEqual, c.Value)
 			if c.Key != "" {
 				condition.Function, condition.Value = libovsdb.ConditionIncludes, libovsdb.OvsMap{GoMap: map[any]any{c.Key: c.Value}}
-			} else if t.columns[t.columnIndex(c.Column)].key == libovsdb.TypeBoolean {
+			} else if kind := t.columns[t.columnIndex(c.Column)].key; kind == libovsdb.TypeBoolean {
 				condition.Value = c.Value == "true"
+			} else if kind == libovsdb.TypeUUID {
+				condition.Value = libovsdb.UUID{GoUUID: c.Value}
 			}
 			if c.Not {
 				condition.Function = opposite[condition.Function]
