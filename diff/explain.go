@@ -52,6 +52,10 @@ type Path struct {
 	UsesOriginalTuple bool `json:"uses_original_tuple,omitempty"`
 	// Trace is ofproto/trace's second opinion, if the root package asked for one.
 	Trace string `json:"trace,omitempty"`
+	// Ways has each backend's way, from a client and back.
+	Ways []Way `json:"ways,omitempty"`
+	// MissingOn names the switches, one router away, that do not have the VIP.
+	MissingOn []string `json:"missing_on,omitempty"`
 
 	unplaced bool // no southbound datapath serves it
 }
