@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -30,11 +31,21 @@ const (
 func Main() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	return Run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	return run(ctx, programName(os.Args[0]), os.Args[1:], os.Stdout, os.Stderr)
+}
+
+// programName returns the words with which the user runs the file at path.
+func programName(path string) []string {
+	if filepath.Base(path) == "kubectl-ovnverify" {
+		return []string{"kubectl", "ovnverify"}
+	}
+	return []string{"ovnverify"}
 }
 
 // An app is one run of the command.
 type app struct {
+	// program starts each command that help or a report suggests.
+	program        []string
 	stdout, stderr io.Writer
 	status         int
 	progress       progressLine
@@ -42,7 +53,11 @@ type app struct {
 
 // Run runs a command line and returns its exit status.
 func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	a := &app{stdout: stdout, stderr: stderr, progress: newProgressLine(stderr)}
+	return run(ctx, programName("ovnverify"), args, stdout, stderr)
+}
+
+func run(ctx context.Context, program, args []string, stdout, stderr io.Writer) int {
+	a := &app{program: program, stdout: stdout, stderr: stderr, progress: newProgressLine(stderr)}
 	root := &cobra.Command{
 		Use:   "ovnverify",
 		Short: "Check that Open vSwitch does what OVN's load balancers say",
@@ -61,6 +76,8 @@ Exit status: 0 ok, 1 broken, 2 could not run, 3 unknown (evidence is missing).`,
 		},
 	}
 	root.AddCommand(a.checkCommand(), a.explainCommand(), a.captureCommand(), a.watchCommand(), a.clusterCommand(), a.demoCommand())
+	root.AddCommand(versionCommand())
+	rename(root, strings.Join(program, " "))
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see \"%s --help\"", err, cmd.CommandPath())
 	})
@@ -80,6 +97,26 @@ Exit status: 0 ok, 1 broken, 2 could not run, 3 unknown (evidence is missing).`,
 	}
 	a.complain(err)
 	return exitCouldNot
+}
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  arguments(), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), cmd.Root().DisplayName(), "version", cmd.Root().Version)
+			return err
+		},
+	}
+}
+
+// rename makes usage lines and examples start with name.
+func rename(root *cobra.Command, name string) {
+	root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: name}
+	for _, cmd := range root.Commands() {
+		cmd.Example = strings.ReplaceAll(cmd.Example, " ovnverify ", " "+name+" ")
+	}
 }
 
 func (a *app) complain(err error) {

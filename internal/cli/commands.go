@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
@@ -106,7 +107,7 @@ output if the file is "-". It exits 0 once that is done, whatever the verdict.`,
 		}
 		a.progress.clear()
 		fmt.Fprintln(a.stderr, plaintext.Line(fmt.Sprintf("Saved; the verdict is %s. To see it: %s",
-			report.Verdict, shellquote.Join("ovnverify", "check", "--from", args[0]))))
+			report.Verdict, shellquote.Join(slices.Concat(a.program, []string{"check", "--from", args[0]})...))))
 		return a.warnIfCutShort(err)
 	}
 	return cmd

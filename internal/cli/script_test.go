@@ -17,7 +17,8 @@ import (
 var update = flag.Bool("update", false, "rewrite the expected output in the scripts")
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"ovnverify": func() { os.Exit(Main()) }})
+	main := func() { os.Exit(Main()) }
+	testscript.Main(m, map[string]func(){"ovnverify": main, "kubectl-ovnverify": main})
 }
 
 // TestTranscripts runs testdata/*.txtar, each in a folder with capture-v1.tar.gz.
