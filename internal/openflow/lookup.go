@@ -175,42 +175,48 @@ func (b *Bridge) FlowsOf(table uint8, metadata uint64) iter.Seq[*Flow] {
 }
 
 // lookup returns the flow that wins, if any. OpenFlow does not say which of
-// two overlapping flows of equal priority does; rival is the other one.
-func (b *Bridge) lookup(table uint8, p *Packet) (winner, rival *Flow) {
+// several overlapping flows of equal priority does; rivals are the others.
+func (b *Bridge) lookup(table uint8, p *Packet) (winner *Flow, rivals []*Flow) {
 	ix := b.index(table)
 	partitions := [2]*partition{ix.byMetadata[p.value[Metadata.offset/64]], &ix.anyMetadata}
-	winner, rival = bestPlain(partitions, p)
-	for _, id := range satisfiedConjunctions(partitions, p, winner) {
+	var best contest
+	best.enterPlain(partitions, p)
+	for _, id := range satisfiedConjunctions(partitions, p, best.winner) {
 		p.Set(conjID.All(), Uint(uint64(id)))
-		f, other := bestPlain(partitions, p)
+		best.enterPlain(partitions, p)
 		p.Set(conjID.All(), Bits{})
-		if f != winner {
-			return f, other
-		}
 	}
-	return winner, rival
+	return best.winner, best.rivals
 }
 
-func bestPlain(partitions [2]*partition, p *Packet) (winner, rival *Flow) {
+// A contest keeps the flows of the highest priority, one for each list of actions.
+type contest struct {
+	winner *Flow
+	rivals []*Flow
+}
+
+func (c *contest) enter(f *Flow) {
+	alike := func(other *Flow) bool { return sameList(f.Actions, other.Actions) }
+	switch {
+	case c.winner == nil || f.Priority > c.winner.Priority:
+		c.winner, c.rivals = f, nil
+	case f.Priority == c.winner.Priority && !alike(c.winner) && len(c.rivals) < MaxWays && !slices.ContainsFunc(c.rivals, alike):
+		c.rivals = append(c.rivals, f)
+	}
+}
+
+func (c *contest) enterPlain(partitions [2]*partition, p *Packet) {
 	for _, part := range partitions {
 		if part == nil {
 			continue
 		}
 		for _, s := range part.plain {
-			if winner != nil && s.maxPriority < winner.Priority {
+			if c.winner != nil && s.maxPriority < c.winner.Priority {
 				break
 			}
-			s.each(p, func(f *Flow) {
-				switch {
-				case winner == nil || f.Priority > winner.Priority:
-					winner, rival = f, nil
-				case f.Priority == winner.Priority && !sameList(f.Actions, winner.Actions):
-					rival = f
-				}
-			})
+			s.each(p, c.enter)
 		}
 	}
-	return winner, rival
 }
 
 // sameList is enough to compare actions because readers share equal lists.

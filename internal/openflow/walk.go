@@ -22,8 +22,8 @@ type Route struct {
 	UntilSourceNAT bool
 	// Learned stands for a flow that the client's last connection left behind.
 	Learned *Learn
-	// PreferRivals takes the other flow wherever two tie.
-	PreferRivals bool
+	// Way says which flow to take wherever several tie. See [Walk.NextWay].
+	Way Way
 }
 
 // An End is how a walk ended.
@@ -61,10 +61,10 @@ type Walk struct {
 	LastCT     *CT         // the latest that continued the pipeline
 	Learn      *Learn      // the latest
 	Policy     *Flow       // the flow that dropped or punted, and was overruled
-	Rival      *Flow       // a flow that tied with a winner
 	// ReadOriginalTuple is set if a flow read conntrack's copy of the headers.
 	ReadOriginalTuple bool
 
+	ties         []int // how many rivals each tie had
 	bridge       *Bridge
 	route        Route
 	stack        []stacked
@@ -83,8 +83,26 @@ type checkpoint struct {
 
 // Run sends p along route.
 func (w *Walk) Run(b *Bridge, route Route, p *Packet) {
-	*w = Walk{bridge: b, route: route, Packet: *p, Steps: w.Steps[:0], stack: w.stack[:0]}
+	w.reset(b, route, p)
 	w.enter(route.Start)
+	w.conclude()
+}
+
+// RunBucket goes on from a walk that reached a group, through one of its buckets.
+func (w *Walk) RunBucket(b *Bridge, route Route, grouped *Walk, bucket Bucket) {
+	w.reset(b, route, &grouped.Packet)
+	w.execute(bucket.Actions, grouped.Last)
+	w.finish(Dropped, grouped.Last)
+	w.conclude()
+}
+
+func (w *Walk) reset(b *Bridge, route Route, p *Packet) {
+	*w = Walk{bridge: b, route: route, Packet: *p, Steps: w.Steps[:0], stack: w.stack[:0], ties: w.ties[:0]}
+}
+
+// conclude overrules policy, and doubts an end that a clone may have escaped.
+func (w *Walk) conclude() {
+	route := w.route
 	byPolicy := w.Last.Table >= route.FirstPolicy && w.Last.Table <= route.LastPolicy
 	if (w.End == Dropped || w.End == Punted) && byPolicy && w.beforePolicy != nil {
 		w.Policy, w.End, w.Controller = w.Last.Flow, running, nil
@@ -130,12 +148,9 @@ func (w *Walk) enter(table uint8) {
 		w.beforePolicy = &w.saved
 	}
 
-	flow, rival := w.bridge.lookup(table, &w.Packet)
-	if rival != nil {
-		if w.route.PreferRivals {
-			flow, rival = rival, flow
-		}
-		w.Rival = rival
+	flow, rivals := w.bridge.lookup(table, &w.Packet)
+	if len(rivals) > 0 {
+		flow = w.breakTie(flow, rivals)
 	}
 	step := Step{table, flow}
 	w.Steps = append(w.Steps, step)
@@ -147,7 +162,7 @@ func (w *Walk) enter(table uint8) {
 	case flow.Match.shape.opaque != "":
 		w.uninterpreted(flow.Match.Opaque(), step)
 	default:
-		w.execute(step)
+		w.execute(flow.Actions, step)
 		if stage {
 			w.finish(Dropped, step)
 		}
@@ -167,9 +182,10 @@ func (w *Walk) applyLearned() {
 	}
 }
 
-func (w *Walk) execute(at Step) {
-	for _, action := range at.Flow.Actions {
-		if w.actions++; w.actions > maxActions {
+func (w *Walk) execute(actions Actions, at Step) {
+	for _, action := range actions {
+		w.actions++
+		if w.actions > maxActions {
 			w.finish(Looped, at)
 		}
 		if w.End != running {
@@ -235,9 +251,7 @@ func (w *Walk) conntrack(ct *CT, at Step) {
 	if ct.Table != NoTable {
 		w.LastCT = ct
 		w.Packet.Track()
-		if ct.NAT == DestinationNAT && ct.To.IsValid() {
-			w.Packet.SetDestination(ct.To)
-		}
+		w.Packet.Translate(ct)
 		w.enter(ct.Table)
 	}
 	if w.End == running {
