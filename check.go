@@ -6,6 +6,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/evidence/live"
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/ovnsb"
 )
 
@@ -58,10 +59,6 @@ func (n *node) check(ctx context.Context) (*diff.Report, error) {
 	return report, err
 }
 
-// mostHints is how many load balancers' logical flows are asked for one by
-// one. Each costs the server a scan, so beyond that, asking for all is kinder.
-const mostHints = 8
-
 // compare judges one sample, and fetches logical flows only if it needs them.
 func (n *node) compare(ctx context.Context, request live.Request) (*diff.Report, *sample, error) {
 	s, err := n.read(ctx, request)
@@ -74,8 +71,7 @@ func (n *node) compare(ctx context.Context, request live.Request) (*diff.Report,
 		if len(balancers) == 0 {
 			break
 		}
-		// northd's hint names one load balancer, and a flow may serve several.
-		if hinted || len(balancers) > mostHints || balancers[0] == "" {
+		if hinted || balancers[0] == "" {
 			balancers = nil
 		}
 		if err = n.addLogicalFlows(ctx, s, balancers); err == nil {
@@ -86,13 +82,20 @@ func (n *node) compare(ctx context.Context, request live.Request) (*diff.Report,
 }
 
 func (n *node) addLogicalFlows(ctx context.Context, s *sample, balancers []string) error {
-	rows, err := n.live.ReadLogicalFlows(ctx, balancers)
+	var rows *ovsdb.Snapshot
+	var err error
+	all := len(balancers) == 0
+	if all {
+		rows, err = n.live.LogicalFlows(ctx).All()
+	} else {
+		rows, all, err = n.live.LogicalFlows(ctx).Of(balancers)
+	}
 	if err != nil {
 		return err
 	}
 	more, err := ovnsb.Parse(rows.File())
 	if err == nil {
-		s.input.Placement.Flows, s.input.Placement.AllFlows = more.Flows, len(balancers) == 0
+		s.input.Placement.Flows, s.input.Placement.AllFlows = more.Flows, all
 	}
 	return err
 }

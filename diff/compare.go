@@ -48,8 +48,16 @@ type comparison struct {
 	counted int // VIPs
 	// blamed are the flows that errors name, and which are thus not also stale.
 	blamed map[*openflow.Flow]bool
+	// winners are the load balancers that the bridge follows where several have a VIP.
+	winners            map[placedVIP]*entry
+	taken, raisesEvent map[Subject]bool
 	// ownAddresses, if not nil, are the only ones to look for stale VIPs on.
 	ownAddresses map[netip.Addr]bool
+}
+
+type placedVIP struct {
+	site *site
+	key  vipKey
 }
 
 func newComparison(in Input) (*comparison, error) {
@@ -59,7 +67,7 @@ func newComparison(in Input) (*comparison, error) {
 	c := &comparison{
 		in: in, health: newHealth(in.Placement),
 		entries: make(map[*ovnnb.LoadBalancer][]*entry, len(in.Intent.LoadBalancers)),
-		placed:  map[*ovnnb.Datapath]bool{}, blamed: map[*openflow.Flow]bool{},
+		placed:  map[*ovnnb.Datapath]bool{}, blamed: map[*openflow.Flow]bool{}, winners: map[placedVIP]*entry{},
 		report: &Report{Version: reportVersion, Chassis: in.Chassis, narrowed: in.narrowed()},
 	}
 	if in.Dump != nil {
@@ -87,11 +95,26 @@ func (c *comparison) entriesOf(lb *ovnnb.LoadBalancer) []*entry {
 	entries, ok := c.entries[lb]
 	if !ok {
 		for _, v := range lb.VIPs {
-			entries = append(entries, newEntry(lb, v, c.in.Intent.Variables[c.in.Chassis], c.health))
+			e := newEntry(lb, v, c.in.Intent.Variables[c.in.Chassis], c.health)
+			if lb.Distributed && c.honoursDistributed(e) {
+				e.distribute(c.health, c.in.Chassis)
+			}
+			entries = append(entries, e)
 		}
 		c.entries[lb] = entries
 	}
 	return entries
+}
+
+// honoursDistributed tells by its logical flow whether northd knows the option.
+// One that does not lists all backends in the usual action.
+func (c *comparison) honoursDistributed(e *entry) bool {
+	if c.in.Placement == nil {
+		return false
+	}
+	flows := c.logicalIndex().deciding[e.key]
+	return slices.ContainsFunc(flows, func(l *logical) bool { return l.distributed }) ||
+		len(flows) > 0 && !slices.ContainsFunc(flows, func(l *logical) bool { return l.handling == "" })
 }
 
 func (c *comparison) add(findings ...Finding) {
@@ -176,13 +199,17 @@ func (c *comparison) verifySites() {
 // verifiable counts a site's VIPs, and reports what keeps all of them from
 // being judged one by one.
 func (c *comparison) verifiable(s *site, vips [][]*entry) bool {
-	if !s.standby() {
-		c.report.Summary.Datapaths++
-		for _, entries := range vips {
-			for _, e := range entries {
+	serves := false
+	for _, entries := range vips {
+		for _, e := range entries {
+			if !s.standbyFor(e) {
+				serves = true
 				c.count(e)
 			}
 		}
+	}
+	if serves {
+		c.report.Summary.Datapaths++
 	}
 	switch {
 	case s.pipeline == nil:
@@ -190,7 +217,7 @@ func (c *comparison) verifiable(s *site, vips [][]*entry) bool {
 			fix("", remedyNorthd))
 	case c.bridge == nil || c.installed(s):
 		return true
-	case s.standby():
+	case !serves:
 	case c.evidence.mayLackAll(firstStage, s.balancer):
 		c.add(newFinding(Unverified, s.subject(), "the dump has no flows of this datapath, but it may be cut").fix("", remedyCollect))
 	default:
@@ -236,7 +263,7 @@ func (c *comparison) judgeAll(tasks []*task) {
 			j := &judge{comparison: c}
 			for t := range queue {
 				for _, entries := range t.vips {
-					if r := j.decide(t.site, entries); r.kind != "" || r.balanced && c.in.All || r.note != "" {
+					if r := j.decide(t.site, entries); r.kind != "" || r.balanced && c.in.All || r.note != "" || len(entries) > 1 {
 						t.results = append(t.results, r)
 					}
 				}
@@ -250,11 +277,14 @@ func (c *comparison) record(s *site, r result) {
 	if r.note != "" && !slices.Contains(c.report.Notes, r.note) {
 		c.report.Notes = append(c.report.Notes, r.note)
 	}
+	if r.winner != nil {
+		c.winners[placedVIP{s, r.winner.key}] = r.winner
+	}
 	switch {
 	case r.kind != "":
 		c.count(r.entry)
 		c.add(c.finding(s, r))
-		if r.kind.severity() == Error {
+		if r.failed() {
 			c.blamed[r.flow] = true
 		}
 	case r.balanced && c.in.All:

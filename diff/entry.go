@@ -2,8 +2,10 @@ package diff
 
 import (
 	"cmp"
+	"fmt"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ovnverify/ovnverify/ovnnb"
@@ -18,8 +20,12 @@ type entry struct {
 	// undefined is a template variable that has no value here.
 	undefined string
 	// usable are the backends that the group should have, in order.
-	usable  []netip.AddrPort
+	usable []netip.AddrPort
+	// listed are those that the logical flow should have: more, if distributed.
+	listed  []netip.AddrPort
 	leftOut []LeftOut
+	// distributed is set if each chassis uses only its own backends.
+	distributed bool
 	// unmonitored are the left-out backends that 22.06.0 and before keep.
 	unmonitored []netip.AddrPort
 	// local is set if a datapath of this chassis has the load balancer.
@@ -37,7 +43,7 @@ func (e *entry) absent() bool { return e.undefined != "" && !e.Addr.IsValid() }
 
 // withUnmonitored is the other outcome that releases permit for e.
 func (e *entry) withUnmonitored() []netip.AddrPort {
-	return sorted(slices.Concat(e.usable, e.unmonitored))
+	return sorted(slices.Concat(e.listed, e.unmonitored))
 }
 
 func (e *entry) subject(s *site) Subject {
@@ -68,21 +74,21 @@ func hashFields(fields []string, protocol string) []string {
 type health struct {
 	known  bool
 	status map[ovnsb.Monitor]string // by a monitor without its status
-	ports  map[string]bool
+	ports  map[string][]string      // where each is bound
 }
 
 func newHealth(p *ovnsb.Placement) health {
 	if p == nil {
 		return health{}
 	}
-	h := health{true, make(map[ovnsb.Monitor]string, len(p.Monitors)), make(map[string]bool, len(p.Ports))}
+	h := health{true, make(map[ovnsb.Monitor]string, len(p.Monitors)), make(map[string][]string, len(p.Ports))}
 	for _, m := range p.Monitors {
 		status := m.Status
 		m.Status = ""
 		h.status[m] = status
 	}
 	for _, port := range p.Ports {
-		h.ports[port.Name] = true
+		h.ports[port.Name] = port.Chassis
 	}
 	return h
 }
@@ -93,9 +99,11 @@ func newEntry(lb *ovnnb.LoadBalancer, v ovnnb.VIP, variables map[string]string, 
 		e.Backends, e.Problem = nil, "" // ovn-controller skips the whole flow
 	}
 	e.key = newKey(e.Addr, protocolNumber(e.protocol()))
-	if e.usable = sorted(e.Backends); e.HealthChecked && h.known {
+	e.usable = sorted(e.Backends)
+	if e.HealthChecked && h.known {
 		e.applyHealth(h)
 	}
+	e.listed = e.usable
 	return e
 }
 
@@ -107,13 +115,14 @@ func (e *entry) applyHealth(h health) {
 	for _, backend := range all {
 		port, mapped := e.lb.Ports[backend.Addr()]
 		status, monitored := h.status[ovnsb.Monitor{Backend: backend, Protocol: e.protocol(), LogicalPort: port.Name}]
+		_, portExists := h.ports[port.Name]
 		var reason string
 		switch {
-		case !mapped:
+		case !mapped, !monitored && portExists && !e.plainlyMapped(backend):
 			reason = reasonUnmapped
 		case port.Disabled:
 			reason = "port disabled"
-		case !monitored && !h.ports[port.Name]:
+		case !monitored && !portExists:
 			reason = "port unknown"
 		case status != "" && status != "online": // one that was not probed yet counts as up
 			e.leftOut = append(e.leftOut, LeftOut{backend, status})
@@ -125,4 +134,49 @@ func (e *entry) applyHealth(h health) {
 		e.leftOut = append(e.leftOut, LeftOut{backend, reason})
 		e.unmonitored = append(e.unmonitored, backend)
 	}
+}
+
+// mapping returns a backend's entry in ip_port_mappings, as it is written.
+func (e *entry) mapping(backend netip.AddrPort) string {
+	if backend.Addr().Is6() {
+		return e.lb.Mappings["["+backend.Addr().String()+"]"]
+	}
+	return e.lb.Mappings[backend.Addr().String()]
+}
+
+// plainlyMapped reports whether every release reads a backend's mapping. Old
+// ones refuse a zone, and new ones an IPv6 source without brackets.
+func (e *entry) plainlyMapped(backend netip.AddrPort) bool {
+	_, source, _ := strings.Cut(e.mapping(backend), ":")
+	return !strings.Contains(source, ":") || strings.HasSuffix(source, "]")
+}
+
+// distribute keeps the backends whose ports are on a chassis.
+func (e *entry) distribute(h health, chassis string) {
+	all := e.usable
+	e.distributed, e.usable, e.listed, e.unmonitored = true, nil, nil, nil
+	for _, backend := range all {
+		port := e.lb.Ports[backend.Addr()].Name
+		if bare := e.mapping(backend); port == "" && !strings.Contains(bare, ":") {
+			port = bare
+		}
+		if port == "" {
+			e.leftOut = append(e.leftOut, LeftOut{backend, reasonUnmapped})
+			continue
+		}
+		e.listed = append(e.listed, backend)
+		if slices.Contains(h.ports[port], chassis) {
+			e.usable = append(e.usable, backend)
+		} else {
+			e.leftOut = append(e.leftOut, LeftOut{backend, "on another node"})
+		}
+	}
+}
+
+// owner names e's load balancer, and its Service if it has one.
+func (e *entry) owner() string {
+	if e.lb.Service != "" {
+		return fmt.Sprintf("%s (%q)", e.lb.Service, e.lb.Name)
+	}
+	return strconv.Quote(e.lb.Name)
 }

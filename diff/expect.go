@@ -41,7 +41,8 @@ func (g Group) String() string {
 // A LeftOut is a backend that should have no bucket.
 type LeftOut struct {
 	Backend netip.AddrPort
-	// Reason is "offline", "error", "unmapped", "port unknown" or "port disabled".
+	// Reason is "offline", "error", "unmapped", "port unknown", "port disabled"
+	// or, for a distributed load balancer, "on another node".
 	Reason string
 }
 
@@ -58,12 +59,12 @@ func Expected(in Input) ([]Expectation, error) {
 	c.findSites()
 	var all []Expectation
 	for _, s := range c.sites {
-		if s.pipeline == nil || s.standby() {
+		if s.pipeline == nil {
 			continue
 		}
 		for _, e := range slices.Concat(s.served...) {
-			if e.Problem == "" && in.wants(e) {
-				group := expectedGroup(s, e)
+			if e.Problem == "" && in.wants(e) && !s.standbyFor(e) {
+				group := c.expectedGroup(s, e)
 				group.Backends = slices.Clone(group.Backends)
 				all = append(all, Expectation{e.subject(s), group, e.leftOut})
 			}
@@ -80,9 +81,17 @@ const (
 	markForceSNAT = 0x8
 )
 
-func expectedGroup(s *site, e *entry) Group {
+func (c *comparison) expectedGroup(s *site, e *entry) Group {
 	g := Group{Backends: e.usable, Method: "dp_hash", Table: s.balancer + 1, Zone: s.zone.String(), Marks: markNatted | snatMark(s, e)}
-	if g.Fields = hashFields(e.lb.SelectionFields, e.protocol()); g.Fields != nil {
+	if g.Marks != markNatted {
+		// The SNAT marks need 23.03 on every chassis; the logical flow tells.
+		flows, _ := c.logicalFlows(s, e.key)
+		if slices.ContainsFunc(flows, func(l *logical) bool { return l.handling == "" && !l.marksSNAT }) {
+			g.Marks = markNatted
+		}
+	}
+	g.Fields = hashFields(e.lb.SelectionFields, e.protocol())
+	if g.Fields != nil {
 		g.Method = "hash"
 	}
 	return g

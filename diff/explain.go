@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
-	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 	"github.com/ovnverify/ovnverify/ovnnb"
 	"github.com/ovnverify/ovnverify/ovnsb"
 )
@@ -166,11 +165,11 @@ func (j *judge) path(s *site, e *entry) Path {
 		path.LogicalFlows = append(path.LogicalFlows, l.String())
 	}
 	want := e.usable
-	if e.refused() || s.standby() {
+	if e.refused() || s.standbyFor(e) {
 		want = nil
 	}
 	if len(want) > 0 {
-		path.WantGroup = expectedGroup(s, e).String()
+		path.WantGroup = j.expectedGroup(s, e).String()
 	}
 	var have []netip.AddrPort
 	if j.bridge != nil {
@@ -190,7 +189,7 @@ func describeEntry(s *site, e *entry) string {
 		name string
 	}{
 		{e.lb.Reject, "reject"}, {e.lb.Event, "event"}, {e.lb.SkipSNAT, "skip_snat"}, {e.lb.Affinity, "affinity"},
-		{e.HealthChecked, "health-checked"}, {e.lb.Template, "template"}, {s.standby(), "this node is not the router's active gateway"},
+		{e.HealthChecked, "health-checked"}, {e.lb.Template, "template"}, {e.distributed, "distributed"}, {s.standbyFor(e), "this node is not the router's active gateway"},
 	} {
 		if option.set {
 			text += ", " + option.name
@@ -217,6 +216,10 @@ func (j *judge) describeWalk(s *site, e *entry, path *Path) (have []netip.AddrPo
 	if w.End == openflow.Punted {
 		path.Punt = decodePunt(w.Controller).detail
 	}
+	if w.End == openflow.Left && j.rewritesStatelessly(question{site: s, entry: e}) {
+		path.WantGroup = ""
+		return []netip.AddrPort{w.Packet.Destination()}
+	}
 	if w.End != openflow.Grouped {
 		return nil
 	}
@@ -227,6 +230,11 @@ func (j *judge) describeWalk(s *site, e *entry, path *Path) (have []netip.AddrPo
 		return nil
 	}
 	path.HaveGroup = fmt.Sprintf("group %d: %s", g.ID, describeGroup(g))
+	if j.rewritesStatelessly(question{site: s, entry: e}) {
+		path.WantGroup = "a bucket for each backend, which a later flow writes into the packet"
+		have, _ = j.rewrites(question{site: s, entry: e}, g)
+		return have
+	}
 	return backendsOf(nil, g)
 }
 
@@ -240,7 +248,7 @@ func describeGroup(g *openflow.Group) string {
 			return strings.Replace(installed.String(), "select", g.Type, 1)
 		}
 	}
-	return g.Type + ", without backends"
+	return g.Type + ", without NAT"
 }
 
 func (j *judge) cookieState(s *site, f *openflow.Flow) string {
@@ -249,7 +257,7 @@ func (j *judge) cookieState(s *site, f *openflow.Flow) string {
 	case slices.ContainsFunc(p.Flows, func(l ovnsb.LogicalFlow) bool { return l.Cookie == cookie }),
 		slices.ContainsFunc(p.Stages, func(stage ovnsb.Stage) bool { return slices.Contains(stage.Cookies, cookie) }):
 		return "current"
-	case p.AllFlows && slices.Contains(tables.VIPStages, s.names[f.Table]):
+	case s.names[f.Table] != "" && j.hasWholeStage(s.names[f.Table]):
 		return "stale"
 	}
 	return "" // its stage's logical flows were not read

@@ -26,7 +26,7 @@ func (x *Explanation) WriteText(w io.Writer, options TextOptions) error {
 	p.verdict(x.Report)
 	bySubject := map[Subject]Finding{}
 	for _, f := range slices.Backward(x.Findings) {
-		if f.Kind != DuplicateVIP && f.Kind != SuspectConfig {
+		if f.Severity == Error || f.Kind != DuplicateVIP && f.Kind != SuspectConfig {
 			bySubject[f.Subject] = f // the most severe is first, and wins
 		}
 	}

@@ -127,8 +127,10 @@ type Finding struct {
 	// Handling is set for NoBackends.
 	Handling Handling `json:"handling,omitempty"`
 
-	fleeting  bool // unverified in a way that another sample may cure
-	undecided bool // a logical flow that was not read could change it
+	fleeting  bool   // unverified in a way that another sample may cure
+	undecided bool   // a logical flow that was not read could change it
+	explained bool   // the southbound database is wrong, and not merely late
+	wanted    string // the load balancer whose flows would decide, or "" for all
 }
 
 // String describes f on one line.

@@ -22,7 +22,7 @@ func (c *comparison) foreignDump() string {
 		}
 	}
 	if !logical && (c.bridge.Whole || c.evidence.last < firstStage) && len(c.bridge.Tables[0]) > 0 {
-		if c.ownPorts(c.bridge.Tables[0]) > 0 {
+		if idle := c.registered && len(c.sites) == 0; idle || c.ownPorts(c.bridge.Tables[0]) > 0 {
 			return ""
 		}
 		return "the dump has no flows of any logical datapath: it is another bridge's, or it is cut"

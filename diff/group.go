@@ -23,10 +23,10 @@ func backendsOf(room []netip.AddrPort, g *openflow.Group) []netip.AddrPort {
 	return room
 }
 
-func (j *judge) compareGroup(q question, g *openflow.Group) result {
+func (j *judge) compareGroup(q question, w *openflow.Walk, g *openflow.Group) result {
 	r := j.compareBackends(q.want, g)
 	if r.kind == "" {
-		r = j.compareSettings(q, g)
+		r = j.compareSettings(q, w, g)
 	}
 	r.uncertain = r.failed() && g.MaybeCut
 	return r
@@ -46,17 +46,22 @@ func (j *judge) compareBackends(want []netip.AddrPort, g *openflow.Group) result
 	if len(want) == 0 {
 		return found(BackendsDiffer, nil, "it has no usable backends, but is still balanced")
 	}
+	return found(BackendsDiffer, nil, "its group %s", difference(want, j.backends, others))
+}
+
+// difference words what have lacks of want and has beyond it.
+func difference(want, have []netip.AddrPort, others int) string {
 	var parts []string
-	if missing := without(want, j.backends); len(missing) > 0 {
+	if missing := without(want, have); len(missing) > 0 {
 		parts = append(parts, "lacks "+plaintext.List(endpoints(missing), 3))
 	}
-	if extra := without(j.backends, want); len(extra) > 0 {
+	if extra := without(have, want); len(extra) > 0 {
 		parts = append(parts, "wrongly has "+plaintext.List(endpoints(extra), 3))
 	}
 	if others > 0 {
 		parts = append(parts, "has "+plaintext.Count(others, "bucket")+" without a backend")
 	}
-	return found(BackendsDiffer, nil, "its group %s", strings.Join(parts, " and "))
+	return strings.Join(parts, " and ")
 }
 
 // mayTranslate reports whether a bucket with this action could be right after all.
@@ -71,7 +76,7 @@ func mayTranslate(action openflow.Action) bool {
 }
 
 // compareSettings checks all of a group but its backends.
-func (j *judge) compareSettings(q question, g *openflow.Group) result {
+func (j *judge) compareSettings(q question, w *openflow.Walk, g *openflow.Group) result {
 	differs := func(format string, args ...any) result { return found(GroupDiffers, nil, format, args...) }
 	if g.Type != "select" {
 		return differs("its group has the type %s, not select", g.Type)
@@ -94,7 +99,7 @@ func (j *judge) compareSettings(q question, g *openflow.Group) result {
 			return differs("its group sets the conntrack marks %#x, not %#x", marks, markNatted|snat)
 		}
 	}
-	if flags := snatFlags(&j.walk.Packet); q.Router && flags != snat {
+	if flags := snatFlags(&w.Packet); q.Router && flags != snat {
 		return differs("its flow %s, but should %s", snatText[flags][0], snatText[snat][1])
 	}
 	if unmarked > 0 {

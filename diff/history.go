@@ -83,7 +83,7 @@ func (h *History) decide(r *Report) *Report {
 			f.Kind, f.Severity, f.fleeting = Converging, Warning, false
 			f.Message = "it was changing while it was checked; in the last sample, " + f.Message
 			final.Findings[i] = f.fix("", "Check it again when it is quiet.")
-		case m.northdAlive && f.Layer == Southbound:
+		case m.northdAlive && f.Layer == Southbound && !f.explained:
 			final.Findings[i] = f.fix(OpenFlow, remedyController)
 		}
 	}

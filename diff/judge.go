@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -28,9 +29,17 @@ type result struct {
 	lostAffinity netip.AddrPort
 	// uncertain is set if a flow that a cut took from the dump could explain it.
 	uncertain bool
+	// severity, if set, replaces the kind's.
+	severity Severity
+	// bypass are the flows that may have kept the packet out of conntrack.
+	bypass []*openflow.Flow
+	// bare is a stage in which the packet met no flow but the default.
+	bare uint8
+	// winner is the one of several load balancers that the bridge follows.
+	winner *entry
 }
 
-func (r result) failed() bool { return r.kind != "" && r.kind.severity() == Error }
+func (r result) failed() bool { return r.kind != "" && cmp.Or(r.severity, r.kind.severity()) == Error }
 
 func found(kind Kind, flow *openflow.Flow, format string, args ...any) result {
 	return result{kind: kind, flow: flow, message: fmt.Sprintf(format, args...)}
@@ -45,26 +54,54 @@ type judge struct {
 }
 
 // decide judges one VIP. When load balancers overlap, ovn-controller may have
-// installed any of them, so the VIP is right if it is right for one.
+// installed any of them, so the VIP is right if it is right for one. Only a
+// question about the owner of another gets an error.
 func (j *judge) decide(s *site, entries []*entry) result {
-	var first result
+	if len(entries) == 1 {
+		return j.decideEntry(s, entries[0], false)
+	}
+	var passed, failed []result
 	for _, e := range entries {
-		if e.refused() {
-			continue // lint reports it
-		}
-		var r result
-		if j.bridge == nil {
-			r = j.betweenDatabases(s, e)
-		} else {
-			r = j.excuse(s, e, j.onBridge(s, e, len(entries) > 1))
-		}
-		if r.entry = e; !r.failed() {
-			return r
-		} else if first.entry == nil {
-			first = r
+		switch r := j.decideEntry(s, e, true); {
+		case e.refused():
+		case r.failed():
+			failed = append(failed, r)
+		default:
+			passed = append(passed, r)
 		}
 	}
-	return first
+	asked := func(r result) bool { return j.in.wants(r.entry) }
+	if len(passed) == 0 {
+		if len(failed) == 0 {
+			return result{}
+		}
+		return failed[max(0, slices.IndexFunc(failed, asked))]
+	}
+	right, lost := slices.IndexFunc(passed, asked), slices.IndexFunc(failed, asked)
+	r := passed[max(0, right)]
+	if len(failed) == 0 || !r.balanced && r.kind != NoBackends {
+		return r
+	}
+	r.winner = r.entry
+	if right >= 0 || lost < 0 {
+		return r
+	}
+	taken := found(DuplicateVIP, failed[lost].flow, "its VIP is taken by %s, which has it too", r.winner.owner())
+	taken.severity, taken.remedy = Error, remedyDuplicate
+	taken.entry, taken.winner, taken.want, taken.have = failed[lost].entry, r.winner, failed[lost].want, r.want
+	return taken
+}
+
+func (j *judge) decideEntry(s *site, e *entry, overlaps bool) (r result) {
+	switch {
+	case e.refused(): // lint reports it
+	case j.bridge == nil:
+		r = j.betweenDatabases(s, e)
+	default:
+		r = j.excuse(s, e, j.onBridge(s, e, overlaps))
+	}
+	r.entry = e
+	return r
 }
 
 func (j *judge) onBridge(s *site, e *entry, overlaps bool) result {
@@ -80,7 +117,9 @@ func (j *judge) onBridge(s *site, e *entry, overlaps bool) result {
 			r = needsLogicalFlow("backends that have no health monitor")
 		}
 	}
-	r.want = want
+	if r.want == nil {
+		r.want = want
+	}
 	return r
 }
 
@@ -93,53 +132,71 @@ func needsLogicalFlow(subject string) result {
 // allWays sends each packet that the VIP must handle.
 func (j *judge) allWays(s *site, e *entry, want []netip.AddrPort, overlaps bool) result {
 	q := question{site: s, entry: e, want: want, protocol: e.key.protocol, overlaps: overlaps}
-	r := j.bothRivals(q)
+	r := j.throughTies(q, j.firstPacket, &j.walk)
 	if e.key.protocol == 0 && (r.balanced || r.kind == NoBackends) {
 		// A VIP without a port takes every protocol, but its event flow, stale
 		// or not, matches only the row's.
 		q.protocol = protocolNumber(e.protocol())
-		r = j.bothRivals(q)
+		r = j.throughTies(q, j.firstPacket, &j.walk)
 	}
 	return r
 }
 
-// bothRivals does not guess which of two overlapping flows Open vSwitch prefers.
-func (j *judge) bothRivals(q question) result {
-	r := j.firstPacket(q)
-	if j.walk.Rival == nil {
-		return r
-	}
-	q.preferRivals = true
-	other := j.firstPacket(q)
-	if !r.failed() {
-		r, other = other, r
+// throughTies asks once for each way through the ties that w meets, since
+// nothing says which of several overlapping flows Open vSwitch prefers.
+func (j *judge) throughTies(q question, ask func(question) result, w *openflow.Walk) result {
+	q.way = nil
+	first := ask(q)
+	var right, wrong *result
+	r := first
+	for ways := 1; ; ways++ {
+		next, more := w.NextWay()
+		if !more && ways == 1 {
+			return first
+		}
+		if r.failed() {
+			wrong = cmp.Or(wrong, new(r))
+		} else if right == nil || r.kind == Unverified {
+			right = new(r)
+		}
+		if !more {
+			break
+		} else if ways == openflow.MaxWays {
+			return found(Unverified, first.flow, "so many flows of equal priority overlap that the packet has over %d ways", openflow.MaxWays)
+		}
+		q.way = next
+		r = ask(q)
 	}
 	switch {
-	case !r.failed() || other.failed():
-		return r
-	case r.kind == HairpinMissing || r.lostAffinity.IsValid():
+	case wrong == nil:
+		return *right
+	case right == nil:
+		return *wrong
+	case (w != &j.walk || wrong.kind == HairpinMissing || wrong.lostAffinity.IsValid()) && q.sharesAddressWithPortless():
 		// OVN itself ties the flows that save a VIP with a port and one
 		// without, and only the first saves the port that these need.
-		return other
+		return *right
 	}
-	return found(Unverified, r.flow, "two flows of equal priority overlap, and Open vSwitch may take either; with one, %s", r.message)
+	return found(Unverified, wrong.flow, "flows of equal priority overlap, and Open vSwitch may take any; with one, %s", wrong.message)
 }
+
+func (q question) sharesAddressWithPortless() bool { return q.has(q.key.portless()) }
 
 // A question is one packet to evaluate, and the backends that it should reach.
 type question struct {
 	*site
 	*entry
-	want         []netip.AddrPort
-	protocol     uint8
-	overlaps     bool
-	preferRivals bool
+	want     []netip.AddrPort
+	protocol uint8
+	overlaps bool
+	way      openflow.Way
 }
 
 func (q question) packet() openflow.Packet { return openflow.NewPacket(q.site.Key, q.protocol, q.Addr) }
 
 func (j *judge) send(q question) {
 	route, packet := q.route, q.packet()
-	route.PreferRivals = q.preferRivals
+	route.Way = q.way
 	j.walk.Run(j.bridge, route, &packet)
 }
 
@@ -151,6 +208,8 @@ func (j *judge) firstPacket(q question) result {
 		return unreadable(w)
 	case j.borrowsPortless(q):
 		r = unserved(q, HasNoFlow, found(FlowMissing, nil, "no flow balances it, so the VIP without a port takes its connections"))
+	case j.rewritesStatelessly(q):
+		r = j.statelessNAT(q)
 	case w.End == openflow.Grouped:
 		r = j.balanced(q)
 	case w.End == openflow.Punted:
@@ -168,7 +227,10 @@ func (j *judge) firstPacket(q question) result {
 	default:
 		r = j.unbalanced(q)
 	}
-	if r.failed() {
+	if r.kind == NoBackends {
+		r = j.refusal(q, r)
+	}
+	if r.kind != "" && r.kind != Unverified && r.handling != Rejects && r.handling != RaisesEvent {
 		r.uncertain = r.uncertain || j.cutCouldExplain(q, r)
 	}
 	return r
@@ -197,6 +259,10 @@ func unserved(q question, handling Handling, fault result) result {
 	why := "no backends"
 	if q.undefined != "" {
 		why = fmt.Sprintf("the template variable %s has no value here", q.undefined)
+	} else if len(q.listed) > 0 {
+		why = "no backend is on this node"
+	} else if q.distributed && !q.HealthChecked && len(q.leftOut) > 0 {
+		why = "no backend has a port mapping"
 	} else if len(q.leftOut) > 0 {
 		why = "no backend passes its health check"
 	}
@@ -231,41 +297,77 @@ func (j *judge) unbalanced(q question) result {
 		missing.flow = last
 		return unserved(q, PassesOn, missing)
 	}
-	if q.intent.InheritsAll && !j.walk.Packet.Tracked() {
-		return result{}
-	}
 	if len(q.want) == 0 || j.walk.Packet.Tracked() || q.tracker == 0 {
 		return unserved(q, HasNoFlow, missing)
 	}
+	j.sendTracked(q)
+	if q.intent.InheritsAll {
+		return j.inherited(q, missing)
+	}
+	if j.aside.End != openflow.Grouped {
+		return missing
+	}
+	r := found(ConntrackMissing, j.aside.Last.Flow, "its flow is installed, but packets reach it untracked and pass it by")
+	j.noteBypass(q, &r)
+	return r
+}
 
+// sendTracked takes an untracked packet on, aside, as if it had been through conntrack.
+func (j *judge) sendTracked(q question) {
 	packet := j.walk.Packet
 	packet.Track()
 	if q.Router {
 		saveVIPInRegisters(&packet, q.Addr)
 	}
 	j.aside.Run(j.bridge, q.between(q.tracker+1, q.balancer), &packet)
-	if j.aside.End != openflow.Grouped {
-		return missing
-	}
-	r := found(ConntrackMissing, j.aside.Last.Flow, "its flow is installed, but packets reach it untracked and pass it by")
-	if acl, ok := j.statelessACL(q); ok {
-		r.message = fmt.Sprintf("the allow-stateless ACL %q keeps its packets out of conntrack, so they pass its flow by", acl)
-		r.remedy = remedyStatelessACL(q.site)
-	}
-	return r
 }
 
-// statelessACL returns the rule that the packet matched before the ACL stages.
-func (j *judge) statelessACL(q question) (match string, ok bool) {
-	const aclPriorityOffset = 1000
-	if flow := j.walk.Winner(q.preACL); flow != nil {
-		for _, acl := range q.intent.StatelessACLs {
-			if acl.Priority+aclPriorityOffset == int(flow.Priority) {
-				return acl.Match, true
-			}
+// noteBypass records the flows that chose whether the packet was tracked.
+func (j *judge) noteBypass(q question, r *result) {
+	if q.Router {
+		return
+	}
+	for _, table := range []uint8{q.preACL, q.preLB} {
+		if f := j.walk.Winner(table); f != nil && f.Priority > 0 {
+			r.bypass = append(r.bypass, f)
+		} else if table == q.preLB {
+			r.bare = table
 		}
 	}
-	return "", false
+}
+
+// inherited judges a switch whose packets northd does not track, because it
+// has only its routers' VIPs. The router serves them, but the bridge must
+// still have the flow that northd made for the switch.
+func (j *judge) inherited(q question, r result) result {
+	switch w := &j.aside; w.End {
+	case openflow.Grouped:
+		var group *openflow.Group
+		group, r = j.installedGroup(w)
+		if group != nil {
+			r = j.compareGroup(q, w, group)
+			r.balanced, r.have = r.kind == "", backendsOf(nil, group)
+		}
+	case openflow.Punted:
+		r = found(Punted, nil, "its flow sends new connections to the controller, %s", decodePunt(w.Controller).effect)
+	case openflow.Dropped:
+		r = found(Dropped, nil, "its flow drops new connections")
+	case openflow.Uninterpreted, openflow.Looped:
+		return unreadable(w)
+	}
+	if !r.failed() {
+		return r
+	}
+	if f := j.aside.Last.Flow; f != nil && f.Priority > 0 {
+		r.flow = f
+	}
+	flows, known := j.logicalFlows(q.site, q.key)
+	if known && !slices.ContainsFunc(flows, func(l *logical) bool { return l.agrees(q.site, q.entry) }) {
+		return result{} // no packet minds that northd lost a flow which it never uses
+	} else if !known {
+		return needsLogicalFlow("which flows a switch inherits")
+	}
+	return r
 }
 
 // balanced checks a packet that reached a group, in the order of its way.
@@ -276,14 +378,15 @@ func (j *judge) balanced(q question) result {
 	}
 	if ct := j.walk.LastCT; len(q.want) > 0 && (ct == nil || ct.NAT == openflow.NoNAT || !ct.Zone.SameBits(q.zone)) {
 		r = found(ConntrackMissing, nil, "a connection's first packet is balanced, but the rest are lost: no conntrack lookup with NAT in its zone comes first")
+		j.noteBypass(q, &r)
 		if q.intent.InheritsAll {
-			r.remedy = "Attach a load balancer to the switch itself: ovn-northd does not set up NAT for inherited ones alone."
+			r.remedy = remedyInherited
 		}
 	} else {
-		r = j.compareGroup(q, group)
+		r = j.compareGroup(q, &j.walk, group)
 	}
 	if r.kind == "" {
-		r = j.further(q, r)
+		r = j.further(q, group, r)
 	}
 	r.balanced = r.kind == ""
 	if r.flow == nil {
@@ -296,15 +399,15 @@ func (j *judge) balanced(q question) result {
 }
 
 // further checks what else a rightly balanced VIP needs.
-func (j *judge) further(q question, healthy result) result {
+func (j *judge) further(q question, g *openflow.Group, healthy result) result {
 	if q.lb.Affinity && !q.overlaps {
-		if r := j.affinity(q); r.kind != "" {
+		if r := j.affinity(q, g); r.kind != "" {
 			return r
 		}
 	}
 	// Releases that tolerate a malformed list make no hairpin flows for it.
 	if !q.Router && q.Problem == "" {
-		if r := j.hairpin(q); r.kind != "" {
+		if r := j.hairpin(q, g); r.kind != "" {
 			return r
 		}
 	}

@@ -121,7 +121,8 @@ func (c *comparison) staleFinding(s *site, key vipKey, r result) Finding {
 		f.Flow = r.flow.String()
 	}
 	flows, known := c.logicalFlows(s, key)
-	if f.undecided = !known; len(flows) > 0 {
+	f.undecided = !known
+	if len(flows) > 0 {
 		f = f.fix(Southbound, remedyNorthd)
 		f.LogicalFlow = flows[0].String()
 	}

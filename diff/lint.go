@@ -14,9 +14,15 @@ import (
 // lint reports mistakes in the northbound database itself.
 func (c *comparison) lint() {
 	invalidHere := map[Subject]bool{}
+	c.taken, c.raisesEvent = map[Subject]bool{}, map[Subject]bool{}
 	for _, f := range c.report.Findings {
-		if f.Kind == InvalidVIP {
+		switch {
+		case f.Kind == InvalidVIP:
 			invalidHere[f.vip()] = true
+		case f.Kind == DuplicateVIP:
+			c.taken[f.Subject] = true
+		case f.Handling == RaisesEvent:
+			c.raisesEvent[f.vip()] = true
 		}
 	}
 	for _, s := range c.sites {
@@ -53,13 +59,21 @@ func (c *comparison) lintSite(s *site) {
 			continue
 		}
 		e := entries[first]
-		if served > 1 {
+		if served > 1 && !c.taken[e.subject(s)] {
 			var names []string
 			for _, other := range entries {
 				names = append(names, strconv.Quote(other.lb.Name))
 			}
-			c.warn(DuplicateVIP, e.subject(s), "the VIP is in "+plaintext.List(names, 4)+"; each node uses whichever it meets first",
-				"Remove the VIP from all but one of them.")
+			message := "the VIP is in " + plaintext.List(names, 4) + "; each node uses whichever it meets first"
+			if winner := c.winners[placedVIP{s, e.key}]; winner != nil {
+				message += ", here " + winner.owner()
+			}
+			c.warn(DuplicateVIP, e.subject(s), message, remedyDuplicate)
+		}
+		if s.intent.InheritsAll && len(warned) == 0 {
+			warned[e.lb] = true
+			c.warn(SuspectConfig, s.subject(), "the switch has only its routers' load balancers, and does not use them: its packets are left to the router",
+				remedyInherited)
 		}
 		if plainRouter && !warned[e.lb] {
 			warned[e.lb] = true
@@ -111,15 +125,24 @@ func (c *comparison) lintSuspect(e *entry) {
 	if e.Tolerated {
 		suspect(e.Problem+", which OVN refuses from 22.12 on", remedyEntry(e))
 	}
-	var unmapped []netip.AddrPort
+	var unmapped []string
 	for _, left := range e.leftOut {
-		if left.Reason == reasonUnmapped {
-			unmapped = append(unmapped, left.Backend)
+		if mapping := e.mapping(left.Backend); left.Reason == reasonUnmapped && mapping != "" {
+			unmapped = append(unmapped, fmt.Sprintf("%s (ovn-northd refuses %q)", endpoint(left.Backend), mapping))
+		} else if left.Reason == reasonUnmapped {
+			unmapped = append(unmapped, endpoint(left.Backend))
 		}
 	}
-	if len(unmapped) > 0 {
-		suspect("the VIP has a health check, but no port mapping for "+plaintext.List(endpoints(unmapped), 3)+", which thus cannot be probed",
-			"Add the backend to the load balancer's ip_port_mappings.")
+	const remedyMapping = "Give the backend an entry in the load balancer's ip_port_mappings, as PORT:SOURCE_ADDRESS without a prefix length."
+	switch {
+	case len(unmapped) > 0 && e.HealthChecked:
+		suspect("the VIP has a health check, but no port mapping for "+plaintext.List(unmapped, 3)+", which thus cannot be probed", remedyMapping)
+	case len(unmapped) > 0:
+		suspect("the load balancer is distributed, but has no port mapping for "+plaintext.List(unmapped, 3)+", which no node thus uses",
+			"Look at the load balancer's ip_port_mappings, which should name each backend's port.")
+	}
+	if e.lb.Template {
+		c.lintTemplate(e, suspect)
 	}
 	if !e.Addr.Addr().Is6() {
 		return
@@ -155,3 +178,34 @@ func backendsForgotBrackets(list string) bool {
 }
 
 func validList(key, value string) bool { return ovnnb.ParseVIP(key, value).Problem == "" }
+
+func (c *comparison) lintTemplate(e *entry, suspect func(message, remedy string)) {
+	switch {
+	case e.undefined != "":
+		if c.registered && !c.isSpareAddress(e) {
+			suspect(fmt.Sprintf("the template variable %s has no value on this node, so the VIP serves nothing here", e.undefined),
+				"Give the variable a value in this chassis's Chassis_Template_Var row.")
+		}
+	case e.lb.Affinity && strings.Contains(e.Key+e.Value, "^"):
+		suspect("session affinity does not work for a template: ovn-controller cannot parse the action that would remember a client",
+			"Write the load balancer without a template, or clear affinity_timeout.")
+	}
+	if e.lb.Event && !e.lb.Reject && e.Value == "" && e.undefined == "" && strings.Contains(e.Key, "^") && !c.raisesEvent[e.subject(nil)] {
+		suspect("its empty-backends event never fires, so connections will not wake an idled Service: ovn-controller cannot parse the action for a template",
+			"Write the VIP without a template.")
+	}
+}
+
+// isSpareAddress reports whether e only serves other nodes. ovn-kubernetes gives
+// a NodePort as many VIPs as the node with the most addresses needs.
+func (c *comparison) isSpareAddress(e *entry) bool {
+	if !e.absent() || !slices.ContainsFunc(c.entries[e.lb], func(other *entry) bool { return !other.absent() }) {
+		return false
+	}
+	for _, variables := range c.in.Intent.Variables {
+		if _, ok := variables[e.undefined]; ok {
+			return true
+		}
+	}
+	return false
+}

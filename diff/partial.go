@@ -12,17 +12,19 @@ import (
 // betweenDatabases compares a VIP with its logical flow, for want of a dump.
 func (j *judge) betweenDatabases(s *site, e *entry) result {
 	flows, known := j.logicalFlows(s, e.key)
-	if !known || s.standby() || unknownShape(s, e) != "" || len(flows) == 0 && s.partlyActive() {
+	if !known || s.standbyFor(e) || e.lb.PreferLocal || len(flows) == 0 && s.partlyActive() {
 		return result{}
 	}
-	if len(flows) > 0 && slices.ContainsFunc(flows, func(l *logical) bool { return l.Priority == flows[0].Priority && l.agrees(s, e) }) {
+	if len(flows) > 0 && slices.ContainsFunc(flows, func(l *logical) bool {
+		return l.Priority == flows[0].Priority && (l.agrees(s, e) || l.unknown != "")
+	}) {
 		return result{}
 	}
 	var r result
 	switch {
 	case e.Tolerated:
 		return invalid(e)
-	case len(flows) == 0 && len(e.usable) == 0:
+	case len(flows) == 0 && len(e.listed) == 0:
 		return r
 	case len(flows) == 0, flows[0].handling == PassesOn:
 		r = found(FlowMissing, nil, "no logical flow balances it")
@@ -30,12 +32,13 @@ func (j *judge) betweenDatabases(s *site, e *entry) result {
 		r = found(Dropped, nil, "its logical flow drops new connections")
 	case flows[0].handling != "":
 		r = found(Punted, nil, "by its logical flow, new connections are %s", handlingText[flows[0].handling])
-	case !slices.Equal(flows[0].backends, e.usable):
+	case !slices.Equal(flows[0].backends, e.listed):
 		r = found(BackendsDiffer, nil, "its logical flow has other backends")
 	default:
 		r = found(GroupDiffers, nil, "its logical flow has other hash fields or SNAT flags")
 	}
-	if r.want = e.usable; len(flows) > 0 {
+	r.want = e.listed
+	if len(flows) > 0 {
 		r.have = flows[0].backends
 	}
 	return r
@@ -75,7 +78,9 @@ func (c *comparison) withoutSouthbound() {
 			rows[e.key] = append(rows[e.key], e)
 		}
 	}
-	mayBeEmpty := func(e *entry) bool { return len(e.usable) == 0 || e.HealthChecked || e.Problem != "" }
+	mayBeEmpty := func(e *entry) bool {
+		return len(e.usable) == 0 || e.HealthChecked || e.lb.Distributed || e.Problem != ""
+	}
 	seen := map[Subject]bool{}
 	for f := range c.bridge.Flows() {
 		p, ok := balancerPunt(f)
@@ -97,7 +102,7 @@ func (c *comparison) withoutSouthbound() {
 		seen[subject] = true
 		c.count(e)
 		finding := newFinding(Punted, subject, "new connections are sent to the controller, "+p.effect).
-			fix(OpenFlow, "If ovn-northd is running, restart ovn-controller on this node.")
+			fix("", "Either ovn-northd or ovn-controller is behind. Check again with the southbound database, which tells them apart.")
 		finding.Want, finding.Flow = endpoints(e.usable), f.String()
 		c.add(finding)
 	}

@@ -29,6 +29,9 @@ type pipeline struct {
 // default flow to name it.
 const firstStage = 8
 
+// lastStage leaves room for a table after it, of OpenFlow's 0 to 254.
+const lastStage = 253
+
 // newPipeline returns nil if the stages do not include the balancing one.
 func newPipeline(stages []ovnsb.Stage, router bool) *pipeline {
 	prefix, balancer, tracker, zone := "ls_in_", tables.SwitchBalancer, "ls_in_pre_stateful", 13
@@ -38,7 +41,7 @@ func newPipeline(stages []ovnsb.Stage, router bool) *pipeline {
 	p := &pipeline{names: map[uint8]string{}, zone: openflow.Range{Field: openflow.Regs[zone], Width: 16}}
 	table := map[string]uint8{}
 	for _, stage := range stages {
-		if strings.HasPrefix(stage.Name, prefix) {
+		if strings.HasPrefix(stage.Name, prefix) && stage.Table >= firstStage && stage.Table <= lastStage {
 			p.names[stage.Table], table[stage.Name] = stage.Name, stage.Table
 			p.route.LastStage = max(p.route.LastStage, stage.Table)
 		}

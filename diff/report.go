@@ -90,12 +90,12 @@ func (r *Report) conclude() {
 
 // NeedsLogicalFlows returns the UUIDs, sorted, of the load balancers whose
 // findings could change if the Placement had their logical flows. An empty
-// one stands for a stale VIP, which takes all flows. See
-// [ovnsb.Placement.ReadFlows].
+// one stands for all flows. Pass them to [ovnsb.Placement.ReadFlows] and
+// compare again, until none is left.
 func (r *Report) NeedsLogicalFlows() (balancers []string) {
 	for _, f := range r.Findings {
 		if f.undecided {
-			balancers = append(balancers, f.LoadBalancerUUID)
+			balancers = append(balancers, f.wanted)
 		}
 	}
 	slices.Sort(balancers)

@@ -26,10 +26,16 @@ type site struct {
 
 	namedOnce sync.Once
 	named     map[vipKey]*openflow.Flow
+
+	cookiesOnce sync.Once
+	cookies     map[uint32]bool
 }
 
 // standby reports whether the router balances on other chassis only.
 func (s *site) standby() bool { return len(s.redirects) > 0 && len(s.active) == 0 }
+
+// standbyFor is standby, but for the VIPs that every chassis balances.
+func (s *site) standbyFor(e *entry) bool { return s.standby() && !e.distributed }
 
 // partlyActive reports whether that depends on which port northd chose.
 func (s *site) partlyActive() bool { return len(s.active) > 0 && len(s.active) < len(s.redirects) }
@@ -82,6 +88,10 @@ func (c *comparison) findSites() {
 		if !isRequired && !lingers && !everywhere {
 			continue
 		}
+		// From 25.03 a switch has such a port too, and still balances everywhere.
+		if !dp.Router {
+			delete(redirects, dp.Key)
+		}
 		for _, port := range redirects[dp.Key] {
 			s.redirects = append(s.redirects, port.Name)
 			if everywhere || slices.Contains(port.Chassis, c.in.Chassis) {
@@ -131,4 +141,17 @@ func (c *comparison) installed(s *site) bool {
 		}
 	}
 	return false
+}
+
+// hasFlowOf reports whether the bridge has anything of a logical flow on s.
+func (c *comparison) hasFlowOf(s *site, l *logical) bool {
+	s.cookiesOnce.Do(func() {
+		s.cookies = map[uint32]bool{}
+		for table := range s.names {
+			for f := range c.bridge.FlowsOf(table, s.Key) {
+				s.cookies[uint32(f.Cookie)] = true
+			}
+		}
+	})
+	return s.cookies[l.Cookie]
 }

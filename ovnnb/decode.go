@@ -29,7 +29,9 @@ func decode(s *ovsdb.Snapshot) *Intent {
 		healthChecks:  s.ByUUID("Load_Balancer_Health_Check"),
 		disabledPorts: map[string]bool{},
 	}
+	intent := &Intent{Variables: map[string]map[string]string{}}
 	for _, global := range s.Rows("NB_Global") {
+		intent.Options = maps.Collect(global.Pairs("options"))
 		d.events = option(global, "controller_event")
 		d.switchesInherit = option(global, "install_ls_lb_from_router")
 	}
@@ -37,7 +39,6 @@ func decode(s *ovsdb.Snapshot) *Intent {
 		d.disabledPorts[port.String("name")] = port.String("enabled") == "false"
 	}
 
-	intent := &Intent{Variables: map[string]map[string]string{}}
 	for _, row := range s.Rows("Load_Balancer") {
 		lb := d.loadBalancer(row)
 		d.balancers[lb.UUID] = lb
@@ -47,6 +48,7 @@ func decode(s *ovsdb.Snapshot) *Intent {
 		intent.Variables[row.String("chassis")] = maps.Collect(row.Pairs("variables"))
 	}
 	intent.Datapaths = d.datapaths()
+	intent.PortGroupACLs = d.portGroupACLs()
 	return intent
 }
 
@@ -66,7 +68,6 @@ func (d *decoder) loadBalancer(row ovsdb.Row) *LoadBalancer {
 		SkipSNAT:        option(row, "skip_snat"),
 		Affinity:        affinity > 0,
 		SelectionFields: row.Strings("selection_fields"),
-		Ports:           d.ports(row),
 		Template:        option(row, "template"),
 		TemplateIPv6:    family != "" && family != "ipv4",
 		StatelessNAT:    option(row, "use_stateless_nat"),
@@ -80,6 +81,10 @@ func (d *decoder) loadBalancer(row ovsdb.Row) *LoadBalancer {
 		lb.OctaviaID = lb.Name
 	}
 
+	if len(row.Strings("ip_port_mappings")) > 0 {
+		lb.Mappings = maps.Collect(row.Pairs("ip_port_mappings"))
+		lb.Ports = d.ports(lb.Mappings)
+	}
 	checked := map[string]bool{}
 	if lb.Protocol != SCTP && !lb.Template { // northd ignores their health checks
 		for _, uuid := range row.Strings("health_check") {
@@ -101,15 +106,15 @@ func (d *decoder) loadBalancer(row ovsdb.Row) *LoadBalancer {
 
 // ports reads "backend": "port:source[:zone]". northd looks the backend up as
 // text, so only the canonical spelling counts.
-func (d *decoder) ports(row ovsdb.Row) (ports map[netip.Addr]BackendPort) {
-	for key, value := range row.Pairs("ip_port_mappings") {
+func (d *decoder) ports(mappings map[string]string) (ports map[netip.Addr]BackendPort) {
+	for key, value := range mappings {
 		backend, ok := parseEndpoint(key)
 		canonical := backend.Addr().String()
 		if backend.Addr().Is6() {
 			canonical = "[" + canonical + "]"
 		}
 		name, source, _ := strings.Cut(value, ":")
-		if !ok || key != canonical || source == "" {
+		if !ok || key != canonical || !isProbeSource(source) {
 			continue
 		}
 		if ports == nil {
@@ -120,6 +125,54 @@ func (d *decoder) ports(row ovsdb.Row) (ports map[netip.Addr]BackendPort) {
 	return ports
 }
 
+// isProbeSource reports whether any release reads text as "address[:zone]".
+func isProbeSource(text string) bool {
+	if _, err := netip.ParseAddr(text); err == nil {
+		return true
+	}
+	address, zone, zoned := strings.Cut(text, ":")
+	if inner, bracketed := strings.CutPrefix(text, "["); bracketed {
+		var closed bool
+		address, zone, closed = strings.Cut(inner, "]")
+		zone, zoned = strings.CutPrefix(zone, ":")
+		if !closed {
+			return false
+		}
+	}
+	_, err := netip.ParseAddr(address)
+	return err == nil && (!zoned || zone != "")
+}
+
+// portGroupACLs returns the rules that no switch holds. Only a port group can
+// have kept those from being collected, even where its table was not read.
+func (d *decoder) portGroupACLs() (acls []ACL) {
+	if len(d.Rows("ACL")) == 0 {
+		return nil
+	}
+	onSwitch, groupOf := map[string]bool{}, map[string]string{}
+	for _, row := range d.Rows("Logical_Switch") {
+		for _, uuid := range row.Strings("acls") {
+			onSwitch[uuid] = true
+		}
+	}
+	for _, row := range d.Rows("Port_Group") {
+		for _, uuid := range row.Strings("acls") {
+			groupOf[uuid] = row.String("name")
+		}
+	}
+	for _, row := range d.Rows("ACL") {
+		if acl, ok := inboundACL(row); ok && (!onSwitch[row.UUID] || groupOf[row.UUID] != "") {
+			acl.PortGroup = groupOf[row.UUID]
+			acls = append(acls, acl)
+		}
+	}
+	return acls
+}
+
+func inboundACL(row ovsdb.Row) (ACL, bool) {
+	return ACL{Priority: row.Int("priority"), Match: row.String("match"), UUID: row.UUID}, row.String("direction") == "from-lport"
+}
+
 func (d *decoder) datapaths() []Datapath {
 	var datapaths []Datapath
 	routerPorts := d.ByUUID("Logical_Router_Port")
@@ -128,15 +181,17 @@ func (d *decoder) datapaths() []Datapath {
 		if row.String("enabled") == "false" {
 			continue
 		}
+		names := map[string]string{}
 		for _, uuid := range row.Strings("ports") {
 			if port, ok := routerPorts[uuid]; ok {
+				names[uuid] = port.String("name")
 				routerOf[port.String("name")] = row
 			}
 		}
 		chassis := row.Get("options", "chassis")
 		datapaths = append(datapaths, Datapath{
 			UUID: row.UUID, Name: row.String("name"), Router: true, LoadBalancers: d.attached(row),
-			Chassis: chassis, ForceSNAT: forcesSNAT(row.Get("options", "lb_force_snat_ip"), chassis != ""),
+			RouterPorts: names, Chassis: chassis, ForceSNAT: forcesSNAT(row.Get("options", "lb_force_snat_ip"), chassis != ""),
 		})
 	}
 
@@ -153,8 +208,8 @@ func (d *decoder) datapaths() []Datapath {
 		dp := Datapath{UUID: row.UUID, Name: row.String("name"), LoadBalancers: d.attached(sources...)}
 		dp.InheritsAll = len(sources) > 1 && !slices.ContainsFunc(d.attached(row), func(lb *LoadBalancer) bool { return len(lb.VIPs) > 0 })
 		for _, uuid := range row.Strings("acls") {
-			if acl, ok := acls[uuid]; ok && acl.String("direction") == "from-lport" {
-				dp.StatelessACLs = append(dp.StatelessACLs, ACL{acl.Int("priority"), acl.String("match")})
+			if acl, ok := inboundACL(acls[uuid]); ok {
+				dp.StatelessACLs = append(dp.StatelessACLs, acl)
 			}
 		}
 		datapaths = append(datapaths, dp)

@@ -11,6 +11,10 @@ type Intent struct {
 	Datapaths []Datapath
 	// Variables has the values of template variables, by chassis and name.
 	Variables map[string]map[string]string
+	// Options is NB_Global's column of that name.
+	Options map[string]string
+	// PortGroupACLs are the inbound allow-stateless rules of port groups.
+	PortGroupACLs []ACL
 }
 
 // A Protocol is a transport protocol, as OVN spells it.
@@ -48,6 +52,8 @@ type LoadBalancer struct {
 	// Ports maps a backend to the logical port that health checks reach it on.
 	// A mapping that northd would ignore is left out.
 	Ports map[netip.Addr]BackendPort
+	// Mappings is the ip_port_mappings column as it is written.
+	Mappings map[string]string
 
 	// Template is set if the VIPs hold variables; see [LoadBalancer.Expand].
 	Template bool
@@ -83,10 +89,15 @@ type Datapath struct {
 	// StatelessACLs are a switch's inbound allow-stateless rules, which keep
 	// the packets that they match from being balanced.
 	StatelessACLs []ACL
+	// RouterPorts has the names of a router's ports, by UUID.
+	RouterPorts map[string]string
 }
 
 // An ACL is the part of an access rule that identifies it.
 type ACL struct {
 	Priority int
 	Match    string
+	UUID     string
+	// PortGroup is the name of the one that holds the rule, if it is known.
+	PortGroup string
 }

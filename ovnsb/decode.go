@@ -3,6 +3,7 @@ package ovnsb
 import (
 	"cmp"
 	"maps"
+	"math"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -13,6 +14,9 @@ import (
 
 // firstIngressTable is where ovn-controller puts a pipeline's table 0.
 const firstIngressTable = 8
+
+// lowestRulePriority is where ACLs start, whose users may write the match "1" too.
+const lowestRulePriority = 1000
 
 func decode(s *ovsdb.Snapshot) *Placement {
 	p := &Placement{Variables: map[string]map[string]string{}, AllFlows: true}
@@ -100,16 +104,17 @@ func logicalFlows(s *ovsdb.Snapshot, keys map[string]uint64) (stages []Stage, fl
 	}
 	for _, row := range s.Rows("Logical_Flow") {
 		name := row.Get("external_ids", "stage-name")
-		switch {
-		case row.String("match") == "1":
+		switch table := firstIngressTable + row.Int("table_id"); {
+		case row.String("pipeline") == "egress", table < firstIngressTable, table > math.MaxUint8:
+		case row.String("match") == "1" && row.Int("priority") < lowestRulePriority:
 			i := slices.IndexFunc(stages, func(s Stage) bool { return s.Name == name })
 			if i < 0 {
-				i, stages = len(stages), append(stages, Stage{Name: name, Table: uint8(firstIngressTable + row.Int("table_id"))})
+				i, stages = len(stages), append(stages, Stage{Name: name, Table: uint8(table)})
 			}
 			stages[i].Cookies = append(stages[i].Cookies, cookie(row.UUID))
-		case slices.Contains(tables.VIPStages, name):
+		case !slices.Contains(tables.BulkStages, name):
 			flows = append(flows, LogicalFlow{
-				Cookie: cookie(row.UUID), Stage: name, Priority: row.Int("priority"),
+				Cookie: cookie(row.UUID), Stage: name, Priority: row.Int("priority"), Hint: row.Get("external_ids", "stage-hint"),
 				Match: row.String("match"), Actions: row.String("actions"),
 				Datapaths: scopes[cmp.Or(row.String("logical_datapath"), row.String("logical_dp_group"))],
 			})

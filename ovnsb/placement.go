@@ -82,6 +82,8 @@ type LogicalFlow struct {
 	Priority int
 	Match    string
 	Actions  string
+	// Hint is the start of the UUID of the northbound row behind it, if any.
+	Hint string
 	// Datapaths has the keys of those that it applies to, in order.
 	Datapaths []uint64
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
@@ -27,33 +28,56 @@ type Config struct {
 // Read selects the placement from a live server, in one transaction, without
 // the logical flows of VIPs.
 func Read(ctx context.Context, config Config) (*Placement, error) {
-	p, err := read(ctx, config, tables.Southbound())
+	s, err := read(ctx, config, tables.Southbound())
 	if err != nil {
 		return nil, err
 	}
+	p := decode(s)
 	p.Flows, p.AllFlows = nil, false
 	return p, nil
 }
 
-// ReadFlows returns a copy of p with the logical flows of some load
-// balancers, named by their northbound UUIDs, or of all if none is named.
+// ReadFlows returns a copy of p with the logical flows of some load balancers
+// added, named by their northbound UUIDs. It reads all flows if none is named,
+// if a name is empty, or if that is what it takes to know a load balancer's.
 func (p *Placement) ReadFlows(ctx context.Context, config Config, balancers ...string) (*Placement, error) {
-	more, err := read(ctx, config, tables.LogicalFlows(balancers...))
+	sel := tables.Selector(func(queries []ovsdb.Query) (*ovsdb.Snapshot, error) { return read(ctx, config, queries) })
+	var rows *ovsdb.Snapshot
+	var err error
+	all := len(balancers) == 0 || slices.Contains(balancers, "")
+	if all {
+		rows, err = sel.All()
+	} else {
+		rows, all, err = sel.Of(balancers)
+	}
 	if err != nil {
 		return nil, err
 	}
-	result := *p
-	result.Flows, result.AllFlows = more.Flows, len(balancers) == 0
-	return &result, nil
+	return p.with(decode(rows).Flows, all), nil
 }
 
-func read(ctx context.Context, config Config, queries []ovsdb.Query) (*Placement, error) {
-	config.Address = cmp.Or(config.Address, os.Getenv("OVN_SB_DB"), "unix:"+cmp.Or(os.Getenv("OVN_RUNDIR"), "/var/run/ovn")+"/ovnsb_db.sock")
-	s, err := ovsdb.Read(ctx, ovsdb.Config(config), tables.SouthboundDB, queries)
-	if err != nil {
-		return nil, err
+// with returns a copy of p in which flows replace the same rows' earlier ones.
+func (p *Placement) with(flows []LogicalFlow, all bool) *Placement {
+	result := *p
+	result.Flows, result.AllFlows = flows, all
+	if all {
+		return &result
 	}
-	return decode(s), nil
+	hints := map[string]bool{}
+	for _, flow := range flows {
+		hints[flow.Hint] = true
+	}
+	for _, flow := range p.Flows {
+		if !hints[flow.Hint] {
+			result.Flows = append(result.Flows, flow)
+		}
+	}
+	return &result
+}
+
+func read(ctx context.Context, config Config, queries []ovsdb.Query) (*ovsdb.Snapshot, error) {
+	config.Address = cmp.Or(config.Address, os.Getenv("OVN_SB_DB"), "unix:"+cmp.Or(os.Getenv("OVN_RUNDIR"), "/var/run/ovn")+"/ovnsb_db.sock")
+	return ovsdb.Read(ctx, ovsdb.Config(config), tables.SouthboundDB, queries)
 }
 
 // Parse reads the placement, with every VIP's logical flows, from a database

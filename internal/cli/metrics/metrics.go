@@ -43,7 +43,7 @@ type series struct {
 var usual = map[diff.Severity][]diff.Kind{
 	diff.Error: {
 		diff.Punted, diff.Dropped, diff.FlowMissing, diff.ConntrackMissing, diff.BackendsDiffer,
-		diff.GroupDiffers, diff.HairpinMissing, diff.StaleVIP, diff.DatapathMissing, diff.InvalidVIP,
+		diff.GroupDiffers, diff.HairpinMissing, diff.StaleVIP, diff.DatapathMissing, diff.InvalidVIP, diff.DuplicateVIP,
 	},
 	diff.Warning: {diff.InvalidVIP, diff.DuplicateVIP, diff.Unattached, diff.SuspectConfig, diff.OrphanGroup, diff.Converging, diff.Unverified},
 	diff.Info:    {diff.NoBackends},

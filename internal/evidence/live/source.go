@@ -121,10 +121,12 @@ func (l *Live) Read(ctx context.Context, request Request) (*saved.Evidence, erro
 	return e, nil
 }
 
-// ReadLogicalFlows selects those of some load balancers, or of all.
-func (l *Live) ReadLogicalFlows(ctx context.Context, balancers []string) (*ovsdb.Snapshot, error) {
+// LogicalFlows selects from the southbound database that the last sample came from.
+func (l *Live) LogicalFlows(ctx context.Context) tables.Selector {
 	address, _ := l.found.Load(tables.SouthboundDB)
-	return l.selectAt(ctx, tables.SouthboundDB, fmt.Sprint(address), tables.LogicalFlows(balancers...), false)
+	return func(queries []ovsdb.Query) (*ovsdb.Snapshot, error) {
+		return l.selectAt(ctx, tables.SouthboundDB, fmt.Sprint(address), queries, false)
+	}
 }
 
 func (l *Live) readBridge(ctx context.Context, e *saved.Evidence, request Request, intent func() (*ovnnb.Intent, error)) error {

@@ -26,8 +26,17 @@ const (
 	RouterBalancer = "lr_in_dnat"
 )
 
-// VIPStages lists them.
+// VIPStages lists them. A version 1 capture has the flows of no other.
 var VIPStages = []string{SwitchPreLB, SwitchBalancer, RouterDefrag, RouterBalancer}
+
+// BulkStages grow with ports, routes, rules or VIPs, and never decide whether a
+// VIP is balanced. Leaving these out, rather than naming the others, takes one
+// scan of the table and covers the stages of later releases.
+var BulkStages = []string{
+	"ls_in_pre_stateful", "ls_in_acl", "ls_in_acl_eval", "ls_in_acl_after_lb", "ls_in_acl_after_lb_eval",
+	"ls_in_arp_rsp", "ls_in_dhcp_options", "ls_in_dhcp_response", "ls_in_l2_lkup",
+	"lr_in_ip_routing", "lr_in_ip_routing_ecmp", "lr_in_policy", "lr_in_arp_resolve", "lr_in_gw_redirect",
+}
 
 func query(table string, columns ...string) ovsdb.Query {
 	return ovsdb.Query{Table: table, Columns: columns}
@@ -56,6 +65,7 @@ func Northbound(service string) []ovsdb.Query {
 		query("Logical_Switch", "name", "load_balancer", "load_balancer_group", "ports", "acls"),
 		query("Logical_Router", "name", "load_balancer", "load_balancer_group", "ports", "options", "enabled"),
 		query("Logical_Router_Port", "name"),
+		query("Port_Group", "name", "acls"),
 		where(switchPorts, ovsdb.Condition{Column: "type", Value: "router"}),
 		where(switchPorts, ovsdb.Condition{Column: "enabled", Value: "false"}),
 		where(query("ACL", "action", "direction", "priority", "match"), ovsdb.Condition{Column: "action", Value: "allow-stateless"}),
@@ -86,23 +96,6 @@ func Southbound() []ovsdb.Query {
 		query("Chassis_Template_Var", "chassis", "variables"),
 		where(logicalFlows, ovsdb.Condition{Column: "match", Value: "1"}, ingress),
 	)
-}
-
-// LogicalFlows selects the flows that northd made for some load balancers,
-// named by UUID, or for all if none is given.
-func LogicalFlows(balancers ...string) []ovsdb.Query {
-	key, values := "stage-name", VIPStages
-	if len(balancers) > 0 {
-		key, values = "stage-hint", nil
-		for _, uuid := range balancers {
-			values = append(values, uuid[:min(8, len(uuid))])
-		}
-	}
-	queries := []ovsdb.Query{datapaths, query("Logical_DP_Group", "datapaths")}
-	for _, value := range values {
-		queries = append(queries, where(logicalFlows, ovsdb.Condition{Column: "external_ids", Key: key, Value: value}))
-	}
-	return queries
 }
 
 // WholeSouthbound is Southbound with every VIP's logical flows.

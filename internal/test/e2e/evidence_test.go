@@ -112,7 +112,7 @@ func TestEverySourceGivesTheSameFindings(t *testing.T) {
 
 	old := saved.but(files{"groups": ofctl("-O OpenFlow13 dump-groups br-int")}).check(t)
 	assert.Equal(t, errorsOf(live), errorsOf(old))
-	assert.Equal(t, []string{"unverified 172.30.0.2:80 GR_node1", "unverified 172.30.0.2:80 node1"}, warningsOf(old))
+	assert.Equal(t, []string{"unverified 172.30.0.2:80 GR_node1", "unverified 172.30.0.2:80 node1"}, listed(old, func(f diff.Finding) bool { return f.Kind == diff.Unverified }))
 	assert.Contains(t, old.Notes[0], "hash fields")
 }
 

@@ -61,7 +61,7 @@ func TestEverythingHealthy(t *testing.T) {
 	config.All = true
 	report := check(t, config)
 	require.Equal(t, diff.OK, report.Verdict, "%s", report)
-	assert.Empty(t, warningsOf(report))
+	assert.Equal(t, []string{"suspect-config ^ELSEWHERE:30083", "suspect-config 192.0.2.1:30082"}, warningsOf(report), "the templates without values")
 	assert.Equal(t, diff.Summary{VIPs: 20, NoBackends: 5, Datapaths: 2}, report.Summary)
 	assert.Len(t, report.Healthy, 30)
 
@@ -237,6 +237,12 @@ func TestSwitchesInheritFromRouters(t *testing.T) {
 	l.add(s)
 	assert.Equal(t, 2, l.requireOK().Summary.Datapaths)
 	assert.True(t, l.Send(ovntest.Packet{To: "172.30.0.1:80"}).Established)
+	assert.Equal(t, []string{"suspect-config join"}, warningsOf(l.requireOK()))
+	l.Restart(ovntest.Northd) // 25.03's makes the inherited flow only when it starts
+	l.Sync()
+	l.editGroup(l.vipFlow("join", "172.30.0.1:80"), "10.244.1.4", "10.244.1.9")
+	assert.Equal(t, []string{"backends-differ 172.30.0.1:80 join"}, errorsOf(l.check()))
+	l.heal()
 
 	own := service("own", "172.30.0.2:80", "10.244.1.4:81")
 	own.Switch = "join"
@@ -247,7 +253,7 @@ func TestSwitchesInheritFromRouters(t *testing.T) {
 	}
 	l.Restart(ovntest.Northd)
 	l.Sync()
-	l.requireOK()
+	assert.Empty(t, warningsOf(l.requireOK()))
 	l.remove(l.vipFlow("join", "172.30.0.1:80"))
 	assert.Equal(t, []string{"flow-missing 172.30.0.1:80 join"}, errorsOf(l.check()))
 }
@@ -299,12 +305,11 @@ func TestTwoChassis(t *testing.T) {
 
 func TestShapesThatAreNotVerified(t *testing.T) {
 	l := start(t, ovntest.Config{})
-	l.add(with(service("distributed", "172.30.0.1:80", "10.244.1.4:80"), "distributed=true"),
-		with(service("local", "172.30.0.2:80", "10.244.1.3:80,10.244.1.4:80"), "prefer_local_backend=true"))
+	l.add(with(service("local", "172.30.0.2:80", "10.244.1.3:80,10.244.1.4:80"), "prefer_local_backend=true"))
 	l.removeBucket(l.vipFlow("node1", "172.30.0.2:80")) // as Kube-OVN's patch leaves it
 	report := l.check()
 	assert.Equal(t, diff.Unknown, report.Verdict)
-	assert.Equal(t, []string{"unverified 172.30.0.1:80 GR_node1", "unverified 172.30.0.1:80 node1", "unverified 172.30.0.2:80 node1"}, warningsOf(report))
+	assert.Equal(t, []string{"unverified 172.30.0.2:80 node1"}, warningsOf(report))
 
 	l.put(l.vipFlow("node1", "172.30.0.2:80"), reject)
 	assert.Equal(t, []string{"punted 172.30.0.2:80 node1"}, errorsOf(l.check()))

@@ -1,0 +1,71 @@
+package tables
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
+)
+
+// Each query costs the server a scan of the table, so beyond these many,
+// asking for all flows is kinder.
+const mostBalancers, mostMatches = 8, 24
+
+var flowScopes = []ovsdb.Query{datapaths, query("Logical_DP_Group", "datapaths")}
+
+// LogicalFlows selects all flows that can bear on a VIP.
+func LogicalFlows() []ovsdb.Query {
+	conditions := []ovsdb.Condition{ingress}
+	for _, stage := range BulkStages {
+		conditions = append(conditions, ovsdb.Condition{Column: "external_ids", Key: "stage-name", Value: stage, Not: true})
+	}
+	return append(slices.Clone(flowScopes), where(logicalFlows, conditions...))
+}
+
+// Hint is how a logical flow names the northbound row that it was made from.
+func Hint(uuid string) string { return uuid[:min(8, len(uuid))] }
+
+// A Selector runs queries against the southbound database.
+type Selector func([]ovsdb.Query) (*ovsdb.Snapshot, error)
+
+// All selects [LogicalFlows].
+func (sel Selector) All() (*ovsdb.Snapshot, error) { return sel(LogicalFlows()) }
+
+// Of selects the flows of some load balancers, named by UUID, and their rivals:
+// those with the same match, of which the bridge can hold only one. It selects
+// all flows, and says so, where that is cheaper or the only way to know.
+func (sel Selector) Of(balancers []string) (s *ovsdb.Snapshot, all bool, err error) {
+	everything := func() (*ovsdb.Snapshot, bool, error) {
+		s, err := sel.All()
+		return s, true, err
+	}
+	if len(balancers) > mostBalancers {
+		return everything()
+	}
+	var queries []ovsdb.Query
+	unseen := map[string]bool{}
+	for _, uuid := range balancers {
+		unseen[Hint(uuid)] = true
+		queries = append(queries, where(logicalFlows, ovsdb.Condition{Column: "external_ids", Key: "stage-hint", Value: Hint(uuid)}))
+	}
+	s, err = sel(queries)
+	if err != nil {
+		return nil, false, err
+	}
+	matches := map[string]bool{}
+	for _, row := range s.Rows("Logical_Flow") {
+		delete(unseen, row.Get("external_ids", "stage-hint"))
+		if stage := row.Get("external_ids", "stage-name"); stage == SwitchBalancer || stage == RouterBalancer {
+			matches[row.String("match")] = true
+		}
+	}
+	// A flow that serves several load balancers names only one of them.
+	if len(unseen) > 0 || len(matches) > mostMatches {
+		return everything()
+	}
+	for _, match := range slices.Sorted(maps.Keys(matches)) {
+		queries = append(queries, where(logicalFlows, ovsdb.Condition{Column: "match", Value: match}))
+	}
+	s, err = sel(slices.Concat(flowScopes, queries))
+	return s, false, err
+}
