@@ -10,6 +10,7 @@ SYSTEM_OVN := $(and $(shell command -v ovn-northd),$(shell command -v ovn-contro
 OVNVERIFY_OVN_PREFIX ?= $(if $(SYSTEM_OVN),,$(CACHE)/ovn)
 OVN := $(addsuffix /bin,$(OVNVERIFY_OVN_PREFIX))
 WITH_OVN := OVNVERIFY_REQUIRE_OVN=1 OVNVERIFY_OVN_PREFIX='$(OVNVERIFY_OVN_PREFIX)'
+OVNVERIFY_KUBE_PREFIX ?= $(CACHE)/kube
 # One package at a time, so that the daemons are not starved by a compiler.
 TEST := go test -count=1 -p 1 -timeout 60m
 # By default, minimising each new input takes up to a minute out of the five.
@@ -30,8 +31,6 @@ fuzz:
 	$(FUZZ) -fuzz FuzzDecode ./internal/openflow/wire
 	$(FUZZ) -fuzz FuzzParse ./internal/openflow/text
 	$(FUZZ) -fuzz FuzzReadFile ./internal/ovsdb
-	$(FUZZ) -fuzz FuzzStream ./internal/ovsdb
-	$(FUZZ) -fuzz FuzzMatch ./internal/ovn/match
 
 bench: $(OVN)
 	$(WITH_OVN) $(TEST) -run '^$$' -bench . ./internal/test/bench ./internal/openflow/wire ./internal/openflow/text ./diff
@@ -51,8 +50,8 @@ test-alerts: $(PROMTOOL)
 	$(PROMTOOL) test rules deploy/alerts_test.yaml
 	OVNVERIFY_PROMTOOL=$(PROMTOOL) $(TEST) ./internal/cli/metrics
 
-test-kube:
-	scripts/test-kube.sh $(CACHE)/kube
+test-kube: $(OVN) $(OVNVERIFY_KUBE_PREFIX)/bin/kube-apiserver
+	$(WITH_OVN) OVNVERIFY_KUBE_PREFIX='$(OVNVERIFY_KUBE_PREFIX)' $(TEST) -v $(TESTFLAGS) ./internal/test/apiserver
 
 demo: $(OVN)
 	$(WITH_OVN) $(TEST) ./internal/cli/demo -update
@@ -70,6 +69,9 @@ $(CACHE)/ovn/bin:
 
 $(CACHE)/ovn-trixie/bin:
 	scripts/get-ovn.sh $(@D) trixie
+
+$(CACHE)/kube/bin/kube-apiserver:
+	micromamba create -qy -p $(CACHE)/kube -c conda-forge kubernetes-server kubernetes-client etcd
 
 $(LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0

@@ -1,0 +1,28 @@
+package apiserver
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ovnverify/ovnverify"
+	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/test/fixture"
+	"github.com/ovnverify/ovnverify/internal/test/kubetest"
+	"github.com/ovnverify/ovnverify/ovntest"
+)
+
+func TestClusterFindsAndEntersThePods(t *testing.T) {
+	c := kubetest.Start(t)
+	c.Join(fixture.Node(t, ovntest.Config{}))
+	c.AddPods(kubetest.Pod{Name: "ovn-kubernetes/starting", App: "ovnkube-node", Node: "node2"})
+	c.AddService("demo/web", "10.96.0.20")
+	assert.Contains(t, c.Run("logs", "-n", "ovn-kubernetes", "ovnkube-node-node1", "-c", "ovn-controller"), "|INFO|")
+
+	report, err := ovnverify.CheckCluster(t.Context(), ovnverify.ClusterConfig{Kubectl: c.Kubectl})
+	require.NoError(t, err)
+	require.Len(t, report.Nodes, 2)
+	assert.Equal(t, diff.OK, report.Nodes[0].Verdict)
+	assert.Equal(t, "its pod starting is Pending", report.Nodes[1].Error)
+}

@@ -1,0 +1,6 @@
+package kubetest
+
+import "syscall"
+
+// dieWithParent covers a test binary that panics or is killed, and so runs no cleanup.
+func dieWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
