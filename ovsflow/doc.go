@@ -7,6 +7,9 @@
 // which "ovs-ofctl dump-groups" sends, can abort the daemon. [Parse] gives the
 // same [Dump] from saved ovs-ofctl output.
 //
+// [Dump.Trace] takes any client's packet through some tables. [Dump.Follow]
+// takes one client's through the whole bridge, and its reply back.
+//
 // Flows and groups print in ovs-ofctl's notation. Fields and actions that the
 // package does not interpret are kept; a packet that meets one has an
 // [Unknown] fate.

@@ -22,3 +22,27 @@ func ExampleDump_Trace() {
 	fmt.Println(fate.Outcome, fate.Flows[1].Match, group.Buckets[0].Backend)
 	// Output: grouped [ct_state=+new+trk tcp nw_dst=10.96.0.1 tp_dst=80] 10.244.0.5:8080
 }
+
+func ExampleDump_Follow() {
+	dump, err := ovsflow.Parse(strings.NewReader(`
+		table=0, ip,in_port=1 actions=ct(table=1,nat)
+		table=0, ip,in_port=2 actions=ct(table=1,nat)
+		table=1, ct_state=+new+trk,tcp,nw_dst=10.96.0.1,tp_dst=80 actions=group:7
+		table=1, ct_state=+rpl+trk actions=output:1
+		table=2, ip,nw_dst=10.244.0.5 actions=output:2
+		group_id=7,type=select,bucket=actions=ct(commit,table=2,nat(dst=10.244.0.5:8080)),bucket=actions=ct(commit,table=2,nat(dst=10.244.0.6:8080))`))
+	if err != nil {
+		log.Fatal(err)
+	}
+	client, vip := netip.MustParseAddrPort("10.244.0.3:40000"), netip.MustParseAddrPort("10.96.0.1:80")
+	for _, way := range dump.Follow(ovsflow.Frame{Port: 1, Protocol: 6, Source: client, Destination: vip}) {
+		if way.Reply == nil {
+			fmt.Println(way.Request.Outcome)
+			continue
+		}
+		fmt.Println("reaches", way.Request.Exits[0].Destination, "and the reply is from", way.Reply.Exits[0].Source)
+	}
+	// Output:
+	// reaches 10.244.0.5:8080 and the reply is from 10.96.0.1:80
+	// missed
+}

@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"net/netip"
+	"strconv"
 	"strings"
 )
 
@@ -123,6 +124,41 @@ type Output string
 
 func (a Output) String() string { return string(a) }
 
+// Port returns the port's number, unless it is reserved, in a register or
+// known only by name.
+func (a Output) Port() (uint16, bool) {
+	port, err := strconv.ParseUint(strings.TrimPrefix(string(a), "output:"), 10, 16)
+	return uint16(port), err == nil
+}
+
+// Failover sends the packet out of the first of some ports that is up. OVN
+// uses it for the tunnels to a gateway's chassis.
+type Failover struct {
+	Basis uint16
+	Ports []uint16
+}
+
+func (a *Failover) String() string {
+	members := make([]string, len(a.Ports))
+	for i, port := range a.Ports {
+		members[i] = FormatPort(port)
+	}
+	return fmt.Sprintf("bundle(eth_src,%d,active_backup,ofport,members:%s)", a.Basis, strings.Join(members, ","))
+}
+
+// PopVLAN is the text of an action that takes the VLAN tag off.
+type PopVLAN string
+
+func (a PopVLAN) String() string { return string(a) }
+
+// CheckLarger sets a bit to whether the packet is longer than Length.
+type CheckLarger struct {
+	Length uint16
+	To     Range
+}
+
+func (a CheckLarger) String() string { return fmt.Sprintf("check_pkt_larger(%d)->%s", a.Length, a.To) }
+
 // Opaque is the text of an action whose effect we do not know.
 type Opaque string
 
@@ -134,6 +170,9 @@ type Controller struct {
 	Before   string // options printed before the userdata, such as the reason
 	After    string // and after it: pause and the meter
 }
+
+// Pauses reports whether the packet waits for the controller to send it on.
+func (a *Controller) Pauses() bool { return strings.Contains(a.After, "pause") }
 
 func (a *Controller) String() string {
 	if length, plain := strings.CutPrefix(a.Before, "max_len="); len(a.Userdata) == 0 && a.After == "" {
@@ -179,6 +218,10 @@ type CT struct {
 	NAT       NAT
 	Commit    bool
 	Force     bool
+	// LastPort ends the range of ports of a source NAT, if it has one, and
+	// Random picks among them at random.
+	LastPort uint16
+	Random   bool
 }
 
 // ZoneText prints the zone.
@@ -204,6 +247,12 @@ func (a *CT) String() string {
 	target := ""
 	if a.To.IsValid() {
 		target = "=" + FormatEndpoint(a.To)
+	}
+	if a.LastPort != 0 {
+		target += fmt.Sprint("-", a.LastPort)
+	}
+	if a.Random {
+		target += ",random"
 	}
 	add(a.NAT == SourceNAT, "nat(src"+target+")")
 	add(a.NAT == DestinationNAT, "nat(dst"+target+")")

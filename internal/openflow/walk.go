@@ -237,7 +237,7 @@ func (w *Walk) perform(action Action, at Step) {
 		w.Learn = a
 	case Clone:
 		w.clone = a
-	case Harmless, Output, Conjunction:
+	case Harmless, Output, PopVLAN, Conjunction:
 	default:
 		w.uninterpreted(action.String(), at)
 	}

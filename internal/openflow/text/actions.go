@@ -92,8 +92,13 @@ func flatAction(term, name, value string) openflow.Action {
 		return openflow.Harmless(strings.Clone(term))
 	case "ct_clear":
 		return openflow.CTClear{}
-	case "dec_ttl", "meter", "sample", "note", "set_queue", "pop_queue",
-		"push_vlan", "pop_vlan", "strip_vlan", "mod_vlan_vid", "mod_vlan_pcp", "mod_nw_tos":
+	case "pop_vlan", "strip_vlan":
+		return openflow.PopVLAN(strings.Clone(term))
+	case "check_pkt_larger":
+		return checkLarger(value)
+	case "bundle":
+		return failover(value)
+	case "dec_ttl", "meter", "sample", "note", "set_queue", "pop_queue", "push_vlan", "mod_vlan_vid", "mod_vlan_pcp", "mod_nw_tos":
 		return openflow.Harmless(strings.Clone(term))
 	default:
 		if _, reserved := openflow.PortNames[name]; reserved || name == "output" {
@@ -131,6 +136,33 @@ func transfer(name, s string) openflow.Action {
 		}
 	}
 	return nil
+}
+
+func checkLarger(s string) openflow.Action {
+	lengthText, toText, _ := strings.Cut(s, ")->")
+	length, lengthOK := number[uint16](lengthText)
+	to, toOK := fieldRange(toText)
+	if !lengthOK || !toOK {
+		return nil
+	}
+	return openflow.CheckLarger{Length: length, To: to}
+}
+
+func failover(s string) openflow.Action {
+	head, members, _ := strings.Cut(s, ",active_backup,ofport,members:")
+	basis, ok := number[uint16](strings.TrimPrefix(head, "eth_src,"))
+	if !ok {
+		return nil
+	}
+	action := &openflow.Failover{Basis: basis}
+	for member := range strings.SplitSeq(members, ",") {
+		port, ok := number[uint16](member)
+		if !ok {
+			return nil
+		}
+		action.Ports = append(action.Ports, port)
+	}
+	return action
 }
 
 func conjunction(s string) openflow.Action {
@@ -181,7 +213,7 @@ func (p *parser) conntrack(whole, s string, depth int) (openflow.Action, error) 
 				ct.FixedZone, ok = number[uint16](value)
 			}
 		case "nat":
-			ct.NAT, ct.To, ok = translation(value)
+			ct.NAT, ct.To, ok = translation(cutPortRange(value, ct))
 		case "exec":
 			var err error
 			if ct.Exec, err = p.sharedActions(value, depth+1); err != nil {
@@ -197,7 +229,22 @@ func (p *parser) conntrack(whole, s string, depth int) (openflow.Action, error) 
 	return ct, nil
 }
 
-// translation reports false for ranges and options, as the wire decoder does.
+// cutPortRange moves the end of a source NAT's range of ports from s to ct.
+func cutPortRange(s string, ct *openflow.CT) string {
+	if !strings.HasPrefix(s, "src=") {
+		return s
+	}
+	s, ct.Random = strings.CutSuffix(s, ",random")
+	rest, lastText, _ := strings.Cut(s, "-")
+	last, ok := number[uint16](lastText)
+	if !ok {
+		return s
+	}
+	ct.LastPort = last
+	return rest
+}
+
+// translation reports false for other ranges and options, as the wire decoder does.
 func translation(s string) (kind openflow.NAT, to netip.AddrPort, ok bool) {
 	direction, target, _ := strings.Cut(s, "=")
 	switch direction {

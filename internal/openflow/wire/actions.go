@@ -122,7 +122,7 @@ func standardAction(kind uint16, c *cursor) openflow.Action {
 	case actionPushVLAN:
 		return openflow.Harmless(fmt.Sprintf("push_vlan:%#04x", c.u16()))
 	case actionPopVLAN:
-		return openflow.Harmless("pop_vlan")
+		return openflow.PopVLAN("pop_vlan")
 	case actionSetQueue:
 		return openflow.Harmless(fmt.Sprintf("set_queue:%d", c.u32()))
 	case actionMeter:

@@ -113,11 +113,17 @@ func (d *decoder) conntrack(c *cursor, depth int) (openflow.Action, error) {
 	return ct, nil
 }
 
-// translation reads a NAT action into ct. It reports false for ranges and
-// options, which OVN's load balancers do not use.
+// translation reads a NAT action into ct. It reports false for the ranges and
+// options that OVN does not use.
 func translation(c *cursor, ct *openflow.CT) bool {
-	const minIPv4, minIPv6, minPort = 1 << 0, 1 << 2, 1 << 4
+	const source, random = 1 << 0, 1 << 4
+	const minIPv4, minIPv6, minPort, maxPort = 1 << 0, 1 << 2, 1 << 4, 1 << 5
 	_, flags, present := c.u16(), c.u16(), c.u16()
+	portRange := false
+	if flags&source != 0 && present&(minIPv4|minIPv6) != 0 {
+		ct.Random, portRange = flags&random != 0, present&maxPort != 0
+		flags, present = flags&^random, present&^maxPort
+	}
 	switch flags {
 	case 0:
 		ct.NAT = openflow.ExistingNAT
@@ -142,6 +148,9 @@ func translation(c *cursor, ct *openflow.CT) bool {
 	var port uint16
 	if present&minPort != 0 {
 		port = c.u16()
+	}
+	if portRange {
+		ct.LastPort = c.u16()
 	}
 	ct.To = netip.AddrPortFrom(addr, port)
 	return !c.short

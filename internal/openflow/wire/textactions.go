@@ -31,7 +31,7 @@ func textAction(subtype uint16, c *cursor) openflow.Action {
 	case nxCheckPktLarger:
 		length, offset := c.u16(), int(c.u16())
 		if r, ok := openflow.NewRange(c.fieldHeader(), offset, 1); ok {
-			return openflow.Opaque(fmt.Sprintf("check_pkt_larger(%d)->%s", length, r))
+			return openflow.CheckLarger{Length: length, To: r}
 		}
 	case nxBundle, nxBundleLoad:
 		return bundle(subtype, c)
@@ -78,7 +78,11 @@ func bundle(subtype uint16, c *cursor) openflow.Action {
 	case algorithm != activeBackup || fields != ethSrc:
 		return nil
 	case subtype == nxBundle:
-		return openflow.Opaque(fmt.Sprintf("bundle(eth_src,%d,active_backup,ofport,members:%s)", basis, numbers(c, count)))
+		action := &openflow.Failover{Basis: basis}
+		for ; count > 0 && !c.short; count-- {
+			action.Ports = append(action.Ports, c.u16())
+		}
+		return action
 	case ok:
 		return openflow.Opaque(fmt.Sprintf("bundle_load(eth_src,%d,active_backup,ofport,%s,members:%s)", basis, to, numbers(c, count)))
 	}

@@ -1,0 +1,290 @@
+package openflow
+
+import (
+	"cmp"
+	"math/bits"
+	"net/netip"
+	"slices"
+)
+
+// A Recording of one connection tells whether another, to a different VIP and
+// backend, takes the same way, without following it.
+//
+// A round trip is some 400 lookups, but few can tell one VIP or backend from
+// another. Those are kept, with the bits that decided them: for a route, its
+// prefix. Another connection repeats only the lookups whose deciding bits it
+// changes, and shares the way if each gives the same actions.
+//
+// The VIP and the backend are found in a packet by their values, so a constant
+// that happens to equal one is taken for it. That costs a lookup, or at worst
+// lets two ways pass for one. Share only outcomes that raise no alarm.
+type Recording struct {
+	trip    *Trip
+	backend netip.AddrPort
+	values  variables
+	slots   []Range // where they can be
+	lookups []keptLookup
+	found   []occurrence
+}
+
+// Endpoints are what tells one client's connections apart.
+type Endpoints struct {
+	VIP, Backend netip.AddrPort
+	// BackendMAC is 0 if it is not known.
+	BackendMAC uint64
+}
+
+// variables are the addresses of the VIP and the backend, their ports, and the backend's MAC.
+type variables [5]Bits
+
+const (
+	firstPortVariable = 2
+	macVariable       = 4
+)
+
+func (e Endpoints) variables() variables {
+	port := cmp.Or(e.Backend.Port(), e.VIP.Port())
+	return variables{FromAddr(e.VIP.Addr()), FromAddr(e.Backend.Addr()), Uint(uint64(e.VIP.Port())), Uint(uint64(port)), Uint(e.BackendMAC)}
+}
+
+// find returns the variable that has this value and width, or -1.
+func (v *variables) find(value Bits, width uint8) int {
+	first, last := 0, 1
+	switch width {
+	case DstPort.Width:
+		first, last = firstPortVariable, firstPortVariable+1
+	case EthDst.Width:
+		first, last = macVariable, macVariable
+	}
+	for i := first; i <= last; i++ {
+		if v[i] == value && !value.IsZero() {
+			return i
+		}
+	}
+	return -1
+}
+
+// An occurrence is a variable in a packet.
+type occurrence struct {
+	at       Range
+	variable int
+}
+
+type keptLookup struct {
+	Step
+	packet   Packet
+	found    []occurrence
+	deciding variables
+}
+
+var (
+	ipv4Slots = slots(Regs[:10], IPv4Src, IPv4Dst, ctIPv4Src, ctIPv4Dst)
+	ipv6Slots = slots(XXRegs[:2], IPv6Src, IPv6Dst, ctIPv6Src, ctIPv6Dst)
+)
+
+// slots lists where OVN puts an address of one family, a port or a MAC.
+func slots(registers []*Field, headers ...*Field) (all []Range) {
+	for _, f := range slices.Concat(registers, headers, []*Field{srcPort, DstPort, ctSrcPort, ctDstPort, EthSrc, EthDst}) {
+		all = append(all, f.All())
+	}
+	for _, f := range Regs[:10] {
+		all = append(all, Range{f, 0, 16}, Range{f, 16, 16})
+	}
+	return all
+}
+
+// Begin forgets what was recorded, for a connection that t is about to follow.
+func (r *Recording) Begin(t *Trip, e Endpoints) {
+	*r = Recording{trip: t, backend: e.Backend, values: e.variables(), slots: ipv4Slots, lookups: r.lookups[:0], found: r.found[:0]}
+	if e.VIP.Addr().Is6() {
+		r.slots = ipv6Slots
+	}
+}
+
+// Record is to be told of each lookup, as [Hooks.Matched] is.
+func (r *Recording) Record(step Step, p *Packet) {
+	var varying vector
+	start := len(r.found)
+	for _, slot := range r.slots {
+		if i := r.values.find(p.value.get(slot), slot.Width); i >= 0 {
+			r.found = append(r.found, occurrence{slot, i})
+			varying.set(slot, Ones(slot.Width), Ones(slot.Width))
+		}
+	}
+	kept := keptLookup{Step: step, found: r.found[start:]}
+	ix := r.trip.Bridge.index(step.Table)
+	for _, part := range [...]*partition{ix.byMetadata[p.Uint(Metadata)], &ix.anyMetadata} {
+		if part == nil {
+			continue
+		}
+		for _, subtables := range [...][]*subtable{part.plain, part.clauses} {
+			for _, s := range subtables {
+				kept.consider(s, p, &varying)
+			}
+		}
+	}
+	if step.Flow != nil && slices.ContainsFunc(step.Flow.Actions, isGroup) {
+		kept.deciding = variables{Ones(128), Ones(128), Ones(16), Ones(16)} // the bucket must be found again
+	}
+	if kept.deciding == (variables{}) {
+		r.found = r.found[:start]
+		return
+	}
+	kept.packet = *p
+	r.lookups = append(r.lookups, kept)
+}
+
+func isGroup(a Action) bool {
+	_, ok := a.(ToGroup)
+	return ok
+}
+
+// consider adds the bits that keep each flow of s matching, or not matching.
+func (k *keptLookup) consider(s *subtable, p *Packet, varying *vector) {
+	const scanned = 64
+	mask := &s.shape.mask
+	varies := slices.ContainsFunc(s.shape.words, func(word uint8) bool { return mask[word]&varying[word] != 0 })
+	if !varies || k.Flow != nil && s.maxPriority < k.Flow.Priority {
+		return
+	}
+	if len(s.flows) > scanned {
+		k.decideByAll(mask)
+		return
+	}
+	for _, f := range s.flows {
+		var difference vector
+		possible := true
+		for i, word := range s.shape.words {
+			difference[word] = p.value[word]&mask[word] ^ f.Match.values[i]
+			possible = possible && difference[word]&^varying[word] == 0
+		}
+		if possible && !k.decideByFirst(&difference) {
+			k.decideByAll(mask)
+		}
+	}
+}
+
+func (k *keptLookup) decideByAll(mask *vector) {
+	for _, v := range k.found {
+		k.deciding[v.variable] = k.deciding[v.variable].Or(mask.get(v.at))
+	}
+}
+
+// decideByFirst adds the highest bit of a difference, which neighbours share.
+func (k *keptLookup) decideByFirst(difference *vector) bool {
+	for _, v := range k.found {
+		d := difference.get(v.at)
+		if d.IsZero() {
+			continue
+		}
+		length := bits.Len64(d.Lo)
+		if d.Hi != 0 {
+			length = 64 + bits.Len64(d.Hi)
+		}
+		k.deciding[v.variable] = k.deciding[v.variable].Or(Uint(1).Shl(uint8(length - 1)))
+		return true
+	}
+	return false
+}
+
+// AppliesTo reports whether the same client's connection to another VIP and
+// backend, of the same family and protocol, takes the recorded way.
+func (r *Recording) AppliesTo(e Endpoints) bool {
+	now := e.variables()
+	var changed variables
+	for i := range now {
+		if sibling := i ^ 1; i != macVariable && (now[i] == now[sibling]) != (r.values[i] == r.values[sibling]) {
+			return false // equal values cannot be told apart in a packet
+		}
+		changed[i] = Bits{now[i].Hi ^ r.values[i].Hi, now[i].Lo ^ r.values[i].Lo}
+	}
+	for i := range r.lookups {
+		k := &r.lookups[i]
+		if !k.deciding.overlaps(&changed) {
+			continue
+		}
+		for _, v := range k.found {
+			k.packet.value.set(v.at, now[v.variable], Ones(v.at.Width))
+		}
+		flow, _ := r.trip.Bridge.lookup(k.Table, &k.packet)
+		if !r.sameEffect(k.Flow, unlessLearned(flow), &now, e.Backend) {
+			return false
+		}
+	}
+	return true
+}
+
+func (v *variables) overlaps(o *variables) bool {
+	for i := range v {
+		if !v[i].And(o[i]).IsZero() {
+			return true
+		}
+	}
+	return false
+}
+
+// sameEffect reports whether two flows do the same, each for its own VIP and backend.
+func (r *Recording) sameEffect(then, now *Flow, values *variables, backend netip.AddrPort) bool {
+	if then == nil || now == nil {
+		return then == now
+	}
+	return now.Match.shape.opaque == "" && slices.EqualFunc(then.Actions, now.Actions, func(a, b Action) bool {
+		switch a := a.(type) {
+		case *SetField:
+			b, ok := b.(*SetField)
+			return ok && r.sameLoad(a, b, values)
+		case *Move:
+			b, ok := b.(*Move)
+			return ok && *a == *b
+		case *CT:
+			b, ok := b.(*CT)
+			return ok && a.To == b.To && sameButForTarget(a, b)
+		case ToGroup:
+			b, ok := b.(ToGroup)
+			return ok && r.sameBucket(a, b, backend)
+		case *Learn:
+			b, ok := b.(*Learn)
+			return ok && a.IdleTimeout == b.IdleTimeout
+		case Clone:
+			return sameList(then.Actions, now.Actions)
+		}
+		return a == b
+	})
+}
+
+func (r *Recording) sameLoad(a, b *SetField, values *variables) bool {
+	if a.Field != b.Field || a.Mask != b.Mask || a.Value == b.Value {
+		return *a == *b
+	}
+	shift := uint8(bits.TrailingZeros64(a.Mask.Lo))
+	if a.Mask.Lo == 0 {
+		shift += uint8(bits.TrailingZeros64(a.Mask.Hi))
+	}
+	i := r.values.find(a.Value.Shr(shift), a.Mask.count())
+	return i >= 0 && a.Mask.count() >= DstPort.Width && b.Value.Shr(shift) == values[i]
+}
+
+func sameButForTarget(a, b *CT) bool {
+	return a.Zone == b.Zone && a.FixedZone == b.FixedZone && a.Table == b.Table && a.NAT == b.NAT && a.Commit == b.Commit && sameList(a.Exec, b.Exec)
+}
+
+func (r *Recording) sameBucket(then, now ToGroup, backend netip.AddrPort) bool {
+	a, balanced := r.translation(then, r.backend)
+	b, balances := r.translation(now, backend)
+	if !balanced || !balances {
+		return then == now && balanced == balances
+	}
+	return sameButForTarget(a, b)
+}
+
+func (r *Recording) translation(id ToGroup, backend netip.AddrPort) (*CT, bool) {
+	g := r.trip.Bridge.Groups[uint32(id)]
+	if g == nil {
+		return nil, false
+	}
+	i, ok := r.trip.bucketFor(g, backend)
+	if !ok {
+		return nil, false
+	}
+	return g.Buckets[i].DNAT()
+}
