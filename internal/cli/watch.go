@@ -29,7 +29,7 @@ func (a *app) watchCommand() *cobra.Command {
 	var config ovnverify.WatchConfig
 	flags := cmd.Flags()
 	flags.DurationVar(&config.Interval, "interval", time.Minute, "pause between checks")
-	listen := flags.String("listen", "127.0.0.1:9485", "`address` of /metrics and /healthz")
+	listen := flags.String("listen", "127.0.0.1:9485", "`address` of /metrics, /healthz and /report")
 	flags.StringVar(&config.CaptureDir, "capture-dir", "", "save a capture in this `folder` when an error first appears")
 	flags.IntVar(&config.KeepCaptures, "keep-captures", 5, "how many of those to keep")
 	f.addQuestion(cmd)
@@ -54,8 +54,11 @@ func (a *app) watchCommand() *cobra.Command {
 }
 
 func watch(ctx context.Context, config ovnverify.WatchConfig, listener net.Listener, logger *slog.Logger) error {
-	exporter := &metrics.Exporter{}
-	server := &http.Server{Handler: exporter.Handler(), ReadHeaderTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute}
+	exporter, latest := &metrics.Exporter{}, &latestReport{}
+	mux := http.NewServeMux()
+	mux.Handle("/", exporter.Handler())
+	mux.Handle("GET /report", latest)
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute}
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -69,6 +72,7 @@ func watch(ctx context.Context, config ovnverify.WatchConfig, listener net.Liste
 	for update := range ovnverify.Watch(ctx, config) {
 		failure = update.Err
 		exporter.Observe(update)
+		latest.observe(update)
 		log.write(ctx, update)
 	}
 	if ctx.Err() != nil {

@@ -1,5 +1,5 @@
 // Package metrics serves a watch's latest outcome to Prometheus. The names
-// are part of the compatibility promise; docs/cluster.md lists them.
+// are part of the compatibility promise; docs/monitoring.md lists them.
 package metrics
 
 import (
@@ -28,10 +28,11 @@ var (
 	vips     = describe("vips", "VIPs in the last complete check, by state.", "state")
 	broken   = describe("broken_vip_info", fmt.Sprintf("A VIP with an error; at most %d are listed.", mostVIPSeries),
 		"kind", "service", "protocol", "vip", "datapath")
-	success   = describe("check_success", "1 if the latest check ran, and 0 if it could not or none has yet.")
-	failures  = describe("check_failures_total", "Checks that could not run.")
-	timestamp = describe("last_check_timestamp_seconds", "When the last complete check ended, or 0.")
-	duration  = describe("last_check_duration_seconds", "How long the last complete check took, with any settling.")
+	brokenVIPs = describe("broken_vips", "VIPs with an error, each counted once however many datapaths have it.", "node", "service", "kind")
+	success    = describe("check_success", "1 if the latest check ran, and 0 if it could not or none has yet.")
+	failures   = describe("check_failures_total", "Checks that could not run.")
+	timestamp  = describe("last_check_timestamp_seconds", "When the last complete check ended, or 0.")
+	duration   = describe("last_check_duration_seconds", "How long the last complete check took, with any settling.")
 )
 
 type series struct {
@@ -97,7 +98,7 @@ func (e *Exporter) health(w http.ResponseWriter, _ *http.Request) {
 
 // Describe implements prometheus.Collector.
 func (e *Exporter) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{findings, vips, broken, success, failures, timestamp, duration} {
+	for _, desc := range []*prometheus.Desc{findings, vips, broken, brokenVIPs, success, failures, timestamp, duration} {
 		out <- desc
 	}
 }
@@ -131,6 +132,9 @@ func (e *Exporter) Collect(out chan<- prometheus.Metric) {
 		gauge(timestamp, float64(last.Started.Add(last.Duration).UnixMilli())/1000)
 		gauge(duration, last.Duration.Seconds())
 		collectReport(last.Report, last.Open, ran, counts, gauge)
+		for o, count := range countBroken(last.Open) {
+			gauge(brokenVIPs, float64(count), plaintext.Line(last.Report.Chassis), o.service, string(o.kind))
+		}
 	}
 	for s, count := range counts {
 		gauge(findings, float64(count), string(s.kind), string(s.severity))
