@@ -31,6 +31,8 @@ fuzz:
 	$(FUZZ) -fuzz FuzzDecode ./internal/openflow/wire
 	$(FUZZ) -fuzz FuzzParse ./internal/openflow/text
 	$(FUZZ) -fuzz FuzzReadFile ./internal/ovsdb
+	$(FUZZ) -fuzz FuzzStream ./internal/ovsdb
+	$(FUZZ) -fuzz FuzzMatch ./internal/ovn/match
 
 bench: $(OVN)
 	$(WITH_OVN) $(TEST) -run '^$$' -bench . ./internal/test/bench ./internal/openflow/wire ./internal/openflow/text ./diff
