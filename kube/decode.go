@@ -1,0 +1,255 @@
+package kube
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/tidwall/gjson"
+)
+
+// add decodes one object, given as valid JSON.
+func (o *Objects) add(text []byte, listed bool) {
+	var raw object
+	err := json.Unmarshal(text, &raw, lenient)
+	if err != nil {
+		raw = identify(text)
+	}
+	kind := raw.Kind
+	if kind == "" {
+		kind = kindByShape(text)
+	}
+	group, _, grouped := strings.Cut(raw.APIVersion, "/")
+	if !slices.Contains([]string{kindService, kindSlice, kindNode, kindPod, kindNamespace}, kind) || grouped && group != "discovery.k8s.io" {
+		return // Knative has a Service too, and OpenShift a Node
+	}
+	if err == nil {
+		err = o.decode(kind, &raw, listed)
+	}
+	if err == nil {
+		return
+	}
+	m := Malformed{Kind: kind, Namespace: raw.Metadata.Namespace, Name: raw.Metadata.Name, Reason: err.Error()}
+	if semantic, ok := errors.AsType[*json.SemanticError](err); ok && semantic.JSONPointer != "" {
+		m.Reason = strings.ReplaceAll(string(semantic.JSONPointer[1:]), "/", ".") + " has a value of the wrong type or range"
+	}
+	switch kind {
+	case kindService:
+		m.Service = m.Name
+	case kindSlice:
+		m.Service = raw.Metadata.service()
+	}
+	o.Malformed = append(o.Malformed, m)
+}
+
+// identify reads what names an object that does not decode.
+func identify(text []byte) object {
+	doc := gjson.ParseBytes(text)
+	labels := map[string]string{}
+	for key, value := range doc.Get("metadata.labels").Map() {
+		labels[key] = value.Str
+	}
+	return object{
+		APIVersion: doc.Get("apiVersion").Str, Kind: doc.Get("kind").Str,
+		Metadata: metadata{Namespace: doc.Get("metadata.namespace").Str, Name: doc.Get("metadata.name").Str, Labels: labels},
+	}
+}
+
+// kindByShape knows the items of the API's own lists, which name no kind.
+func kindByShape(text []byte) string {
+	for _, sign := range [][2]string{
+		{"addressType", kindSlice}, {"spec.clusterIP", kindService}, {"spec.clusterIPs", kindService}, {"spec.externalName", kindService},
+		{"spec.containers", kindPod}, {"status.nodeInfo", kindNode}, {"spec.finalizers", kindNamespace},
+	} {
+		if gjson.GetBytes(text, sign[0]).Exists() {
+			return sign[1]
+		}
+	}
+	return ""
+}
+
+func (m metadata) service() string { return cmp.Or(m.Labels[keyMirrorOf], m.Labels[keyServiceName]) }
+
+func (m metadata) labelled(key string) bool {
+	_, ok := m.Labels[key]
+	return ok
+}
+
+// A decoder keeps the first thing that is wrong with an object.
+type decoder struct {
+	*object
+	meta Meta
+	err  error
+}
+
+func (d *decoder) failf(format string, args ...any) {
+	if d.err == nil {
+		d.err = fmt.Errorf(format, args...)
+	}
+}
+
+func (o *Objects) decode(kind string, raw *object, listed bool) error {
+	version, _ := strconv.ParseUint(raw.Metadata.Version, 10, 64)
+	d := &decoder{object: raw, meta: Meta{Namespace: raw.Metadata.Namespace, Name: raw.Metadata.Name, Version: version, Listed: listed}}
+	if d.meta.Name == "" {
+		return errors.New("it has no name")
+	} else if d.meta.Namespace == "" && kind != kindNode && kind != kindNamespace {
+		return errors.New("it has no namespace")
+	}
+	switch kind {
+	case kindService:
+		o.Services = appendValid(o.Services, d.service(), d)
+	case kindSlice:
+		o.EndpointSlices = appendValid(o.EndpointSlices, d.slice(), d)
+	case kindNode:
+		o.Nodes = append(o.Nodes, d.node()) // whatever its annotations are, the node exists
+	case kindPod:
+		o.Pods = append(o.Pods, d.pod())
+	case kindNamespace:
+		o.Namespaces = append(o.Namespaces, Namespace{d.meta, raw.Metadata.labelled(keyOwnNetwork)})
+	}
+	return d.err
+}
+
+func appendValid[T any](objects []T, object T, d *decoder) []T {
+	if d.err != nil {
+		return objects
+	}
+	return append(objects, object)
+}
+
+func (d *decoder) service() Service {
+	annotations := d.Metadata.Annotations
+	s := Service{
+		Meta: d.meta, ExternalIPs: d.addresses(d.Spec.ExternalIPs...), Ports: d.ports(d.Spec.Ports), Selector: d.Spec.Selector,
+		ExternalLocal: d.Spec.ExternalPolicy == "Local", InternalLocal: d.Spec.InternalPolicy == "Local",
+		Affinity: d.Spec.Affinity == "ClientIP", PublishNotReady: d.Spec.PublishNotReady,
+		OtherProxy: d.Metadata.labelled(keyProxyName), PodsKnown: d.PodsKnown, VPC: annotations[keyVPC],
+	}
+	switch {
+	case d.Spec.Type == "ExternalName" || d.Spec.ClusterIP == "None" || slices.Contains(d.Spec.ClusterIPs, "None"):
+	case len(d.Spec.ClusterIPs) > 0:
+		s.ClusterIPs = d.addresses(d.Spec.ClusterIPs...)
+	case d.Spec.ClusterIP != "":
+		s.ClusterIPs = d.addresses(d.Spec.ClusterIP)
+	default:
+		d.failf("it has no clusterIP, so it is not as an API server returns it")
+	}
+	if len(s.Ports) < len(d.Spec.Ports) || len(s.Ports) == 0 && len(s.ClusterIPs) > 0 {
+		d.failf("a port number is missing")
+	}
+	for _, ingress := range d.Status.LoadBalancer.Ingress {
+		switch {
+		case ingress.IP == "" || d.Spec.Type != "LoadBalancer":
+		case ingress.Mode == "Proxy":
+			s.ProxiedIPs = append(s.ProxiedIPs, d.addresses(ingress.IP)...)
+		default:
+			s.IngressIPs = append(s.IngressIPs, d.addresses(ingress.IP)...)
+		}
+	}
+	for key := range annotations {
+		s.Idled = s.Idled || strings.HasSuffix(key, idledSuffix)
+	}
+	rule := cmp.Or(annotations[keySwitchRule], annotations[keyRouterRule])
+	s.RuleIPs = d.addresses(strings.Fields(strings.ReplaceAll(rule, ",", " "))...)
+	return s
+}
+
+func (d *decoder) slice() EndpointSlice {
+	s := EndpointSlice{
+		Meta: d.meta, Service: d.Metadata.service(), Headless: d.Metadata.labelled(keyHeadless),
+		Network: cmp.Or(d.Metadata.Annotations[keyNetwork], d.Metadata.Labels[keyNetwork]),
+	}
+	if d.AddressType == "FQDN" {
+		return s
+	}
+	s.Ports, s.Endpoints = d.ports(d.Ports), slices.Grow(s.Endpoints, len(d.Endpoints))
+	for _, raw := range d.Endpoints {
+		c := raw.Conditions
+		e := Endpoint{Addresses: d.addresses(raw.Addresses...), Node: raw.NodeName, Ready: c.Ready == nil || *c.Ready, Terminating: c.Terminating}
+		e.Serving = c.Serving == nil && e.Ready || c.Serving != nil && *c.Serving
+		if raw.TargetRef.Kind == kindPod {
+			e.Pod = raw.TargetRef.Name
+		}
+		s.Endpoints = append(s.Endpoints, e)
+	}
+	return s
+}
+
+func (d *decoder) node() Node {
+	n := Node{Meta: d.meta, Chassis: d.Metadata.Annotations[keyChassis]}
+	var gateway gatewayConfig
+	var hosts []string
+	var subnets masquerade
+	d.annotation(keyGateway, &gateway)
+	d.annotation(keyHostCIDRs, &hosts)
+	d.annotation(keyMasquerade, &subnets)
+	if gateway.Default.Addresses == nil {
+		gateway.Default.Addresses = strings.Fields(gateway.Default.Address)
+	}
+	n.GatewayIPs, n.HostIPs, n.NodePorts = d.hosts(gateway.Default.Addresses), d.hosts(hosts), gateway.Default.NodePorts == "true"
+	for _, text := range strings.Fields(subnets.IPv4 + " " + subnets.IPv6) {
+		subnet, err := netip.ParsePrefix(text)
+		if err != nil {
+			d.failf("%q is not a subnet", text)
+		}
+		n.MasqueradeSubnets = append(n.MasqueradeSubnets, subnet)
+	}
+	if d.err != nil {
+		return Node{Meta: n.Meta, Chassis: n.Chassis}
+	}
+	return n
+}
+
+func (d *decoder) annotation(key string, into any) {
+	if text := d.Metadata.Annotations[key]; text != "" && json.Unmarshal([]byte(text), into, lenient) != nil {
+		d.failf("its annotation %s is not as ovn-kubernetes writes it", key)
+	}
+}
+
+func (d *decoder) pod() Pod {
+	return Pod{
+		Meta: d.meta, Labels: d.Metadata.Labels, Node: d.Spec.NodeName, Phase: d.Status.Phase, Terminating: d.Metadata.Deleted != "",
+		Ready: slices.Contains(d.Status.Conditions, condition{"Ready", "True"}),
+	}
+}
+
+// ports leaves out those without a number, which a slice may have.
+func (d *decoder) ports(raw []port) (ports []Port) {
+	for _, p := range raw {
+		protocol, known := protocols[p.Protocol]
+		if !known {
+			d.failf("%q is not a protocol", p.Protocol)
+		} else if p.Port != 0 {
+			ports = append(ports, Port{p.Name, protocol, p.Port, p.NodePort})
+		}
+	}
+	return ports
+}
+
+var protocols = map[string]string{"": "tcp", "TCP": "tcp", "UDP": "udp", "SCTP": "sctp"}
+
+func (d *decoder) addresses(texts ...string) (addrs []netip.Addr) {
+	for _, text := range texts {
+		addr, err := netip.ParseAddr(text)
+		if err != nil || addr.Zone() != "" {
+			d.failf("%q is not an IP address", text)
+		}
+		addrs = append(addrs, addr.Unmap())
+	}
+	return addrs
+}
+
+// hosts reads addresses that may have a prefix length.
+func (d *decoder) hosts(texts []string) (addrs []netip.Addr) {
+	for _, text := range texts {
+		host, _, _ := strings.Cut(text, "/")
+		addrs = append(addrs, d.addresses(host)...)
+	}
+	return addrs
+}
