@@ -1,0 +1,267 @@
+package service
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/kube"
+	"github.com/ovnverify/ovnverify/ovnnb"
+)
+
+// This file has Kube-OVN's rules. All Services of a VPC share a row for each
+// protocol, and another if they have affinity, so VIPs are matched by address.
+
+var sharedRow = regexp.MustCompile(`^(?:cluster-(?:tcp|udp|sctp)(?:-session)?-loadbalancer|vpc-(.+)-(?:tcp|udp|sctp)(?:-sess)?-load)$`)
+
+func isSharedRow(lb *ovnnb.LoadBalancer) bool {
+	return (strings.HasSuffix(lb.Name, "-loadbalancer") || strings.HasSuffix(lb.Name, "-load")) && sharedRow.MatchString(lb.Name)
+}
+
+// vpcOf returns a shared row's VPC. The default one's rows do not name it.
+func vpcOf(lb *ovnnb.LoadBalancer) string { return sharedRow.FindStringSubmatch(lb.Name)[1] }
+
+// addresses are the VIPs that Kube-OVN gives a Service in any configuration.
+func (s *service) addresses() []netip.Addr {
+	if len(s.RuleIPs) > 0 {
+		return s.RuleIPs
+	}
+	return s.ClusterIPs
+}
+
+// owners finds Services by address.
+type owners map[netip.Addr][]*service
+
+func (c *cluster) owners() owners {
+	byAddress := make(owners, len(c.ordered))
+	for _, s := range c.ordered {
+		for _, addr := range slices.Concat(s.addresses(), s.IngressIPs, s.ProxiedIPs) {
+			byAddress[addr] = append(byAddress[addr], s)
+		}
+	}
+	return byAddress
+}
+
+// of prefers a Service that has the port, and then one of the row's VPC.
+func (o owners) of(v vip, vpc string) (owner *service) {
+	best := -1
+	for _, s := range o[v.Addr.Addr()] {
+		score := 0
+		if _, ok := s.port(v.protocol(), v.Addr.Port()); ok {
+			score += 4
+		}
+		if s.VPC == vpc {
+			score += 2
+		} else if vpc == "" && s.VPC == defaultVPC {
+			score++
+		}
+		if score > best {
+			owner, best = s, score
+		}
+	}
+	return owner
+}
+
+const defaultVPC = "ovn-cluster"
+
+func (s *service) port(protocol string, number uint16) (kube.Port, bool) {
+	i := slices.IndexFunc(s.Ports, func(p kube.Port) bool { return p.Protocol == protocol && p.Port == number })
+	if i < 0 {
+		return kube.Port{}, false
+	}
+	return s.Ports[i], true
+}
+
+// Name returns the intent with each of Kube-OVN's shared rows split into one
+// for each Service, under the same name and UUID. Any other intent, and one
+// that is already split, is returned as it is.
+func Name(intent *ovnnb.Intent, objects *kube.Objects) *ovnnb.Intent {
+	unsplit := func(lb *ovnnb.LoadBalancer) bool { return lb.Service == "" && len(lb.VIPs) > 0 && isSharedRow(lb) }
+	if !slices.ContainsFunc(intent.LoadBalancers, unsplit) {
+		return intent
+	}
+	owners, parts := newCluster(objects).owners(), map[*ovnnb.LoadBalancer][]*ovnnb.LoadBalancer{}
+	split := func(rows []*ovnnb.LoadBalancer) (all []*ovnnb.LoadBalancer) {
+		for _, lb := range rows {
+			if parts[lb] == nil && unsplit(lb) {
+				parts[lb] = owners.split(lb)
+			} else if parts[lb] == nil {
+				parts[lb] = []*ovnnb.LoadBalancer{lb}
+			}
+			all = append(all, parts[lb]...)
+		}
+		return all
+	}
+	named := &ovnnb.Intent{LoadBalancers: split(intent.LoadBalancers), Datapaths: slices.Clone(intent.Datapaths), Variables: intent.Variables}
+	for i := range named.Datapaths {
+		named.Datapaths[i].LoadBalancers = split(named.Datapaths[i].LoadBalancers)
+	}
+	return named
+}
+
+func (o owners) split(lb *ovnnb.LoadBalancer) (parts []*ovnnb.LoadBalancer) {
+	byService, vpc := map[string]*ovnnb.LoadBalancer{}, vpcOf(lb)
+	for _, v := range lb.VIPs {
+		var key string
+		if s := o.of(vip{v, lb}, vpc); s != nil {
+			key = s.key
+		}
+		if byService[key] == nil {
+			part := *lb
+			part.Service, part.VIPs = key, nil
+			byService[key], parts = &part, append(parts, &part)
+		}
+		byService[key].VIPs = append(byService[key].VIPs, v)
+	}
+	return parts
+}
+
+// mostEndpoints is what an Endpoints object holds, which older releases read.
+const mostEndpoints = 1000
+
+// A sharedRows is the state of a comparison with Kube-OVN.
+type sharedRows struct {
+	*Comparison
+	// attached has the local datapaths of each row, by its name.
+	attached map[string][]*ovnnb.Datapath
+	// ports names the logical port of each address.
+	ports map[netip.Addr]string
+}
+
+func (c *Comparison) compareKubeOVN() {
+	k := sharedRows{c, map[string][]*ovnnb.Datapath{}, c.portsByAddress()}
+	intent := Name(c.in.Intent, c.Objects)
+	for i := range intent.Datapaths {
+		dp := &c.in.Intent.Datapaths[i]
+		for _, lb := range dp.LoadBalancers {
+			if on := k.attached[lb.Name]; !slices.Contains(on, dp) && (c.in.Local == nil || c.in.Local(dp)) {
+				k.attached[lb.Name] = append(on, dp)
+			}
+		}
+	}
+	have, ownerless, named := map[string][]vip{}, []vip{}, 0
+	for _, lb := range intent.LoadBalancers {
+		if !isSharedRow(lb) {
+			continue
+		}
+		for _, v := range lb.VIPs {
+			if lb.Service == "" && v.Addr.IsValid() {
+				ownerless = append(ownerless, vip{v, lb})
+			} else if v.Addr.IsValid() {
+				have[lb.Service], named = append(have[lb.Service], vip{v, lb}), named+1
+			}
+		}
+	}
+	for _, s := range c.ordered {
+		if c.wants(s.key) {
+			k.judgeService(s, have[s.key])
+		}
+	}
+	// An address does not say which namespace it was in.
+	all := coverage{present: named, absent: len(ownerless), listed: true}
+	proven := c.absences.everywhere && (c.Complete || all.whole()) && len(c.unreadable) == 0
+	for _, v := range ownerless {
+		if c.in.Service != "" {
+			break
+		} else if proven {
+			k.everywhere(v.lb.Name, v.mismatch(Stale, nil, "no Service has this address"))
+		} else {
+			c.unknown[v.Addr.Addr().String()] = true
+		}
+	}
+}
+
+// everywhere reports a mismatch on each local datapath that has a row.
+func (k sharedRows) everywhere(row string, m Mismatch) {
+	for _, m.Datapath = range k.attached[row] {
+		k.Mismatches = append(k.Mismatches, m)
+	}
+}
+
+func (k sharedRows) judgeService(s *service, vips []vip) {
+	for _, v := range vips {
+		port, ok := s.port(v.protocol(), v.Addr.Port())
+		if !ok {
+			k.everywhere(v.lb.Name, v.mismatch(Stale, nil, fmt.Sprintf("its Service no longer has the %s port %d", v.protocol(), v.Addr.Port())))
+		} else if v.Problem == "" {
+			b := k.bounds(s, port, v.Addr.Addr(), v.Backends)
+			for _, dp := range k.attached[v.lb.Name] {
+				k.judge(dp, s, v, b)
+			}
+		}
+	}
+	// Only the newest releases read more than one address from a rule.
+	if s.OtherProxy || len(s.RuleIPs) > 1 {
+		return
+	}
+	for _, addr := range s.addresses() {
+		for _, port := range s.Ports {
+			m := Mismatch{Service: s.key, Protocol: port.Protocol, VIP: netip.AddrPortFrom(addr, port.Port)}
+			if slices.ContainsFunc(vips, func(v vip) bool { return v.Addr == m.VIP && v.protocol() == m.Protocol }) {
+				continue
+			}
+			if b := k.bounds(s, port, addr, nil); slices.ContainsFunc(s.pool(port, "").backends, b.readyInFamily) {
+				m.Fault, m.Want, m.Message = Missing, b.want(), "the Service has this address and ready endpoints, and no load balancer has it"
+			} else if s.allSlices {
+				m.Fault = Unserved
+			} else {
+				continue
+			}
+			k.everywhere(k.rowFor(s, port.Protocol), m)
+		}
+	}
+}
+
+func (b bounds) readyInFamily(e backend) bool { return e.required && b.inFamily(e) }
+
+// rowFor names the row that should have a Service's VIP.
+func (k sharedRows) rowFor(s *service, protocol string) string {
+	own, usual := fmt.Sprintf("vpc-%s-%s-load", s.VPC, protocol), fmt.Sprintf("cluster-%s-loadbalancer", protocol)
+	if s.Affinity {
+		own, usual = fmt.Sprintf("vpc-%s-%s-sess-load", s.VPC, protocol), fmt.Sprintf("cluster-%s-session-loadbalancer", protocol)
+	}
+	if cmp.Or(s.VPC, defaultVPC) == defaultVPC {
+		return usual
+	}
+	return own
+}
+
+// bounds takes every node's endpoints: prefer_local_backend narrows only flows.
+func (k sharedRows) bounds(s *service, port kube.Port, addr netip.Addr, have []netip.AddrPort) bounds {
+	b := bounds{pool: s.pool(port, ""), ipv4: addr.Is4(), node: &node{}, open: !s.allSlices}
+	b.mixedPorts = false
+	// As a secondary CNI, Kube-OVN uses a pod's address on its own network,
+	// whose port is named POD.NAMESPACE.PROVIDER.
+	secondary := map[string]netip.Addr{}
+	for _, backend := range have {
+		if pod, _, ok := strings.Cut(k.ports[backend.Addr()], "."+s.Namespace+"."); ok {
+			secondary[pod] = backend.Addr()
+		}
+	}
+	for i, e := range b.backends {
+		if own, ok := secondary[e.Pod]; ok && b.inFamily(e) {
+			b.backends[i].AddrPort = netip.AddrPortFrom(own, e.Port())
+		}
+		b.backends[i].required = e.required && len(b.backends) <= mostEndpoints
+		b.backends[i].allowed = e.Ready || s.PublishNotReady
+	}
+	return b
+}
+
+func (c *Comparison) portsByAddress() map[netip.Addr]string {
+	ports := map[netip.Addr]string{}
+	if c.in.Placement == nil {
+		return ports
+	}
+	for _, port := range c.in.Placement.Ports {
+		for word := range strings.FieldsSeq(strings.Join(port.Addresses, " ")) {
+			if addr, err := netip.ParseAddr(word); err == nil {
+				ports[addr] = port.Name
+			}
+		}
+	}
+	return ports
+}

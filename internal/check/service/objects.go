@@ -1,0 +1,65 @@
+package service
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/kube"
+)
+
+// A cluster is an index of Kubernetes' objects.
+type cluster struct {
+	*kube.Objects
+	services map[string]*service // by "namespace/name"
+	ordered  []*service
+	// unreadable has the Services that are malformed; "namespace/" stands for
+	// one without a name, and "/" for one without a namespace either.
+	unreadable map[string]bool
+}
+
+// A service is a Service with its slices, on every network.
+type service struct {
+	*kube.Service
+	key    string
+	slices []*kube.EndpointSlice
+	// allSlices is set if it has no others, so that a backend can be too many.
+	allSlices bool
+}
+
+func newCluster(objects *kube.Objects) *cluster {
+	c := &cluster{Objects: objects, services: make(map[string]*service, len(objects.Services)), unreadable: map[string]bool{}}
+	for i := range objects.Services {
+		s := &service{Service: &objects.Services[i], key: objects.Services[i].Key()}
+		c.services[s.key], c.ordered = s, append(c.ordered, s)
+	}
+	for i := range objects.EndpointSlices {
+		slice := &objects.EndpointSlices[i]
+		if s := c.services[slice.Namespace+"/"+slice.Service]; s != nil {
+			s.slices = append(s.slices, slice)
+		}
+	}
+	damaged := map[string]bool{}
+	for _, m := range objects.Malformed {
+		switch m.Kind {
+		case "Service":
+			c.unreadable[m.Namespace+"/"+m.Service] = true
+		case "EndpointSlice":
+			damaged[m.Namespace+"/"+m.Service] = true
+		}
+	}
+	c.findWholeSlices(damaged)
+	return c
+}
+
+func namespaceOf(key string) string {
+	namespace, _, _ := strings.Cut(key, "/")
+	return namespace
+}
+
+// served reports whether OVN is to balance the Service at all.
+func (s *service) served() bool { return len(s.ClusterIPs) > 0 && !s.OtherProxy }
+
+func (s *service) hasFamily(addr netip.Addr) bool {
+	return slices.ContainsFunc(s.ClusterIPs, func(ip netip.Addr) bool { return ip.Is4() == addr.Is4() })
+}
