@@ -1,0 +1,26 @@
+# Comparing with Kubernetes. Bind it for the whole cluster.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ovnverify-read
+rules:
+  - apiGroups: [""]
+    resources: [services, nodes, namespaces, pods]
+    verbs: [list]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list]
+---
+# Reaching the nodes, for cluster, --node and --pod. Bind it only in the
+# namespace of OVN's pods: they are privileged, so this is root on every node.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ovnverify-exec
+rules:
+  - apiGroups: [""]
+    resources: [pods, pods/log]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [pods/exec]
+    verbs: [create]
