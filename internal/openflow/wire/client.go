@@ -3,6 +3,7 @@ package wire
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -37,18 +38,13 @@ func Read(ctx context.Context, path string, bridge *openflow.Bridge) error {
 }
 
 func read(ctx context.Context, path string, bridge *openflow.Bridge, received io.Writer) error {
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
+	c, err := dial(ctx, path, received)
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	defer c.conn.Close()
+	defer c.endWith(ctx)()
 
-	// The transaction ids are unlike anything in a bucket, which unwrap relies on.
-	c := &client{conn: conn, messages: newFramer(io.TeeReader(conn, received)), xid: 0x6f760000}
-	if err := c.hello(); err != nil {
-		return err
-	}
 	// Listing the groups before the flows and reading them after keeps a
 	// group that comes or goes meanwhile from looking like an orphan.
 	var listed []uint32
@@ -79,6 +75,26 @@ type client struct {
 	messages *framer
 	xid      uint32
 	pending  []byte
+}
+
+func dial(ctx context.Context, path string, received io.Writer) (*client, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
+	if err != nil {
+		return nil, err
+	}
+	// The transaction ids are unlike anything in a bucket, which unwrap relies on.
+	c := &client{conn: conn, messages: newFramer(io.TeeReader(conn, received)), xid: 0x6f760000}
+	defer c.endWith(ctx)()
+	if err := c.hello(); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// endWith closes the connection if ctx ends before stop is called.
+func (c *client) endWith(ctx context.Context) (stop func() bool) {
+	return context.AfterFunc(ctx, func() { c.conn.Close() })
 }
 
 func (c *client) hello() error {
@@ -136,26 +152,37 @@ func (c *client) exchange(handle func(message) error) error {
 		case typeEchoRequest:
 			_, err = c.conn.Write(appendMessage(nil, typeEchoReply, m.xid(), m[headerSize:]))
 		case typeError:
-			code := cursor{rest: m[headerSize:]}
-			err = fmt.Errorf("the bridge refused a request with OpenFlow error type %d, code %d", code.u16(), code.u16())
+			err = refusal(m)
 		}
 	}
 	return err
 }
 
+var errRefused = errors.New("the bridge refused a request")
+
+func refusal(m message) error {
+	code := cursor{rest: m[headerSize:]}
+	return fmt.Errorf("%w with OpenFlow error type %d, code %d", errRefused, code.u16(), code.u16())
+}
+
+// tableSizes counts the flows of each table.
+type tableSizes [openflow.NoTable]uint32
+
+func (sizes *tableSizes) decode(m message) error {
+	for entries := (cursor{rest: m.entries()}); entries.more(); {
+		entry := cursor{rest: entries.take(24)}
+		if table, _, active := entry.u8(), entry.take(3), entry.u32(); table != openflow.NoTable {
+			sizes[table] = active
+		}
+	}
+	return nil
+}
+
 // flows asks table by table, since each request holds ovs-vswitchd's main thread.
 func (c *client) flows(d *decoder) error {
-	var sizes [openflow.NoTable]uint32
+	var sizes tableSizes
 	c.request(multipartTables, nil)
-	err := c.exchange(func(m message) error {
-		for entries := (cursor{rest: m.entries()}); entries.more(); {
-			entry := cursor{rest: entries.take(24)}
-			if table, _, active := entry.u8(), entry.take(3), entry.u32(); table != openflow.NoTable {
-				sizes[table] = active
-			}
-		}
-		return nil
-	})
+	err := c.exchange(sizes.decode)
 	decode := func(m message) error { return d.flows(m.entries()) }
 	var queued uint32
 	for table, size := range sizes {

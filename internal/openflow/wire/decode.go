@@ -44,8 +44,43 @@ func (d *decoder) flow(c *cursor) error {
 	f.Cookie = c.u64()
 	_, match := c.element()
 	c.element() // statistics
+	if c.short {
+		return malformed("flow")
+	}
+	var err error
+	f.Match, err = d.terms(match)
+	if err != nil || !d.bridge.Wants(f.Match) {
+		return err
+	}
+	f.Actions, err = d.instructions(c.rest)
+	if err != nil {
+		return err
+	}
+	d.bridge.Add(new(f))
+	return nil
+}
 
-	terms := cursor{rest: match}
+// updatedFlow decodes a flow monitor's entry, after its length and event.
+func (d *decoder) updatedFlow(c *cursor) (f *openflow.Flow, err error) {
+	f = &openflow.Flow{Table: c.u8()}
+	c.take(1) // why it was removed
+	f.IdleTimeout, f.HardTimeout, f.Priority = c.u16(), c.u16(), c.u16()
+	c.take(4)
+	f.Cookie = c.u64()
+	_, match := c.element()
+	if c.short {
+		return nil, malformed("flow update")
+	}
+	f.Match, err = d.terms(match)
+	if err != nil {
+		return nil, err
+	}
+	f.Actions, err = d.instructions(c.rest)
+	return f, err
+}
+
+func (d *decoder) terms(raw []byte) (openflow.Match, error) {
+	terms := cursor{rest: raw}
 	for terms.more() {
 		if o := terms.oxm(); o.field != nil {
 			d.match.Add(o.field, o.value, o.mask)
@@ -53,18 +88,11 @@ func (d *decoder) flow(c *cursor) error {
 			d.match.AddOpaque(o.opaque())
 		}
 	}
-	if f.Match = d.match.Build(); c.short || terms.short {
-		return malformed("flow")
+	match := d.match.Build()
+	if terms.short {
+		return match, malformed("flow")
 	}
-	if !d.bridge.Wants(f.Match) {
-		return nil
-	}
-	var err error
-	if f.Actions, err = d.instructions(c.rest); err != nil {
-		return err
-	}
-	d.bridge.Add(new(f))
-	return nil
+	return match, nil
 }
 
 // nextEntry cuts the next group from a reply. An oversized reply holds one

@@ -26,10 +26,12 @@ const (
 
 // Multipart types.
 const (
+	multipartSwitch     = 0
 	multipartFlows      = 1
 	multipartTables     = 3
 	multipartGroupStats = 6
 	multipartGroups     = 7
+	multipartMonitor    = 16
 )
 
 const (
