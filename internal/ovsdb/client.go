@@ -89,12 +89,12 @@ func (c *socketConn) open(ctx context.Context) (err error) {
 	if err := c.checkRole(ctx); err != nil {
 		return err
 	}
-	c.client, err = c.connect(ctx, c.database)
+	c.client, err = c.connect(ctx, c.database, nil)
 	return err
 }
 
 func (c *socketConn) checkRole(ctx context.Context) error {
-	conn, err := c.connect(ctx, serverDB)
+	conn, err := c.connect(ctx, serverDB, nil)
 	if err != nil {
 		return err
 	}
@@ -106,11 +106,11 @@ func (c *socketConn) checkRole(ctx context.Context) error {
 	return err
 }
 
-// connect uses an empty model: one with a column that the server lacks is
-// refused, and we keep no cache. Leader-only mode and the inactivity probe
-// stay off, since both can deadlock in this release of libovsdb.
-func (c *socketConn) connect(ctx context.Context, database string) (client.Client, error) {
-	empty, err := model.NewClientDBModel(database, nil)
+// connect needs models only for a monitor, and refuses one with a column that
+// the server lacks. Leader-only mode and the inactivity probe stay off, since
+// both can deadlock in this release of libovsdb.
+func (c *socketConn) connect(ctx context.Context, database string, models map[string]model.Model) (client.Client, error) {
+	known, err := model.NewClientDBModel(database, models)
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +131,7 @@ func (c *socketConn) connect(ctx context.Context, database string) (client.Clien
 		go c.relay.serve(server, c.received)
 		endpoint = c.relay.endpoint()
 	}
-	conn, err := client.NewOVSDBClient(empty,
+	conn, err := client.NewOVSDBClient(known,
 		client.WithEndpoint(endpoint.url()), client.WithTLSConfig(c.config.TLS), client.WithLogger(&logger))
 	if err != nil {
 		return nil, err

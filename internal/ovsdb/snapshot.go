@@ -1,7 +1,7 @@
 // Package ovsdb selects rows from an OVSDB database: through libovsdb, through
 // ovsdb-client on another machine, or from a database file. All three give
 // the same Snapshot. It is the only package that knows libovsdb's types, and
-// the only operation it sends is "select".
+// it only selects and monitors.
 package ovsdb
 
 import (

@@ -1,0 +1,186 @@
+package ovsdb
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ovn-org/libovsdb/cache"
+	"github.com/ovn-org/libovsdb/client"
+	"github.com/ovn-org/libovsdb/model"
+	libovsdb "github.com/ovn-org/libovsdb/ovsdb"
+
+	"github.com/ovnverify/ovnverify/internal/errs"
+)
+
+// A Monitor keeps the answer to some queries up to date. It does not connect
+// again: after an error it can only be closed.
+type Monitor struct {
+	conn *socketConn
+	// roles is for asking whether the server is still part of its cluster.
+	roles    client.Client
+	cache    *cache.TableCache
+	replicas []*replica
+	closed   chan struct{}
+
+	mu sync.Mutex
+	// reported has the time of each change since the last Update, by UUID.
+	reported map[string]time.Time
+}
+
+// NewMonitor follows the first server in the list that has the database. It
+// calls wake, which must not block, when Update has something new to say. ctx
+// bounds only the connecting and the first read.
+func NewMonitor(ctx context.Context, config Config, database string, queries []Query, wake func()) (*Monitor, error) {
+	conn, err := Dial(ctx, config, database)
+	if err != nil {
+		return nil, err
+	}
+	m := &Monitor{conn: conn.(*socketConn), closed: make(chan struct{}), reported: map[string]time.Time{}}
+	if err := m.start(ctx, queries, wake); err != nil {
+		m.Close()
+		return nil, m.conn.explain(ctx, err)
+	}
+	return m, nil
+}
+
+func (m *Monitor) start(ctx context.Context, queries []Query, wake func()) error {
+	c := m.conn
+	models, request := m.plan(c.client.Schema(), queries)
+	if len(models) == 0 {
+		return client.ErrNotConnected // libovsdb forgets the schema with the connection
+	}
+	roles, err := c.connect(ctx, serverDB, nil)
+	if err != nil {
+		return err
+	}
+	m.roles = roles
+	// The models needed the schema, and a connection needs its models from the start.
+	data, err := c.connect(ctx, c.database, models)
+	if err != nil {
+		return err
+	}
+	c.client.Close()
+	c.client, m.cache = data, data.Cache()
+	if m.cache == nil {
+		return client.ErrNotConnected
+	}
+	go func() {
+		select {
+		case <-data.DisconnectNotify():
+			wake()
+		case <-m.closed:
+		}
+	}()
+	m.cache.AddEventHandler(&cache.EventHandlerFuncs{
+		AddFunc:    func(_ string, row model.Model) { m.stamp(row, true); wake() },
+		UpdateFunc: func(_ string, _, row model.Model) { m.stamp(row, true); wake() },
+		DeleteFunc: func(_ string, row model.Model) { m.stamp(row, false); wake() },
+	})
+	_, err = data.Monitor(ctx, request)
+	return err
+}
+
+// plan makes a replica, a model and a part of the request for each table.
+func (m *Monitor) plan(server libovsdb.DatabaseSchema, queries []Query) (map[string]model.Model, *client.Monitor) {
+	empty, queries := convertSchema(server).plan(m.conn.database, queries)
+	models := map[string]model.Model{}
+	// With monitor_cond_since, libovsdb would pass over an update that does not fit its cache.
+	request := &client.Monitor{Method: libovsdb.ConditionalMonitorRPC}
+	for _, name := range slices.Sorted(maps.Keys(empty.tables)) {
+		r := &replica{name: name, layout: empty.tables[name]}
+		r.queries = slices.DeleteFunc(slices.Clone(queries), func(q Query) bool { return q.Table != name })
+		part := client.TableMonitor{Table: name}
+		models[name], part.Fields = newModel(server.Table(name), r.layout.columns)
+		// A monitor sends the rows that meet any condition. So it gets the first
+		// of each query, and the replica applies the rest.
+		for _, op := range empty.operations(r.queries) {
+			if len(op.Where) == 0 {
+				part.Conditions = nil
+				break
+			}
+			part.Conditions = append(part.Conditions, op.Where[0])
+		}
+		m.replicas, request.Tables = append(m.replicas, r), append(request.Tables, part)
+	}
+	return models, request
+}
+
+// stamp forgets a row that is gone, so that the times cannot outgrow the rows.
+func (m *Monitor) stamp(row model.Model, exists bool) {
+	uuid := reflect.ValueOf(row).Elem().Field(0).String()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if exists {
+		m.reported[uuid] = time.Now()
+	} else {
+		delete(m.reported, uuid)
+	}
+}
+
+// Update returns the rows as they are now, and what changed since the last
+// call. The snapshots that it returned before stay as they are.
+func (m *Monitor) Update(ctx context.Context) (*Snapshot, []Change, error) {
+	notes, err := m.catchUp(ctx)
+	if err != nil {
+		m.conn.received = errs.NewMeter() // what came in the hours before says nothing of this failure
+		return nil, nil, m.conn.explain(ctx, err)
+	}
+	// The cache can be seen in the middle of a transaction, but no look begins
+	// there. So one that finds nothing new follows a whole transaction.
+	const mostLooks = 4
+	var changes []Change
+	for range mostLooks {
+		before := len(changes)
+		for _, r := range m.replicas {
+			changes = append(changes, r.replace(m.cache.Table(r.name).RowsShallow())...)
+		}
+		if len(changes) == before {
+			break
+		}
+	}
+	m.date(changes)
+
+	s := &Snapshot{Database: m.conn.database, Notes: notes, tables: map[string]*table{}}
+	for _, r := range m.replicas {
+		s.tables[r.name] = &table{columns: r.layout.columns, rows: r.rows}
+	}
+	return s, changes, nil
+}
+
+// catchUp fails for a server that has stalled or lost its cluster, which would
+// otherwise look like one without news. Updates come before the echo's reply.
+func (m *Monitor) catchUp(ctx context.Context) (notes []string, err error) {
+	roles, err := transact(ctx, m.roles, serverDB, roleQuery)
+	if err != nil {
+		return nil, err
+	}
+	notes, err = checkRole(roles, m.conn.database, m.conn.endpoint)
+	if err != nil {
+		return nil, err
+	}
+	return notes, m.conn.client.Echo(ctx)
+}
+
+func (m *Monitor) date(changes []Change) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	now := time.Now()
+	for i, c := range changes {
+		changes[i].At = cmp.Or(m.reported[c.UUID()], now)
+	}
+	m.reported = map[string]time.Time{}
+}
+
+// Close ends the connections.
+func (m *Monitor) Close() {
+	close(m.closed)
+	m.conn.Close()
+	if m.roles != nil {
+		m.roles.Close()
+	}
+}
