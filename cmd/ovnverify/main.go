@@ -5,7 +5,13 @@ package main
 import (
 	"os"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
+
 	"github.com/ovnverify/ovnverify/internal/cli"
 )
 
-func main() { os.Exit(cli.Main()) }
+func main() {
+	// Go's collector does not know a container's memory limit unless it is told.
+	_, _ = memlimit.Set() // where there is none to read, Go's default stays
+	os.Exit(cli.Main())
+}
