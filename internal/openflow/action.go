@@ -19,12 +19,7 @@ type Action interface {
 // Actions is an action list. Lists are shared and never changed.
 type Actions []Action
 
-func (list Actions) String() string {
-	if len(list) == 0 {
-		return "drop"
-	}
-	return strings.Join(list.Terms(), ",")
-}
+func (list Actions) String() string { return printed(func(p *printer) { p.actions(list) }) }
 
 // Terms prints each action.
 func (list Actions) Terms() []string {
@@ -59,9 +54,7 @@ func Load(r Range, value Bits) *SetField {
 	return &SetField{r.Field, value.Shl(r.Offset).And(mask), mask}
 }
 
-func (a *SetField) String() string {
-	return "set_field:" + a.Field.format(a.Value, a.Mask) + "->" + a.Field.Name
-}
+func (a *SetField) String() string { return printed(func(p *printer) { p.setField(a) }) }
 
 // Move copies bits.
 type Move struct{ From, To Range }
@@ -225,48 +218,12 @@ type CT struct {
 }
 
 // ZoneText prints the zone.
-func (a *CT) ZoneText() string {
-	if a.Zone.Field != nil {
-		return a.Zone.String()
-	}
-	return fmt.Sprint(a.FixedZone)
-}
+func (a *CT) ZoneText() string { return printed(func(p *printer) { p.zone(a) }) }
 
-func (a *CT) String() string {
-	var parts []string
-	add := func(wanted bool, text string) {
-		if wanted {
-			parts = append(parts, text)
-		}
-	}
-	add(a.Commit, "commit")
-	add(a.Force, "force")
-	add(a.Table != NoTable, fmt.Sprintf("table=%d", a.Table))
-	add(a.Zone.Field != nil || a.FixedZone != 0, "zone="+a.ZoneText())
-	add(a.NAT == ExistingNAT, "nat")
-	target := ""
-	if a.To.IsValid() {
-		target = "=" + FormatEndpoint(a.To)
-	}
-	if a.LastPort != 0 {
-		target += fmt.Sprint("-", a.LastPort)
-	}
-	if a.Random {
-		target += ",random"
-	}
-	add(a.NAT == SourceNAT, "nat(src"+target+")")
-	add(a.NAT == DestinationNAT, "nat(dst"+target+")")
-	add(len(a.Exec) > 0, "exec("+a.Exec.String()+")")
-	return "ct(" + strings.Join(parts, ",") + ")"
-}
+func (a *CT) String() string { return printed(func(p *printer) { p.conntrack(a) }) }
 
 // FormatEndpoint writes an address with its port, or alone if the port is 0.
-func FormatEndpoint(e netip.AddrPort) string {
-	if e.Port() == 0 {
-		return e.Addr().String()
-	}
-	return e.String()
-}
+func FormatEndpoint(e netip.AddrPort) string { return printed(func(p *printer) { p.endpoint(e) }) }
 
 // Learn adds a flow to a table.
 type Learn struct {
@@ -289,49 +246,9 @@ type LearnSpec struct {
 // DefaultPriority is the priority that ovs-ofctl leaves unsaid.
 const DefaultPriority = 32768
 
-func (a *Learn) String() string {
-	parts := []string{fmt.Sprintf("table=%d", a.Table), timeouts(a.IdleTimeout, a.HardTimeout, ",")}
-	if a.Priority != DefaultPriority {
-		parts = append(parts, fmt.Sprintf("priority=%d", a.Priority))
-	}
-	if a.DeleteLearned {
-		parts = append(parts, "delete_learned")
-	}
-	if a.Cookie != 0 {
-		parts = append(parts, fmt.Sprintf("cookie=%#x", a.Cookie))
-	}
-	for _, spec := range a.Specs {
-		parts = append(parts, spec.String())
-	}
-	return "learn(" + join(parts...) + ")"
-}
+func (a *Learn) String() string { return printed(func(p *printer) { p.learn(a) }) }
 
-func (s LearnSpec) String() string {
-	from := s.Value.String()
-	if s.From.Field != nil {
-		from = s.From.String()
-	}
-	switch {
-	case s.Load:
-		return "load:" + from + "->" + s.To.String()
-	case s.From == s.To:
-		return from
-	case s.From.Field == nil && s.To == s.To.Field.All():
-		return s.To.Field.Name + "=" + s.To.Field.formatPlain(s.Value)
-	}
-	return s.To.String() + "=" + from
-}
-
-func timeouts(idle, hard uint16, separator string) string {
-	var parts []string
-	if idle != 0 {
-		parts = append(parts, fmt.Sprintf("idle_timeout=%d", idle))
-	}
-	if hard != 0 {
-		parts = append(parts, fmt.Sprintf("hard_timeout=%d", hard))
-	}
-	return strings.Join(parts, separator)
-}
+func (s LearnSpec) String() string { return printed(func(p *printer) { p.learnSpec(s) }) }
 
 // join separates the parts that are not empty with commas.
 func join(parts ...string) string {

@@ -2,7 +2,6 @@ package openflow
 
 import (
 	"encoding/binary"
-	"fmt"
 	"math/bits"
 	"net/netip"
 )
@@ -78,12 +77,4 @@ func (b Bits) IsZero() bool { return b == Bits{} }
 func (b Bits) count() uint8 { return uint8(bits.OnesCount64(b.Hi) + bits.OnesCount64(b.Lo)) }
 
 // String writes b in hexadecimal as Open vSwitch does, zero without a prefix.
-func (b Bits) String() string {
-	switch {
-	case b.IsZero():
-		return "0"
-	case b.Hi == 0:
-		return fmt.Sprintf("%#x", b.Lo)
-	}
-	return fmt.Sprintf("%#x%016x", b.Hi, b.Lo)
-}
+func (b Bits) String() string { return printed(func(p *printer) { p.bits(b) }) }

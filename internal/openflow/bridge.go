@@ -87,8 +87,12 @@ func (b *Bridge) UsedGroups() map[uint32]bool {
 func (b *Bridge) WriteFlows(w io.Writer) error {
 	out := bufio.NewWriter(w)
 	fmt.Fprintln(out, "OFPST_FLOW reply (OF1.5) (xid=0x2):")
+	var p printer
 	for f := range b.Flows() {
-		fmt.Fprintln(out, "", f)
+		p.out = append(p.out[:0], ' ')
+		p.flow(f)
+		p.text("\n")
+		_, _ = out.Write(p.out) // Flush returns the error
 	}
 	return out.Flush()
 }
@@ -97,8 +101,12 @@ func (b *Bridge) WriteFlows(w io.Writer) error {
 func (b *Bridge) WriteGroups(w io.Writer) error {
 	out := bufio.NewWriter(w)
 	fmt.Fprintln(out, "OFPST_GROUP_DESC reply (OF1.5) (xid=0x2):")
+	var p printer
 	for _, id := range slices.Sorted(maps.Keys(b.Groups)) {
-		fmt.Fprintln(out, "", b.Groups[id])
+		p.out = append(p.out[:0], ' ')
+		p.group(b.Groups[id])
+		p.text("\n")
+		_, _ = out.Write(p.out) // Flush returns the error
 	}
 	return out.Flush()
 }

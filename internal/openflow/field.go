@@ -198,15 +198,7 @@ func (r Range) SameBits(o Range) bool {
 
 func (r Range) start() uint16 { return r.Field.offset + uint16(r.Offset) }
 
-func (r Range) String() string {
-	switch r.Width {
-	case r.Field.Width:
-		return r.Field.NXM + "[]"
-	case 1:
-		return fmt.Sprintf("%s[%d]", r.Field.NXM, r.Offset)
-	}
-	return fmt.Sprintf("%s[%d..%d]", r.Field.NXM, r.Offset, r.Offset+r.Width-1)
-}
+func (r Range) String() string { return printed(func(p *printer) { p.bitRange(r) }) }
 
 // A vector holds one value for every field.
 type vector [words]uint64

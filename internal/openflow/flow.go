@@ -1,10 +1,6 @@
 package openflow
 
-import (
-	"fmt"
-	"net/netip"
-	"strings"
-)
+import "net/netip"
 
 // A Flow is one entry of a flow table.
 type Flow struct {
@@ -17,14 +13,7 @@ type Flow struct {
 }
 
 // String prints f as ovs-ofctl does, without statistics.
-func (f *Flow) String() string {
-	text := fmt.Sprintf("cookie=%#x, table=%d, ", f.Cookie, f.Table)
-	if t := timeouts(f.IdleTimeout, f.HardTimeout, ", "); t != "" {
-		text += t + ", "
-	}
-	terms := append([]string{fmt.Sprintf("priority=%d", f.Priority)}, f.Match.Terms()...)
-	return text + strings.Join(terms, ",") + " actions=" + f.Actions.String()
-}
+func (f *Flow) String() string { return printed(func(p *printer) { p.flow(f) }) }
 
 // Destination returns the one IP destination that m accepts, if it has one.
 func (m Match) Destination() (netip.Addr, bool) {
@@ -72,31 +61,7 @@ func (b Bucket) DNAT() (*CT, bool) {
 }
 
 // String prints g as ovs-ofctl does.
-func (g *Group) String() string {
-	parts := []string{fmt.Sprintf("group_id=%d,type=%s", g.ID, g.Type)}
-	if g.Method != "" {
-		parts = append(parts, "selection_method="+g.Method)
-	}
-	if g.MethodParam != 0 {
-		parts = append(parts, fmt.Sprintf("selection_method_param=%d", g.MethodParam))
-	}
-	if len(g.Fields) == 1 {
-		parts = append(parts, "fields="+g.Fields[0])
-	} else if len(g.Fields) > 1 {
-		parts = append(parts, "fields("+strings.Join(g.Fields, ",")+")")
-	}
-	for _, b := range g.Buckets {
-		var id, weight string
-		if !g.MethodUnknown {
-			id = fmt.Sprintf("bucket_id:%d", b.ID)
-		}
-		if b.Weight != DefaultWeight(g.Type) {
-			weight = fmt.Sprintf("weight:%d", b.Weight)
-		}
-		parts = append(parts, "bucket="+join(id, weight, b.Watch, "actions="+b.Actions.String()))
-	}
-	return strings.Join(parts, ",")
-}
+func (g *Group) String() string { return printed(func(p *printer) { p.group(g) }) }
 
 // DefaultWeight is the weight that ovs-ofctl leaves unsaid.
 func DefaultWeight(groupType string) uint16 {
@@ -111,5 +76,5 @@ func HashField(f *Field, mask Bits) string {
 	if mask.And(Ones(f.Width)) == Ones(f.Width) {
 		return f.Name
 	}
-	return f.Name + "=" + f.formatPlain(mask)
+	return f.Name + "=" + printed(func(p *printer) { p.plain(f, mask) })
 }

@@ -1,9 +1,6 @@
 package openflow
 
-import (
-	"fmt"
-	"strings"
-)
+import "strings"
 
 // A Match is the condition of a flow.
 type Match struct {
@@ -119,30 +116,15 @@ var (
 
 // Terms returns the parts of m in ovs-ofctl's notation and order.
 func (m Match) Terms() []string {
-	var terms []string
-	shorthand, implied := m.shorthand()
-	add := func(fields []*Field) {
-		for _, f := range fields {
-			value, mask := m.Get(f.All())
-			switch {
-			case mask.IsZero(), f == EthType && shorthand != "", f == IPProto && implied:
-			case f == DSCP && mask == Ones(f.Width):
-				terms = append(terms, fmt.Sprintf("nw_tos=%d", value.Lo<<2))
-			default:
-				terms = append(terms, f.matchName+"="+f.format(value, mask))
-			}
-		}
+	if text := printed(func(p *printer) { p.match(m) }); text != "" {
+		return strings.Split(text[1:], ",")
 	}
-	add(fieldsBeforeProtocol)
-	if shorthand != "" {
-		terms = append(terms, shorthand)
-	}
-	add(Regs)
-	add(fieldsAfterRegisters)
-	if opaque := m.Opaque(); opaque != "" {
-		terms = append(terms, strings.Split(opaque, ",")...)
-	}
-	return terms
+	return nil
+}
+
+// touches is false for most of the fields that s leaves open, and costs little.
+func (s *shape) touches(f *Field) bool {
+	return s.mask[f.offset/128*2]|s.mask[f.offset/128*2+1] != 0
 }
 
 // shorthand names m's protocol, and says whether the name implies nw_proto.

@@ -1,10 +1,8 @@
 package openflow
 
 import (
-	"fmt"
 	"net"
 	"strconv"
-	"strings"
 )
 
 // Names of flags, from the lowest bit up.
@@ -76,69 +74,74 @@ func FormatPort(port uint16) string {
 	return strconv.Itoa(int(port))
 }
 
-// format writes a value of f, with its mask unless that is complete.
-func (f *Field) format(value, mask Bits) string {
+// masked prints a value of f, with its mask unless that is complete.
+func (p *printer) masked(f *Field, value, mask Bits) {
 	exact := mask == Ones(f.Width)
 	switch f.Notation {
 	case CTFlags:
-		if text, ok := formatFlags(CTFlagList, value.Lo, mask.Lo); ok {
-			return text
+		if p.flags(CTFlagList, value.Lo, mask.Lo) {
+			return
 		}
 	case TCPFlagNames:
-		if text, ok := formatFlags(TCPFlagList, value.Lo, mask.Lo); ok {
-			return text
+		if p.flags(TCPFlagList, value.Lo, mask.Lo) {
+			return
 		}
 	case Fragment:
 		if name, ok := fragmentName[Masked{value.Lo, mask.Lo}]; ok {
-			return name
+			p.text(name)
+			return
 		}
 	case IPv4, IPv6:
 		if n := mask.count(); !exact && mask == Ones(n).Shl(f.Width-n) {
-			return fmt.Sprintf("%s/%d", f.formatPlain(value), n)
+			p.plain(f, value)
+			p.decimal("/", uint64(n))
+			return
 		}
 	case Decimal, Port:
 		if !exact {
-			return value.String() + "/" + mask.String()
+			p.text(value.String(), "/", mask.String())
+			return
 		}
 	case Hex, MAC:
 	}
-	if exact {
-		return f.formatPlain(value)
+	p.plain(f, value)
+	if !exact {
+		p.text("/")
+		p.plain(f, mask)
 	}
-	return f.formatPlain(value) + "/" + f.formatPlain(mask)
 }
 
-func (f *Field) formatPlain(value Bits) string {
+func (p *printer) plain(f *Field, value Bits) {
 	switch f.Notation {
 	case Decimal:
-		return strconv.FormatUint(value.Lo, 10)
+		p.decimal("", value.Lo)
 	case Port:
-		return FormatPort(uint16(value.Lo))
+		p.text(FormatPort(uint16(value.Lo)))
 	case MAC:
 		wide := value.bytes()
-		return net.HardwareAddr(wide[10:]).String()
+		p.text(net.HardwareAddr(wide[10:]).String())
 	case IPv4:
-		return value.IPv4().String()
+		p.out = value.IPv4().AppendTo(p.out)
 	case IPv6:
-		return value.IPv6().String()
+		p.out = value.IPv6().AppendTo(p.out)
 	default:
-		return value.String()
+		p.bits(value)
 	}
 }
 
-func formatFlags(names []string, value, mask uint64) (string, bool) {
+// flags prints nothing, and reports false, unless every bit of mask has a name.
+func (p *printer) flags(names []string, value, mask uint64) bool {
 	if mask == 0 || mask>>len(names) != 0 {
-		return "", false
+		return false
 	}
-	var text strings.Builder
 	for bit, name := range names {
 		switch {
 		case mask>>bit&1 == 0:
 		case value>>bit&1 == 1:
-			text.WriteString("+" + name)
+			p.text("+", name)
 		default:
-			text.WriteString("-" + name)
+			p.text("-", name)
 		}
 	}
-	return text.String(), true
+	return true
 }

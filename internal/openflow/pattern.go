@@ -62,6 +62,19 @@ func (m Match) Contains(p Pattern) bool {
 	return true
 }
 
+// Overlaps is m.Pattern().Overlaps(p), without allocating.
+func (m Match) Overlaps(p Pattern) bool {
+	for i, word := range m.shape.words {
+		for len(p) > 0 && p[0].word < word {
+			p = p[1:]
+		}
+		if len(p) > 0 && p[0].word == word && (p[0].value^m.values[i])&p[0].mask&m.shape.mask[word] != 0 {
+			return false
+		}
+	}
+	return true
+}
+
 // Fixes reports whether m asks for any bit that mask fixes.
 func (m Match) Fixes(mask Pattern) bool {
 	for _, w := range mask {

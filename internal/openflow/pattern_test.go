@@ -51,6 +51,8 @@ func TestCoverFindsFlowsThatAcceptAllOfAPattern(t *testing.T) {
 	assert.Empty(t, slices.Collect(cover.Containing(prefixPattern(12, 32))))
 	assert.True(t, wide.Match.Contains(prefixPattern(10, 16)))
 	assert.False(t, narrow.Match.Contains(prefixPattern(10, 16)))
+	assert.True(t, narrow.Match.Overlaps(prefixPattern(10, 16)))
+	assert.False(t, narrow.Match.Overlaps(prefixPattern(11, 16)))
 	assert.True(t, wide.Match.Fixes(Fields("ip_dst")))
 	assert.True(t, wide.Match.Pattern().Equal(prefixPattern(10, 8)))
 }

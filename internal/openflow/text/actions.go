@@ -1,8 +1,10 @@
 package text
 
 import (
+	"crypto/sha256"
 	"encoding/hex"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
@@ -11,13 +13,13 @@ import (
 
 // sharedActions is actions, returning one list for equal texts.
 func (p *parser) sharedActions(s string, depth int) (openflow.Actions, error) {
-	if list, ok := p.shared[s]; ok {
+	key := sha256.Sum256([]byte(s)) // a tenth of the size of a hairpin flow's text
+	if list, ok := p.shared[key]; ok {
 		return list, nil
 	}
-	s = strings.Clone(s)
 	list, err := p.actions(s, depth)
 	if err == nil {
-		p.shared[s] = list
+		p.shared[key] = list
 	}
 	return list, err
 }
@@ -295,6 +297,7 @@ func learn(s string) (*openflow.Learn, bool) {
 			return nil, false
 		}
 	}
+	l.Specs = slices.Clone(l.Specs) // without the room to grow
 	return l, true
 }
 

@@ -2,6 +2,7 @@ package text
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -18,7 +19,7 @@ type parser struct {
 	excerpt bool
 	bridge  *openflow.Bridge
 	match   openflow.MatchBuilder
-	shared  map[string]openflow.Actions
+	shared  map[[sha256.Size]byte]openflow.Actions
 	groups  map[uint32]*openflow.Group
 	// defaults are the flows of priority 0, which a second dump would repeat.
 	defaults map[string]bool
@@ -47,7 +48,7 @@ type parser struct {
 func newParser(bridge *openflow.Bridge, options Options) *parser {
 	return &parser{
 		Options: options, bridge: bridge,
-		shared: map[string]openflow.Actions{}, groups: map[uint32]*openflow.Group{}, defaults: map[string]bool{},
+		shared: map[[sha256.Size]byte]openflow.Actions{}, groups: map[uint32]*openflow.Group{}, defaults: map[string]bool{},
 	}
 }
 

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"crypto/sha256"
 	"fmt"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
@@ -35,7 +36,8 @@ func malformed(what string) error {
 
 // instructions flattens a flow's instructions into one list.
 func (d *decoder) instructions(raw []byte) (openflow.Actions, error) {
-	if list, ok := d.sharedInstructions[string(raw)]; ok {
+	key := sha256.Sum256(raw) // a tenth of the size of a hairpin flow's instructions
+	if list, ok := d.sharedInstructions[key]; ok {
 		return list, nil
 	}
 	var list openflow.Actions
@@ -61,7 +63,7 @@ func (d *decoder) instructions(raw []byte) (openflow.Actions, error) {
 			list = append(list, openflow.Opaque(fmt.Sprintf("instruction(%d,0x%x)", kind, body)))
 		}
 	}
-	d.sharedInstructions[string(raw)] = list
+	d.sharedInstructions[key] = list
 	return list, nil
 }
 

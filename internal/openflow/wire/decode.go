@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"fmt"
 	"strings"
 
@@ -12,14 +13,14 @@ import (
 type decoder struct {
 	bridge             *openflow.Bridge
 	match              openflow.MatchBuilder
-	sharedInstructions map[string]openflow.Actions
+	sharedInstructions map[[sha256.Size]byte]openflow.Actions
 	sharedExec         map[string]openflow.Actions
 }
 
 func newDecoder(bridge *openflow.Bridge) *decoder {
 	return &decoder{
 		bridge:             bridge,
-		sharedInstructions: map[string]openflow.Actions{},
+		sharedInstructions: map[[sha256.Size]byte]openflow.Actions{},
 		sharedExec:         map[string]openflow.Actions{},
 	}
 }
