@@ -24,7 +24,7 @@ var ErrNeedsTLS = errs.Newf(errs.ErrUnavailable, "an ssl: address needs a privat
 
 // A Conn is an open database.
 type Conn interface {
-	// Select answers the queries in one transaction.
+	// Select answers the queries in one transaction, unless many are Bulk.
 	Select(ctx context.Context, queries []Query) (*Snapshot, error)
 	Close()
 }

@@ -43,7 +43,7 @@ func ReadFile(r io.Reader, database string, queries []Query) (*Snapshot, error) 
 	if name := first.Get("name").Str; name != database {
 		return nil, errs.Newf(errs.ErrWrongSource, "the file holds the database %.40q, not %s", name, database)
 	}
-	log := &replay{database: database, queries: queries, strings: interner{}}
+	log := &replay{database: database, queries: queries, strings: newInterner()}
 	if records.clustered {
 		err = log.clustered(first, records)
 	} else {
@@ -74,7 +74,7 @@ type replay struct {
 	possible []Query
 	snapshot *Snapshot
 	rows     map[string]map[string]Row
-	strings  interner
+	strings  *interner
 	applied  int
 }
 
@@ -159,7 +159,9 @@ func (log *replay) apply(transaction gjson.Result) {
 				continue
 			}
 			row, existed := rows[uuid.Str]
-			if !existed {
+			if !existed && log.neverSelects(name, change) {
+				continue
+			} else if !existed {
 				row = t.newRow(strings.Clone(uuid.Str))
 				rows[row.UUID] = row
 			}
@@ -168,8 +170,15 @@ func (log *replay) apply(transaction gjson.Result) {
 	}
 }
 
+// neverSelects reports whether every query on a table has a fixed condition
+// that a new row fails. Later changes to that row then lack the fixed column.
+func (log *replay) neverSelects(name string, change gjson.Result) bool {
+	fails := func(c Condition) bool { return c.Fixed && atomText(change.Get(c.Column)) != c.Value }
+	return !slices.ContainsFunc(log.possible, func(q Query) bool { return q.Table == name && !slices.ContainsFunc(q.Where, fails) })
+}
+
 // update writes the columns of a JSON row into row.
-func (seen interner) update(row Row, change gjson.Result, isDiff bool) {
+func (seen *interner) update(row Row, change gjson.Result, isDiff bool) {
 	for name, value := range change.ForEach {
 		i := row.table.columnIndex(name.Str)
 		if i < 0 {
@@ -187,6 +196,9 @@ func (seen interner) update(row Row, change gjson.Result, isDiff bool) {
 // is replaced. It edits in place, since a load balancer group of thousands
 // gains one member in each transaction.
 func applyDiff(old, diff datum, isMap bool) datum {
+	if len(old) <= longestShared {
+		old = slices.Clone(old) // other rows may have it too
+	}
 	stride := 1
 	if isMap {
 		stride = 2

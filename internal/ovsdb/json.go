@@ -1,6 +1,7 @@
 package ovsdb
 
 import (
+	"hash/maphash"
 	"slices"
 	"strings"
 
@@ -40,19 +41,30 @@ func parseColumn(name string, kind gjson.Result) column {
 	}
 }
 
-// An interner copies strings out of a large document, each short one once.
-type interner map[string]string
+// An interner copies values out of a large document, and shares those that
+// it has seen lately. Unlike a map's, its cost does not grow with the many
+// values that come only once.
+type interner struct {
+	seed   maphash.Seed
+	atoms  [2048]datum
+	others [512]struct {
+		json  string
+		datum datum
+	}
+}
 
-func (seen interner) intern(s string) string {
-	const longest, most = 40, 1 << 16
-	if shared, ok := seen[s]; ok {
-		return shared
+// longestShared bounds the JSON, and so the atoms, of a set or map that rows share.
+const longestShared = 256
+
+func newInterner() *interner { return &interner{seed: maphash.MakeSeed()} }
+
+// single returns the datum that has just this atom.
+func (seen *interner) single(atom string) datum {
+	slot := &seen.atoms[maphash.String(seen.seed, atom)%uint64(len(seen.atoms))]
+	if *slot == nil || (*slot)[0] != atom {
+		*slot = datum{strings.Clone(atom)}
 	}
-	s = strings.Clone(s)
-	if len(s) <= longest && len(seen) < most {
-		seen[s] = s
-	}
-	return s
+	return *slot
 }
 
 // two returns the first two elements of an array.
@@ -66,25 +78,38 @@ func two(array gjson.Result) (first, second gjson.Result) {
 	return first, second
 }
 
-func (seen interner) atom(v gjson.Result) string {
+// atomText returns a part of the document.
+func atomText(v gjson.Result) string {
 	if v.IsArray() {
 		_, v = two(v) // ["uuid", "..."]
 	}
 	if v.Type == gjson.String {
-		return seen.intern(v.Str)
+		return v.Str
 	}
-	return seen.intern(v.Raw)
+	return v.Raw
 }
 
-func (seen interner) datum(v gjson.Result) datum {
+func (seen *interner) datum(v gjson.Result) datum {
 	if !v.IsArray() {
-		return datum{seen.atom(v)}
+		return seen.single(atomText(v))
 	}
-	switch tag, members := two(v); tag.Str {
+	if len(v.Raw) > longestShared {
+		return seen.parse(v)
+	}
+	slot := &seen.others[maphash.String(seen.seed, v.Raw)%uint64(len(seen.others))]
+	if slot.json != v.Raw {
+		slot.json, slot.datum = strings.Clone(v.Raw), seen.parse(v)
+	}
+	return slot.datum
+}
+
+func (seen *interner) parse(array gjson.Result) datum {
+	atom := func(v gjson.Result) string { return seen.single(atomText(v))[0] }
+	switch tag, members := two(array); tag.Str {
 	case "set":
 		var d datum
 		for _, member := range members.ForEach {
-			d = append(d, seen.atom(member))
+			d = append(d, atom(member))
 		}
 		slices.Sort(d)
 		return d
@@ -93,10 +118,17 @@ func (seen interner) datum(v gjson.Result) datum {
 		pairs := room[:0]
 		for _, member := range members.ForEach {
 			key, value := two(member)
-			pairs = append(pairs, pair{seen.atom(key), seen.atom(value)})
+			pairs = append(pairs, pair{atom(key), atom(value)})
 		}
 		return mapDatum(pairs)
 	default:
-		return datum{seen.atom(members)}
+		return seen.single(atomText(members))
 	}
+}
+
+// addRow adds a row of a reply to t.
+func (seen *interner) addRow(t *table, columns gjson.Result) {
+	row := t.newRow(strings.Clone(atomText(columns.Get("_uuid"))))
+	seen.update(row, columns, false)
+	t.rows = append(t.rows, row)
 }

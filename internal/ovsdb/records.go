@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"regexp"
 	"strconv"
@@ -47,6 +48,7 @@ func HasRecord(text []byte) bool { return recordHeader.Match(text) }
 
 type recordReader struct {
 	in        *bufio.Reader
+	sum       hash.Hash
 	count     int
 	clustered bool
 	// dumpFollows is set if the text after the last record has flows or groups.
@@ -56,7 +58,7 @@ type recordReader struct {
 // newRecordReader undoes what "kubectl exec -t" and PowerShell do to a file
 // that passes through them. The checksums show whether that was all.
 func newRecordReader(r io.Reader) *recordReader {
-	return &recordReader{in: bufio.NewReaderSize(savedtext.Decode(r), 64<<10)}
+	return &recordReader{in: bufio.NewReaderSize(savedtext.Decode(r), 64<<10), sum: sha1.New()}
 }
 
 // next returns io.EOF after the last record, or errTorn if that is incomplete.
@@ -122,14 +124,21 @@ func (r *recordReader) body(length int64, checksum string) (gjson.Result, error)
 	const trusted = 64 << 20 // beyond this, memory follows the data and not the header's claim
 	var text strings.Builder
 	text.Grow(int(min(length, trusted)))
-	sum := sha1.New()
 	// The length counts a line break, which may have been respelled or dropped.
-	_, err := io.CopyN(io.MultiWriter(&text, sum), r.in, length-1)
+	r.sum.Reset()
+	var err error
+	for left := int(length) - 1; left > 0 && err == nil; left = int(length) - 1 - text.Len() {
+		var part []byte
+		part, err = r.in.Peek(min(left, r.in.Size()))
+		text.Write(part)
+		r.sum.Write(part)
+		_, _ = r.in.Discard(len(part)) // it is in the buffer
+	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		return gjson.Result{}, err
 	}
-	sum.Write([]byte{'\n'})
-	if err != nil || hex.EncodeToString(sum.Sum(nil)) != checksum {
+	r.sum.Write([]byte{'\n'})
+	if err != nil || hex.EncodeToString(r.sum.Sum(nil)) != checksum {
 		return gjson.Result{}, r.mismatch(text.String())
 	}
 	return gjson.Parse(text.String()), nil

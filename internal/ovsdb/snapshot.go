@@ -7,6 +7,7 @@ package ovsdb
 import (
 	"cmp"
 	"iter"
+	"maps"
 	"slices"
 	"strconv"
 )
@@ -20,7 +21,8 @@ type Query struct {
 	Where   []Condition // all must hold, on columns among Columns
 	// Common are columns in which most rows agree. It is only a hint for speed.
 	Common []string
-	// Bulk says that there can be too many rows for libovsdb. It too is only a hint.
+	// Bulk says that there can be too many rows for libovsdb, and that each
+	// select is a long scan. Many of them may be spread over several transactions.
 	Bulk bool
 }
 
@@ -29,6 +31,9 @@ type Query struct {
 type Condition struct {
 	Column, Key, Value string
 	Not                bool
+	// Fixed says that a row has this value from its start or never, so that the
+	// rows of a file need not all be kept until its end. It is for plain equality.
+	Fixed bool
 }
 
 // A Snapshot is the answer to some queries.
@@ -89,6 +94,30 @@ func (s *Snapshot) ByUUID(name string) map[string]Row {
 	}
 	return rows
 }
+
+// With returns the rows of s and of a later snapshot of the same database,
+// which changes neither. A row that both have is the later one's.
+func (s *Snapshot) With(later *Snapshot) *Snapshot {
+	both := *s
+	both.tables = maps.Clone(s.tables)
+	for name, t := range later.tables {
+		if earlier := s.tables[name]; earlier != nil {
+			t = &table{columns: t.columns, rows: slices.Concat(t.rows, earlier.rows)}
+			for _, c := range earlier.columns {
+				if t.columnIndex(c.name) < 0 {
+					t.columns = append(slices.Clip(t.columns), c)
+				}
+			}
+			slices.SortStableFunc(t.rows, compareRows)
+			t.rows = slices.CompactFunc(t.rows, sameRow)
+		}
+		both.tables[name] = t
+	}
+	return &both
+}
+
+func compareRows(a, b Row) int { return cmp.Compare(a.UUID, b.UUID) }
+func sameRow(a, b Row) bool    { return a.UUID == b.UUID }
 
 // Strings returns the members of a set.
 func (r Row) Strings(name string) []string {
@@ -171,8 +200,8 @@ func (s *Snapshot) finish() *Snapshot {
 				}
 			}
 		}
-		slices.SortFunc(t.rows, func(a, b Row) int { return cmp.Compare(a.UUID, b.UUID) })
-		t.rows = slices.CompactFunc(t.rows, func(a, b Row) bool { return a.UUID == b.UUID })
+		slices.SortFunc(t.rows, compareRows)
+		t.rows = slices.CompactFunc(t.rows, sameRow)
 	}
 	return s
 }
@@ -203,7 +232,23 @@ func (sch schema) plan(database string, queries []Query) (*Snapshot, []Query) {
 			possible = append(possible, q)
 		}
 	}
-	return s, possible
+	return s, withoutRepeats(possible)
+}
+
+// withoutRepeats drops the queries on a table that another reads whole.
+func withoutRepeats(queries []Query) (needed []Query) {
+	whole := map[string]int{}
+	for i, q := range slices.Backward(queries) {
+		if len(q.Where) == 0 {
+			whole[q.Table] = i
+		}
+	}
+	for i, q := range queries {
+		if first, ok := whole[q.Table]; !ok || first == i {
+			needed = append(needed, q)
+		}
+	}
+	return needed
 }
 
 type pair struct{ key, value string }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 
 	libovsdb "github.com/ovn-org/libovsdb/ovsdb"
@@ -22,6 +23,26 @@ func isBulk(queries []Query) bool {
 	return slices.ContainsFunc(queries, func(q Query) bool { return q.Bulk })
 }
 
+// transactions divides queries so that none holds the server for many long
+// scans: it serves no other client meanwhile.
+func transactions(queries []Query) iter.Seq[[]Query] {
+	const mostScans = 16
+	return func(yield func([]Query) bool) {
+		start, scans := 0, 0
+		for i, q := range queries {
+			if q.Bulk && len(q.Where) > 0 {
+				scans++
+			}
+			if scans == mostScans || i == len(queries)-1 {
+				if !yield(queries[start : i+1]) {
+					return
+				}
+				start, scans = i+1, 0
+			}
+		}
+	}
+}
+
 func (c *socketConn) stream(ctx context.Context, queries []Query) (*Snapshot, error) {
 	sch := convertSchema(c.client.Schema())
 	if len(sch) == 0 {
@@ -35,13 +56,19 @@ func (c *socketConn) stream(ctx context.Context, queries []Query) (*Snapshot, er
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 
-	err = json.NewEncoder(conn).Encode(struct {
-		ID     int    `json:"id"`
-		Method string `json:"method"`
-		Params []any  `json:"params"`
-	}{1, "transact", libovsdb.NewTransactArgs(c.database, s.operations(queries)...)})
-	if err == nil {
-		err = s.readReply(io.TeeReader(conn, c.received), conn, queries)
+	in := bufio.NewReaderSize(io.TeeReader(conn, c.received), 1<<16)
+	for batch := range transactions(queries) {
+		err = json.NewEncoder(conn).Encode(struct {
+			ID     int    `json:"id"`
+			Method string `json:"method"`
+			Params []any  `json:"params"`
+		}{1, "transact", libovsdb.NewTransactArgs(c.database, s.operations(batch)...)})
+		if err == nil {
+			err = s.readReply(in, conn, batch)
+		}
+		if err != nil {
+			break
+		}
 	}
 	if err != nil && ctx.Err() != nil {
 		return nil, ctx.Err()
@@ -53,15 +80,12 @@ func (c *socketConn) stream(ctx context.Context, queries []Query) (*Snapshot, er
 
 // readReply adds the rows of the reply to a transaction. It answers the
 // server's probes that come first.
-func (s *Snapshot) readReply(from io.Reader, to io.Writer, queries []Query) error {
-	in, seen := bufio.NewReaderSize(from, 1<<16), interner{}
+func (s *Snapshot) readReply(in *bufio.Reader, to io.Writer, queries []Query) error {
+	seen := newInterner()
 	for {
 		frame, err := splitRows(in, func(result int, text []byte) {
 			if result < len(queries) {
-				t, columns := s.tables[queries[result].Table], gjson.Parse(string(text))
-				row := t.newRow(seen.atom(columns.Get("_uuid")))
-				seen.update(row, columns, false)
-				t.rows = append(t.rows, row)
+				seen.addRow(s.tables[queries[result].Table], gjson.ParseBytes(text))
 			}
 		})
 		if err != nil {

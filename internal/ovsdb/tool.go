@@ -98,29 +98,35 @@ func (c *toolConn) Select(ctx context.Context, queries []Query) (*Snapshot, erro
 
 func (c *toolConn) query(ctx context.Context, sch schema, database string, queries []Query, options ...string) (*Snapshot, error) {
 	s, queries := sch.plan(database, queries)
-	request, err := json.Marshal(libovsdb.NewTransactArgs(database, s.operations(queries)...))
+	for batch := range transactions(queries) {
+		if err := c.addRows(ctx, s, batch, options); err != nil {
+			return nil, err
+		}
+	}
+	return s.finish(), nil
+}
+
+func (c *toolConn) addRows(ctx context.Context, s *Snapshot, queries []Query, options []string) error {
+	request, err := json.Marshal(libovsdb.NewTransactArgs(s.Database, s.operations(queries)...))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	doc, err := c.call(ctx, append(options, "query", c.endpoint.String(), string(request))...) // "query" cannot commit
 	if err != nil {
-		return nil, err
+		return err
 	}
-	results, seen := doc.Array(), interner{}
+	results, seen := doc.Array(), newInterner()
 	for i, q := range queries {
 		var rows gjson.Result
 		if i < len(results) {
 			rows = results[i].Get("rows")
 		}
 		if !rows.IsArray() {
-			return nil, errs.Newf(errs.ErrUnavailable, "the server refused: %.200q", doc.Raw)
+			return errs.Newf(errs.ErrUnavailable, "the server refused: %.200q", doc.Raw)
 		}
-		t := s.tables[q.Table]
-		for _, from := range rows.ForEach {
-			row := t.newRow(seen.atom(from.Get("_uuid")))
-			seen.update(row, from, false)
-			t.rows = append(t.rows, row)
+		for _, row := range rows.ForEach {
+			seen.addRow(s.tables[q.Table], row)
 		}
 	}
-	return s.finish(), nil
+	return nil
 }

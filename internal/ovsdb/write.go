@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // File returns a reader of what WriteFile writes. ReadFile knows it, and takes
@@ -136,6 +137,9 @@ func appendAtom(b []byte, kind, atom string) []byte {
 // appendString leaves "&&" as it is, unlike json.Marshal, so that a logical
 // flow can be searched for.
 func appendString(b []byte, s string) []byte {
+	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }) {
+		return append(append(append(b, '"'), s...), '"')
+	}
 	buf := bytes.NewBuffer(b)
 	encoder := json.NewEncoder(buf)
 	encoder.SetEscapeHTML(false)
