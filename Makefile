@@ -1,9 +1,12 @@
 CACHE := $(CURDIR)/.cache
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+IMAGE ?= localhost/ovnverify:latest
 TESTFLAGS ?=
 LINT := $(CACHE)/bin/golangci-lint
 APIDIFF := $(CACHE)/bin/apidiff
-PROMTOOL := $(or $(shell command -v promtool),$(CACHE)/bin/promtool)
+PROMTOOL := $(or $(shell command -v promtool),$(CACHE)/prometheus/usr/bin/promtool)
+PROMETHEUS := $(or $(shell command -v prometheus),$(CACHE)/prometheus/usr/bin/prometheus)
+GORELEASER := $(or $(shell command -v goreleaser),$(CACHE)/release/bin/goreleaser)
+KREW := $(CACHE)/bin/krew
 
 # Use OVNVERIFY_OVN_PREFIX, or the system's OVN, or else unpack Debian's.
 SYSTEM_OVN := $(and $(shell command -v ovn-northd),$(shell command -v ovn-controller))
@@ -16,10 +19,11 @@ TEST := go test -count=1 -p 1 -timeout 60m
 # By default, minimising each new input takes up to a minute out of the five.
 FUZZ := go test -run '^$$' -fuzztime 5m -fuzzminimizetime 10x
 
-.PHONY: test test-25.03 soak fuzz bench lint api api-baseline test-alerts test-kube demo dist
+.PHONY: test test-25.03 soak fuzz bench lint api api-baseline test-alerts test-kube test-dist demo dist image push-image
 
 test: $(OVN)
 	$(WITH_OVN) $(TEST) $(TESTFLAGS) ./...
+	cd deploy/image && $(TEST) ./...
 
 test-25.03: $(CACHE)/ovn-trixie/bin
 	$(MAKE) test OVNVERIFY_OVN_PREFIX=$(CACHE)/ovn-trixie
@@ -41,6 +45,7 @@ lint: $(LINT)
 	go build ./...
 	go vet ./...
 	$(LINT) run
+	cd deploy/image && $(LINT) run
 
 api: $(APIDIFF)
 	scripts/api.sh check $(APIDIFF)
@@ -48,9 +53,10 @@ api: $(APIDIFF)
 api-baseline: $(APIDIFF)
 	scripts/api.sh write $(APIDIFF)
 
-test-alerts: $(PROMTOOL)
+test-alerts: $(OVN) $(PROMTOOL) $(PROMETHEUS)
 	$(PROMTOOL) test rules deploy/alerts_test.yaml
 	OVNVERIFY_PROMTOOL=$(PROMTOOL) $(TEST) ./internal/cli/metrics
+	$(WITH_OVN) OVNVERIFY_PROMETHEUS=$(PROMETHEUS) $(TEST) ./internal/test/deploy -run Prometheus
 
 test-kube: $(OVN) $(OVNVERIFY_KUBE_PREFIX)/bin/kube-apiserver
 	$(WITH_OVN) OVNVERIFY_KUBE_PREFIX='$(OVNVERIFY_KUBE_PREFIX)' $(TEST) -v $(TESTFLAGS) ./internal/test/apiserver
@@ -58,13 +64,21 @@ test-kube: $(OVN) $(OVNVERIFY_KUBE_PREFIX)/bin/kube-apiserver
 demo: $(OVN)
 	$(WITH_OVN) $(TEST) ./internal/cli/demo -update
 
-dist:
-	rm -rf dist
+dist: $(GORELEASER)
+	$(GORELEASER) release --snapshot --clean
+
+test-dist: dist $(KREW) $(OVNVERIFY_KUBE_PREFIX)/bin/kube-apiserver
+	scripts/test-dist.sh $(KREW) $(OVNVERIFY_KUBE_PREFIX)/bin/kubectl
+
+image:
+	CGO_ENABLED=0 GOOS=linux go build -trimpath -ldflags '-s -w' -o dist/image/ovnverify ./cmd/ovnverify
+	GOARCH= go run -C deploy/image . -tag $(IMAGE) -o ../../dist/ovnverify-image.tar ../../dist/image/ovnverify
+
+push-image:
 	for arch in amd64 arm64; do \
-		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build -trimpath -o dist/ovnverify-linux-$$arch \
-			-ldflags '-s -w -X github.com/ovnverify/ovnverify/internal/version.stamped=$(VERSION)' ./cmd/ovnverify || exit; \
+		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build -trimpath -ldflags '-s -w' -o dist/image/$$arch ./cmd/ovnverify || exit; \
 	done
-	cd dist && sha256sum ovnverify-* >SHA256SUMS
+	go run -C deploy/image . -tag $(IMAGE) -push ../../dist/image/amd64 ../../dist/image/arm64
 
 $(CACHE)/ovn/bin:
 	scripts/get-ovn.sh $(@D)
@@ -81,8 +95,16 @@ $(LINT):
 $(APIDIFF):
 	GOBIN=$(@D) go install golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
 
-# Unpacked, since installing the package would start a server. It needs apt's lists.
-$(CACHE)/bin/promtool:
-	mkdir -p $(CACHE)/prometheus $(@D)
-	cd $(CACHE)/prometheus && { apt-get download promtool 2>/dev/null || apt-get download prometheus; } && dpkg-deb --extract *.deb .
-	cp $(CACHE)/prometheus/usr/bin/promtool $@
+$(KREW):
+	GOBIN=$(@D) go install sigs.k8s.io/krew/cmd/krew@v0.4.3
+
+$(CACHE)/release/bin/goreleaser:
+	micromamba create -qy -p $(CACHE)/release -c conda-forge goreleaser
+
+# Unpacked, since installing the package would start a server. It needs apt's
+# lists. Debian 13 has promtool in a package of its own.
+$(CACHE)/prometheus/usr/bin/prometheus $(CACHE)/prometheus/usr/bin/promtool &:
+	mkdir -p $(CACHE)/prometheus
+	cd $(CACHE)/prometheus && apt-get download prometheus && { apt-get download promtool 2>/dev/null || true; } && \
+		for package in *.deb; do dpkg-deb --extract $$package . || exit; done
+	touch $(CACHE)/prometheus/usr/bin/prom*

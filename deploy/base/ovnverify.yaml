@@ -38,8 +38,9 @@ spec:
         - operator: Exists
       containers:
         - name: ovnverify
-          image: ovnverify # build deploy/Containerfile, and name your copy here
-          args: [watch, "--listen=:9485"]
+          image: localhost/ovnverify # as "make image" names it; docs/monitoring.md shows how to name your copy
+          imagePullPolicy: IfNotPresent
+          args: [watch, "--listen=:9485", --capture-dir=/captures]
           env:
             - name: GOMEMLIMIT
               value: 400MiB
@@ -72,7 +73,18 @@ spec:
             - name: openvswitch
               mountPath: /var/run/openvswitch
               readOnly: true
+            - name: captures
+              mountPath: /captures
+            - name: tmp
+              mountPath: /tmp
       volumes:
+        # The limits keep the watcher from filling the node's disk.
+        - name: captures
+          emptyDir:
+            sizeLimit: 1Gi
+        - name: tmp
+          emptyDir:
+            sizeLimit: 1Gi
         - name: openvswitch
           hostPath:
             path: /var/run/openvswitch

@@ -3,6 +3,14 @@ resources:
   - scc.yaml
 patches:
   - patch: |
+      apiVersion: v1
+      kind: Namespace
+      metadata:
+        name: ovnverify
+        annotations:
+          # Without this, the cluster's default selector keeps the pods off some nodes.
+          openshift.io/node-selector: ""
+  - patch: |
       apiVersion: apps/v1
       kind: DaemonSet
       metadata:

@@ -1,0 +1,2 @@
+// Package deploy tests what users install: the image, the alerts and the dashboard.
+package deploy
