@@ -11,7 +11,8 @@ import (
 	"time"
 
 	"github.com/ovnverify/ovnverify/diff"
-	"github.com/ovnverify/ovnverify/internal/evidence/live"
+	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/evidence/saved"
 )
 
 // Capture checks the whole node and writes the sample that decided to w, as a
@@ -26,17 +27,19 @@ func Capture(ctx context.Context, config Config, w io.Writer) (*diff.Report, err
 	if err != nil {
 		return nil, err
 	}
-	report, s, cutShort := n.settled(ctx, func() (*diff.Report, *sample, error) { return n.compare(ctx, live.Request{LogicalFlows: true}) })
+	report, e, cutShort := n.settled(ctx, func() (*diff.Report, *evidence.Evidence, error) {
+		return n.compare(ctx, n.request(evidence.LogicalFlows))
+	})
 	if report == nil {
 		return nil, cutShort
 	}
-	s.Converging = nil
+	e.Settling.Converging = nil
 	for _, f := range report.Findings {
 		if f.Kind == diff.Converging {
-			s.Converging = append(s.Converging, f.Subject)
+			e.Settling.Converging = append(e.Settling.Converging, idOf(f))
 		}
 	}
-	if err := s.Write(w); err != nil {
+	if err := saved.WriteCapture(w, e); err != nil {
 		return nil, fmt.Errorf("write the capture: %w", err)
 	}
 	return report, cutShort

@@ -3,11 +3,10 @@ package ovnverify
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/ovnverify/ovnverify/diff"
-	"github.com/ovnverify/ovnverify/internal/evidence/live"
-	"github.com/ovnverify/ovnverify/internal/ovsdb"
-	"github.com/ovnverify/ovnverify/ovnsb"
+	"github.com/ovnverify/ovnverify/internal/evidence"
 )
 
 // Check verifies one node. If a later sample fails or ctx ends while a mismatch
@@ -28,11 +27,11 @@ func Collect(ctx context.Context, config Config) (diff.Input, error) {
 	if err != nil {
 		return diff.Input{}, err
 	}
-	s, err := n.read(ctx, live.Request{LogicalFlows: true})
+	e, err := n.read(ctx, n.request(evidence.LogicalFlows))
 	if err != nil {
 		return diff.Input{}, err
 	}
-	return s.input, nil
+	return n.input(e), nil
 }
 
 func (n *node) check(ctx context.Context) (*diff.Report, error) {
@@ -40,10 +39,12 @@ func (n *node) check(ctx context.Context) (*diff.Report, error) {
 	// it is wrong takes the others too, which may overlap with it.
 	var narrow judged
 	if n.live != nil && n.Service != "" {
-		report, s, err := n.compare(ctx, live.Request{Service: n.Service})
+		request := n.request(0)
+		request.Service = n.Service
+		report, e, err := n.compare(ctx, request)
 		if report != nil {
-			report.Notes = append(s.AllNotes(), report.Notes...)
-			narrow = judged{report, s, mismatches(report)}
+			report.Notes = append(e.AllNotes(), report.Notes...)
+			narrow = judged{report, e, mismatches(report)}
 		}
 		if err == nil && report.Verdict == diff.OK {
 			return report, nil
@@ -52,7 +53,7 @@ func (n *node) check(ctx context.Context) (*diff.Report, error) {
 			return report, err
 		}
 	}
-	report, _, err := n.settled(ctx, func() (*diff.Report, *sample, error) { return n.compare(ctx, live.Request{}) })
+	report, _, err := n.settled(ctx, func() (*diff.Report, *evidence.Evidence, error) { return n.compare(ctx, n.request(0)) })
 	if report == nil {
 		report, _, err = narrow.cutShort(ctx, err)
 	}
@@ -60,42 +61,28 @@ func (n *node) check(ctx context.Context) (*diff.Report, error) {
 }
 
 // compare judges one sample, and fetches logical flows only if it needs them.
-func (n *node) compare(ctx context.Context, request live.Request) (*diff.Report, *sample, error) {
-	s, err := n.read(ctx, request)
+func (n *node) compare(ctx context.Context, request evidence.Request) (*diff.Report, *evidence.Evidence, error) {
+	e, err := n.read(ctx, request)
 	if err != nil {
 		return nil, nil, err
 	}
-	report, err := diff.Compare(s.input)
-	for hinted := false; err == nil && s.input.Placement != nil && !s.input.Placement.AllFlows; hinted = true {
+	return n.judge(ctx, e)
+}
+
+// judge returns the report so far beside a failure to read logical flows.
+func (n *node) judge(ctx context.Context, e *evidence.Evidence) (*diff.Report, *evidence.Evidence, error) {
+	report, err := diff.Compare(n.input(e))
+	for again := false; err == nil && e.Placement != nil && !e.Placement.AllFlows; again = true {
 		balancers := report.NeedsLogicalFlows()
 		if len(balancers) == 0 {
 			break
 		}
-		if hinted || balancers[0] == "" {
-			balancers = nil
+		fuller, failure := n.live.WithLogicalFlows(ctx, e, evidence.FlowRequest{All: again || slices.Contains(balancers, ""), Balancers: balancers})
+		if failure != nil {
+			return report, e, failure
 		}
-		if err = n.addLogicalFlows(ctx, s, balancers); err == nil {
-			report, err = diff.Compare(s.input)
-		}
+		e = fuller
+		report, err = diff.Compare(n.input(e))
 	}
-	return report, s, err
-}
-
-func (n *node) addLogicalFlows(ctx context.Context, s *sample, balancers []string) error {
-	var rows *ovsdb.Snapshot
-	var err error
-	all := len(balancers) == 0
-	if all {
-		rows, err = n.live.LogicalFlows(ctx).All()
-	} else {
-		rows, all, err = n.live.LogicalFlows(ctx).Of(balancers)
-	}
-	if err != nil {
-		return err
-	}
-	more, err := ovnsb.Parse(rows.File())
-	if err == nil {
-		s.input.Placement.Flows, s.input.Placement.AllFlows = more.Flows, all
-	}
-	return err
+	return report, e, err
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/live"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
@@ -26,17 +27,17 @@ func Explain(ctx context.Context, config Config, target string) (*diff.Explanati
 		return nil, err
 	}
 	var x *diff.Explanation
-	report, s, err := n.settled(ctx, func() (*diff.Report, *sample, error) {
-		s, err := n.read(ctx, live.Request{LogicalFlows: true})
+	report, e, err := n.settled(ctx, func() (*diff.Report, *evidence.Evidence, error) {
+		e, err := n.read(ctx, n.request(evidence.LogicalFlows))
 		if err != nil {
 			return nil, nil, err
 		}
-		latest, err := diff.Explain(s.input, target)
+		latest, err := diff.Explain(n.input(e), target)
 		if err != nil {
 			return nil, nil, err
 		}
 		x = latest
-		return x.Report, s, nil
+		return x.Report, e, nil
 	})
 	if report == nil {
 		return nil, err
@@ -47,25 +48,25 @@ func Explain(ctx context.Context, config Config, target string) (*diff.Explanati
 	}
 	for i := range x.Paths {
 		if config.Trace {
-			x.Paths[i].Trace = n.secondOpinion(ctx, s, x.Paths[i])
+			x.Paths[i].Trace = n.secondOpinion(ctx, e, x.Paths[i])
 		}
 	}
 	return x, ctx.Err()
 }
 
 // secondOpinion words what ofproto/trace makes of a path. It never changes the verdict.
-func (n *node) secondOpinion(ctx context.Context, s *sample, path diff.Path) string {
+func (n *node) secondOpinion(ctx context.Context, e *evidence.Evidence, path diff.Path) string {
 	if len(path.Steps) == 0 {
 		return "not run: no local datapath is known to serve this VIP"
 	}
-	probe, port, ok := probeFor(s.input, path)
+	probe, port, ok := probeFor(n.input(e), path)
 	switch {
 	case path.UsesOriginalTuple:
 		return "not run: this OVN release matches on conntrack's original tuple, which ofproto/trace leaves empty"
 	case !ok:
 		return "not run: this datapath has no local port with an address of the VIP's family to send from"
 	}
-	traced, err := n.live.Trace(ctx, s.BridgeName, probe)
+	traced, err := n.live.Trace(ctx, e.BridgeName, probe)
 	if err != nil {
 		return "could not run: " + err.Error()
 	}

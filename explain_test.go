@@ -10,12 +10,13 @@ import (
 )
 
 func TestProbeComesFromALocalPortOfTheVIPsFamily(t *testing.T) {
-	_, s := brokenSample(t)
-	x, err := diff.Explain(s.input, "demo/web")
+	_, e := brokenSample(t)
+	in := new(node).input(e)
+	x, err := diff.Explain(in, "demo/web")
 	require.NoError(t, err)
 	sources := map[string]string{}
 	for _, path := range x.Paths {
-		if probe, port, ok := probeFor(s.input, path); ok {
+		if probe, port, ok := probeFor(in, path); ok {
 			sources[path.Datapath] = port + " " + probe.Source.String() + " " + probe.To.String()
 		}
 	}

@@ -1,19 +1,18 @@
 package ovnverify
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/ovnverify/ovnverify/diff"
-	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/check"
+	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/exec"
 	"github.com/ovnverify/ovnverify/internal/evidence/live"
 	"github.com/ovnverify/ovnverify/internal/evidence/saved"
-	"github.com/ovnverify/ovnverify/internal/plaintext"
-	"github.com/ovnverify/ovnverify/ovnnb"
-	"github.com/ovnverify/ovnverify/ovnsb"
+	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/ovsflow"
 )
 
 // A node is where samples come from: exactly one of live and saved is set.
@@ -29,11 +28,11 @@ func open(ctx context.Context, config Config) (*node, error) {
 	}
 	n := &node{Config: config}
 	if len(config.From) > 0 {
-		evidence, err := saved.Open(ctx, config.From)
+		bundle, err := saved.Open(ctx, config.From)
 		if err != nil {
 			return nil, err
 		}
-		n.saved, err = evidence.Choose(ctx, config.Chassis)
+		n.saved, err = bundle.Choose(ctx, config.Chassis)
 		return n, err
 	}
 	n.live = &live.Live{
@@ -46,19 +45,17 @@ func open(ctx context.Context, config Config) (*node, error) {
 	return n, nil
 }
 
-// A sample is a node's evidence, and the same as input to a comparison.
-type sample struct {
-	*saved.Evidence
-	input diff.Input
+// request asks for what the checks need, and for more.
+func (n *node) request(more evidence.Needs) evidence.Request {
+	return evidence.Request{Needs: check.Needs(check.Default) | more}
 }
 
-func (n *node) read(ctx context.Context, request live.Request) (*sample, error) {
-	s := &sample{}
-	var err error
+// read takes one sample.
+func (n *node) read(ctx context.Context, request evidence.Request) (e *evidence.Evidence, err error) {
 	if n.live != nil {
-		s.Evidence, err = n.live.Read(ctx, request)
+		e, err = n.live.Read(ctx, request)
 	} else {
-		s.Evidence, err = n.saved.Load(ctx, n.Bridge)
+		e, err = n.saved.Load(ctx, n.Bridge, request)
 	}
 	if err != nil {
 		return nil, err
@@ -68,62 +65,20 @@ func (n *node) read(ctx context.Context, request live.Request) (*sample, error) 
 		if err != nil {
 			return nil, err
 		}
-		s.Log = append(slices.DeleteFunc(s.Log, func(line string) bool { return slices.Contains(lines, line) }), lines...)
+		e.Log = append(slices.DeleteFunc(e.Log, func(line string) bool { return slices.Contains(lines, line) }), lines...)
 	}
-
-	in, err := s.Input()
-	if err != nil {
-		return nil, err
-	}
-	in.Service, in.VIP, in.All = n.Service, ovnnb.ParseVIP(n.VIP, "").Addr, n.All
-	if in.Placement != nil {
-		in.Placement.AllFlows = n.live == nil || request.LogicalFlows
-	}
-	in.Chassis, err = n.chassis(s, in.Placement)
-	s.input, s.Chassis = in, in.Chassis
-	return s, err
+	return e, nil
 }
 
-// chassis returns the node's name in the southbound database.
-func (n *node) chassis(s *sample, p *ovnsb.Placement) (string, error) {
-	name := cmp.Or(s.Chassis, s.Local.Chassis())
-	if p == nil || name == "" && s.Bridge == nil {
-		return name, nil
+// input puts the config's question to a sample.
+func (n *node) input(e *evidence.Evidence) diff.Input {
+	in := diff.Input{
+		Intent: e.Intent, Placement: e.Placement, Chassis: e.Chassis, Interfaces: e.Interfaces, Log: e.Log, Skewed: e.Skewed,
+		Evidence: (*diff.Evidence)(evidence.Seal(e)),
+		Service:  n.Service, VIP: endpoint.Parse(n.VIP), All: n.All,
 	}
-	var own []string
-	for _, c := range p.Chassis {
-		if c.Name == name {
-			return name, nil
-		} else if !c.Remote {
-			own = append(own, c.Name)
-		}
+	if e.Bridge != nil {
+		in.Dump = (*ovsflow.Dump)(openflow.Seal(e.Bridge))
 	}
-	slices.Sort(own)
-	byHost := named(p.Chassis, func(host string) bool { return host == name })
-	if len(byHost) == 0 {
-		byHost = named(p.Chassis, func(host string) bool { return strings.HasPrefix(host, name+".") })
-	}
-	switch {
-	case name != "" && len(byHost) == 1:
-		return byHost[0], nil
-	case name != "" && len(byHost) > 1:
-		return "", errs.Newf(ErrAmbiguous, "several chassis have the host name %q; choose one with --chassis: %s", name, plaintext.List(byHost, 50))
-	case name == "" && len(own) == 1:
-		return own[0], nil
-	case name == "" && len(own) > 1:
-		return "", errs.Newf(ErrAmbiguous, "nothing says which node this is; choose one with --chassis: %s", plaintext.List(own, 50))
-	case n.Chassis != "" && name != s.Local.Chassis():
-		return "", errs.Newf(ErrNoMatch, "the southbound database has no chassis %q; it has %s", name, cmp.Or(plaintext.List(own, 50), "none"))
-	}
-	return name, nil // ovn-controller has not registered it, which the report says
-}
-
-// named returns the names of the chassis whose host name matches.
-func named(all []ovnsb.Chassis, matches func(hostname string) bool) (names []string) {
-	for _, c := range all {
-		if matches(c.Hostname) {
-			names = append(names, c.Name)
-		}
-	}
-	return names
+	return in
 }

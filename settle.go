@@ -8,42 +8,43 @@ import (
 	"time"
 
 	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/evidence"
 )
 
 // A judged is a sample with its report.
 type judged struct {
 	report *diff.Report
-	sample *sample
+	sample *evidence.Evidence
 	// unsettled are the mismatches that need another sample.
-	unsettled []diff.Subject
+	unsettled []evidence.FindingID
 }
 
 // settled repeats judge until every mismatch has cleared or lasted. If it
 // fails with a mismatch in hand, it returns that sample beside the error.
-func (n *node) settled(ctx context.Context, judge func() (*diff.Report, *sample, error)) (*diff.Report, *sample, error) {
+func (n *node) settled(ctx context.Context, judge func() (*diff.Report, *evidence.Evidence, error)) (*diff.Report, *evidence.Evidence, error) {
 	history := diff.History{Settle: n.settle()}
 	var last judged
 	for start := time.Now(); ; {
 		began := time.Now()
-		report, s, err := judge()
+		report, e, err := judge()
 		if report != nil {
-			report.Notes = append(s.AllNotes(), report.Notes...)
+			report.Notes = append(e.AllNotes(), report.Notes...)
 		}
 		if err != nil {
 			if last.report == nil && report != nil { // only its logical flows could not be read
-				last = judged{report, s, mismatches(report)}
+				last = judged{report, e, mismatches(report)}
 			}
 			return last.cutShort(ctx, err)
 		}
 		if n.live == nil {
-			return unconfirmed(replay(report, s.Converging), s.Unsettled), s, nil
+			return unconfirmed(replay(report, e.Settling.Converging), e.Settling.Unsettled), e, nil
 		}
 		final, pending := history.Add(began, report)
 		n.logger().DebugContext(ctx, "sampled", "took", time.Since(began), "verdict", report.Verdict, "unsettled", pending)
 		if final != nil {
-			return final, s, nil
+			return final, e, nil
 		}
-		last = decideEach(history, began, report, s)
+		last = decideEach(history, began, report, e)
 		if n.Settling != nil {
 			n.Settling(pending, time.Since(start))
 		}
@@ -57,23 +58,23 @@ func (n *node) settled(ctx context.Context, judge func() (*diff.Report, *sample,
 
 // decideEach asks a copy of the history about each finding alone, since one
 // mismatch may have lasted while another is still pending.
-func decideEach(history diff.History, began time.Time, report *diff.Report, s *sample) judged {
+func decideEach(history diff.History, began time.Time, report *diff.Report, e *evidence.Evidence) judged {
 	decided := *report
 	decided.Findings = slices.Clone(report.Findings)
-	var unsettled []diff.Subject
+	var unsettled []evidence.FindingID
 	for i, f := range report.Findings {
 		trial := history
 		if final, _ := trial.Add(began, &diff.Report{Findings: []diff.Finding{f}}); final != nil {
 			decided.Findings[i] = final.Findings[0]
 		} else {
-			unsettled = append(unsettled, f.Subject)
+			unsettled = append(unsettled, idOf(f))
 		}
 	}
-	return judged{&decided, s, unsettled}
+	return judged{&decided, e, unsettled}
 }
 
 // cutShort returns what is known when no further sample can be had.
-func (j judged) cutShort(ctx context.Context, cause error) (*diff.Report, *sample, error) {
+func (j judged) cutShort(ctx context.Context, cause error) (*diff.Report, *evidence.Evidence, error) {
 	// What no longer exists is no longer wrong.
 	if j.report == nil || j.report.Verdict == diff.OK || errors.Is(cause, ErrNoMatch) {
 		return nil, nil, cause
@@ -82,7 +83,7 @@ func (j judged) cutShort(ctx context.Context, cause error) (*diff.Report, *sampl
 		cause = ctx.Err()
 	}
 	note := "settling was cut short: " + reason(cause)
-	j.sample.Notes, j.sample.Unsettled = slices.Insert(j.sample.Notes, 0, note), j.unsettled
+	j.sample.Notes, j.sample.Settling.Unsettled = slices.Insert(j.sample.Notes, 0, note), j.unsettled
 	report := unconfirmed(j.report, j.unsettled)
 	report.Notes = append([]string{note}, report.Notes...)
 	return report, j.sample, fmt.Errorf("%w; that cut settling short, and the last sample had %s", cause, j.report.Findings[0])
@@ -99,24 +100,24 @@ func reason(err error) string {
 // isMismatch reports whether f is an error that could be a change in flight.
 func isMismatch(f diff.Finding) bool { return isError(f) && f.Kind != diff.InvalidVIP }
 
-func mismatches(report *diff.Report) (subjects []diff.Subject) {
+func mismatches(report *diff.Report) (ids []evidence.FindingID) {
 	for _, f := range report.Findings {
 		if isMismatch(f) {
-			subjects = append(subjects, f.Subject)
+			ids = append(ids, idOf(f))
 		}
 	}
-	return subjects
+	return ids
 }
 
 // unconfirmed withdraws the errors that had no time to prove that they last.
-func unconfirmed(report *diff.Report, unsettled []diff.Subject) *diff.Report {
+func unconfirmed(report *diff.Report, unsettled []evidence.FindingID) *diff.Report {
 	if len(unsettled) == 0 {
 		return report
 	}
 	pending, withdrawn := setOf(unsettled), *report
 	withdrawn.Findings = slices.Clone(report.Findings)
 	for i, f := range report.Findings {
-		if isMismatch(f) && pending[f.Subject] {
+		if isMismatch(f) && pending[idOf(f)] {
 			f.Message = fmt.Sprintf("the last sample showed %s, which may have been a change in flight: %s", f.Kind, f.Message)
 			f.Kind, f.Severity, f.Layer = diff.Unverified, diff.Warning, ""
 			f.Remedy = "Check again. If the node can be read only once, --settle 0s judges it by one sample."
@@ -128,22 +129,26 @@ func unconfirmed(report *diff.Report, unsettled []diff.Subject) *diff.Report {
 }
 
 // replay gives a capture the verdict that settling gave when it was made.
-func replay(report *diff.Report, converging []diff.Subject) *diff.Report {
+func replay(report *diff.Report, converging []evidence.FindingID) *diff.Report {
 	if len(converging) == 0 {
 		return report
 	}
 	inFlight, lasting := setOf(converging), *report
-	lasting.Findings = slices.DeleteFunc(slices.Clone(report.Findings), func(f diff.Finding) bool { return inFlight[f.Subject] })
+	lasting.Findings = slices.DeleteFunc(slices.Clone(report.Findings), func(f diff.Finding) bool { return inFlight[idOf(f)] })
 	var history diff.History
 	history.Add(time.Time{}, &lasting)
 	final, _ := history.Add(time.Time{}, report)
 	return final
 }
 
-func setOf(subjects []diff.Subject) map[diff.Subject]bool {
-	set := make(map[diff.Subject]bool, len(subjects))
-	for _, s := range subjects {
-		set[s] = true
+func idOf(f diff.Finding) evidence.FindingID {
+	return evidence.FindingID{Protocol: f.Protocol, VIP: f.VIP, Datapath: f.Datapath, DatapathKey: f.DatapathKey, Key: f.Key}
+}
+
+func setOf(ids []evidence.FindingID) map[evidence.FindingID]bool {
+	set := make(map[evidence.FindingID]bool, len(ids))
+	for _, id := range ids {
+		set[id] = true
 	}
 	return set
 }

@@ -11,31 +11,32 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/live"
 	"github.com/ovnverify/ovnverify/internal/test/fixture"
 )
 
 // brokenSample has one VIP that two datapaths punt.
-func brokenSample(t *testing.T) (*diff.Report, *sample) {
+func brokenSample(t *testing.T) (*diff.Report, *evidence.Evidence) {
 	t.Helper()
 	n, err := open(t.Context(), Config{From: []string{fixture.Capture()}})
 	require.NoError(t, err)
-	report, s, err := n.compare(t.Context(), live.Request{})
+	report, e, err := n.compare(t.Context(), n.request(0))
 	require.NoError(t, err)
-	return report, s
+	return report, e
 }
 
 // settleThenFail settles a node that gives so many samples, and then the failure.
 func settleThenFail(ctx context.Context, t *testing.T, config Config, samples int, failure error) (*diff.Report, error) {
 	t.Helper()
 	n := &node{Config: config, live: &live.Live{}}
-	report, _, err := n.settled(ctx, func() (*diff.Report, *sample, error) {
+	report, _, err := n.settled(ctx, func() (*diff.Report, *evidence.Evidence, error) {
 		if samples == 0 {
 			return nil, nil, failure
 		}
 		samples--
-		report, s := brokenSample(t)
-		return report, s, nil
+		report, e := brokenSample(t)
+		return report, e, nil
 	})
 	return report, err
 }
@@ -76,7 +77,7 @@ func TestMismatchThatLastsIsAFault(t *testing.T) {
 }
 
 func TestFaultThatHadLastedSurvivesAnotherBeingCutShort(t *testing.T) {
-	both, s := brokenSample(t)
+	both, e := brokenSample(t)
 	first := *both
 	first.Findings = slices.Delete(slices.Clone(both.Findings), 1, 2)
 	history, start := diff.History{Settle: time.Minute}, time.Now()
@@ -84,7 +85,7 @@ func TestFaultThatHadLastedSurvivesAnotherBeingCutShort(t *testing.T) {
 	history.Add(start.Add(30*time.Second), both)
 	history.Add(start.Add(time.Minute), both)
 
-	report, _, err := decideEach(history, start.Add(time.Minute), both, s).cutShort(t.Context(), ErrUnavailable)
+	report, _, err := decideEach(history, start.Add(time.Minute), both, e).cutShort(t.Context(), ErrUnavailable)
 	require.ErrorIs(t, err, ErrUnavailable)
 	assert.Equal(t, diff.Broken, report.Verdict)
 	kinds := map[string]diff.Kind{}

@@ -11,9 +11,9 @@ import (
 
 func withAndWithoutSouthbound(t *testing.T) (whole, partial *diff.Report) {
 	t.Helper()
-	whole, s := brokenSample(t)
-	s.input.Placement = nil
-	partial, err := diff.Compare(s.input)
+	whole, e := brokenSample(t)
+	e.Placement = nil
+	partial, err := diff.Compare(new(node).input(e))
 	require.NoError(t, err)
 	require.Len(t, mismatches(partial), 2)
 	return whole, partial

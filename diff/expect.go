@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+
+	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/ovn"
 )
 
 // An Expectation is what one datapath should do with one VIP.
@@ -35,7 +38,7 @@ type Group struct {
 
 // String describes everything but the backends.
 func (g Group) String() string {
-	return fmt.Sprintf("select by %s, zone %s, marks %#x, then table %d", methodText(g.Method, g.Fields), g.Zone, g.Marks, g.Table)
+	return fmt.Sprintf("select by %s, zone %s, marks %#x, then table %d", ovn.MethodText(g.Method, g.Fields), g.Zone, g.Marks, g.Table)
 }
 
 // A LeftOut is a backend that should have no bucket.
@@ -49,60 +52,34 @@ type LeftOut struct {
 // Expected computes the group of each valid VIP on each datapath that should
 // balance it on the chassis, sorted by VIP. It needs a Placement and no Dump.
 func Expected(in Input) ([]Expectation, error) {
-	c, err := newComparison(in)
+	e, err := in.evidence()
 	if err != nil {
 		return nil, err
 	}
-	if in.Placement == nil {
+	if e.Placement == nil {
 		return nil, errors.New("expected groups need a Placement")
 	}
-	c.findSites()
+	node := expect.New(e)
 	var all []Expectation
-	for _, s := range c.sites {
-		if s.pipeline == nil {
+	for _, dp := range node.Datapaths {
+		if dp.Pipeline == nil {
 			continue
 		}
-		for _, e := range slices.Concat(s.served...) {
-			if e.Problem == "" && in.wants(e) && !s.standbyFor(e) {
-				group := c.expectedGroup(s, e)
-				group.Backends = slices.Clone(group.Backends)
-				all = append(all, Expectation{e.subject(s), group, e.leftOut})
+		for _, v := range slices.Concat(dp.Served...) {
+			if v.Problem != "" || !in.target().Has(v) || dp.StandbyFor(v) {
+				continue
 			}
+			x := Expectation{Subject: Subject(v.Subject(dp)), Group: newGroup(node.Group(dp, v))}
+			for _, left := range v.LeftOut {
+				x.LeftOut = append(x.LeftOut, LeftOut(left))
+			}
+			all = append(all, x)
 		}
 	}
 	slices.SortFunc(all, func(a, b Expectation) int { return a.compare(b.Subject) })
 	return all, nil
 }
 
-// Bits of ct_mark.
-const (
-	markNatted    = 0x2
-	markSkipSNAT  = 0x4
-	markForceSNAT = 0x8
-)
-
-func (c *comparison) expectedGroup(s *site, e *entry) Group {
-	g := Group{Backends: e.usable, Method: "dp_hash", Table: s.balancer + 1, Zone: s.zone.String(), Marks: markNatted | snatMark(s, e)}
-	if g.Marks != markNatted {
-		// The SNAT marks need 23.03 on every chassis; the logical flow tells.
-		flows, _ := c.logicalFlows(s, e.key)
-		if slices.ContainsFunc(flows, func(l *logical) bool { return l.handling == "" && !l.marksSNAT }) {
-			g.Marks = markNatted
-		}
-	}
-	g.Fields = hashFields(e.lb.SelectionFields, e.protocol())
-	if g.Fields != nil {
-		g.Method = "hash"
-	}
-	return g
-}
-
-func snatMark(s *site, e *entry) uint32 {
-	switch {
-	case s.Router && e.lb.SkipSNAT:
-		return markSkipSNAT
-	case s.Router && s.intent.ForceSNAT:
-		return markForceSNAT
-	}
-	return 0
+func newGroup(g expect.Group) Group {
+	return Group{Backends: slices.Clone(g.Backends), Method: g.Method, Fields: g.Fields, Table: g.Table, Zone: g.Zone.String(), Marks: g.Marks}
 }

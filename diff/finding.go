@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 )
 
@@ -42,17 +43,6 @@ const (
 	Warning Severity = "warning"
 	Info    Severity = "info"
 )
-
-func (k Kind) severity() Severity {
-	switch k {
-	case NoBackends:
-		return Info
-	case DuplicateVIP, Unattached, SuspectConfig, OrphanGroup, Converging, Unverified:
-		return Warning
-	default:
-		return Error
-	}
-}
 
 // A Layer is one link of the chain from intent to packets.
 type Layer string
@@ -97,7 +87,7 @@ func (s Subject) vip() Subject {
 
 func (s Subject) compare(o Subject) int {
 	if s.VIP != o.VIP {
-		return cmp.Or(parseEndpoint(s.VIP).Compare(parseEndpoint(o.VIP)), cmp.Compare(s.VIP, o.VIP))
+		return cmp.Or(endpoint.Parse(s.VIP).Compare(endpoint.Parse(o.VIP)), cmp.Compare(s.VIP, o.VIP))
 	}
 	return cmp.Or(cmp.Compare(s.Protocol, o.Protocol), cmp.Compare(s.LoadBalancer, o.LoadBalancer),
 		cmp.Compare(s.LoadBalancerUUID, o.LoadBalancerUUID), cmp.Compare(s.Datapath, o.Datapath), cmp.Compare(s.DatapathKey, o.DatapathKey))
@@ -111,6 +101,9 @@ type Finding struct {
 	// Layer is the first that is known to be wrong, if any is.
 	Layer Layer `json:"layer,omitempty"`
 	Subject
+	// Key tells apart findings of one kind that have the same Subject, where
+	// there can be several. It stays the same from one check to the next.
+	Key string `json:"key,omitempty"`
 	// Want and Have are the backends asked for and installed, in order.
 	Want []string `json:"want"`
 	Have []string `json:"have"`
@@ -127,10 +120,7 @@ type Finding struct {
 	// Handling is set for NoBackends.
 	Handling Handling `json:"handling,omitempty"`
 
-	fleeting  bool   // unverified in a way that another sample may cure
-	undecided bool   // a logical flow that was not read could change it
-	explained bool   // the southbound database is wrong, and not merely late
-	wanted    string // the load balancer whose flows would decide, or "" for all
+	transient, explained bool // as in analysis.Finding
 }
 
 // String describes f on one line.
@@ -156,10 +146,6 @@ const (
 	PassesOn    Handling = "pass"    // it goes on, still addressed to the VIP
 	HasNoFlow   Handling = "no-flow" // nothing matches it
 )
-
-func newFinding(kind Kind, subject Subject, message string) Finding {
-	return Finding{Kind: kind, Severity: kind.severity(), Subject: subject, Message: message, Want: []string{}, Have: []string{}}
-}
 
 // fix returns f with a layer and a remedy.
 func (f Finding) fix(layer Layer, remedy string) Finding {

@@ -4,6 +4,10 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/ovnverify/ovnverify/internal/check"
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/evidence"
 )
 
 // A History tells lasting faults from changes in flight, over successive
@@ -18,56 +22,26 @@ type History struct {
 	// Settle is how long a mismatch must last. At zero, one report decides.
 	Settle time.Duration
 
-	start    time.Time
-	watching map[Subject]*mismatch
-}
-
-type mismatch struct {
-	installed   string
-	since       time.Time
-	logicalFlow string
-	// northdAlive is set if the logical flow changed. When it then disagrees
-	// with the intent, it was only read at another moment.
-	northdAlive bool
+	settler check.Settler
 }
 
 // mayPass reports whether f could be a change in flight.
-func (f Finding) mayPass() bool { return f.fleeting || f.Severity == Error && f.Kind != InvalidVIP }
+func (f Finding) mayPass() bool { return f.transient || f.Severity == Error && f.Kind != InvalidVIP }
 
-// tracked is what identifies a mismatch while load balancers are replaced.
-func (f Finding) tracked() Subject {
-	return Subject{Protocol: f.Protocol, VIP: f.VIP, Datapath: f.Datapath, DatapathKey: f.DatapathKey}
+func (f Finding) id() evidence.FindingID {
+	return evidence.FindingID{Protocol: f.Protocol, VIP: f.VIP, Datapath: f.Datapath, DatapathKey: f.DatapathKey, Key: f.Key}
 }
 
 // Add takes the report of a sample that began at the given time. It returns
 // the final report, or nil and the number of mismatches that need another sample.
 func (h *History) Add(at time.Time, r *Report) (final *Report, pending int) {
-	first := h.watching == nil
-	if first {
-		h.start = at
-	}
-	late := !first && at.Sub(h.start) >= h.Settle
-	still := map[Subject]*mismatch{}
+	var mismatches []check.Mismatch
 	for _, f := range r.Findings {
-		m := h.watching[f.tracked()]
-		if !f.mayPass() || m == nil && late {
-			continue
-		}
-		installed := f.Flow + " " + strings.Join(f.Have, ",")
-		if m == nil {
-			m = &mismatch{installed: installed, since: at, logicalFlow: f.LogicalFlow}
-		}
-		m.northdAlive = m.northdAlive || f.LogicalFlow != m.logicalFlow && f.LogicalFlow != ""
-		if installed != m.installed {
-			if m.installed, m.since = installed, at; late {
-				continue
-			}
-		}
-		if still[f.tracked()] = m; at.Sub(m.since) < h.Settle {
-			pending++
+		if f.mayPass() {
+			mismatches = append(mismatches, check.Mismatch{ID: f.id(), Installed: f.Flow + " " + strings.Join(f.Have, ","), LogicalFlow: f.LogicalFlow})
 		}
 	}
-	if h.watching = still; pending > 0 {
+	if pending := h.settler.Add(at, h.Settle, mismatches); pending > 0 {
 		return nil, pending
 	}
 	return h.decide(r), 0
@@ -77,14 +51,14 @@ func (h *History) decide(r *Report) *Report {
 	final := *r
 	final.Findings = slices.Clone(r.Findings)
 	for i, f := range final.Findings {
-		switch m := h.watching[f.tracked()]; {
+		switch state, followed := h.settler.State(f.id()); {
 		case !f.mayPass():
-		case m == nil:
-			f.Kind, f.Severity, f.fleeting = Converging, Warning, false
+		case !followed:
+			f.Kind, f.Severity, f.transient = Converging, Warning, false
 			f.Message = "it was changing while it was checked; in the last sample, " + f.Message
 			final.Findings[i] = f.fix("", "Check it again when it is quiet.")
-		case m.northdAlive && f.Layer == Southbound && !f.explained:
-			final.Findings[i] = f.fix(OpenFlow, remedyController)
+		case state.NorthdWorks && f.Layer == Southbound && !f.explained:
+			final.Findings[i] = f.fix(OpenFlow, analysis.RemedyController)
 		}
 	}
 	final.conclude()

@@ -1,11 +1,12 @@
 package diff
 
 import (
-	"cmp"
-	"fmt"
+	"errors"
 	"net/netip"
-	"strings"
 
+	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/ovnnb"
 	"github.com/ovnverify/ovnverify/ovnsb"
 	"github.com/ovnverify/ovnverify/ovsflow"
@@ -13,7 +14,7 @@ import (
 
 // An Input is one sample of a node, and the question to ask of it.
 type Input struct {
-	// Intent is required.
+	// Intent is required, unless Evidence stands for the whole sample.
 	Intent *ovnnb.Intent
 	// Placement needs at least Datapaths and Stages; a datapath without a
 	// NorthboundUUID is found by name. If Placement is nil, only stale punts
@@ -33,6 +34,8 @@ type Input struct {
 	// Skewed says that one database may lack changes that the other reflects,
 	// as when its file is cut. A disagreement between them is then Unverified.
 	Skewed bool
+	// Evidence may be nil. The checks that need it are then left out.
+	Evidence *Evidence
 
 	// Service narrows the verdict to a Kubernetes Service, as
 	// "namespace/name", or to an Octavia load balancer's id.
@@ -41,31 +44,27 @@ type Input struct {
 	VIP netip.AddrPort
 	// All lists the healthy VIPs in the report too.
 	All bool
-
-	balancer string // a name or UUID, which only Explain narrows by
 }
 
-func (in *Input) narrowed() bool { return in.Service != "" || in.balancer != "" || in.VIP.IsValid() }
+// Evidence is what the root package's Collect read, with what an Input's other
+// fields cannot hold. It is opaque, and never changes.
+type Evidence evidence.Sealed
 
-func (in *Input) wantsBalancer(lb *ovnnb.LoadBalancer) bool {
-	return (in.Service == "" || in.Service == lb.Service || in.Service == lb.OctaviaID) &&
-		(in.balancer == "" || in.balancer == lb.Name || in.balancer == lb.UUID)
-}
-
-func (in *Input) wantsAddr(addr netip.AddrPort) bool {
-	return !in.VIP.IsValid() || in.VIP.Addr() == addr.Addr() && (in.VIP.Port() == 0 || in.VIP.Port() == addr.Port())
-}
-
-func (in *Input) wants(e *entry) bool { return in.wantsBalancer(e.lb) && in.wantsAddr(e.Addr) }
-
-// question words the narrowing for a message.
-func (in *Input) question() string {
-	var parts []string
-	if owner := cmp.Or(in.Service, in.balancer); owner != "" {
-		parts = append(parts, fmt.Sprintf("%q", owner))
+// evidence lays the fields that a caller may have set or changed over the rest.
+func (in *Input) evidence() (*evidence.Evidence, error) {
+	e := (*evidence.Sealed)(in.Evidence).Open()
+	switch {
+	case in.Intent == nil && e.Intent == nil:
+		return nil, errors.New("nothing to compare with: the input has no Intent")
+	case in.Intent == nil:
+		return e, nil
 	}
-	if in.VIP.IsValid() {
-		parts = append(parts, "the VIP "+endpoint(in.VIP))
+	e.Intent, e.Placement, e.Bridge = in.Intent, in.Placement, nil
+	e.Chassis, e.Interfaces, e.Log, e.Skewed = in.Chassis, in.Interfaces, in.Log, in.Skewed
+	if in.Dump != nil {
+		e.Bridge = (*openflow.Sealed)(in.Dump).Open()
 	}
-	return strings.Join(parts, " with ")
+	return e, nil
 }
+
+func (in *Input) target() expect.Target { return expect.Target{Service: in.Service, VIP: in.VIP} }

@@ -3,6 +3,8 @@ package diff
 import (
 	"slices"
 	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/endpoint"
 )
 
 // quoteLog returns the latest lines that tell of a failed bundle, or that name
@@ -15,7 +17,7 @@ func quoteLog(log []string, findings []Finding) (quoted []string) {
 	for _, f := range findings {
 		if f.Severity == Error && f.Layer == OpenFlow && len(names) < 1000 {
 			relevant, names = true, append(names, f.Want...)
-			if vip := parseEndpoint(f.VIP); vip.IsValid() {
+			if vip := endpoint.Parse(f.VIP); vip.IsValid() {
 				names = append(names, vip.Addr().String()+" ", vip.Addr().String()+";", vip.Addr().String()+",")
 			}
 		}

@@ -3,6 +3,8 @@ package diff
 import (
 	"cmp"
 	"slices"
+
+	"github.com/ovnverify/ovnverify/internal/evidence"
 )
 
 // A Verdict is the answer for a node.
@@ -31,6 +33,7 @@ type Report struct {
 	Notes []string `json:"notes,omitempty"`
 
 	narrowed bool
+	wants    evidence.FlowRequest
 }
 
 // A Summary counts VIPs, each once however many datapaths serve it.
@@ -62,7 +65,7 @@ func (r *Report) conclude() {
 		if a.Severity != b.Severity {
 			return cmp.Compare(severityOrder[a.Severity], severityOrder[b.Severity])
 		}
-		return cmp.Or(a.compare(b.Subject), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Message, b.Message))
+		return cmp.Or(a.compare(b.Subject), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Message, b.Message), cmp.Compare(a.Key, b.Key))
 	})
 	slices.SortFunc(r.Healthy, func(a, b Healthy) int { return a.compare(b.Subject) })
 
@@ -75,7 +78,8 @@ func (r *Report) conclude() {
 		case f.Severity == Error:
 			r.Verdict, counter = Broken, &r.Summary.Broken
 		case f.Kind == Unverified, f.Kind == Converging && (r.narrowed || f.VIP == ""):
-			if counter = &r.Summary.Unverified; r.Verdict == OK {
+			counter = &r.Summary.Unverified
+			if r.Verdict == OK {
 				r.Verdict = Unknown
 			}
 		case f.Kind == NoBackends:
@@ -93,10 +97,9 @@ func (r *Report) conclude() {
 // one stands for all flows. Pass them to [ovnsb.Placement.ReadFlows] and
 // compare again, until none is left.
 func (r *Report) NeedsLogicalFlows() (balancers []string) {
-	for _, f := range r.Findings {
-		if f.undecided {
-			balancers = append(balancers, f.wanted)
-		}
+	balancers = slices.Clone(r.wants.Balancers)
+	if r.wants.All {
+		balancers = append(balancers, "")
 	}
 	slices.Sort(balancers)
 	return slices.Compact(balancers)

@@ -42,14 +42,7 @@ func Read(ctx context.Context, config Config) (*Placement, error) {
 // if a name is empty, or if that is what it takes to know a load balancer's.
 func (p *Placement) ReadFlows(ctx context.Context, config Config, balancers ...string) (*Placement, error) {
 	sel := tables.Selector(func(queries []ovsdb.Query) (*ovsdb.Snapshot, error) { return read(ctx, config, queries) })
-	var rows *ovsdb.Snapshot
-	var err error
-	all := len(balancers) == 0 || slices.Contains(balancers, "")
-	if all {
-		rows, err = sel.All()
-	} else {
-		rows, all, err = sel.Of(balancers)
-	}
+	rows, all, err := sel.Flows(len(balancers) == 0 || slices.Contains(balancers, ""), balancers)
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,8 @@ import (
 	_ "embed"
 
 	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/check"
+	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/saved"
 )
 
@@ -15,21 +17,17 @@ var capture []byte
 
 // Check runs the real comparison on the capture.
 func Check(ctx context.Context) (*diff.Report, error) {
-	evidence, err := saved.OpenBytes("demo", capture)
+	bundle, err := saved.OpenBytes("demo", capture)
 	if err != nil {
 		return nil, err
 	}
-	node, err := evidence.Choose(ctx, "")
+	node, err := bundle.Choose(ctx, "")
 	if err != nil {
 		return nil, err
 	}
-	e, err := node.Load(ctx, "")
+	e, err := node.Load(ctx, "", evidence.Request{Needs: check.Needs(check.Default)})
 	if err != nil {
 		return nil, err
 	}
-	in, err := e.Input()
-	if err != nil {
-		return nil, err
-	}
-	return diff.Compare(in)
+	return diff.Compare(diff.Input{Evidence: (*diff.Evidence)(evidence.Seal(e))})
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/exec"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/openflow/wire"
@@ -23,13 +24,13 @@ import (
 
 func TestNodeWithoutSocketsSaysWhereItLooked(t *testing.T) {
 	l := emptyNode(t)
-	_, err := l.Read(t.Context(), Request{})
+	_, err := l.Read(t.Context(), evidence.Request{})
 	require.ErrorIs(t, err, errs.ErrUnavailable)
 	assert.ErrorContains(t, err, "no socket at unix:"+l.Root+"/var/run/openvswitch/db.sock")
 }
 
 func TestSocketThatNobodyListensOn(t *testing.T) {
-	_, err := emptyNode(t, "/var/run/openvswitch/db.sock").Read(t.Context(), Request{})
+	_, err := emptyNode(t, "/var/run/openvswitch/db.sock").Read(t.Context(), evidence.Request{})
 	assert.ErrorContains(t, err, "ovsdb-server is running (or give its address with --ovs)")
 }
 
@@ -41,7 +42,7 @@ func TestRemoteToolThatFailsIsQuoted(t *testing.T) {
 		}
 		return errors.New(argv[0] + ": not in this container")
 	}}
-	_, err := l.Read(t.Context(), Request{})
+	_, err := l.Read(t.Context(), evidence.Request{})
 	require.ErrorContains(t, err, "ovsdb-client: not in this container")
 
 	probe := Probe{Port: 1, MAC: "02:00:00:00:00:02", Source: netip.MustParseAddr("fd00::2"), To: netip.MustParseAddrPort("[fd00::1]:80"), Protocol: "tcp"}

@@ -17,15 +17,16 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/exec"
 	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
-	"github.com/ovnverify/ovnverify/internal/evidence/saved"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/openflow/text"
 	"github.com/ovnverify/ovnverify/internal/openflow/wire"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 	"github.com/ovnverify/ovnverify/ovnnb"
+	"github.com/ovnverify/ovnverify/ovnsb"
 )
 
 // A Live is a running node. Its fields are those of the root package's Config.
@@ -47,16 +48,8 @@ type Live struct {
 	lastRead time.Time
 }
 
-// A Request says how much of a node to read.
-type Request struct {
-	// Service, if set, leaves out other load balancers and their flows.
-	Service string
-	// LogicalFlows adds those of all VIPs.
-	LogicalFlows bool
-}
-
 // Read takes one sample.
-func (l *Live) Read(ctx context.Context, request Request) (*saved.Evidence, error) {
+func (l *Live) Read(ctx context.Context, request evidence.Request) (*evidence.Evidence, error) {
 	defer func() { l.lastRead = time.Now() }()
 	if l.Remote != nil {
 		if err := l.Remote.Reach(ctx); err != nil {
@@ -64,11 +57,11 @@ func (l *Live) Read(ctx context.Context, request Request) (*saved.Evidence, erro
 		}
 	}
 	readers, ctx := errgroup.WithContext(ctx)
-	e := &saved.Evidence{Chassis: l.Chassis}
+	e := &evidence.Evidence{Chassis: l.Chassis, Collected: request.Needs}
 	// Either of these two can be done without.
 	var noLocal, noSouthbound error
 	local := sync.OnceValues(func() (localdb.DB, error) {
-		s, err := l.read(ctx, tables.LocalDB, nil, tables.Local())
+		s, err := l.read(ctx, tables.LocalDB, nil, request.Local())
 		if errors.Is(err, errNotFound) && l.Remote == nil && exists(l.bridgeSocket(cmp.Or(l.Bridge, localdb.DefaultBridge))) {
 			noLocal = err // the bridge is there, and the southbound database may name the chassis
 			return localdb.DB{}, nil
@@ -78,22 +71,19 @@ func (l *Live) Read(ctx context.Context, request Request) (*saved.Evidence, erro
 		return localdb.New(s), nil
 	})
 	intent := sync.OnceValues(func() (_ *ovnnb.Intent, err error) {
-		e.Northbound, err = l.read(ctx, tables.NorthboundDB, local, tables.Northbound(request.Service))
+		e.Northbound, err = l.read(ctx, tables.NorthboundDB, local, request.Northbound())
 		if err != nil {
 			return nil, err
 		}
-		return e.Intent()
+		err = e.DecodeIntent()
+		return e.Intent, err
 	})
 	readers.Go(func() error {
 		_, err := intent()
 		return err
 	})
 	readers.Go(func() (err error) {
-		queries := tables.Southbound()
-		if request.LogicalFlows {
-			queries = tables.WholeSouthbound()
-		}
-		e.Southbound, err = l.read(ctx, tables.SouthboundDB, local, queries)
+		e.Southbound, err = l.read(ctx, tables.SouthboundDB, local, request.Southbound())
 		if errors.Is(err, errNotFound) {
 			noSouthbound, err = err, nil
 		}
@@ -118,18 +108,31 @@ func (l *Live) Read(ctx context.Context, request Request) (*saved.Evidence, erro
 			e.Notes = append(e.Notes, absent.Error())
 		}
 	}
-	return e, nil
+	return e, e.Decode(l.Chassis != "")
 }
 
-// LogicalFlows selects from the southbound database that the last sample came from.
-func (l *Live) LogicalFlows(ctx context.Context) tables.Selector {
+// WithLogicalFlows returns a copy of the last sample, with the flows that the
+// request asks for in place of those that it had.
+func (l *Live) WithLogicalFlows(ctx context.Context, e *evidence.Evidence, request evidence.FlowRequest) (*evidence.Evidence, error) {
 	address, _ := l.found.Load(tables.SouthboundDB)
-	return func(queries []ovsdb.Query) (*ovsdb.Snapshot, error) {
+	selector := tables.Selector(func(queries []ovsdb.Query) (*ovsdb.Snapshot, error) {
 		return l.selectAt(ctx, tables.SouthboundDB, fmt.Sprint(address), queries, false)
+	})
+	rows, all, err := selector.Flows(request.All, request.Balancers)
+	if err != nil {
+		return nil, err
 	}
+	more, err := ovnsb.Parse(rows.File())
+	if err != nil {
+		return nil, err
+	}
+	fuller, placement := *e, *e.Placement
+	placement.Flows, placement.AllFlows = more.Flows, all
+	fuller.Placement = &placement
+	return &fuller, nil
 }
 
-func (l *Live) readBridge(ctx context.Context, e *saved.Evidence, request Request, intent func() (*ovnnb.Intent, error)) error {
+func (l *Live) readBridge(ctx context.Context, e *evidence.Evidence, request evidence.Request, intent func() (*ovnnb.Intent, error)) error {
 	name := cmp.Or(l.Bridge, e.Local.Bridge(l.Chassis))
 	e.BridgeName, e.Bridge = text.BridgeName(name), openflow.NewBridge()
 	switch known := e.Local.Bridges(); {

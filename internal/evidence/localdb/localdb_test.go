@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
 	"github.com/ovnverify/ovnverify/internal/evidence/saved"
 	"github.com/ovnverify/ovnverify/internal/test/fixture"
@@ -36,10 +37,10 @@ func TestDatabase(t *testing.T) {
 	require.NoError(t, err)
 	node, err := files.Choose(t.Context(), "")
 	require.NoError(t, err)
-	evidence, err := node.Load(t.Context(), "")
+	e, err := node.Load(t.Context(), "", evidence.Request{})
 	require.NoError(t, err)
 
-	db := evidence.Local
+	db := e.Local
 	assert.Equal(t, "node1", db.Chassis())
 	assert.Equal(t, []string{"br-int"}, db.Bridges())
 	var ports []string

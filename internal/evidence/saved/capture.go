@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/savedtext"
 	"github.com/ovnverify/ovnverify/internal/version"
@@ -36,16 +36,15 @@ type manifest struct {
 	Chassis string    `json:"chassis"`
 	Bridge  string    `json:"bridge"`
 
-	SHA256     map[string]string `json:"sha256"`
-	Whole      bool              `json:"whole"`
-	Garbled    bool              `json:"garbled,omitempty"`
-	Damage     []string          `json:"damage,omitempty"`
-	CutGroups  []uint32          `json:"cut_groups,omitempty"`
-	Skewed     bool              `json:"skewed,omitempty"`
-	Notes      []string          `json:"notes,omitempty"`
-	Converging []diff.Subject    `json:"converging,omitempty"`
-	Unsettled  []diff.Subject    `json:"unsettled,omitempty"`
-	Log        []string          `json:"log,omitempty"`
+	SHA256    map[string]string `json:"sha256"`
+	Whole     bool              `json:"whole"`
+	Garbled   bool              `json:"garbled,omitempty"`
+	Damage    []string          `json:"damage,omitempty"`
+	CutGroups []uint32          `json:"cut_groups,omitempty"`
+	Skewed    bool              `json:"skewed,omitempty"`
+	Notes     []string          `json:"notes,omitempty"`
+	evidence.Settling
+	Log []string `json:"log,omitempty"`
 }
 
 func isManifest(head []byte) bool {
@@ -67,9 +66,9 @@ func readManifest(r io.Reader) (*manifest, error) {
 
 // restore tells e what was known when it was captured, but vouches only for
 // members that are as they were written.
-func (m *manifest) restore(e *Evidence, s selection) {
-	e.Notes, e.Converging, e.Log = append(e.Notes, m.Notes...), m.Converging, append(e.Log, m.Log...)
-	e.Skewed, e.Unsettled = e.Skewed || m.Skewed, m.Unsettled
+func (m *manifest) restore(e *evidence.Evidence, s selection) {
+	e.Notes, e.Settling, e.Log = append(e.Notes, m.Notes...), m.Settling, append(e.Log, m.Log...)
+	e.Skewed = e.Skewed || m.Skewed
 	if e.Bridge == nil {
 		return
 	}
@@ -95,13 +94,13 @@ type capturedFile struct {
 	data []byte
 }
 
-// Write saves e as a gzipped tar archive.
-func (e *Evidence) Write(w io.Writer) error {
-	files, err := e.files()
+// WriteCapture saves e as a gzipped tar archive.
+func WriteCapture(w io.Writer, e *evidence.Evidence) error {
+	files, err := captureFiles(e)
 	if err != nil {
 		return err
 	}
-	m := e.manifest(files)
+	m := newManifest(e, files)
 	text, err := json.MarshalIndent(m, "", "  ")
 	if err != nil {
 		return err
@@ -123,7 +122,7 @@ func (e *Evidence) Write(w io.Writer) error {
 	return compressor.Close()
 }
 
-func (e *Evidence) files() (files []capturedFile, err error) {
+func captureFiles(e *evidence.Evidence) (files []capturedFile, err error) {
 	add := func(name string, write func(io.Writer) error) {
 		var data bytes.Buffer
 		if failure := write(&data); failure != nil {
@@ -144,11 +143,11 @@ func (e *Evidence) files() (files []capturedFile, err error) {
 	return files, err
 }
 
-func (e *Evidence) manifest(files []capturedFile) *manifest {
+func newManifest(e *evidence.Evidence, files []capturedFile) *manifest {
 	m := &manifest{
 		Format: captureFormat, Version: captureVersion, Writer: "ovnverify " + version.String(),
 		Created: time.Now().UTC().Truncate(time.Second), Chassis: e.Chassis, Bridge: e.BridgeName,
-		SHA256: map[string]string{}, Notes: e.AllNotes(), Converging: e.Converging, Unsettled: e.Unsettled, Log: e.Log, Skewed: e.Skewed,
+		SHA256: map[string]string{}, Notes: e.AllNotes(), Settling: e.Settling, Log: e.Log, Skewed: e.Skewed,
 	}
 	for _, f := range files {
 		sum := sha256.Sum256(f.data)

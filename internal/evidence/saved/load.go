@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/openflow/text"
 	"github.com/ovnverify/ovnverify/internal/openflow/wire"
@@ -21,8 +22,10 @@ import (
 )
 
 // Load reads the node's evidence. An empty bridge means the node's own.
-func (n *Node) Load(ctx context.Context, bridge string) (*Evidence, error) {
-	e := &Evidence{Chassis: n.Chassis, Local: n.local, BridgeName: cmp.Or(bridge, n.local.Bridge(n.Chassis))}
+func (n *Node) Load(ctx context.Context, bridge string, request evidence.Request) (*evidence.Evidence, error) {
+	// A file is read to its end anyway, and cannot be asked again.
+	request = evidence.Request{Needs: request.Needs | evidence.LogicalFlows}
+	e := &evidence.Evidence{Collected: request.Needs, Chassis: n.Chassis, Local: n.local, BridgeName: cmp.Or(bridge, n.local.Bridge(n.Chassis))}
 	s, err := n.choose(e.BridgeName)
 	if err != nil {
 		return nil, err
@@ -34,7 +37,7 @@ func (n *Node) Load(ctx context.Context, bridge string) (*Evidence, error) {
 		return nil, n.bundle.noNorthbound()
 	}
 	e.Notes = n.passedOver(s)
-	if err := e.parse(ctx, s); err != nil {
+	if err := s.parse(ctx, e, request); err != nil {
 		return nil, fmt.Errorf("read evidence: %w", advise(err))
 	}
 	// A bridge is compared with the northbound database, so only that one's end matters then.
@@ -45,7 +48,7 @@ func (n *Node) Load(ctx context.Context, bridge string) (*Evidence, error) {
 	if captured := n.bundle.manifestIn[path.Dir(s.northbound.name)]; captured != nil {
 		captured.restore(e, s)
 	}
-	return e, nil
+	return e, e.Decode(n.named)
 }
 
 func (b *Bundle) noNorthbound() error {
@@ -104,7 +107,7 @@ func fileNames(members []*member, except *member) (names []string) {
 	return names
 }
 
-func (e *Evidence) parse(ctx context.Context, s selection) error {
+func (s selection) parse(ctx context.Context, e *evidence.Evidence, request evidence.Request) error {
 	readers, ctx := errgroup.WithContext(ctx)
 	read := func(m *member, use func(io.Reader) error) {
 		if m != nil {
@@ -112,11 +115,11 @@ func (e *Evidence) parse(ctx context.Context, s selection) error {
 		}
 	}
 	read(s.northbound, func(r io.Reader) (err error) {
-		e.Northbound, err = ovsdb.ReadFile(r, tables.NorthboundDB, tables.Northbound(""))
+		e.Northbound, err = ovsdb.ReadFile(r, tables.NorthboundDB, request.Northbound())
 		return err
 	})
 	read(s.southbound, func(r io.Reader) (err error) {
-		e.Southbound, err = ovsdb.ReadFile(r, tables.SouthboundDB, tables.WholeSouthbound())
+		e.Southbound, err = ovsdb.ReadFile(r, tables.SouthboundDB, request.Southbound())
 		return err
 	})
 	flows, groups := newDump(s.flows, s, e.BridgeName), newDump(s.groups, s, e.BridgeName)

@@ -7,9 +7,9 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
@@ -27,6 +27,8 @@ type Node struct {
 	own   ownFiles
 	// described is set if its own database or a capture names it.
 	described bool
+	// named is set if the user did.
+	named bool
 	// anchors are the members that name it; its other files lie near them.
 	anchors    []*member
 	southbound []*member // those in which it is not a remote chassis
@@ -176,22 +178,18 @@ func (b *Bundle) Choose(ctx context.Context, name string) (*Node, error) {
 }
 
 func (b *Bundle) chooseByName(nodes []*Node, name string) (*Node, error) {
-	for _, matches := range []func(*Node) bool{
-		func(n *Node) bool { return n.Chassis == name },
-		func(n *Node) bool { return n.Hostname == name },
-		func(n *Node) bool { return strings.HasPrefix(n.Hostname, name+".") },
-	} {
-		if found := where(nodes, matches); len(found) == 1 {
-			return found[0], nil
-		} else if len(found) > 1 {
-			return nil, errs.Newf(errs.ErrAmbiguous, "several chassis have the host name %q; choose one with --chassis: %s", name, choices(found))
-		}
+	found := evidence.Named(nodes, name, func(n *Node) (string, string) { return n.Chassis, n.Hostname })
+	if len(found) == 1 {
+		found[0].named = true
+		return found[0], nil
+	} else if len(found) > 1 {
+		return nil, errs.Newf(errs.ErrAmbiguous, "several chassis have the host name %q; choose one with --chassis: %s", name, choices(found))
 	}
 	if len(nodes) > 1 || len(b.southbound) > 1 {
 		return nil, errs.Newf(errs.ErrNoMatch, "the evidence has no node %q; it has %s", name, choices(nodes))
 	}
 	// ovn-controller may run under another name than the local database's.
-	nodes[0].Chassis = name
+	nodes[0].Chassis, nodes[0].named = name, true
 	return nodes[0], nil
 }
 

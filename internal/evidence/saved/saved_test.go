@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/test/fixture"
 )
 
@@ -55,7 +56,7 @@ func merged(all ...files) files {
 	return result
 }
 
-func load(t *testing.T, f files, chassis string) (*Evidence, error) {
+func load(t *testing.T, f files, chassis string) (*evidence.Evidence, error) {
 	t.Helper()
 	b, err := Open(t.Context(), []string{f.Folder(t)})
 	if err != nil {
@@ -65,10 +66,10 @@ func load(t *testing.T, f files, chassis string) (*Evidence, error) {
 	if err != nil {
 		return nil, err
 	}
-	return n.Load(t.Context(), "")
+	return n.Load(t.Context(), "", evidence.Request{})
 }
 
-func assertAllOf(t *testing.T, chassis string, e *Evidence) {
+func assertAllOf(t *testing.T, chassis string, e *evidence.Evidence) {
 	t.Helper()
 	assert.Equal(t, chassis, e.Northbound.Rows("Load_Balancer")[0].String("name"))
 	assert.Equal(t, chassis, e.Southbound.Rows("Chassis")[0].String("name"))
@@ -97,7 +98,7 @@ func TestEachNodeGetsItsOwnFiles(t *testing.T) {
 			require.NoError(t, err)
 			require.Len(t, nodes, len(names))
 			for i, n := range nodes {
-				e, err := n.Load(t.Context(), "")
+				e, err := n.Load(t.Context(), "", evidence.Request{})
 				require.NoError(t, err)
 				assertAllOf(t, names[i], e)
 				assert.Empty(t, e.Notes)
@@ -239,13 +240,13 @@ func TestACaptureVouchesOnlyForWhatItWrote(t *testing.T) {
 	require.NoError(t, err)
 	e.Bridge.Whole, e.Bridge.Groups[1].MaybeCut = true, true
 	var capture bytes.Buffer
-	require.NoError(t, e.Write(&capture))
+	require.NoError(t, WriteCapture(&capture, e))
 
 	b, err := OpenBytes("capture", capture.Bytes())
 	require.NoError(t, err)
 	n, err := b.Choose(t.Context(), "")
 	require.NoError(t, err)
-	replayed, err := n.Load(t.Context(), "")
+	replayed, err := n.Load(t.Context(), "", evidence.Request{})
 	require.NoError(t, err)
 	assertAllOf(t, "n", replayed)
 	assert.True(t, replayed.Bridge.Whole)
@@ -286,7 +287,7 @@ func BenchmarkCluster(b *testing.B) {
 					require.NoError(b, err)
 					require.Len(b, nodes, count)
 					for _, n := range nodes {
-						_, err := n.Load(b.Context(), "")
+						_, err := n.Load(b.Context(), "", evidence.Request{})
 						require.NoError(b, err)
 					}
 				}

@@ -28,18 +28,16 @@ func Hint(uuid string) string { return uuid[:min(8, len(uuid))] }
 // A Selector runs queries against the southbound database.
 type Selector func([]ovsdb.Query) (*ovsdb.Snapshot, error)
 
-// All selects [LogicalFlows].
-func (sel Selector) All() (*ovsdb.Snapshot, error) { return sel(LogicalFlows()) }
-
-// Of selects the flows of some load balancers, named by UUID, and their rivals:
-// those with the same match, of which the bridge can hold only one. It selects
-// all flows, and says so, where that is cheaper or the only way to know.
-func (sel Selector) Of(balancers []string) (s *ovsdb.Snapshot, all bool, err error) {
+// Flows selects [LogicalFlows], or else those of some load balancers, named by
+// UUID, with their rivals: those with the same match, of which the bridge can
+// hold only one. It selects all, and says so, where that is cheaper or the only
+// way to know.
+func (sel Selector) Flows(wantAll bool, balancers []string) (s *ovsdb.Snapshot, all bool, err error) {
 	everything := func() (*ovsdb.Snapshot, bool, error) {
-		s, err := sel.All()
+		s, err := sel(LogicalFlows())
 		return s, true, err
 	}
-	if len(balancers) > mostBalancers {
+	if wantAll || len(balancers) > mostBalancers {
 		return everything()
 	}
 	var queries []ovsdb.Query

@@ -24,6 +24,7 @@ import (
 
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/live"
 	"github.com/ovnverify/ovnverify/ovnnb"
 	"github.com/ovnverify/ovnverify/ovnsb"
@@ -94,7 +95,7 @@ func TestDiscoveryInTheUsualPlaces(t *testing.T) {
 			require.NoError(t, os.MkdirAll(folder, 0o700))
 			require.NoError(t, os.Symlink(filepath.Join(l.Dir, socket), filepath.Join(folder, socket)))
 		}
-		e, err := (&live.Live{Root: root, Timeout: time.Minute}).Read(t.Context(), live.Request{})
+		e, err := (&live.Live{Root: root, Timeout: time.Minute}).Read(t.Context(), evidence.Request{})
 		require.NoError(t, err, name)
 		assert.NotNil(t, e.Southbound, name)
 		assert.Equal(t, "node1", e.Local.Chassis(), name)

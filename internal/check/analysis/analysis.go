@@ -1,0 +1,73 @@
+// Package analysis is what a check is written against: a [Check] gets a
+// read-only [Pass] and returns a [Result] with findings.
+package analysis
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/expect"
+)
+
+// A Check is one question about a node.
+type Check struct {
+	Name string
+	// Needs is the evidence without which it is skipped, and Uses what it takes
+	// if it is there. Both are collected.
+	Needs, Uses evidence.Needs
+	// Skipped, if set, is the report's note when the evidence lacks its Needs.
+	Skipped string
+	// After names the checks whose results it reads.
+	After []string
+	// Run does no I/O and changes nothing that the Pass points to.
+	Run func(*Pass) Result
+}
+
+// A Pass is all that a check may read.
+type Pass struct {
+	*expect.Node
+	Target expect.Target
+	// Results has those of the checks in After, with their severities set.
+	// That of a check which did not run is empty.
+	Results map[string]Result
+}
+
+// A Result is what a check found.
+type Result struct {
+	Findings []Finding
+	// Notes are about the evidence, and do not change the verdict.
+	Notes []string
+	// Wants are logical flows that were not read and could change a finding.
+	Wants evidence.FlowRequest
+	// Distrusts is evidence that is there but does not belong with the rest.
+	// Later checks that need it are skipped.
+	Distrusts evidence.Needs
+
+	// Verified are the VIPs that the bridge handles as their rows ask.
+	Verified []Verified
+	// Counted are the VIPs that were judged; any may be repeated. WithoutRow
+	// counts those that no load balancer has, and Datapaths where they are.
+	Counted               []*expect.VIP
+	WithoutRow, Datapaths int
+}
+
+// Add appends a finding.
+func (r *Result) Add(f Finding) { r.Findings = append(r.Findings, f) }
+
+// Note appends a note, once.
+func (r *Result) Note(note string) {
+	if !slices.Contains(r.Notes, note) {
+		r.Notes = append(r.Notes, note)
+	}
+}
+
+// A Verified is a VIP that is right on one datapath.
+type Verified struct {
+	Datapath *expect.Datapath
+	VIP      *expect.VIP
+	// Backends is empty if it is rightly not balanced.
+	Backends []netip.AddrPort
+	// Won is set if another load balancer has the VIP too, and the bridge follows this one.
+	Won bool
+}

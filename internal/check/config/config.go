@@ -1,0 +1,146 @@
+// Package config reports mistakes in the northbound database itself.
+package config
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/ovnnb"
+)
+
+// Unattached is the kind that only this check makes.
+const Unattached analysis.Kind = "unattached"
+
+// Check needs the northbound database alone, and says more where it knows the local datapaths.
+var Check = analysis.Check{
+	Name: "config", Needs: evidence.Intent, Uses: evidence.Placement,
+	After: []string{"vip"}, // for what the bridge made of a doubtful row
+	Run:   run,
+}
+
+type linter struct {
+	*analysis.Pass
+	result analysis.Result
+	// These are what the vip check found.
+	taken, raisesEvent, invalid map[expect.Subject]bool
+	winners                     map[placedVIP]*expect.VIP
+}
+
+type placedVIP struct {
+	datapath *expect.Datapath
+	key      ovn.VIPKey
+}
+
+func run(pass *analysis.Pass) analysis.Result {
+	l := &linter{Pass: pass, taken: map[expect.Subject]bool{}, raisesEvent: map[expect.Subject]bool{}, invalid: map[expect.Subject]bool{}, winners: map[placedVIP]*expect.VIP{}}
+	for _, f := range pass.Results["vip"].Findings {
+		switch {
+		case f.Kind == analysis.InvalidVIP:
+			l.invalid[f.Anywhere()] = true
+		case f.Kind == analysis.DuplicateVIP:
+			l.taken[f.Subject] = true
+		case f.Handling == ovn.RaisesEvent:
+			l.raisesEvent[f.Anywhere()] = true
+		}
+	}
+	for _, right := range pass.Results["vip"].Verified {
+		if right.Won {
+			l.winners[placedVIP{right.Datapath, right.VIP.ID}] = right.VIP
+		}
+	}
+	for _, dp := range l.Datapaths {
+		l.lintDatapath(dp)
+	}
+	for _, vips := range l.VIPs {
+		for _, v := range vips {
+			if l.Target.Has(v) && (!v.Tolerated || !l.invalid[v.Subject(nil)]) {
+				l.lintVIP(v)
+			}
+		}
+	}
+	return l.result
+}
+
+func (l *linter) warn(kind analysis.Kind, subject expect.Subject, message, remedy string) {
+	l.result.Add(analysis.Finding{Kind: kind, Severity: analysis.Warning, Layer: analysis.Northbound, Subject: subject, Message: message, Remedy: remedy})
+}
+
+func (l *linter) lintDatapath(dp *expect.Datapath) {
+	for _, v := range dp.Unkeyed {
+		l.lintRefused(dp, v, false)
+	}
+	plainRouter := dp.Router && dp.Intent.Chassis == "" && len(dp.Redirects) == 0
+	warned := map[*ovnnb.LoadBalancer]bool{}
+	for _, vips := range dp.Served {
+		served := len(vips) - countFunc(vips, (*expect.VIP).Refused)
+		for _, v := range vips {
+			l.lintRefused(dp, v, served > 0)
+		}
+		first := slices.IndexFunc(vips, l.Target.Has)
+		if first < 0 {
+			continue
+		}
+		v := vips[first]
+		if served > 1 && !l.taken[v.Subject(dp)] {
+			var names []string
+			for _, other := range vips {
+				names = append(names, strconv.Quote(other.LB.Name))
+			}
+			message := "the VIP is in " + plaintext.List(names, 4) + "; each node uses whichever it meets first"
+			if winner := l.winners[placedVIP{dp, v.ID}]; winner != nil {
+				message += ", here " + winner.Owner()
+			}
+			l.warn(analysis.DuplicateVIP, v.Subject(dp), message, analysis.RemedyDuplicate)
+		}
+		if dp.Intent.InheritsAll && len(warned) == 0 {
+			warned[v.LB] = true
+			l.warn(analysis.SuspectConfig, dp.Subject(), "the switch has only its routers' load balancers, and does not use them: its packets are left to the router",
+				analysis.RemedyInherited)
+		}
+		if plainRouter && !warned[v.LB] {
+			warned[v.LB] = true
+			l.warn(analysis.SuspectConfig, v.Subject(dp), "the router has no gateway chassis or gateway port, so replies are not translated back",
+				"Attach the load balancer to the router's switches, or to a gateway router.")
+		}
+	}
+}
+
+func countFunc(vips []*expect.VIP, counts func(*expect.VIP) bool) (n int) {
+	for _, v := range vips {
+		if counts(v) {
+			n++
+		}
+	}
+	return n
+}
+
+// lintRefused reports an entry that serves nothing. That is only a warning
+// if another load balancer serves its VIP.
+func (l *linter) lintRefused(dp *expect.Datapath, v *expect.VIP, servedAnyway bool) {
+	if !v.Refused() || !l.Target.Has(v) {
+		return
+	}
+	l.result.Counted = append(l.result.Counted, v)
+	f := analysis.Finding{Kind: analysis.InvalidVIP, Layer: analysis.Northbound, Subject: v.Subject(dp), Message: analysis.Refused(v), Remedy: analysis.RemedyEntry(v)}
+	if servedAnyway {
+		f.Severity = analysis.Warning
+	}
+	l.result.Add(f)
+}
+
+func (l *linter) lintVIP(v *expect.VIP) {
+	switch {
+	case v.Problem != "" && !v.Local:
+		l.warn(analysis.InvalidVIP, v.Subject(nil), analysis.Refused(v), analysis.RemedyEntry(v))
+	case !v.Attached:
+		l.warn(Unattached, v.Subject(nil), "the load balancer is on no switch and no enabled router, so it serves nothing",
+			"Attach it, or delete it.")
+	case v.Local && !v.Refused():
+		l.lintSuspect(v)
+	}
+}

@@ -1,0 +1,101 @@
+package config
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/plaintext"
+)
+
+func (l *linter) lintSuspect(v *expect.VIP) {
+	suspect := func(message, remedy string) { l.warn(analysis.SuspectConfig, v.Subject(nil), message, remedy) }
+	if v.Tolerated {
+		suspect(v.Problem+", which OVN refuses from 22.12 on", analysis.RemedyEntry(v))
+	}
+	var unmapped []string
+	for _, left := range v.LeftOut {
+		if mapping := v.Mapping(left.Backend); left.Reason == expect.Unmapped && mapping != "" {
+			unmapped = append(unmapped, fmt.Sprintf("%s (ovn-northd refuses %q)", endpoint.Format(left.Backend), mapping))
+		} else if left.Reason == expect.Unmapped {
+			unmapped = append(unmapped, endpoint.Format(left.Backend))
+		}
+	}
+	const remedyMapping = "Give the backend an entry in the load balancer's ip_port_mappings, as PORT:SOURCE_ADDRESS without a prefix length."
+	switch {
+	case len(unmapped) > 0 && v.HealthChecked:
+		suspect("the VIP has a health check, but no port mapping for "+plaintext.List(unmapped, 3)+", which thus cannot be probed", remedyMapping)
+	case len(unmapped) > 0:
+		suspect("the load balancer is distributed, but has no port mapping for "+plaintext.List(unmapped, 3)+", which no node thus uses",
+			"Look at the load balancer's ip_port_mappings, which should name each backend's port.")
+	}
+	if v.LB.Template {
+		l.lintTemplate(v, suspect)
+	}
+	if !v.Addr.Addr().Is6() {
+		return
+	}
+	for _, field := range v.LB.SelectionFields {
+		if side, ok := strings.CutPrefix(field, "ip_"); ok && !slices.Contains(v.LB.SelectionFields, "ipv6_"+side) {
+			suspect("selection_fields hashes IPv4 addresses, which this IPv6 VIP's packets do not have",
+				"Add ipv6_src or ipv6_dst, which need OVN 25.03, or clear selection_fields.")
+			break
+		}
+	}
+	if meant, ok := withForgottenBrackets(v.Key); ok && v.Addr.Port() == 0 && backendsForgotBrackets(v.Value) {
+		suspect(fmt.Sprintf("%s is read as an address without a port", v.Key), fmt.Sprintf("If it was meant to have one, write %s.", meant))
+	}
+}
+
+// withForgottenBrackets reads "fd00::1:80" as [fd00::1]:80. Ports below 20
+// are hardly used, and addresses that end so are common.
+func withForgottenBrackets(text string) (netip.AddrPort, bool) {
+	const lowestLikelyPort = 20
+	at := strings.LastIndexByte(text, ':')
+	meant, err := netip.ParseAddrPort("[" + text[:max(at, 0)] + "]" + text[max(at, 0):])
+	return meant, err == nil && meant.Port() >= lowestLikelyPort
+}
+
+func backendsForgotBrackets(list string) bool {
+	for backend := range strings.SplitSeq(list, ",") {
+		if _, ok := withForgottenBrackets(backend); !ok && backend != "" {
+			return false
+		}
+	}
+	return true
+}
+
+func (l *linter) lintTemplate(v *expect.VIP, suspect func(message, remedy string)) {
+	switch {
+	case v.Undefined != "":
+		if l.Registered && !l.isSpareAddress(v) {
+			suspect(fmt.Sprintf("the template variable %s has no value on this node, so the VIP serves nothing here", v.Undefined),
+				"Give the variable a value in this chassis's Chassis_Template_Var row.")
+		}
+	case v.LB.Affinity && strings.Contains(v.Key+v.Value, "^"):
+		suspect("session affinity does not work for a template: ovn-controller cannot parse the action that would remember a client",
+			"Write the load balancer without a template, or clear affinity_timeout.")
+	}
+	if v.LB.Event && !v.LB.Reject && v.Value == "" && v.Undefined == "" && strings.Contains(v.Key, "^") && !l.raisesEvent[v.Subject(nil)] {
+		suspect("its empty-backends event never fires, so connections will not wake an idled Service: ovn-controller cannot parse the action for a template",
+			"Write the VIP without a template.")
+	}
+}
+
+// isSpareAddress reports whether v only serves other nodes. ovn-kubernetes gives
+// a NodePort as many VIPs as the node with the most addresses needs.
+func (l *linter) isSpareAddress(v *expect.VIP) bool {
+	if !v.Absent() || !slices.ContainsFunc(l.VIPs[v.LB], func(other *expect.VIP) bool { return !other.Absent() }) {
+		return false
+	}
+	for _, variables := range l.Intent.Variables {
+		if _, ok := variables[v.Undefined]; ok {
+			return true
+		}
+	}
+	return false
+}

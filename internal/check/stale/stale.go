@@ -1,0 +1,180 @@
+// Package stale looks the other way: at what is installed and not asked for.
+package stale
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovn"
+)
+
+// The kinds that only this check makes.
+const (
+	StaleVIP    analysis.Kind = "stale-vip"
+	OrphanGroup analysis.Kind = "orphan-group"
+)
+
+// Check finds VIPs and groups that are installed and not asked for.
+var Check = analysis.Check{
+	Name: "stale", Needs: evidence.Intent | evidence.Placement, Uses: evidence.Flows,
+	After: []string{"vip"}, // what its findings name is not also stale
+	Run:   run,
+}
+
+type search struct {
+	*analysis.Pass
+	result analysis.Result
+	// blamed are the flows that the vip check's errors name.
+	blamed map[*openflow.Flow]bool
+	// ownAddresses, if not nil, are the only ones to look for stale VIPs on.
+	ownAddresses map[netip.Addr]bool
+	walk         openflow.Walk
+}
+
+func run(pass *analysis.Pass) analysis.Result {
+	sr := &search{Pass: pass, blamed: map[*openflow.Flow]bool{}}
+	for _, f := range pass.Results["vip"].Findings {
+		if f.Severity == analysis.Error {
+			sr.blamed[f.Flow] = true
+		}
+	}
+	sr.findStaleVIPs()
+	sr.findOrphanGroups()
+	return sr.result
+}
+
+func (sr *search) findStaleVIPs() {
+	if sr.Coverage.Flows == evidence.Gaps {
+		return // a piece of a line may name any address
+	}
+	if sr.Target.Service != "" || sr.Target.Balancer != "" {
+		sr.ownAddresses = sr.addressesOfOwner()
+	}
+	stale := map[ovn.VIPKey]bool{}
+	for _, dp := range sr.Datapaths {
+		// Without this node's variables, a template's flows would look stale.
+		if dp.Pipeline == nil || !sr.Registered && slices.ContainsFunc(dp.Unkeyed, (*expect.VIP).Absent) {
+			continue
+		}
+		find := sr.staleOnBridge
+		if sr.Bridge == nil {
+			find = sr.staleInSouthbound
+		}
+		for key, f := range find(dp) {
+			stale[key] = true
+			sr.report(dp, key, f)
+		}
+	}
+	sr.result.WithoutRow = len(stale)
+}
+
+// wantsStale narrows by address, since a stale flow has no owner.
+func (sr *search) wantsStale(key ovn.VIPKey) bool {
+	return sr.Target.HasAddr(key.Addr) && (sr.ownAddresses == nil || sr.ownAddresses[key.Addr.Addr()])
+}
+
+// addressesOfOwner returns those on which any port can only have been the
+// chosen Service's: not another's too, and not a node's, which NodePorts share.
+func (sr *search) addressesOfOwner() map[netip.Addr]bool {
+	var nodeNetworks []netip.Prefix
+	for _, port := range sr.Placement.Ports {
+		if port.Type != "l3gateway" {
+			continue
+		}
+		for word := range strings.FieldsSeq(strings.Join(port.Addresses, " ")) {
+			if network, err := netip.ParsePrefix(word); err == nil {
+				nodeNetworks = append(nodeNetworks, network)
+			}
+		}
+	}
+	own := map[netip.Addr]bool{}
+	for lb, vips := range sr.VIPs {
+		for _, v := range vips {
+			addr := v.Addr.Addr()
+			sole, seen := own[addr]
+			own[addr] = (sole || !seen) && sr.Target.HasBalancer(lb) && !lb.Template &&
+				!slices.ContainsFunc(nodeNetworks, func(network netip.Prefix) bool { return network.Contains(addr) })
+		}
+	}
+	return own
+}
+
+func (sr *search) staleOnBridge(dp *expect.Datapath) map[ovn.VIPKey]analysis.Finding {
+	found := map[ovn.VIPKey]analysis.Finding{}
+	for _, table := range []uint8{dp.PreLB, dp.Balancer} {
+		for f := range sr.Bridge.FlowsOf(table, dp.Key) {
+			key, ok := ovn.VIPOf(f)
+			if !ok || dp.Serves(key) || sr.blamed[f] || !sr.wantsStale(key) {
+				continue
+			}
+			if finding, ok := sr.confirmStale(dp, key, f); ok {
+				found[key] = finding
+			}
+		}
+	}
+	return found
+}
+
+// confirmStale reports whether a packet to key really ends in f, as a VIP's would.
+func (sr *search) confirmStale(dp *expect.Datapath, key ovn.VIPKey, f *openflow.Flow) (analysis.Finding, bool) {
+	w, packet := &sr.walk, openflow.NewPacket(dp.Key, key.Protocol, key.Addr)
+	w.Run(sr.Bridge, dp.Route, &packet)
+	switch {
+	case w.End == openflow.Uninterpreted || w.End == openflow.Looped:
+		return analysis.Finding{Kind: analysis.Unverified, Message: analysis.Unreadable(w)}, true
+	case w.Last.Flow != f:
+	case w.End == openflow.Grouped:
+		found := analysis.Finding{Kind: StaleVIP, Flow: f, Message: "still balanced"}
+		if g := sr.Bridge.Groups[w.Group]; g != nil {
+			found.Have = ovn.BackendsOf(nil, g)
+		}
+		return found, true
+	case w.End == openflow.Punted:
+		handling := ovn.DecodePunt(w.Controller).Handling
+		return analysis.Finding{Kind: StaleVIP, Flow: f, Message: "still " + handling.Text()}, handling != ovn.Drops
+	}
+	return analysis.Finding{}, false
+}
+
+func (sr *search) staleInSouthbound(dp *expect.Datapath) map[ovn.VIPKey]analysis.Finding {
+	found := map[ovn.VIPKey]analysis.Finding{}
+	if slices.ContainsFunc(dp.Unkeyed, (*expect.VIP).Absent) && sr.Chassis == "" {
+		return found
+	}
+	for key, all := range sr.Logical().Deciding {
+		if dp.Serves(key) || !sr.wantsStale(key) {
+			continue
+		}
+		for _, l := range dp.Applying(all) {
+			if l.Handling == "" || l.Handling == ovn.Rejects || l.Handling == ovn.RaisesEvent {
+				found[key] = analysis.Finding{Kind: StaleVIP, Message: "a logical flow still handles it", Have: l.Backends}
+			}
+		}
+	}
+	return found
+}
+
+// report completes a finding with its subject and its cause.
+func (sr *search) report(dp *expect.Datapath, key ovn.VIPKey, f analysis.Finding) {
+	f.Subject = dp.Subject()
+	f.Protocol, f.VIP = ovn.ProtocolName(key.Protocol), endpoint.Format(key.Addr)
+	if f.Kind == analysis.Unverified {
+		f.Message = "no load balancer of this datapath has this VIP, but a flow names it, and " + f.Message
+		sr.result.Add(f)
+		return
+	}
+	f.Message += ", though no load balancer of this datapath has this VIP"
+	f.Layer, f.Remedy = analysis.OpenFlow, analysis.RemedyController
+	flows, known := sr.LogicalFlows(dp, key)
+	if len(flows) > 0 {
+		f.Layer, f.Remedy, f.LogicalFlow = analysis.Southbound, analysis.RemedyNorthd, flows[0].String()
+	}
+	sr.result.Wants.Add(evidence.FlowRequest{All: !known}) // no row is left to ask by
+	sr.result.Add(f)
+}

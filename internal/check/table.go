@@ -1,0 +1,55 @@
+package check
+
+import (
+	"slices"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/check/config"
+	"github.com/ovnverify/ovnverify/internal/check/stale"
+	"github.com/ovnverify/ovnverify/internal/check/trust"
+	"github.com/ovnverify/ovnverify/internal/check/vip"
+)
+
+// Default are the checks of "ovnverify check", each after those that it follows.
+var Default = []analysis.Check{trust.Check, vip.Check, vip.WithoutSouthbound, stale.Check, config.Check}
+
+// A KindRow describes a kind. Its name is also its label in the metrics, and
+// the anchor of its section in docs/findings.md.
+type KindRow struct {
+	Kind analysis.Kind
+	// Severities has the usual one first, then any other that it may have.
+	Severities []analysis.Severity
+}
+
+var (
+	errorOnly      = []analysis.Severity{analysis.Error}
+	usuallyError   = []analysis.Severity{analysis.Error, analysis.Warning}
+	warningOnly    = []analysis.Severity{analysis.Warning}
+	usuallyWarning = []analysis.Severity{analysis.Warning, analysis.Error}
+	infoOnly       = []analysis.Severity{analysis.Info}
+)
+
+// Kinds lists every kind of finding.
+var Kinds = []KindRow{
+	{analysis.Punted, errorOnly},
+	{analysis.Dropped, usuallyError},
+	{analysis.FlowMissing, usuallyError},
+	{vip.ConntrackMissing, errorOnly},
+	{vip.BackendsDiffer, errorOnly},
+	{vip.GroupDiffers, usuallyError},
+	{vip.HairpinMissing, errorOnly},
+	{stale.StaleVIP, errorOnly},
+	{analysis.DatapathMissing, errorOnly},
+	{analysis.InvalidVIP, usuallyError},
+	{analysis.DuplicateVIP, usuallyWarning},
+	{config.Unattached, warningOnly},
+	{analysis.SuspectConfig, warningOnly},
+	{stale.OrphanGroup, warningOnly},
+	{analysis.Converging, warningOnly},
+	{analysis.Unverified, warningOnly},
+	{analysis.NoBackends, infoOnly},
+}
+
+func usualSeverity(kind analysis.Kind) analysis.Severity {
+	return Kinds[slices.IndexFunc(Kinds, func(row KindRow) bool { return row.Kind == kind })].Severities[0]
+}

@@ -1,0 +1,79 @@
+package check
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/internal/errs"
+)
+
+// requireTarget keeps a check of nothing from passing.
+func (o *Outcome) requireTarget() error {
+	target := o.Pass.Target
+	if !target.Narrows() || o.VIPs > 0 {
+		return nil
+	}
+	unverified := func(f analysis.Finding) bool { return f.Kind == analysis.Unverified }
+	for lb, vips := range o.Pass.VIPs {
+		if slices.ContainsFunc(vips, target.Has) || len(vips) == 0 && !target.VIP.IsValid() && target.HasBalancer(lb) {
+			if !slices.ContainsFunc(o.Findings, unverified) {
+				o.Findings = append(o.Findings, analysis.Finding{
+					Kind: analysis.Unverified, Severity: analysis.Warning, Message: target.String() + " exists, but no datapath of this node serves it",
+					Remedy: "Check a node that has one of its switches or is its router's active gateway.",
+				})
+			}
+			return nil
+		}
+	}
+	if target.Service == "" && target.Balancer == "" && slices.ContainsFunc(o.Findings, func(f analysis.Finding) bool { return unverified(f) && f.VIP == "" }) {
+		return nil // it may be installed all the same; the findings say what is missing
+	}
+	return errs.Newf(errs.ErrNoMatch, "no load balancer matches %s%s", target, suggest(o.Pass))
+}
+
+// suggest returns "; did you mean ...?" for a target that matched nothing.
+func suggest(pass *analysis.Pass) string {
+	const most, longestName = 3, 200
+	asked := cmp.Or(pass.Target.Service, pass.Target.Balancer)
+	if asked == "" {
+		asked = endpoint.Format(pass.Target.VIP)
+	}
+	distance := map[string]int{}
+	consider := func(name string) {
+		if name == "" || name == asked || max(len(name), len(asked)) > longestName {
+			return
+		}
+		if d := levenshtein.ComputeDistance(strings.ToLower(asked), strings.ToLower(name)); d <= max(2, len(asked)/5) {
+			distance[name] = d
+		} else if strings.Contains(name, asked) {
+			distance[name] = len(name)
+		}
+	}
+	for lb, vips := range pass.VIPs {
+		consider(cmp.Or(lb.Service, lb.OctaviaID, lb.Name))
+		if pass.Target.Balancer != "" && !strings.Contains(lb.Service, asked) {
+			consider(lb.Name)
+		}
+		for _, v := range vips {
+			if v.Addr.IsValid() && pass.Target.VIP.IsValid() {
+				consider(endpoint.Format(v.Addr))
+				consider(v.Addr.Addr().String())
+			}
+		}
+	}
+	names := slices.SortedFunc(maps.Keys(distance), func(a, b string) int { return cmp.Or(distance[a]-distance[b], cmp.Compare(a, b)) })
+	if names = names[:min(most, len(names))]; len(names) == 0 {
+		return ""
+	}
+	for i, name := range names {
+		names[i] = strconv.Quote(name)
+	}
+	return "; did you mean " + strings.Join(names, " or ") + "?"
+}

@@ -1,0 +1,84 @@
+// Package trust asks whether the evidence is whole, and whether its parts are
+// of one node and one deployment.
+package trust
+
+import (
+	"fmt"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/evidence"
+)
+
+// Check reports what is wrong with the evidence. The checks that compare the
+// bridge with the databases follow it.
+var Check = analysis.Check{Name: "trust", Needs: evidence.Intent, Uses: evidence.Placement | evidence.Flows, Run: run}
+
+type inspection struct {
+	*analysis.Pass
+	result analysis.Result
+}
+
+func run(pass *analysis.Pass) analysis.Result {
+	t := &inspection{Pass: pass}
+	switch {
+	case t.Placement == nil:
+		t.cannotVerify("Give the southbound database's address or file.",
+			"without the southbound database, flows cannot be tied to datapaths; only stale punts were looked for")
+		if t.Bridge != nil {
+			t.reportDamage()
+		}
+	case !t.evidenceFits():
+		t.result.Distrusts = evidence.Placement
+	}
+	return t.result
+}
+
+func (t *inspection) cannotVerify(remedy, format string, args ...any) {
+	t.result.Add(analysis.Finding{Kind: analysis.Unverified, Message: fmt.Sprintf(format, args...), Remedy: remedy})
+}
+
+// evidenceFits reports what is wrong with the evidence, and whether its parts
+// belong together well enough to be compared.
+func (t *inspection) evidenceFits() bool {
+	p := t.Placement
+	switch {
+	case len(p.Datapaths) > 0 && len(t.Placed) == 0:
+		t.cannotVerify("Use the two databases of one deployment; with interconnect, each node has its own pair.",
+			"the northbound and southbound databases have no switch or router in common")
+		return false
+	case len(p.Datapaths) == 0 && len(t.Intent.Datapaths) > 0:
+		t.cannotVerify(analysis.RemedyNorthd, "the southbound database has no datapaths: it is another deployment's, or ovn-northd has not run")
+		return false
+	case t.Chassis == "" && t.Bridge != nil && len(t.Datapaths) == 0:
+		t.cannotVerify("Name the chassis.", "the bridge has no datapath, and without a chassis nothing says which it should have")
+	case t.Chassis != "" && !t.Registered && len(p.Ports) > 0:
+		t.cannotVerify("Check that ovn-controller is running, or name the chassis.",
+			"the southbound database does not list the chassis %q, so some of its datapaths may be left out", t.Chassis)
+	}
+	if t.Bridge == nil {
+		t.cannotVerify(remedyDump, "the evidence has no flows of the bridge, so only the two databases were compared")
+		return true
+	}
+	t.reportDamage()
+	if why := t.foreignDump(); why != "" {
+		t.cannotVerify("Use this node's integration bridge, and the databases that its ovn-controller is connected to.", "%s", why)
+		return false
+	}
+	return true
+}
+
+const remedyDump = `Run "ovnverify capture" on the node, or add the output of "ovs-ofctl -O OpenFlow15 dump-flows br-int" and its groups.`
+
+func (t *inspection) reportDamage() {
+	for _, damage := range t.Coverage.Damage {
+		t.cannotVerify(analysis.RemedyCollect, "%s", damage)
+	}
+	if b := t.Bridge; t.Coverage.Flows != evidence.Whole && len(t.Coverage.Damage) == 0 && len(b.Groups) == 0 && len(b.UsedGroups()) > 0 {
+		t.cannotVerify(analysis.RemedyCollect, "the evidence has flows but no dump of their groups")
+	}
+	if t.Coverage.Headless() && t.Coverage.NoFlows {
+		t.cannotVerify(analysis.RemedyCollect, "the flow dump has no flows: it is cut, or the bridge was empty")
+	} else if t.Coverage.Headless() {
+		t.cannotVerify(analysis.RemedyCollect, "the flow dump begins in table %d: its head is cut off, as sos does to output over 25 MiB", t.Coverage.FirstTable)
+	}
+}

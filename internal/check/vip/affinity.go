@@ -1,0 +1,106 @@
+package vip
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/ovnnb"
+)
+
+// affinity lets each backend's first packet teach the tables, then sends the
+// client's next connection, which must reach a group with that backend alone.
+// Taking the registers from the learn action keeps this true of every release.
+func (j *judge) affinity(pr probe, g *openflow.Group) (warning judgement) {
+	if pr.LearnAffinity == 0 || pr.LB.Template {
+		return judgement{} // the option does nothing before 22.12, nor for a template
+	}
+	for _, bucket := range g.Buckets {
+		ct, _ := bucket.DNAT()
+		backend, packet := ct.To, j.translated(ct)
+		j.aside.Run(j.Bridge, pr.Between(pr.LearnAffinity, pr.LearnAffinity), &packet)
+		r := found(analysis.FlowMissing, nil, "session affinity is lost: no flow remembers the clients of %s", endpoint.Format(backend))
+		r.uncertain = j.Coverage.MayLackAny(j.aside.Steps)
+		if learned := j.aside.Learn; learned != nil {
+			r = j.throughTies(pr, func(pr probe) judgement { return j.returningClient(pr, backend, learned) }, &j.aside)
+		}
+		if r.kind != "" && !takenByPortless(pr, backend, r.have) {
+			r.lostAffinity = backend
+			if r.severity != analysis.Warning {
+				return r
+			}
+			warning = r
+		}
+	}
+	return warning
+}
+
+// takenByPortless reports whether OVN's own flows overlap: the one for a backend
+// Without a port also matches the clients of the same address with one.
+func takenByPortless(pr probe, backend netip.AddrPort, have []netip.AddrPort) bool {
+	bare := netip.AddrPortFrom(backend.Addr(), 0)
+	return bare != backend && slices.Equal(have, []netip.AddrPort{bare}) && slices.ContainsFunc(pr.Served, func(vips []*expect.VIP) bool {
+		return vips[0].LB.Affinity && slices.Contains(vips[0].Backends, bare)
+	})
+}
+
+func (j *judge) returningClient(pr probe, backend netip.AddrPort, learned *openflow.Learn) judgement {
+	route, packet, w := pr.Route, pr.packet(), &j.aside
+	route.Learned, route.Way = learned, pr.way
+	w.Run(j.Bridge, route, &packet)
+	client := "a client that returns to " + endpoint.Format(backend)
+	switch {
+	case w.End == openflow.Uninterpreted || w.End == openflow.Looped:
+		return unreadable(w)
+	case w.End == openflow.Punted:
+		return found(analysis.Punted, w.Last.Flow, "%s is sent to the controller, %s", client, ovn.DecodePunt(w.Controller).Effect)
+	case w.End == openflow.Dropped:
+		return found(analysis.Dropped, w.Last.Flow, "a flow drops %s", client)
+	case w.End != openflow.Grouped || w.Last.Flow == j.walk.Last.Flow:
+		return found(analysis.FlowMissing, nil, "session affinity is lost: no flow handles %s", client)
+	}
+	group, r := j.installedGroup(w)
+	if group == nil {
+		return r
+	}
+	r = j.compareBackends([]netip.AddrPort{backend}, group)
+	if r.kind == "" {
+		ct, _ := group.Buckets[0].DNAT()
+		r.message = cmp.Or(bucketProblem(pr.group, ct), snatProblem(pr, w, ct))
+		if r.message == "" {
+			return r
+		}
+		r.kind = GroupDiffers
+		if bucketProblem(pr.group, ct) == "" && ovn.SNATFlags(&w.Packet) == ovn.MarkSkipSNAT && reachedWithoutSNAT(pr, backend) {
+			r.severity = analysis.Warning
+		}
+	}
+	r.message, r.flow, r.have, r.uncertain = "for "+client+", "+r.message, w.Last.Flow, ovn.BackendsOf(nil, group), j.Coverage.MayLackBuckets(group)
+	return r
+}
+
+// snatProblem compares a returning client's SNAT with what the VIP's first packet gets.
+func snatProblem(pr probe, w *openflow.Walk, ct *openflow.CT) string {
+	snat := pr.group.SNAT
+	if flags := ovn.SNATFlags(&w.Packet); pr.Router && flags != snat {
+		return fmt.Sprintf("its flow %s, but should %s", snatText[flags][0], snatText[snat][1])
+	}
+	if marks := ovn.MarksOf(ct); marks != ovn.MarkNatted && marks != ovn.MarkNatted|snat {
+		return fmt.Sprintf("its group sets the conntrack marks %#x, not %#x", marks, ovn.MarkNatted|snat)
+	}
+	return ""
+}
+
+// reachedWithoutSNAT reports whether another VIP with affinity is meant to
+// reach a backend without SNAT. Its replies then come back all the same.
+func reachedWithoutSNAT(pr probe, backend netip.AddrPort) bool {
+	return slices.ContainsFunc(pr.Intent.LoadBalancers, func(lb *ovnnb.LoadBalancer) bool {
+		return lb.SkipSNAT && lb.Affinity && slices.ContainsFunc(lb.VIPs, func(v ovnnb.VIP) bool { return slices.Contains(v.Backends, backend) })
+	})
+}

@@ -1,0 +1,210 @@
+package vip
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+)
+
+// Each remedy is tested against the real daemons, or only says where to look.
+const (
+	remedyVersions     = "Run the same release of ovn-northd and ovn-controller. Look for \"error parsing actions\" in ovn-controller's log."
+	remedyTemplate     = "Write the VIP without a template. No restart helps: this ovn-northd does not let a template's packets reach the router's own address."
+	remedyAffinitySNAT = "Clear the load balancer's affinity_timeout. No restart helps: this ovn-northd cannot give its returning clients their own SNAT flag."
+)
+
+// A cause is the first layer that is wrong. Its layer is empty if the evidence cannot tell.
+type cause struct {
+	layer  analysis.Layer
+	remedy string
+	// because is added to the finding's message.
+	because string
+	flow    *ovn.LogicalFlow
+	// undecided is set if logical flows that were not read could change it.
+	undecided bool
+}
+
+// cause blames ovn-controller only where the bridge differs from the southbound database.
+func (j *judge) cause(dp *expect.Datapath, r judgement) cause {
+	v := r.vip
+	flows, known := j.LogicalFlows(dp, v.ID)
+	// An event flow outranks whatever is beside it.
+	right := slices.IndexFunc(flows, func(l *ovn.LogicalFlow) bool { return l.Priority == flows[0].Priority && v.Permits(dp, l) })
+	var own *ovn.LogicalFlow
+	if len(flows) > 0 {
+		own = flows[max(0, right)]
+	}
+	partial := !j.Coverage.AllLogicalFlows
+	switch {
+	case r.remedy != "":
+		return cause{layer: analysis.Northbound, remedy: r.remedy, flow: own, undecided: !known}
+	case own == nil && known && !dp.StandbyFor(v) && (len(v.Listed) > 0 || v.LB.Reject && v.Undefined == ""):
+		return cause{layer: analysis.Southbound, remedy: analysis.RemedyNorthd}
+	case own != nil && j.Bridge != nil && j.cannotParse(dp, own):
+		return cause{layer: analysis.Southbound, remedy: remedyVersions, flow: own,
+			because: fmt.Sprintf("ovn-controller installed nothing for its logical flow, and seems unable to parse the action %.200q", own.Actions)}
+	case own != nil && right < 0:
+		// Another load balancer's flow may be the right one: equal flows are merged.
+		return cause{layer: analysis.Southbound, remedy: analysis.RemedyNorthd, flow: own, undecided: partial}
+	}
+	bridge := cause{layer: analysis.OpenFlow, remedy: analysis.RemedyController, flow: own, undecided: !known}
+	if j.Bridge == nil {
+		return bridge
+	}
+	for _, look := range []func(*expect.Datapath, judgement, *ovn.LogicalFlow) cause{j.bypassed, j.lacksHelper, j.misled} {
+		why := look(dp, r, own)
+		if why.remedy != "" {
+			why.undecided = why.undecided || bridge.undecided
+			return why
+		}
+		bridge.undecided, bridge.flow = bridge.undecided || why.undecided, cmp.Or(why.flow, bridge.flow)
+	}
+	return bridge
+}
+
+// cannotParse reports whether ovn-controller has refused a logical flow. Its
+// log may say so; otherwise an action that is new to us, and that no installed
+// flow has, does.
+func (j *judge) cannotParse(dp *expect.Datapath, l *ovn.LogicalFlow) bool {
+	logged := func(line string) bool {
+		_, quoted, ok := strings.Cut(line, `error parsing actions "`)
+		return ok && strings.HasPrefix(quoted, l.Actions[:min(len(l.Actions), 1000)])
+	}
+	installed := func(other *ovn.LogicalFlow) bool { return dp.Installed.Has(other) }
+	return (l.Unknown != "" && !slices.ContainsFunc(j.Logical().Unknown[l.Unknown], installed) || slices.ContainsFunc(j.Log, logged)) && !installed(l)
+}
+
+// lacksHelper asks whether northd wrote the flows that the VIP's own depends on.
+func (j *judge) lacksHelper(dp *expect.Datapath, r judgement, own *ovn.LogicalFlow) cause {
+	v, ix := r.vip, j.Logical()
+	oneGateway := dp.Router && v.LB.StatelessNAT && own != nil && !own.Stateless
+	stage, helpers := dp.Names[dp.Balancer], []*ovn.LogicalFlow(nil)
+	switch {
+	case r.lostAffinity.IsValid():
+		helpers = ix.Affinity[r.lostAffinity.Addr()]
+	case dp.Router && (r.kind == ConntrackMissing || oneGateway):
+		stage = tables.RouterDefrag
+		helpers = slices.DeleteFunc(slices.Clone(ix.Naming[v.Addr.Addr()]), func(l *ovn.LogicalFlow) bool { return l.Stage != stage })
+	case r.bare != 0:
+		stage = dp.Names[r.bare]
+		helpers = ix.General[stage]
+	default:
+		return cause{}
+	}
+	switch helpers := dp.Applying(helpers); {
+	case len(helpers) > 0:
+		return cause{flow: helpers[0]}
+	case !j.Coverage.HasStage(stage):
+		return cause{undecided: !j.Coverage.AllLogicalFlows}
+	case oneGateway:
+		return cause{layer: analysis.Northbound, flow: own,
+			because: "use_stateless_nat takes it out of conntrack, which a router with fewer than two gateway ports needs",
+			remedy:  "Look at the load balancer's option use_stateless_nat: it is meant for routers with several gateway ports."}
+	}
+	return cause{layer: analysis.Southbound, remedy: analysis.RemedyNorthd}
+}
+
+// misled asks whether the flow that decides is true to a logical flow of its own.
+func (j *judge) misled(dp *expect.Datapath, r judgement, own *ovn.LogicalFlow) cause {
+	f, v := r.flow, r.vip
+	if f == nil || f.Cookie == 0 || f.Priority == 0 || !dp.IsStage(f.Table) {
+		return cause{}
+	}
+	stage, l := dp.Names[f.Table], j.Origin(dp, f)
+	key, named := ovn.VIPOf(f)
+	switch {
+	case l == nil && own != nil && own.Stage == stage && own.Priority == int(f.Priority) && named && key == v.ID:
+		return cause{} // a logical flow with the same match would have been read with its own
+	case l == nil && !j.Coverage.AllLogicalFlows:
+		return cause{undecided: true}
+	case l == nil && !j.Coverage.HasStage(stage) && !slices.Contains(tables.BulkStages, stage):
+		return cause{flow: own, remedy: fmt.Sprintf("The evidence lacks the logical flows of %s. Look for the cookie %#x in \"ovn-sbctl --uuid lflow-list\", or make a new capture.", stage, f.Cookie)}
+	case l == nil || l == own || !j.saysTheSame(l, f):
+		return cause{}
+	case own != nil && own.Stateless && l.Hint == own.Hint:
+		return cause{} // its own choice of a number
+	case r.lostAffinity.IsValid():
+		if l.Returning && l.SNAT != v.SNATMark(dp) && r.kind == GroupDiffers {
+			why := j.misledBy(dp, l)
+			why.remedy = remedyAffinitySNAT
+			return why
+		}
+		return cause{}
+	case f.Table == dp.Balancer && own != nil && (l.Priority < own.Priority || v.Permits(dp, l) || l.Stateless):
+		return cause{}
+	}
+	// The flow that should have taken the packet first may be what is lost.
+	for _, above := range dp.Applying(j.Logical().Naming[v.Addr.Addr()]) {
+		if above.Stage == stage && above.Priority >= l.Priority && above.Fits(v.ID) && !dp.Installed.Has(above) {
+			return cause{flow: above}
+		}
+	}
+	why := j.misledBy(dp, l)
+	why.undecided = !j.Coverage.AllLogicalFlows
+	if v.LB.Template && l.Handling == ovn.Drops && stage == "lr_in_ip_input" {
+		why.remedy = remedyTemplate
+	}
+	return why
+}
+
+// saysTheSame reports whether f does with a packet what l asks for.
+func (j *judge) saysTheSame(l *ovn.LogicalFlow, f *openflow.Flow) bool {
+	does := ovn.Drops
+	for _, action := range f.Actions {
+		switch a := action.(type) {
+		case openflow.ToGroup:
+			g := j.Bridge.Groups[uint32(a)]
+			if _, choices, ok := strings.Cut(l.Actions, "select("); ok && g != nil {
+				choices, _, _ = strings.Cut(choices, ")")
+				return len(g.Buckets) == strings.Count(choices, ",")+1
+			}
+			return g != nil && l.Handling == "" && slices.Equal(ovn.BackendsOf(nil, g), l.Backends)
+		case *openflow.Controller:
+			if handling := ovn.DecodePunt(a).Handling; handling != ovn.Drops {
+				return handling == l.Handling
+			}
+			return l.Handling == ovn.PassesOn && l.Actions != "next;" // a punt that no load balancer makes
+		case openflow.Resubmit, openflow.GotoTable, *openflow.CT:
+			does = ovn.PassesOn
+		}
+	}
+	return does == l.Handling
+}
+
+// misledBy blames a logical flow that the VIP's row does not ask for.
+func (j *judge) misledBy(dp *expect.Datapath, l *ovn.LogicalFlow) cause {
+	because := fmt.Sprintf("the bridge is true to the logical flow %08x in %s, (%.120s) => (%.120s)", l.Cookie, l.Stage, l.Match, l.Actions)
+	if row := j.rowBehind(dp, l.Hint); row != "" {
+		because += ", which ovn-northd made for " + row
+	}
+	return cause{layer: analysis.Southbound, remedy: analysis.RemedyNorthd, because: because, flow: l}
+}
+
+// rowBehind names the northbound row that a logical flow's hint points to.
+func (j *judge) rowBehind(dp *expect.Datapath, hint string) string {
+	if hint == "" {
+		return ""
+	}
+	for uuid, name := range dp.Intent.RouterPorts {
+		if tables.Hint(uuid) == hint {
+			return fmt.Sprintf("the router port %q", name)
+		}
+	}
+	for _, lb := range dp.Intent.LoadBalancers {
+		if tables.Hint(lb.UUID) == hint {
+			return fmt.Sprintf("the load balancer %q", lb.Name)
+		}
+	}
+	if tables.Hint(dp.Intent.UUID) == hint {
+		return strconv.Quote(dp.Name) + " itself"
+	}
+	return fmt.Sprintf("the northbound row %s", hint)
+}

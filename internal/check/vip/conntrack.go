@@ -1,0 +1,79 @@
+package vip
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+	"github.com/ovnverify/ovnverify/ovnnb"
+)
+
+// bypassed looks for the rule that keeps a switch's packets out of conntrack.
+func (j *judge) bypassed(dp *expect.Datapath, r judgement, _ *ovn.LogicalFlow) (why cause) {
+	const aclOffset, trackingPriority = 1000, 100
+	for _, f := range r.bypass {
+		l, whole := j.Origin(dp, f), j.Coverage.HasStage(dp.Names[f.Table])
+		why.undecided = why.undecided || l == nil && !j.Coverage.AllLogicalFlows && f.Priority > trackingPriority
+		switch {
+		case l == nil && whole:
+			return why // stale
+		case f.Table == dp.PreACL && f.Priority >= aclOffset:
+			acls := slices.Concat(dp.Intent.StatelessACLs, j.Intent.PortGroupACLs)
+			acls = slices.DeleteFunc(acls, func(acl ovnnb.ACL) bool { return acl.Priority+aclOffset != int(f.Priority) })
+			if l != nil {
+				acls = slices.DeleteFunc(acls, func(acl ovnnb.ACL) bool { return tables.Hint(acl.UUID) != l.Hint && acl.Match != l.Match })
+			}
+			if len(acls) > 0 {
+				return cause{layer: analysis.Northbound, remedy: remedyStatelessACL(dp, acls[0]), flow: l, undecided: why.undecided,
+					because: fmt.Sprintf("the allow-stateless ACL %q%s keeps its packets out of conntrack", acls[0].Match, ofPortGroup(acls[0]))}
+			} else if l != nil {
+				return j.misledBy(dp, l)
+			}
+			return why
+		case l != nil && f.Table == dp.PreLB && l.Actions == "next;" && !strings.Contains(l.Match, "reg0["):
+			for _, option := range skipsConntrack {
+				if value := j.Intent.Options[option]; skips(value, r.vip.Addr.Addr()) {
+					return cause{layer: analysis.Northbound, flow: l,
+						because: fmt.Sprintf("NB_Global's option %s=%q keeps its packets out of conntrack", option, value),
+						remedy:  "Look at where that option is set, which is in Kube-OVN's settings, and at whether it should cover this VIP."}
+				}
+			}
+			return j.misledBy(dp, l)
+		}
+	}
+	return why
+}
+
+// skipsConntrack are the options of Kube-OVN's patched northd that name destinations not to track.
+var skipsConntrack = []string{"skip_conntrack_dst_cidrs", "node_local_dns_ip", "ls_ct_skip_dst_lport_ips"}
+
+func skips(option string, vip netip.Addr) bool {
+	for item := range strings.SplitSeq(option, ",") {
+		item = strings.TrimSpace(item)
+		network, _ := netip.ParsePrefix(item)
+		if addr, _ := netip.ParseAddr(item); addr == vip || network.Contains(vip) || item == "true" {
+			return true
+		}
+	}
+	return false
+}
+
+func ofPortGroup(acl ovnnb.ACL) string {
+	if acl.PortGroup == "" {
+		return ""
+	}
+	return fmt.Sprintf(" of the port group %q", acl.PortGroup)
+}
+
+func remedyStatelessACL(dp *expect.Datapath, acl ovnnb.ACL) string {
+	show := analysis.Command("ovn-nbctl", "list", "ACL", acl.UUID)
+	if acl.UUID == "" {
+		show = analysis.Command("ovn-nbctl", "acl-list", dp.Intent.UUID)
+	}
+	return "Narrow the ACL so that it does not match the VIP, or make it allow-related. To see it: " + show
+}

@@ -1,0 +1,44 @@
+package vip
+
+import (
+	"slices"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/ovn"
+)
+
+// betweenDatabases compares a VIP with its logical flow, for want of a dump.
+func (j *judge) betweenDatabases(dp *expect.Datapath, v *expect.VIP) judgement {
+	flows, known := j.LogicalFlows(dp, v.ID)
+	if !known || dp.StandbyFor(v) || v.LB.PreferLocal || len(flows) == 0 && dp.PartlyActive() {
+		return judgement{}
+	}
+	if len(flows) > 0 && slices.ContainsFunc(flows, func(l *ovn.LogicalFlow) bool {
+		return l.Priority == flows[0].Priority && (v.Permits(dp, l) || l.Unknown != "")
+	}) {
+		return judgement{}
+	}
+	var r judgement
+	switch {
+	case v.Tolerated:
+		return invalid(v)
+	case len(flows) == 0 && len(v.Listed) == 0:
+		return r
+	case len(flows) == 0, flows[0].Handling == ovn.PassesOn:
+		r = found(analysis.FlowMissing, nil, "no logical flow balances it")
+	case flows[0].Handling == ovn.Drops:
+		r = found(analysis.Dropped, nil, "its logical flow drops new connections")
+	case flows[0].Handling != "":
+		r = found(analysis.Punted, nil, "by its logical flow, new connections are %s", flows[0].Handling.Text())
+	case !slices.Equal(flows[0].Backends, v.Listed):
+		r = found(BackendsDiffer, nil, "its logical flow has other backends")
+	default:
+		r = found(GroupDiffers, nil, "its logical flow has other hash fields or SNAT flags")
+	}
+	r.want = v.Listed
+	if len(flows) > 0 {
+		r.have = flows[0].Backends
+	}
+	return r
+}

@@ -1,0 +1,49 @@
+package vip
+
+import (
+	"slices"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovn"
+)
+
+// refusal holds what the bridge does with an empty VIP against its logical
+// flow. Releases differ too much on the row alone. Clients of a VIP that fails
+// to reject hang, which is an error; a lost event is a warning.
+func (j *judge) refusal(pr probe, empty judgement) judgement {
+	asked := empty.handling
+	switch {
+	case pr.Undefined != "", pr.LB.Template && pr.Value != "", len(pr.Listed) > 0:
+		// northd sees backends, and ovn-controller finds none.
+	case pr.LB.Reject:
+		asked = ovn.Rejects
+	case pr.LB.Event && pr.Value == "" && !pr.LB.Template && pr.protocol != 0:
+		asked = ovn.RaisesEvent
+	}
+	if asked == empty.handling || pr.Intent.InheritsAll {
+		return empty
+	}
+	flows, known := j.LogicalFlows(pr.Datapath, pr.ID)
+	if len(flows) == 0 || flows[0].Handling != asked {
+		empty.undecided = !known
+		return empty
+	}
+	r := found(analysis.FlowMissing, empty.flow, "it has no backends, and new connections should be %s; instead: %s", asked.Text(), empty.handling.Text())
+	if empty.handling == ovn.Drops {
+		r.kind = analysis.Dropped
+	}
+	if own := pr.Datapath.Installed.Naming(pr.ID); asked == ovn.Rejects && j.walk.End == openflow.Left && !j.walk.Packet.Tracked() && own != nil && own != empty.flow {
+		r.kind = ConntrackMissing
+		j.noteBypass(pr, &r)
+	}
+	if asked != ovn.Rejects {
+		r.severity = analysis.Warning
+	}
+	r.vip = pr.VIP
+	if cause := j.cause(pr.Datapath, r); cause.layer != analysis.OpenFlow || cause.undecided || slices.ContainsFunc(flows, func(l *ovn.LogicalFlow) bool { return l.Unknown != "" }) {
+		empty.undecided = cause.undecided
+		return empty // the bridge is true to the database
+	}
+	return r
+}

@@ -1,0 +1,64 @@
+package vip
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/plaintext"
+)
+
+// translated returns the first packet as a bucket hands it on.
+func (j *judge) translated(bucket *openflow.CT) openflow.Packet {
+	packet := j.walk.Packet
+	packet.Translate(bucket)
+	return packet
+}
+
+// hairpin requires that a backend which is sent to itself has its source
+// translated too; without that it would drop a packet from its own address.
+func (j *judge) hairpin(pr probe, g *openflow.Group) judgement {
+	// A VIP without a port is asked again with its row's protocol, which is
+	// the only one that old releases make hairpin flows for.
+	if pr.protocol == 0 || pr.PreHairpin == 0 || pr.NATHairpin == 0 {
+		return judgement{}
+	}
+	route := pr.Between(pr.PreHairpin, pr.NATHairpin)
+	route.UntilSourceNAT = true
+	var lost []netip.AddrPort
+	var bare uint8
+	uncertain := true
+	for _, bucket := range g.Buckets {
+		ct, _ := bucket.DNAT()
+		r := j.throughTies(pr, func(pr probe) judgement {
+			packet := j.translated(ct)
+			packet.SetSource(ct.To.Addr())
+			route.Way = pr.way
+			j.aside.Run(j.Bridge, route, &packet)
+			switch j.aside.End {
+			case openflow.Translated:
+				return judgement{}
+			case openflow.Uninterpreted, openflow.Looped:
+				return unreadable(&j.aside)
+			}
+			return judgement{kind: HairpinMissing, message: "a backend cannot reach itself"}
+		}, &j.aside)
+		if r.kind == analysis.Unverified {
+			return r
+		} else if r.failed() {
+			lost = append(lost, ct.To)
+			uncertain = uncertain && j.Coverage.MayLackAny(j.aside.Steps)
+			if f := j.aside.Winner(pr.PreHairpin); f == nil || f.Priority == 0 {
+				bare = pr.PreHairpin
+			}
+		}
+	}
+	if len(lost) == 0 {
+		return judgement{}
+	}
+	r := found(HairpinMissing, nil, "a backend cannot reach itself through the VIP: %s", plaintext.List(endpoint.Strings(slices.Compact(endpoint.Sorted(lost))), 3))
+	r.uncertain, r.bare = uncertain, bare
+	return r
+}

@@ -1,0 +1,172 @@
+package vip
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovn"
+)
+
+// A judgement is of one VIP on one datapath. Without a kind, there is
+// nothing to report.
+type judgement struct {
+	kind      analysis.Kind
+	message   string
+	balanced  bool // verified, and healthy
+	handling  ovn.Handling
+	transient bool
+	undecided bool
+	note      string
+
+	vip        *expect.VIP
+	want, have []netip.AddrPort
+	flow       *openflow.Flow
+	// remedy is set where the northbound database is to blame.
+	remedy string
+	// lostAffinity is the backend whose session affinity fails.
+	lostAffinity netip.AddrPort
+	// uncertain is set if a flow that a cut took from the dump could explain it.
+	uncertain bool
+	// severity, if set, replaces the kind's.
+	severity analysis.Severity
+	// bypass are the flows that may have kept the packet out of conntrack.
+	bypass []*openflow.Flow
+	// bare is a stage in which the packet met no flow but the default.
+	bare uint8
+	// won is set if the bridge follows this one of several load balancers.
+	won bool
+}
+
+// isFault reports whether the bridge does not do what was asked.
+func (r judgement) isFault() bool {
+	return r.kind != "" && r.kind != analysis.Unverified && r.kind != analysis.NoBackends
+}
+
+// failed reports whether that is an error.
+func (r judgement) failed() bool { return r.isFault() && r.severity != analysis.Warning }
+
+func found(kind analysis.Kind, flow *openflow.Flow, format string, args ...any) judgement {
+	return judgement{kind: kind, flow: flow, message: fmt.Sprintf(format, args...)}
+}
+
+// A judge evaluates VIPs. Each goroutine has its own.
+type judge struct {
+	*analysis.Pass
+	// walk is the first packet's. aside is for every further question.
+	walk, aside openflow.Walk
+	backends    []netip.AddrPort
+}
+
+// decide judges one VIP. When load balancers overlap, ovn-controller may have
+// installed any of them, so the VIP is right if it is right for one. Only a
+// check of the owner of another gets an error.
+func (j *judge) decide(dp *expect.Datapath, vips []*expect.VIP) judgement {
+	if len(vips) == 1 {
+		return j.decideClaim(dp, vips[0], false)
+	}
+	var passed, failed []judgement
+	for _, v := range vips {
+		switch r := j.decideClaim(dp, v, true); {
+		case v.Refused():
+		case r.failed():
+			failed = append(failed, r)
+		default:
+			passed = append(passed, r)
+		}
+	}
+	asked := func(r judgement) bool { return j.Target.Has(r.vip) }
+	if len(passed) == 0 {
+		if len(failed) == 0 {
+			return judgement{}
+		}
+		return failed[max(0, slices.IndexFunc(failed, asked))]
+	}
+	right, lost := slices.IndexFunc(passed, asked), slices.IndexFunc(failed, asked)
+	r := passed[max(0, right)]
+	if len(failed) == 0 || !r.balanced && r.kind != analysis.NoBackends {
+		return r
+	}
+	r.won = true
+	if right >= 0 || lost < 0 {
+		return r
+	}
+	taken := found(analysis.DuplicateVIP, failed[lost].flow, "its VIP is taken by %s, which has it too", r.vip.Owner())
+	taken.severity, taken.remedy = analysis.Error, analysis.RemedyDuplicate
+	taken.vip, taken.want, taken.have = failed[lost].vip, failed[lost].want, r.want
+	return taken
+}
+
+func (j *judge) decideClaim(dp *expect.Datapath, v *expect.VIP, overlaps bool) (r judgement) {
+	switch {
+	case v.Refused(): // the config check reports it
+	case j.Bridge == nil:
+		r = j.betweenDatabases(dp, v)
+	default:
+		r = j.qualify(dp, v, j.onBridge(dp, v, overlaps))
+	}
+	r.vip = v
+	return r
+}
+
+func (j *judge) onBridge(dp *expect.Datapath, v *expect.VIP, overlaps bool) judgement {
+	want := j.Group(dp, v)
+	r := j.allWays(dp, v, want, overlaps)
+	if r.failed() && len(v.Unmonitored) > 0 {
+		// Releases differ on unmonitored backends; the logical flow tells.
+		switch flows, known := j.LogicalFlows(dp, v.ID); {
+		case slices.ContainsFunc(flows, func(l *ovn.LogicalFlow) bool { return slices.Equal(l.Backends, v.WithUnmonitored()) }):
+			want.Backends = v.WithUnmonitored()
+			r = j.allWays(dp, v, want, overlaps)
+		case !known && slices.Equal(r.have, v.WithUnmonitored()):
+			r = needsLogicalFlow("backends that have no health monitor")
+		}
+	}
+	if r.want == nil {
+		r.want = want.Backends
+	}
+	return r
+}
+
+func needsLogicalFlow(subject string) judgement {
+	r := found(analysis.Unverified, nil, "OVN's releases differ on %s, and the logical flow that would tell was not read", subject)
+	r.undecided = true
+	return r
+}
+
+// qualify withdraws an error that the evidence or the configuration does not support.
+func (j *judge) qualify(dp *expect.Datapath, v *expect.VIP, r judgement) judgement {
+	switch {
+	case v.LB.Distributed && !j.Coverage.AllLogicalFlows && len(j.Logical().Deciding[v.ID]) == 0:
+		return needsLogicalFlow("the option distributed")
+	case v.Distributed && j.Chassis == "":
+		return found(analysis.Unverified, nil, "its backends depend on the node, and nothing names the chassis")
+	case dp.StandbyFor(v) && (r.uncertain || r.kind != analysis.Punted):
+		return judgement{} // a standby needs no flow, but a stale reject harms it too
+	case r.uncertain:
+		r.kind, r.message = analysis.Unverified, "the dump may be cut where its flows belong; as far as it goes, "+r.message
+	case v.LB.PreferLocal && r.failed() && r.kind != analysis.Punted:
+		return found(analysis.Unverified, r.flow, "the load balancer has the option prefer_local_backend, whose flows ovnverify cannot verify")
+	case !r.failed():
+	case v.Tolerated:
+		if flows, _ := j.LogicalFlows(dp, v.ID); !slices.ContainsFunc(flows, func(l *ovn.LogicalFlow) bool { return v.Permits(dp, l) }) {
+			return invalid(v)
+		}
+	case dp.PartlyActive() && !v.Distributed && r.kind != analysis.Punted:
+		if flows, known := j.LogicalFlows(dp, v.ID); !known {
+			return needsLogicalFlow("which gateway port serves a VIP")
+		} else if len(flows) == 0 {
+			return judgement{}
+		}
+	}
+	return r
+}
+
+func invalid(v *expect.VIP) judgement {
+	r := judgement{kind: analysis.InvalidVIP, message: analysis.Refused(v)}
+	r.remedy = analysis.RemedyEntry(v)
+	return r
+}

@@ -1,0 +1,244 @@
+package vip
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovn"
+)
+
+func (j *judge) firstPacket(pr probe) judgement {
+	j.send(pr)
+	var r judgement
+	switch w := &j.walk; {
+	case w.End == openflow.Uninterpreted || w.End == openflow.Looped:
+		return unreadable(w)
+	case j.borrowsPortless(pr):
+		r = unserved(pr, ovn.HasNoFlow, found(analysis.FlowMissing, nil, "no flow balances it, so the VIP without a port takes its connections"))
+	case j.rewritesStatelessly(pr):
+		r = j.statelessNAT(pr)
+	case w.End == openflow.Grouped:
+		r = j.balanced(pr)
+	case w.End == openflow.Punted:
+		punt := ovn.DecodePunt(w.Controller)
+		r = found(analysis.Punted, w.Last.Flow, "new connections are sent to the controller, %s", punt.Effect)
+		if punt.Handling == ovn.RaisesEvent && pr.shadowedByEvent() {
+			r.remedy = "The same address without a port has no backends, and its event outranks this VIP. Give it backends, or remove it."
+		}
+		r = unserved(pr, punt.Handling, r)
+	case w.End == openflow.Dropped:
+		r = unserved(pr, ovn.Drops, found(analysis.Dropped, w.Last.Flow, "a flow drops new connections"))
+	case w.End == openflow.Missed:
+		r = found(analysis.FlowMissing, nil, "no flow of table %d (%s) matches, so new connections are dropped", w.Last.Table, pr.Names[w.Last.Table])
+		r = unserved(pr, ovn.HasNoFlow, r)
+	default:
+		r = j.unbalanced(pr)
+	}
+	if r.kind == analysis.NoBackends {
+		r = j.refusal(pr, r)
+	}
+	if r.kind != "" && r.kind != analysis.Unverified && r.handling != ovn.Rejects && r.handling != ovn.RaisesEvent {
+		r.uncertain = r.uncertain || j.cutCouldExplain(pr, r)
+	}
+	return r
+}
+
+func unreadable(w *openflow.Walk) judgement {
+	return judgement{kind: analysis.Unverified, flow: w.Last.Flow, message: analysis.Unreadable(w)}
+}
+
+// unserved returns fault, unless the VIP is meant to have no backends.
+func unserved(pr probe, handling ovn.Handling, fault judgement) judgement {
+	if len(pr.group.Backends) > 0 {
+		return fault
+	}
+	why := "no backends"
+	if pr.Undefined != "" {
+		why = fmt.Sprintf("the template variable %s has no value here", pr.Undefined)
+	} else if len(pr.Listed) > 0 {
+		why = "no backend is on this node"
+	} else if pr.Distributed && !pr.HealthChecked && len(pr.LeftOut) > 0 {
+		why = "no backend has a port mapping"
+	} else if len(pr.LeftOut) > 0 {
+		why = "no backend passes its health check"
+	}
+	r := found(analysis.NoBackends, fault.flow, "%s: %s", why, handling.Text())
+	r.handling = handling
+	return r
+}
+
+// borrowsPortless reports whether the packet fell through to the flow of a VIP
+// that has the same address and no port.
+func (j *judge) borrowsPortless(pr probe) bool {
+	last := j.walk.Last.Flow
+	if pr.ID.Protocol == 0 || last == nil || last.Table != pr.Balancer || !pr.Serves(pr.ID.Portless()) {
+		return false
+	}
+	key, ok := ovn.VIPOf(last)
+	return ok && key == pr.ID.Portless() && pr.Datapath.Installed.Naming(pr.ID) == nil
+}
+
+// shadowedByEvent reports whether OVN is meant to raise an event for the VIP's whole address.
+func (pr probe) shadowedByEvent() bool {
+	return slices.ContainsFunc(pr.Claims(pr.ID.Portless()), func(v *expect.VIP) bool {
+		return v.Value == "" && v.LB.Event && !v.LB.Reject && v.Protocol() == pr.VIP.Protocol()
+	})
+}
+
+// unbalanced explains a packet that left the balancing stage as it came.
+func (j *judge) unbalanced(pr probe) judgement {
+	missing := found(analysis.FlowMissing, nil, "no flow balances it, so new connections go on addressed to the VIP")
+	if last := j.walk.Last.Flow; last != nil && last.Priority > 0 {
+		missing.flow = last
+		return unserved(pr, ovn.PassesOn, missing)
+	}
+	if len(pr.group.Backends) == 0 || j.walk.Packet.Tracked() || pr.Tracker == 0 {
+		return unserved(pr, ovn.HasNoFlow, missing)
+	}
+	j.sendTracked(pr)
+	if pr.Intent.InheritsAll {
+		return j.inherited(pr, missing)
+	}
+	if j.aside.End != openflow.Grouped {
+		return missing
+	}
+	r := found(ConntrackMissing, j.aside.Last.Flow, "its flow is installed, but packets reach it untracked and pass it by")
+	j.noteBypass(pr, &r)
+	return r
+}
+
+// sendTracked takes an untracked packet on, aside, as if it had been through conntrack.
+func (j *judge) sendTracked(pr probe) {
+	packet := j.walk.Packet
+	packet.Track()
+	if pr.Router {
+		ovn.SaveVIPInRegisters(&packet, pr.Addr)
+	}
+	j.aside.Run(j.Bridge, pr.Between(pr.Tracker+1, pr.Balancer), &packet)
+}
+
+// noteBypass records the flows that chose whether the packet was tracked.
+func (j *judge) noteBypass(pr probe, r *judgement) {
+	if pr.Router {
+		return
+	}
+	for _, table := range []uint8{pr.PreACL, pr.PreLB} {
+		if f := j.walk.Winner(table); f != nil && f.Priority > 0 {
+			r.bypass = append(r.bypass, f)
+		} else if table == pr.PreLB {
+			r.bare = table
+		}
+	}
+}
+
+// inherited judges a switch whose packets northd does not track, because it
+// has only its routers' VIPs. The router serves them, but the bridge must
+// still have the flow that northd made for the switch.
+func (j *judge) inherited(pr probe, r judgement) judgement {
+	switch w := &j.aside; w.End {
+	case openflow.Grouped:
+		var group *openflow.Group
+		group, r = j.installedGroup(w)
+		if group != nil {
+			r = j.compareGroup(pr, w, group)
+			r.balanced, r.have = r.kind == "", ovn.BackendsOf(nil, group)
+		}
+	case openflow.Punted:
+		r = found(analysis.Punted, nil, "its flow sends new connections to the controller, %s", ovn.DecodePunt(w.Controller).Effect)
+	case openflow.Dropped:
+		r = found(analysis.Dropped, nil, "its flow drops new connections")
+	case openflow.Uninterpreted, openflow.Looped:
+		return unreadable(w)
+	}
+	if !r.failed() {
+		return r
+	}
+	if f := j.aside.Last.Flow; f != nil && f.Priority > 0 {
+		r.flow = f
+	}
+	flows, known := j.LogicalFlows(pr.Datapath, pr.ID)
+	if known && !slices.ContainsFunc(flows, func(l *ovn.LogicalFlow) bool { return pr.VIP.Permits(pr.Datapath, l) }) {
+		return judgement{} // no packet minds that northd lost a flow which it never uses
+	} else if !known {
+		return needsLogicalFlow("which flows a switch inherits")
+	}
+	return r
+}
+
+// balanced checks a packet that reached a group, in the order of its way.
+func (j *judge) balanced(pr probe) judgement {
+	group, r := j.installedGroup(&j.walk)
+	if group == nil {
+		return r
+	}
+	if ct := j.walk.LastCT; len(pr.group.Backends) > 0 && (ct == nil || ct.NAT == openflow.NoNAT || !ct.Zone.SameBits(pr.Zone)) {
+		r = found(ConntrackMissing, nil, "a connection's first packet is balanced, but the rest are lost: no conntrack lookup with NAT in its zone comes first")
+		j.noteBypass(pr, &r)
+		if pr.Intent.InheritsAll {
+			r.remedy = analysis.RemedyInherited
+		}
+	} else {
+		r = j.compareGroup(pr, &j.walk, group)
+	}
+	if r.kind == "" {
+		r = j.further(pr, group, r)
+	}
+	r.balanced = r.kind == ""
+	if r.flow == nil {
+		r.flow = j.walk.Last.Flow
+	}
+	if !r.balanced && r.have == nil {
+		r.have = ovn.BackendsOf(nil, group)
+	}
+	return r
+}
+
+// further checks what else a rightly balanced VIP needs.
+func (j *judge) further(pr probe, g *openflow.Group, healthy judgement) judgement {
+	if pr.LB.Affinity && !pr.overlaps {
+		if r := j.affinity(pr, g); r.kind != "" {
+			return r
+		}
+	}
+	// Releases that tolerate a malformed list make no hairpin flows for it.
+	if !pr.Router && pr.Problem == "" {
+		if r := j.hairpin(pr, g); r.kind != "" {
+			return r
+		}
+	}
+	return healthy
+}
+
+func (j *judge) installedGroup(w *openflow.Walk) (*openflow.Group, judgement) {
+	if group := j.Bridge.Groups[w.Group]; group != nil {
+		return group, judgement{}
+	}
+	// Open vSwitch never holds a flow whose group is absent.
+	r := found(analysis.Unverified, w.Last.Flow, "its flow uses a group that the evidence lacks: the group dump is missing, cut or from another moment, or the group is too large for ovs-ofctl")
+	r.transient = true
+	return nil, r
+}
+
+// cutCouldExplain reports whether a fault of the first packet may lie in the
+// dump alone. Most subroutines lie beyond a whole dump's last table, because
+// they are empty, so their absence counts only where it would show: when the
+// VIP's own flow is there, and the packet lacks what that flow matches on.
+func (j *judge) cutCouldExplain(pr probe, r judgement) bool {
+	inSubroutine := false
+	for _, step := range j.walk.Steps {
+		if j.Coverage.MayLack(step.Table) {
+			if pr.IsStage(step.Table) {
+				return true
+			}
+			inSubroutine = true
+		}
+	}
+	if !inSubroutine || r.kind == ConntrackMissing {
+		return false
+	}
+	own, winner := pr.Datapath.Installed.Naming(pr.ID), j.walk.Winner(pr.Balancer)
+	return own != nil && winner != nil && winner.Priority < own.Priority
+}

@@ -1,0 +1,112 @@
+package evidence
+
+import (
+	"slices"
+
+	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+	"github.com/ovnverify/ovnverify/ovnsb"
+)
+
+// An Extent is how much of the bridge's flows a dump has.
+type Extent uint8
+
+// The extents, from the least.
+const (
+	NoDump Extent = iota
+	// Gaps may be in any table.
+	Gaps
+	// OpenEnded is text with no sign of damage. ovs-ofctl prints table by table,
+	// and a cut between two lines leaves no trace, so a flow that is absent from
+	// the first or the last table, or beyond them, may only have been cut off.
+	OpenEnded
+	Whole
+)
+
+// Coverage is how complete the evidence is, and so where an absence is a fact.
+// Readers only note what they meet; checks ask here.
+type Coverage struct {
+	// Parts are those that were read at all.
+	Parts Needs
+	// AllLogicalFlows is set if none that bears on a VIP is absent; see also HasStage.
+	AllLogicalFlows bool
+	// Skewed says that a disagreement between the two databases proves nothing.
+	Skewed bool
+
+	Flows Extent
+	// FirstTable and LastTable are the ends of the dump, unless it has NoFlows.
+	FirstTable, LastTable uint8
+	NoFlows               bool
+	// Damage says what is known to be wrong with the dump.
+	Damage []string
+
+	// onlyVIPStages is set for the logical flows of a version 1 capture.
+	onlyVIPStages bool
+}
+
+// Coverage sums up what the readers noted.
+func (e *Evidence) Coverage() Coverage {
+	c := Coverage{Parts: e.Collected&^(Placement|Flows|LogicalFlows) | Intent, Skewed: e.Skewed}
+	if p := e.Placement; p != nil {
+		c.Parts, c.AllLogicalFlows = c.Parts|Placement, p.AllFlows
+		c.onlyVIPStages = !slices.ContainsFunc(p.Flows, func(l ovnsb.LogicalFlow) bool {
+			return l.Match != "1" && !slices.Contains(tables.VIPStages, l.Stage)
+		})
+	}
+	if c.AllLogicalFlows {
+		c.Parts |= LogicalFlows
+	}
+	if b := e.Bridge; b != nil {
+		first, last, ok := b.Span()
+		c.Parts, c.Flows, c.Damage = c.Parts|Flows, extentOf(b), b.Damage
+		c.FirstTable, c.LastTable, c.NoFlows = first, last, !ok
+	}
+	return c
+}
+
+func extentOf(b *openflow.Bridge) Extent {
+	switch {
+	case b.Garbled:
+		return Gaps
+	case b.Whole:
+		return Whole
+	}
+	return OpenEnded
+}
+
+// MayLack reports whether the dump may lack flows that the bridge has in a table.
+func (c *Coverage) MayLack(table uint8) bool {
+	return c.Flows < OpenEnded || c.Flows == OpenEnded && (c.NoFlows || table <= c.FirstTable || table >= c.LastTable)
+}
+
+// MayLackAny is MayLack for any table on a packet's way.
+func (c *Coverage) MayLackAny(steps []openflow.Step) bool {
+	return slices.ContainsFunc(steps, func(s openflow.Step) bool { return c.MayLack(s.Table) })
+}
+
+// MayLackAll is MayLack for each of these tables.
+func (c *Coverage) MayLackAll(first, last uint8) bool {
+	for table := first; table <= last; table++ {
+		if !c.MayLack(table) {
+			return false
+		}
+	}
+	return true
+}
+
+// MayLackBuckets reports whether a group's text may have been cut.
+func (*Coverage) MayLackBuckets(g *openflow.Group) bool { return g != nil && g.MaybeCut }
+
+// LacksMethod reports whether the dump's protocol leaves out how a group selects.
+func (*Coverage) LacksMethod(g *openflow.Group) bool { return g.MethodUnknown }
+
+// Headless reports whether the dump starts late: OVN always has flows in table 0.
+func (c *Coverage) Headless() bool { return c.Flows != Whole && (c.NoFlows || c.FirstTable > 0) }
+
+// Damaged reports whether the dump is known to lack something.
+func (c *Coverage) Damaged() bool { return c.Headless() || len(c.Damage) > 0 }
+
+// HasStage reports whether a logical flow that the evidence lacks in a stage does not exist.
+func (c *Coverage) HasStage(stage string) bool {
+	return c.AllLogicalFlows && !slices.Contains(tables.BulkStages, stage) && (!c.onlyVIPStages || slices.Contains(tables.VIPStages, stage))
+}

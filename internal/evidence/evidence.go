@@ -1,0 +1,110 @@
+// Package evidence has the one type for what was collected from a node, and
+// says how complete it is. Its subpackages live, exec and saved fill it.
+// It lies below everything that decides.
+package evidence
+
+import (
+	"slices"
+
+	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
+	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/ovnnb"
+	"github.com/ovnverify/ovnverify/ovnsb"
+)
+
+// Evidence is one sample of one node. Only Intent is never nil. Nothing
+// changes it once its source has returned it, so goroutines may share it.
+type Evidence struct {
+	// Northbound, Southbound and Local are the rows as they were read. They
+	// are absent where an importer built the values below by itself.
+	Northbound, Southbound *ovsdb.Snapshot
+	Local                  localdb.DB
+
+	Intent     *ovnnb.Intent
+	Placement  *ovnsb.Placement
+	Interfaces []ovnsb.Interface
+	Bridge     *openflow.Bridge
+
+	Chassis, BridgeName string
+	// Log has the lines of ovn-controller's log that tell of failures.
+	Log   []string
+	Notes []string
+
+	// Collected is what the source was asked for and could give.
+	Collected Needs
+	// Skewed says that one database may lack changes that the other reflects.
+	Skewed bool
+	// Settling is what further samples had shown when a capture was made.
+	Settling Settling
+}
+
+// Settling lets a capture, which has one sample, give the report that several gave.
+type Settling struct {
+	// Converging were still in flight.
+	Converging []FindingID `json:"converging,omitempty"`
+	// Unsettled had no time to be sampled again.
+	Unsettled []FindingID `json:"unsettled,omitempty"`
+}
+
+// A FindingID is what stays of a finding while load balancers are replaced
+// and its cause moves from layer to layer.
+type FindingID struct {
+	Protocol    string `json:"protocol,omitempty"`
+	VIP         string `json:"vip,omitempty"`
+	Datapath    string `json:"datapath,omitempty"`
+	DatapathKey uint64 `json:"datapath_key,omitempty"`
+	Key         string `json:"key,omitempty"`
+}
+
+// DecodeIntent fills Intent from its rows, unless that is done.
+func (e *Evidence) DecodeIntent() (err error) {
+	if e.Intent == nil {
+		e.Intent, err = ovnnb.Parse(e.Northbound.File())
+	}
+	return err
+}
+
+// Decode is a source's last step: it fills the values from the rows, and
+// resolves the chassis. named says that the user gave its name.
+func (e *Evidence) Decode(named bool) (err error) {
+	if err := e.DecodeIntent(); err != nil {
+		return err
+	}
+	if e.Southbound != nil {
+		e.Placement, err = ovnsb.Parse(e.Southbound.File())
+		if err != nil {
+			return err
+		}
+		e.Placement.AllFlows = e.Collected.Has(LogicalFlows)
+	}
+	e.Interfaces = e.Local.Interfaces(e.BridgeName)
+	e.Chassis, err = e.resolveChassis(named)
+	return err
+}
+
+// AllNotes returns the notes on e and on its databases.
+func (e *Evidence) AllNotes() []string {
+	notes := slices.Clone(e.Notes)
+	for _, s := range []*ovsdb.Snapshot{e.Northbound, e.Southbound, e.Local.Snapshot} {
+		if s != nil {
+			notes = append(notes, s.Notes...)
+		}
+	}
+	return notes
+}
+
+// Sealed carries Evidence through the public API without exposing it:
+// diff.Evidence is defined as this type, and inherits no methods.
+type Sealed struct{ evidence Evidence }
+
+// Seal hides e.
+func Seal(e *Evidence) *Sealed { return &Sealed{*e} }
+
+// Open returns a copy of what is inside, which is empty for nil.
+func (s *Sealed) Open() *Evidence {
+	if s == nil {
+		return &Evidence{}
+	}
+	return new(s.evidence)
+}

@@ -1,0 +1,59 @@
+package evidence
+
+import (
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+)
+
+// Needs is a set of the parts of evidence. Checks declare theirs, and sources
+// read the union and no more.
+type Needs uint16
+
+// The parts.
+const (
+	Intent       Needs = 1 << iota // the northbound load balancers
+	Placement                      // the southbound datapaths, ports and stages
+	Flows                          // the bridge's flows and groups
+	LogicalFlows                   // all that can bear on a VIP; see also FlowRequest
+)
+
+// Has reports whether n includes all of parts.
+func (n Needs) Has(parts Needs) bool { return n&parts == parts }
+
+// A Request says how much of a node to read.
+type Request struct {
+	Needs Needs
+	// Service, if set, lets a source leave out other load balancers and their flows.
+	Service string
+}
+
+// Northbound returns the queries for that database.
+func (r Request) Northbound() []ovsdb.Query { return tables.Northbound(r.Service) }
+
+// Southbound returns the queries for that database.
+func (r Request) Southbound() []ovsdb.Query {
+	queries := tables.Southbound()
+	if r.Needs.Has(LogicalFlows) {
+		queries = append(queries, tables.LogicalFlows()...)
+	}
+	return queries
+}
+
+// Local returns the queries for the node's own database.
+func (Request) Local() []ovsdb.Query { return tables.Local() }
+
+// A FlowRequest asks for logical flows after a sample was judged. They are
+// many, and a healthy node needs none.
+type FlowRequest struct {
+	All bool
+	// Balancers are northbound UUIDs.
+	Balancers []string
+}
+
+// Empty reports whether r asks for nothing.
+func (r FlowRequest) Empty() bool { return !r.All && len(r.Balancers) == 0 }
+
+// Add asks for more.
+func (r *FlowRequest) Add(more FlowRequest) {
+	r.All, r.Balancers = r.All || more.All, append(r.Balancers, more.Balancers...)
+}

@@ -1,0 +1,68 @@
+package expect
+
+import (
+	"cmp"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/ovnnb"
+)
+
+// A Subject is a VIP on a datapath, as diff.Subject describes it.
+type Subject struct {
+	Protocol         string
+	VIP              string
+	Datapath         string
+	DatapathKey      uint64
+	LoadBalancer     string
+	LoadBalancerUUID string
+	Service          string
+	OctaviaID        string
+}
+
+// Anywhere is s on any datapath.
+func (s Subject) Anywhere() Subject {
+	s.Datapath, s.DatapathKey = "", 0
+	return s
+}
+
+// A Target is what the user asked about. The zero value is the whole node.
+type Target struct {
+	// Service is "namespace/name", or an Octavia load balancer's id.
+	Service string
+	// Balancer is a name or a UUID.
+	Balancer string
+	// VIP with the port 0 is every port of its address.
+	VIP netip.AddrPort
+}
+
+// Narrows reports whether t is less than the whole node.
+func (t Target) Narrows() bool { return t != Target{} }
+
+// HasBalancer reports whether a load balancer's owner is asked about.
+func (t Target) HasBalancer(lb *ovnnb.LoadBalancer) bool {
+	return (t.Service == "" || t.Service == lb.Service || t.Service == lb.OctaviaID) &&
+		(t.Balancer == "" || t.Balancer == lb.Name || t.Balancer == lb.UUID)
+}
+
+// HasAddr reports whether an address is asked about, whoever owns it.
+func (t Target) HasAddr(addr netip.AddrPort) bool {
+	return !t.VIP.IsValid() || t.VIP.Addr() == addr.Addr() && (t.VIP.Port() == 0 || t.VIP.Port() == addr.Port())
+}
+
+// Has reports whether a VIP is asked about.
+func (t Target) Has(v *VIP) bool { return t.HasBalancer(v.LB) && t.HasAddr(v.Addr) }
+
+// String words t for a message.
+func (t Target) String() string {
+	var parts []string
+	if owner := cmp.Or(t.Service, t.Balancer); owner != "" {
+		parts = append(parts, strconv.Quote(owner))
+	}
+	if t.VIP.IsValid() {
+		parts = append(parts, "the VIP "+endpoint.Format(t.VIP))
+	}
+	return strings.Join(parts, " with ")
+}

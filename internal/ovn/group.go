@@ -1,0 +1,68 @@
+package ovn
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/openflow"
+)
+
+// Bits of ct_mark.
+const (
+	MarkNatted    = 0x2
+	MarkSkipSNAT  = 0x4
+	MarkForceSNAT = 0x8
+)
+
+// BackendsOf appends a group's backends to room, in order.
+func BackendsOf(room []netip.AddrPort, g *openflow.Group) []netip.AddrPort {
+	for _, b := range g.Buckets {
+		if ct, ok := b.DNAT(); ok {
+			room = append(room, ct.To)
+		}
+	}
+	slices.SortFunc(room, netip.AddrPort.Compare)
+	return room
+}
+
+// MarksOf takes ct_label for ct_mark, as OVN does while any chassis is old.
+func MarksOf(ct *openflow.CT) (marks uint32) {
+	for _, action := range ct.Exec {
+		if set, ok := action.(*openflow.SetField); ok && (set.Field == openflow.CTMark || set.Field == openflow.CTLabel) {
+			marks |= uint32(set.Value.Lo)
+		}
+	}
+	return marks & (MarkNatted | MarkSkipSNAT | MarkForceSNAT)
+}
+
+// SNATFlags returns the flags that a router's flow set in reg10, as marks.
+func SNATFlags(p *openflow.Packet) (marks uint32) {
+	const forceBit, skipBit = 3, 9
+	flags, _ := p.Get(openflow.Regs[10].All())
+	return uint32(flags.Lo>>forceBit&1*MarkForceSNAT | flags.Lo>>skipBit&1*MarkSkipSNAT)
+}
+
+// HashFields spells selection fields as a group does, in order.
+func HashFields(fields []string, protocol string) []string {
+	if len(fields) == 0 {
+		return nil
+	}
+	spelled := make([]string, len(fields))
+	for i, field := range fields {
+		spelled[i] = strings.Replace(field, "tp_", protocol+"_", 1)
+	}
+	slices.Sort(spelled)
+	return spelled
+}
+
+// MethodText words a selection method.
+func MethodText(method string, fields []string) string {
+	switch {
+	case method == "":
+		return "the default method"
+	case len(fields) > 0:
+		return method + "(" + strings.Join(fields, ",") + ")"
+	}
+	return method
+}
