@@ -13,6 +13,7 @@ import (
 
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/check"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 )
 
@@ -38,16 +39,6 @@ var (
 type series struct {
 	kind     diff.Kind
 	severity diff.Severity
-}
-
-// usual are exported even at zero, so that a rule can tell none from no data.
-var usual = map[diff.Severity][]diff.Kind{
-	diff.Error: {
-		diff.Punted, diff.Dropped, diff.FlowMissing, diff.ConntrackMissing, diff.BackendsDiffer,
-		diff.GroupDiffers, diff.HairpinMissing, diff.StaleVIP, diff.DatapathMissing, diff.InvalidVIP, diff.DuplicateVIP,
-	},
-	diff.Warning: {diff.InvalidVIP, diff.DuplicateVIP, diff.Unattached, diff.SuspectConfig, diff.OrphanGroup, diff.Converging, diff.Unverified},
-	diff.Info:    {diff.NoBackends},
 }
 
 // An Exporter is safe for concurrent use. The zero value has seen no check.
@@ -119,10 +110,11 @@ func (e *Exporter) Collect(out chan<- prometheus.Metric) {
 		// Known errors stay, so that their alerts do. The zeros go: they would claim health.
 		counts[series{diff.Unverified, diff.Warning}] = 1
 	}
-	for severity, kinds := range usual {
-		for _, kind := range kinds {
+	// Every kind is exported even at zero, so that a rule can tell none from no data.
+	for _, row := range check.Kinds {
+		for _, severity := range row.Severities {
 			if ran {
-				counts[series{kind, severity}] = 0
+				counts[series{diff.Kind(row.Kind), diff.Severity(severity)}] = 0
 			}
 		}
 	}

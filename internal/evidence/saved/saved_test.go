@@ -124,7 +124,10 @@ func TestChoose(t *testing.T) {
 	_, err = load(t, merged(cluster, files{"b/nb": ""}), "id-b")
 	require.ErrorContains(t, err, "no northbound database", "another zone's does not stand in")
 
-	e, err := load(t, node("", "id-a", "worker"), "renamed")
+	one := node("", "id-a", "worker")
+	_, err = load(t, one, "renamed")
+	require.ErrorIs(t, err, errs.ErrNoMatch)
+	e, err := load(t, merged(one, files{"sb": ""}), "renamed")
 	require.NoError(t, err)
 	assert.Equal(t, "renamed", e.Chassis)
 }
