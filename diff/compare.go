@@ -1,11 +1,14 @@
 package diff
 
 import (
+	"time"
+
 	"github.com/ovnverify/ovnverify/internal/check"
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/check/vip"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/version"
 )
 
 // Compare judges one sample. It fails only if there is no Intent, or if the
@@ -30,6 +33,8 @@ func (in *Input) run(target expect.Target) (*check.Outcome, error) {
 func newReport(o *check.Outcome, listHealthy bool) *Report {
 	r := &Report{
 		Version: reportVersion, Chassis: o.Pass.Chassis, Summary: Summary{VIPs: o.VIPs, Datapaths: o.Datapaths},
+		Host: o.Pass.Host(), Time: reportTime(o.Pass.Time), Platform: o.Pass.Platform(),
+		Versions: Versions{OVNVerify: version.String(), OVN: o.Pass.OVNVersion(), OVS: o.Pass.OVSVersion()},
 		Findings: make([]Finding, len(o.Findings)), Notes: o.Notes,
 		narrowed: o.Pass.Target.Narrows(), wants: o.Wants,
 	}
@@ -43,6 +48,14 @@ func newReport(o *check.Outcome, listHealthy bool) *Report {
 	}
 	r.conclude()
 	return r
+}
+
+// reportTime drops a date that JSON cannot hold, which only a damaged file has.
+func reportTime(t time.Time) time.Time {
+	if t.UTC().Year() > 9999 {
+		return time.Time{}
+	}
+	return t.UTC().Truncate(time.Second)
 }
 
 func newFinding(f analysis.Finding) Finding {

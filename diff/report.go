@@ -3,6 +3,7 @@ package diff
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/ovnverify/ovnverify/internal/evidence"
 )
@@ -24,6 +25,16 @@ type Report struct {
 	Version int     `json:"version"`
 	Verdict Verdict `json:"verdict"`
 	Chassis string  `json:"chassis"`
+	// Host is the node's own name, where it is known; a chassis is often a UUID.
+	Host string `json:"host,omitempty"`
+	// Time is when the node was read. For saved files other than a capture, it
+	// is when their databases last changed. It is zero if nothing says.
+	Time     time.Time `json:"time,omitzero"`
+	Versions Versions  `json:"versions"`
+	// Platform is "ovn-kubernetes", "kube-ovn" or "openstack", where the load balancers tell.
+	Platform string `json:"platform,omitempty"`
+	// Via is the pod, as "namespace/name", through which the node was read, if any.
+	Via     string  `json:"via,omitempty"`
 	Summary Summary `json:"summary"`
 	// Findings are sorted by severity, then by VIP and datapath.
 	Findings []Finding `json:"findings"`
@@ -34,6 +45,13 @@ type Report struct {
 
 	narrowed bool
 	wants    evidence.FlowRequest
+}
+
+// Versions are those of the programs behind a report, where they are known.
+type Versions struct {
+	OVNVerify string `json:"ovnverify"`
+	OVN       string `json:"ovn,omitempty"`
+	OVS       string `json:"ovs,omitempty"`
 }
 
 // A Summary counts VIPs, each once however many datapaths serve it.

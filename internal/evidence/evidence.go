@@ -5,6 +5,7 @@ package evidence
 
 import (
 	"slices"
+	"time"
 
 	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
 	"github.com/ovnverify/ovnverify/internal/openflow"
@@ -27,6 +28,8 @@ type Evidence struct {
 	Bridge     *openflow.Bridge
 
 	Chassis, BridgeName string
+	// Time is when the node was read or, for files that do not say, when their databases last changed.
+	Time time.Time
 	// Log has the lines of ovn-controller's log that tell of failures.
 	Log   []string
 	Notes []string

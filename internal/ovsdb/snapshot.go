@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 )
 
 // A Query asks for rows. Tables and columns that a database lacks are left
@@ -52,6 +53,17 @@ type Snapshot struct {
 // changing, so that other may reflect transactions that s lacks.
 func (s *Snapshot) TornBefore(other *Snapshot) bool {
 	return s.torn && (other.changed == 0 || s.changed <= other.changed)
+}
+
+// LastChange returns the time of the latest transaction in the files that some
+// snapshots came from. It passes over nil, and is zero if no file says.
+func LastChange(snapshots ...*Snapshot) (latest time.Time) {
+	for _, s := range snapshots {
+		if s != nil && s.changed > 0 && time.UnixMilli(s.changed).After(latest) {
+			latest = time.UnixMilli(s.changed)
+		}
+	}
+	return latest
 }
 
 type table struct {

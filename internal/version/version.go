@@ -1,13 +1,18 @@
 // Package version says which ovnverify this is.
 package version
 
-import "runtime/debug"
+import (
+	"runtime/debug"
+	"sync"
+)
 
 // stamped is set by the linker in a release build.
 var stamped string
 
 // String returns the release, the module's version, or "devel".
-func String() string {
+func String() string { return find() }
+
+var find = sync.OnceValue(func() string {
 	if stamped != "" {
 		return stamped
 	}
@@ -19,4 +24,4 @@ func String() string {
 		}
 	}
 	return "devel"
-}
+})

@@ -38,5 +38,6 @@ func TestDemoIsWhatARealNodeGives(t *testing.T) {
 	embedded, err := demo.Check(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, diff.Broken, embedded.Verdict)
+	live.Time, live.Versions = embedded.Time, embedded.Versions
 	assert.Equal(t, live.String(), embedded.String())
 }

@@ -57,7 +57,7 @@ func (l *Live) Read(ctx context.Context, request evidence.Request) (*evidence.Ev
 		}
 	}
 	readers, ctx := errgroup.WithContext(ctx)
-	e := &evidence.Evidence{Chassis: l.Chassis, Collected: request.Needs}
+	e := &evidence.Evidence{Chassis: l.Chassis, Collected: request.Needs, Time: time.Now()}
 	// Either of these two can be done without.
 	var noLocal, noSouthbound error
 	local := sync.OnceValues(func() (localdb.DB, error) {

@@ -21,6 +21,9 @@ const DefaultBridge = "br-int"
 type DB struct {
 	// Snapshot is nil if the settings came from text.
 	Snapshot *ovsdb.Snapshot
+	// Version is that of Open vSwitch, if it was recorded.
+	Version string
+
 	settings map[string]string
 }
 
@@ -28,13 +31,14 @@ type DB struct {
 func New(s *ovsdb.Snapshot) DB {
 	db := DB{Snapshot: s}
 	for _, row := range s.Rows("Open_vSwitch") {
-		db.settings = maps.Collect(row.Pairs("external_ids"))
+		db.settings, db.Version = maps.Collect(row.Pairs("external_ids")), row.String("ovs_version")
 	}
 	return db
 }
 
 var (
 	listing = regexp.MustCompile(`(?m)^external_ids\s*: \{.*\bsystem-id=`)
+	version = regexp.MustCompile(`^ovs_version\s*: "([^"]*)"`)
 	setting = regexp.MustCompile(`([\w-]+)=("[^"]*"|[^,}]*)`)
 )
 
@@ -46,13 +50,17 @@ func SniffListing(head []byte) bool {
 // ParseListing reads the output of "ovs-vsctl list Open_vSwitch".
 func ParseListing(r io.Reader) (DB, error) {
 	db := DB{settings: map[string]string{}}
-	return db, savedtext.EachText(r, func(line string) {
+	err := savedtext.EachText(r, func(line string) {
+		if found := version.FindStringSubmatch(line); found != nil {
+			db.Version = found[1]
+		}
 		if listing.MatchString(line) {
 			for _, pair := range setting.FindAllStringSubmatch(line, -1) {
 				db.settings[pair[1]] = strings.Trim(pair[2], `"`)
 			}
 		}
 	})
+	return db, err
 }
 
 // Chassis returns the name that ovn-controller registers.

@@ -68,7 +68,7 @@ func readManifest(r io.Reader) (*manifest, error) {
 // members that are as they were written.
 func (m *manifest) restore(e *evidence.Evidence, s selection) {
 	e.Notes, e.Settling, e.Log = append(e.Notes, m.Notes...), m.Settling, append(e.Log, m.Log...)
-	e.Skewed = e.Skewed || m.Skewed
+	e.Skewed, e.Time = e.Skewed || m.Skewed, m.Created
 	if e.Bridge == nil {
 		return
 	}
@@ -146,7 +146,7 @@ func captureFiles(e *evidence.Evidence) (files []capturedFile, err error) {
 func newManifest(e *evidence.Evidence, files []capturedFile) *manifest {
 	m := &manifest{
 		Format: captureFormat, Version: captureVersion, Writer: "ovnverify " + version.String(),
-		Created: time.Now().UTC().Truncate(time.Second), Chassis: e.Chassis, Bridge: e.BridgeName,
+		Created: e.Time.UTC().Truncate(time.Second), Chassis: e.Chassis, Bridge: e.BridgeName,
 		SHA256: map[string]string{}, Notes: e.AllNotes(), Settling: e.Settling, Log: e.Log, Skewed: e.Skewed,
 	}
 	for _, f := range files {

@@ -42,6 +42,7 @@ func (n *Node) Load(ctx context.Context, bridge string, request evidence.Request
 	}
 	// A bridge is compared with the northbound database, so only that one's end matters then.
 	e.Skewed = e.Southbound != nil && (e.Northbound.TornBefore(e.Southbound) || e.Bridge == nil && e.Southbound.TornBefore(e.Northbound))
+	e.Time = ovsdb.LastChange(e.Northbound, e.Southbound, e.Local.Snapshot)
 	for _, m := range n.own.logs {
 		e.Log = append(e.Log, m.log...)
 	}

@@ -173,7 +173,7 @@ func TestCaptureReplaysWhatWasInFlight(t *testing.T) {
 	report, err := ovnverify.Capture(t.Context(), start(t, ovntest.Config{}).alwaysBehind(), &capture)
 	require.NoError(t, err)
 	require.Equal(t, diff.Converging, report.Findings[0].Kind)
-	assert.Equal(t, report, files{"c": capture.String()}.check(t))
+	assert.Equal(t, timeless(report), files{"c": capture.String()}.check(t))
 }
 
 // cutEverywhere cuts each dump of a healthy node at many points from either
@@ -293,7 +293,7 @@ func TestCutDatabaseBlamesNobody(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, diff.Unknown, report.Verdict, name)
 		assert.Contains(t, report.String(), "one file is cut off", name)
-		assert.Equal(t, report, files{"c": capture.String()}.check(t), name)
+		assert.Equal(t, timeless(report), files{"c": capture.String()}.check(t), name)
 	}
 }
 

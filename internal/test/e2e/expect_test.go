@@ -98,7 +98,7 @@ func TestImportersCanCallTheReadersThemselves(t *testing.T) {
 	require.NoError(t, err)
 	report, err = diff.Compare(in)
 	require.NoError(t, err)
-	assert.Equal(t, l.check(), report)
+	assert.Equal(t, l.check(), timeless(report))
 }
 
 func TestExplain(t *testing.T) {

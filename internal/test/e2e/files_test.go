@@ -82,7 +82,7 @@ func (f files) check(t *testing.T) *diff.Report {
 	t.Helper()
 	report, err := f.try(t)
 	require.NoError(t, err)
-	return report
+	return timeless(report)
 }
 
 // under returns f inside a folder.

@@ -104,7 +104,14 @@ func check(t *testing.T, config ovnverify.Config) *diff.Report {
 	t.Helper()
 	report, err := ovnverify.Check(t.Context(), config)
 	require.NoError(t, err)
-	return report
+	return timeless(report)
+}
+
+// timeless lets the reports of two moments be equal.
+func timeless(report *diff.Report) *diff.Report {
+	copied := *report
+	copied.Time = time.Time{}
+	return &copied
 }
 
 func (l lab) requireOK() *diff.Report {

@@ -152,7 +152,7 @@ func TestDatabaseThatDiesWhileAMismatchSettles(t *testing.T) {
 		assert.Equal(t, diff.Unknown, report.Verdict, name)
 		assert.Equal(t, []string{"unverified 172.30.0.1:80 GR_node1", "unverified 172.30.0.1:80 node1"}, warningsOf(report), name)
 		if name == "capture" {
-			assert.Equal(t, report, check(t, ovnverify.Config{From: []string{path}}))
+			assert.Equal(t, timeless(report), check(t, ovnverify.Config{From: []string{path}}))
 		}
 		l.Restart(ovntest.NorthboundDB)
 	}

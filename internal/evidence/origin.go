@@ -1,0 +1,56 @@
+package evidence
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/ovnnb"
+)
+
+// Host returns the name that people know the node by, or "".
+func (e *Evidence) Host() string {
+	if e.Placement != nil {
+		for _, c := range e.Placement.Chassis {
+			if c.Name == e.Chassis && c.Hostname != "" {
+				return c.Hostname
+			}
+		}
+	}
+	if e.Local.Chassis() == e.Chassis {
+		return e.Local.Hostname()
+	}
+	return ""
+}
+
+// OVNVersion returns the release of ovn-northd, or "". It records that before
+// the versions of its schema and actions, as in "23.03.1-20.27.0-70.6".
+func (e *Evidence) OVNVersion() string {
+	release, _, _ := strings.Cut(e.Intent.Options["northd_internal_version"], "-")
+	return release
+}
+
+// OVSVersion returns the release that Open vSwitch's start-up script recorded, or "".
+func (e *Evidence) OVSVersion() string { return e.Local.Version }
+
+// The platforms, by what they write into the northbound database.
+const (
+	OVNKubernetes = "ovn-kubernetes"
+	KubeOVN       = "kube-ovn"
+	OpenStack     = "openstack"
+)
+
+// Platform returns what manages the load balancers, or "".
+func (e *Evidence) Platform() string {
+	has := func(test func(*ovnnb.LoadBalancer) bool) bool {
+		return slices.ContainsFunc(e.Intent.LoadBalancers, test)
+	}
+	switch {
+	case has(func(lb *ovnnb.LoadBalancer) bool { return lb.Name == "cluster-tcp-loadbalancer" }):
+		return KubeOVN
+	case has(func(lb *ovnnb.LoadBalancer) bool { return lb.Service != "" && strings.HasPrefix(lb.Name, "Service_") }):
+		return OVNKubernetes
+	case has(func(lb *ovnnb.LoadBalancer) bool { return lb.OctaviaID != "" }):
+		return OpenStack
+	}
+	return ""
+}
