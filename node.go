@@ -6,6 +6,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/check"
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/exec"
@@ -45,9 +46,12 @@ func open(ctx context.Context, config Config) (*node, error) {
 	return n, nil
 }
 
+// checks are those that the config asks for.
+func (n *node) checks() []analysis.Check { return check.Default }
+
 // request asks for what the checks need, and for more.
 func (n *node) request(more evidence.Needs) evidence.Request {
-	return evidence.Request{Needs: check.Needs(check.Default) | more}
+	return evidence.Request{Needs: check.Needs(n.checks()) | more}
 }
 
 // read takes one sample.
@@ -74,7 +78,7 @@ func (n *node) read(ctx context.Context, request evidence.Request) (e *evidence.
 func (n *node) input(e *evidence.Evidence) diff.Input {
 	in := diff.Input{
 		Intent: e.Intent, Placement: e.Placement, Chassis: e.Chassis, Interfaces: e.Interfaces, Log: e.Log, Skewed: e.Skewed,
-		Evidence: (*diff.Evidence)(evidence.Seal(e)),
+		Evidence: (*diff.Evidence)(check.Seal(e)),
 		Service:  n.Service, VIP: endpoint.Parse(n.VIP), All: n.All,
 	}
 	if e.Bridge != nil {

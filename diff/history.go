@@ -55,8 +55,8 @@ func (h *History) decide(r *Report) *Report {
 		case !f.mayPass():
 		case !followed:
 			f.Kind, f.Severity, f.transient = Converging, Warning, false
-			f.Message = "it was changing while it was checked; in the last sample, " + f.Message
-			final.Findings[i] = f.fix("", "Check it again when it is quiet.")
+			f.Message = analysis.MessageConverging + f.Message
+			final.Findings[i] = f.fix("", analysis.RemedyConverging)
 		case state.NorthdWorks && f.Layer == Southbound && !f.explained:
 			final.Findings[i] = f.fix(OpenFlow, analysis.RemedyController)
 		}

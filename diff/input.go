@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/netip"
 
+	"github.com/ovnverify/ovnverify/internal/check"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/openflow"
@@ -48,11 +49,11 @@ type Input struct {
 
 // Evidence is what the root package's Collect read, with what an Input's other
 // fields cannot hold. It is opaque, and never changes.
-type Evidence evidence.Sealed
+type Evidence check.Sealed
 
 // evidence lays the fields that a caller may have set or changed over the rest.
 func (in *Input) evidence() (*evidence.Evidence, error) {
-	e := (*evidence.Sealed)(in.Evidence).Open()
+	e := (*check.Sealed)(in.Evidence).Evidence()
 	switch {
 	case in.Intent == nil && e.Intent == nil:
 		return nil, errors.New("nothing to compare with: the input has no Intent")

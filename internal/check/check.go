@@ -25,13 +25,16 @@ type Outcome struct {
 	Wants    evidence.FlowRequest
 	// VIPs counts each once, however many Datapaths serve it.
 	VIPs, Datapaths int
+
+	// counted are those of VIPs that have a row.
+	counted map[*expect.VIP]struct{}
 }
 
 // Run judges one sample. It fails only for a target that does not exist, with errs.ErrNoMatch.
 func Run(checks []analysis.Check, e *evidence.Evidence, target expect.Target) (*Outcome, error) {
 	node := expect.New(e)
 	o := &Outcome{Pass: &analysis.Pass{Node: node, Target: target, Results: map[string]analysis.Result{}}}
-	counted := make(map[*expect.VIP]struct{}, len(node.VIPs))
+	o.counted = make(map[*expect.VIP]struct{}, len(node.VIPs))
 	var distrusted evidence.Needs
 	for _, c := range checks {
 		if lacks := !node.Coverage.Parts.Has(c.Needs); lacks || c.Needs&distrusted != 0 {
@@ -44,11 +47,11 @@ func Run(checks []analysis.Check, e *evidence.Evidence, target expect.Target) (*
 		distrusted |= result.Distrusts
 		for _, v := range result.Counted {
 			if target.Has(v) {
-				counted[v] = struct{}{}
+				o.counted[v] = struct{}{}
 			}
 		}
 	}
-	o.VIPs += len(counted)
+	o.VIPs += len(o.counted)
 	if node.Coverage.Skewed {
 		o.doubtSouthbound()
 	}
@@ -63,7 +66,9 @@ func (o *Outcome) run(c analysis.Check) analysis.Result {
 	}
 	result := c.Run(&pass)
 	for i := range result.Findings {
-		if f := &result.Findings[i]; f.Severity == "" {
+		f := &result.Findings[i]
+		f.Check = c.Name
+		if f.Severity == "" {
 			f.Severity = usualSeverity(f.Kind)
 		}
 	}

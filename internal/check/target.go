@@ -17,7 +17,7 @@ import (
 // requireTarget keeps a check of nothing from passing.
 func (o *Outcome) requireTarget() error {
 	target := o.Pass.Target
-	if !target.Narrows() || o.VIPs > 0 {
+	if !target.Narrows() || target.Addresses != nil || o.VIPs > 0 {
 		return nil
 	}
 	unverified := func(f analysis.Finding) bool { return f.Kind == analysis.Unverified }

@@ -36,10 +36,14 @@ type Target struct {
 	Balancer string
 	// VIP with the port 0 is every port of its address.
 	VIP netip.AddrPort
+	// Addresses, if not nil, are the only ones that a watch needs judged again.
+	Addresses map[netip.Addr]bool
 }
 
 // Narrows reports whether t is less than the whole node.
-func (t Target) Narrows() bool { return t != Target{} }
+func (t Target) Narrows() bool {
+	return t.Service != "" || t.Balancer != "" || t.VIP.IsValid() || t.Addresses != nil
+}
 
 // HasBalancer reports whether a load balancer's owner is asked about.
 func (t Target) HasBalancer(lb *ovnnb.LoadBalancer) bool {
@@ -49,6 +53,9 @@ func (t Target) HasBalancer(lb *ovnnb.LoadBalancer) bool {
 
 // HasAddr reports whether an address is asked about, whoever owns it.
 func (t Target) HasAddr(addr netip.AddrPort) bool {
+	if t.Addresses != nil && !t.Addresses[addr.Addr()] {
+		return false
+	}
 	return !t.VIP.IsValid() || t.VIP.Addr() == addr.Addr() && (t.VIP.Port() == 0 || t.VIP.Port() == addr.Port())
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"math/bits"
+	"reflect"
 	"slices"
 	"strings"
 )
@@ -219,8 +220,11 @@ func (c *contest) enterPlain(partitions [2]*partition, p *Packet) {
 	}
 }
 
-// sameList is enough to compare actions because readers share equal lists.
-func sameList(a, b Actions) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
+// sameList is quick because a reader shares equal lists. Only the flows that a
+// monitor has added have their own.
+func sameList(a, b Actions) bool {
+	return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0] || reflect.DeepEqual(a, b))
+}
 
 // satisfiedConjunctions returns the conjunctions that p meets at a priority
 // above the plain winner's, highest first.

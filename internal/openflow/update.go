@@ -3,6 +3,7 @@ package openflow
 import (
 	"encoding/binary"
 	"maps"
+	"net/netip"
 	"slices"
 )
 
@@ -61,4 +62,22 @@ func (b *Bridge) With(updates map[FlowID]Update) (next *Bridge, gone []*Flow) {
 		}
 	}
 	return next, gone
+}
+
+// addressFields are where OVN keeps the addresses of a VIP and its backends.
+// Which registers those are differs between releases.
+var addressFields = slices.Concat([]*Field{IPv4Src, IPv4Dst, ctIPv4Dst, arpTPA, IPv6Src, IPv6Dst, ctIPv6Dst, ndTarget}, Regs[:10], XXRegs[:2])
+
+// Addresses returns every value that m requires exactly and that may be an IP address.
+func (m Match) Addresses() (addresses []netip.Addr) {
+	for _, field := range addressFields {
+		switch value, exact := m.Exact(field.All()); {
+		case !exact:
+		case field.Width == 32:
+			addresses = append(addresses, value.IPv4())
+		default:
+			addresses = append(addresses, value.IPv6())
+		}
+	}
+	return addresses
 }

@@ -76,10 +76,12 @@ func (m *Monitor) start(ctx context.Context, queries []Query, wake func()) error
 		case <-m.closed:
 		}
 	}()
+	changed := func(_ string, row model.Model) {
+		m.stamp(row)
+		wake()
+	}
 	m.cache.AddEventHandler(&cache.EventHandlerFuncs{
-		AddFunc:    func(_ string, row model.Model) { m.stamp(row, true); wake() },
-		UpdateFunc: func(_ string, _, row model.Model) { m.stamp(row, true); wake() },
-		DeleteFunc: func(_ string, row model.Model) { m.stamp(row, false); wake() },
+		AddFunc: changed, DeleteFunc: changed, UpdateFunc: func(table string, _, row model.Model) { changed(table, row) },
 	})
 	_, err = data.Monitor(ctx, request)
 	return err
@@ -110,15 +112,13 @@ func (m *Monitor) plan(server libovsdb.DatabaseSchema, queries []Query) (map[str
 	return models, request
 }
 
-// stamp forgets a row that is gone, so that the times cannot outgrow the rows.
-func (m *Monitor) stamp(row model.Model, exists bool) {
+func (m *Monitor) stamp(row model.Model) {
+	const mostTimes = 100_000 // rows may come and go for good while nobody calls Update
 	uuid := reflect.ValueOf(row).Elem().Field(0).String()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if exists {
+	if len(m.reported) < mostTimes {
 		m.reported[uuid] = time.Now()
-	} else {
-		delete(m.reported, uuid)
 	}
 }
 

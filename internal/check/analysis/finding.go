@@ -56,6 +56,8 @@ type Finding struct {
 	expect.Subject
 	// Key tells apart findings with one Subject that must settle each by itself.
 	Key string
+	// Check is the name of the one that found it. The driver sets it.
+	Check string
 
 	Want, Have             []netip.AddrPort
 	Message, Remedy, Cause string

@@ -21,6 +21,12 @@ const (
 	RemedyInherited  = "Attach a load balancer to the switch itself: ovn-northd does not set up NAT for inherited ones alone."
 )
 
+// A mismatch that never stayed the same for long enough gets these.
+const (
+	MessageConverging = "it was changing while it was checked; in the last sample, "
+	RemedyConverging  = "Check it again when it is quiet."
+)
+
 // Command quotes a command line, since its words come from a database.
 func Command(words ...string) string {
 	for i, word := range words {

@@ -29,5 +29,5 @@ func Check(ctx context.Context) (*diff.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	return diff.Compare(diff.Input{Evidence: (*diff.Evidence)(evidence.Seal(e))})
+	return diff.Compare(diff.Input{Evidence: (*diff.Evidence)(check.Seal(e))})
 }

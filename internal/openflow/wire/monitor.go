@@ -18,7 +18,7 @@ import (
 //
 // It does not see a bucket that is edited in place, nor the tables that learn
 // actions fill, which change with every client. Those stay as they were at the
-// last Read. Forwarded requests would report the buckets, but ovs-vswitchd
+// last Reset. Forwarded requests would report the buckets, but ovs-vswitchd
 // queues them without limit for a slow reader.
 type Monitor struct {
 	path    string
@@ -60,22 +60,17 @@ func (m *Monitor) explain(ctx context.Context, received *errs.Meter, err error) 
 	return fmt.Errorf("monitor flows at %s: %w", m.path, errs.Socket(ctx, "ovs-vswitchd", received, err))
 }
 
-// Read dumps the whole bridge anew. Like Update, it also returns the changes
-// that were reported since the last call.
-func (m *Monitor) Read(ctx context.Context) (*openflow.Bridge, []Change, error) {
-	m.bridge = openflow.NewBridge()
-	if err := Read(ctx, m.path, m.bridge); err != nil {
-		return nil, nil, err
-	}
-	for f := range m.bridge.Flows() {
+// Reset replaces the copy with a whole dump that began after NewMonitor. The
+// updates from before the dump do no harm, since the later ones follow them.
+func (m *Monitor) Reset(dump *openflow.Bridge) {
+	m.bridge = dump
+	for f := range dump.Flows() {
 		m.ignoreLearned(f.Actions)
 	}
-	// Updates from before the dump do no harm, since the later ones follow them.
-	return m.Update(ctx)
 }
 
 // Update returns the bridge as it is now, and what changed since the last
-// call. Read must come first. The bridges that it returned before stay as they are.
+// call. Reset must come first. The bridges that it returned before stay as they are.
 func (m *Monitor) Update(ctx context.Context) (*openflow.Bridge, []Change, error) {
 	received := errs.NewMeter()
 	changes, err := m.update(ctx, received)

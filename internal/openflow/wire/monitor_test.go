@@ -38,8 +38,9 @@ func startMonitor(t *testing.T, services ...ovntest.Service) monitored {
 	n.monitor, err = NewMonitor(t.Context(), filepath.Join(n.Dir, "br-int.mgmt"), func() { n.wakes.Add(1) })
 	require.NoError(t, err)
 	t.Cleanup(n.monitor.Close)
-	_, _, err = n.monitor.Read(t.Context())
-	require.NoError(t, err)
+	dump := openflow.NewBridge()
+	require.NoError(t, Read(t.Context(), n.monitor.path, dump))
+	n.monitor.Reset(dump)
 	return n
 }
 
@@ -208,7 +209,7 @@ func TestMonitorOnABridgeThatMisbehaves(t *testing.T) {
 	} {
 		m, err := NewMonitor(t.Context(), peer(t, "3.1.0", map[uint16][]byte{multipartTables: answer}), func() {})
 		require.NoError(t, err)
-		m.bridge = openflow.NewBridge()
+		m.Reset(openflow.NewBridge())
 		patience := time.Minute
 		if says == timeout {
 			patience = 50 * time.Millisecond

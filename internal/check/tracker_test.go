@@ -1,0 +1,128 @@
+package check
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/check/stale"
+	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/internal/expect"
+)
+
+// A timeline feeds a Tracker that settles in ten seconds.
+type timeline struct {
+	Tracker
+	latest *Outcome
+}
+
+func newTimeline() *timeline {
+	return &timeline{Tracker: Tracker{Settle: 10 * time.Second, FullOnly: map[string]bool{"audit": true}}}
+}
+
+func second(n int) time.Time { return time.Unix(int64(1000+n), 0) }
+
+// add takes "full", "node" or an address for what was judged, and returns what is shown.
+func (l *timeline) add(at int, judged string, findings ...analysis.Finding) []string {
+	l.latest = &Outcome{Pass: &analysis.Pass{}, Findings: findings}
+	if addr, err := netip.ParseAddr(judged); err == nil {
+		l.latest.Pass.Target.Addresses = map[netip.Addr]bool{addr: true}
+	}
+	l.Add(second(at), l.latest, judged == "full")
+	var shown []string
+	for _, f := range l.Outcome(l.latest).Findings {
+		shown = append(shown, fmt.Sprint(f.Kind, " ", f.VIP))
+	}
+	slices.Sort(shown)
+	return shown
+}
+
+func found(kind analysis.Kind, vip string, have ...string) analysis.Finding {
+	f := analysis.Finding{Kind: kind, Severity: usualSeverity(kind), Subject: expect.Subject{VIP: vip, Datapath: "sw"}}
+	for _, backend := range have {
+		f.Have = append(f.Have, endpoint.Parse(backend))
+	}
+	return f
+}
+
+func TestTrackerSettlesEachFindingByItself(t *testing.T) {
+	l, a, b := newTimeline(), found(analysis.Dropped, "10.0.0.1:80"), found(analysis.Punted, "10.0.0.2:80")
+	assert.Empty(t, l.add(0, "full", a))
+	assert.True(t, l.IsEarly(second(4), l.latest))
+	assert.False(t, l.IsEarly(second(5), l.latest))
+	assert.Empty(t, l.add(3, "10.0.0.2", b))
+	assert.Equal(t, 1, l.Undecided(second(0)))
+	assert.Equal(t, second(10), l.Next(false))
+	addresses, node := l.Due(second(10))
+	assert.Equal(t, "[10.0.0.1] false", fmt.Sprint(addresses, node))
+
+	assert.Equal(t, []string{"dropped 10.0.0.1:80"}, l.add(10, "10.0.0.1", a))
+	assert.Zero(t, l.Undecided(second(0)))
+	assert.Equal(t, 1, l.Outcome(l.latest).VIPs, "it has no row")
+	assert.Equal(t, []string{"dropped 10.0.0.1:80"}, l.add(11, "10.0.0.2"), "the one passed, and the other was not judged")
+	assert.Zero(t, l.Next(false))
+	assert.Equal(t, []string{"dropped 10.0.0.1:80"}, l.add(60, "full", a), "it need not settle again")
+	assert.Empty(t, l.add(61, "node"))
+}
+
+func TestTrackerCallsWhatKeepsChangingConverging(t *testing.T) {
+	l := newTimeline()
+	differs := func(n int) analysis.Finding { return found(analysis.Dropped, "10.0.0.1:80", fmt.Sprint("10.1.0.", n)) }
+	for _, at := range []int{0, 8, 16} {
+		assert.Empty(t, l.add(at, "10.0.0.1", differs(at)))
+	}
+	assert.Equal(t, second(20), l.Next(false))
+	assert.Equal(t, []string{"converging 10.0.0.1:80"}, l.add(20, "10.0.0.1", differs(16)))
+	assert.Zero(t, l.Undecided(second(0)))
+	assert.Equal(t, second(26), l.Next(false))
+	assert.Equal(t, []string{"dropped 10.0.0.1:80"}, l.add(26, "10.0.0.1", differs(16)))
+}
+
+func TestTrackerHoldsBackWarningsOnlyBetweenFullComparisons(t *testing.T) {
+	l, warning, empty := newTimeline(), found(analysis.DuplicateVIP, "10.0.0.1:80"), found(analysis.NoBackends, "10.0.0.1:81")
+	assert.Equal(t, []string{"no-backends 10.0.0.1:81"}, l.add(0, "10.0.0.1", warning, empty))
+	assert.Equal(t, []string{"duplicate-vip 10.0.0.1:80"}, l.add(1, "full", warning))
+	assert.Equal(t, []string{"duplicate-vip 10.0.0.1:80"}, l.add(2, "10.0.0.1", warning))
+	assert.Zero(t, l.Next(false))
+}
+
+func TestTrackerKeepsAnErrorThatAWorseOneHides(t *testing.T) {
+	l, dropped, wiped := newTimeline(), found(analysis.Dropped, "10.0.0.1:80"), found(analysis.DatapathMissing, "")
+	l.add(0, "full", dropped)
+	l.add(10, "10.0.0.1", dropped)
+	assert.False(t, l.Suffices(&Outcome{Findings: []analysis.Finding{wiped}}))
+	assert.Equal(t, []string{"dropped 10.0.0.1:80"}, l.add(11, "node", wiped))
+	assert.True(t, l.Suffices(l.latest))
+	assert.Equal(t, []string{"dropped 10.0.0.1:80"}, l.add(12, "10.0.0.1", wiped))
+	_, node := l.Due(second(21))
+	assert.True(t, node)
+	assert.Equal(t, []string{"datapath-missing "}, l.add(21, "node", wiped))
+}
+
+func TestTrackerLeavesSomeFindingsToFullComparisons(t *testing.T) {
+	l, audited, orphan := newTimeline(), found(analysis.FlowMissing, ""), found(stale.OrphanGroup, "")
+	audited.Check = "audit"
+	assert.Empty(t, l.add(0, "node", orphan))
+	assert.Equal(t, []string{"orphan-group "}, l.add(1, "full", audited, orphan))
+	assert.Equal(t, []string{"orphan-group "}, l.add(2, "node"))
+	assert.Zero(t, l.Next(false))
+	assert.Equal(t, second(11), l.Next(true))
+	assert.Equal(t, []string{"flow-missing "}, l.add(11, "full", audited))
+}
+
+func TestTrackerDoesNotBlameANorthdThatWorks(t *testing.T) {
+	for last, layer := range map[string]analysis.Layer{"first": analysis.Southbound, "second": analysis.OpenFlow} {
+		l, f := newTimeline(), found(analysis.Dropped, "10.0.0.1:80")
+		f.Layer = analysis.Southbound
+		for i, flow := range []string{"", "first", last} {
+			f.LogicalFlow = flow
+			l.add(5*i, "10.0.0.1", f)
+		}
+		assert.Equal(t, layer, l.Outcome(l.latest).Findings[0].Layer)
+	}
+}

@@ -1,0 +1,44 @@
+package live
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+)
+
+// Sockets say where a node's daemons are.
+type Sockets struct {
+	// Databases has all three, by name.
+	Databases map[string]ovsdb.Config
+	// Bridge is the path of the management socket.
+	Bridge string
+}
+
+// Locate finds the sockets as Read does, but reads next to nothing, and needs
+// every database. The node must not be Remote.
+func (l *Live) Locate(ctx context.Context) (Sockets, error) {
+	tlsConfig, err := l.TLS.config()
+	if err != nil {
+		return Sockets{}, err
+	}
+	settings := []ovsdb.Query{{Table: "Open_vSwitch", Columns: []string{"external_ids"}}} // the other two have no such table
+	var local localdb.DB
+	sockets := Sockets{Databases: map[string]ovsdb.Config{}}
+	for _, database := range []string{tables.LocalDB, tables.NorthboundDB, tables.SouthboundDB} {
+		s, err := l.read(ctx, database, func() (localdb.DB, error) { return local, nil }, settings)
+		if err != nil {
+			return Sockets{}, err
+		}
+		if database == tables.LocalDB {
+			local = localdb.New(s)
+		}
+		address, _ := l.found.Load(database)
+		sockets.Databases[database] = ovsdb.Config{Address: l.absolute(fmt.Sprint(address)), TLS: tlsConfig, Logger: l.Logger}
+	}
+	sockets.Bridge = l.bridgeSocket(cmp.Or(l.Bridge, local.Bridge(l.Chassis)))
+	return sockets, nil
+}

@@ -1,0 +1,163 @@
+// Package mirror keeps a live node's evidence in memory, from monitors on its
+// databases and its bridge, and says which VIPs a change can touch.
+package mirror
+
+import (
+	"context"
+	"time"
+
+	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/evidence/live"
+	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
+	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/openflow/wire"
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+	"github.com/ovnverify/ovnverify/ovnsb"
+)
+
+// Follows are the parts of the evidence that a Mirror keeps up to date.
+const Follows = evidence.Intent | evidence.Placement | evidence.Flows
+
+// A Mirror asks nothing of the node between calls. After an error it can only
+// be closed: a new one reads everything, and so misses nothing.
+type Mirror struct {
+	// FlowsChanged and RowsChanged have a value when Update has something new
+	// to say, which may be that a connection has ended.
+	FlowsChanged, RowsChanged chan struct{}
+
+	timeout   time.Duration
+	bridge    *wire.Monitor
+	databases map[string]*ovsdb.Monitor
+	// rows has only the databases, as they were at the last Update.
+	rows evidence.Evidence
+	// rest is the last sample, without what is followed.
+	rest evidence.Evidence
+}
+
+// Open starts the monitors. Its error matches [wire.ErrNoMonitor] for a bridge
+// that has none. ctx bounds only this call.
+func Open(ctx context.Context, node *live.Live) (*Mirror, error) {
+	m := &Mirror{
+		FlowsChanged: make(chan struct{}, 1), RowsChanged: make(chan struct{}, 1),
+		timeout: node.Timeout, databases: map[string]*ovsdb.Monitor{},
+	}
+	if err := m.open(ctx, node); err != nil {
+		m.Close()
+		return nil, err
+	}
+	return m, nil
+}
+
+func (m *Mirror) open(ctx context.Context, node *live.Live) error {
+	ctx, cancel := context.WithTimeout(ctx, m.timeout)
+	defer cancel()
+	// What is cheap to try comes first, so that waiting for one daemon costs the others little.
+	sockets, err := node.Locate(ctx)
+	if err != nil {
+		return err
+	}
+	m.bridge, err = wire.NewMonitor(ctx, sockets.Bridge, signal(m.FlowsChanged))
+	if err != nil {
+		return err
+	}
+	request := evidence.Request{Needs: Follows}
+	for database, queries := range map[string][]ovsdb.Query{
+		tables.NorthboundDB: request.Northbound(), tables.SouthboundDB: request.Southbound(), tables.LocalDB: request.Local(),
+	} {
+		monitor, err := ovsdb.NewMonitor(ctx, sockets.Databases[database], database, queries, signal(m.RowsChanged))
+		if err != nil {
+			return err
+		}
+		m.databases[database] = monitor
+	}
+	_, err = m.updateRows(ctx)
+	return err
+}
+
+func signal(changed chan<- struct{}) func() {
+	return func() {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// Close ends the connections.
+func (m *Mirror) Close() {
+	if m.bridge != nil {
+		m.bridge.Close()
+	}
+	for _, monitor := range m.databases {
+		monitor.Close()
+	}
+}
+
+// Resample takes the bridge, and all that is not followed, from a whole sample.
+// It must come before the first Update.
+func (m *Mirror) Resample(read func() (*evidence.Evidence, error)) (*evidence.Evidence, error) {
+	m.bridge.Reset(openflow.NewBridge()) // so that two bridges are not in memory at once
+	sample, err := read()
+	if err != nil {
+		return nil, err
+	}
+	m.bridge.Reset(sample.Bridge)
+	m.rest = *sample
+	m.rest.Collected &= Follows
+	m.rest.Northbound, m.rest.Southbound, m.rest.Intent, m.rest.Placement, m.rest.Bridge = nil, nil, nil, nil, nil
+	return sample, nil
+}
+
+// Update returns the evidence as it is now, and what changed since the last call.
+func (m *Mirror) Update(ctx context.Context) (*evidence.Evidence, Changes, error) {
+	ctx, cancel := context.WithTimeout(ctx, m.timeout)
+	defer cancel()
+	for _, changed := range []chan struct{}{m.FlowsChanged, m.RowsChanged} {
+		select {
+		case <-changed:
+		default:
+		}
+	}
+	// The bridge comes first, so that it is never ahead of the databases.
+	bridge, flows, err := m.bridge.Update(ctx)
+	if err != nil {
+		return nil, Changes{}, err
+	}
+	before := version{m.rows.Intent, m.rows.Placement, m.rest.Chassis}
+	rows, err := m.updateRows(ctx)
+	if err != nil {
+		return nil, Changes{}, err
+	}
+	e := m.rest
+	e.Time = time.Now()
+	e.Northbound, e.Southbound, e.Local = m.rows.Northbound, m.rows.Southbound, m.rows.Local
+	e.Intent, e.Placement, e.Interfaces, e.Bridge = m.rows.Intent, m.rows.Placement, e.Local.Interfaces(e.BridgeName), bridge
+	return &e, changesBetween(before, version{e.Intent, e.Placement, e.Chassis}, rows, flows), nil
+}
+
+// updateRows decodes only the databases that changed.
+func (m *Mirror) updateRows(ctx context.Context) (all []ovsdb.Change, err error) {
+	// Each is read before the one that it is made from.
+	for _, database := range []string{tables.LocalDB, tables.SouthboundDB, tables.NorthboundDB} {
+		s, changes, err := m.databases[database].Update(ctx)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, changes...)
+		switch {
+		case database == tables.LocalDB:
+			m.rows.Local = localdb.New(s)
+		case database == tables.SouthboundDB && (len(changes) > 0 || m.rows.Southbound == nil):
+			m.rows.Southbound = s
+			m.rows.Placement, err = ovnsb.Parse(s.File())
+			if err != nil {
+				return nil, err
+			}
+			m.rows.Placement.AllFlows = false
+		case database == tables.NorthboundDB && (len(changes) > 0 || m.rows.Northbound == nil):
+			m.rows.Northbound, m.rows.Intent = s, nil
+		}
+	}
+	return all, m.rows.DecodeIntent()
+}
