@@ -23,6 +23,9 @@ func Compare(in Input) (*Report, error) {
 }
 
 func (in *Input) run(target expect.Target) (*check.Outcome, error) {
+	if judged := (*check.Sealed)(in.Evidence).Outcome(); judged != nil {
+		return judged, nil
+	}
 	e, err := in.evidence()
 	if err != nil {
 		return nil, err

@@ -92,7 +92,7 @@ func (t *Tracker) Add(at time.Time, o *Outcome, full bool) (changed bool) {
 		judged = oneAddress
 	}
 	if t.findings == nil {
-		t.findings = map[trackedID]*tracked{}
+		t.findings, t.vips = map[trackedID]*tracked{}, map[netip.Addr]int{}
 	}
 	seen := map[trackedID][]analysis.Finding{}
 	for _, f := range o.Findings {

@@ -96,18 +96,3 @@ func (e *Evidence) AllNotes() []string {
 	}
 	return notes
 }
-
-// Sealed carries Evidence through the public API without exposing it:
-// diff.Evidence is defined as this type, and inherits no methods.
-type Sealed struct{ evidence Evidence }
-
-// Seal hides e.
-func Seal(e *Evidence) *Sealed { return &Sealed{*e} }
-
-// Open returns a copy of what is inside, which is empty for nil.
-func (s *Sealed) Open() *Evidence {
-	if s == nil {
-		return &Evidence{}
-	}
-	return new(s.evidence)
-}
