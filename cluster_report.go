@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/version"
 )
 
 // A ClusterReport is the result of CheckCluster. Its JSON is what "ovnverify
@@ -15,10 +17,13 @@ type ClusterReport struct {
 	Version int `json:"version"`
 	// Verdict is Broken if any node is, and otherwise OK only if all are.
 	Verdict diff.Verdict `json:"verdict"`
+	// Time is the latest of the nodes'. Of Versions, OVN and OVS are set where all nodes that know them agree.
+	Time     time.Time     `json:"time,omitzero"`
+	Versions diff.Versions `json:"versions"`
 	// Nodes are sorted by name.
 	Nodes []NodeResult `json:"nodes"`
-	// Findings are the nodes' errors and warnings, grouped by owner, kind, layer
-	// and remedy. A check of one Service or VIP has those of severity Info too.
+	// Findings are the nodes' errors and warnings, grouped by owner, kind, layer,
+	// cause and remedy. A check of one Service or VIP has those of severity Info too.
 	Findings []ClusterFinding `json:"findings"`
 }
 
@@ -27,6 +32,12 @@ type NodeResult struct {
 	Name    string       `json:"name"`
 	Verdict diff.Verdict `json:"verdict"`
 	Summary diff.Summary `json:"summary"`
+	// These are as in the node's report.
+	Host     string        `json:"host,omitempty"`
+	Time     time.Time     `json:"time,omitzero"`
+	Versions diff.Versions `json:"versions,omitzero"`
+	Platform string        `json:"platform,omitempty"`
+	Via      string        `json:"via,omitempty"`
 	// Error is why the node was not checked; its Verdict is then Unknown.
 	Error string `json:"error,omitempty"`
 	// Notes are those of its report.
@@ -53,6 +64,7 @@ type groupKey struct {
 	kind     diff.Kind
 	layer    diff.Layer
 	remedy   string
+	cause    string
 	handling diff.Handling
 }
 
@@ -60,7 +72,8 @@ var severityOrder = map[diff.Severity]int{diff.Error: 0, diff.Warning: 1, diff.I
 
 func (k groupKey) compare(o groupKey) int {
 	return cmp.Or(cmp.Compare(severityOrder[k.severity], severityOrder[o.severity]), cmp.Compare(k.owner, o.owner),
-		cmp.Compare(k.kind, o.kind), cmp.Compare(k.layer, o.layer), cmp.Compare(k.remedy, o.remedy), cmp.Compare(k.handling, o.handling))
+		cmp.Compare(k.kind, o.kind), cmp.Compare(k.layer, o.layer), cmp.Compare(k.remedy, o.remedy),
+		cmp.Compare(k.cause, o.cause), cmp.Compare(k.handling, o.handling))
 }
 
 // A tally folds reports as they arrive, so that none has to be kept.
@@ -82,13 +95,16 @@ func (t *tally) addUnchecked(name string, err error) {
 }
 
 func (t *tally) add(name string, report *diff.Report) {
-	t.nodes = append(t.nodes, NodeResult{Name: name, Verdict: report.Verdict, Summary: report.Summary, Notes: report.Notes})
+	t.nodes = append(t.nodes, NodeResult{
+		Name: name, Verdict: report.Verdict, Summary: report.Summary, Notes: report.Notes,
+		Host: report.Host, Time: report.Time, Versions: report.Versions, Platform: report.Platform, Via: report.Via,
+	})
 	t.checked++
 	for _, f := range report.Findings {
 		if f.Severity == diff.Info && !t.narrowed {
 			continue
 		}
-		key := groupKey{f.Severity, ClusterFinding{Finding: f}.owner(), f.Kind, f.Layer, f.Remedy, f.Handling}
+		key := groupKey{f.Severity, ClusterFinding{Finding: f}.owner(), f.Kind, f.Layer, f.Remedy, f.Cause, f.Handling}
 		group := t.findings[key]
 		if group == nil {
 			group = &ClusterFinding{VIPs: []string{}}
@@ -102,6 +118,19 @@ func (t *tally) add(name string, report *diff.Report) {
 			group.VIPs = insert(group.VIPs, f.VIP)
 		}
 	}
+}
+
+// releases lists those that the nodes run, which differ during an upgrade.
+func (r *ClusterReport) releases() (ovn, ovs []string) {
+	for _, n := range r.Nodes {
+		if n.Versions.OVN != "" {
+			ovn = insert(ovn, n.Versions.OVN)
+		}
+		if n.Versions.OVS != "" {
+			ovs = insert(ovs, n.Versions.OVS)
+		}
+	}
+	return ovn, ovs
 }
 
 func insert(set []string, s string) []string {
@@ -118,6 +147,17 @@ func (t *tally) report() *ClusterReport {
 		if n.Verdict != diff.OK && r.Verdict != diff.Broken {
 			r.Verdict = n.Verdict
 		}
+		if n.Time.After(r.Time) {
+			r.Time = n.Time
+		}
+	}
+	r.Versions.OVNVerify = version.String()
+	ovn, ovs := r.releases()
+	if len(ovn) == 1 {
+		r.Versions.OVN = ovn[0]
+	}
+	if len(ovs) == 1 {
+		r.Versions.OVS = ovs[0]
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(t.findings), groupKey.compare) {
 		r.Findings = append(r.Findings, *t.findings[key])

@@ -1,46 +1,64 @@
 package ovnverify
 
 import (
-	"bufio"
 	"cmp"
 	"fmt"
 	"io"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
 	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/internal/layout"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 )
 
-var verdictStyle = map[diff.Verdict]plaintext.Style{diff.OK: plaintext.Green, diff.Broken: plaintext.Red, diff.Unknown: plaintext.Yellow}
-
-var severityStyle = map[diff.Severity]plaintext.Style{diff.Error: plaintext.Red, diff.Warning: plaintext.Yellow, diff.Info: plaintext.Bold}
-
-// WriteText writes a row for each node, then the findings by Service.
+// WriteText writes each cause with the Services and nodes that it touches, the
+// worst first, then the nodes.
 func (r *ClusterReport) WriteText(w io.Writer, options diff.TextOptions) error {
-	out := bufio.NewWriter(w)
-	count, width := map[string]int{}, 0
-	for _, n := range r.Nodes {
-		count[n.state()]++
-		width = max(width, len(plaintext.Line(n.Name)))
+	ovn, ovs := r.releases()
+	d := &layout.Document{
+		Tone: layout.ToneOf(r.Verdict), Verdict: strings.ToUpper(string(r.Verdict)), Cluster: true,
+		Time: r.Time, Versions: layout.Versions(r.Versions.OVNVerify, strings.Join(ovn, " and "), strings.Join(ovs, " and ")), Notes: r.notes(),
 	}
-	var parts []string
+	var counts []string
 	for _, state := range []string{string(diff.Broken), string(diff.Unknown), notChecked, string(diff.OK)} {
-		if count[state] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", count[state], state))
+		var names []string
+		for _, n := range r.Nodes {
+			if n.state() == state {
+				names = append(names, n.Name)
+				d.Nodes = append(d.Nodes, layout.Node{
+					Name: n.Name, Tone: layout.ToneOf(n.Verdict), State: state, Detail: n.detail(), Platform: n.Platform, Pod: n.Via,
+				})
+			}
+		}
+		if state == string(diff.Broken) && len(names) > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s (%s)", len(names), state, plaintext.List(names, 2)))
+		} else if len(names) > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", len(names), state))
 		}
 	}
-	fmt.Fprintf(out, "%s %s: %s\n\n", verdictStyle[r.Verdict].Paint(options.Color, strings.ToUpper(string(r.Verdict))),
-		plaintext.Count(len(r.Nodes), "node"), strings.Join(parts, ", "))
-	for _, n := range r.Nodes {
-		fmt.Fprintf(out, "%-*s  %s  %s\n", width, plaintext.Line(n.Name),
-			verdictStyle[n.Verdict].Paint(options.Color, fmt.Sprintf("%-11s", n.state())), plaintext.Line(n.detail()))
+	d.Headline = plaintext.Count(len(r.Nodes), "node") + ": " + strings.Join(counts, ", ")
+	var information []layout.Finding
+	d.Entries, information = layout.Entries(laidOut(r.Findings), len(r.Nodes))
+	d.Sections = layout.Information(information, true) // it has them only if they were asked for
+	return d.WriteText(w, layout.TextOptions{Color: options.Color, Verbose: options.Verbose})
+}
+
+func laidOut(findings []ClusterFinding) []layout.Finding {
+	all := make([]layout.Finding, len(findings))
+	for i, f := range findings {
+		all[i] = layout.Finding{
+			Tone: layout.ToneOf(f.Severity), Kind: string(f.Kind), Layer: string(f.Layer),
+			Owner: cmp.Or(f.Service, f.OctaviaID, f.LoadBalancer), IsService: f.Service != "", VIPs: f.VIPs, Nodes: f.Nodes,
+			Message: f.Message, Cause: f.Cause, Remedy: f.Remedy, Want: f.Want, Have: f.Have,
+		}
+		if endpoint.Parse(f.VIP).IsValid() {
+			all[i].Address = f.VIP
+		}
 	}
-	r.writeFindings(out, options)
-	r.writeNotes(out)
-	return out.Flush()
+	return all
 }
 
 const notChecked = "not checked"
@@ -57,7 +75,7 @@ func (n NodeResult) detail() string {
 	if n.Summary.Broken > 0 {
 		text += fmt.Sprintf(", %d broken", n.Summary.Broken)
 	} else if n.Verdict == diff.Broken {
-		text += ", whole datapaths are missing"
+		text += ", errors beyond them"
 	}
 	if n.Summary.Unverified > 0 {
 		text += fmt.Sprintf(", %d unverified", n.Summary.Unverified)
@@ -68,30 +86,8 @@ func (n NodeResult) detail() string {
 	return cmp.Or(n.Error, text)
 }
 
-func (r *ClusterReport) writeFindings(out io.Writer, options diff.TextOptions) {
-	mostFindings, mostItems := 20, 8
-	if options.Verbose {
-		mostFindings, mostItems = math.MaxInt-1, math.MaxInt-1
-	}
-	for i, f := range r.Findings {
-		if i == mostFindings {
-			fmt.Fprintf(out, "\n... and %d more (--verbose or -o json lists all)\n", len(r.Findings)-i)
-			return
-		}
-		fmt.Fprintf(out, "\n%s\n", severityStyle[f.Severity].Paint(options.Color,
-			fmt.Sprintf("%s: %s on %d of %s", f.owner(), f.Kind, len(f.Nodes), plaintext.Count(len(r.Nodes), "node"))))
-		for _, field := range [][2]string{
-			{"nodes", plaintext.List(f.Nodes, mostItems)}, {"vips", plaintext.List(f.VIPs, mostItems)},
-			{"found", f.Message}, {"layer", string(f.Layer)}, {"fix", f.Remedy},
-		} {
-			if field[1] != "" {
-				fmt.Fprintf(out, "  %-6s %s\n", field[0], plaintext.Line(field[1]))
-			}
-		}
-	}
-}
-
-func (r *ClusterReport) writeNotes(out io.Writer) {
+// notes says each of the nodes' notes once.
+func (r *ClusterReport) notes() (notes []string) {
 	nodes := map[string][]string{}
 	for _, n := range r.Nodes {
 		for _, note := range n.Notes {
@@ -99,6 +95,7 @@ func (r *ClusterReport) writeNotes(out io.Writer) {
 		}
 	}
 	for _, note := range slices.Sorted(maps.Keys(nodes)) {
-		fmt.Fprintf(out, "\n%s\n", plaintext.Line(fmt.Sprintf("Note on %s: %s", plaintext.List(nodes[note], 3), note)))
+		notes = append(notes, fmt.Sprintf("on %s, %s", plaintext.List(nodes[note], 3), note))
 	}
+	return notes
 }

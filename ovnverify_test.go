@@ -147,7 +147,7 @@ func TestClusterSaysThatTheVIPAskedAboutIsEmpty(t *testing.T) {
 		require.NoError(t, err)
 		text := clusterText(t, report)
 		assert.Contains(t, text, "1 without backends")
-		assert.Equal(t, question.Service+question.VIP != "", strings.Contains(text, "demo/batch: no-backends on 1 of 1 node"), text)
+		assert.Equal(t, question.Service+question.VIP != "", strings.Contains(text, "demo/batch 172.30.88.2:9000 on node1"), text)
 	}
 }
 
@@ -161,7 +161,7 @@ func TestInterruptedClusterKeepsTheNodesThatWereChecked(t *testing.T) {
 	config := ovnverify.ClusterConfig{Config: ovnverify.Config{From: []string{dir}}, Parallel: 1, Progress: func(int, int) { cancel() }}
 	report, err := ovnverify.CheckCluster(ctx, config)
 	require.ErrorIs(t, err, context.Canceled)
-	assert.Regexp(t, `(?s)BROKEN 2 nodes: 1 broken, 1 not checked.*not checked +interrupted.*demo/postgres: punted`, clusterText(t, report))
+	assert.Regexp(t, `(?s)BROKEN 2 nodes: 1 broken \(node1\), 1 not checked.*punted demo/postgres.*not checked +interrupted`, clusterText(t, report))
 
 	report, err = ovnverify.CheckCluster(ctx, config)
 	require.ErrorIs(t, err, context.Canceled)

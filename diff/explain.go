@@ -14,7 +14,8 @@ type Explanation struct {
 	*Report
 	Target string `json:"target"`
 	// Paths has one element for each VIP of the target on each local datapath,
-	// or one without a datapath if none is known to serve the VIP.
+	// or one without a datapath if none is known to serve the VIP. As on a pod's
+	// packet's way, a VIP's switches come before its routers.
 	Paths []Path `json:"paths"`
 	// Log holds the lines of ovn-controller's log that bear on the errors.
 	Log []string `json:"log,omitempty"`
@@ -52,6 +53,7 @@ type Path struct {
 	// MissingOn names the switches, one router away, that do not have the VIP.
 	MissingOn []string `json:"missing_on,omitempty"`
 
+	router   bool
 	unplaced bool // no southbound datapath serves it
 }
 

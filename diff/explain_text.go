@@ -1,15 +1,13 @@
 package diff
 
 import (
-	"bufio"
 	"cmp"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/internal/layout"
 )
 
 // String returns the explanation as text, without colour.
@@ -20,134 +18,137 @@ func (x *Explanation) String() string {
 }
 
 // WriteText writes each path layer by layer, with ">>" at the first layer
-// that diverges, then the log's lines and the remedy.
+// that diverges, then what to do and the log's lines.
 func (x *Explanation) WriteText(w io.Writer, options TextOptions) error {
-	p := &printer{Writer: bufio.NewWriter(w), TextOptions: options}
-	p.verdict(x.Report)
-	bySubject := map[Subject]Finding{}
-	for _, f := range slices.Backward(x.Findings) {
-		if f.Severity == Error || f.Kind != DuplicateVIP && f.Kind != SuspectConfig {
-			bySubject[f.Subject] = f // the most severe is first, and wins
+	paths, shown := x.judgedPaths(), map[Subject]Kind{}
+	for _, p := range paths {
+		shown[p.finding.Subject] = p.finding.Kind
+	}
+	inPath := func(f Finding) bool { return shown[f.Subject] == f.Kind }
+	d := x.document(slices.DeleteFunc(slices.Clone(x.Findings), inPath))
+	remedied, _ := layout.Entries(laidOut(slices.DeleteFunc(slices.Clone(x.Findings), func(f Finding) bool { return !inPath(f) || f.Remedy == "" })), 0)
+	for i := range remedied {
+		remedied[i].Fields = []layout.Field{layout.NewField("fix", remedied[i].Findings[0].Remedy)} // its path has said the rest
+	}
+	d.Entries = slices.Concat(remedied, d.Entries)
+	d.Sections = slices.Insert(d.Sections, 0, layout.Log("ovn-controller's log", x.Log))
+	for _, alike := range layout.GroupBy(paths, judgedPath.likeness) {
+		together := len(alike)
+		if options.Verbose {
+			together = 1
+		}
+		for some := range slices.Chunk(alike, together) {
+			d.Paths = append(d.Paths, foldPaths(some))
 		}
 	}
-	healthy := map[Subject]bool{}
+	return d.WriteText(w, layout.TextOptions{Color: options.Color, Verbose: options.Verbose})
+}
+
+// A judgedPath has the finding that speaks for it, if any does.
+type judgedPath struct {
+	Path
+	finding Finding
+	healthy bool
+}
+
+// judgedPaths puts the worst VIP first, and keeps each one's paths in their order.
+func (x *Explanation) judgedPaths() []judgedPath {
+	findings, healthy := map[Subject]Finding{}, map[Subject]bool{}
+	for _, f := range slices.Backward(x.Findings) {
+		if f.Severity == Error || f.Kind != DuplicateVIP && f.Kind != SuspectConfig {
+			findings[f.Subject] = f // the most severe is first, and wins
+		}
+	}
 	for _, h := range x.Healthy {
 		healthy[h.Subject] = true
 	}
-	findingOf := func(path Path) Finding {
-		if f, ok := bySubject[path.Subject]; ok || path.Datapath == "" {
-			return f
+	paths, harm := make([]judgedPath, len(x.Paths)), map[Subject]int{}
+	for i, path := range x.Paths {
+		f, ok := findings[path.Subject]
+		if !ok && path.Datapath != "" {
+			f = findings[Subject{Datapath: path.Datapath, DatapathKey: path.DatapathKey}]
 		}
-		return bySubject[Subject{Datapath: path.Datapath, DatapathKey: path.DatapathKey}]
+		paths[i] = judgedPath{path, f, healthy[path.Subject]}
+		harm[path.vip()] = max(harm[path.vip()], severityOrder[Info]-severityOrder[cmp.Or(f.Severity, Info)])
 	}
-	// Broken paths come first, so that folding hides the healthy ones.
-	paths := slices.Clone(x.Paths)
-	slices.SortStableFunc(paths, func(a, b Path) int {
-		rank := func(path Path) int { return severityOrder[cmp.Or(findingOf(path).Severity, Info)] }
-		return rank(a) - rank(b)
-	})
-	shown := map[Subject]Kind{}
-	for i, path := range paths {
-		f := findingOf(path)
-		if f.Kind != "" {
-			shown[f.Subject] = f.Kind
-		}
-		if most := p.limit(6); i < most {
-			fmt.Fprintln(p)
-			p.path(path, f, healthy[path.Subject])
-		} else if i == most {
-			fmt.Fprintln(p)
-			p.linef("... and %d more (--verbose or -o json lists all)", len(paths)-i)
-		}
-	}
-	rest := slices.DeleteFunc(slices.Clone(x.Findings), func(f Finding) bool { return shown[f.Subject] == f.Kind })
-	p.section("Other findings", fold(rest), p.warning)
-	p.logAndRemedies(x, shown)
-	p.notes(x.Notes)
-	return p.Flush()
+	slices.SortStableFunc(paths, func(a, b judgedPath) int { return harm[b.vip()] - harm[a.vip()] })
+	return paths
 }
 
-func (p *printer) logAndRemedies(x *Explanation, shown map[Subject]Kind) {
-	if len(x.Log) > 0 {
-		fmt.Fprintln(p)
-		p.heading(plaintext.Plain, "", "ovn-controller's log")
-		for _, line := range x.Log {
-			p.linef("  %s", p.shorten(line))
-		}
+// likeness is equal for the datapaths that treat a VIP alike. It leaves out
+// what differs by datapath alone: cookies, keys, group ids and the hops.
+func (p judgedPath) likeness() string {
+	var logical, ways []string
+	for _, flow := range p.LogicalFlows {
+		_, rest, _ := strings.Cut(flow, ", ")
+		logical = append(logical, rest)
 	}
-	var remedies []string
-	for _, f := range x.Findings {
-		if shown[f.Subject] == f.Kind && f.Remedy != "" && !slices.Contains(remedies, f.Remedy) {
-			remedies = append(remedies, f.Remedy)
-			fmt.Fprintln(p)
-			p.linef("Fix: %s", f.Remedy)
-		}
+	for _, w := range p.Ways {
+		ways = append(ways, w.Backend, string(w.Outcome), w.Reason)
 	}
+	texts := []string{p.String(), p.LoadBalancerUUID, string(p.finding.Kind), p.finding.Message, p.Northbound, p.Cookie, p.Punt, p.WantGroup, p.Trace}
+	return fmt.Sprintf("%q %v %t %t", [][]string{texts, logical, ways, p.MissingOn}, p.Backends, p.healthy, p.router)
 }
 
-// Register loads and the reply inside a reject are long, and tell nothing.
-var (
-	longUserdata = regexp.MustCompile(`(userdata=(?:[0-9a-f]{2}\.){4})[0-9a-f.]{12,}`)
-	loads        = regexp.MustCompile(`(set_field:[^,]*->x*reg\d+,)+`)
-)
-
-func (p *printer) shorten(text string) string {
-	const longest = 240
-	if p.Verbose {
-		return text
+// foldPaths shows the first of some paths for all.
+func foldPaths(alike []judgedPath) layout.Path {
+	p := alike[0]
+	folded := layout.Path{Heading: layout.Heading{Tone: layout.Good, Label: "ok", Title: p.String()}, Layers: p.layers()}
+	if p.finding.Kind != "" {
+		folded.Tone, folded.Label = layout.ToneOf(p.finding.Severity), string(p.finding.Kind)
+	} else if !p.healthy {
+		folded.Tone, folded.Label = layout.Doubtful, "not verified"
 	}
-	text = loads.ReplaceAllString(longUserdata.ReplaceAllString(text, "$1.."), "...,")
-	if runes := []rune(text); len(runes) > longest {
-		return string(runes[:longest]) + "..."
+	for _, other := range alike {
+		if other.Datapath != "" {
+			folded.Datapaths = append(folded.Datapaths, other.Datapath)
+		}
 	}
-	return text
+	if len(alike) > 1 {
+		folded.Layers = slices.Insert(folded.Layers, 0, layout.NewField("shown", p.Datapath+"; the others are alike"))
+	}
+	for _, w := range p.Ways {
+		folded.Ways = append(folded.Ways, w.laidOut())
+	}
+	slices.SortStableFunc(folded.Ways, func(a, b layout.Way) int { return b.Tone.Harm() - a.Tone.Harm() })
+	return folded
 }
 
-func (p *printer) path(path Path, f Finding, healthy bool) {
-	style := map[Severity]plaintext.Style{Error: plaintext.Red, Warning: plaintext.Yellow}[f.Severity]
-	label := cmp.Or(string(f.Kind), "ok")
-	if f.Kind == "" && !healthy {
-		style, label = plaintext.Yellow, "not verified"
+func (p judgedPath) layers() (layers []layout.Field) {
+	add := func(name Layer, lines ...layout.Line) {
+		if len(lines) > 0 {
+			layers = append(layers, layout.Field{Name: string(name), Lines: lines, Broken: p.finding.Severity == Error && p.finding.Layer == name})
+		}
 	}
-	p.heading(cmp.Or(style, plaintext.Green), label, strings.TrimSuffix(path.String()+" on "+path.Datapath, " on "))
+	texts := func(texts ...string) []layout.Line { return layout.NewField("", texts...).Lines }
+	add(Northbound, layout.Line{Text: strings.TrimSpace(p.LoadBalancer + " " + p.Northbound), Code: true})
+	var logical []layout.Line
+	for _, flow := range p.LogicalFlows {
+		logical = append(logical, matchAndActions(flow, "action="))
+	}
+	if logical == nil && !p.unplaced {
+		logical = texts("no logical flow")
+	}
+	add(Southbound, logical...)
+	add(OpenFlow, p.installed()...)
+	if len(p.Steps) > 0 {
+		add("group", texts("want  "+cmp.Or(p.WantGroup, "none"), "have  "+cmp.Or(p.HaveGroup, "no group"))...)
+		add("backends", texts(describeBuckets(p.Backends)...)...)
+	}
+	add("found", texts(p.finding.Message)...)
+	if len(p.MissingOn) > 0 {
+		add("elsewhere", layout.Line{Text: "one router away, these switches lack the VIP:", List: p.MissingOn})
+	}
+	add("trace", texts(p.Trace)...)
+	if len(p.Steps) > 0 {
+		layers = append(layers, layout.Field{Name: "tables", Lines: describeSteps(p.Steps), Detail: true})
+	}
+	return layers
+}
 
-	layer := func(name Layer, lines ...string) {
-		mark := "  "
-		if f.Severity == Error && f.Layer == name {
-			mark = plaintext.Red.Paint(p.Color, ">>")
-		}
-		for _, line := range lines {
-			fmt.Fprint(p, mark)
-			p.linef(" %-10s  %s", name, line)
-			mark, name = "  ", ""
-		}
-	}
-	layer(Northbound, p.shorten(strings.TrimSpace(path.LoadBalancer+" "+path.Northbound)))
-	var logical []string
-	for _, flow := range path.LogicalFlows {
-		match, action, _ := strings.Cut(flow, " action=")
-		logical = append(logical, p.shorten(match), "  action="+p.shorten(action))
-	}
-	if logical == nil && !path.unplaced {
-		logical = []string{"no logical flow"}
-	}
-	layer(Southbound, logical...)
-	if len(path.Steps) > 0 || path.Flow != "" {
-		layer(OpenFlow, p.installed(path)...)
-	}
-	if len(path.Steps) > 0 {
-		layer("group", "want  "+cmp.Or(path.WantGroup, "none"), "have  "+cmp.Or(path.HaveGroup, "no group"))
-		layer("backends", p.backends(path.Backends)...)
-	}
-	if f.Message != "" {
-		layer("found", f.Message)
-	}
-	if path.Trace != "" {
-		layer("trace", path.Trace)
-	}
-	if p.Verbose {
-		layer("tables", steps(path.Steps)...)
-	}
+func matchAndActions(flow, separator string) layout.Line {
+	match, actions, _ := strings.Cut(flow, " "+separator)
+	return layout.Line{Text: match, Code: true, Under: []layout.Line{{Text: separator + actions, Code: true}}}
 }
 
 var cookieText = map[string]string{
@@ -155,24 +156,24 @@ var cookieText = map[string]string{
 	"stale":   "its cookie belongs to no logical flow: the flow is stale",
 }
 
-func (p *printer) installed(path Path) []string {
-	if path.Flow == "" {
-		last := path.Steps[len(path.Steps)-1]
-		return []string{fmt.Sprintf("no flow matches in table %d (%s)", last.Table, last.Stage)}
+func (p Path) installed() (lines []layout.Line) {
+	if p.Flow != "" {
+		lines = append(lines, matchAndActions(p.Flow, "actions="))
+	} else if len(p.Steps) > 0 {
+		last := p.Steps[len(p.Steps)-1]
+		lines = append(lines, layout.Line{Text: fmt.Sprintf("no flow matches in table %d (%s)", last.Table, last.Stage)})
 	}
-	match, actions, _ := strings.Cut(path.Flow, " actions=")
-	lines := []string{match, "  actions=" + p.shorten(actions)}
-	if path.Cookie != "" {
-		lines = append(lines, cookieText[path.Cookie])
+	if p.Cookie != "" {
+		lines = append(lines, layout.Line{Text: cookieText[p.Cookie]})
 	}
-	if path.Punt != "" {
-		lines = append(lines, "punts with "+path.Punt)
+	if p.Punt != "" {
+		lines = append(lines, layout.Line{Text: "punts with " + p.Punt})
 	}
 	return lines
 }
 
-// backends lists those that differ first.
-func (p *printer) backends(backends []Backend) []string {
+// describeBuckets lists the backends that differ first.
+func describeBuckets(backends []Backend) []string {
 	var differing, equal []string
 	for _, b := range backends {
 		line := fmt.Sprintf("%-24s want %d, have %d", b.Backend, b.Want, b.Have)
@@ -190,22 +191,35 @@ func (p *printer) backends(backends []Backend) []string {
 			equal = append(equal, line)
 		}
 	}
-	lines := slices.Concat(differing, equal)
-	if most := p.limit(6); len(lines) > most+1 {
-		lines = append(lines[:most], fmt.Sprintf("... and %d more", len(lines)-most))
+	return slices.Concat(differing, equal)
+}
+
+func describeSteps(steps []Step) (lines []layout.Line) {
+	for _, step := range steps {
+		flow := "no match"
+		if at := strings.Index(step.Flow, "priority="); at >= 0 {
+			flow = step.Flow[at:]
+		}
+		lines = append(lines, layout.Line{Text: fmt.Sprintf("%3d %-24s %s", step.Table, cmp.Or(step.Stage, "(subroutine)"), flow), Code: true})
 	}
 	return lines
 }
 
-func steps(all []Step) (lines []string) {
-	for _, step := range all {
-		_, flow, _ := strings.Cut(step.Flow, "priority=")
-		if flow == "" {
-			flow = "no match"
-		} else {
-			flow = "priority=" + flow
-		}
-		lines = append(lines, fmt.Sprintf("%3d %-24s %s", step.Table, cmp.Or(step.Stage, "(subroutine)"), flow))
+var wayTones = map[WayOutcome]layout.Tone{WayDelivered: layout.Good, WayBroken: layout.Bad, WayDoubtful: layout.Doubtful}
+
+func (w Way) laidOut() layout.Way {
+	title := w.Backend
+	if w.Pod != "" {
+		title += " (pod " + w.Pod + ")"
 	}
-	return lines
+	hops := func(all []Hop) (hops []layout.Hop) {
+		for _, h := range all {
+			hops = append(hops, h.laidOut())
+		}
+		return hops
+	}
+	return layout.Way{
+		Heading: layout.Heading{Tone: wayTones[w.Outcome], Label: string(w.Outcome), Title: title},
+		Reason:  w.Reason, Request: hops(w.Request), Reply: hops(w.Reply),
+	}
 }

@@ -37,7 +37,15 @@ func paths(pass *analysis.Pass, report *Report) []Path {
 		}
 	}
 	all = append(all, stalePaths(pass, report)...)
-	slices.SortFunc(all, func(a, b Path) int { return a.compare(b.Subject) })
+	slices.SortFunc(all, func(a, b Path) int {
+		switch {
+		case a.vip() != b.vip() || a.router == b.router:
+			return a.compare(b.Subject)
+		case a.router:
+			return 1
+		}
+		return -1
+	})
 	return all
 }
 
@@ -75,7 +83,7 @@ func stalePaths(pass *analysis.Pass, report *Report) (paths []Path) {
 }
 
 func newPath(pass *analysis.Pass, dp *expect.Datapath, v *expect.VIP) Path {
-	path := Path{Subject: Subject(v.Subject(dp)), Northbound: describeRow(dp, v), LogicalFlows: []string{}, Steps: []Step{}}
+	path := Path{Subject: Subject(v.Subject(dp)), Northbound: describeRow(dp, v), LogicalFlows: []string{}, Steps: []Step{}, router: dp.Router}
 	flows, _ := pass.LogicalFlows(dp, v.ID)
 	for _, l := range flows {
 		path.LogicalFlows = append(path.LogicalFlows, l.String())

@@ -1,6 +1,6 @@
 package diff
 
-import "strings"
+import "github.com/ovnverify/ovnverify/internal/layout"
 
 // A Way is one client's connection to one backend, followed through this
 // node's bridge and back.
@@ -57,22 +57,17 @@ const (
 )
 
 // String describes h in a few words, as in "node1 (to 10.244.1.4:8080)".
-func (h Hop) String() string {
-	text := h.Name
-	if h.Kind == TunnelHop || h.Kind == LocalnetHop {
-		text = string(h.Kind) + " " + text
-	}
-	var remarks []string
+func (h Hop) String() string { return h.laidOut().String() }
+
+func (h Hop) laidOut() layout.Hop {
+	hop := layout.Hop{Kind: string(h.Kind), Name: h.Name, Ends: h.EndsIn != ""}
 	for _, remark := range [][2]string{{"from ", h.Source}, {"to ", h.Destination}, {"ENDS in ", h.EndsIn}} {
 		if remark[1] != "" {
-			remarks = append(remarks, remark[0]+remark[1])
+			hop.Remarks = append(hop.Remarks, remark[0]+remark[1])
 		}
 	}
 	if h.LeavesNode {
-		remarks = append(remarks, "leaves the node")
+		hop.Remarks = append(hop.Remarks, "leaves the node")
 	}
-	if remarks != nil {
-		text += " (" + strings.Join(remarks, ", ") + ")"
-	}
-	return text
+	return hop
 }

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"bufio"
-	"encoding/json"
-	"encoding/xml"
 	"fmt"
 	"io"
 	"net/http"
@@ -18,7 +16,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/test/fixture"
 	"github.com/ovnverify/ovnverify/ovntest"
 )
@@ -29,19 +26,6 @@ func TestREADMEShowsTheRealDemo(t *testing.T) {
 	var out strings.Builder
 	require.Equal(t, exitOK, Run(t.Context(), []string{"demo"}, &out, io.Discard))
 	assert.Contains(t, string(readme), "```text\n"+out.String()+"```")
-}
-
-func TestNamesStayTextInJSONAndXML(t *testing.T) {
-	const name = "]]><a>\x1b[2J\u009b\x00\""
-	report := &diff.Report{Chassis: name, Findings: []diff.Finding{{Severity: diff.Error, Subject: diff.Subject{Service: name}, Message: name, Remedy: name}}}
-	var asJSON, asXML strings.Builder
-	require.NoError(t, writeJSON(&asJSON, report))
-	require.NoError(t, reportSuite(report).write(&asXML))
-	assert.NotRegexp(t, "[\x1b\u009b]", asJSON.String()+asXML.String())
-	var back diff.Report
-	require.NoError(t, json.Unmarshal([]byte(asJSON.String()), &back))
-	assert.Equal(t, name, back.Chassis)
-	assert.NoError(t, xml.Unmarshal([]byte(asXML.String()), new(struct{})))
 }
 
 // command runs this test binary as ovnverify, from a place that any user can reach.

@@ -12,14 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ovnverify/ovnverify"
-	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/cli/demo"
+	"github.com/ovnverify/ovnverify/internal/cli/render"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 )
-
-func (a *app) printReport(o *output, r *diff.Report) error {
-	return a.print(o, r, r.Verdict, func() testSuite { return reportSuite(r) })
-}
 
 func (a *app) checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -34,7 +30,7 @@ func (a *app) checkCommand() *cobra.Command {
 	f := a.nodeFlags(cmd)
 	f.addQuestion(cmd)
 	cmd.Flags().BoolVar(&f.All, "all", false, "list healthy VIPs too")
-	o := addOutput(cmd, "text", "json", "junit")
+	o := addOutput(cmd)
 	f.addFrom(cmd)
 	f.addNode(cmd)
 	f.addLive(cmd)
@@ -43,7 +39,7 @@ func (a *app) checkCommand() *cobra.Command {
 		if report == nil {
 			return err
 		}
-		return cmp.Or(a.printReport(o, report), interruption(err))
+		return cmp.Or(a.print(o, render.Node(report)), interruption(err))
 	}
 	return cmd
 }
@@ -57,7 +53,7 @@ func (a *app) explainCommand() *cobra.Command {
 		Args: arguments("a Service as namespace/name, a VIP or a load balancer"), ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	f := a.nodeFlags(cmd)
-	o := addOutput(cmd, "text", "json", "junit")
+	o := addOutput(cmd)
 	cmd.Flags().Lookup("verbose").Usage = "show each table on the packet's way, and fold nothing"
 	cmd.Flags().BoolVar(&f.Trace, "trace", false, "get a second opinion from ofproto/trace")
 	f.addLog(cmd)
@@ -69,7 +65,7 @@ func (a *app) explainCommand() *cobra.Command {
 		if x == nil {
 			return err
 		}
-		return cmp.Or(a.print(o, x, x.Verdict, func() testSuite { return reportSuite(x.Report) }), interruption(err))
+		return cmp.Or(a.print(o, render.Explanation(x)), interruption(err))
 	}
 	return cmd
 }
@@ -142,7 +138,7 @@ TLS files are as the pods see them.`,
 	f := a.nodeFlags(cmd)
 	var config ovnverify.ClusterConfig
 	f.addQuestion(cmd)
-	o := addOutput(cmd, "text", "json", "junit")
+	o := addOutput(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&config.Kubectl, "kubectl", "", "the `program` to run (default: kubectl, or else oc)")
 	flags.StringVar(&config.Context, "context", "", "kubeconfig context's `name`")
@@ -162,7 +158,7 @@ TLS files are as the pods see them.`,
 		if report == nil {
 			return err
 		}
-		return cmp.Or(a.print(o, report, report.Verdict, func() testSuite { return clusterSuite(report) }), interruption(err))
+		return cmp.Or(a.print(o, render.Cluster(report)), interruption(err))
 	}
 	return cmd
 }
@@ -173,13 +169,13 @@ func (a *app) demoCommand() *cobra.Command {
 		Short: "Check a built-in capture of a node with a stale reject flow",
 		Args:  arguments(), ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	o := addOutput(cmd, "text", "json", "junit")
+	o := addOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		report, err := demo.Check(cmd.Context())
 		if err != nil {
 			return err
 		}
-		err = a.printReport(o, report)
+		err = a.print(o, render.Node(report))
 		a.status = exitOK // the fault is the point
 		return err
 	}

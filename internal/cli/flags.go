@@ -64,7 +64,7 @@ func (f *nodeFlags) addQuestion(cmd *cobra.Command) {
 }
 
 func (f *nodeFlags) addLog(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.ControllerLog, "controller-log", "", "`file` with ovn-controller's log")
+	cmd.Flags().StringVar(&f.ControllerLog, "controller-log", "", "`file` with ovn-controller's log, or - for standard input")
 }
 
 // complete checks the parsed flags, and turns them into the library's terms.
@@ -85,7 +85,14 @@ func (f *nodeFlags) complete(cmd *cobra.Command) error {
 	case f.Settle == 0:
 		f.Settle = ovnverify.OneSample
 	}
+	if f.ControllerLog == "-" {
+		if slices.Contains(f.From, "-") {
+			return errors.New("--from and --controller-log cannot both read standard input")
+		}
+		f.ControllerLog = "/dev/stdin"
+	}
 	if i := slices.Index(f.From, "-"); i >= 0 {
+		f.From = slices.Clone(f.From) // the flag keeps what was typed
 		f.From[i] = "/dev/stdin"
 	}
 	if f.exec != "" {

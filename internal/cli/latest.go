@@ -4,14 +4,18 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/cli/render"
 )
 
 // A latestReport serves a watch's last report, in the format that ?format= names.
 type latestReport struct {
+	run render.Run
+
 	mu     sync.Mutex
 	report *diff.Report
 	err    error
@@ -45,16 +49,12 @@ func (l *latestReport) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "no check has succeeded yet; /healthz says why", http.StatusServiceUnavailable)
 		return
 	}
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	// A write fails only if the client has left.
-	switch r.URL.Query().Get("format") {
-	case "", "text":
-		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-		_ = report.WriteText(w, diff.TextOptions{})
-	case "json":
-		w.Header().Set("Content-Type", "application/json")
-		_ = writeJSON(w, report)
-	default:
-		http.Error(w, "format: choose one of text, json", http.StatusBadRequest)
+	format := cmp.Or(r.URL.Query().Get("format"), render.Formats[0])
+	if !slices.Contains(render.Formats, format) {
+		http.Error(w, "format: choose one of "+strings.Join(render.Formats, ", "), http.StatusBadRequest)
+		return
 	}
+	w.Header().Set("Content-Type", render.MediaTypes[format])
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	_ = render.Node(report).Write(w, render.Options{Format: format, Run: l.run}) // it fails only if the client has left
 }

@@ -1,34 +1,30 @@
 package cli
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf16"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/cli/render"
 )
 
 // An output is the value of -o, with --verbose.
 type output struct {
 	format  string
-	allowed []string
 	verbose bool
+	cmd     *cobra.Command
 }
 
-func addOutput(cmd *cobra.Command, formats ...string) *output {
-	o := &output{format: formats[0], allowed: formats}
-	cmd.Flags().VarP(o, "output", "o", "report format: "+strings.Join(formats, ", "))
-	cmd.Flags().BoolVarP(&o.verbose, "verbose", "v", false, "fold nothing in the text")
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+func addOutput(cmd *cobra.Command) *output {
+	o := &output{format: render.Formats[0], cmd: cmd}
+	cmd.Flags().VarP(o, "output", "o", "report format: "+strings.Join(render.Formats, ", "))
+	cmd.Flags().BoolVarP(&o.verbose, "verbose", "v", false, "fold nothing")
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(render.Formats, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 	return o
 }
 
@@ -36,56 +32,26 @@ func (o *output) String() string { return o.format }
 func (o *output) Type() string   { return "format" }
 
 func (o *output) Set(format string) error {
-	if !slices.Contains(o.allowed, format) {
-		return fmt.Errorf("choose one of %s", strings.Join(o.allowed, ", "))
+	if !slices.Contains(render.Formats, format) {
+		return fmt.Errorf("choose one of %s", strings.Join(render.Formats, ", "))
 	}
 	o.format = format
 	return nil
 }
 
-// A document is any of the library's reports.
-type document interface {
-	WriteText(w io.Writer, options diff.TextOptions) error
-}
-
-func (a *app) print(o *output, d document, verdict diff.Verdict, junit func() testSuite) (err error) {
+func (a *app) print(o *output, report render.Report) error {
 	a.progress.clear()
-	a.conclude(verdict)
-	switch o.format {
-	case "json":
-		err = writeJSON(a.stdout, d)
-	case "junit":
-		err = junit().write(a.stdout)
-	default:
-		err = d.WriteText(a.stdout, diff.TextOptions{Color: isTerminal(a.stdout) && os.Getenv("NO_COLOR") == "", Verbose: o.verbose})
+	a.conclude(report.Verdict)
+	options := render.Options{Format: o.format, Run: a.describe(o.cmd)}
+	options.Verbose = o.verbose
+	if f, ok := a.stdout.(*os.File); ok && isTerminal(f) {
+		options.Color = os.Getenv("NO_COLOR") == ""
+		options.Width, _, _ = term.GetSize(int(f.Fd())) // without a width, nothing is wrapped
 	}
-	if err != nil {
+	if err := report.Write(a.stdout, options); err != nil {
 		return fmt.Errorf("write the report: %w", err)
 	}
 	return nil
-}
-
-// writeJSON also escapes the invisible characters that JSON allows, since some
-// of them command a terminal.
-func writeJSON(w io.Writer, d document) error {
-	var text, escaped bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(d); err != nil {
-		return err
-	}
-	for _, r := range text.String() {
-		if r < unicode.MaxASCII || unicode.IsGraphic(r) {
-			escaped.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&escaped, `\u%04x`, unit)
-		}
-	}
-	_, err := escaped.WriteTo(w)
-	return err
 }
 
 func isTerminal(w io.Writer) bool {

@@ -48,13 +48,13 @@ func (a *app) watchCommand() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("serve metrics: %w; choose another address with --listen", err)
 		}
-		return watch(cmd.Context(), config, listener, slog.New(slog.NewTextHandler(a.stderr, nil)))
+		return watch(cmd.Context(), config, listener, &latestReport{run: a.describe(cmd)}, slog.New(slog.NewTextHandler(a.stderr, nil)))
 	}
 	return cmd
 }
 
-func watch(ctx context.Context, config ovnverify.WatchConfig, listener net.Listener, logger *slog.Logger) error {
-	exporter, latest := &metrics.Exporter{}, &latestReport{}
+func watch(ctx context.Context, config ovnverify.WatchConfig, listener net.Listener, latest *latestReport, logger *slog.Logger) error {
+	exporter := &metrics.Exporter{}
 	mux := http.NewServeMux()
 	mux.Handle("/", exporter.Handler())
 	mux.Handle("GET /report", latest)

@@ -103,7 +103,9 @@ func TestEverySourceGivesTheSameFindings(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			replayed := evidence.check(t)
-			assert.Equal(t, live.String(), strings.Split(replayed.String(), "\nNote:")[0])
+			withoutNotes := *replayed
+			withoutNotes.Notes = nil
+			assert.Equal(t, live.String(), withoutNotes.String())
 			if name == "capture" {
 				assert.Equal(t, live, replayed)
 			}

@@ -15,6 +15,7 @@ import (
 var layers = [][]string{
 	{"internal/errs", "internal/plaintext", "internal/savedtext", "internal/version"},
 	{"internal/openflow", "internal/openflow/", "internal/ovsdb", "internal/ovsdb/", "internal/ovn/"},
+	{"internal/layout"},
 	inputs,
 	{"internal/endpoint", "internal/evidence", "internal/evidence/"},
 	{"internal/ovn"},

@@ -1,0 +1,207 @@
+// Package layout is a report as a person reads it, before it has a format: what
+// comes first, what belongs together and what may be folded away. It writes
+// text; internal/cli/render adds commands, Markdown and HTML.
+//
+// A Document's strings come from databases as they are. Each format escapes them.
+package layout
+
+import (
+	"cmp"
+	"io"
+	"strings"
+	"time"
+)
+
+// A Tone says how a verdict, an entry or a layer stands.
+type Tone string
+
+// The tones.
+const (
+	Neutral  Tone = ""
+	Good     Tone = "good"
+	Doubtful Tone = "doubtful"
+	Bad      Tone = "bad"
+)
+
+// ToneOf returns the tone of a verdict or a severity.
+func ToneOf[Word ~string](word Word) Tone {
+	return map[Word]Tone{"ok": Good, "unknown": Doubtful, "warning": Doubtful, "broken": Bad, "error": Bad}[word]
+}
+
+// Harm is greater for a worse tone.
+func (t Tone) Harm() int { return map[Tone]int{Neutral: 1, Doubtful: 2, Bad: 3}[t] }
+
+// Versions names those that are known.
+func Versions(ours, ovn, ovs string) (known []string) {
+	for _, v := range [][2]string{{"OVN ", ovn}, {"Open vSwitch ", ovs}, {"ovnverify ", ours}} {
+		if v[1] != "" {
+			known = append(known, v[0]+v[1])
+		}
+	}
+	return known
+}
+
+// A Document is one report. Its fields are in the order of reading.
+type Document struct {
+	Tone              Tone
+	Verdict, Headline string
+
+	Time time.Time
+	// Source says how the evidence was reached. Only the command knows it.
+	Source   string
+	Versions []string
+
+	Paths   []Path
+	Entries []Entry
+	// Nodes are a cluster's, or the one that was checked.
+	Nodes    []Node
+	Cluster  bool
+	Sections []Section
+	Notes    []string
+}
+
+// Origin says when, from what and with which versions, as far as that is known.
+func (d *Document) Origin() string {
+	var parts []string
+	if !d.Time.IsZero() {
+		parts = append(parts, d.Time.UTC().Format("2006-01-02 15:04:05 UTC"))
+	}
+	if d.Source != "" {
+		parts = append(parts, d.Source)
+	}
+	return strings.Join(append(parts, d.Versions...), ", ")
+}
+
+// A Heading is a label in a tone, such as a finding's kind, and what it is about.
+type Heading struct {
+	Tone         Tone
+	Label, Title string
+
+	counts bool // the title is a number of things, not a name
+}
+
+// Separator goes between the label and the title.
+func (h Heading) Separator() string {
+	switch {
+	case h.Title == "":
+		return ""
+	case h.counts:
+		return ": "
+	}
+	return " "
+}
+
+// An Entry is one cause, with all that it touches.
+type Entry struct {
+	Heading
+	Fields   []Field
+	Commands []Command
+
+	// Findings are those that it stands for, the worst first.
+	Findings []Finding
+	// Nodes maps each node of a cluster that has it to how many Services it touches there.
+	Nodes map[string]int
+}
+
+// A Command is one to copy. It is never folded or wrapped.
+type Command struct {
+	Purpose, Line string
+	// Remark says where to run it, if that is not here.
+	Remark string
+}
+
+// A Field is one row of an entry, or one layer of a path.
+type Field struct {
+	Name  string
+	Lines []Line
+	// Broken marks the first layer that is wrong.
+	Broken bool
+	// Detail is shown only on request.
+	Detail bool
+}
+
+// NewField returns a field with a line for each text that is not empty.
+func NewField(name string, texts ...string) Field {
+	f := Field{Name: name}
+	for _, text := range texts {
+		if text != "" {
+			f.Lines = append(f.Lines, Line{Text: text})
+		}
+	}
+	return f
+}
+
+// A Line reads "Text List on On", and has the lines of Under below it.
+type Line struct {
+	Text     string
+	List, On []string
+	Under    []Line
+	// Code is a flow, a row or a line of a log, which may be shortened.
+	Code bool
+}
+
+// A Node is one row of a cluster.
+type Node struct {
+	Name          string
+	Tone          Tone
+	State, Detail string
+	// Platform is as in diff.Report, and Pod the one that led to the node, if any did.
+	Platform, Pod string
+}
+
+// A Section is a list that changes no verdict.
+type Section struct {
+	Title string
+	Lines []Line
+	// Summary, if it has one, stands for the lines unless they are asked for.
+	Summary []string
+}
+
+// A Path is one VIP on a datapath, and on any that treat it alike.
+type Path struct {
+	Heading
+	Datapaths []string
+	Layers    []Field
+	Ways      []Way
+}
+
+// A Way is a connection to one backend, and back.
+type Way struct {
+	Heading
+	Reason         string
+	Request, Reply []Hop
+}
+
+// A Hop is a place on a way.
+type Hop struct {
+	Kind, Name string
+	// Remarks say what happens to the packet here.
+	Remarks []string
+	Ends    bool
+}
+
+// String is the name, with its kind where the name alone would mislead.
+func (h Hop) String() string {
+	text := h.Name
+	if h.Kind == "tunnel" || h.Kind == "localnet" {
+		text = h.Kind + " " + text
+	}
+	if len(h.Remarks) > 0 {
+		text += " (" + strings.Join(h.Remarks, ", ") + ")"
+	}
+	return text
+}
+
+// A recorder takes a document in place of its text.
+type recorder struct {
+	io.Writer
+	document *Document
+}
+
+// Of returns the document that a report's WriteText method would write. The
+// command gets at it this way, so that the public API need not offer it.
+func Of(writeText func(io.Writer) error) *Document {
+	r := &recorder{Writer: io.Discard}
+	_ = writeText(r) // nothing is written, so nothing fails
+	return cmp.Or(r.document, &Document{})
+}

@@ -1,0 +1,215 @@
+package layout
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/plaintext"
+)
+
+// A Finding is a node's or a cluster's, in the words that a report uses.
+type Finding struct {
+	Tone        Tone
+	Kind, Layer string
+	// Owner is the Service or else the load balancer.
+	Owner     string
+	IsService bool
+	// VIPs may have their protocols. Address is one of them as "explain" takes it.
+	VIPs    []string
+	Address string
+	// A node's finding may have a datapath, and a cluster's has nodes.
+	Datapath string
+	Nodes    []string
+
+	Message, Cause, Remedy string
+	Want, Have             []string
+}
+
+func owner(f Finding) []string { return []string{f.Owner} }
+func vips(f Finding) []string  { return f.VIPs }
+func kind(f Finding) []string  { return []string{f.Kind} }
+
+func places(f Finding) []string {
+	if f.Nodes != nil {
+		return f.Nodes
+	}
+	return []string{f.Datapath}
+}
+
+// A cause is what the findings of one entry share. A daemon that has fallen out
+// of step causes errors of many kinds, and one remedy heals them all.
+type cause struct {
+	tone                               Tone
+	layer, remedy, cause, kind, detail string
+}
+
+func causeOf(f Finding) cause {
+	c := cause{tone: f.Tone, layer: f.Layer, remedy: f.Remedy, cause: f.Cause}
+	if f.Tone != Bad || f.Remedy == "" {
+		c.kind = f.Kind
+	}
+	if f.Remedy == "" && f.Cause == "" {
+		c.detail = f.Message
+	}
+	return c
+}
+
+// Entries makes one entry of each cause of errors or warnings, the worst first.
+// nodes is the size of the cluster, or 0 for one node's findings.
+func Entries(findings []Finding, nodes int) (entries []Entry, information []Finding) {
+	type ranked struct {
+		Entry
+		harm [3]int
+	}
+	var all []ranked
+	for _, group := range GroupBy(findings, causeOf) {
+		if group[0].Tone == Neutral {
+			information = append(information, group...)
+		} else {
+			all = append(all, ranked{newEntry(group, nodes), harm(group)})
+		}
+	}
+	slices.SortStableFunc(all, func(a, b ranked) int { return slices.Compare(b.harm[:], a.harm[:]) })
+	for _, r := range all {
+		entries = append(entries, r.Entry)
+	}
+	return entries, information
+}
+
+// harm ranks a cause: by its class, then by how much it touches, then by how much of that reaches no backend.
+func harm(group []Finding) [3]int {
+	class, touched, dead := 0, 0, 0
+	for _, f := range group {
+		switch {
+		case f.Kind == "datapath-missing":
+			class = max(class, 3)
+		case f.Tone == Bad:
+			class = max(class, 2)
+		case f.Kind == "unverified":
+			class = max(class, 1)
+		}
+		touched += len(f.VIPs) * max(len(f.Nodes), 1)
+		if len(f.Want) > 0 && len(f.Have) == 0 {
+			dead++
+		}
+	}
+	return [3]int{class, touched, dead}
+}
+
+var layerText = map[string]string{
+	"northbound": "northbound: the database's own rows are at fault",
+	"southbound": "southbound: ovn-northd has not turned the row into the right logical flow",
+	"openflow":   "openflow: the bridge does not have what the databases ask for",
+}
+
+func newEntry(group []Finding, nodes int) Entry {
+	symptoms := GroupBy(group, func(f Finding) [2]string { return [2]string{f.Kind, f.Message} })
+	slices.SortStableFunc(symptoms, func(a, b []Finding) int { return len(b) - len(a) })
+	group = slices.Concat(symptoms...)
+	first, kinds := group[0], distinct(group, kind)
+	e := Entry{Heading: Heading{Tone: first.Tone, Label: label(first.Tone, kinds)}, Findings: group}
+	e.Title, e.counts = title(group)
+	if nodes > 0 {
+		e.Nodes = ownersByNode(group)
+		e.Title = strings.TrimSpace(fmt.Sprintf("%s on %d of %s", e.Title, len(e.Nodes), plaintext.Count(nodes, "node")))
+	}
+
+	if about := subjects(group); len(symptoms) == 1 && len(about) <= 1 {
+		e.Fields = append(details(group, about), NewField("found", first.Message))
+	} else {
+		found := Field{Name: "found"}
+		for _, alike := range symptoms {
+			line := Line{Text: alike[0].Message, Under: subjects(alike)}
+			if len(kinds) > 1 {
+				line.Text = alike[0].Kind + ": " + line.Text
+			}
+			found.Lines = append(found.Lines, line)
+		}
+		e.Fields = []Field{found}
+	}
+	if first.Tone == Bad {
+		e.Fields = append(e.Fields, NewField("layer", layerText[first.Layer]))
+	}
+	e.Fields = append(e.Fields, NewField("fix", first.Remedy))
+	e.Fields = slices.DeleteFunc(e.Fields, func(f Field) bool { return len(f.Lines) == 0 })
+	return e
+}
+
+func label(tone Tone, kinds []string) string {
+	switch {
+	case tone == Doubtful && kinds[0] != "unverified":
+		return kinds[0] + " (warning)"
+	case len(kinds) > 3:
+		return fmt.Sprintf("%s and %d other kinds", kinds[0], len(kinds)-1)
+	}
+	return strings.Join(kinds, ", ")
+}
+
+func title(group []Finding) (text string, counts bool) {
+	owners, addresses := distinct(group, owner), distinct(group, vips)
+	noun := "Service"
+	if slices.ContainsFunc(group, func(f Finding) bool { return f.Owner != "" && !f.IsService }) {
+		noun = "load balancer"
+	}
+	switch {
+	case len(owners) <= 1 && len(addresses) <= 1:
+		return strings.Join(slices.Concat(owners, addresses), " "), false
+	case len(owners) == 0:
+		return plaintext.Count(len(addresses), "VIP"), true
+	case len(addresses) == 0:
+		return plaintext.Count(len(owners), noun), true
+	case len(owners) == 1:
+		return fmt.Sprintf("%s of %s", plaintext.Count(len(addresses), "VIP"), owners[0]), true
+	}
+	return fmt.Sprintf("%s of %s", plaintext.Count(len(addresses), "VIP"), plaintext.Count(len(owners), noun)), true
+}
+
+func ownersByNode(group []Finding) map[string]int {
+	counts := map[string]int{}
+	for _, alike := range GroupBy(group, func(f Finding) string { return f.Owner }) {
+		for _, node := range distinct(alike, places) {
+			counts[node]++
+		}
+	}
+	return counts
+}
+
+// details are the rows of an entry that has one symptom, and one owner.
+func details(group []Finding, about []Line) (fields []Field) {
+	list := func(name string, items []string) {
+		if len(items) > 0 {
+			fields = append(fields, Field{Name: name, Lines: []Line{{List: items}}})
+		}
+	}
+	for _, subject := range about {
+		if len(subject.List) > 1 {
+			list("vips", subject.List)
+		}
+		list("on", subject.On)
+	}
+	first := group[0]
+	differs := func(f Finding) bool { return !slices.Equal(f.Want, first.Want) || !slices.Equal(f.Have, first.Have) }
+	// A cluster keeps one node's backends of one VIP, which need not be the others'.
+	if slices.ContainsFunc(group, differs) || len(first.Nodes) > 1 || len(first.VIPs) > 1 {
+		return fields
+	}
+	if len(first.Want) == 0 && len(first.Have) > 0 {
+		list("want", []string{"none"})
+	}
+	list("want", first.Want)
+	list("have", first.Have)
+	return fields
+}
+
+// subjects says what findings are about: a line for each owner's VIPs that are in the same places.
+func subjects(findings []Finding) (lines []Line) {
+	var perVIP []Line
+	for _, alike := range GroupBy(findings, func(f Finding) [2]string { return [2]string{f.Owner, strings.Join(f.VIPs, " ")} }) {
+		perVIP = append(perVIP, Line{Text: alike[0].Owner, List: alike[0].VIPs, On: distinct(alike, places)})
+	}
+	for _, alike := range GroupBy(perVIP, func(l Line) [2]string { return [2]string{l.Text, strings.Join(l.On, "\x00")} }) {
+		lines = append(lines, Line{Text: alike[0].Text, List: distinct(alike, func(l Line) []string { return l.List }), On: alike[0].On})
+	}
+	return slices.DeleteFunc(lines, func(l Line) bool { return l.Format(false) == "" })
+}

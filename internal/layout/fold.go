@@ -1,0 +1,139 @@
+package layout
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/plaintext"
+)
+
+// How many of each are shown before the rest are counted.
+const (
+	MostEntries = 10
+	MostLines   = 10
+	MostUnder   = 8
+	MostPaths   = 6
+	MostWays    = 6
+	MostNodes   = 12
+	mostInline  = 6
+)
+
+// Fold splits items into those to show and the rest. It never hides just one,
+// which would take the room that it saves.
+func Fold[T any](items []T, most int, verbose bool) (shown, rest []T) {
+	if verbose || len(items) <= most+1 {
+		return items, nil
+	}
+	return items[:most], items[most:]
+}
+
+// More stands for what was folded away.
+func More(count int) string { return fmt.Sprintf("... and %d more (--verbose lists all)", count) }
+
+// Inline joins items for one line.
+func Inline(items []string, verbose bool) string {
+	if verbose {
+		return strings.Join(items, ", ")
+	}
+	return plaintext.List(items, mostInline)
+}
+
+// Format returns l without the lines under it.
+func (l Line) Format(verbose bool) string {
+	text := l.Text
+	if l.Code && !verbose {
+		text = shorten(text)
+	}
+	if text != "" && len(l.List) > 0 {
+		text += " "
+	}
+	text += Inline(l.List, verbose)
+	if len(l.On) > 0 {
+		text = strings.TrimSpace(text + " on " + Inline(l.On, verbose))
+	}
+	return text
+}
+
+// Register loads and the reply inside a reject are long, and tell nothing.
+var (
+	longUserdata = regexp.MustCompile(`(userdata=(?:[0-9a-f]{2}\.){4})[0-9a-f.]{12,}`)
+	loads        = regexp.MustCompile(`(set_field:[^,]*->x*reg\d+,)+`)
+)
+
+// shorten cuts only after a comma or a space, since half an address reads as another.
+func shorten(text string) string {
+	const longest = 240
+	text = loads.ReplaceAllString(longUserdata.ReplaceAllString(text, "$1.."), "...,")
+	if lines := wrap(text, longest); len(lines) > 1 {
+		return lines[0] + " ..."
+	}
+	return text
+}
+
+// wrap breaks text after commas and spaces. A word longer than width stays whole.
+func wrap(text string, width int) (lines []string) {
+	for len(text) > width {
+		at := strings.LastIndexAny(text[:width], ", ")
+		if at < width/4 {
+			after := strings.IndexAny(text[width:], ", ")
+			if after < 0 || width+after+1 == len(text) {
+				break
+			}
+			at = width + after
+		}
+		lines, text = append(lines, strings.TrimRight(text[:at+1], " ")), strings.TrimLeft(text[at+1:], " ")
+	}
+	return append(lines, text)
+}
+
+// FoldNodes splits a cluster's nodes, worst first, into those that get a row
+// and the rest. In a large cluster, those that are well get none.
+func FoldNodes(nodes []Node, verbose bool) (rows []Node, rest []Line) {
+	if verbose || len(nodes) <= MostNodes {
+		return nodes, nil
+	}
+	var others []Node
+	for _, n := range nodes {
+		if n.Tone != Good && len(rows) < MostNodes {
+			rows = append(rows, n)
+		} else {
+			others = append(others, n)
+		}
+	}
+	for _, alike := range GroupBy(others, func(n Node) string { return n.State }) {
+		names := distinct(alike, func(n Node) []string { return []string{n.Name} })
+		rest = append(rest, Line{Text: fmt.Sprintf("%d more %s:", len(alike), alike[0].State), List: names})
+		if len(rows) == 0 || rows[len(rows)-1].State != alike[0].State {
+			rest[len(rest)-1].Text = fmt.Sprintf("%d %s:", len(alike), alike[0].State)
+		}
+	}
+	return rows, rest
+}
+
+// GroupBy keeps the order in which each key first appears.
+func GroupBy[T any, K comparable](items []T, key func(T) K) (groups [][]T) {
+	index := map[K]int{}
+	for _, item := range items {
+		k := key(item)
+		i, ok := index[k]
+		if !ok {
+			i, index[k], groups = len(groups), len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], item)
+	}
+	return groups
+}
+
+// distinct lists the items' values once each, in order, without the empty one.
+func distinct[T any](items []T, values func(T) []string) (list []string) {
+	seen := map[string]bool{"": true}
+	for _, item := range items {
+		for _, value := range values(item) {
+			if !seen[value] {
+				seen[value], list = true, append(list, value)
+			}
+		}
+	}
+	return list
+}

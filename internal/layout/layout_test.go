@@ -1,0 +1,160 @@
+package layout
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func text(t *testing.T, d *Document, options TextOptions) string {
+	t.Helper()
+	var out strings.Builder
+	require.NoError(t, d.WriteText(&out, options))
+	return out.String()
+}
+
+func entries(findings []Finding, nodes int) []Entry {
+	all, _ := Entries(findings, nodes)
+	return all
+}
+
+func punted(service int, datapath string) Finding {
+	return Finding{
+		Tone: Bad, Kind: "punted", Layer: "openflow", Owner: fmt.Sprint("demo/svc", service), IsService: true,
+		VIPs: []string{fmt.Sprintf("tcp 10.96.0.%d:80", service)}, Datapath: datapath,
+		Message: "rejected", Remedy: "Restart it.", Want: []string{"10.244.1.4:80"},
+	}
+}
+
+func TestOneCauseIsOneEntry(t *testing.T) {
+	var findings []Finding
+	for i := range 20 {
+		findings = append(findings, punted(i, "node1"), punted(i, "GR_node1"))
+	}
+	dropped := punted(20, "node1")
+	dropped.Kind, dropped.Message = "dropped", "a flow drops it"
+	d := &Document{Verdict: "BROKEN", Headline: "node1", Entries: entries(append([]Finding{dropped}, findings...), 0)}
+
+	assert.Equal(t, `BROKEN node1
+
+punted, dropped: 21 VIPs of 21 Services
+  found  punted: rejected
+           demo/svc0 tcp 10.96.0.0:80 on node1, GR_node1
+           demo/svc1 tcp 10.96.0.1:80 on node1, GR_node1
+           demo/svc2 tcp 10.96.0.2:80 on node1, GR_node1
+           demo/svc3 tcp 10.96.0.3:80 on node1, GR_node1
+           demo/svc4 tcp 10.96.0.4:80 on node1, GR_node1
+           demo/svc5 tcp 10.96.0.5:80 on node1, GR_node1
+           demo/svc6 tcp 10.96.0.6:80 on node1, GR_node1
+           demo/svc7 tcp 10.96.0.7:80 on node1, GR_node1
+           ... and 12 more (--verbose lists all)
+         dropped: a flow drops it
+           demo/svc20 tcp 10.96.0.20:80 on node1
+  layer  openflow: the bridge does not have what the databases ask for
+  fix    Restart it.
+`, text(t, d, TextOptions{}))
+	assert.Contains(t, text(t, d, TextOptions{Verbose: true}), "demo/svc19 ")
+}
+
+func TestCausesStayApartAndTheWorstIsFirst(t *testing.T) {
+	with := func(f Finding, change func(*Finding)) Finding {
+		change(&f)
+		return f
+	}
+	unplugged := func(f *Finding) { f.Kind, f.Cause, f.Have = "backend-unreachable", "unplugged", f.Want }
+	var headings []string
+	for _, e := range entries([]Finding{
+		with(punted(1, "node1"), func(f *Finding) { f.Tone, f.Kind = Doubtful, "orphan-group" }),
+		with(punted(2, "node1"), func(f *Finding) { f.Tone, f.Kind = Doubtful, "unverified" }),
+		with(punted(3, "node1"), func(f *Finding) { f.Kind, f.Remedy, f.Have = "backends-differ", "Recompute.", f.Want }),
+		punted(4, "node1"),
+		with(punted(5, "node1"), unplugged),
+		with(punted(6, "node1"), unplugged),
+		{Tone: Bad, Kind: "datapath-missing", Datapath: "join", Remedy: "Look."},
+	}, 0) {
+		headings = append(headings, e.Label+" "+e.Title)
+	}
+	assert.Equal(t, []string{
+		"datapath-missing ", "backend-unreachable 2 VIPs of 2 Services", "punted demo/svc4 tcp 10.96.0.4:80",
+		"backends-differ demo/svc3 tcp 10.96.0.3:80", "unverified demo/svc2 tcp 10.96.0.2:80", "orphan-group (warning) demo/svc1 tcp 10.96.0.1:80",
+	}, headings)
+}
+
+func TestBackendsAreShownOnlyWhereAllShareThem(t *testing.T) {
+	other := punted(1, "GR_node1")
+	assert.Contains(t, text(t, &Document{Entries: entries([]Finding{punted(1, "node1"), other}, 0)}, TextOptions{}), "want   10.244.1.4:80")
+	other.Want = []string{"10.244.9.9:80"}
+	assert.NotContains(t, text(t, &Document{Entries: entries([]Finding{punted(1, "node1"), other}, 0)}, TextOptions{}), "want")
+}
+
+func TestOneCauseAcrossNodes(t *testing.T) {
+	a, b := punted(1, ""), punted(2, "")
+	a.Nodes, b.Nodes = []string{"n1", "n2"}, []string{"n2"}
+	all := entries([]Finding{a, b}, 200)
+	require.Len(t, all, 1)
+	assert.Equal(t, "2 VIPs of 2 Services on 2 of 200 nodes", all[0].Title)
+	assert.Equal(t, map[string]int{"n1": 1, "n2": 2}, all[0].Nodes)
+}
+
+func TestLargeClusterGivesRowsOnlyToTrouble(t *testing.T) {
+	d := &Document{Cluster: true}
+	for i := range 200 {
+		n := Node{Name: fmt.Sprint("n", i), Tone: Good, State: "ok"}
+		if i < 14 {
+			n.Tone, n.State = Bad, "broken"
+		}
+		d.Nodes = append(d.Nodes, n)
+	}
+	out := text(t, d, TextOptions{})
+	assert.Contains(t, out, "\n2 more broken: n12, n13\n186 ok: n14, n15, n16, n17, n18, n19 and 180 more\n")
+	assert.Less(t, strings.Count(out, "\n"), 20)
+	assert.Greater(t, strings.Count(text(t, d, TextOptions{Verbose: true}), "\n"), 200)
+}
+
+func TestNoAddressIsEverSplit(t *testing.T) {
+	var backends []string
+	for i := range 40 {
+		backends = append(backends, fmt.Sprintf("[fd00:10:244:1::%x]:8080", i*37))
+	}
+	d := &Document{Paths: []Path{{Layers: []Field{{Name: "northbound", Lines: []Line{{Text: strings.Join(backends, ","), Code: true}}}}}}}
+	for width := range 130 {
+		for _, verbose := range []bool{false, true} {
+			out := text(t, d, TextOptions{Width: width, Verbose: verbose})
+			words := strings.FieldsFunc(out, func(r rune) bool { return strings.ContainsRune(", \n", r) })[1:]
+			if !verbose {
+				require.Equal(t, "...", words[len(words)-1])
+				words = words[:len(words)-1]
+			}
+			require.Equal(t, backends[:len(words)], words)
+			for line := range strings.Lines(out) {
+				require.True(t, width < 50 || len(line) <= width+1, "wider than %d: %s", width, line)
+			}
+		}
+	}
+}
+
+func TestWayMarksWhereItEnds(t *testing.T) {
+	way := Way{Heading: Heading{Tone: Bad, Label: "broken", Title: "10.244.1.4:80"}, Reason: "no tunnel", Request: []Hop{
+		{Kind: "port", Name: "client"}, {Kind: "tunnel", Name: "node2", Remarks: []string{"ENDS in table 37"}, Ends: true},
+	}}
+	assert.Contains(t, text(t, &Document{Paths: []Path{{Ways: []Way{way}}}}, TextOptions{}), `
+>> way         10.244.1.4:80: broken: no tunnel
+                 out   client -> tunnel node2 (ENDS in table 37)
+`)
+}
+
+func TestInformationIsOneLineUnlessAskedFor(t *testing.T) {
+	section := NewSection("Empty", []Finding{punted(1, "node1"), punted(2, "node1")}, func(f Finding) string { return f.Message })
+	d := &Document{Verdict: "OK", Sections: []Section{section, {Title: "Nothing"}}}
+	assert.Equal(t, "OK\n\nEmpty: demo/svc1, demo/svc2 (--verbose says more).\n", text(t, d, TextOptions{}))
+	assert.Contains(t, text(t, d, TextOptions{Verbose: true}), "Empty\n  rejected\n    demo/svc1 tcp 10.96.0.1:80 on node1\n")
+}
+
+func TestOfReturnsTheDocument(t *testing.T) {
+	d := &Document{Verdict: "OK"}
+	assert.Same(t, d, Of(func(w io.Writer) error { return d.WriteText(w, TextOptions{}) }))
+}

@@ -1,0 +1,42 @@
+package layout
+
+import (
+	"cmp"
+	"strings"
+)
+
+// NewSection lists findings by what they say. It is empty if there are none.
+func NewSection(title string, findings []Finding, says func(Finding) string) Section {
+	s := Section{Title: title, Summary: distinct(findings, func(f Finding) []string {
+		return []string{cmp.Or(f.Owner, strings.Join(f.VIPs, ", "), f.Datapath, f.Kind)}
+	})}
+	for _, alike := range GroupBy(findings, says) {
+		s.Lines = append(s.Lines, Line{Text: says(alike[0]), Under: subjects(alike)})
+	}
+	return s
+}
+
+// Information returns a section for each kind of finding that is no fault.
+func Information(findings []Finding, askedFor bool) (sections []Section) {
+	for _, alike := range GroupBy(findings, func(f Finding) string { return f.Kind }) {
+		title := "For information, " + alike[0].Kind
+		if alike[0].Kind == "no-backends" {
+			title = "Without backends"
+		}
+		s := NewSection(title, alike, func(f Finding) string { return strings.TrimPrefix(f.Message, "no backends: ") })
+		if askedFor {
+			s.Summary = nil
+		}
+		sections = append(sections, s)
+	}
+	return sections
+}
+
+// Log quotes the lines of a log.
+func Log(title string, lines []string) Section {
+	s := Section{Title: title}
+	for _, line := range lines {
+		s.Lines = append(s.Lines, Line{Text: line, Code: true})
+	}
+	return s
+}
