@@ -1,0 +1,92 @@
+package render
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/kballard/go-shellquote"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ovnverify/ovnverify"
+	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+)
+
+func commandsOf(r Report, run Run) (lines []string) {
+	if run.Program == nil {
+		run.Program = []string{"ovnverify"}
+	}
+	for _, c := range r.document(Options{Run: run}).Entries[0].Commands {
+		lines = append(lines, strings.TrimSuffix(c.Line+" # "+c.Remark, " # "))
+	}
+	return lines
+}
+
+func fault(remedy string) diff.Finding {
+	return diff.Finding{Kind: diff.Punted, Severity: diff.Error, Subject: diff.Subject{Service: "demo/db", VIP: "10.0.0.1:80"}, Remedy: remedy}
+}
+
+func TestCommandsReachTheNodeAsTheRunDid(t *testing.T) {
+	const restart = "ovn-appctl -t ovn-controller exit --restart"
+	for name, c := range map[string]struct {
+		run           Run
+		platform, via string
+		want          []string
+	}{
+		"on the node": {Run{Command: "check"}, "ovn-kubernetes", "", []string{
+			"ovnverify explain demo/db", "ovnverify capture w1.tar.gz", restart,
+		}},
+		"by name, as a plugin": {
+			Run{Program: []string{"kubectl", "ovnverify"}, Command: "check", Flags: []Flag{{Name: "node", Value: "w1"}, {Name: "context", Value: "prod"}}},
+			"ovn-kubernetes", "ovn-kubernetes/ovnkube-node-x", []string{
+				"kubectl ovnverify explain demo/db --node w1 --context prod", "kubectl ovnverify capture w1.tar.gz --node w1 --context prod",
+				"kubectl --context prod exec -n ovn-kubernetes ovnkube-node-x -c ovn-controller -- " + restart,
+			},
+		},
+		"over ssh": {Run{Command: "explain", Flags: []Flag{{Name: "exec", Value: "ssh w1"}, {"ssl-chain-only", "true", true}}, Exec: []string{"ssh", "w1"}}, "openstack", "", []string{
+			"ovnverify capture w1.tar.gz --exec 'ssh w1' --ssl-chain-only", "ssh w1 systemctl restart ovn-controller # on w1, or restart the container that runs it",
+		}},
+		"saved": {Run{Command: "check", Flags: []Flag{{Name: "from", Value: "sos report.tar"}}}, "ovn-kubernetes", "", []string{
+			"ovnverify explain demo/db --from 'sos report.tar'", restart + " # in the ovnkube-node pod on w1",
+		}},
+		"read from a watch": {Run{Command: "watch"}, "ovn-kubernetes", "", []string{
+			"ovnverify explain demo/db --node w1", "ovnverify capture w1.tar.gz --node w1", restart + " # in the ovnkube-node pod on w1",
+		}},
+		"Kube-OVN": {Run{Command: "check"}, "kube-ovn", "", []string{"ovnverify explain demo/db", "ovnverify capture w1.tar.gz"}},
+	} {
+		r := &diff.Report{Host: "w1", Platform: c.platform, Via: c.via, Findings: []diff.Finding{fault(analysis.RemedyController)}}
+		assert.Equal(t, c.want, commandsOf(Node(r), c.run), name)
+	}
+}
+
+func TestClusterCommandsAreForOneOfTheBrokenNodes(t *testing.T) {
+	r := &ovnverify.ClusterReport{
+		Findings: []ovnverify.ClusterFinding{{Finding: fault(analysis.RemedyNorthd), Nodes: []string{"w2", "w3"}}},
+		Nodes: []ovnverify.NodeResult{
+			{Name: "w1", Verdict: diff.Broken},
+			{Name: "w2", Verdict: diff.Broken, Platform: "ovn-kubernetes", Via: "openshift-ovn-kubernetes/pod2"},
+			{Name: "w3", Verdict: diff.Broken},
+		},
+	}
+	assert.Equal(t, []string{
+		"ovnverify explain demo/db --kubectl oc --node w2", "ovnverify capture w2.tar.gz --kubectl oc --node w2",
+		"oc exec -n openshift-ovn-kubernetes pod2 -c northd -- ovn-appctl -t ovn-northd inc-engine/recompute # then likewise on the 1 other node, one at a time",
+	}, commandsOf(Cluster(r), Run{Command: "cluster", Flags: []Flag{{Name: "kubectl", Value: "oc"}}}))
+}
+
+func TestNamesAreSingleWordsInCommands(t *testing.T) {
+	for _, name := range append(hostileNames, "--force", "../../etc/passwd") {
+		f := fault("")
+		f.Service = name
+		r := &ovnverify.ClusterReport{
+			Findings: []ovnverify.ClusterFinding{{Finding: f, Nodes: []string{name}}},
+			Nodes:    []ovnverify.NodeResult{{Name: name, Verdict: diff.Broken}},
+		}
+		lines := commandsOf(Cluster(r), Run{Command: "cluster"})
+		look, err := shellquote.Split(lines[0])
+		require.NoError(t, err)
+		assert.Equal(t, []string{"ovnverify", "explain", "10.0.0.1:80", "--node"}, look[:len(look)-1], name)
+		assert.Regexp(t, `^ovnverify capture \w[\w.-]*\.tar\.gz --node `, lines[1])
+	}
+}
