@@ -30,7 +30,8 @@ func quoteLog(log []string, findings []Finding) (quoted []string) {
 		found := 0
 		for i, line := range slices.Backward(log) {
 			if found < mostOfEach && count < most && strings.Contains(line, name) {
-				if found++; !chosen[i] {
+				found++
+				if !chosen[i] {
 					chosen[i], count = true, count+1
 				}
 			}

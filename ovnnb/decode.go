@@ -253,7 +253,8 @@ func forcesSNAT(value string, gateway bool) bool {
 		if err != nil {
 			break
 		}
-		if count[prefix.Addr().Is4()]++; !prefix.IsSingleIP() || count[prefix.Addr().Is4()] > 1 {
+		count[prefix.Addr().Is4()]++
+		if !prefix.IsSingleIP() || count[prefix.Addr().Is4()] > 1 {
 			return false
 		}
 	}

@@ -32,7 +32,8 @@ type VIP struct {
 func ParseVIP(key, value string) VIP {
 	v := VIP{Key: key, Value: value}
 	var ok bool
-	if v.Addr, ok = parseEndpoint(key); !ok {
+	v.Addr, ok = parseEndpoint(key)
+	if !ok {
 		v.Problem = fmt.Sprintf("the VIP %q is not an IP address with an optional port", key)
 		return v
 	}
@@ -85,7 +86,8 @@ func parseEndpoint(s string) (netip.AddrPort, bool) {
 	host, port := s, ""
 	if inner, bracketed := strings.CutPrefix(s, "["); bracketed {
 		var closed bool
-		if host, port, closed = strings.Cut(inner, "]"); !closed || port != "" && port[0] != ':' {
+		host, port, closed = strings.Cut(inner, "]")
+		if !closed || port != "" && port[0] != ':' {
 			return netip.AddrPort{}, false
 		}
 		port = strings.TrimPrefix(port, ":")

@@ -69,7 +69,8 @@ func suggest(pass *analysis.Pass) string {
 		}
 	}
 	names := slices.SortedFunc(maps.Keys(distance), func(a, b string) int { return cmp.Or(distance[a]-distance[b], cmp.Compare(a, b)) })
-	if names = names[:min(most, len(names))]; len(names) == 0 {
+	names = names[:min(most, len(names))]
+	if len(names) == 0 {
 		return ""
 	}
 	for i, name := range names {

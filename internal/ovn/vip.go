@@ -81,7 +81,8 @@ func VIPOf(f *openflow.Flow) (VIPKey, bool) {
 		if !ok {
 			return VIPKey{}, false
 		}
-		if addr = saved.IPv4(); ethType.Lo == openflow.EthTypeIPv6 {
+		addr = saved.IPv4()
+		if ethType.Lo == openflow.EthTypeIPv6 {
 			addr = saved.IPv6()
 		}
 		port, hasPort = m.Exact(savedPort)

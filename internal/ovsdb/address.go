@@ -31,7 +31,8 @@ func ParseAddress(address string) ([]Endpoint, error) {
 			method, target = "unix", part
 		case method == "tcp" || method == "ssl":
 			var ok bool
-			if target, ok = hostPort(strings.TrimPrefix(target, "//")); !ok {
+			target, ok = hostPort(strings.TrimPrefix(target, "//"))
+			if !ok {
 				return nil, fmt.Errorf("bad address %q: write %s:HOST:PORT, with brackets around IPv6", part, method)
 			}
 		case method != "unix" || target == "":

@@ -42,7 +42,8 @@ func (p *parser) actions(s string, depth int) (openflow.Actions, error) {
 			nested, err = p.actions(value, depth+1)
 			action = openflow.Clone(nested)
 		default:
-			if action = flatAction(term, name, value); action == nil {
+			action = flatAction(term, name, value)
+			if action == nil {
 				action = openflow.Opaque(strings.Clone(term))
 			}
 		}
@@ -186,7 +187,8 @@ func controller(s string) openflow.Action {
 		switch name, value := split(term); {
 		case name == "userdata":
 			var err error
-			if c.Userdata, err = hex.DecodeString(strings.ReplaceAll(value, ".", "")); err != nil {
+			c.Userdata, err = hex.DecodeString(strings.ReplaceAll(value, ".", ""))
+			if err != nil {
 				return nil
 			}
 		case name == "pause" || name == "meter_id":
@@ -211,14 +213,16 @@ func (p *parser) conntrack(whole, s string, depth int) (openflow.Action, error) 
 		case "table":
 			ct.Table, ok = number[uint8](value)
 		case "zone":
-			if ct.Zone, ok = fieldRange(value); !ok {
+			ct.Zone, ok = fieldRange(value)
+			if !ok {
 				ct.FixedZone, ok = number[uint16](value)
 			}
 		case "nat":
 			ct.NAT, ct.To, ok = translation(cutPortRange(value, ct))
 		case "exec":
 			var err error
-			if ct.Exec, err = p.sharedActions(value, depth+1); err != nil {
+			ct.Exec, err = p.sharedActions(value, depth+1)
+			if err != nil {
 				return nil, err
 			}
 		default:
@@ -302,18 +306,22 @@ func learn(s string) (*openflow.Learn, bool) {
 }
 
 func learnSpec(to, from string) (spec openflow.LearnSpec, ok bool) {
-	if spec.Load = to == "load"; spec.Load {
+	spec.Load = to == "load"
+	if spec.Load {
 		from, to, _ = strings.Cut(from, "->")
 	} else if from == "" {
 		from = to
 	}
-	if spec.To, ok = fieldRange(to); !ok {
+	spec.To, ok = fieldRange(to)
+	if !ok {
 		return spec, false
 	}
-	if spec.From, ok = fieldRange(from); ok {
+	spec.From, ok = fieldRange(from)
+	if ok {
 		return spec, true
 	}
-	if spec.Value, ok = wideNumber(from); !ok {
+	spec.Value, ok = wideNumber(from)
+	if !ok {
 		spec.Value, _, ok = fieldValue(spec.To.Field, from)
 	}
 	return spec, ok

@@ -156,7 +156,8 @@ func (d *decoder) bucket(c *cursor, b *openflow.Bucket) (err error) {
 	const weight, watchPort, watchGroup = 0, 1, 2
 	actionsLength := int(c.u16())
 	b.ID = c.u32()
-	if b.Actions, err = d.actions(c.take(actionsLength), 0); err != nil {
+	b.Actions, err = d.actions(c.take(actionsLength), 0)
+	if err != nil {
 		return err
 	}
 	var watch []string

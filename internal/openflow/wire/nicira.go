@@ -104,7 +104,8 @@ func (d *decoder) conntrack(c *cursor, depth int) (openflow.Action, error) {
 	exec, ok := d.sharedExec[string(c.rest)]
 	if !ok {
 		var err error
-		if exec, err = d.actions(c.rest, depth+1); err != nil {
+		exec, err = d.actions(c.rest, depth+1)
+		if err != nil {
 			return nil, err
 		}
 		d.sharedExec[string(c.rest)] = exec
@@ -191,8 +192,11 @@ func learnSpec(c *cursor, header uint16) (spec openflow.LearnSpec, ok bool) {
 	}
 	if header&immediate != 0 {
 		spec.Value = openflow.FromBytes(c.fixed((width + 15) / 16 * 2))
-	} else if spec.From, ok = openflow.NewRange(c.fieldHeader(), int(c.u16()), width); !ok {
-		return spec, false
+	} else {
+		spec.From, ok = openflow.NewRange(c.fieldHeader(), int(c.u16()), width)
+		if !ok {
+			return spec, false
+		}
 	}
 	spec.Load = header&load != 0
 	spec.To, ok = openflow.NewRange(c.fieldHeader(), int(c.u16()), width)

@@ -137,7 +137,8 @@ func (r rig) floor(groups int) (total, longestHold time.Duration) {
 		_, err = in.Peek(1)
 		longestHold = max(longestHold, time.Since(asked))
 		for header := [8]byte{}; err == nil && header[1] != barrierReply; {
-			if _, err = io.ReadFull(in, header[:]); err == nil {
+			_, err = io.ReadFull(in, header[:])
+			if err == nil {
 				_, err = in.Discard(int(binary.BigEndian.Uint16(header[2:])) - len(header))
 			}
 		}

@@ -62,7 +62,8 @@ func TestRandomSetUpsAndDamage(t *testing.T) {
 			delete(named, v.vip)
 		}
 		require.NotContains(r, slices.Collect(maps.Values(named)), true, "an error is about no VIP of the set-up:\n%s", report)
-		if cases++; anyChanged {
+		cases++
+		if anyChanged {
 			changed++
 		}
 	})
