@@ -247,7 +247,9 @@ func (s *tracked) due(settle time.Duration) time.Time {
 	return s.waiting.Add(2 * settle)
 }
 
-func (s *tracked) converging() bool { return len(s.shown) > 0 && s.shown[0].Kind == analysis.Converging }
+func (s *tracked) converging() bool {
+	return len(s.shown) > 0 && s.shown[0].Kind == analysis.Converging
+}
 
 // Next returns when a partial comparison, or a full one, can next decide a
 // finding. It is zero if none is waiting for that.

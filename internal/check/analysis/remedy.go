@@ -45,7 +45,9 @@ func ovsdbString(dp string) string {
 func Refused(v *expect.VIP) string { return "OVN installs nothing for this entry: " + v.Problem }
 
 // RemedyEntry says how to correct such a VIP.
-func RemedyEntry(v *expect.VIP) string {
+func RemedyEntry(v *expect.VIP) string { return ByOwner(v.LB, correctRow(v), ServiceSeeLog) }
+
+func correctRow(v *expect.VIP) string {
 	const advice = "Correct it where the load balancer is managed"
 	if v.LB.UUID == "" {
 		return advice + "."

@@ -95,7 +95,7 @@ func (l *linter) lintDatapath(dp *expect.Datapath) {
 			if winner := l.winners[placedVIP{dp, v.ID}]; winner != nil {
 				message += ", here " + winner.Owner()
 			}
-			l.warn(analysis.DuplicateVIP, v.Subject(dp), message, analysis.RemedyDuplicate)
+			l.warn(analysis.DuplicateVIP, v.Subject(dp), message, analysis.ByOwner(v.LB, analysis.RemedyDuplicate, analysis.ServiceDuplicate))
 		}
 		if dp.Intent.InheritsAll && len(warned) == 0 {
 			warned[v.LB] = true
@@ -105,7 +105,7 @@ func (l *linter) lintDatapath(dp *expect.Datapath) {
 		if plainRouter && !warned[v.LB] {
 			warned[v.LB] = true
 			l.warn(analysis.SuspectConfig, v.Subject(dp), "the router has no gateway chassis or gateway port, so replies are not translated back",
-				"Attach the load balancer to the router's switches, or to a gateway router.")
+				analysis.ByOwner(v.LB, "Attach the load balancer to the router's switches, or to a gateway router.", analysis.ServiceSeeLog))
 		}
 	}
 }
@@ -139,7 +139,7 @@ func (l *linter) lintVIP(v *expect.VIP) {
 		l.warn(analysis.InvalidVIP, v.Subject(nil), analysis.Refused(v), analysis.RemedyEntry(v))
 	case !v.Attached:
 		l.warn(Unattached, v.Subject(nil), "the load balancer is on no switch and no enabled router, so it serves nothing",
-			"Attach it, or delete it.")
+			analysis.ByOwner(v.LB, "Attach it, or delete it.", analysis.ServiceSeeLog))
 	case v.Local && !v.Refused():
 		l.lintSuspect(v)
 	}

@@ -42,7 +42,8 @@ func (l *linter) lintSuspect(v *expect.VIP) {
 	for _, field := range v.LB.SelectionFields {
 		if side, ok := strings.CutPrefix(field, "ip_"); ok && !slices.Contains(v.LB.SelectionFields, "ipv6_"+side) {
 			suspect("selection_fields hashes IPv4 addresses, which this IPv6 VIP's packets do not have",
-				"Add ipv6_src or ipv6_dst, which need OVN 25.03, or clear selection_fields.")
+				analysis.ByOwner(v.LB, "Add ipv6_src or ipv6_dst, which need OVN 25.03, or clear selection_fields.",
+					"Set the Service's sessionAffinityConfig.clientIP.timeoutSeconds below 86400. At exactly that, ovn-kubernetes hashes instead of remembering clients."))
 			break
 		}
 	}
@@ -74,15 +75,16 @@ func (l *linter) lintTemplate(v *expect.VIP, suspect func(message, remedy string
 	case v.Undefined != "":
 		if l.Registered && !l.isSpareAddress(v) {
 			suspect(fmt.Sprintf("the template variable %s has no value on this node, so the VIP serves nothing here", v.Undefined),
-				"Give the variable a value in this chassis's Chassis_Template_Var row.")
+				analysis.ByOwner(v.LB, "Give the variable a value in this chassis's Chassis_Template_Var row.",
+					"Look at the Node's annotations k8s.ovn.org/host-cidrs and k8s.ovn.org/node-chassis-id, from which ovn-kubernetes sets it."))
 		}
 	case v.LB.Affinity && strings.Contains(v.Key+v.Value, "^"):
 		suspect("session affinity does not work for a template: ovn-controller cannot parse the action that would remember a client",
-			"Write the load balancer without a template, or clear affinity_timeout.")
+			analysis.ByOwner(v.LB, "Write the load balancer without a template, or clear affinity_timeout.", analysis.ServiceNoAffinity))
 	}
 	if v.LB.Event && !v.LB.Reject && v.Value == "" && v.Undefined == "" && strings.Contains(v.Key, "^") && !l.raisesEvent[v.Subject(nil)] {
 		suspect("its empty-backends event never fires, so connections will not wake an idled Service: ovn-controller cannot parse the action for a template",
-			"Write the VIP without a template.")
+			analysis.ByOwner(v.LB, "Write the VIP without a template.", analysis.ServiceNoTemplate))
 	}
 }
 

@@ -16,9 +16,9 @@ import (
 
 // Each remedy is tested against the real daemons, or only says where to look.
 const (
-	remedyVersions     = "Run the same release of ovn-northd and ovn-controller. Look for \"error parsing actions\" in ovn-controller's log."
-	remedyTemplate     = "Write the VIP without a template. No restart helps: this ovn-northd does not let a template's packets reach the router's own address."
-	remedyAffinitySNAT = "Clear the load balancer's affinity_timeout. No restart helps: this ovn-northd cannot give its returning clients their own SNAT flag."
+	remedyVersions = "Run the same release of ovn-northd and ovn-controller. Look for \"error parsing actions\" in ovn-controller's log."
+	whyNoTemplate  = " No restart helps: this ovn-northd does not let a template's packets reach the router's own address."
+	whyNoAffinity  = " No restart helps: this ovn-northd cannot give its returning clients their own SNAT flag."
 )
 
 // A cause is the first layer that is wrong. Its layer is empty if the evidence cannot tell.
@@ -134,7 +134,7 @@ func (j *judge) misled(dp *expect.Datapath, r judgement, own *ovn.LogicalFlow) c
 	case r.lostAffinity.IsValid():
 		if l.Returning && l.SNAT != v.SNATMark(dp) && r.kind == GroupDiffers {
 			why := j.misledBy(dp, l)
-			why.remedy = remedyAffinitySNAT
+			why.remedy = analysis.ByOwner(v.LB, "Clear the load balancer's affinity_timeout.", analysis.ServiceNoAffinity) + whyNoAffinity
 			return why
 		}
 		return cause{}
@@ -150,7 +150,7 @@ func (j *judge) misled(dp *expect.Datapath, r judgement, own *ovn.LogicalFlow) c
 	why := j.misledBy(dp, l)
 	why.undecided = !j.Coverage.AllLogicalFlows
 	if v.LB.Template && l.Handling == ovn.Drops && stage == "lr_in_ip_input" {
-		why.remedy = remedyTemplate
+		why.remedy = analysis.ByOwner(v.LB, "Write the VIP without a template.", analysis.ServiceNoTemplate) + whyNoTemplate
 	}
 	return why
 }

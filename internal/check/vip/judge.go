@@ -95,7 +95,7 @@ func (j *judge) decide(dp *expect.Datapath, vips []*expect.VIP) judgement {
 		return r
 	}
 	taken := found(analysis.DuplicateVIP, failed[lost].flow, "its VIP is taken by %s, which has it too", r.vip.Owner())
-	taken.severity, taken.remedy = analysis.Error, analysis.RemedyDuplicate
+	taken.severity, taken.remedy = analysis.Error, analysis.ByOwner(failed[lost].vip.LB, analysis.RemedyDuplicate, analysis.ServiceDuplicate)
 	taken.vip, taken.want, taken.have = failed[lost].vip, failed[lost].want, r.want
 	return taken
 }

@@ -162,7 +162,7 @@ var causes = map[string]cause{
 		stage: func(l lab) {
 			l.add(with(service("local", "172.30.0.2:80", "10.244.1.4:80"), "affinity_timeout=60", "skip_snat=true"))
 		},
-		errors: []string{"group-differs 172.30.0.2:80 GR_node1"}, layer: diff.Southbound, message: "forces SNAT, but should skip it", remedy: "affinity_timeout",
+		errors: []string{"group-differs 172.30.0.2:80 GR_node1"}, layer: diff.Southbound, message: "forces SNAT, but should skip it", remedy: "sessionAffinity",
 		cure: func(l lab) { l.nb("remove Load_Balancer Service_demo/local_TCP_cluster options affinity_timeout") },
 	},
 	"stateful ACLs on a switch that only inherits": {

@@ -188,8 +188,10 @@ func TestNorthboundMistakes(t *testing.T) {
 	}
 	assert.Equal(t, "pod1", l.Send(ovntest.Packet{To: "172.30.0.9:80"}).Pod)
 
-	// The command in the remedy heals what only needs tidying.
-	for _, f := range report.Findings[:len(want)] {
+	// The command in the remedy heals what only needs tidying, unless ovn-kubernetes would undo it.
+	assert.Contains(t, report.Findings[0].Remedy, "Do not edit the row")
+	l.nb("clear Load_Balancer "+bad.LoadBalancer()+" external_ids", "set Load_Balancer "+bad.LoadBalancer()+" name=bad")
+	for _, f := range l.check().Findings[:len(want)] {
 		assert.Equal(t, diff.Northbound, f.Layer)
 		if _, command, ok := strings.Cut(f.Remedy, "or: ovn-nbctl "); ok {
 			words, err := shellquote.Split(command)
