@@ -33,8 +33,8 @@ func (r *ClusterReport) WriteText(w io.Writer, options diff.TextOptions) error {
 				})
 			}
 		}
-		if state == string(diff.Broken) && len(names) > 0 {
-			counts = append(counts, fmt.Sprintf("%d %s (%s)", len(names), state, plaintext.List(names, 2)))
+		if state == string(diff.Broken) && len(names) > 0 && len(names) <= 3 {
+			counts = append(counts, fmt.Sprintf("%d %s (%s)", len(names), state, strings.Join(names, ", ")))
 		} else if len(names) > 0 {
 			counts = append(counts, fmt.Sprintf("%d %s", len(names), state))
 		}

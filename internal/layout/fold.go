@@ -16,7 +16,6 @@ const (
 	MostPaths   = 6
 	MostWays    = 6
 	MostNodes   = 12
-	mostInline  = 6
 )
 
 // Fold splits items into those to show and the rest. It never hides just one,
@@ -31,12 +30,17 @@ func Fold[T any](items []T, most int, verbose bool) (shown, rest []T) {
 // More stands for what was folded away.
 func More(count int) string { return fmt.Sprintf("... and %d more (--verbose lists all)", count) }
 
-// Inline joins items for one line.
+// Inline joins items for one line. The longer they are, the fewer it shows.
 func Inline(items []string, verbose bool) string {
+	const most, room = 6, 80
 	if verbose {
 		return strings.Join(items, ", ")
 	}
-	return plaintext.List(items, mostInline)
+	fitting := min(len(items), most)
+	for fitting > 1 && len(strings.Join(items[:fitting], ", ")) > room {
+		fitting--
+	}
+	return plaintext.List(items, fitting)
 }
 
 // Format returns l without the lines under it.

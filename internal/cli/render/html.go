@@ -37,7 +37,6 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 		"inline":    layout.Inline,
 		"count":     plaintext.Count,
 		"number":    func(index int) int { return index + 1 },
-		"purpose":   func(name string) string { return purposes[name] },
 	}).Parse(pageSource))
 })
 
@@ -49,7 +48,7 @@ type page struct {
 	Rows   []row
 }
 
-// A row has the nodes that are alike, so that 200 of them fit on one screen.
+// A row has the nodes that have the same causes, so that 200 of them fit on one screen.
 type row struct {
 	layout.Node
 	Names []string
@@ -58,8 +57,8 @@ type row struct {
 }
 
 type cell struct {
-	Tone  layout.Tone
-	Count int
+	Tone        layout.Tone
+	Least, Most int
 }
 
 func writeHTML(w io.Writer, d *layout.Document) error {
@@ -76,16 +75,24 @@ func writeHTML(w io.Writer, d *layout.Document) error {
 }
 
 func rows(nodes []layout.Node, causes []layout.Entry) (rows []row) {
-	cells := func(n layout.Node) (cells []cell) {
-		for _, e := range causes {
-			cells = append(cells, cell{e.Tone, e.Nodes[n.Name]})
+	likeness := func(n layout.Node) string {
+		has := make([]bool, len(causes))
+		for i, e := range causes {
+			has[i] = e.Nodes[n.Name] > 0
 		}
-		return cells
+		return fmt.Sprint(n.State, has)
 	}
-	for _, alike := range layout.GroupBy(nodes, func(n layout.Node) string { return fmt.Sprint(n.State, cells(n)) }) {
-		r := row{Node: alike[0], Cells: cells(alike[0])}
+	for _, alike := range layout.GroupBy(nodes, likeness) {
+		r := row{Node: alike[0]}
 		for _, n := range alike {
 			r.Names = append(r.Names, n.Name)
+		}
+		for _, e := range causes {
+			c := cell{Tone: e.Tone, Least: e.Nodes[r.Name]}
+			for _, name := range r.Names {
+				c.Least, c.Most = min(c.Least, e.Nodes[name]), max(c.Most, e.Nodes[name])
+			}
+			r.Cells = append(r.Cells, c)
 		}
 		rows = append(rows, r)
 	}

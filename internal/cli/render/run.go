@@ -39,9 +39,6 @@ func (f Flag) words() []string {
 	return []string{"--" + f.Name + "=" + f.Value}
 }
 
-// purposes spells out the labels of commands, for the formats that have room.
-var purposes = map[string]string{"look": "Look closer", "save": "Save the evidence first", "cure": "Then the cure"}
-
 func (r Run) values(name string) (values []string) {
 	for _, f := range r.Flags {
 		if f.Name == name {
@@ -123,7 +120,7 @@ func (r Run) commands(e *layout.Entry, node layout.Node) (commands []layout.Comm
 	}
 	if cure, ok := r.cure(e.Findings[0].Remedy, node); ok {
 		if len(e.Nodes) > 1 {
-			cure.Remark = strings.TrimPrefix(cure.Remark+"; then likewise on the "+plaintext.Count(len(e.Nodes)-1, "other node")+", one at a time", "; ")
+			cure.Remark = strings.TrimPrefix(cure.Remark+"; then likewise on each other node that has it, one at a time", "; ")
 		}
 		commands = append(commands, cure)
 	}

@@ -71,7 +71,7 @@ func TestClusterCommandsAreForOneOfTheBrokenNodes(t *testing.T) {
 	}
 	assert.Equal(t, []string{
 		"ovnverify explain demo/db --kubectl oc --node w2", "ovnverify capture w2.tar.gz --kubectl oc --node w2",
-		"oc exec -n openshift-ovn-kubernetes pod2 -c northd -- ovn-appctl -t ovn-northd inc-engine/recompute # then likewise on the 1 other node, one at a time",
+		"oc exec -n openshift-ovn-kubernetes pod2 -c northd -- ovn-appctl -t ovn-northd inc-engine/recompute # then likewise on each other node that has it, one at a time",
 	}, commandsOf(Cluster(r), Run{Command: "cluster", Flags: []Flag{{Name: "kubectl", Value: "oc"}}}))
 }
 
