@@ -15,6 +15,7 @@ import (
 type index struct {
 	byMetadata  map[uint64]*partition
 	anyMetadata partition
+	shared      sharedClauses
 }
 
 type partition struct {
@@ -61,6 +62,9 @@ func newIndex(flows []*Flow) *index {
 			} else {
 				k.plain = append(k.plain, s)
 			}
+		}
+		if k.clause {
+			ix.shared.add(f)
 		}
 		s.flows = append(s.flows, f)
 		s.maxPriority = max(s.maxPriority, f.Priority)
@@ -182,8 +186,8 @@ func (b *Bridge) lookup(table uint8, p *Packet) (winner *Flow, rivals []*Flow) {
 	partitions := [2]*partition{ix.byMetadata[p.value[Metadata.offset/64]], &ix.anyMetadata}
 	var best contest
 	best.enterPlain(partitions, p)
-	for _, id := range satisfiedConjunctions(partitions, p, best.winner) {
-		p.Set(conjID.All(), Uint(uint64(id)))
+	for _, key := range ix.satisfiedConjunctions(partitions, p, best.winner) {
+		p.Set(conjID.All(), Uint(uint64(key.id)))
 		best.enterPlain(partitions, p)
 		p.Set(conjID.All(), Bits{})
 	}
@@ -224,47 +228,4 @@ func (c *contest) enterPlain(partitions [2]*partition, p *Packet) {
 // monitor has added have their own.
 func sameList(a, b Actions) bool {
 	return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0] || reflect.DeepEqual(a, b))
-}
-
-// satisfiedConjunctions returns the conjunctions that p meets at a priority
-// above the plain winner's, highest first.
-func satisfiedConjunctions(partitions [2]*partition, p *Packet, winner *Flow) []uint32 {
-	type key struct {
-		id       uint32
-		priority uint16
-	}
-	var met map[key]uint64
-	var complete []key
-	for _, part := range partitions {
-		if part == nil {
-			continue
-		}
-		for _, s := range part.clauses {
-			s.each(p, func(f *Flow) {
-				if winner != nil && f.Priority <= winner.Priority {
-					return
-				}
-				for _, action := range f.Actions {
-					c, ok := action.(Conjunction)
-					if !ok {
-						continue
-					}
-					if met == nil {
-						met = map[key]uint64{}
-					}
-					k := key{c.ID, f.Priority}
-					met[k] |= 1 << (c.Clause - 1)
-					if bits.OnesCount64(met[k]) == int(c.Clauses) {
-						complete = append(complete, k)
-					}
-				}
-			})
-		}
-	}
-	slices.SortStableFunc(complete, func(a, b key) int { return cmp.Compare(b.priority, a.priority) })
-	var ids []uint32
-	for _, k := range complete {
-		ids = append(ids, k.id)
-	}
-	return ids
 }
