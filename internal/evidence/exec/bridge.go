@@ -2,36 +2,19 @@ package exec
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"regexp"
-	"slices"
 	"strconv"
-	"strings"
-	"sync"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/openflow/text"
-	"github.com/ovnverify/ovnverify/internal/openflow/wire"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
-	"github.com/ovnverify/ovnverify/internal/savedtext"
 )
 
-const (
-	// A description of all groups aborts ovs-vswitchd if one exceeds 64 KiB.
-	// Below safeBackends, even IPv6 buckets leave room for a group to double
-	// between our looking and our asking.
-	safeBackends = 300
-	// unprintable buckets exceed 64 KiB at any size, which ovs-ofctl cannot read.
-	unprintable = 820
-	// Up to fewFlows, one request holds ovs-vswitchd no longer than one big
-	// table's would, and spares dozens of slow round trips.
-	fewFlows = 30000
-)
+// Up to fewFlows, one request holds ovs-vswitchd no longer than one big
+// table's would, and spares dozens of slow round trips.
+const fewFlows = 30000
 
 func (n *Node) ofctl(args ...string) []string {
 	// Only OpenFlow 1.5 can ask for one group; with another version,
@@ -170,88 +153,4 @@ func flowRequests(name string, sizes flowCounts) (requests [][]string) {
 		return [][]string{{"dump-flows", name}}
 	}
 	return requests
-}
-
-// bucketCounts returns each group's size, or nil if ovs-ofctl cannot print them all.
-func (n *Node) bucketCounts(ctx context.Context, name string) (map[uint32]int, error) {
-	counts := map[uint32]int{}
-	complete, garbled := false, false
-	err := n.Stream(ctx, func(r io.Reader) error {
-		return savedtext.EachText(r, func(line string) {
-			var id uint32
-			if _, err := fmt.Sscanf(line, "group_id=%d,", &id); err == nil {
-				counts[id] = strings.Count(line, ",bucket")
-			} else if strings.HasPrefix(line, "OFPST_GROUP reply") {
-				complete = !strings.Contains(line, "[more]")
-			}
-			garbled = garbled || strings.Contains(line, "decode error") || strings.Contains(line, "***")
-		})
-	}, n.ofctl("dump-group-stats", name)...)
-	switch {
-	case stalled(err):
-		return nil, err
-	case err != nil || !complete || garbled:
-		counts = nil
-	}
-	return counts, nil
-}
-
-// stalled tells an ovs-vswitchd that must be left alone from a reply that ovs-ofctl cannot read.
-func stalled(err error) bool {
-	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
-}
-
-// doubtShortGroups marks the groups that came with fewer buckets than their statistics have.
-func doubtShortGroups(bridge *openflow.Bridge, counts map[uint32]int) {
-	for id, g := range bridge.Groups {
-		g.MaybeCut = g.MaybeCut || len(g.Buckets) < counts[id]
-	}
-}
-
-func (n *Node) readGroups(ctx context.Context, name string, bridge *openflow.Bridge, intended int) error {
-	counts, err := n.bucketCounts(ctx, name)
-	if err != nil {
-		return err
-	}
-	defer doubtShortGroups(bridge, counts)
-	largest := intended
-	for _, count := range counts {
-		largest = max(largest, count)
-	}
-	if counts != nil && largest < safeBackends && bridge.Destinations == nil {
-		return n.parse(ctx, bridge, "dump-groups", name)
-	}
-
-	wanted := bridge.UsedGroups()
-	for id := range counts {
-		if bridge.Destinations == nil {
-			wanted[id] = true // it may be an orphan
-		}
-	}
-	var mu sync.Mutex
-	workers, ctx := errgroup.WithContext(ctx)
-	workers.SetLimit(4)
-	for _, id := range slices.Sorted(maps.Keys(wanted)) {
-		if id > wire.MaxGroupID || counts[id] >= unprintable {
-			continue
-		}
-		workers.Go(func() error {
-			if ctx.Err() != nil {
-				return ctx.Err()
-			}
-			one := openflow.NewBridge()
-			err := n.parse(ctx, one, "dump-groups", name, strconv.FormatUint(uint64(id), 10))
-			if stalled(err) || err != nil && counts != nil && counts[id] < safeBackends {
-				return err
-			}
-			// A large group that ovs-ofctl cannot print leaves its VIP unverified.
-			if g := one.Groups[id]; g != nil && err == nil && len(one.Damage) == 0 {
-				mu.Lock()
-				defer mu.Unlock()
-				bridge.Groups[id] = g
-			}
-			return ctx.Err()
-		})
-	}
-	return workers.Wait()
 }

@@ -116,6 +116,30 @@ func TestAllGroupsAreAskedForOnlyWhenAllAreKnownToBeSmall(t *testing.T) {
 	}
 }
 
+func TestGroupsComeInBatchesOrElseSingly(t *testing.T) {
+	ids := make([]uint32, 2*groupsPerCommand)
+	for i := range ids {
+		ids[i] = uint32(i)
+	}
+	n := &Node{Timeout: time.Minute, Run: func(_ context.Context, argv []string, stdout io.Writer) error {
+		switch {
+		case argv[1] == "--version":
+			return nil
+		case argv[0] != "sh", argv[4] != "0":
+			return errors.New("connection lost")
+		}
+		for _, id := range argv[4:] {
+			fmt.Fprint(stdout, strings.Replace(groupOfTwo, "1", id, 1))
+		}
+		return nil
+	}}
+	bridge := openflow.NewBridge()
+	left, err := n.readBatches(t.Context(), "br-int", bridge, ids)
+	require.NoError(t, err)
+	assert.Len(t, bridge.Groups, groupsPerCommand)
+	assert.Equal(t, ids[groupsPerCommand:], left)
+}
+
 func TestAGroupThatLostABucketIsDoubted(t *testing.T) {
 	bridge := openflow.NewBridge()
 	transcript{"dump-groups br-int": {groupOfTwo[:strings.LastIndex(groupOfTwo, ",bucket=")] + "\n"}}.read(t, bridge, 2)

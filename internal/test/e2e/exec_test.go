@@ -80,6 +80,29 @@ func TestExecSparesTheSwitchAWideGroup(t *testing.T) {
 	assert.Equal(t, "pod1", l.Send(ovntest.Packet{To: "172.30.0.3:80"}).Pod, "ovs-vswitchd is alive")
 }
 
+func TestExecAsksForGroupsInBatches(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	l.add(append(manyServices(100, 1), service("wide", "172.31.0.1:80", backendList(1000, 300)))...)
+	l.removeBucket(l.vipFlow("node1", "172.30.0.7:80"))
+	want, commands := l.check(), 0
+	require.Equal(t, diff.Broken, want.Verdict)
+	counting := l.exec(func(command string) { commands += strings.Count(command, "dump-groups") })
+	assert.Equal(t, want.Findings, check(t, ovnverify.Config{Exec: counting, Settle: ovnverify.OneSample}).Findings)
+	assert.LessOrEqual(t, commands, 4)
+
+	for name, exec := range map[string]ovnverify.ExecFunc{
+		"as ssh": ovnverify.Command(append(l.enter(), "sh", "-c", `eval "$*"`, "ssh")...),
+		"without a shell": func(ctx context.Context, argv []string, stdout io.Writer) error {
+			if argv[0] == "sh" {
+				return errors.New("executable file not found")
+			}
+			return l.exec(nil)(ctx, argv, stdout)
+		},
+	} {
+		assert.Equal(t, want.Findings, check(t, ovnverify.Config{Exec: exec, Settle: ovnverify.OneSample}).Findings, name)
+	}
+}
+
 func TestExecReadsALargeBridgeTableByTable(t *testing.T) {
 	l := start(t, ovntest.Config{})
 	l.add(manyServices(400, 75)...)
