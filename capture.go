@@ -28,7 +28,7 @@ func Capture(ctx context.Context, config Config, w io.Writer) (*diff.Report, err
 		return nil, err
 	}
 	report, e, cutShort := n.settled(ctx, func() (*diff.Report, *evidence.Evidence, error) {
-		return n.compare(ctx, n.request(evidence.LogicalFlows))
+		return n.compare(ctx, n.request(evidence.LogicalFlows|evidence.AuditRows|evidence.Owners))
 	})
 	if report == nil {
 		return nil, cutShort

@@ -38,7 +38,7 @@ func (n *node) check(ctx context.Context) (*diff.Report, error) {
 	// One Service's rows and flows are enough to show that it is right. That
 	// it is wrong takes the others too, which may overlap with it.
 	var narrow judged
-	if n.live != nil && n.Service != "" {
+	if n.live != nil && n.Service != "" && !n.Audit {
 		request := n.request(0)
 		request.Service = n.Service
 		report, e, err := n.compare(ctx, request)
@@ -84,5 +84,8 @@ func (n *node) judge(ctx context.Context, e *evidence.Evidence) (*diff.Report, *
 		e = fuller
 		report, err = diff.Compare(n.input(e))
 	}
-	return report, e, err
+	if err != nil {
+		return report, e, err
+	}
+	return n.withOwners(ctx, report, e, diff.Compare)
 }

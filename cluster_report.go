@@ -33,11 +33,12 @@ type NodeResult struct {
 	Verdict diff.Verdict `json:"verdict"`
 	Summary diff.Summary `json:"summary"`
 	// These are as in the node's report.
-	Host     string        `json:"host,omitempty"`
-	Time     time.Time     `json:"time,omitzero"`
-	Versions diff.Versions `json:"versions,omitzero"`
-	Platform string        `json:"platform,omitempty"`
-	Via      string        `json:"via,omitempty"`
+	Audit    *diff.AuditSummary `json:"audit,omitempty"`
+	Host     string             `json:"host,omitempty"`
+	Time     time.Time          `json:"time,omitzero"`
+	Versions diff.Versions      `json:"versions,omitzero"`
+	Platform string             `json:"platform,omitempty"`
+	Via      string             `json:"via,omitempty"`
 	// Error is why the node was not checked; its Verdict is then Unknown.
 	Error string `json:"error,omitempty"`
 	// Notes are those of its report.
@@ -66,6 +67,8 @@ type groupKey struct {
 	remedy   string
 	cause    string
 	handling diff.Handling
+	// auditKey keeps apart an audit's findings, which have no VIP to list.
+	auditKey string
 }
 
 var severityOrder = map[diff.Severity]int{diff.Error: 0, diff.Warning: 1, diff.Info: 2}
@@ -73,7 +76,7 @@ var severityOrder = map[diff.Severity]int{diff.Error: 0, diff.Warning: 1, diff.I
 func (k groupKey) compare(o groupKey) int {
 	return cmp.Or(cmp.Compare(severityOrder[k.severity], severityOrder[o.severity]), cmp.Compare(k.owner, o.owner),
 		cmp.Compare(k.kind, o.kind), cmp.Compare(k.layer, o.layer), cmp.Compare(k.remedy, o.remedy),
-		cmp.Compare(k.cause, o.cause), cmp.Compare(k.handling, o.handling))
+		cmp.Compare(k.cause, o.cause), cmp.Compare(k.handling, o.handling), cmp.Compare(k.auditKey, o.auditKey))
 }
 
 // A tally folds reports as they arrive, so that none has to be kept.
@@ -96,7 +99,7 @@ func (t *tally) addUnchecked(name string, err error) {
 
 func (t *tally) add(name string, report *diff.Report) {
 	t.nodes = append(t.nodes, NodeResult{
-		Name: name, Verdict: report.Verdict, Summary: report.Summary, Notes: report.Notes,
+		Name: name, Verdict: report.Verdict, Summary: report.Summary, Notes: report.Notes, Audit: report.Audit,
 		Host: report.Host, Time: report.Time, Versions: report.Versions, Platform: report.Platform, Via: report.Via,
 	})
 	t.checked++
@@ -104,7 +107,10 @@ func (t *tally) add(name string, report *diff.Report) {
 		if f.Severity == diff.Info && !t.narrowed {
 			continue
 		}
-		key := groupKey{f.Severity, ClusterFinding{Finding: f}.owner(), f.Kind, f.Layer, f.Remedy, f.Cause, f.Handling}
+		key := groupKey{f.Severity, ClusterFinding{Finding: f}.owner(), f.Kind, f.Layer, f.Remedy, f.Cause, f.Handling, ""}
+		if f.Stage != "" {
+			key.auditKey = f.Key
+		}
 		group := t.findings[key]
 		if group == nil {
 			group = &ClusterFinding{VIPs: []string{}}

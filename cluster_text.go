@@ -22,6 +22,7 @@ func (r *ClusterReport) WriteText(w io.Writer, options diff.TextOptions) error {
 		Tone: layout.ToneOf(r.Verdict), Verdict: strings.ToUpper(string(r.Verdict)), Cluster: true,
 		Time: r.Time, Versions: layout.Versions(r.Versions.OVNVerify, strings.Join(ovn, " and "), strings.Join(ovs, " and ")), Notes: r.notes(),
 	}
+	d.Audited = slices.ContainsFunc(r.Nodes, func(n NodeResult) bool { return n.Audit != nil })
 	var counts []string
 	for _, state := range []string{string(diff.Broken), string(diff.Unknown), notChecked, string(diff.OK)} {
 		var names []string
@@ -82,6 +83,9 @@ func (n NodeResult) detail() string {
 	}
 	if n.Summary.NoBackends > 0 {
 		text += fmt.Sprintf(", %d without backends", n.Summary.NoBackends)
+	}
+	if n.Audit != nil {
+		text += "; " + n.Audit.String()
 	}
 	return cmp.Or(n.Error, text)
 }

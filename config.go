@@ -60,6 +60,8 @@ type Config struct {
 	VIP string
 	// All lists the healthy VIPs in the report too.
 	All bool
+	// Audit adds an [Audit] of the whole bridge to a check, whatever Service and VIP are.
+	Audit bool
 	// Trace makes Explain ask ofproto/trace for a second opinion, which needs ovs-appctl.
 	Trace bool
 

@@ -22,6 +22,7 @@ func Explain(ctx context.Context, config Config, target string) (*diff.Explanati
 	if config.Trace && len(config.From) > 0 {
 		return nil, errors.New("ofproto/trace needs a live node, not saved evidence")
 	}
+	config.Audit = false
 	n, err := open(ctx, config)
 	if err != nil {
 		return nil, err

@@ -47,7 +47,12 @@ func open(ctx context.Context, config Config) (*node, error) {
 }
 
 // checks are those that the config asks for.
-func (n *node) checks() []analysis.Check { return check.Default }
+func (n *node) checks() []analysis.Check {
+	if n.Audit {
+		return check.DefaultAndAudit
+	}
+	return check.Default
+}
 
 // request asks for what the checks need, and for more.
 func (n *node) request(more evidence.Needs) evidence.Request {
@@ -79,7 +84,7 @@ func (n *node) input(e *evidence.Evidence) diff.Input {
 	in := diff.Input{
 		Intent: e.Intent, Placement: e.Placement, Chassis: e.Chassis, Interfaces: e.Interfaces, Log: e.Log, Skewed: e.Skewed,
 		Evidence: (*diff.Evidence)(check.Seal(e)),
-		Service:  n.Service, VIP: endpoint.Parse(n.VIP), All: n.All,
+		Service:  n.Service, VIP: endpoint.Parse(n.VIP), All: n.All, Audit: n.Audit,
 	}
 	if e.Bridge != nil {
 		in.Dump = (*ovsflow.Dump)(openflow.Seal(e.Bridge))

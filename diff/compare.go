@@ -30,6 +30,9 @@ func (in *Input) run(target expect.Target) (*check.Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
+	if in.Audit {
+		return check.Run(check.DefaultAndAudit, e, target)
+	}
 	return check.Run(check.Default, e, target)
 }
 
@@ -49,6 +52,9 @@ func newReport(o *check.Outcome, listHealthy bool) *Report {
 			r.Healthy = append(r.Healthy, Healthy{Subject(v.VIP.Subject(v.Datapath)), endpoint.Strings(v.Backends)})
 		}
 	}
+	if o.Audited != nil {
+		r.Audit = new(AuditSummary(*o.Audited))
+	}
 	r.conclude()
 	return r
 }
@@ -66,6 +72,7 @@ func newFinding(f analysis.Finding) Finding {
 		Kind: Kind(f.Kind), Severity: Severity(f.Severity), Layer: Layer(f.Layer), Subject: Subject(f.Subject), Key: f.Key,
 		Want: endpoint.Strings(f.Want), Have: endpoint.Strings(f.Have), Message: f.Message, Remedy: f.Remedy,
 		LogicalFlow: f.LogicalFlow, Cause: f.Cause, Handling: Handling(f.Handling),
+		Stage: f.Stage, Owner: f.Owner, Fails: f.Fails, Differences: f.Differences, parts: f.Parts,
 		transient: f.Transient, explained: f.Explained,
 	}
 	if f.Flow != nil {

@@ -32,6 +32,12 @@ const (
 	Converging       Kind = "converging"        // kept changing while it was sampled
 	Unverified       Kind = "unverified"        // could not be judged
 	NoBackends       Kind = "no-backends"       // empty by intent
+
+	// These are the audit's.
+	LogicalFlowMissing Kind = "logical-flow-missing" // applies here, but is not wholly installed
+	PortFlowMissing    Kind = "port-flow-missing"    // a port, patch or tunnel lacks one of its flows
+	StaleFlow          Kind = "stale-flow"           // no southbound row asks for it any more
+	ForeignFlow        Kind = "foreign-flow"         // ovn-controller did not install it
 )
 
 // A Severity says how much a finding matters.
@@ -120,7 +126,18 @@ type Finding struct {
 	// Handling is set for NoBackends.
 	Handling Handling `json:"handling,omitempty"`
 
-	transient, explained bool // as in analysis.Finding
+	// An audit sets these. Stage is a logical stage, an OpenFlow table, or a part
+	// of a port's flows such as "input". Owner is the Kubernetes or Neutron object.
+	Stage string `json:"stage,omitempty"`
+	Owner string `json:"owner,omitempty"`
+	// Fails is "open" if traffic passes that should not, "closed" if traffic is
+	// lost, and empty where neither follows.
+	Fails string `json:"fails,omitempty"`
+	// Differences lists up to 100 where there are several, of which Message names the first.
+	Differences []string `json:"differences,omitempty"`
+
+	transient, explained bool     // as in analysis.Finding
+	parts                []string // so too
 }
 
 // String describes f on one line.

@@ -32,12 +32,34 @@ func (f Finding) id() evidence.FindingID {
 	return evidence.FindingID{Protocol: f.Protocol, VIP: f.VIP, Datapath: f.Datapath, DatapathKey: f.DatapathKey, Key: f.Key}
 }
 
+func (f Finding) partIDs() []evidence.FindingID {
+	ids := make([]evidence.FindingID, len(f.parts))
+	for i, part := range f.parts {
+		ids[i] = evidence.FindingID{DatapathKey: f.DatapathKey, Key: part}
+	}
+	return ids
+}
+
+// state returns that of f, or of any of its parts that is followed.
+func (h *History) state(f Finding) (state check.State, followed bool) {
+	for _, id := range f.partIDs() {
+		if state, followed := h.settler.State(id); followed {
+			return state, true
+		}
+	}
+	return h.settler.State(f.id())
+}
+
 // Add takes the report of a sample that began at the given time. It returns
 // the final report, or nil and the number of mismatches that need another sample.
 func (h *History) Add(at time.Time, r *Report) (final *Report, pending int) {
 	var mismatches []check.Mismatch
 	for _, f := range r.Findings {
-		if f.mayPass() {
+		if f.mayPass() && f.parts != nil {
+			for _, id := range f.partIDs() {
+				mismatches = append(mismatches, check.Mismatch{ID: id})
+			}
+		} else if f.mayPass() {
 			mismatches = append(mismatches, check.Mismatch{ID: f.id(), Installed: f.Flow + " " + strings.Join(f.Have, ","), LogicalFlow: f.LogicalFlow})
 		}
 	}
@@ -51,7 +73,7 @@ func (h *History) decide(r *Report) *Report {
 	final := *r
 	final.Findings = slices.Clone(r.Findings)
 	for i, f := range final.Findings {
-		switch state, followed := h.settler.State(f.id()); {
+		switch state, followed := h.state(f); {
 		case !f.mayPass():
 		case !followed:
 			f.Kind, f.Severity, f.transient = Converging, Warning, false

@@ -45,6 +45,8 @@ type Input struct {
 	VIP netip.AddrPort
 	// All lists the healthy VIPs in the report too.
 	All bool
+	// Audit adds the findings of [Audit], whatever Service and VIP are.
+	Audit bool
 }
 
 // Evidence is what the root package's Collect read, with what an Input's other

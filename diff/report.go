@@ -36,6 +36,8 @@ type Report struct {
 	// Via is the pod, as "namespace/name", through which the node was read, if any.
 	Via     string  `json:"via,omitempty"`
 	Summary Summary `json:"summary"`
+	// Audit is set if one was asked for.
+	Audit *AuditSummary `json:"audit,omitempty"`
 	// Findings are sorted by severity, then by VIP and datapath.
 	Findings []Finding `json:"findings"`
 	// Healthy is filled if the input asked for All.
@@ -95,7 +97,7 @@ func (r *Report) conclude() {
 		switch {
 		case f.Severity == Error:
 			r.Verdict, counter = Broken, &r.Summary.Broken
-		case f.Kind == Unverified, f.Kind == Converging && (r.narrowed || f.VIP == ""):
+		case f.Kind == Unverified, f.Kind == Converging && (r.narrowed || f.VIP == "" && f.Stage == ""):
 			counter = &r.Summary.Unverified
 			if r.Verdict == OK {
 				r.Verdict = Unknown

@@ -32,7 +32,7 @@ func (r *Report) String() string {
 // release to release; programs should read the fields or the JSON.
 func (r *Report) WriteText(w io.Writer, options TextOptions) error {
 	d := r.document(r.Findings)
-	d.Sections = append(d.Sections, healthySection(r.Healthy))
+	d.Sections = append(d.Sections, healthySection(r.Healthy), r.auditSection(options.Verbose))
 	return d.WriteText(w, layout.TextOptions{Color: options.Color, Verbose: options.Verbose})
 }
 
@@ -42,7 +42,7 @@ func (r *Report) document(findings []Finding) *layout.Document {
 	d := &layout.Document{
 		Tone: layout.ToneOf(r.Verdict), Verdict: strings.ToUpper(string(r.Verdict)), Headline: strings.TrimPrefix(name+": "+r.headline(), ": "),
 		Time: r.Time, Versions: layout.Versions(r.Versions.OVNVerify, r.Versions.OVN, r.Versions.OVS),
-		Nodes: []layout.Node{{Name: name, Platform: r.Platform, Pod: r.Via}}, Notes: r.Notes,
+		Nodes: []layout.Node{{Name: name, Platform: r.Platform, Pod: r.Via}}, Notes: r.Notes, Audited: r.Audit != nil,
 	}
 	var information []layout.Finding
 	d.Entries, information = layout.Entries(laidOut(findings), 0)
@@ -57,6 +57,8 @@ func (r *Report) headline() string {
 	switch {
 	case r.Verdict == Broken && s.Broken > 0:
 		return fmt.Sprintf("%d of %s broken", s.Broken, vips)
+	case r.Audit != nil && (s.VIPs == 0 || r.Verdict == Broken):
+		return r.auditHeadline()
 	case r.Verdict == Broken:
 		return "whole datapaths are missing"
 	case r.Verdict == Unknown && s.Unverified > 0:

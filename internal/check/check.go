@@ -3,6 +3,8 @@
 package check
 
 import (
+	"cmp"
+
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
@@ -25,6 +27,8 @@ type Outcome struct {
 	Wants    evidence.FlowRequest
 	// VIPs counts each once, however many Datapaths serve it.
 	VIPs, Datapaths int
+	// Audited is set if the audit ran.
+	Audited *analysis.Compared
 
 	// counted are those of VIPs that have a row.
 	counted map[*expect.VIP]struct{}
@@ -76,6 +80,7 @@ func (o *Outcome) run(c analysis.Check) analysis.Result {
 	o.Findings, o.Notes = append(o.Findings, result.Findings...), append(o.Notes, result.Notes...)
 	o.VIPs, o.Datapaths = o.VIPs+result.WithoutRow, max(o.Datapaths, result.Datapaths)
 	o.Wants.Add(result.Wants)
+	o.Audited = cmp.Or(result.Compared, o.Audited)
 	return result
 }
 

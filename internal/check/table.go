@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/check/audit"
 	"github.com/ovnverify/ovnverify/internal/check/config"
 	"github.com/ovnverify/ovnverify/internal/check/stale"
 	"github.com/ovnverify/ovnverify/internal/check/trust"
@@ -12,6 +13,12 @@ import (
 
 // Default are the checks of "ovnverify check", each after those that it follows.
 var Default = []analysis.Check{trust.Check, vip.Check, vip.WithoutSouthbound, stale.Check, config.Check}
+
+// Audit are the checks of "ovnverify audit".
+var Audit = []analysis.Check{trust.WithoutIntent, audit.Check}
+
+// DefaultAndAudit are both together.
+var DefaultAndAudit = append(slices.Clone(Default), audit.Check)
 
 // A KindRow describes a kind. Its name is also its label in the metrics, and
 // the anchor of its section in docs/findings.md.
@@ -45,6 +52,10 @@ var Kinds = []KindRow{
 	{config.Unattached, warningOnly},
 	{analysis.SuspectConfig, warningOnly},
 	{stale.OrphanGroup, warningOnly},
+	{audit.LogicalFlowMissing, usuallyError},
+	{audit.PortFlowMissing, usuallyError},
+	{audit.StaleFlow, errorOnly},
+	{audit.ForeignFlow, warningOnly},
 	{analysis.Converging, warningOnly},
 	{analysis.Unverified, warningOnly},
 	{analysis.NoBackends, infoOnly},

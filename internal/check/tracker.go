@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -27,6 +28,7 @@ type Tracker struct {
 	vips      map[netip.Addr]int
 	datapaths int
 	notes     []string
+	audited   *analysis.Compared
 }
 
 // A trackedID has no kind for a mismatch, which lasts even if that changes.
@@ -55,6 +57,8 @@ type tracked struct {
 	// installed describes what the bridge has had since then.
 	installed string
 	since     time.Time
+	// parts has when each of a finding's Parts was first seen.
+	parts map[string]time.Time
 
 	logicalFlow string
 	northdWorks bool // see State
@@ -87,7 +91,7 @@ func (t *Tracker) reachOf(f analysis.Finding) reach {
 func (t *Tracker) Add(at time.Time, o *Outcome, full bool) (changed bool) {
 	only, judged := o.Pass.Target.Addresses, wholeNode
 	if full {
-		judged, t.notes = fullComparison, o.Notes
+		judged, t.notes, t.audited = fullComparison, o.Notes, o.Audited
 	} else if only != nil {
 		judged = oneAddress
 	}
@@ -133,7 +137,7 @@ func (t *Tracker) clear(gone func(trackedID, *tracked) bool) (changed bool) {
 		}
 		replaced := settling[place{id.VIP, id.Datapath}] || settling[place{datapath: id.Datapath}] || settling[place{}]
 		if replaced && len(state.shown) > 0 && state.shown[0].Severity == analysis.Error {
-			state.waiting, state.since = time.Time{}, time.Time{}
+			state.waiting, state.since, state.parts = time.Time{}, time.Time{}, nil
 			continue
 		}
 		changed = changed || len(state.shown) > 0
@@ -154,6 +158,9 @@ func (s *tracked) see(at time.Time, findings []analysis.Finding, settle time.Dur
 	}
 	if s.since.IsZero() || installed != s.installed {
 		s.installed, s.since = installed, at
+	}
+	if first.Parts != nil {
+		s.since = s.seeParts(at, first.Parts)
 	}
 	if !mustSettle {
 		s.since = at.Add(-settle)
@@ -177,6 +184,19 @@ func (s *tracked) see(at time.Time, findings []analysis.Finding, settle time.Dur
 		first.Message, first.Remedy = analysis.MessageConverging+first.Message, analysis.RemedyConverging
 		s.shown = []analysis.Finding{first}
 	}
+}
+
+// seeParts returns since when the oldest of them has been there.
+func (s *tracked) seeParts(at time.Time, parts []string) (oldest time.Time) {
+	before := s.parts
+	s.parts, oldest = make(map[string]time.Time, len(parts)), at
+	for _, part := range parts {
+		s.parts[part] = cmp.Or(before[part], at)
+		if s.parts[part].Before(oldest) {
+			oldest = s.parts[part]
+		}
+	}
+	return oldest
 }
 
 func (t *Tracker) count(o *Outcome) (changed bool) {
@@ -206,7 +226,7 @@ func (t *Tracker) Outcome(latest *Outcome) *Outcome {
 	o, pass := *latest, *latest.Pass
 	pass.Target.Addresses = nil
 	o.Pass, o.Findings, o.Notes, o.Wants = &pass, nil, slices.Clone(t.notes), evidence.FlowRequest{}
-	o.VIPs, o.Datapaths = 0, t.datapaths
+	o.VIPs, o.Datapaths, o.Audited = 0, t.datapaths, t.audited
 	withoutRow := map[evidence.FindingID]bool{}
 	for id, state := range t.findings {
 		o.Findings = append(o.Findings, state.shown...)

@@ -75,7 +75,7 @@ Exit status: 0 ok, 1 broken, 2 could not run, 3 unknown (evidence is missing).`,
 			return cmd.Help()
 		},
 	}
-	root.AddCommand(a.checkCommand(), a.explainCommand(), a.captureCommand(), a.watchCommand(), a.clusterCommand(), a.demoCommand())
+	root.AddCommand(a.checkCommand(), a.explainCommand(), a.auditCommand(), a.captureCommand(), a.watchCommand(), a.clusterCommand(), a.demoCommand())
 	root.AddCommand(versionCommand())
 	rename(root, strings.Join(program, " "))
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {

@@ -138,6 +138,7 @@ TLS files are as the pods see them.`,
 	f := a.nodeFlags(cmd)
 	var config ovnverify.ClusterConfig
 	f.addQuestion(cmd)
+	f.addAudit(cmd)
 	o := addOutput(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&config.Kubectl, "kubectl", "", "the `program` to run (default: kubectl, or else oc)")

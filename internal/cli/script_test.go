@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"ovnverify": main, "kubectl-ovnverify": main})
 }
 
-// TestTranscripts runs testdata/*.txtar, each in a folder with capture-v1.tar.gz.
+// TestTranscripts runs testdata/*.txtar, each in a folder with the captures.
 func TestTranscripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata", UpdateScripts: *update, RequireExplicitExec: true,
@@ -30,11 +30,16 @@ func TestTranscripts(t *testing.T) {
 			// Discovery must never wander off to a real node's sockets.
 			env.Setenv("OVS_RUNDIR", "absent")
 			env.Setenv("OVN_RUNDIR", "absent")
-			capture, err := os.ReadFile(fixture.Capture())
-			if err != nil {
-				return err
+			for _, path := range []string{fixture.Capture(), fixture.CaptureV2()} {
+				capture, err := os.ReadFile(path)
+				if err == nil {
+					err = os.WriteFile(filepath.Join(env.WorkDir, filepath.Base(path)), capture, 0o600)
+				}
+				if err != nil {
+					return err
+				}
 			}
-			return os.WriteFile(filepath.Join(env.WorkDir, "capture-v1.tar.gz"), capture, 0o600)
+			return nil
 		},
 	})
 }

@@ -37,6 +37,8 @@ type Coverage struct {
 	// FirstTable and LastTable are the ends of the dump, unless it has NoFlows.
 	FirstTable, LastTable uint8
 	NoFlows               bool
+	// headed is set if no flow was cut off before FirstTable's.
+	headed bool
 	// Damage says what is known to be wrong with the dump.
 	Damage []string
 
@@ -59,7 +61,7 @@ func (e *Evidence) Coverage() Coverage {
 	if b := e.Bridge; b != nil {
 		first, last, ok := b.Span()
 		c.Parts, c.Flows, c.Damage = c.Parts|Flows, extentOf(b), b.Damage
-		c.FirstTable, c.LastTable, c.NoFlows = first, last, !ok
+		c.FirstTable, c.LastTable, c.NoFlows, c.headed = first, last, !ok, b.Headed && first == 0
 	}
 	return c
 }
@@ -76,7 +78,7 @@ func extentOf(b *openflow.Bridge) Extent {
 
 // MayLack reports whether the dump may lack flows that the bridge has in a table.
 func (c *Coverage) MayLack(table uint8) bool {
-	return c.Flows < OpenEnded || c.Flows == OpenEnded && (c.NoFlows || table <= c.FirstTable || table >= c.LastTable)
+	return c.Flows < OpenEnded || c.Flows == OpenEnded && (c.NoFlows || table <= c.FirstTable && !c.headed || table >= c.LastTable)
 }
 
 // MayLackAny is MayLack for any table on a packet's way.

@@ -21,6 +21,9 @@ type Evidence struct {
 	// are absent where an importer built the values below by itself.
 	Northbound, Southbound *ovsdb.Snapshot
 	Local                  localdb.DB
+	// DatapathRows are the southbound rows of the local datapaths, which come
+	// with AuditRows. OwnerRows are the Owners.
+	DatapathRows, OwnerRows *ovsdb.Snapshot
 
 	Intent     *ovnnb.Intent
 	Placement  *ovnsb.Placement
@@ -62,7 +65,11 @@ type FindingID struct {
 
 // DecodeIntent fills Intent from its rows, unless that is done.
 func (e *Evidence) DecodeIntent() (err error) {
-	if e.Intent == nil {
+	switch {
+	case e.Intent != nil:
+	case e.Northbound == nil:
+		e.Intent = &ovnnb.Intent{} // an audit needs none
+	default:
 		e.Intent, err = ovnnb.Parse(e.Northbound.File())
 	}
 	return err

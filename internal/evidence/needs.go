@@ -15,6 +15,8 @@ const (
 	Placement                      // the southbound datapaths, ports and stages
 	Flows                          // the bridge's flows and groups
 	LogicalFlows                   // all that can bear on a VIP; see also FlowRequest
+	AuditRows                      // all else that ovn-controller makes flows from, for the local datapaths
+	Owners                         // the northbound rows behind logical flows, which only give names
 )
 
 // Has reports whether n includes all of parts.
@@ -25,6 +27,8 @@ type Request struct {
 	Needs Needs
 	// Service, if set, lets a source leave out other load balancers and their flows.
 	Service string
+	// WithoutIntent leaves out the load balancers and their groups. The Intent is then empty.
+	WithoutIntent bool
 }
 
 // Northbound returns the queries for that database.
@@ -36,11 +40,19 @@ func (r Request) Southbound() []ovsdb.Query {
 	if r.Needs.Has(LogicalFlows) {
 		queries = append(queries, tables.LogicalFlows()...)
 	}
+	if r.Needs.Has(AuditRows) {
+		queries = append(queries, tables.AuditSouthbound()...)
+	}
 	return queries
 }
 
 // Local returns the queries for the node's own database.
-func (Request) Local() []ovsdb.Query { return tables.Local() }
+func (r Request) Local() []ovsdb.Query {
+	if r.Needs.Has(AuditRows) {
+		return append(tables.Local(), tables.AuditLocal()...)
+	}
+	return tables.Local()
+}
 
 // A FlowRequest asks for logical flows after a sample was judged. They are
 // many, and a healthy node needs none.

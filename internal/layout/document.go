@@ -58,6 +58,8 @@ type Document struct {
 	Cluster  bool
 	Sections []Section
 	Notes    []string
+	// Audited is set if the whole bridge was compared.
+	Audited bool
 }
 
 // Origin says when, from what and with which versions, as far as that is known.

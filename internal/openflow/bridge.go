@@ -19,6 +19,8 @@ type Bridge struct {
 
 	// Whole is set when no flow can be absent through a cut in the evidence.
 	Whole bool
+	// Headed is set when a text starts with its reply's header, so that its beginning was not cut off.
+	Headed bool
 	// Garbled is set when flows may be absent from any table.
 	Garbled bool
 	// Damage says what is known to be wrong with the evidence.
@@ -26,6 +28,8 @@ type Bridge struct {
 	// Destinations, if not nil, limits the bridge to the flows that a packet
 	// to one of these addresses can match, and to their groups.
 	Destinations map[netip.Addr]bool
+	// SkipGroups spares a live bridge the requests for its groups.
+	SkipGroups bool
 
 	indexes [256]struct {
 		once sync.Once

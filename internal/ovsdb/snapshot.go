@@ -49,6 +49,9 @@ type Snapshot struct {
 	changed int64
 }
 
+// Torn reports whether s's file lost its end.
+func (s *Snapshot) Torn() bool { return s.torn }
+
 // TornBefore reports whether s's file lost its end while other went on
 // changing, so that other may reflect transactions that s lacks.
 func (s *Snapshot) TornBefore(other *Snapshot) bool {
@@ -98,6 +101,9 @@ func (s *Snapshot) Rows(name string) []Row {
 	return nil
 }
 
+// Has reports whether a table was asked for and the database has it.
+func (s *Snapshot) Has(name string) bool { return s.tables[name] != nil }
+
 // ByUUID indexes a table's rows.
 func (s *Snapshot) ByUUID(name string) map[string]Row {
 	rows := make(map[string]Row, len(s.Rows(name)))
@@ -108,24 +114,45 @@ func (s *Snapshot) ByUUID(name string) map[string]Row {
 }
 
 // With returns the rows of s and of a later snapshot of the same database,
-// which changes neither. A row that both have is the later one's.
+// which may be nil. A row that both have has the columns of both.
 func (s *Snapshot) With(later *Snapshot) *Snapshot {
+	if s == nil || later == nil {
+		return s
+	}
 	both := *s
 	both.tables = maps.Clone(s.tables)
 	for name, t := range later.tables {
 		if earlier := s.tables[name]; earlier != nil {
-			t = &table{columns: t.columns, rows: slices.Concat(t.rows, earlier.rows)}
-			for _, c := range earlier.columns {
-				if t.columnIndex(c.name) < 0 {
-					t.columns = append(slices.Clip(t.columns), c)
-				}
-			}
-			slices.SortStableFunc(t.rows, compareRows)
-			t.rows = slices.CompactFunc(t.rows, sameRow)
+			t = joinTables(earlier, t)
 		}
 		both.tables[name] = t
 	}
 	return &both
+}
+
+func joinTables(earlier, later *table) *table {
+	t := &table{columns: slices.Clone(later.columns), rows: slices.Concat(later.rows, earlier.rows)}
+	for _, c := range earlier.columns {
+		if t.columnIndex(c.name) < 0 {
+			t.columns = append(t.columns, c)
+		}
+	}
+	slices.SortStableFunc(t.rows, compareRows)
+	for i := 1; i < len(t.rows) && len(t.columns) > len(later.columns); i++ {
+		if first, second := t.rows[i-1], t.rows[i]; sameRow(first, second) {
+			row := t.newRow(first.UUID)
+			for k, c := range t.columns {
+				if k < len(later.columns) {
+					row.values[k] = first.Strings(c.name)
+				} else {
+					row.values[k] = second.Strings(c.name)
+				}
+			}
+			t.rows[i-1] = row
+		}
+	}
+	t.rows = slices.CompactFunc(t.rows, sameRow)
+	return t
 }
 
 func compareRows(a, b Row) int { return cmp.Compare(a.UUID, b.UUID) }

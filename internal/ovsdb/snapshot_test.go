@@ -49,7 +49,7 @@ func TestWithKeepsTheRowsOfBoth(t *testing.T) {
 	for _, row := range both.Rows("Flow") {
 		got = append(got, row.UUID+":"+row.String("match")+":"+row.String("priority"))
 	}
-	assert.Equal(t, []string{"a::1", "b::2", "c:ip:0"}, got)
+	assert.Equal(t, []string{"a:old:1", "b::2", "c:ip:0"}, got)
 	assert.Len(t, earlier.Rows("Flow"), 2)
 }
 

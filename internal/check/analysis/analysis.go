@@ -50,6 +50,15 @@ type Result struct {
 	// counts those that no load balancer has, and Datapaths where they are.
 	Counted               []*expect.VIP
 	WithoutRow, Datapaths int
+	// Compared is set by the audit.
+	Compared *Compared
+}
+
+// Compared becomes a diff.AuditSummary, which describes it.
+type Compared struct {
+	Flows, FlowsNotCompared               int
+	LogicalFlows, LogicalFlowsNotCompared int
+	Ports, PortsNotCompared               int
 }
 
 // Add appends a finding.

@@ -64,7 +64,11 @@ type Finding struct {
 	Flow                   *openflow.Flow
 	LogicalFlow            string
 	Handling               ovn.Handling
+	Stage, Owner, Fails    string
+	Differences            []string
 
+	// Parts name the differences that a finding tells together. It has lasted once any of them has.
+	Parts []string
 	// Transient marks a warning that a change in flight can cause, so that it
 	// settles as errors do.
 	Transient bool

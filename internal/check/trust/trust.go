@@ -13,14 +13,23 @@ import (
 // bridge with the databases follow it.
 var Check = analysis.Check{Name: "trust", Needs: evidence.Intent, Uses: evidence.Placement | evidence.Flows, Run: run}
 
+// WithoutIntent is Check for a question that leaves the load balancers and their groups out.
+var WithoutIntent = analysis.Check{Name: Check.Name, Uses: Check.Uses, Run: func(pass *analysis.Pass) analysis.Result {
+	return (&inspection{Pass: pass, withoutIntent: true}).inspect()
+}}
+
 type inspection struct {
 	*analysis.Pass
-	result analysis.Result
+	withoutIntent bool
+	result        analysis.Result
 }
 
-func run(pass *analysis.Pass) analysis.Result {
-	t := &inspection{Pass: pass}
+func run(pass *analysis.Pass) analysis.Result { return (&inspection{Pass: pass}).inspect() }
+
+func (t *inspection) inspect() analysis.Result {
 	switch {
+	case t.Placement == nil && t.withoutIntent:
+		t.cannotVerify("Give the southbound database's address or file.", "without the southbound database, nothing says which flows the bridge should have")
 	case t.Placement == nil:
 		t.cannotVerify("Give the southbound database's address or file.",
 			"without the southbound database, flows cannot be tied to datapaths; only stale punts were looked for")
@@ -42,7 +51,7 @@ func (t *inspection) cannotVerify(remedy, format string, args ...any) {
 func (t *inspection) evidenceFits() bool {
 	p := t.Placement
 	switch {
-	case len(p.Datapaths) > 0 && len(t.Placed) == 0:
+	case len(p.Datapaths) > 0 && len(t.Placed) == 0 && !t.withoutIntent:
 		t.cannotVerify("Use the two databases of one deployment; with interconnect, each node has its own pair.",
 			"the northbound and southbound databases have no switch or router in common")
 		return false
@@ -55,7 +64,10 @@ func (t *inspection) evidenceFits() bool {
 		t.cannotVerify("Check that ovn-controller is running, or name the chassis.",
 			"the southbound database does not list the chassis %q, so some of its datapaths may be left out", t.Chassis)
 	}
-	if t.Bridge == nil {
+	if t.Bridge == nil && t.withoutIntent {
+		t.cannotVerify(remedyDump, "the evidence has no flows of the bridge")
+		return true
+	} else if t.Bridge == nil {
 		t.cannotVerify(remedyDump, "the evidence has no flows of the bridge, so only the two databases were compared")
 		return true
 	}
@@ -73,7 +85,7 @@ func (t *inspection) reportDamage() {
 	for _, damage := range t.Coverage.Damage {
 		t.cannotVerify(analysis.RemedyCollect, "%s", damage)
 	}
-	if b := t.Bridge; t.Coverage.Flows != evidence.Whole && len(t.Coverage.Damage) == 0 && len(b.Groups) == 0 && len(b.UsedGroups()) > 0 {
+	if b := t.Bridge; !t.withoutIntent && t.Coverage.Flows != evidence.Whole && len(t.Coverage.Damage) == 0 && len(b.Groups) == 0 && len(b.UsedGroups()) > 0 {
 		t.cannotVerify(analysis.RemedyCollect, "the evidence has flows but no dump of their groups")
 	}
 	if t.Coverage.Headless() && t.Coverage.NoFlows {

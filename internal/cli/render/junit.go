@@ -84,12 +84,15 @@ func reportSuite(r *diff.Report) testSuite {
 		} else if f.Kind == diff.Unverified || f.Kind == diff.Converging && r.Verdict == diff.Unknown {
 			verdict = diff.Unknown
 		}
-		s.add(class, caseName(f.Subject), verdict, problem{string(f.Kind), string(f.Kind) + ": " + f.Message, detail(f)})
+		s.add(class, strings.TrimSpace(caseName(f.Subject)+" "+f.Stage), verdict, problem{string(f.Kind), string(f.Kind) + ": " + f.Message, detail(f)})
 	}
 	for _, h := range r.Healthy {
 		s.add(class, caseName(h.Subject), diff.OK, problem{})
 	}
-	if r.Verdict == diff.OK {
+	if r.Audit != nil && r.Verdict == diff.OK {
+		s.add(class, "audit", diff.OK, problem{Message: r.Audit.String()})
+	}
+	if r.Verdict == diff.OK && (r.Audit == nil || r.Summary.VIPs > 0) {
 		s.add(class, "node", diff.OK, problem{Message: plaintext.Count(r.Summary.VIPs, "VIP") + " verified"})
 	}
 	return s

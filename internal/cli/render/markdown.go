@@ -54,7 +54,7 @@ func blocks[T any](m markdown, items []T, most int, write func(T)) {
 }
 
 // purposes spells out the labels of commands.
-var purposes = map[string]string{"look": "Look closer", "save": "Save the evidence first", "cure": "Then the cure"}
+var purposes = map[string]string{"look": "Look closer", "more": "Find what else was lost", "save": "Save the evidence first", "cure": "Then the cure"}
 
 func (m markdown) entry(e layout.Entry) {
 	fmt.Fprintf(m, "\n### %s\n\n", prose(e.Label+e.Separator()+e.Title))

@@ -64,7 +64,7 @@ func (r Run) complete(d *layout.Document) {
 		if d.Cluster {
 			node = nodes[e.Findings[0].Nodes[0]]
 		}
-		e.Commands = r.at(node, d).commands(e, node)
+		e.Commands = r.at(node, d).commands(e, node, d.Audited)
 	}
 }
 
@@ -96,7 +96,7 @@ func (r Run) at(node layout.Node, d *layout.Document) Run {
 	return r
 }
 
-func (r Run) commands(e *layout.Entry, node layout.Node) (commands []layout.Command) {
+func (r Run) commands(e *layout.Entry, node layout.Node, audited bool) (commands []layout.Command) {
 	add := func(purpose, command string, args ...string) {
 		words := slices.Concat(r.Program, []string{command}, args)
 		for _, f := range r.Flags {
@@ -114,6 +114,10 @@ func (r Run) commands(e *layout.Entry, node layout.Node) (commands []layout.Comm
 	}
 	if e.Tone != layout.Bad {
 		return commands
+	}
+	// A failed bundle loses flows of any kind, and not only those that were noticed.
+	if e.Findings[0].Layer == string(analysis.OpenFlow) && !audited {
+		add("more", "audit")
 	}
 	if !r.saved() {
 		add("save", "capture", cmp.Or(strings.Trim(unfitForFileName.ReplaceAllString(node.Name, "_"), "-."), "node")+".tar.gz")

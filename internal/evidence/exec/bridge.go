@@ -36,6 +36,9 @@ func (n *Node) ReadBridge(ctx context.Context, name string, bridge *openflow.Bri
 	if err != nil {
 		return fmt.Errorf("read the flows of %s: %w", name, err)
 	}
+	if bridge.SkipGroups {
+		return nil
+	}
 	intended, err := mostBackends()
 	if err != nil {
 		return err

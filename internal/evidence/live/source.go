@@ -78,17 +78,32 @@ func (l *Live) Read(ctx context.Context, request evidence.Request) (*evidence.Ev
 		err = e.DecodeIntent()
 		return e.Intent, err
 	})
-	readers.Go(func() error {
-		_, err := intent()
-		return err
-	})
+	if !request.WithoutIntent {
+		readers.Go(func() error {
+			_, err := intent()
+			return err
+		})
+	}
 	readers.Go(func() (err error) {
 		e.Southbound, err = l.read(ctx, tables.SouthboundDB, local, request.Southbound())
 		if errors.Is(err, errNotFound) {
-			noSouthbound, err = err, nil
+			noSouthbound = err
+			return nil
+		} else if err != nil || !request.Needs.Has(evidence.AuditRows) {
+			return err
+		}
+		db, err := local()
+		if err == nil {
+			e.DatapathRows, err = l.readDatapathRows(ctx, e.Southbound, db)
 		}
 		return err
 	})
+	if request.Needs.Has(evidence.Owners) {
+		readers.Go(func() (err error) {
+			e.OwnerRows, err = l.read(ctx, tables.NorthboundDB, local, tables.AuditNorthbound(request.WithoutIntent))
+			return err
+		})
+	}
 	readers.Go(func() (err error) {
 		e.Local, err = local()
 		if err != nil {
@@ -114,9 +129,8 @@ func (l *Live) Read(ctx context.Context, request evidence.Request) (*evidence.Ev
 // WithLogicalFlows returns a copy of the last sample, with the flows that the
 // request asks for in place of those that it had.
 func (l *Live) WithLogicalFlows(ctx context.Context, e *evidence.Evidence, request evidence.FlowRequest) (*evidence.Evidence, error) {
-	address, _ := l.found.Load(tables.SouthboundDB)
 	selector := tables.Selector(func(queries []ovsdb.Query) (*ovsdb.Snapshot, error) {
-		return l.selectAt(ctx, tables.SouthboundDB, fmt.Sprint(address), queries, false)
+		return l.selectAt(ctx, tables.SouthboundDB, l.address(tables.SouthboundDB), queries, false)
 	})
 	rows, all, err := selector.Flows(request.All, request.Balancers)
 	if err != nil {
@@ -132,14 +146,26 @@ func (l *Live) WithLogicalFlows(ctx context.Context, e *evidence.Evidence, reque
 	return &fuller, nil
 }
 
+// address returns where a database has answered.
+func (l *Live) address(database string) string {
+	address, _ := l.found.Load(database)
+	return fmt.Sprint(address)
+}
+
+// bridgeName returns the integration bridge's name in the node's own database.
+func (l *Live) bridgeName(local localdb.DB) string {
+	name := text.BridgeName(cmp.Or(l.Bridge, local.Bridge(l.Chassis)))
+	if known := local.Bridges(); known != nil && !slices.Contains(known, name) && isPath(l.Bridge) {
+		return local.Bridge(l.Chassis) // a socket that was linked under another name
+	}
+	return name
+}
+
 func (l *Live) readBridge(ctx context.Context, e *evidence.Evidence, request evidence.Request, intent func() (*ovnnb.Intent, error)) error {
 	name := cmp.Or(l.Bridge, e.Local.Bridge(l.Chassis))
-	e.BridgeName, e.Bridge = text.BridgeName(name), openflow.NewBridge()
-	switch known := e.Local.Bridges(); {
-	case known == nil || slices.Contains(known, e.BridgeName):
-	case isPath(name):
-		e.BridgeName = e.Local.Bridge(l.Chassis) // a socket that was linked under another name
-	default:
+	e.BridgeName, e.Bridge = l.bridgeName(e.Local), openflow.NewBridge()
+	e.Bridge.SkipGroups = request.WithoutIntent
+	if known := e.Local.Bridges(); known != nil && !slices.Contains(known, e.BridgeName) && !isPath(name) {
 		return errs.Newf(errs.ErrWrongSource, "read flows: Open vSwitch has no bridge %q, only %q; name the integration bridge", name, known)
 	}
 	vips := func() ([]ovnnb.VIP, error) {

@@ -23,7 +23,7 @@ import (
 
 const (
 	captureFormat  = "ovnverify-capture"
-	captureVersion = 1
+	captureVersion = 2
 )
 
 // A manifest holds what the other members' formats cannot say. Every later
@@ -38,6 +38,7 @@ type manifest struct {
 
 	SHA256    map[string]string `json:"sha256"`
 	Whole     bool              `json:"whole"`
+	Headed    bool              `json:"headed,omitempty"`
 	Garbled   bool              `json:"garbled,omitempty"`
 	Damage    []string          `json:"damage,omitempty"`
 	CutGroups []uint32          `json:"cut_groups,omitempty"`
@@ -74,12 +75,12 @@ func (m *manifest) restore(e *evidence.Evidence, s selection) {
 	}
 	e.BridgeName = m.Bridge
 	for _, dump := range []*member{s.flows, s.groups} {
-		if dump != nil && path.Dir(dump.name) == path.Dir(s.northbound.name) && m.SHA256[path.Base(dump.name)] != dump.sum {
+		if dump != nil && path.Dir(dump.name) == s.folder() && m.SHA256[path.Base(dump.name)] != dump.sum {
 			e.Notes = append(e.Notes, path.Base(dump.name)+" was changed after it was captured")
 		}
 	}
 	if s.flows.sum == m.SHA256["flows.txt"] {
-		e.Bridge.Whole, e.Bridge.Garbled = m.Whole, m.Garbled
+		e.Bridge.Whole, e.Bridge.Headed, e.Bridge.Garbled = m.Whole, m.Headed, m.Garbled
 		e.Bridge.Damage = append(e.Bridge.Damage, m.Damage...)
 	}
 	for _, id := range m.CutGroups {
@@ -130,7 +131,9 @@ func captureFiles(e *evidence.Evidence) (files []capturedFile, err error) {
 		}
 		files = append(files, capturedFile{name, data.Bytes()})
 	}
-	for name, s := range map[string]*ovsdb.Snapshot{"ovnnb_db.db": e.Northbound, "ovnsb_db.db": e.Southbound, "conf.db": e.Local.Snapshot} {
+	for name, s := range map[string]*ovsdb.Snapshot{
+		"ovnnb_db.db": e.Northbound.With(e.OwnerRows), "ovnsb_db.db": e.Southbound.With(e.DatapathRows), "conf.db": e.Local.Snapshot,
+	} {
 		if s != nil {
 			add(name, s.WriteFile)
 		}
@@ -154,7 +157,7 @@ func newManifest(e *evidence.Evidence, files []capturedFile) *manifest {
 		m.SHA256[f.name] = hex.EncodeToString(sum[:])
 	}
 	if b := e.Bridge; b != nil {
-		m.Whole, m.Garbled, m.Damage = b.Whole, b.Garbled, b.Damage
+		m.Whole, m.Headed, m.Garbled, m.Damage = b.Whole, b.Headed, b.Garbled, b.Damage
 		for id, g := range b.Groups {
 			if g.MaybeCut {
 				m.CutGroups = append(m.CutGroups, id)

@@ -24,7 +24,13 @@ import (
 // Load reads the node's evidence. An empty bridge means the node's own.
 func (n *Node) Load(ctx context.Context, bridge string, request evidence.Request) (*evidence.Evidence, error) {
 	// A file is read to its end anyway, and cannot be asked again.
-	request = evidence.Request{Needs: request.Needs | evidence.LogicalFlows}
+	request.Service = ""
+	if !request.WithoutIntent {
+		request.Needs |= evidence.LogicalFlows
+	}
+	if request.Needs.Has(evidence.AuditRows) {
+		request.Needs |= evidence.Owners
+	}
 	e := &evidence.Evidence{Collected: request.Needs, Chassis: n.Chassis, Local: n.local, BridgeName: cmp.Or(bridge, n.local.Bridge(n.Chassis))}
 	s, err := n.choose(e.BridgeName)
 	if err != nil {
@@ -33,24 +39,33 @@ func (n *Node) Load(ctx context.Context, bridge string, request evidence.Request
 	if known := n.local.Bridges(); bridge != "" && known != nil && !slices.Contains(known, bridge) {
 		return nil, errs.Newf(errs.ErrWrongSource, "read evidence: the node has no bridge %q, only %q; name the integration bridge", bridge, known)
 	}
-	if s.northbound == nil {
+	if s.northbound == nil && (!request.WithoutIntent || s.southbound == nil) {
 		return nil, n.bundle.noNorthbound()
 	}
 	e.Notes = n.passedOver(s)
+	if request.WithoutIntent {
+		s.groups = nil
+	}
 	if err := s.parse(ctx, e, request); err != nil {
 		return nil, fmt.Errorf("read evidence: %w", advise(err))
 	}
 	// A bridge is compared with the northbound database, so only that one's end matters then.
-	e.Skewed = e.Southbound != nil && (e.Northbound.TornBefore(e.Southbound) || e.Bridge == nil && e.Southbound.TornBefore(e.Northbound))
+	e.Skewed = e.Northbound != nil && e.Southbound != nil && (e.Northbound.TornBefore(e.Southbound) || e.Bridge == nil && e.Southbound.TornBefore(e.Northbound))
 	e.Time = ovsdb.LastChange(e.Northbound, e.Southbound, e.Local.Snapshot)
+	if e.Southbound == nil || !tables.CanAudit(e.Southbound) {
+		e.Collected, e.DatapathRows = e.Collected&^evidence.AuditRows, nil
+	}
 	for _, m := range n.own.logs {
 		e.Log = append(e.Log, m.log...)
 	}
-	if captured := n.bundle.manifestIn[path.Dir(s.northbound.name)]; captured != nil {
+	if captured := n.bundle.manifestIn[s.folder()]; captured != nil {
 		captured.restore(e, s)
 	}
 	return e, e.Decode(n.named)
 }
+
+// folder is where the databases are, and so a capture's manifest.
+func (s selection) folder() string { return path.Dir(cmp.Or(s.northbound, s.southbound).name) }
 
 func (b *Bundle) noNorthbound() error {
 	const but = "found no northbound database in the evidence, and %w"
@@ -115,14 +130,18 @@ func (s selection) parse(ctx context.Context, e *evidence.Evidence, request evid
 			readers.Go(func() error { return m.read(ctx, use) })
 		}
 	}
-	read(s.northbound, func(r io.Reader) (err error) {
-		e.Northbound, err = ovsdb.ReadFile(r, tables.NorthboundDB, request.Northbound())
-		return err
-	})
-	read(s.southbound, func(r io.Reader) (err error) {
-		e.Southbound, err = ovsdb.ReadFile(r, tables.SouthboundDB, request.Southbound())
-		return err
-	})
+	readRows := func(wanted bool, m *member, queries []ovsdb.Query, rows **ovsdb.Snapshot) {
+		if wanted {
+			read(m, func(r io.Reader) (err error) {
+				*rows, err = ovsdb.ReadFile(r, m.database, queries)
+				return err
+			})
+		}
+	}
+	readRows(!request.WithoutIntent, s.northbound, request.Northbound(), &e.Northbound)
+	readRows(request.Needs.Has(evidence.Owners), s.northbound, tables.AuditNorthbound(request.WithoutIntent), &e.OwnerRows)
+	readRows(true, s.southbound, request.Southbound(), &e.Southbound)
+	readRows(request.Needs.Has(evidence.AuditRows), s.southbound, tables.AuditAllDatapaths(), &e.DatapathRows)
 	flows, groups := newDump(s.flows, s, e.BridgeName), newDump(s.groups, s, e.BridgeName)
 	read(s.flows, flows.parse)
 	if s.groups != s.flows {

@@ -95,6 +95,9 @@ func (p *parser) addFlow(l line) error {
 	if err != nil && isFirst {
 		return nil // the end of a flow that was cut, or words about one
 	}
+	if p.flowRun.entries == 0 && p.flowRun.sawHeader && p.markedStart == "" && !p.excerpt {
+		p.bridge.Headed = true
+	}
 	p.flowRun.add(l, trailer)
 	p.cutFlow = err != nil
 	if err != nil {

@@ -48,7 +48,7 @@ func read(ctx context.Context, path string, bridge *openflow.Bridge, received io
 	// Listing the groups before the flows and reading them after keeps a
 	// group that comes or goes meanwhile from looking like an orphan.
 	var listed []uint32
-	if bridge.Destinations == nil {
+	if bridge.Destinations == nil && !bridge.SkipGroups {
 		listed, err = c.groupIDs()
 		if err != nil {
 			return err
@@ -58,16 +58,16 @@ func read(ctx context.Context, path string, bridge *openflow.Bridge, received io
 	if err := c.flows(d); err != nil {
 		return err
 	}
+	bridge.Whole = true
+	if bridge.SkipGroups {
+		return nil
+	}
 	d.sharedInstructions = nil
 	wanted := bridge.UsedGroups()
 	for _, id := range listed {
 		wanted[id] = true
 	}
-	if err := c.groups(d, slices.Sorted(maps.Keys(wanted))); err != nil {
-		return err
-	}
-	bridge.Whole = true
-	return nil
+	return c.groups(d, slices.Sorted(maps.Keys(wanted)))
 }
 
 type client struct {

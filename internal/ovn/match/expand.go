@@ -99,6 +99,9 @@ func (x *Expander) spend(steps, terms int) bool {
 var always = []Term{{}}
 
 func (x *Expander) expand(e *Expression) (terms []Term) {
+	if e.terms != nil {
+		return e.terms
+	}
 	switch e.operation {
 	case allOf:
 		terms = always
@@ -142,8 +145,11 @@ func (x *Expander) product(left, right []Term) (terms []Term) {
 }
 
 func (x *Expander) intersect(a, b Term) (Term, bool) {
-	if !a.Base.Overlaps(b.Base) {
+	switch {
+	case !a.Base.Overlaps(b.Base):
 		return Term{}, false
+	case b.Clauses == nil && !b.Optional && !b.Loose && b.Base.Contains(a.Base):
+		return a, true // a prerequisite that is met already
 	}
 	t := Term{Base: a.Base.And(b.Base), Optional: a.Optional || b.Optional, Loose: a.Loose || b.Loose}
 	for _, clause := range slices.Concat(a.Clauses, b.Clauses) {

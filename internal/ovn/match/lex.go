@@ -90,7 +90,7 @@ func classify(s string) (kind tokenKind, length int) {
 		return badToken, len(s)
 	}
 	for _, mark := range punctuation {
-		if strings.HasPrefix(s, mark) {
+		if s[0] == mark[0] && strings.HasPrefix(s, mark) {
 			return punctuationToken, len(mark)
 		}
 	}
@@ -100,7 +100,8 @@ func classify(s string) (kind tokenKind, length int) {
 // startsWithHexAndColon tells an address such as fe80::1 from a name.
 func startsWithHexAndColon(s string) bool {
 	const longestGroup = 4
-	return strings.HasPrefix(strings.TrimLeft(s[:min(len(s), longestGroup+1)], hexDigits), ":")
+	colon := strings.IndexByte(s[:min(len(s), longestGroup+1)], ':')
+	return colon >= 0 && strings.Trim(s[:colon], hexDigits) == ""
 }
 
 func nameLength(s string) (n int) {

@@ -30,6 +30,9 @@ type Expression struct {
 	relation  string
 	constants []constant
 
+	// terms are those of a symbol's definition, which is expanded only once.
+	terms []Term
+
 	// These hold of the expression if they do of any part.
 	inexact, unknown, namesPorts bool
 }

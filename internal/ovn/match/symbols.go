@@ -153,6 +153,9 @@ func mustParse(text string) *Expression {
 	if err != nil || e.unknown {
 		panic(fmt.Sprintf("the definition %q: %v", text, err))
 	}
+	if e.terms == nil {
+		e.terms, _ = NewExpander(nil).Expand(e, nil) // it names no set and no port
+	}
 	return e
 }
 

@@ -1,0 +1,65 @@
+package ovnverify
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/check"
+	"github.com/ovnverify/ovnverify/internal/evidence"
+)
+
+// Audit holds all of one node's bridge against the southbound database: the
+// flows of every ACL, route, NAT rule and port. It settles, and is cut short,
+// as [Check] is. The config's Service and VIP do not narrow it, and it can do
+// without the northbound database, which only names what is lost.
+func Audit(ctx context.Context, config Config) (*diff.Report, error) {
+	n, err := open(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	report, _, err := n.settled(ctx, func() (*diff.Report, *evidence.Evidence, error) {
+		e, err := n.read(ctx, evidence.Request{Needs: check.Needs(check.Audit), WithoutIntent: true})
+		if err != nil {
+			return nil, nil, err
+		}
+		report, err := diff.Audit(n.input(e))
+		if err != nil {
+			return nil, nil, err
+		}
+		return n.withOwners(ctx, report, e, diff.Audit)
+	})
+	return report, err
+}
+
+// ExpectAudited returns nil if the verdict of [Audit] is OK. It gives a
+// difference time to settle, so other tests' changes do not fail it.
+func ExpectAudited(ctx context.Context, config Config) error {
+	report, err := Audit(ctx, config)
+	if err == nil && report.Verdict != diff.OK {
+		err = errors.New(strings.TrimSpace(report.String()))
+	}
+	return err
+}
+
+// withOwners judges a sample again with the northbound rows that name what an
+// audit found. They are many, and a healthy node needs none.
+func (n *node) withOwners(
+	ctx context.Context, report *diff.Report, e *evidence.Evidence, judge func(diff.Input) (*diff.Report, error),
+) (*diff.Report, *evidence.Evidence, error) {
+	hasRow := func(f diff.Finding) bool {
+		return f.Stage != "" && (f.LogicalFlow != "" || f.Kind == diff.PortFlowMissing)
+	}
+	if e.Collected.Has(evidence.Owners) || !slices.ContainsFunc(report.Findings, hasRow) {
+		return report, e, nil
+	}
+	fuller, err := n.live.WithOwners(ctx, e)
+	if err != nil {
+		report.Notes = append(report.Notes, "the findings name no ACL, route or owner: "+reason(err))
+		return report, e, ctx.Err()
+	}
+	report, err = judge(n.input(fuller))
+	return report, fuller, err
+}

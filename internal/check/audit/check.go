@@ -1,0 +1,61 @@
+package audit
+
+import (
+	"fmt"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/plaintext"
+)
+
+// The kinds.
+const (
+	LogicalFlowMissing analysis.Kind = "logical-flow-missing"
+	PortFlowMissing    analysis.Kind = "port-flow-missing"
+	StaleFlow          analysis.Kind = "stale-flow"
+	ForeignFlow        analysis.Kind = "foreign-flow"
+)
+
+// Check is the audit. It names northbound rows only if the evidence has their Owners.
+var Check = analysis.Check{Name: "audit", Needs: evidence.Placement | evidence.Flows, Uses: evidence.AuditRows, Run: run}
+
+func run(pass *analysis.Pass) (result analysis.Result) {
+	cannotVerify := func(remedy, format string, args ...any) {
+		result.Add(analysis.Finding{Kind: analysis.Unverified, Key: "audit", Message: fmt.Sprintf(format, args...), Remedy: remedy})
+	}
+	switch {
+	case !pass.Coverage.Parts.Has(evidence.AuditRows):
+		cannotVerify(analysis.RemedyCollect,
+			"the evidence has only the southbound rows that bear on load balancers, as a version 1 capture does, so the bridge was not audited")
+		return result
+	case pass.Chassis == "":
+		cannotVerify("Name the chassis.", "without a chassis, nothing says which flows the bridge should have")
+		return result
+	case pass.Coverage.Flows == evidence.Gaps:
+		cannotVerify(analysis.RemedyCollect, "the flow dump is damaged, so the bridge was not audited")
+		return result
+	}
+
+	differences, compared := compare(node{
+		southbound: pass.Southbound.With(pass.DatapathRows), northbound: pass.OwnerRows.With(pass.Northbound), local: pass.Local.Snapshot,
+		bridge: pass.Bridge, bridgeName: pass.BridgeName, chassis: pass.Chassis, datapaths: pass.Placement.Local(pass.Chassis, pass.Interfaces),
+	})
+	var proved, unproved []difference
+	for _, d := range differences {
+		if pass.Southbound.Torn() || d.lacksFlow() && pass.Coverage.MayLack(d.table) {
+			unproved = append(unproved, d)
+		} else {
+			proved = append(proved, d)
+		}
+	}
+	result.Findings, result.Compared = findings(proved), &compared
+	if len(unproved) > 0 {
+		why := "the flow dump may be cut off where they are"
+		if pass.Southbound.Torn() {
+			why = "the southbound database's file is cut off"
+		}
+		cannotVerify(analysis.RemedyCollect, "%s cannot be judged, since %s; as far as the evidence goes, %s",
+			plaintext.Count(len(unproved), "difference"), why, sentence(unproved[:1]))
+	}
+	return result
+}

@@ -1,0 +1,218 @@
+package audit
+
+import (
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/openflow"
+)
+
+// A level is the flows of one priority in one stage of a datapath. Logical
+// flows with equal matches share a flow there, and clauses are shared too.
+type level struct {
+	plain flowSet
+	// clauses has the flows of each conjunction, by its id and their clause.
+	clauses map[uint32][]flowSet
+	// anyClause has them all.
+	anyClause flowSet
+	stale     flowSet
+}
+
+type levelKey struct {
+	datapath *datapath
+	priority uint16
+	table    uint8
+}
+
+// A pipeline is the tables of the ingress or the egress stages.
+type pipeline struct {
+	first, stages int
+	// output is the table that its "output" action leads to, or 0.
+	output uint8
+}
+
+// noTable is where a pipeline starts when the bridge has no flow of it.
+const noTable = -1000
+
+func (p pipeline) has(table uint8) bool {
+	return p.first <= int(table) && int(table) < p.first+p.stages
+}
+
+func (a *auditor) pipeline(l *logicalFlow) *pipeline {
+	if l.egress {
+		return &a.egress
+	}
+	return &a.ingress
+}
+
+// findPipelines takes the commonest gap between a logical flow's stage and
+// its flows' table, since releases move the egress pipeline.
+func (a *auditor) findPipelines() {
+	votes := map[*pipeline]*[256]int{&a.ingress: {}, &a.egress: {}}
+	for f := range a.bridge.Flows() {
+		if l := a.sb.logicalCookies[uint32(f.Cookie)]; l != nil && f.Table >= l.stage && f.Priority == l.priority {
+			votes[a.pipeline(l)][f.Table-l.stage]++
+		}
+	}
+	for p, count := range votes {
+		p.first = noTable
+		for table, n := range count {
+			if n > 0 && (p.first == noTable || n > count[p.first]) {
+				p.first = table
+			}
+		}
+	}
+	for i := range a.sb.logicalFlows {
+		l := &a.sb.logicalFlows[i]
+		a.pipeline(l).stages = max(a.pipeline(l).stages, int(l.stage)+1)
+	}
+}
+
+// learntTables returns the tables that Open vSwitch itself adds flows to.
+func learntTables(bridge *openflow.Bridge) (learnt [256]bool) {
+	for f := range bridge.Flows() {
+		for _, action := range f.Actions {
+			switch action := action.(type) {
+			case *openflow.Learn:
+				learnt[action.Table] = true
+			case openflow.Harmless:
+				if rest, ok := strings.CutPrefix(string(action), "learn(table="); ok {
+					number, _, _ := strings.Cut(rest, ",")
+					table, err := strconv.ParseUint(number, 10, 8)
+					learnt[table] = learnt[table] || err == nil
+				}
+			}
+		}
+	}
+	return learnt
+}
+
+// sortFlows gives each flow to the row that it was made from, and reports
+// those that have none.
+func (a *auditor) sortFlows() {
+	learnt := learntTables(a.bridge)
+	for f := range a.bridge.Flows() {
+		a.counts.Flows++
+		key, _ := f.Match.Exact(openflow.Metadata.All())
+		dp := a.sb.byKey[key.Lo]
+		inStage := a.ingress.has(f.Table) || a.egress.has(f.Table)
+		switch {
+		case dp != nil && !dp.local, !inStage && (learnt[f.Table] || f.IdleTimeout != 0):
+			a.counts.FlowsNotCompared++
+		case isClause(f):
+			a.addClause(f, dp)
+		case f.Cookie > math.MaxUint32, f.Cookie == 0 && (inStage || a.isSpecific(f)):
+			a.reportForeign(f, dp)
+		case f.Cookie == 0:
+			a.unmarked[f.Table] = append(a.unmarked[f.Table], f)
+		case a.addLogical(f, dp):
+			// It is where its logical flow asks.
+		case a.sb.otherCookies[uint32(f.Cookie)] && !inStage:
+			a.physical[uint32(f.Cookie)] = append(a.physical[uint32(f.Cookie)], f)
+		case !inStage && a.hasEVPN:
+			a.counts.FlowsNotCompared++
+		default:
+			a.reportStale(f, dp)
+		}
+	}
+}
+
+func (a *auditor) findOutputTables() {
+	for i := range a.sb.logicalFlows {
+		if l := &a.sb.logicalFlows[i]; len(l.installed) > 0 && a.pipeline(l).output == 0 && l.row.String("actions") == "output;" {
+			a.pipeline(l).output, _ = nextTable(l.installed[0].Flow)
+		}
+	}
+}
+
+// table returns the one that l's flows belong in.
+func (a *auditor) table(l *logicalFlow) uint8 {
+	if table := a.pipeline(l).first + int(l.stage); table >= 0 && table < lastTable {
+		return uint8(table)
+	}
+	return lastTable
+}
+
+// findEmptyDatapaths makes a datapath with no flows at all a single difference.
+func (a *auditor) findEmptyDatapaths() {
+	for _, dp := range a.sb.datapaths {
+		if dp.local && dp.hasLogicalFlows && !dp.hasFlows {
+			a.reportDatapath(dp)
+			dp.local = false
+		}
+	}
+}
+
+// isClause reports whether f is part of conjunctions. It can be shared, so its
+// cookie says nothing.
+func isClause(f *openflow.Flow) bool {
+	if len(f.Actions) == 0 {
+		return false
+	}
+	_, ok := f.Actions[0].(openflow.Conjunction)
+	return ok
+}
+
+func (a *auditor) level(at levelKey) *level {
+	s := a.levels[at]
+	if s == nil {
+		s = &level{}
+		a.levels[at] = s
+	}
+	return s
+}
+
+func (a *auditor) addClause(f *openflow.Flow, dp *datapath) {
+	s := a.level(levelKey{dp, f.Priority, f.Table})
+	if s.clauses == nil {
+		s.clauses = map[uint32][]flowSet{}
+	}
+	s.anyClause.flows = append(s.anyClause.flows, f)
+	for _, action := range f.Actions {
+		c, ok := action.(openflow.Conjunction)
+		if !ok {
+			continue
+		}
+		if s.clauses[c.ID] == nil {
+			s.clauses[c.ID] = make([]flowSet, c.Clauses)
+		}
+		if clauses := s.clauses[c.ID]; c.Clause >= 1 && int(c.Clause) <= len(clauses) {
+			clauses[c.Clause-1].flows = append(clauses[c.Clause-1].flows, f)
+		}
+	}
+}
+
+// addLogical reports whether a logical flow with f's cookie belongs where f is.
+func (a *auditor) addLogical(f *openflow.Flow, dp *datapath) (found bool) {
+	for l := a.sb.logicalCookies[uint32(f.Cookie)]; l != nil && dp != nil; l = l.sameCookie {
+		if f.Priority == l.priority && f.Table == a.table(l) && l.appliesTo(dp) {
+			l.installed, found = append(l.installed, installedFlow{f, dp}), true
+		}
+	}
+	if !found {
+		return false
+	}
+	dp.hasFlows = true
+	if !f.Match.Fixes(conjunctionID) {
+		s := a.level(levelKey{dp, f.Priority, f.Table})
+		s.plain.flows = append(s.plain.flows, f)
+	}
+	return true
+}
+
+var (
+	conjunctionID = openflow.Fields("conj_id")
+	// ovn-controller marks every flow of its own that names one of these.
+	specificFields = openflow.Fields("ip_src", "ip_dst", "ipv6_src", "ipv6_dst", "arp_spa", "arp_tpa", "tcp_src", "tcp_dst", "eth_src", "reg14")
+)
+
+// isSpecific reports whether f is for certain traffic. The flows that
+// ovn-controller leaves without a cookie are defaults, or for tunnels.
+func (a *auditor) isSpecific(f *openflow.Flow) bool {
+	if f.Table > 0 || f.Priority == 0 {
+		return f.Match.Fixes(specificFields)
+	}
+	ofport, fromOnePort := f.Match.Exact(openflow.InPort.All())
+	return !fromOnePort || a.plugged[uint16(ofport.Lo)] || f.Match.Fixes(specificFields)
+}

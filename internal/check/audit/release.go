@@ -1,0 +1,33 @@
+package audit
+
+// A portFlow is a kind of flow that ovn-controller gives each of its ports.
+// Unless it is essential, it is required only if some port of this node has
+// it, which shows that the node's release makes it. So a release that drops or
+// changes such a flow raises no alarm.
+type portFlow struct {
+	stage, name string
+	// effect is that of its loss.
+	effect    effect
+	essential bool
+}
+
+type lackingFlow struct {
+	port    *port
+	flow    portFlow
+	problem string
+	item    string
+}
+
+func (a *auditor) reportLacking() {
+	for _, l := range a.lacking {
+		table, known := a.releaseHas[l.flow]
+		if !known {
+			table = lastTable
+		}
+		if known || l.flow.essential {
+			d := a.aboutPort(l.port, l.flow.stage, l.problem, l.flow.effect)
+			d.table = table
+			a.add(d.withItem(l.item))
+		}
+	}
+}

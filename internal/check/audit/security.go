@@ -1,0 +1,256 @@
+package audit
+
+import (
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovn/match"
+)
+
+// From 22.06, ovn-controller makes port security's flows itself. They set a
+// flag to refuse a packet, and a logical flow then drops it.
+const refusedFlag = 1 << 12
+
+// A securityRule is one flow of port security, as a match on top of its port.
+type securityRule struct {
+	// match has {mac}, {ip} and {link-local} in place of the port's addresses.
+	match   string
+	refuses bool
+	// essential rules are what port security means. Any other is required only
+	// if other ports have it.
+	essential bool
+}
+
+const (
+	fromPort = `inport == "" && `
+	toPort   = `outport == "" && `
+	fromMAC  = fromPort + "eth.src == {mac} && "
+	toMAC    = toPort + "eth.dst == {mac} && "
+	zeroMAC  = "00:00:00:00:00:00"
+)
+
+// The rules for a port, for each of its entries, for an entry that has
+// addresses of some family, and for each address.
+var (
+	portRules = []securityRule{
+		{fromPort + "1", true, true},
+		{toPort + "1", true, true},
+		{fromPort + "arp", false, false},
+		{fromPort + "arp", true, false},
+		{fromPort + "icmp6.type == 135", false, false},
+		{fromPort + "icmp6.type == 136", true, false},
+	}
+	entryRules = []securityRule{
+		{toMAC + "1", false, true},
+		{fromPort + "nd.sll == {{mac}, " + zeroMAC + "}", false, false},
+	}
+	noAddressRules = []securityRule{
+		{fromMAC + "1", false, true},
+		{fromMAC + "arp.sha == {mac}", false, false},
+	}
+	anyAddressRules = []securityRule{{toMAC + "ip", true, false}}
+	ipv4Rules       = []securityRule{
+		{fromMAC + "ip4.src == 0.0.0.0 && ip4.dst == 255.255.255.255 && udp.src == 68 && udp.dst == 67", false, false},
+		{toMAC + "ip4.dst == {255.255.255.255, 224.0.0.0/4}", false, false},
+	}
+	noIPv6Rules = []securityRule{{fromPort + "nd.tll == {{mac}, " + zeroMAC + "}", false, false}}
+	ipv6Rules   = []securityRule{
+		{fromMAC + "ip6.src == {link-local}", false, false},
+		{fromMAC + "ip6.src == :: && ip6.dst == ff02::/16 && icmp6.type == {131, 135, 143}", false, false},
+		{fromPort + "nd.target == {link-local} && nd.tll == {{mac}, " + zeroMAC + "}", false, false},
+		{toMAC + "ip6.dst == {{link-local}, ff00::/8}", false, false},
+	}
+	ipv4AddressRules = []securityRule{
+		{fromMAC + "ip4.src == {ip}", false, true},
+		{toMAC + "ip4.dst == {ip}", false, true},
+		{fromMAC + "arp.sha == {mac} && arp.spa == {ip}", false, false},
+	}
+	ipv6AddressRules = []securityRule{
+		{fromMAC + "ip6.src == {ip}", false, true},
+		{toMAC + "ip6.dst == {ip}", false, true},
+		{fromPort + "nd.target == {ip} && nd.tll == {{mac}, " + zeroMAC + "}", false, false},
+	}
+)
+
+// A securityEntry is a MAC, with the addresses that it may use.
+type securityEntry struct {
+	mac        net.HardwareAddr
+	ipv4, ipv6 []netip.Prefix
+}
+
+// parseSecurity reports false for any form but a MAC followed by addresses.
+func parseSecurity(text string) (entry securityEntry, ok bool) {
+	words := strings.Fields(text)
+	if len(words) == 0 || strings.Count(words[0], ":") != 5 {
+		return entry, false
+	}
+	var err error
+	if entry.mac, err = net.ParseMAC(words[0]); err != nil {
+		return entry, false
+	}
+	for _, word := range words[1:] {
+		address, _, _ := strings.Cut(word, "/")
+		addr, err := netip.ParseAddr(address)
+		if err != nil || addr.Zone() != "" {
+			return entry, false
+		}
+		// An address with host bits stands for itself, and one without for its subnet.
+		prefix := netip.PrefixFrom(addr, addr.BitLen())
+		if word != address {
+			subnet, err := netip.ParsePrefix(word)
+			if err != nil {
+				return entry, false
+			}
+			if subnet == subnet.Masked() {
+				prefix = subnet
+			}
+		}
+		if addr.Is4() {
+			entry.ipv4 = append(entry.ipv4, prefix)
+		} else {
+			entry.ipv6 = append(entry.ipv6, prefix)
+		}
+	}
+	return entry, true
+}
+
+func linkLocal(mac net.HardwareAddr) netip.Addr {
+	return netip.AddrFrom16([16]byte{0: 0xfe, 0x80, 8: mac[0] ^ 2, mac[1], mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5]})
+}
+
+// A securedPort is a port with the flows that its security may be among.
+type securedPort struct {
+	*port
+	allowing, refusing []securityFlow
+}
+
+type securityFlow struct {
+	match openflow.Pattern
+	table uint8
+}
+
+func (a *auditor) compareSecurity(p *port) {
+	if !a.sb.securesPorts || p.kind != "" || len(p.row.Strings("port_security")) == 0 {
+		return
+	}
+	var entries []securityEntry
+	for _, text := range p.row.Strings("port_security") {
+		entry, ok := parseSecurity(text)
+		if !ok {
+			a.counts.Ports--
+			a.counts.PortsNotCompared++
+			return
+		}
+		entries = append(entries, entry)
+	}
+	secured := a.secured(p)
+	a.requireSecurity(secured, portRules)
+	for _, entry := range entries {
+		values := []string{"{mac}", entry.mac.String(), "{link-local}", linkLocal(entry.mac).String()}
+		a.requireSecurity(secured, entry.rules(), values...)
+		for _, prefix := range slices.Concat(entry.ipv4, entry.ipv6) {
+			rules := ipv6AddressRules
+			if prefix.Addr().Is4() {
+				rules = ipv4AddressRules
+			}
+			a.requireSecurity(secured, rules, slices.Concat(values, []string{"{ip}", prefix.String()})...)
+		}
+	}
+}
+
+func (entry securityEntry) rules() []securityRule {
+	rules := slices.Concat(entryRules, anyAddressRules)
+	if len(entry.ipv4)+len(entry.ipv6) == 0 {
+		rules = slices.Concat(entryRules, noAddressRules)
+	}
+	if len(entry.ipv4) > 0 {
+		rules = append(rules, ipv4Rules...)
+	}
+	if len(entry.ipv6) > 0 {
+		return append(rules, ipv6Rules...)
+	}
+	return append(rules, noIPv6Rules...)
+}
+
+func (a *auditor) secured(p *port) *securedPort {
+	s := &securedPort{port: p}
+	for _, f := range a.flowsOf(p) {
+		switch next, goesOn := nextTable(f); {
+		case int(f.Table) < a.egress.first:
+		case sets(f, flagsRegister, refusedFlag):
+			s.refusing = append(s.refusing, securityFlow{withoutReleaseDetails(f.Match.Pattern()), f.Table})
+		case sets(f, flagsRegister, 0), goesOn && next > f.Table:
+			s.allowing = append(s.allowing, securityFlow{withoutReleaseDetails(f.Match.Pattern()), f.Table})
+		}
+	}
+	return s
+}
+
+var (
+	incidentalFields = openflow.Fields("nw_ttl", "icmp_code")
+	linkLayerOptions = openflow.Fields("nd_sll", "nd_tll")
+)
+
+// withoutReleaseDetails leaves out what releases differ in: 23.03 has a wrong TTL, and they
+// disagree on whether neighbour discovery must come from the port's MAC.
+func withoutReleaseDetails(p openflow.Pattern) openflow.Pattern {
+	if p.Fixes(linkLayerOptions) {
+		p = p.Without(ethernetSource)
+	}
+	return p.Without(incidentalFields)
+}
+
+func (a *auditor) requireSecurity(p *securedPort, rules []securityRule, values ...string) {
+	fill := strings.NewReplacer(values...)
+	for _, rule := range rules {
+		have, verb, loss := p.allowing, "allows", effect{"that traffic is dropped", failsClosed}
+		if rule.refuses {
+			have, verb, loss = p.refusing, "refuses", effect{"traffic with other addresses can pass", failsOpen}
+		}
+		kind := portFlow{"port security", verb + rule.match, loss, rule.essential}
+		complete, table := true, uint8(lastTable)
+		for _, want := range p.patterns(a.expander, fill.Replace(rule.match)) {
+			plain := withoutReleaseDetails(want)
+			if i := slices.IndexFunc(have, func(f securityFlow) bool { return f.match.Equal(plain) }); i >= 0 {
+				table = have[i].table
+			} else {
+				complete = false
+				a.lacking = append(a.lacking, lackingFlow{p.port, kind, "lacks the flow of port security that " + verb, matchText(want)})
+			}
+		}
+		if complete {
+			a.releaseHas[kind] = table
+		}
+	}
+}
+
+// patterns returns the match of each flow that a rule stands for.
+func (p *securedPort) patterns(expander *match.Expander, rule string) (patterns []openflow.Pattern) {
+	expression, err := match.Parse(rule)
+	if err != nil {
+		return nil
+	}
+	terms, _ := expander.Expand(expression, p) // it names no set, and is small
+	for _, term := range terms {
+		base := term.Base.And(exactly(openflow.Metadata, p.datapath.key))
+		if len(term.Clauses) == 0 {
+			patterns = append(patterns, base)
+			continue
+		}
+		for _, m := range term.Clauses[0].Members {
+			patterns = append(patterns, base.And(m.Pattern))
+		}
+	}
+	return patterns
+}
+
+// A securedPort is the scope of its own rules, in which any name means it.
+
+func (p *securedPort) Port(string, string, bool) (uint32, match.Presence) {
+	return p.key, match.Present
+}
+func (p *securedPort) PortGroup(string) ([]string, bool) { return nil, false }
+func (p *securedPort) Resident(string) match.Presence    { return match.Absent }

@@ -1,0 +1,250 @@
+package audit
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovn"
+)
+
+func (a *auditor) origins() *origins {
+	if a.cachedOrigins == nil {
+		a.cachedOrigins = newOrigins(a.northbound)
+	}
+	return a.cachedOrigins
+}
+
+// aboutLogicalFlow starts a difference, and names the flow by the row behind it.
+func (a *auditor) aboutLogicalFlow(in *instance, kind analysis.Kind) difference {
+	from, match := a.origins().byHint[in.row.Get("external_ids", "stage-hint")], brief(in.row.String("match"))
+	d := difference{kind: kind, datapath: in.datapath, stage: in.stageName(), origin: from, identity: in.row.UUID, remedy: restart}
+	d.logicalFlow, d.table = in.logicalFlow, a.table(in.logicalFlow)
+	switch {
+	case match == "1" && !in.hasUsersMatch():
+		d.subject = fmt.Sprint("the logical flow for any packet at priority ", in.priority)
+	case from.table == "":
+		d.subject = "the logical flow for " + match
+	case in.hasUsersMatch(), in.stageName() == routingStage && from.table == "Logical_Router_Static_Route":
+		d.subject = from.String()
+	case in.stageName() == routingStage:
+		d.subject = fmt.Sprintf("the route for %s of %s", match, from)
+	default:
+		d.subject = fmt.Sprintf("the logical flow for %s of %s", match, from)
+	}
+	return d
+}
+
+var usersStage = regexp.MustCompile(`_(in|out)_(acl(_after_lb)?(_eval)?|policy|qos\w*)$`)
+
+// hasUsersMatch reports whether someone other than ovn-northd may have written l's match.
+func (l *logicalFlow) hasUsersMatch() bool {
+	return l.row.Get("external_ids", "stage-hint") != "" && usersStage.MatchString(l.stageName())
+}
+
+// refusable has actions that ovn-controller may refuse for what is in them:
+// options that users write, and "drop" after another action, which ovn-northd 23.03 writes.
+var refusable = regexp.MustCompile(`;\s*drop;|put_dhcp|put_nd_ra_opts`)
+
+func (a *auditor) reportMissing(in *instance, gaps []gap) {
+	if len(gaps) == 0 {
+		return
+	}
+	d := a.aboutLogicalFlow(in, LogicalFlowMissing)
+	d.effect = lossEffect(in.logicalFlow, d.origin)
+	// A flow cannot also be a clause, and ovn-controller may keep either.
+	certain := func(g gap) bool { return !g.loose && !in.shared.anyClause.has(g.packets) }
+	if !in.hasFlows {
+		d.problem = "is not installed"
+		d.uncertain = !slices.ContainsFunc(gaps, certain) || in.templated() ||
+			refusable.MatchString(in.row.String("actions")) || in.hasUsersMatch() && !in.expression.Exact()
+		if d.uncertain {
+			d.problem, d.remedy = "has no effect here: ovn-controller may have refused to make its flow", readParseLog
+		}
+		if stale := in.shared.stale.containing(gaps[0].packets); stale != nil && !d.uncertain {
+			// What the stale flow does may be the same, or anything else.
+			d.problem, d.flow, d.effect = "is not installed, and a stale flow is in its place", stale, effect{}
+		}
+		a.add(d)
+		return
+	}
+	d.problem = "has no flow for"
+	for _, g := range gaps {
+		d.uncertain = !certain(g)
+		a.add(d.withItem(g.String()))
+	}
+}
+
+func (g gap) String() string {
+	m := g.member
+	switch {
+	case m.Value == "":
+		return matchText(g.packets)
+	case strings.HasPrefix(m.Set, "$"):
+		return fmt.Sprintf("%s == %s (in address set %s)", m.Symbol, m.Value, m.Set[1:])
+	case strings.HasPrefix(m.Set, "@"):
+		return fmt.Sprintf("%s == %s (in port group %s)", m.Symbol, m.Value, m.Set[1:])
+	}
+	return m.Symbol + " == " + m.Value
+}
+
+var metadataField = openflow.Fields("metadata")
+
+func matchText(p openflow.Pattern) string {
+	return cmp.Or(p.Without(metadataField).String(), "any packet")
+}
+
+func (a *auditor) reportDatapath(dp *datapath) {
+	a.add(difference{
+		kind: LogicalFlowMissing, datapath: dp, subject: "the datapath", identity: "all", table: ovn.FirstStage,
+		problem: "belongs on this node, and none of its logical flows is installed", effect: noTraffic, remedy: restart,
+	})
+}
+
+func (a *auditor) reportInvalid(in *instance, err error) {
+	d := a.aboutLogicalFlow(in, LogicalFlowMissing)
+	d.uncertain, d.problem, d.effect = true, fmt.Sprintf("has no effect here (%s)", err), lossEffect(in.logicalFlow, d.origin)
+	d.remedy = readParseLog
+	if in.hasUsersMatch() {
+		d.remedy = correctMatch
+	}
+	a.add(d)
+}
+
+func (a *auditor) reportSurplus(in *instance, f *openflow.Flow) {
+	d := a.aboutLogicalFlow(in, StaleFlow)
+	d.problem, d.flow = "no longer asks for its flow for", f
+	switch allows, denies := d.origin.verdict(); {
+	case allows:
+		d.effect = staleAllow
+	case denies:
+		d.effect = staleDrop
+	}
+	a.add(d.withItem(matchText(f.Match.Pattern())))
+}
+
+type stageKey struct {
+	table  uint8
+	router bool
+}
+
+// stageAt names the stage that a table is on a datapath, or else the table.
+func (a *auditor) stageAt(dp *datapath, table uint8) string {
+	if a.stageNames == nil {
+		a.stageNames = map[stageKey]string{}
+		for i := range a.sb.logicalFlows {
+			if l := &a.sb.logicalFlows[i]; len(l.datapaths) > 0 {
+				a.stageNames[stageKey{a.table(l), l.datapaths[0].router}] = l.stageName()
+			}
+		}
+	}
+	name := ""
+	if dp != nil {
+		name = a.stageNames[stageKey{table, dp.router}]
+	}
+	return cmp.Or(name, fmt.Sprint("table ", table))
+}
+
+func (a *auditor) aboutFlow(f *openflow.Flow, dp *datapath, kind analysis.Kind) difference {
+	stage := a.stageAt(dp, f.Table)
+	return difference{
+		kind: kind, datapath: dp, stage: stage, flow: f, effect: surplusEffect(f, stage), remedy: restart,
+		subject:  fmt.Sprintf("the flow at priority %d for %s", f.Priority, matchText(f.Match.Pattern())),
+		identity: fmt.Sprint(f.Cookie, f.Table, f.Priority, f.Match.Terms()),
+	}
+}
+
+func (a *auditor) reportStale(f *openflow.Flow, dp *datapath) {
+	d := a.aboutFlow(f, dp, StaleFlow)
+	at := a.level(levelKey{dp, f.Priority, f.Table})
+	at.stale.flows = append(at.stale.flows, f)
+	d.problem = fmt.Sprintf("has cookie %#x, and no southbound row with that cookie asks for it", f.Cookie)
+	if l := a.sb.logicalCookies[uint32(f.Cookie)]; l != nil && len(l.datapaths) > 0 {
+		d.problem = fmt.Sprintf("has cookie %#x, whose logical flow belongs in another table, priority or datapath", f.Cookie)
+		d.logicalFlow = l
+	}
+	a.add(d)
+}
+
+// withdrawEffects takes back what was said of the stale flows that stand in for
+// a logical flow: the two may well do the same.
+func (a *auditor) withdrawEffects() {
+	standsIn := map[uint64]bool{}
+	for _, d := range a.differences {
+		if d.kind == LogicalFlowMissing && d.flow != nil {
+			standsIn[d.flow.Cookie] = true
+		}
+	}
+	for i, d := range a.differences {
+		if d.kind == StaleFlow && standsIn[d.flow.Cookie] {
+			a.differences[i].effect = effect{}
+		}
+	}
+}
+
+func (a *auditor) reportForeign(f *openflow.Flow, dp *datapath) {
+	d := a.aboutFlow(f, dp, ForeignFlow)
+	d.uncertain, d.problem, d.remedy = true, "was not installed by ovn-controller", findWriter
+	a.add(d)
+}
+
+func (a *auditor) aboutPort(p *port, stage, problem string, loss effect) difference {
+	return difference{
+		kind: PortFlowMissing, datapath: p.datapath, stage: stage, subject: "port " + p.name, origin: a.origins().byPort[p.name],
+		problem: problem, effect: loss, remedy: restart, identity: p.row.UUID + " " + problem, table: lastTable,
+	}
+}
+
+// reportPort is for the flows on a packet's way out, which end in the table
+// after the one that the egress pipeline leads to.
+func (a *auditor) reportPort(p *port, stage, problem string, loss effect) {
+	d := a.aboutPort(p, stage, problem, loss)
+	if a.egress.output != 0 {
+		d.table = a.egress.output + 1
+	}
+	a.add(d)
+}
+
+func (a *auditor) reportInput(p *port) {
+	d := a.aboutPort(p, "input", "has no input flow from "+p.describeOFPort(), nothingIn)
+	d.table = 0
+	a.add(d)
+}
+
+func (a *auditor) reportNeighbour(p *port, problem string, loss effect) {
+	a.add(a.aboutPort(p, "neighbours", problem, loss))
+}
+
+func (a *auditor) reportUnclaimed(p *port) {
+	d := a.aboutPort(p, "binding", "is plugged in, but ovn-controller has not claimed it", noTraffic)
+	d.remedy, d.fromDatabases = readClaimLog, true
+	a.add(d)
+}
+
+func (a *auditor) reportNoTunnel(p *port, chassis string, zonesDiffer bool) {
+	d := a.aboutPort(p, "tunnel", fmt.Sprintf("is on chassis %s, and the bridge has no working tunnel to it", chassis), nothingOut)
+	d.remedy, d.fromDatabases = compareEncaps, true
+	if zonesDiffer {
+		d.uncertain, d.problem = true, d.problem+", since their transport zones differ"
+	}
+	a.add(d)
+}
+
+func (a *auditor) reportTunnel(t tunnel) {
+	a.add(difference{
+		kind: PortFlowMissing, stage: "input", subject: fmt.Sprintf("tunnel %s to chassis %s", t.name, t.chassis),
+		problem: fmt.Sprint("has no input flow from OpenFlow port ", t.ofport), effect: nothingIn, remedy: restart, identity: t.name,
+	})
+}
+
+func (a *auditor) reportDefault(table uint8) {
+	a.add(difference{
+		kind: PortFlowMissing, stage: "output", subject: fmt.Sprint("table ", table), identity: fmt.Sprint("default ", table), table: table,
+		problem: "lacks the default flow that takes packets on towards their port", remedy: restart,
+		effect: effect{"most traffic on this node is dropped", failsClosed},
+	})
+}

@@ -1,0 +1,34 @@
+package live
+
+import (
+	"context"
+
+	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
+	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+)
+
+// readDatapathRows selects the rows of the datapaths that southbound places on
+// this node. It does not wait for the bridge, so that the two are read at
+// nearly the same time.
+func (l *Live) readDatapathRows(ctx context.Context, southbound *ovsdb.Snapshot, local localdb.DB) (*ovsdb.Snapshot, error) {
+	node := evidence.Evidence{Southbound: southbound, Local: local, Chassis: l.Chassis, BridgeName: l.bridgeName(local), Bridge: openflow.NewBridge()}
+	if err := node.Decode(l.Chassis != ""); err != nil {
+		return nil, err
+	}
+	queries := tables.AuditDatapaths(southbound, node.Placement.Local(node.Chassis, node.Interfaces))
+	return l.selectAt(ctx, tables.SouthboundDB, l.address(tables.SouthboundDB), queries, false)
+}
+
+// WithOwners returns a copy of a sample, with the northbound rows that name its logical flows.
+func (l *Live) WithOwners(ctx context.Context, e *evidence.Evidence) (*evidence.Evidence, error) {
+	rows, err := l.read(ctx, tables.NorthboundDB, func() (localdb.DB, error) { return e.Local, nil }, tables.AuditNorthbound(e.Northbound == nil))
+	if err != nil {
+		return nil, err
+	}
+	fuller := *e
+	fuller.OwnerRows, fuller.Collected = rows, e.Collected|evidence.Owners
+	return &fuller, nil
+}
