@@ -9,6 +9,7 @@ import (
 const (
 	ctEstablished = 1 << 1
 	ctReply       = 1 << 3
+	ctInvalid     = 1 << 4
 	ctSourceNAT   = 1 << 6
 	ctDestNAT     = 1 << 7
 )
@@ -52,6 +53,11 @@ func (table *conntrack) pass(ct *CT, p *Packet) {
 		zone = uint16(p.value.get(ct.Zone).Lo)
 	}
 	c, reply, again := table.find(zone, tuple)
+	if c == nil && p.Uint(tcpFlags) == tcpSYN|tcpACK { // which cannot open a connection
+		p.untrack()
+		p.SetUint(CTState, CTTracked|ctInvalid)
+		return
+	}
 	translates := ct.Commit && ct.To.IsValid() && !reply
 	if c == nil || again && translates {
 		c = &connection{original: tuple, translated: tuple, zone: zone}
@@ -89,6 +95,9 @@ func (table *conntrack) pass(ct *CT, p *Packet) {
 	}
 	c.mark, c.label = p.Uint(CTMark), p.value.get(CTLabel.All())
 }
+
+// Invalid reports whether conntrack refused p.
+func (p *Packet) Invalid() bool { return p.Uint(CTState)&ctInvalid != 0 }
 
 func (c *connection) translate(ct *CT) {
 	end := &c.translated.Dst
