@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/ovnnb"
@@ -18,12 +19,11 @@ import (
 // ExpectConsistent returns nil if the verdict is OK. Like Check, it gives a
 // mismatch time to settle, so other tests' changes do not fail it.
 func ExpectConsistent(ctx context.Context, config Config) error {
-	_, err := expectOK(ctx, config)
+	_, err := requireOK(Check(ctx, config))
 	return err
 }
 
-func expectOK(ctx context.Context, config Config) (*diff.Report, error) {
-	report, err := Check(ctx, config)
+func requireOK(report *diff.Report, err error) (*diff.Report, error) {
 	if err == nil && report.Verdict != diff.OK {
 		err = errors.New(strings.TrimSpace(report.String()))
 	}
@@ -36,12 +36,24 @@ func expectService(ctx context.Context, config Config, service string) (*diff.Re
 		return nil, errors.New("name a Service, as namespace/name")
 	}
 	config.Service, config.All, config.Settle = service, true, OneSample
-	return expectOK(ctx, config)
+	return expectBalancing(ctx, config)
+}
+
+// expectBalancing is ExpectConsistent up to the choice of a backend. Tests often
+// give a Service backends that do not exist.
+func expectBalancing(ctx context.Context, config Config) (*diff.Report, error) {
+	n, err := open(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	n.leaveOut = evidence.Wiring
+	return requireOK(n.check(ctx))
 }
 
 // ExpectBackends returns nil if the node balances a Service rightly, and over
 // exactly these backends ("address:port"), in any order. They are those of all
-// its VIPs together; set config.VIP to ask about one. It takes one sample.
+// its VIPs together; set config.VIP to ask about one. It takes one sample,
+// and does not follow packets on to the backends, as [ExpectConsistent] does.
 func ExpectBackends(ctx context.Context, config Config, service string, backends ...string) error {
 	var want, have []string
 	for _, text := range backends {

@@ -21,6 +21,8 @@ type node struct {
 	Config
 	live  *live.Live
 	saved *saved.Node
+	// leaveOut is not collected, so that the checks which need it are skipped.
+	leaveOut evidence.Needs
 }
 
 func open(ctx context.Context, config Config) (*node, error) {
@@ -56,7 +58,7 @@ func (n *node) checks() []analysis.Check {
 
 // request asks for what the checks need, and for more.
 func (n *node) request(more evidence.Needs) evidence.Request {
-	return evidence.Request{Needs: check.Needs(n.checks()) | more}
+	return evidence.Request{Needs: check.Needs(n.checks())&^n.leaveOut | more}
 }
 
 // read takes one sample.

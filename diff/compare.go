@@ -5,6 +5,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/check"
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/check/delivery"
 	"github.com/ovnverify/ovnverify/internal/check/vip"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/expect"
@@ -47,8 +48,12 @@ func newReport(o *check.Outcome, listHealthy bool) *Report {
 	for i, f := range o.Findings {
 		r.Findings[i] = newFinding(f)
 	}
+	undelivered := map[expect.Subject]bool{}
+	for _, f := range o.Pass.Results[delivery.Check.Name].Findings {
+		undelivered[f.Subject] = undelivered[f.Subject] || f.Severity == analysis.Error
+	}
 	for _, v := range o.Pass.Results[vip.Check.Name].Verified {
-		if listHealthy && len(v.Backends) > 0 {
+		if listHealthy && len(v.Backends) > 0 && !undelivered[v.VIP.Subject(v.Datapath)] {
 			r.Healthy = append(r.Healthy, Healthy{Subject(v.VIP.Subject(v.Datapath)), endpoint.Strings(v.Backends)})
 		}
 	}
@@ -73,7 +78,7 @@ func newFinding(f analysis.Finding) Finding {
 		Want: endpoint.Strings(f.Want), Have: endpoint.Strings(f.Have), Message: f.Message, Remedy: f.Remedy,
 		LogicalFlow: f.LogicalFlow, Cause: f.Cause, Handling: Handling(f.Handling),
 		Stage: f.Stage, Owner: f.Owner, Fails: f.Fails, Differences: f.Differences, parts: f.Parts,
-		transient: f.Transient, explained: f.Explained,
+		transient: f.Transient, explained: f.Explained, observed: f.Observed,
 	}
 	if f.Flow != nil {
 		public.Flow = f.Flow.String()

@@ -15,23 +15,27 @@ type Kind string
 
 // The kinds. docs/findings.md has their usual causes and remedies.
 const (
-	Punted           Kind = "punted"            // has backends, but goes to the controller
-	Dropped          Kind = "dropped"           // has backends, but a flow drops it
-	FlowMissing      Kind = "flow-missing"      // no flow balances it
-	ConntrackMissing Kind = "conntrack-missing" // reaches its flow untracked
-	BackendsDiffer   Kind = "backends-differ"   // the buckets are not the backends
-	GroupDiffers     Kind = "group-differs"     // right backends in a wrong group
-	HairpinMissing   Kind = "hairpin-missing"   // a backend cannot reach itself
-	StaleVIP         Kind = "stale-vip"         // installed, but no longer asked for
-	DatapathMissing  Kind = "datapath-missing"  // a local datapath has no flows
-	InvalidVIP       Kind = "invalid-vip"       // ovn-northd refuses the entry
-	DuplicateVIP     Kind = "duplicate-vip"     // in two load balancers on one datapath
-	Unattached       Kind = "unattached"        // on no switch or router
-	SuspectConfig    Kind = "suspect-config"    // accepted, but probably not meant
-	OrphanGroup      Kind = "orphan-group"      // a backend group that no flow uses
-	Converging       Kind = "converging"        // kept changing while it was sampled
-	Unverified       Kind = "unverified"        // could not be judged
-	NoBackends       Kind = "no-backends"       // empty by intent
+	Punted             Kind = "punted"              // has backends, but goes to the controller
+	Dropped            Kind = "dropped"             // has backends, but a flow drops it
+	FlowMissing        Kind = "flow-missing"        // no flow balances it
+	ConntrackMissing   Kind = "conntrack-missing"   // reaches its flow untracked
+	BackendsDiffer     Kind = "backends-differ"     // the buckets are not the backends
+	GroupDiffers       Kind = "group-differs"       // right backends in a wrong group
+	HairpinMissing     Kind = "hairpin-missing"     // a backend cannot reach itself
+	VIPUnreachable     Kind = "vip-unreachable"     // clients never get as far as its flow
+	BackendUnreachable Kind = "backend-unreachable" // balanced, but never leaves for a backend
+	ReplyLost          Kind = "reply-lost"          // the answer does not come back from the VIP
+	Denied             Kind = "denied"              // an ACL stops every client
+	StaleVIP           Kind = "stale-vip"           // installed, but no longer asked for
+	DatapathMissing    Kind = "datapath-missing"    // a local datapath has no flows
+	InvalidVIP         Kind = "invalid-vip"         // ovn-northd refuses the entry
+	DuplicateVIP       Kind = "duplicate-vip"       // in two load balancers on one datapath
+	Unattached         Kind = "unattached"          // on no switch or router
+	SuspectConfig      Kind = "suspect-config"      // accepted, but probably not meant
+	OrphanGroup        Kind = "orphan-group"        // a backend group that no flow uses
+	Converging         Kind = "converging"          // kept changing while it was sampled
+	Unverified         Kind = "unverified"          // could not be judged
+	NoBackends         Kind = "no-backends"         // empty by intent
 
 	// These are the audit's.
 	LogicalFlowMissing Kind = "logical-flow-missing" // applies here, but is not wholly installed
@@ -138,6 +142,7 @@ type Finding struct {
 
 	transient, explained bool     // as in analysis.Finding
 	parts                []string // so too
+	observed             string   // and this
 }
 
 // String describes f on one line.

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -60,7 +61,7 @@ func (h *History) Add(at time.Time, r *Report) (final *Report, pending int) {
 				mismatches = append(mismatches, check.Mismatch{ID: id})
 			}
 		} else if f.mayPass() {
-			mismatches = append(mismatches, check.Mismatch{ID: f.id(), Installed: f.Flow + " " + strings.Join(f.Have, ","), LogicalFlow: f.LogicalFlow})
+			mismatches = append(mismatches, check.Mismatch{ID: f.id(), Installed: cmp.Or(f.observed, f.Flow+" "+strings.Join(f.Have, ",")), LogicalFlow: f.LogicalFlow})
 		}
 	}
 	if pending := h.settler.Add(at, h.Settle, mismatches); pending > 0 {

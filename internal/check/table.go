@@ -6,13 +6,14 @@ import (
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/check/audit"
 	"github.com/ovnverify/ovnverify/internal/check/config"
+	"github.com/ovnverify/ovnverify/internal/check/delivery"
 	"github.com/ovnverify/ovnverify/internal/check/stale"
 	"github.com/ovnverify/ovnverify/internal/check/trust"
 	"github.com/ovnverify/ovnverify/internal/check/vip"
 )
 
 // Default are the checks of "ovnverify check", each after those that it follows.
-var Default = []analysis.Check{trust.Check, vip.Check, vip.WithoutSouthbound, stale.Check, config.Check}
+var Default = []analysis.Check{trust.Check, vip.Check, vip.WithoutSouthbound, delivery.Check, stale.Check, config.Check}
 
 // Audit are the checks of "ovnverify audit".
 var Audit = []analysis.Check{trust.WithoutIntent, audit.Check}
@@ -45,6 +46,10 @@ var Kinds = []KindRow{
 	{vip.BackendsDiffer, errorOnly},
 	{vip.GroupDiffers, usuallyError},
 	{vip.HairpinMissing, errorOnly},
+	{delivery.VIPUnreachable, usuallyError},
+	{delivery.BackendUnreachable, []analysis.Severity{analysis.Error, analysis.Warning, analysis.Info}},
+	{delivery.ReplyLost, usuallyError},
+	{delivery.Denied, warningOnly},
 	{stale.StaleVIP, errorOnly},
 	{analysis.DatapathMissing, errorOnly},
 	{analysis.InvalidVIP, usuallyError},

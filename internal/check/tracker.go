@@ -155,6 +155,7 @@ func (s *tracked) see(at time.Time, findings []analysis.Finding, settle time.Dur
 		if first.Flow != nil {
 			installed += first.Flow.String()
 		}
+		installed = cmp.Or(first.Observed, installed)
 	}
 	if s.since.IsZero() || installed != s.installed {
 		s.installed, s.since = installed, at

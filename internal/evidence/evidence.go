@@ -24,6 +24,9 @@ type Evidence struct {
 	// DatapathRows are the southbound rows of the local datapaths, which come
 	// with AuditRows. OwnerRows are the Owners.
 	DatapathRows, OwnerRows *ovsdb.Snapshot
+	// WayFlows has the rows of tables.WayFlows, which come with all logical
+	// flows if Wiring is collected. It is nil until they are read.
+	WayFlows *ovsdb.Snapshot
 
 	Intent     *ovnnb.Intent
 	Placement  *ovnsb.Placement
@@ -87,6 +90,9 @@ func (e *Evidence) Decode(named bool) (err error) {
 			return err
 		}
 		e.Placement.AllFlows = e.Collected.Has(LogicalFlows)
+		if e.Collected.Has(LogicalFlows | Wiring) {
+			e.WayFlows = e.Southbound
+		}
 	}
 	e.Interfaces = e.Local.Interfaces(e.BridgeName)
 	e.Chassis, err = e.resolveChassis(named)

@@ -17,6 +17,7 @@ const (
 	LogicalFlows                   // all that can bear on a VIP; see also FlowRequest
 	AuditRows                      // all else that ovn-controller makes flows from, for the local datapaths
 	Owners                         // the northbound rows behind logical flows, which only give names
+	Wiring                         // the ports' keys and addresses, tunnels, routes and the egress stages
 )
 
 // Has reports whether n includes all of parts.
@@ -32,7 +33,13 @@ type Request struct {
 }
 
 // Northbound returns the queries for that database.
-func (r Request) Northbound() []ovsdb.Query { return tables.Northbound(r.Service) }
+func (r Request) Northbound() []ovsdb.Query {
+	queries := tables.Northbound(r.Service)
+	if r.Needs.Has(Wiring) {
+		queries = append(queries, tables.WiringNorthbound()...)
+	}
+	return queries
+}
 
 // Southbound returns the queries for that database.
 func (r Request) Southbound() []ovsdb.Query {
@@ -42,6 +49,12 @@ func (r Request) Southbound() []ovsdb.Query {
 	}
 	if r.Needs.Has(AuditRows) {
 		queries = append(queries, tables.AuditSouthbound()...)
+	}
+	if r.Needs.Has(Wiring) {
+		queries = append(queries, tables.WiringSouthbound()...)
+	}
+	if r.Needs.Has(Wiring | LogicalFlows) {
+		queries = append(queries, tables.WayFlows()...)
 	}
 	return queries
 }

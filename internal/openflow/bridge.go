@@ -26,7 +26,7 @@ type Bridge struct {
 	// Damage says what is known to be wrong with the evidence.
 	Damage []string
 	// Destinations, if not nil, limits the bridge to the flows that a packet
-	// to one of these addresses can match, and to their groups.
+	// to one of these addresses or a multicast one can match, and to their groups.
 	Destinations map[netip.Addr]bool
 	// SkipGroups spares a live bridge the requests for its groups.
 	SkipGroups bool
@@ -46,7 +46,7 @@ func (b *Bridge) Wants(m Match) bool {
 		return true
 	}
 	addr, ok := m.Destination()
-	return !ok || b.Destinations[addr]
+	return !ok || addr.IsMulticast() || b.Destinations[addr]
 }
 
 // Add appends f to its table.

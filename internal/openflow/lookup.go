@@ -49,7 +49,7 @@ func newIndex(flows []*Flow) *index {
 	subtables := map[key]*subtable{}
 	for _, f := range flows {
 		// A port that is known only by name is as unknown as any in_port.
-		if strings.Contains(f.Match.shape.opaque, ",in_port=") {
+		if f.NamesPort() {
 			continue
 		}
 		k := key{ix.partitionFor(f), f.Match.shape, isClause(f)}
@@ -78,6 +78,9 @@ func newIndex(flows []*Flow) *index {
 	}
 	return ix
 }
+
+// NamesPort reports whether f matches an input port that is known only by name.
+func (f *Flow) NamesPort() bool { return strings.Contains(f.Match.shape.opaque, ",in_port=") }
 
 func (ix *index) partitionFor(f *Flow) *partition {
 	metadata, ok := f.Match.Exact(Metadata.All())

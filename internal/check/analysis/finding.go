@@ -69,6 +69,9 @@ type Finding struct {
 
 	// Parts name the differences that a finding tells together. It has lasted once any of them has.
 	Parts []string
+	// Observed, if set, is what must stay the same while it settles, in place
+	// of Flow and Have.
+	Observed string
 	// Transient marks a warning that a change in flight can cause, so that it
 	// settles as errors do.
 	Transient bool

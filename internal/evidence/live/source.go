@@ -84,7 +84,7 @@ func (l *Live) Read(ctx context.Context, request evidence.Request) (*evidence.Ev
 			return err
 		})
 	}
-	readers.Go(func() (err error) {
+	southbound := sync.OnceValue(func() (err error) {
 		e.Southbound, err = l.read(ctx, tables.SouthboundDB, local, request.Southbound())
 		if errors.Is(err, errNotFound) {
 			noSouthbound = err
@@ -98,6 +98,7 @@ func (l *Live) Read(ctx context.Context, request evidence.Request) (*evidence.Ev
 		}
 		return err
 	})
+	readers.Go(southbound)
 	if request.Needs.Has(evidence.Owners) {
 		readers.Go(func() (err error) {
 			e.OwnerRows, err = l.read(ctx, tables.NorthboundDB, local, tables.AuditNorthbound(request.WithoutIntent))
@@ -109,7 +110,7 @@ func (l *Live) Read(ctx context.Context, request evidence.Request) (*evidence.Ev
 		if err != nil {
 			return err
 		}
-		err = l.readBridge(ctx, e, request, intent)
+		err = l.readBridge(ctx, e, request, intent, southbound)
 		if err != nil && noLocal != nil && ctx.Err() == nil {
 			return fmt.Errorf("%w; also, %s", err, noLocal.Error())
 		}
@@ -143,6 +144,12 @@ func (l *Live) WithLogicalFlows(ctx context.Context, e *evidence.Evidence, reque
 	fuller, placement := *e, *e.Placement
 	placement.Flows, placement.AllFlows = more.Flows, all
 	fuller.Placement = &placement
+	if all && e.Collected.Has(evidence.Wiring) {
+		fuller.WayFlows, err = selector(tables.WayFlows())
+		if err != nil {
+			return nil, err
+		}
+	}
 	return &fuller, nil
 }
 
@@ -161,7 +168,7 @@ func (l *Live) bridgeName(local localdb.DB) string {
 	return name
 }
 
-func (l *Live) readBridge(ctx context.Context, e *evidence.Evidence, request evidence.Request, intent func() (*ovnnb.Intent, error)) error {
+func (l *Live) readBridge(ctx context.Context, e *evidence.Evidence, request evidence.Request, intent func() (*ovnnb.Intent, error), southbound func() error) error {
 	name := cmp.Or(l.Bridge, e.Local.Bridge(l.Chassis))
 	e.BridgeName, e.Bridge = l.bridgeName(e.Local), openflow.NewBridge()
 	e.Bridge.SkipGroups = request.WithoutIntent
@@ -181,6 +188,12 @@ func (l *Live) readBridge(ctx context.Context, e *evidence.Evidence, request evi
 			return err
 		}
 		e.Bridge.Destinations = addresses(all)
+		if request.Needs.Has(evidence.Wiring) {
+			if err := southbound(); err != nil {
+				return err
+			}
+			addReplyAddresses(e)
+		}
 	}
 
 	if l.Remote != nil {
@@ -225,4 +238,27 @@ func addresses(vips []ovnnb.VIP) map[netip.Addr]bool {
 		}
 	}
 	return set
+}
+
+// addReplyAddresses adds to the bridge's Destinations those that a reply can
+// have: of the node's own pods, of routers, and of their NAT rules.
+func addReplyAddresses(e *evidence.Evidence) {
+	if e.Southbound == nil {
+		return
+	}
+	plugged := map[string]bool{}
+	for _, iface := range e.Local.Interfaces(e.BridgeName) {
+		plugged[iface.LogicalPort] = true
+	}
+	for _, row := range e.Southbound.Rows("Port_Binding") {
+		if row.String("type") == "" && !plugged[row.String("logical_port")] {
+			continue
+		}
+		for word := range strings.FieldsSeq(strings.Join(slices.Concat(row.Strings("mac"), row.Strings("nat_addresses")), " ")) {
+			text, _, _ := strings.Cut(word, "/")
+			if addr, err := netip.ParseAddr(text); err == nil {
+				e.Bridge.Destinations[addr] = true
+			}
+		}
+	}
 }

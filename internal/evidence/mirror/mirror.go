@@ -17,7 +17,7 @@ import (
 )
 
 // Follows are the parts of the evidence that a Mirror keeps up to date.
-const Follows = evidence.Intent | evidence.Placement | evidence.Flows
+const Follows = evidence.Intent | evidence.Placement | evidence.Flows | evidence.Wiring
 
 // A Mirror asks nothing of the node between calls. After an error it can only
 // be closed: a new one reads everything, and so misses nothing.
@@ -106,6 +106,7 @@ func (m *Mirror) Resample(read func() (*evidence.Evidence, error)) (*evidence.Ev
 	m.rest = *sample
 	m.rest.Collected &= Follows
 	m.rest.Northbound, m.rest.Southbound, m.rest.Intent, m.rest.Placement, m.rest.Bridge = nil, nil, nil, nil, nil
+	m.rest.WayFlows = nil
 	return sample, nil
 }
 

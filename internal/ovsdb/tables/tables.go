@@ -106,7 +106,7 @@ func Local() []ovsdb.Query {
 	return []ovsdb.Query{
 		query("Open_vSwitch", "external_ids", "ovs_version"),
 		query("Bridge", "name", "ports"),
-		query("Port", "interfaces"),
+		query("Port", "interfaces", "external_ids"),
 		query("Interface", "name", "external_ids", "ofport"),
 	}
 }

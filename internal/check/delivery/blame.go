@@ -1,0 +1,190 @@
+package delivery
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/ovn/match"
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+)
+
+// blame holds a failed packet's way against the logical flows. It blames
+// ovn-controller only where the bridge differs from them.
+type blame struct {
+	sync.Mutex
+	expander *match.Expander
+	// byTable has the logical flows that may have lost a flow.
+	byTable map[tableOn][]*candidate
+}
+
+type tableOn struct {
+	datapath *datapath
+	table    uint8
+}
+
+// A candidate is a logical flow on one datapath.
+type candidate struct {
+	row      ovsdb.Row
+	priority int
+	terms    []match.Term
+	expanded bool
+}
+
+func describeLogical(row ovsdb.Row) string {
+	return fmt.Sprintf("%s priority=%d match=(%s) action=(%s)", stageName(row), row.Int("priority"), row.String("match"), row.String("actions"))
+}
+
+func (c *checker) isLogical(f *openflow.Flow) bool {
+	_, ok := c.logical()[f.Cookie]
+	return ok
+}
+
+// isForeignDrop reports whether a flow of a stage drops packets that its
+// logical flow passes on, or has no logical flow at all.
+func (w *walker) isForeignDrop(f *openflow.Flow) bool {
+	if len(f.Actions) > 0 || !w.stages.of(w.at(w.trip.End.Hop), f.Table).logical {
+		return false
+	}
+	actions := w.logical()[f.Cookie].String("actions")
+	return f.Cookie == 0 || !strings.Contains(actions, "drop") && (strings.Contains(actions, "next") || strings.Contains(actions, "output"))
+}
+
+// findLayer looks for the cause of an unexplained fault among the logical
+// flows, if they were read. send repeats the packets that showed it.
+func (w *walker) findLayer(o outcome, send func()) outcome {
+	o.unexplained = w.pass.WayFlows == nil
+	o = o.fix("", lookAtFlows)
+	if o.unexplained {
+		return o
+	}
+	w.keepLookups, w.lookups = true, w.lookups[:0]
+	send()
+	w.keepLookups = false
+
+	for i := range slices.Backward(w.lookups) {
+		l := &w.lookups[i]
+		d := w.datapaths[l.packet.Uint(openflow.Metadata)]
+		if lost := w.missingWinner(d, l); lost != nil {
+			o.logicalFlow = describeLogical(lost.row)
+			return o.tracedTo(bridgeFault("the bridge has lost a flow of %s on %s", stageName(lost.row), d))
+		}
+	}
+	if o.flow == nil {
+		return o
+	}
+	switch row, ok := w.logical()[o.flow.Cookie]; {
+	case ok:
+		o.logicalFlow = describeLogical(row)
+	case w.stageWasRead(o.flow.Table):
+		return o.tracedTo(bridgeFault("the bridge has a flow in table %d that no logical flow asks for", o.flow.Table))
+	}
+	return o
+}
+
+func (w *walker) stageWasRead(table uint8) bool {
+	name := w.stages.of(w.at(w.trip.End.Hop), table).name
+	return name != "" && !slices.Contains(tables.StagesOffTheWay, name)
+}
+
+// missingWinner returns a logical flow that matches the packet of a lookup, and
+// outranks the flow that won it.
+func (c *checker) missingWinner(d *datapath, l *lookup) *candidate {
+	b := &c.blame
+	b.Lock()
+	defer b.Unlock()
+	if b.byTable == nil {
+		c.findCandidates()
+	}
+	for _, f := range b.byTable[tableOn{d, l.Table}] {
+		if l.Flow != nil && f.priority <= int(l.Flow.Priority) {
+			continue
+		}
+		if !f.expanded {
+			f.expanded = true
+			if expression, err := match.Parse(f.row.String("match")); err == nil {
+				f.terms, _ = b.expander.Expand(expression, scope{c.network, d}) // what cannot be expanded proves nothing
+			}
+		}
+		if slices.ContainsFunc(f.terms, func(t match.Term) bool { return surelyAccepts(t, &l.packet) }) {
+			return f
+		}
+	}
+	return nil
+}
+
+func surelyAccepts(t match.Term, p *openflow.Packet) bool {
+	for _, clause := range t.Clauses {
+		if !slices.ContainsFunc(clause.Members, func(m match.Member) bool { return m.Pattern.Accepts(p) }) {
+			return false
+		}
+	}
+	return !t.Loose && !t.Optional && t.Base.Accepts(p)
+}
+
+// findCandidates passes over the logical flows that have their one flow on
+// the bridge, since those are most of the many that name a single port.
+func (c *checker) findCandidates() {
+	sets := map[string][]string{}
+	for _, row := range c.logicalRows().Rows("Address_Set") {
+		sets[row.String("name")] = row.Strings("addresses")
+	}
+	c.blame.expander, c.blame.byTable = match.NewExpander(sets), map[tableOn][]*candidate{}
+	installed := map[tableOn]map[uint64]bool{}
+	for _, row := range c.logicalRows().Rows("Logical_Flow") {
+		text := row.String("match")
+		if text != "1" && slices.Contains(tables.StagesOffTheWay, stageName(row)) {
+			continue
+		}
+		for _, d := range c.datapathsOf(row) {
+			at := tableOn{d, c.stages.tableOf(row)}
+			if !c.bridge.HasMetadata(ovn.FirstStage, d.Key) {
+				continue
+			}
+			if installed[at] == nil {
+				installed[at] = c.cookiesIn(at)
+			}
+			if !installed[at][cookieOf(row)] || mayHaveSeveralFlows.MatchString(text) {
+				c.blame.byTable[at] = append(c.blame.byTable[at], &candidate{row: row, priority: row.Int("priority")})
+			}
+		}
+	}
+}
+
+// mayHaveSeveralFlows finds sets, alternatives, and symbols that stand for both families.
+var mayHaveSeveralFlows = regexp.MustCompile(`[{$|!]|\b(ip|tcp|udp|sctp)\b`)
+
+func (c *checker) cookiesIn(at tableOn) map[uint64]bool {
+	cookies := map[uint64]bool{}
+	for f := range c.bridge.FlowsOf(at.table, at.datapath.Key) {
+		cookies[f.Cookie] = true
+	}
+	return cookies
+}
+
+// A scope resolves the names in a logical flow's match.
+type scope struct {
+	*network
+	datapath *datapath
+}
+
+func (s scope) Port(_, name string, _ bool) (uint32, match.Presence) {
+	if p := s.ports[name]; p != nil && p.datapath == s.datapath {
+		return uint32(p.key), match.Present
+	}
+	return 0, match.Absent
+}
+
+func (scope) PortGroup(string) ([]string, bool) { return nil, false }
+
+func (s scope) Resident(name string) match.Presence {
+	if p := s.ports[name]; p != nil && p.chassis == s.self {
+		return match.Present
+	}
+	return match.Absent
+}

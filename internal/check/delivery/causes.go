@@ -1,0 +1,266 @@
+package delivery
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/openflow"
+)
+
+// whereEnded names the datapath and the stage in which the last packet ended.
+func (w *walker) whereEnded() string {
+	end, what := &w.trip.End, "packet"
+	if w.reply {
+		what = "reply"
+	}
+	switch d := w.at(end.Hop); {
+	case w.trip.Looped:
+		return ""
+	case d == nil || end.Table == 0:
+		return fmt.Sprintf("the %s ends in table %d, before any switch", what, end.Table)
+	default:
+		return fmt.Sprintf("the %s ends on %s in %s", what, d, w.stages.describe(d, end.Table))
+	}
+}
+
+// whyEnded explains a packet that did not leave the bridge.
+func (w *walker) whyEnded() outcome {
+	o := w.causeOfEnd()
+	if !w.trip.Looped {
+		o.flow, o.symptom = w.trip.End.Flow, w.whereEnded()
+	}
+	return o
+}
+
+func (w *walker) causeOfEnd() outcome {
+	end := &w.trip.End
+	d := w.at(end.Hop)
+	st := w.stages.of(d, end.Table)
+	byDefault := end.Flow == nil || end.Flow.Priority == 0
+	lost, router := w.lostRoute(end.Hop)
+	switch {
+	case d == nil || end.Table == 0:
+		return noInput(w.ofPorts[w.sentFrom])
+	case lost != nil:
+		return routeLost(lost, router)
+	case w.trip.Looped:
+		return w.looped()
+	case w.droppedAsInvalid():
+		return unexplained("conntrack on %s never saw the request, and takes the reply for invalid", d)
+	case w.unanswered != nil:
+		return w.nobodyAnswers()
+	case end.Flow != nil && w.isForeignDrop(end.Flow):
+		return bridgeFault("%s has a drop flow in %s that no logical flow asks for", d, w.stages.describe(d, end.Table))
+	case !byDefault && (strings.HasPrefix(st.name, "lr_in_policy") || st.routes && w.isLogical(end.Flow)):
+		return because(byDesign, "a policy or a route of %s discards it", d)
+	}
+	if o, ok := w.disabledRouterPort(); ok {
+		return o
+	}
+	if st.routes && byDefault {
+		return because(unrouted, "%s has no route to the address", d)
+	}
+	if o, ok := w.noOutput(d, st); ok {
+		return o
+	}
+	if o, ok := w.portSecurityDrop(d, st); ok && !byDefault {
+		return o
+	}
+	return outcome{status: broken, unexplained: true}
+}
+
+func noInput(in ofPort) outcome {
+	name := in.name
+	if in.port != nil {
+		name = "the port " + in.port.name
+	} else if in.to != nil {
+		name = "the tunnel from " + in.to.String()
+	}
+	return bridgeFault("no flow takes what comes in by %s", name)
+}
+
+func routeLost(r *route, router *datapath) outcome {
+	direction := "to"
+	if r.bySource {
+		direction = "from"
+	}
+	o := bridgeFault("the bridge has lost the flow of %s's route %s %s", router, direction, r.prefix)
+	o.logicalFlow = describeLogical(r.row)
+	return o
+}
+
+// routeNeeded makes an error of a missing route to an address that is known
+// to exist. ovn-northd itself writes the route to a subnet of the router's own.
+func (w *walker) routeNeeded(o outcome) outcome {
+	o.status = broken
+	to := w.trip.End.Packet.Tuple().Dst.Addr()
+	if router := w.at(w.trip.End.Hop); !w.trip.Looped && slices.ContainsFunc(router.links, func(p *port) bool { return p.faces(to) }) {
+		o.unexplained = true
+		return o
+	}
+	return o.fix(analysis.Northbound, remedyRoute)
+}
+
+func (w *walker) looped() outcome {
+	var routers []string
+	for _, h := range w.path(len(w.hops) - 1) {
+		if h.datapath.Router && !slices.Contains(routers, h.datapath.Name) {
+			routers = append(routers, h.datapath.Name)
+		}
+	}
+	if len(routers) == 0 || !w.routingLoop {
+		return because(notFollowed, "the packet's way is longer than %d tables", openflow.MaxTripSteps)
+	}
+	slices.Sort(routers)
+	return because(unrouted, "the routes of %s send it round in a loop", strings.Join(routers, " and "))
+}
+
+// nobodyAnswers explains a packet whose router asked for a MAC in vain.
+func (w *walker) nobodyAnswers() outcome {
+	const linkLocal = 0xfe80
+	next, segment, packet := w.unanswered.addr, w.unanswered.on, &w.trip.End.Packet
+	switch {
+	case !next.IsValid() && packet.Uint(openflow.Regs[0]) == 0 && packet.Uint(openflow.Regs[4])>>16 != linkLocal:
+		return unexplained("the route of %s gives it no next hop", w.at(w.trip.End.Hop))
+	case !next.IsValid() || segment.mayClaim(next):
+		o := because(byDesign, "no port of %s is known to have the address, but one may claim it", segment)
+		o.unshared = true
+		return o
+	case next != packet.Tuple().Dst.Addr():
+		return because(broken, "no port of %s has the next hop's address, %s", segment, next).fix(analysis.Northbound, remedyNextHop)
+	}
+	o := because(broken, "no port of %s has the address", segment).fix(analysis.Northbound, remedyNoPort)
+	if gateway := segment.gateway; gateway != nil && gateway.chassis == nil {
+		o.status = suspect // the switch of a node that has not joined, or has left
+	}
+	return o
+}
+
+// disabledRouterPort explains a packet that a router would not take in or send out.
+func (w *walker) disabledRouterPort() (o outcome, ok bool) {
+	end := &w.trip.End
+	at := &w.hops[end.Hop]
+	if !at.datapath.Router {
+		return o, false
+	}
+	to, out := end.Packet.Tuple().Dst.Addr(), at.datapath.byKey[end.Packet.Uint(outport)]
+	for _, p := range at.datapath.links {
+		if p.disabled && (p == at.in || out != nil && (p == out || p == out.distributed) || out == nil && p.faces(to)) {
+			return routerPortDisabled(p), true
+		}
+	}
+	return o, false
+}
+
+// portSecurityDrop explains a packet that port security stopped.
+func (w *walker) portSecurityDrop(d *datapath, st *stage) (o outcome, ok bool) {
+	packet := &w.trip.End.Packet
+	frame := packet.Frame()
+	p, used := d.byKey[packet.Uint(inport)], address{hostPrefix(frame.Src.Addr()), frame.SrcMAC}
+	if st.egress {
+		p, used = d.byKey[packet.Uint(outport)], address{hostPrefix(frame.Dst.Addr()), frame.DstMAC}
+	}
+	switch {
+	case p == nil || !strings.HasSuffix(st.name, "_apply_port_sec"):
+		return o, false
+	case p.disabled:
+		return portDisabled(p), true
+	case !p.admits(used):
+		return because(broken, "the port security of %s does not admit the address", p.name).fix(analysis.Northbound, remedySecurity), true
+	}
+	return bridgeFault("the bridge's port security for %s refuses an address that the database admits", p.name), true
+}
+
+// noOutput explains a packet that had its output port, and no way to it.
+func (w *walker) noOutput(d *datapath, st *stage) (o outcome, ok bool) {
+	key := w.trip.End.Packet.Uint(outport)
+	out := d.byKey[key]
+	switch unmapped := len(d.localnets) > 0 && !slices.ContainsFunc(d.localnets, func(p *port) bool { return p.ofport != 0 }); {
+	case st.logical:
+		return o, false
+	case unmapped && (key >= firstMulticastKey || out != nil && out.kind != patchPort && out.chassis != w.self):
+		return w.unmapped(d.localnets[0]), true
+	case out == nil:
+		return o, false
+	case out.chassis == nil && (out.kind == l3GatewayPort || out.kind == redirectPort):
+		return w.unboundGateway(out), true
+	case out.chassis == nil && out.kind != patchPort && out.kind != localnetPort:
+		return portUnbound(out), true
+	case out.chassis != nil && out.chassis != w.self:
+		if missing, isMissing := w.noTunnel(out); isMissing {
+			return missing, true
+		}
+	case out.kind == vifPort && w.carrier(out).ofport == 0:
+		return portUnplugged(out), true
+	}
+	if flow := w.trip.End.Flow; flow != nil && flow.Priority > 0 && out.key == w.trip.End.Packet.Uint(inport) {
+		return o, false // OVN sends no packet back where it came from
+	}
+	return bridgeFault("the bridge has lost a flow that outputs to the port %s", out.name), true
+}
+
+// unusablePort reports a backend's port that cannot receive.
+func (n *network) unusablePort(owner *port) (o outcome, ok bool) {
+	if owner == nil || owner.kind != vifPort {
+		return o, false
+	}
+	plugged := n.carrier(owner).ofport != 0
+	switch {
+	case owner.disabled:
+		return portDisabled(owner), true
+	case owner.chassis != nil && (owner.chassis != n.self || plugged):
+		return o, false
+	case !plugged && (owner.chassis == n.self || n.belongsHere(owner)):
+		return portUnplugged(owner), true
+	case plugged && (n.belongsHere(owner) || owner.option("requested-chassis") == ""):
+		return because(broken, "the port %s is plugged in, but ovn-controller has not claimed it", owner.name).fix("", lookAtClaim), true
+	}
+	return portUnbound(owner), true
+}
+
+func portDisabled(p *port) outcome {
+	return because(broken, "the port %s is disabled", p.name).fix(analysis.Northbound, remedyEnablePort)
+}
+
+func routerPortDisabled(p *port) outcome {
+	return because(broken, "the router port %s is disabled", p.name).fix(analysis.Northbound, remedyEnableRouterPort)
+}
+
+func portUnplugged(p *port) outcome {
+	return because(broken, "the port %s is not plugged in", p.name).fix("", remedyPlugIn)
+}
+
+// portUnbound is only a warning: the port is another node's concern.
+func portUnbound(p *port) outcome {
+	return because(suspect, "the port %s is bound to no chassis", p.name).fix("", lookAtOtherNode)
+}
+
+// noTunnel reports a port on a chassis to which there is no tunnel.
+func (n *network) noTunnel(out *port) (o outcome, ok bool) {
+	there := out.chassis
+	if there.hasTunnel || n.anyTunnel || len(out.datapath.localnets) > 0 {
+		return o, false
+	}
+	shared := len(there.zones)+len(n.self.zones) == 0 || slices.ContainsFunc(there.zones, func(zone string) bool { return slices.Contains(n.self.zones, zone) })
+	if !shared {
+		return because(broken, "there is no tunnel to chassis %s, which shares no transport zone with this one", there).fix("", remedyZones), true
+	}
+	return because(broken, "there is no tunnel to chassis %s", there).fix("", lookAtTunnel), true
+}
+
+func (n *network) unmapped(p *port) outcome {
+	name := p.option("network_name")
+	if bridge := n.mappings[name]; bridge != "" {
+		return because(broken, "the network %s is mapped to the bridge %s, but %s has no patch port to it", name, bridge, p.name).fix("", remedyBridge)
+	}
+	return because(broken, "this node has no bridge mapping for %s, the network of %s", name, p.name).fix("", remedyMapping)
+}
+
+func (n *network) unboundGateway(p *port) outcome {
+	if name := p.option("l3gateway-chassis"); name != "" && n.chassis[name] == nil {
+		return because(broken, "the gateway of %s is bound nowhere: its chassis, %s, does not exist", routerOf(p), name).fix(analysis.Northbound, remedyGateway)
+	}
+	return because(broken, "the gateway of %s is bound nowhere", routerOf(p)).fix("", remedyGateway)
+}

@@ -1,0 +1,136 @@
+package delivery
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovn"
+)
+
+// mostClients is how many clients must fail before a failure is believed.
+const mostClients = 3
+
+// clientPort is above the range of NodePorts.
+const clientPort = 54321
+
+// A client is where a connection is followed from.
+type client struct {
+	// port is a pod's, or the localnet that an outside client comes in by.
+	port *port
+	addr netip.Addr
+	// frame has the link layer.
+	frame openflow.Frame
+}
+
+func (c *client) outside() bool { return c.port.kind == localnetPort }
+
+func (c *client) dial(vip ovn.VIPKey) openflow.Frame {
+	f := c.frame
+	f.Tuple = openflow.Tuple{Protocol: vip.Protocol, Src: netip.AddrPortFrom(c.addr, clientPort), Dst: vip.Addr}
+	return f
+}
+
+// isManagement tells ovn-kubernetes' port for the node itself. Its replies may
+// be masqueraded in ways that only the host undoes, so its failure proves nothing.
+func (p *port) isManagement() bool { return strings.HasPrefix(p.name, "k8s-") }
+
+// podsOn names a switch's pods of one address family.
+type podsOn struct {
+	datapath *datapath
+	ipv6     bool
+}
+
+type pods struct {
+	// clients are a few pods, far apart in name so that they differ in
+	// namespace, and then the node's own port.
+	clients []*client
+	// cutOff are the ports whose packets no flow takes.
+	cutOff []*port
+}
+
+func (c *checker) podsOf(d *datapath, ipv6 bool) *pods {
+	found := c.pods[podsOn{d, ipv6}]
+	if found != nil {
+		return found
+	}
+	found = &pods{}
+	c.pods[podsOn{d, ipv6}] = found
+	var usable, cutOff, management [][]*client
+	for _, p := range d.ports {
+		if p.kind != vifPort || p.chassis != c.self || p.ofport == 0 || p.disabled || p.row.String("up") == "false" {
+			continue
+		}
+		clients := c.asClients(p, ipv6)
+		if len(clients) == 0 {
+			continue
+		}
+		switch input := c.inputFlow(clients[0]); {
+		case input == nil && !c.inputMoved(p):
+			found.cutOff, cutOff = append(found.cutOff, p), append(cutOff, clients)
+		case input == nil || input.Cookie != cookieOf(p.row):
+		case p.isManagement():
+			management = append(management, clients)
+		default:
+			usable = append(usable, clients)
+		}
+	}
+	if len(usable) == 0 {
+		usable = cutOff
+	}
+	// One is spare, since a backend is no client for itself.
+	if wanted := mostClients + 1; len(usable) > wanted {
+		for i := range wanted {
+			usable[i] = usable[i*(len(usable)-1)/(wanted-1)]
+		}
+		usable = usable[:wanted]
+	}
+	found.clients = slices.Concat(append(usable, management[:min(1, len(management))]...)...)
+	return found
+}
+
+// asClients returns a port as a client of each router on its subnet, since
+// nothing says which is its default gateway.
+func (n *network) asClients(p *port, ipv6 bool) (clients []*client) {
+	for _, a := range p.addresses {
+		if a.Addr().Is6() != ipv6 || a.Addr().IsLinkLocalUnicast() || !p.admits(a) {
+			continue
+		}
+		for _, link := range p.datapath.links {
+			gateway, ok := link.peer.subnetOf(a.Addr())
+			anotherNodes := link.kind == l3GatewayPort && link.chassis != nil && link.chassis != n.self
+			if ok && !anotherNodes && len(clients) < mostClients {
+				clients = append(clients, &client{p, a.Addr(), openflow.Frame{Port: p.ofport, SrcMAC: a.mac, DstMAC: gateway.mac}})
+			}
+		}
+		if len(clients) > 0 {
+			break
+		}
+	}
+	return clients
+}
+
+// inputFlow returns the flow of table 0 that passes a client's packets on, or nil.
+func (c *checker) inputFlow(from *client) *openflow.Flow {
+	packet := from.dial(anyPortOf(from.addr)).Opening()
+	if flow := c.bridge.Winner(0, &packet); flow != nil && len(flow.Actions) > 0 {
+		return flow
+	}
+	return nil
+}
+
+// inputMoved reports whether table 0 knows p under another number, as when the
+// flows and the interfaces were saved at different times.
+func (c *checker) inputMoved(p *port) bool {
+	if c.movedInputs == nil {
+		c.movedInputs = map[uint64]bool{}
+		for _, f := range c.bridge.Tables[0] {
+			in, _ := f.Match.Exact(openflow.InPort.All())
+			if plugged := c.ofPorts[uint16(in.Lo)].port; plugged == nil || f.Cookie != cookieOf(plugged.row) {
+				c.movedInputs[f.Cookie] = true
+			}
+		}
+	}
+	return c.movedInputs[cookieOf(p.row)]
+}

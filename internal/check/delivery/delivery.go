@@ -1,0 +1,52 @@
+// Package delivery asks whether a balanced connection reaches its backend, and
+// whether the reply comes back from the VIP.
+//
+// Past the group, the way depends on the client: routes, SNAT and port security
+// all read its address. So real ports of the node stand in as clients, and their
+// packets are evaluated from table 0 until they leave the bridge. A failure
+// counts only if it befalls every client that is tried.
+package delivery
+
+import (
+	"slices"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/check/vip"
+	"github.com/ovnverify/ovnverify/internal/evidence"
+)
+
+// The kinds that only this check makes.
+const (
+	VIPUnreachable     analysis.Kind = "vip-unreachable"
+	BackendUnreachable analysis.Kind = "backend-unreachable"
+	ReplyLost          analysis.Kind = "reply-lost"
+	Denied             analysis.Kind = "denied"
+)
+
+// Check follows each VIP that is rightly balanced to each of its backends, and back.
+var Check = analysis.Check{
+	Name:  "delivery",
+	Needs: evidence.Intent | evidence.Placement | evidence.Flows | evidence.Wiring,
+	After: []string{vip.Check.Name},
+	Run:   run,
+}
+
+func run(pass *analysis.Pass) (result analysis.Result) {
+	verified := pass.Results[vip.Check.Name].Verified
+	c, whyNot := newChecker(pass)
+	if c == nil {
+		if slices.ContainsFunc(verified, func(v analysis.Verified) bool { return len(v.Backends) > 0 }) {
+			result.Note("packets were not followed to the backends: " + whyNot)
+		}
+		return result
+	}
+	w := c.newWalker()
+	targets := w.targets(verified)
+	c.followAll(targets)
+	targets = append(targets, w.unboundGatewayVIPs()...)
+	c.reportFaults(targets, &result)
+	c.reportCutOffPods(&result)
+	c.reportHealthChecks(verified, &result)
+	reportUnfollowed(targets, &result)
+	return result
+}

@@ -1,0 +1,197 @@
+package delivery
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/plaintext"
+)
+
+// mostNamed is how many backends, causes or datapaths a message names.
+const mostNamed = 3
+
+// kindOrder is the order of a packet's way.
+var kindOrder = []analysis.Kind{VIPUnreachable, Denied, BackendUnreachable, ReplyLost}
+
+func (c *checker) reportFaults(targets []target, result *analysis.Result) {
+	for i := range targets {
+		t := &targets[i]
+		for _, faults := range t.alarms() {
+			result.Add(c.finding(t, faults))
+			result.Counted = append(result.Counted, t.VIP)
+			result.Wants.All = result.Wants.All || faults[0].unexplained
+		}
+	}
+	if c.leftScope.Load() {
+		result.Add(analysis.Finding{
+			Kind: analysis.Unverified, Remedy: "Check the whole node.",
+			Message: "only this Service's flows were read, and its packets are translated to further addresses",
+		})
+	}
+}
+
+// alarms returns a target's errors as one group if it has any, and otherwise
+// its warnings, grouped by kind.
+func (t *target) alarms() (groups [][]fault) {
+	var faults []fault
+	if t.ingressFault != nil {
+		faults = append(faults, fault{outcome: t.ingressFault})
+	}
+	for _, f := range t.faults {
+		if f.status >= suspect {
+			faults = append(faults, f)
+		}
+	}
+	slices.SortStableFunc(faults, func(a, b fault) int {
+		return cmp.Or(cmp.Compare(b.status, a.status), slices.Index(kindOrder, a.kind)-slices.Index(kindOrder, b.kind), a.backend.Compare(b.backend))
+	})
+	if len(faults) > 0 && faults[0].status == broken {
+		return [][]fault{slices.DeleteFunc(faults, func(f fault) bool { return f.status != broken })}
+	}
+	for i, f := range faults {
+		if i == 0 || f.kind != faults[i-1].kind {
+			groups = append(groups, nil)
+		}
+		groups[len(groups)-1] = append(groups[len(groups)-1], f)
+	}
+	return groups
+}
+
+// finding takes its kind, cause and remedy from the first fault.
+func (c *checker) finding(t *target, faults []fault) analysis.Finding {
+	first := faults[0]
+	f := analysis.Finding{
+		Kind: first.kind, Severity: analysis.Error, Layer: first.layer, Subject: t.subject(), Remedy: first.remedy,
+		Cause: cmp.Or(first.cause, first.symptom), Message: first.String(), Flow: first.flow, LogicalFlow: first.logicalFlow, Want: t.backends,
+		// A pod that is going fails for a moment, and the next to go may fail alike.
+		Observed: fmt.Sprint(first.backend, first.outcome),
+	}
+	if first.status == suspect {
+		f.Severity = analysis.Warning
+	}
+	if !first.backend.IsValid() {
+		return f
+	}
+	failing := make(map[netip.AddrPort]bool, len(faults))
+	var causes []string
+	backends := map[string][]string{}
+	for _, fault := range faults {
+		failing[fault.backend] = true
+		cause := fault.String()
+		if backends[cause] == nil {
+			causes = append(causes, cause)
+		}
+		backends[cause] = append(backends[cause], c.describeBackend(t, fault))
+	}
+	f.Have = slices.DeleteFunc(slices.Clone(t.backends), func(b netip.AddrPort) bool { return failing[b] })
+	if first.kind == VIPUnreachable {
+		return f
+	}
+	var parts []string
+	for _, cause := range causes[:min(mostNamed, len(causes))] {
+		parts = append(parts, fmt.Sprintf("backend %s: %s", plaintext.List(backends[cause], mostNamed), cause))
+	}
+	f.Message = strings.Join(parts, ". Also ")
+	if len(causes) > mostNamed {
+		f.Message += ". There are " + plaintext.Count(len(causes)-mostNamed, "more cause")
+	}
+	return f
+}
+
+// describeBackend names a backend, and its pod or port.
+func (c *checker) describeBackend(t *target, f fault) string {
+	name := endpoint.Format(f.backend)
+	if pod := c.podName(t, f); pod != "" {
+		return fmt.Sprintf("%s (pod %s)", name, pod)
+	} else if f.owner != nil {
+		return fmt.Sprintf("%s (port %s)", name, f.owner.name)
+	}
+	return name
+}
+
+// podName returns "namespace/name", or "". ovn-kubernetes names a pod's port
+// [network_]namespace_pod, and neither name can have an underscore.
+func (c *checker) podName(t *target, f fault) string {
+	if t.LB.Service == "" || f.owner == nil || f.owner.isManagement() {
+		return ""
+	}
+	parts := strings.Split(f.owner.name, "_")
+	if len(parts) < 2 {
+		return ""
+	}
+	return strings.Join(parts[len(parts)-2:], "/")
+}
+
+// reportCutOffPods reports the pods whose packets the bridge does not take,
+// unless that is already the cause of a VIP's error.
+func (c *checker) reportCutOffPods(result *analysis.Result) {
+	reported := map[string]bool{}
+	for _, f := range result.Findings {
+		reported[f.Cause] = true
+	}
+	for on, pods := range c.pods {
+		for _, p := range pods.cutOff {
+			o := noInput(c.ofPorts[p.ofport])
+			if len(on.datapath.local.Served) > 0 && !reported[o.cause] {
+				reported[o.cause] = true
+				result.Add(analysis.Finding{
+					Kind: VIPUnreachable, Layer: o.layer, Subject: expect.Subject{Datapath: on.datapath.Name, DatapathKey: on.datapath.Key}, Key: p.name,
+					Cause: o.cause, Message: o.cause + ", so it reaches no VIP", Remedy: o.remedy,
+				})
+			}
+		}
+	}
+}
+
+// reportUnfollowed says once, for all VIPs, what was not followed to its end.
+func reportUnfollowed(targets []target, result *analysis.Result) {
+	var unroutedAddrs []netip.Addr
+	var clientless, reasons []string
+	for i := range targets {
+		t := &targets[i]
+		hasClient := len(t.clients) > 0 || t.ingressFault != nil
+		for _, f := range t.faults {
+			switch f.status {
+			case unrouted:
+				unroutedAddrs = append(unroutedAddrs, f.backend.Addr())
+			case notFollowed:
+				reasons = append(reasons, f.cause)
+			case noClient:
+				hasClient = false
+			}
+		}
+		if !hasClient {
+			clientless = append(clientless, t.datapath.Name)
+		}
+	}
+	if names := distinct(clientless); len(names) > 0 {
+		result.Note("some packets were not followed to the backends, for want of a client on " + plaintext.List(names, mostNamed))
+	}
+	reasons = distinct(reasons)
+	for _, reason := range reasons[:min(mostNamed, len(reasons))] {
+		result.Note("some packets were not followed to the backends: " + reason)
+	}
+
+	slices.SortFunc(unroutedAddrs, netip.Addr.Compare)
+	var addresses []string
+	for _, addr := range slices.Compact(unroutedAddrs) {
+		addresses = append(addresses, addr.String())
+	}
+	if len(addresses) > 0 {
+		result.Add(analysis.Finding{
+			Kind: BackendUnreachable, Severity: analysis.Info,
+			Message: "this node knows no port and no route for the backends at " + plaintext.List(addresses, mostNamed),
+		})
+	}
+}
+
+func distinct(words []string) []string {
+	slices.Sort(words)
+	return slices.Compact(words)
+}

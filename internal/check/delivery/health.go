@@ -1,0 +1,73 @@
+package delivery
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/plaintext"
+)
+
+// reportHealthChecks warns of a VIP whose backends all fail their health check,
+// and of a probe that no backend could pass.
+func (c *checker) reportHealthChecks(verified []analysis.Verified, result *analysis.Result) {
+	seen := map[*expect.VIP]bool{}
+	for _, on := range verified {
+		v := on.VIP
+		if !v.HealthChecked || seen[v] || !c.pass.Target.Has(v) {
+			continue
+		}
+		seen[v] = true
+		var offline []netip.AddrPort
+		var hopeless []string
+		for _, left := range v.LeftOut {
+			if left.Reason != "offline" && left.Reason != "error" {
+				continue
+			}
+			offline = append(offline, left.Backend)
+			if source, routedAway := c.probeSource(v, left.Backend); routedAway {
+				hopeless = append(hopeless, fmt.Sprintf("%s from %s", endpoint.Format(left.Backend), source))
+			}
+		}
+
+		f := analysis.Finding{
+			Kind: BackendUnreachable, Severity: analysis.Warning, Subject: v.Subject(nil), Want: offline,
+			Message: "every backend is offline by its health check", Remedy: lookAtBackends,
+		}
+		switch allOffline := len(offline) > 0 && len(v.Listed) == 0; {
+		case !allOffline && hopeless == nil:
+			continue
+		case !allOffline:
+			f.Kind, f.Message, f.Want = analysis.SuspectConfig, "a backend is offline by its health check", nil
+		}
+		if hopeless != nil {
+			f.Message += fmt.Sprintf("; the probe of %s cannot work: that source is not on the backend's subnet, so the answer is routed away",
+				plaintext.List(hopeless, mostNamed))
+			f.Layer, f.Remedy = analysis.Northbound, remedyProbe
+		}
+		result.Add(f)
+	}
+}
+
+// probeSource returns where a backend is probed from, and whether it answers by
+// way of its router. A UDP probe needs no answer.
+func (c *checker) probeSource(v *expect.VIP, backend netip.AddrPort) (source netip.Addr, routedAway bool) {
+	name, rest, _ := strings.Cut(v.Mapping(backend), ":")
+	text, _, _ := strings.Cut(rest, ":") // a zone may follow
+	if inner, bracketed := strings.CutPrefix(rest, "["); bracketed {
+		text, _, _ = strings.Cut(inner, "]")
+	}
+	source, err := netip.ParseAddr(text)
+	p := c.ports[name]
+	if err != nil || p == nil || v.Protocol() != "tcp" || !p.datapath.onLink(backend.Addr()) {
+		return source, false
+	}
+	return source, !slices.ContainsFunc(p.datapath.links, func(link *port) bool {
+		subnet, ok := link.peer.subnetOf(backend.Addr())
+		return ok && subnet.Contains(source)
+	})
+}

@@ -1,0 +1,89 @@
+package delivery
+
+import (
+	"fmt"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/openflow"
+)
+
+// A status is how a connection fares, from best to worst.
+type status uint8
+
+const (
+	delivered   status = iota // as far as this node can tell
+	noClient                  // there is no client to follow
+	notFollowed               // it met something that cannot be interpreted
+	byDesign                  // policy stops it, or its reply takes another way
+	unrouted                  // the backend has neither a port nor a route
+	suspect                   // a warning
+	broken                    // an error
+)
+
+// An outcome is what became of a connection.
+type outcome struct {
+	status status
+	kind   analysis.Kind
+	// cause is why, and symptom where it shows. Neither names the VIP or the
+	// backend, so that all connections that it befalls share them.
+	cause, symptom string
+	layer          analysis.Layer
+	remedy         string
+	// flow decided, and logicalFlow is what the bridge lacks.
+	flow        *openflow.Flow
+	logicalFlow string
+	// unexplained is set if only logical flows can tell which layer is wrong.
+	unexplained bool
+	// owner is the backend's port, if it has one.
+	owner *port
+
+	client *client
+	// unshared is set if it says nothing about other connections.
+	unshared bool
+	// request and reply are the hops, if the walker lists them.
+	request, reply []Hop
+}
+
+func because(s status, format string, args ...any) outcome {
+	return outcome{status: s, cause: fmt.Sprintf(format, args...)}
+}
+
+// bridgeFault is an error in what ovn-controller installed.
+func bridgeFault(format string, args ...any) outcome {
+	return because(broken, format, args...).fix(analysis.OpenFlow, analysis.RemedyController)
+}
+
+// unexplained is an error whose layer is yet to be found.
+func unexplained(format string, args ...any) outcome {
+	o := because(broken, format, args...)
+	o.unexplained = true
+	return o
+}
+
+func (o outcome) as(kind analysis.Kind) outcome {
+	o.kind = kind
+	return o
+}
+
+func (o outcome) showing(format string, args ...any) outcome {
+	o.symptom = fmt.Sprintf(format, args...)
+	return o
+}
+
+func (o outcome) fix(layer analysis.Layer, remedy string) outcome {
+	o.layer, o.remedy = layer, remedy
+	return o
+}
+
+// tracedTo puts a deeper cause behind o's.
+func (o outcome) tracedTo(deeper outcome) outcome {
+	o.cause, o.symptom = deeper.cause, o.String()
+	return o.fix(deeper.layer, deeper.remedy)
+}
+
+func (o *outcome) String() string {
+	if o.cause == "" || o.symptom == "" {
+		return o.cause + o.symptom
+	}
+	return o.cause + "; " + o.symptom
+}

@@ -1,0 +1,204 @@
+package delivery
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/openflow"
+)
+
+// outsideMAC is made up, for a host beyond a localnet port.
+const outsideMAC = 0x02_00_00_0f_f1_ce
+
+// An externalSubnet is one on which a router faces a physical network.
+type externalSubnet struct {
+	// address is that of gateway, the router's port.
+	address  address
+	gateway  *port
+	localnet *port
+	clients  []*client
+	// answered remembers which addresses get an answer to ARP or neighbour discovery.
+	answered map[netip.Addr]bool
+}
+
+// externalSubnets returns a router's, wherever they are bound.
+func (c *checker) externalSubnets(router *datapath) (all []*externalSubnet) {
+	for _, link := range router.links {
+		outside := link.peer.datapath
+		if len(outside.localnets) == 0 || link.kind != l3GatewayPort && link.redirect == nil {
+			continue
+		}
+		// Of several segments, a node has one.
+		segment := outside.localnets[max(0, slices.IndexFunc(outside.localnets, func(p *port) bool { return p.ofport != 0 }))]
+		for _, a := range link.addresses {
+			s := &externalSubnet{address: a, gateway: link, localnet: segment, answered: map[netip.Addr]bool{}}
+			for _, addr := range c.unusedAddresses(outside, a.Prefix) {
+				s.clients = append(s.clients, &client{segment, addr, openflow.Frame{Port: segment.ofport, VLAN: segment.tag(), SrcMAC: outsideMAC, DstMAC: a.mac}})
+			}
+			if len(s.clients) > 0 && !a.Addr().IsLinkLocalUnicast() {
+				all = append(all, s)
+			}
+		}
+	}
+	return all
+}
+
+// unusedAddresses returns a few of a subnet that no port, NAT rule, VIP or backend has.
+func (c *checker) unusedAddresses(d *datapath, subnet netip.Prefix) (unused []netip.Addr) {
+	const mostTries = 256
+	hostBits := subnet.Addr().BitLen() - subnet.Bits()
+	if hostBits < 2 {
+		return nil
+	}
+	// Addresses are given out from the bottom, so begin below the top.
+	top := openflow.FromAddr(subnet.Addr()).Or(openflow.Ones(uint8(hostBits)))
+	addr := top.IPv6()
+	if subnet.Addr().Is4() {
+		addr = top.IPv4()
+	}
+	for range mostTries {
+		addr = addr.Prev()
+		if addr == subnet.Masked().Addr() || len(unused) == mostClients {
+			break
+		}
+		if _, taken := c.neighbor(d, addr); !taken && !c.isInUse(addr) && !d.translates(addr) {
+			unused = append(unused, addr)
+		}
+	}
+	return unused
+}
+
+// translates reports whether a router on the switch has a NAT rule for addr.
+func (d *datapath) translates(addr netip.Addr) bool {
+	return slices.ContainsFunc(d.links, func(link *port) bool {
+		return slices.ContainsFunc(parseAddresses(link.row.Strings("nat_addresses")), func(a address) bool { return a.Addr() == addr })
+	})
+}
+
+// subnetFacing prefers the subnet that has the VIP, and then one that is plugged in.
+func subnetFacing(subnets []*externalSubnet, vip netip.Addr) (best *externalSubnet) {
+	for _, s := range subnets {
+		switch {
+		case s.address.Contains(vip):
+			return s
+		case s.address.Addr().Is6() != vip.Is6():
+		case best == nil || best.localnet.ofport == 0 && s.localnet.ofport != 0:
+			best = s
+		}
+	}
+	return best
+}
+
+// checkIngress returns what keeps outside clients from sending to a router's VIP at all, or nil.
+func (w *walker) checkIngress(t *target, s *externalSubnet) *outcome {
+	if s.localnet.ofport == 0 {
+		o := w.unmapped(s.localnet).as(VIPUnreachable)
+		if w.mappings[s.localnet.option("network_name")] == "" {
+			o.status = suspect // the node may be meant to have no way in
+		}
+		return &o
+	}
+	addr := t.Addr.Addr()
+	if !s.address.Contains(addr) {
+		return nil
+	}
+	if _, asked := s.answered[addr]; !asked {
+		s.answered[addr] = slices.ContainsFunc(s.clients, func(from *client) bool { return w.solicit(from, addr) })
+	}
+	if s.answered[addr] {
+		return nil
+	}
+
+	question := "ARP"
+	if addr.Is6() {
+		question = "neighbour discovery"
+	}
+	responder := w.balancerOption(t.LB, "neighbor_responder")
+	switch silent := responder == "none" || responder == "" && t.LB.Template; {
+	case !silent || addr == s.address.Addr():
+		o := unexplained("%s does not answer %s for the VIP on %s", t.datapath, question, s.gateway.name).as(VIPUnreachable)
+		return new(w.findLayer(o, func() { w.solicit(s.clients[0], addr) }))
+	case t.LB.Service == "" && t.LB.OctaviaID == "":
+		o := because(suspect, "the VIP is on the subnet of %s, but with neighbor_responder=none, %s does not answer %s for it", s.gateway.name, t.datapath, question)
+		return new(o.fix(analysis.Northbound, remedyResponder).as(VIPUnreachable))
+	}
+	return nil // the cloud's manager answers for it, or routes it here
+}
+
+// solicit reports false if a client's question for an address's MAC surely goes unanswered.
+func (w *walker) solicit(from *client, addr netip.Addr) bool {
+	w.probe(new(from.dial(anyPortOf(addr)).Solicitation()))
+	_, byPolicy := w.stoppedByACL()
+	return byPolicy || w.advertised || w.trip.Opaque != "" || w.trip.Looped || w.cutCouldExplain() ||
+		slices.ContainsFunc(w.trip.Exits, func(e openflow.Exit) bool { return e.Port == from.frame.Port && e.Packet.AnswersARP(addr) })
+}
+
+// unboundGatewayVIPs returns those of this node's gateway, if that is bound nowhere.
+// No database says whose such a gateway was, but it is this node's if the
+// pods' way out ends there. VIPs that the pods' own switch serves are left
+// out, unless they are on the outside subnet.
+func (w *walker) unboundGatewayVIPs() (targets []target) {
+	for _, router := range w.routers {
+		subnets := w.unboundSubnets(router)
+		if len(subnets) == 0 {
+			continue
+		}
+		clients := w.podOfEachSwitch()
+		subnets = slices.DeleteFunc(subnets, func(s *externalSubnet) bool {
+			return !slices.ContainsFunc(clients, func(from *client) bool { return w.endsForWantOf(s, from) })
+		})
+		if len(subnets) == 0 {
+			continue
+		}
+		for _, lb := range router.intent.LoadBalancers {
+			for _, v := range w.pass.VIPs[lb] {
+				s := subnetFacing(subnets, v.Addr.Addr())
+				if s == nil || len(v.Usable) == 0 || !v.Addr.IsValid() || v.Refused() || !w.pass.Target.Has(v) {
+					continue
+				}
+				if s.address.Contains(v.Addr.Addr()) || !slices.ContainsFunc(clients, func(c *client) bool { return c.port.datapath.serves(v.ID.Protocol, v.Addr) }) {
+					o := w.unboundGateway(s.gateway.chassisPort()).as(VIPUnreachable)
+					targets = append(targets, target{VIP: v, datapath: router, backends: v.Usable, ingressFault: &o})
+				}
+			}
+		}
+	}
+	return targets
+}
+
+func (c *checker) unboundSubnets(router *datapath) []*externalSubnet {
+	unbound := func(p *port) bool { return p.chassisPort().chassis == nil }
+	if !slices.ContainsFunc(router.links, func(p *port) bool { return unbound(p) && len(p.peer.datapath.localnets) > 0 }) {
+		return nil
+	}
+	return slices.DeleteFunc(c.externalSubnets(router), func(s *externalSubnet) bool { return !unbound(s.gateway) })
+}
+
+// podOfEachSwitch returns a client of each family from each of this node's switches.
+func (c *checker) podOfEachSwitch() (clients []*client) {
+	for _, dp := range c.pass.Datapaths {
+		for _, ipv6 := range []bool{false, true} {
+			if found := c.podsOf(c.datapaths[dp.Key], ipv6).clients; len(found) > 0 {
+				clients = append(clients, found[0])
+			}
+		}
+	}
+	return clients
+}
+
+// endsForWantOf reports whether a pod's packet to a subnet ends at its router's unbound port.
+func (w *walker) endsForWantOf(s *externalSubnet, from *client) bool {
+	host := s.clients[0].addr
+	if host.Is6() != from.addr.Is6() {
+		return false
+	}
+	w.probe(new(from.dial(anyPortOf(host)).Opening()))
+	end := &w.trip.End
+	d := w.at(end.Hop)
+	if d == nil || len(w.trip.Exits) > 0 || w.trip.Looped || w.trip.Opaque != "" || w.cutCouldExplain() {
+		return false
+	}
+	out := d.byKey[end.Packet.Uint(outport)]
+	return out != nil && out.chassis == nil && (out.kind == l3GatewayPort || out.kind == redirectPort) && routerOf(out) == s.gateway.datapath
+}

@@ -1,0 +1,188 @@
+package delivery
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/openflow"
+)
+
+// judgeRequest says what became of the request, and by which exit it left.
+func (w *walker) judgeRequest() (exit *openflow.Exit, o outcome) {
+	t := &w.trip
+	switch {
+	case t.Opaque != "":
+		return nil, w.uninterpreted()
+	case !t.Balanced && !w.metBalancer && len(t.Exits) == 0:
+		return nil, w.whyEnded().as(VIPUnreachable)
+	case w.balancedOn != w.conn.datapath:
+		return nil, w.notBalanced()
+	case len(t.Exits) == 0:
+		o = w.requestEnded()
+	default:
+		exit = w.mainExit()
+		o = w.requestLeft(exit)
+	}
+	return exit, o.as(cmp.Or(o.kind, BackendUnreachable))
+}
+
+func (w *walker) uninterpreted() outcome {
+	return because(notFollowed, "a flow on the way has %.80s, which ovnverify does not interpret", w.trip.Opaque)
+}
+
+// notBalanced is for a packet that came by the VIP's flows and did not take
+// the backend's bucket. A stateless load balancer, or a rule about this
+// client, may mean it so.
+func (w *walker) notBalanced() outcome {
+	return because(notFollowed, "on %s, the client's packet is not translated by conntrack to the backend", w.conn.datapath)
+}
+
+// mainExit picks the copy that matters from those of a flood or a mirror.
+func (w *walker) mainExit() *openflow.Exit {
+	rank := func(e *openflow.Exit) int {
+		via := w.ofPorts[e.Port]
+		switch owner := w.owner(e.Packet.Tuple().Dst.Addr(), e.Hop); {
+		case e.Hop < 0:
+			return 0
+		case owner != nil && via.port == w.carrier(owner):
+			return 4
+		case via.isLocalnet():
+			return 3
+		case via.tunnel:
+			return 2
+		}
+		return 1
+	}
+	best := &w.trip.Exits[0]
+	for i := 1; i < len(w.trip.Exits); i++ {
+		if e := &w.trip.Exits[i]; rank(e) > rank(best) {
+			best = e
+		}
+	}
+	return best
+}
+
+func (w *walker) requestEnded() outcome {
+	end := &w.trip.End
+	owner := w.owner(end.Packet.Tuple().Dst.Addr(), end.Hop)
+	o, unusable := w.unusablePort(owner)
+	if unusable {
+		o.symptom = w.whereEnded()
+	} else {
+		o = w.whyEnded()
+	}
+	if o.status == unrouted && owner == nil {
+		owner = w.distantOwner(end.Packet.Tuple().Dst.Addr(), end.Hop)
+	}
+	switch {
+	case o.status != unrouted:
+	case owner != nil:
+		o = w.routeNeeded(o)
+	case w.isOwnVIP(end.Packet.Tuple()):
+		o = w.backendIsVIP()
+	}
+	o.owner = owner
+	return o
+}
+
+func (w *walker) requestLeft(exit *openflow.Exit) outcome {
+	if exit.Hop < 0 {
+		return because(notFollowed, "a flow sends the packet out before it reaches a switch")
+	}
+	owner := w.owner(exit.Packet.Tuple().Dst.Addr(), exit.Hop)
+	o := w.judgeExit(exit, owner)
+	o.owner = owner
+	return o
+}
+
+// judgeExit asks whether an exit can lead to the backend, whose port may be nil.
+func (w *walker) judgeExit(exit *openflow.Exit, owner *port) outcome {
+	left, via, d := exit.Packet.Tuple(), w.ofPorts[exit.Port], w.at(exit.Hop)
+	if o, unusable := w.unusablePort(owner); unusable && (o.status == broken || via.tunnel) {
+		return o
+	}
+	if o, wrong := w.wrongOutput(exit); wrong {
+		return o
+	}
+
+	if out := d.byKey[exit.Packet.Uint(outport)]; out != nil && out.distributed != nil && out.distributed.disabled {
+		return routerPortDisabled(out.distributed)
+	}
+
+	reached := owner != nil && via.port == w.carrier(owner)
+	astray := owner != nil && owner.chassis == w.self && !reached && !via.tunnel && !d.hasRouterMAC(exit.Packet.Uint(openflow.EthDst))
+	lost, router := w.lostRoute(exit.Hop)
+	switch {
+	case lost != nil && (astray || via.isLocalnet() && owner != nil && owner.datapath != d):
+		return routeLost(lost, router).showing("the packet leaves %s by %s instead", d, via.name)
+	case lost != nil && via.isLocalnet() && !lost.bySource:
+		o := routeLost(lost, router).showing("the packet leaves %s by %s, which may not lead there", d, via.name)
+		o.status = suspect
+		return o
+	case via.isLocalnet() && owner == nil && !d.onLink(left.Dst.Addr()) && w.isOwnVIP(left):
+		return w.backendIsVIP().showing("the packet leaves %s by %s", d, via.port.name)
+	case via.isLocalnet() && owner == nil && w.isLocalAddress(left.Dst.Addr(), w.hops[exit.Hop].from):
+		return because(suspect, "the packet leaves %s by %s, though the backend's port is on this node", d, via.port.name).fix("", lookAtRouterRules)
+	case astray:
+		return because(suspect, "the packet leaves %s by %s, which is not the backend's port", d, via.name).fix("", lookAtRouterRules)
+	case via.tunnel && owner != nil && hasUnknownMAC(d, exit, owner):
+		return unexplained("%s gives the packet a MAC that no port of %s has", d, owner.datapath)
+	case via.tunnel && w.conn.datapath.intent.ForceSNAT && !w.conn.LB.SkipSNAT && left.Src.Addr() == w.conn.client.addr:
+		return unexplained("%s does not replace the client's address with its own, so a backend on another node answers past it", w.conn.datapath).as(ReplyLost)
+	}
+	return outcome{}
+}
+
+// isLocalAddress reports whether a port of this node has an address that the
+// router of a hop could have been given a route to.
+func (w *walker) isLocalAddress(addr netip.Addr, hop int) bool {
+	if hop < 0 {
+		return false
+	}
+	owner := w.distantOwner(addr, hop)
+	return owner != nil && owner.chassis == w.self && owner.kind == vifPort
+}
+
+// hasUnknownMAC reports whether a router sends a packet on to the backend's
+// switch, on another node, with a MAC that no port there has.
+func hasUnknownMAC(router *datapath, exit *openflow.Exit, owner *port) bool {
+	out, mac := router.byKey[exit.Packet.Uint(outport)], exit.Packet.Uint(openflow.EthDst)
+	if out == nil || out.distributed == nil || out.distributed.peer == nil || out.distributed.peer.datapath != owner.datapath {
+		return false
+	}
+	has := func(p *port) bool { return p.hasMAC(mac) || p.kind == vifPort && len(p.addresses) == 0 }
+	segment := owner.datapath
+	return !has(owner) && !segment.open && !slices.ContainsFunc(segment.ports, has) &&
+		!slices.ContainsFunc(segment.links, func(link *port) bool { return link.peer != out.distributed && has(link.peer) })
+}
+
+// isOwnVIP reports whether a balanced packet is addressed to another VIP of
+// the datapath that balanced it.
+func (w *walker) isOwnVIP(t openflow.Tuple) bool {
+	return t.Dst.Addr() != w.conn.Addr.Addr() && w.conn.datapath.serves(t.Protocol, t.Dst)
+}
+
+func (w *walker) backendIsVIP() outcome {
+	return because(broken, "the backend is itself a VIP, and nothing after %s balances it", w.conn.datapath).fix(analysis.Northbound, remedyChain)
+}
+
+// wrongOutput reports an output flow that does not lead to its logical port.
+func (w *walker) wrongOutput(exit *openflow.Exit) (o outcome, ok bool) {
+	d := w.at(exit.Hop)
+	via, exists := w.ofPorts[exit.Port]
+	out := d.byKey[exit.Packet.Uint(outport)]
+	switch {
+	case out == nil || len(exit.Spares) > 0:
+	case !exists && out.chassis != nil && out.chassis != w.self:
+		return w.noTunnel(out)
+	case !exists && out.kind == localnetPort && out.ofport == 0:
+		return w.unmapped(out), true
+	case out.kind == vifPort && out.chassis == w.self && via.port != w.carrier(out) && !via.tunnel, out.kind == localnetPort && via.port != out:
+		return bridgeFault("%s sends the packets for %s to OpenFlow port %d, which is not its own", d, out.name, exit.Port), true
+	case via.to != nil && out.chassis != nil && via.to != out.chassis && len(w.trip.Exits) == 1 && out.kind != redirectPort && out.chassis.hasTunnel:
+		return bridgeFault("%s sends the packets for %s to %s, though it is bound to %s", d, out.name, via.to, out.chassis), true
+	}
+	return o, false
+}

@@ -1,0 +1,160 @@
+package delivery
+
+import (
+	"cmp"
+	"net/netip"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ovnverify/ovnverify/internal/openflow"
+)
+
+// A round trip is some 400 lookups, and most connections differ in only a few.
+// So they are sorted to bring together those that take the same way, one is
+// recorded, and it stands for the next ones for as long as its recording applies.
+
+// A vipClass is equal for the VIPs that a datapath treats alike.
+type vipClass struct {
+	firstClient                  *client
+	protocol                     uint8
+	portless, affinity, skipSNAT bool
+}
+
+// A task is a connection to follow, and then its outcome.
+type task struct {
+	target  *target
+	outcome *outcome
+	// order is the number of the VIP's class, and a digest of the backend.
+	order   uint64
+	backend int
+}
+
+const classShift = 48
+
+func (t task) to() netip.AddrPort { return t.target.backends[t.backend] }
+
+func listTasks(targets []target) []task {
+	count := 0
+	for i := range targets {
+		if targets[i].followable() {
+			count += len(targets[i].backends)
+		}
+	}
+	tasks, classes := make([]task, 0, count), map[vipClass]uint64{}
+	for i := range targets {
+		t := &targets[i]
+		if !t.followable() {
+			continue
+		}
+		class := vipClass{t.clients[0], t.ID.Protocol, t.portless(), t.LB.Affinity, t.LB.SkipSNAT}
+		if _, known := classes[class]; !known {
+			classes[class] = uint64(len(classes))
+		}
+		for j, backend := range t.backends {
+			if j == 0 || backend != t.backends[j-1] {
+				addr := openflow.FromAddr(backend.Addr())
+				digest := uint32(addr.Hi<<16 ^ addr.Hi>>16&0xffff0000 ^ addr.Lo) // the subnet first, in either family
+				tasks = append(tasks, task{target: t, backend: j, order: classes[class]<<classShift | uint64(digest)<<16 | uint64(backend.Port())})
+			}
+		}
+	}
+	slices.SortFunc(tasks, func(a, b task) int { return cmp.Compare(a.order, b.order) })
+	return tasks
+}
+
+// followAll follows each target's connections, and gives it their faults.
+func (c *checker) followAll(targets []target) {
+	const tasksPerWalker, mostWalkers = 1024, 4 // the node's other cores have work of their own
+	tasks := listTasks(targets)
+	var walkers errgroup.Group
+	walkers.SetLimit(min(runtime.GOMAXPROCS(0), mostWalkers))
+	for some := range slices.Chunk(tasks, tasksPerWalker) {
+		walkers.Go(func() error {
+			c.newWalker().followSome(some)
+			return nil
+		})
+	}
+	_ = walkers.Wait() // none fails
+	for _, t := range tasks {
+		if t.outcome.status != delivered {
+			t.target.faults = append(t.target.faults, fault{t.to(), t.outcome})
+		}
+	}
+}
+
+var wasDelivered = &outcome{}
+
+// followSome shares only outcomes that raise no alarm, since a recording can
+// mistake a constant for the VIP or the backend.
+func (w *walker) followSome(tasks []task) {
+	var recorded wayKey
+	var shared *outcome
+	for i := range tasks {
+		t := &tasks[i]
+		key, endpoints := w.wayKeyOf(*t)
+		if shared != nil && key == recorded && w.recording.AppliesTo(endpoints) {
+			t.outcome = shared
+			continue
+		}
+		record := i+1 < len(tasks) && w.worthRecording(key, endpoints, tasks[i+1])
+		if record {
+			w.recording.Begin(&w.trip, endpoints)
+		}
+		w.isRecording = record
+		o := w.followFromClients(t.target, t.to())
+		t.outcome, recorded, shared = wasDelivered, key, nil
+		if o.status != delivered {
+			t.outcome = new(o)
+		}
+		if record && !o.unshared && o.status < suspect && o.client != nil {
+			shared = t.outcome
+		}
+	}
+}
+
+// A wayKey is equal for connections that get the same verdict if the flows
+// treat them the same: those to one backend, to backends of which the databases
+// say nothing, or to pods behind another node's gateway port.
+type wayKey struct {
+	firstClient *client
+	class       uint64
+	backend     netip.AddrPort
+	segment     *datapath
+	chassis     *chassis
+}
+
+func (w *walker) wayKeyOf(t task) (wayKey, openflow.Endpoints) {
+	dialled := t.target.dialled()
+	key := wayKey{firstClient: t.target.clients[0], class: t.order >> classShift}
+	endpoints := openflow.Endpoints{VIP: dialled.Addr, Backend: t.to()}
+	addr := endpoints.Backend.Addr()
+	switch owners := w.owners[addr]; {
+	case t.target.datapath.serves(dialled.Protocol, endpoints.Backend),
+		slices.ContainsFunc(w.lostRoutes, func(r route) bool { return !r.bySource && r.prefix.Contains(addr) }):
+		key.backend = endpoints.Backend
+	case len(owners) == 0:
+	case len(owners) == 1 && w.behindGateway(owners[0]):
+		key.segment, key.chassis = owners[0].datapath, owners[0].chassis
+		endpoints.BackendMAC, _ = owners[0].macOf(addr)
+	default:
+		key.backend = endpoints.Backend
+	}
+	return key, endpoints
+}
+
+// behindGateway reports whether packets for p leave this node before they reach its switch.
+func (n *network) behindGateway(p *port) bool {
+	gateway := p.datapath.gateway
+	return p.kind == vifPort && !p.disabled && p.chassis != nil && p.chassis != n.self && gateway != nil && gateway.chassis == p.chassis
+}
+
+// worthRecording guesses whether the next connection takes the same way.
+// Recording one costs as much as following two.
+func (w *walker) worthRecording(key wayKey, endpoints openflow.Endpoints, next task) bool {
+	addr := endpoints.Backend.Addr()
+	subnet, _ := addr.Prefix(max(24, addr.BitLen()-64)) // the length is within the address
+	nextKey, _ := w.wayKeyOf(next)
+	return key == nextKey && subnet.Contains(next.to().Addr())
+}

@@ -1,0 +1,90 @@
+package delivery
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/ovnnb"
+)
+
+// A target is a VIP on a datapath, and what was found of it.
+type target struct {
+	*expect.VIP
+	datapath *datapath
+	backends []netip.AddrPort
+	clients  []*client
+	// ingressFault is set if outside clients cannot send to the VIP at all.
+	ingressFault *outcome
+	// faults has the connections that were not simply delivered.
+	faults []fault
+}
+
+// A fault is the outcome for one backend.
+type fault struct {
+	backend netip.AddrPort
+	*outcome
+}
+
+func (t *target) portless() bool { return t.Addr.Port() == 0 }
+
+// dialled is what a client connects to.
+func (t *target) dialled() ovn.VIPKey {
+	if t.portless() {
+		return anyPortOf(t.Addr.Addr())
+	}
+	return t.ID
+}
+
+// anyPort is one that another VIP of an address is unlikely to have.
+const anyPort = 49151
+
+func anyPortOf(addr netip.Addr) ovn.VIPKey {
+	return ovn.VIPKey{Addr: netip.AddrPortFrom(addr, anyPort), Protocol: ovn.ProtocolNumber(string(ovnnb.TCP))}
+}
+
+func (t *target) subject() expect.Subject {
+	return t.Subject(&expect.Datapath{Datapath: t.datapath.Datapath})
+}
+
+// followable reports whether there is a client, and a way in for it.
+func (t *target) followable() bool { return len(t.clients) > 0 && t.clients[0].port.ofport != 0 }
+
+// targets gives each balanced VIP its clients: a switch's pods, or hosts outside a router.
+func (w *walker) targets(verified []analysis.Verified) []target {
+	targets := make([]target, 0, len(verified))
+	subnets := map[*datapath][]*externalSubnet{}
+	for _, v := range verified {
+		if len(v.Backends) == 0 || !w.pass.Target.Has(v.VIP) {
+			continue
+		}
+		d, addr := w.datapaths[v.Datapath.Key], v.VIP.Addr.Addr()
+		targets = append(targets, target{VIP: v.VIP, datapath: d, backends: v.Backends})
+		t := &targets[len(targets)-1]
+		if !d.Router {
+			t.clients = w.podsOf(d, addr.Is6()).clients
+			continue
+		}
+		if _, known := subnets[d]; !known {
+			subnets[d] = slices.DeleteFunc(w.externalSubnets(d), func(s *externalSubnet) bool { return !w.boundHere(s.gateway) })
+		}
+		if s := subnetFacing(subnets[d], addr); s != nil {
+			t.clients, t.ingressFault = s.clients, w.checkIngress(t, s)
+		}
+	}
+	return targets
+}
+
+// balancerOption returns one from a load balancer's northbound row.
+func (c *checker) balancerOption(lb *ovnnb.LoadBalancer, name string) string {
+	rows := c.pass.Northbound.Rows("Load_Balancer")
+	i, ok := slices.BinarySearchFunc(rows, lb.UUID, func(row ovsdb.Row, uuid string) int { return cmp.Compare(row.UUID, uuid) })
+	if !ok {
+		return ""
+	}
+	return rows[i].Get("options", name)
+}

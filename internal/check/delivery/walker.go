@@ -1,0 +1,282 @@
+package delivery
+
+import (
+	"cmp"
+	"encoding/binary"
+	"net/netip"
+	"slices"
+
+	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovn"
+)
+
+var (
+	inport  = openflow.Regs[14]
+	outport = openflow.Regs[15]
+)
+
+// firstMulticastKey is above every port's key.
+const firstMulticastKey = 1 << 15
+
+// The punts that stand for a neighbour's or ovn-controller's answer.
+const (
+	opcodeARP      = 0x00
+	opcodeNDNA     = 0x03
+	opcodeNDNS     = 0x09
+	opcodeNDRouter = 0x0c
+)
+
+// A hop is a packet's visit to a switch or a router.
+type hop struct {
+	from     int // the hop before, or -1
+	datapath *datapath
+	// in is nil if the packet's input port is not one of the datapath's.
+	in    *port
+	frame openflow.Frame
+	// lostRoute is what should have routed the packet here, if it is not installed.
+	lostRoute *route
+}
+
+// A lookup is a step with the packet as it was.
+type lookup struct {
+	openflow.Step
+	packet openflow.Packet
+}
+
+// An unanswered is a next hop that no port answers for.
+type unanswered struct {
+	addr netip.Addr // not valid if it could not be told
+	on   *datapath
+}
+
+// A walker sends packets, and is the hooks of their trips. Each goroutine has its own.
+type walker struct {
+	*checker
+	trip        openflow.Trip
+	recording   openflow.Recording
+	isRecording bool
+	// lookups has every lookup of a connection, if keepLookups is set.
+	lookups     []lookup
+	keepLookups bool
+	// wantHops gives each outcome its hops.
+	wantHops bool
+
+	conn     connection
+	bypasses []aclBypass
+	// Of the request and its reply.
+	hops  []hop
+	reply bool
+	// balancedOn is where the backend was chosen, and metBalancer is set once
+	// the request was in the VIP's balancing stage.
+	balancedOn  *datapath
+	metBalancer bool
+
+	// Of the packet that was sent last.
+	aclLookups  []lookup
+	unanswered  *unanswered
+	resolved    int // the hop whose next hop was answered for
+	advertised  bool
+	routingLoop bool
+	sentFrom    uint16
+}
+
+func (c *checker) newWalker() *walker {
+	w := &walker{checker: c}
+	w.trip = openflow.Trip{Bridge: c.bridge, Hooks: w}
+	return w
+}
+
+// send follows a packet that arrives on a port.
+func (w *walker) send(p *openflow.Packet) {
+	w.aclLookups, w.unanswered, w.resolved, w.advertised = w.aclLookups[:0], nil, -1, false
+	w.routingLoop, w.sentFrom = false, uint16(p.Uint(openflow.InPort))
+	w.trip.Send(p)
+}
+
+// probe sends a packet that belongs to no connection under test.
+func (w *walker) probe(p *openflow.Packet) {
+	w.conn, w.bypasses, w.hops, w.reply, w.isRecording = connection{}, w.bypasses[:0], w.hops[:0], false, false
+	w.trip.Backend, w.trip.Rival, w.trip.Hop = netip.AddrPort{}, 0, -1
+	w.trip.Start()
+	w.send(p)
+}
+
+// at returns the datapath of a hop, or nil before the first.
+func (w *walker) at(hop int) *datapath {
+	if hop < 0 {
+		return nil
+	}
+	return w.hops[hop].datapath
+}
+
+// Enter notes each new hop, and passes over the ACLs that are overruled.
+func (w *walker) Enter(table uint8, p *openflow.Packet) (uint8, bool) {
+	if table == ovn.FirstStage {
+		return table, w.arrive(p)
+	}
+	if len(w.bypasses) > 0 {
+		d := w.at(w.trip.Hop)
+		if after := w.stages.of(d, table).afterACLs; slices.Contains(w.bypasses, aclBypass{w.reply, d, after}) {
+			return after, true
+		}
+	}
+	return table, true
+}
+
+// arrive reports false for a packet that goes round in a loop. A router may
+// send a packet through itself once more, so the third visit counts.
+func (w *walker) arrive(p *openflow.Packet) bool {
+	d := w.datapaths[p.Uint(openflow.Metadata)]
+	if d == nil {
+		w.trip.Opaque = "a datapath that the southbound database lacks"
+		return true
+	}
+	h := hop{from: w.trip.Hop, datapath: d, in: d.byKey[p.Uint(inport)], frame: p.Frame()}
+	visits := 1
+	for i := h.from; i >= 0; i = w.hops[i].from {
+		if before := &w.hops[i]; before.datapath == d && before.in == h.in && before.frame.Tuple == h.frame.Tuple {
+			visits++
+		}
+	}
+	if visits == 3 {
+		w.routingLoop = true
+		return false
+	}
+	w.trip.Hop, w.hops = len(w.hops), append(w.hops, h)
+	return true
+}
+
+// Matched keeps what the verdict needs to know of a lookup.
+func (w *walker) Matched(step openflow.Step, p *openflow.Packet) {
+	if w.isRecording {
+		w.recording.Record(step, p)
+	}
+	if w.keepLookups {
+		w.lookups = append(w.lookups, lookup{step, *p})
+	}
+	if w.bridge.Destinations != nil {
+		w.checkScope(p)
+	}
+	d := w.at(w.trip.Hop)
+	if w.balancedOn == nil && w.trip.Balanced {
+		w.balancedOn = d
+	}
+	switch st := w.stages.of(d, step.Table); {
+	case d == nil:
+	case st.balances:
+		w.metBalancer = w.metBalancer || w.conn.target != nil && d == w.conn.datapath
+	case st.decidesACLs:
+		w.aclLookups = append(w.aclLookups, lookup{step, *p})
+	case st.routes && len(d.lostRoutes) > 0:
+		w.hops[w.trip.Hop].lostRoute = outranking(d.lostRoutes, step.Flow, p.Tuple())
+	}
+}
+
+// checkScope notes a connection's packet whose destination's flows were not read.
+// An outside client's address is made up, and has none.
+func (w *walker) checkScope(p *openflow.Packet) {
+	if to := p.Tuple().Dst.Addr(); w.conn.target != nil && !w.bridge.Destinations[to] && to != w.conn.client.addr {
+		w.leftScope.Store(true)
+	}
+}
+
+// Punted answers a router that asks for its next hop's MAC, as the neighbour would.
+func (w *walker) Punted(c *openflow.Controller, p *openflow.Packet) openflow.AfterPunt {
+	if len(c.Userdata) < 4 {
+		return openflow.GoOn
+	}
+	switch binary.BigEndian.Uint32(c.Userdata) {
+	case opcodeNDNA, opcodeNDRouter:
+		w.advertised = true
+	case opcodeARP, opcodeNDNS:
+		return w.resolve(p)
+	}
+	return openflow.GoOn
+}
+
+func (w *walker) resolve(p *openflow.Packet) openflow.AfterPunt {
+	router := w.at(w.trip.Hop)
+	if router == nil || w.resolved == w.trip.Hop {
+		return openflow.Stop
+	}
+	out := router.byKey[p.Uint(outport)]
+	if out != nil {
+		out = cmp.Or(out.distributed, out)
+	}
+	if out == nil || out.peer == nil {
+		return openflow.Stop
+	}
+	segment, next := out.peer.datapath, nextHop(p, out)
+	mac, known := w.neighbor(segment, next)
+	if !known && segment.Router {
+		mac, known = out.peer.macOf(next)
+	}
+	if !known && !segment.open {
+		w.unanswered = &unanswered{next, segment}
+		return openflow.Stop
+	}
+	w.resolved = w.trip.Hop
+	p.SetUint(openflow.EthDst, cmp.Or(mac, outsideMAC))
+	return openflow.LookAgain
+}
+
+// nextHop finds the address that a router is asking for: the one in its
+// registers that is on a subnet of its output port.
+func nextHop(p *openflow.Packet, out *port) netip.Addr {
+	wide := func(f *openflow.Field) netip.Addr {
+		value, _ := p.Get(f.All())
+		return value.IPv6()
+	}
+	candidates := []netip.Addr{wide(openflow.XXRegs[0]), wide(openflow.XXRegs[1]), openflow.Uint(p.Uint(openflow.Regs[0])).IPv4()}
+	for _, addr := range candidates {
+		if out.faces(addr) {
+			return addr
+		}
+	}
+	return netip.Addr{}
+}
+
+// path returns the hops that led to one, first to last.
+func (w *walker) path(last int) (path []*hop) {
+	for i := last; i >= 0; i = w.hops[i].from {
+		path = append(path, &w.hops[i])
+	}
+	slices.Reverse(path)
+	return path
+}
+
+// owner returns the port that has an address, on a switch that the packet
+// visited or beside a router that it did. Looking further would confuse tenants.
+func (w *walker) owner(addr netip.Addr, last int) *port {
+	for i := last; i >= 0; i = w.hops[i].from {
+		d := w.hops[i].datapath
+		for _, p := range w.owners[addr] {
+			if p.datapath == d || d.Router && slices.ContainsFunc(p.datapath.links, func(link *port) bool { return link.peer.datapath == d }) {
+				return p
+			}
+		}
+	}
+	return nil
+}
+
+// distantOwner returns the port that has an address anywhere that a hop's
+// datapath leads to. It does not look across a physical network, which
+// tenants with overlapping addresses share.
+func (w *walker) distantOwner(addr netip.Addr, hop int) *port {
+	for _, p := range w.owners[addr] {
+		if p.datapath.component == w.hops[hop].datapath.component {
+			return p
+		}
+	}
+	return nil
+}
+
+// lostRoute returns the first on the way to a hop, and its router.
+func (w *walker) lostRoute(last int) (lost *route, router *datapath) {
+	for i := last; i >= 0; i = w.hops[i].from {
+		if h := &w.hops[i]; h.lostRoute != nil {
+			lost, router = h.lostRoute, h.datapath
+		}
+	}
+	return lost, router
+}

@@ -1,0 +1,186 @@
+package e2e
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/ovntest"
+)
+
+// works dials twice, since OVN may lose the packet that it learns from.
+func (l lab) works(p ovntest.Packet) bool {
+	l.t.Helper()
+	return l.RoundTrip(p).Answered || l.RoundTrip(p).Answered
+}
+
+func (l lab) addACL(direction string, priority int, match, action string) {
+	l.t.Helper()
+	l.NBCtl("acl-add", "node1", direction, fmt.Sprint(priority), match, action)
+	l.Sync()
+}
+
+// Each set-up stays for the next, and none may raise an error or a warning.
+func TestUnusualWaysThatWorkRaiseNoAlarm(t *testing.T) {
+	t.Parallel()
+	l := startWired(t)
+	for _, decoy := range []struct {
+		name  string
+		setUp func()
+		dial  ovntest.Packet
+	}{
+		{"ECMP", func() {
+			l.nb("--ecmp lr-route-add GR_node1 198.51.100.0/24 172.18.0.1", "--ecmp lr-route-add GR_node1 198.51.100.0/24 172.18.0.50")
+			l.add(service("ecmp", "172.30.1.1:80", "198.51.100.7:80"))
+		}, ovntest.Packet{To: "172.30.0.4:80"}},
+		{"session affinity", func() {
+			l.add(ovntest.Service{Name: "demo/sticky", VIPs: map[string]string{"172.30.1.2:80": "10.244.1.6:80,10.244.1.7:80"}, Options: map[string]string{"affinity_timeout": "600"}})
+		}, ovntest.Packet{To: "172.30.1.2:80"}},
+		{"no port in the VIP", func() { l.add(service("any", "172.30.1.3", "10.244.2.3")) }, ovntest.Packet{To: "172.30.1.3:99", Protocol: "udp"}},
+		{"SCTP", func() {
+			l.add(ovntest.Service{Name: "demo/sctp", Protocol: "sctp", VIPs: map[string]string{"172.30.1.4:80": "10.244.1.6:80", "[fd02::14]:80": "[fd00:2::3]:80"}})
+		}, ovntest.Packet{To: "172.30.0.1:80"}},
+		{"no SNAT for a local backend", func() {
+			l.add(ovntest.Service{Name: "demo/direct", VIPs: map[string]string{"172.18.0.2:30081": "10.244.1.6:80"}, Options: map[string]string{"skip_snat": "true"}})
+		}, ovntest.Packet{To: "172.18.0.2:30081", FromOutside: true}},
+		{"a backend that is one of the clients", func() { l.add(service("self", "172.30.1.5:80", "10.244.1.3:80")) }, ovntest.Packet{To: "172.30.1.5:80", Pod: 1}},
+		{"a lost flow that ARP makes up for", func() { l.loseFlows("ovn_cluster_router", `lr_in_arp_resolve.*== 10.244.1.6\b`) }, ovntest.Packet{To: "172.30.0.1:80"}},
+		{"an ACL that allows one client", func() {
+			l.addACL("to-lport", 1000, `outport == "pod3" && ip`, "drop")
+			l.addACL("to-lport", 1001, `outport == "pod3" && (ip4.src == 10.244.1.5 || ip6.src == fd00:1::5)`, "allow-related")
+		}, ovntest.Packet{To: "172.30.0.1:80", Pod: 2}},
+		{"an ACL that stops some clients", func() { l.addACL("from-lport", 1000, `inport == {"pod0", "pod1", "pod4"} && ip`, "reject") }, ovntest.Packet{To: "172.30.0.3:80", Pod: 2}},
+		{"a router policy", func() { l.nb("lr-policy-add ovn_cluster_router 100 ip4.dst==10.244.2.4 drop") }, ovntest.Packet{To: "172.30.0.3:80", Pod: 2}},
+		{"a VLAN", func() { l.nb("set Logical_Switch_Port uplink tag_request=7") }, ovntest.Packet{To: "172.30.0.3:80", Pod: 2}},
+	} {
+		decoy.setUp()
+		l.Sync()
+		require.True(t, l.works(decoy.dial), decoy.name)
+		report := l.requireOK()
+		require.Empty(t, warningsOf(report), "%s\n%s", decoy.name, report)
+		require.Empty(t, report.Notes, decoy.name)
+	}
+}
+
+// requireWarning returns the first warning about a VIP, in a report without errors.
+func (l wiredLab) requireWarning(vip string, kind diff.Kind) diff.Finding {
+	l.t.Helper()
+	report := l.requireOK()
+	i := slices.IndexFunc(report.Findings, func(f diff.Finding) bool { return f.Severity == diff.Warning && f.VIP == vip })
+	require.GreaterOrEqual(l.t, i, 0, "%s", report)
+	require.Equal(l.t, kind, report.Findings[i].Kind)
+	return report.Findings[i]
+}
+
+func TestAnACLThatStopsEveryClientIsAWarning(t *testing.T) {
+	t.Parallel()
+	l, web := startWired(t), ovntest.Packet{To: "172.30.0.1:80"}
+	l.addACL("to-lport", 1000, `outport == "pod3" && tcp.dst == 8080`, "drop")
+	require.False(t, l.works(web))
+	assert.Contains(t, l.requireWarning(web.To, diff.Denied).Message, "a to-lport ACL of priority 1000 stops every client on switch node1")
+
+	l.Unplug(l.Pod(3))
+	assert.Contains(t, errorsOf(l.check()), "backend-unreachable 172.30.0.1:80 node1", "policy hides no fault")
+	l.Plug(l.Pod(3))
+
+	l.addACL("to-lport", 1001, `ip4.src == 10.244.1.0/24 || ip6.src == fd00:1::/64`, "allow-related")
+	require.True(t, l.works(web))
+	assert.Empty(t, warningsOf(l.requireOK()))
+}
+
+func TestAVIPThatNobodyAnswersARPForIsAWarning(t *testing.T) {
+	t.Parallel()
+	l, outside := startWired(t), ovntest.Packet{To: "172.18.0.40:80", FromOutside: true}
+	managed := ovntest.Service{Name: "demo/managed", VIPs: map[string]string{"172.18.0.41:80": "10.244.1.6:80"}, Options: map[string]string{"neighbor_responder": "none"}}
+	l.nb("lb-add plain 172.18.0.40:80 10.244.1.6:80", "lr-lb-add GR_node1 plain")
+	l.nb("set Load_Balancer plain options:neighbor_responder=none")
+	l.add(managed)
+	require.False(t, l.works(outside))
+	assert.Contains(t, l.requireWarning(outside.To, diff.VIPUnreachable).Remedy, "neighbor_responder to reachable")
+
+	l.nb("set Load_Balancer plain options:neighbor_responder=reachable")
+	l.Sync()
+	require.True(t, l.works(outside))
+	assert.Empty(t, warningsOf(l.requireOK()), "Kubernetes has its own ways to answer for the other")
+}
+
+func TestAPodThatReachesNoVIP(t *testing.T) {
+	t.Parallel()
+	l, fromPod1 := startWired(t), ovntest.Packet{To: "172.30.0.1:80", Pod: 1}
+	l.OFCtl("del-flows", "br-int", "table=0,in_port="+l.ofport("pod1"))
+	require.False(t, l.works(fromPod1))
+	report := l.check()
+	require.Equal(t, []string{"vip-unreachable node1"}, errorsOf(report))
+	assert.Equal(t, "no flow takes what comes in by the port pod1", report.Findings[0].Cause)
+
+	l.heal()
+	require.True(t, l.works(fromPod1))
+	l.requireOK()
+}
+
+// answerProbe answers the latest health probe that pod3 got from a source, as
+// a host does: directly on its subnet, and otherwise by its router.
+func (l lab) answerProbe(source netip.Addr) {
+	l.t.Helper()
+	const ethernet, ip, tcp, routerMAC = 14, 20, 20, "0a:58:0a:f4:01:01"
+	pcap, err := os.ReadFile(filepath.Join(l.Dir, "pod3.pcap"))
+	require.NoError(l.t, err)
+	backend := l.Pod(3).IPv4
+	at := strings.LastIndex(string(pcap), string(source.AsSlice())+string(backend.AsSlice())) - 12 - ethernet
+	if at < 0 || at+ethernet+ip+tcp > len(pcap) {
+		return
+	}
+	probe := pcap[at:][:ethernet+ip+tcp]
+	to := probe[6:12]
+	if !netip.PrefixFrom(backend, 24).Contains(source) {
+		to, _ = net.ParseMAC(routerMAC) // a constant
+	}
+	segment := probe[ethernet+ip:]
+	answer := slices.Concat(to, probe[:6], probe[12:26], backend.AsSlice(), source.AsSlice(), segment[2:4], segment[:2], make([]byte, 4),
+		binary.BigEndian.AppendUint32(nil, binary.BigEndian.Uint32(segment[4:])+1), []byte{0x50, 0x12, 0xff, 0xff, 0, 0, 0, 0})
+	l.Control(ovntest.Switch, "netdev-dummy/receive", "pod3", fmt.Sprintf("%x", answer))
+}
+
+func TestAHealthCheckThatCannotPass(t *testing.T) {
+	t.Parallel()
+	l, web := startWired(t), ovntest.Packet{To: "172.30.0.1:80"}
+	balancer := wiredServices[0].LoadBalancer()
+	probeFrom := func(source, status string) {
+		l.nb(fmt.Sprintf(`set Load_Balancer %s ip_port_mappings={"10.244.1.6"="pod3:%s"}`, balancer, source))
+		eventually(t, func(context.Context) error {
+			l.answerProbe(netip.MustParseAddr(source))
+			if got := l.Run("ovn-sbctl", "--bare", "--columns=status", "list", "Service_Monitor"); strings.TrimSpace(got) != status {
+				return errors.New("the monitor's status is " + got)
+			}
+			return nil
+		})
+		l.Sync()
+	}
+	l.nb(`--id=@check create Load_Balancer_Health_Check vip="172.30.0.1:80" options:interval=1 options:timeout=2 options:failure_count=1 options:success_count=1`,
+		"set Load_Balancer "+balancer+" health_check=@check")
+
+	probeFrom("10.99.0.2", "offline")
+	require.False(t, l.works(web))
+	f := l.requireWarning(web.To, diff.BackendUnreachable)
+	assert.Contains(t, f.Message, "every backend is offline")
+	assert.Contains(t, f.Message, "10.99.0.2")
+	assert.Contains(t, f.Remedy, "a free address of the backend's subnet")
+
+	// One answered probe must last, since the test stops answering.
+	l.nb("set Load_Balancer_Health_Check " + strings.TrimSpace(l.NBCtl("--bare", "--columns=_uuid", "list", "Load_Balancer_Health_Check")) + " options:failure_count=3600")
+	probeFrom("10.244.1.2", "online")
+	require.True(t, l.works(web))
+	assert.Empty(t, warningsOf(l.requireOK()))
+}
