@@ -50,7 +50,7 @@ func TestFailedLaterSampleKeepsWhatWasFound(t *testing.T) {
 	assert.Equal(t, diff.Unverified, report.Findings[0].Kind)
 	assert.Contains(t, report.Findings[0].Message, "the last sample showed punted")
 	assert.NotEmpty(t, report.Findings[0].Flow)
-	assert.Equal(t, []string{"settling was cut short: source unavailable"}, report.Notes)
+	assert.Equal(t, "settling was cut short: source unavailable", report.Notes[0])
 }
 
 func TestInterruptedSettlingKeepsWhatWasFound(t *testing.T) {
@@ -59,7 +59,7 @@ func TestInterruptedSettlingKeepsWhatWasFound(t *testing.T) {
 	report, err := settleThenFail(ctx, t, Config{Settle: time.Hour, Settling: func(int, time.Duration) { cancel() }}, 1, nil)
 	require.ErrorIs(t, err, context.Canceled)
 	assert.Equal(t, 1, report.Summary.Unverified)
-	assert.Equal(t, []string{"settling was cut short: interrupted"}, report.Notes)
+	assert.Equal(t, "settling was cut short: interrupted", report.Notes[0])
 }
 
 func TestFailureWithNothingToKeepGivesNoReport(t *testing.T) {

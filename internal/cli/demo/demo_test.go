@@ -19,8 +19,10 @@ var update = flag.Bool("update", false, "replace the embedded capture")
 // TestDemoIsWhatARealNodeGives is also how "make demo" makes the capture.
 func TestDemoIsWhatARealNodeGives(t *testing.T) {
 	node := fixture.Node(t, ovntest.Config{})
+	node.StartRemote()
+	node.AddOutside()
 	node.AddServices(
-		ovntest.Service{Name: "default/kubernetes", VIPs: map[string]string{"172.30.0.1:443": "10.0.0.10:6443,10.0.0.11:6443,10.0.0.12:6443"}},
+		ovntest.Service{Name: "default/kubernetes", VIPs: map[string]string{"172.30.0.1:443": "172.18.0.10:6443,172.18.0.11:6443,172.18.0.12:6443"}},
 		ovntest.Service{Name: "kube-system/dns", Protocol: "udp", VIPs: map[string]string{"172.30.0.10:53": "10.244.1.3:5353,10.244.2.3:5353"}},
 		ovntest.Service{Name: "demo/web", VIPs: map[string]string{"172.30.12.7:80": "10.244.1.3:8080,10.244.2.4:8080"}},
 		ovntest.Service{Name: "demo/batch", VIPs: map[string]string{"172.30.88.2:9000": ""}},
