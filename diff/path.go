@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/check/delivery"
 	"github.com/ovnverify/ovnverify/internal/check/vip"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/expect"
@@ -37,6 +38,11 @@ func paths(pass *analysis.Pass, report *Report) []Path {
 		}
 	}
 	all = append(all, stalePaths(pass, report)...)
+	followed := delivery.Explain(pass)
+	for i := range all {
+		x := followed[expect.Subject(all[i].Subject)]
+		all[i].Ways, all[i].MissingOn = newWays(x.Ways), x.MissingOn
+	}
 	slices.SortFunc(all, func(a, b Path) int {
 		switch {
 		case a.vip() != b.vip() || a.router == b.router:
@@ -56,7 +62,7 @@ func unplacedPaths(v *expect.VIP, report *Report) (paths []Path) {
 		LogicalFlows: []string{}, Backends: []Backend{}, Steps: []Step{}, unplaced: true,
 	}
 	for _, f := range report.Findings {
-		if f.Flow != "" && f.vip() == row.Subject {
+		if (f.Flow != "" || f.Kind == VIPUnreachable) && f.vip() == row.Subject {
 			path := row
 			path.Subject, path.Flow = f.Subject, f.Flow
 			paths = append(paths, path)
@@ -197,4 +203,34 @@ func compareBuckets(want, have []netip.AddrPort, leftOut []expect.LeftOut) []Bac
 		backends = append(backends, *rows[backend])
 	}
 	return backends
+}
+
+func newWays(ways []delivery.Way) (public []Way) {
+	for _, w := range ways {
+		outcome := WayDelivered
+		switch {
+		case w.Severity == analysis.Error:
+			outcome = WayBroken
+		case w.Severity == analysis.Warning:
+			outcome = WayDoubtful
+		case w.Reason != "":
+			outcome = WayNotFollowed
+		}
+		public = append(public, Way{endpointIfValid(w.Backend), w.Pod, outcome, w.Reason, newHops(w.Request), newHops(w.Reply)})
+	}
+	return public
+}
+
+func newHops(hops []delivery.Hop) (public []Hop) {
+	for _, h := range hops {
+		public = append(public, Hop{HopKind(h.Kind), h.Name, endpointIfValid(h.Source), endpointIfValid(h.Destination), h.EndsIn, h.LeavesNode})
+	}
+	return public
+}
+
+func endpointIfValid(e netip.AddrPort) string {
+	if !e.IsValid() {
+		return ""
+	}
+	return endpoint.Format(e)
 }

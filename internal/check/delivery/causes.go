@@ -7,6 +7,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovn"
 )
 
 // whereEnded names the datapath and the stage in which the last packet ended.
@@ -43,6 +44,8 @@ func (w *walker) causeOfEnd() outcome {
 	switch {
 	case d == nil || end.Table == 0:
 		return noInput(w.ofPorts[w.sentFrom])
+	case !w.bridge.HasMetadata(ovn.FirstStage, d.Key) && !w.bridge.HasMetadata(ovn.FirstStage+1, d.Key):
+		return w.datapathMissing(d)
 	case lost != nil:
 		return routeLost(lost, router)
 	case w.trip.Looped:
@@ -69,6 +72,16 @@ func (w *walker) causeOfEnd() outcome {
 		return o
 	}
 	return outcome{status: broken, unexplained: true}
+}
+
+// datapathMissing does not repeat that error for a backend that, for all the
+// databases say, was never reachable.
+func (w *walker) datapathMissing(d *datapath) outcome {
+	o := bridgeFault("the bridge has no flows of %s", d)
+	if w.reportedMissing[d.Key] && len(w.owners[w.conn.backend.Addr()]) == 0 {
+		o.status = notFollowed
+	}
+	return o
 }
 
 func noInput(in ofPort) outcome {

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/check/vip"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
@@ -21,6 +22,9 @@ type checker struct {
 	stages *stages
 	// lostRoutes are those of all routers.
 	lostRoutes []route
+
+	// reportedMissing are the keys of the datapaths that have the error datapath-missing.
+	reportedMissing map[uint64]bool
 
 	// logical has the logical flows that were read, by cookie.
 	logical func() map[uint64]ovsdb.Row
@@ -62,6 +66,12 @@ func newChecker(pass *analysis.Pass) (c *checker, whyNot string) {
 		return rows
 	})
 	c.findLostRoutes()
+	c.reportedMissing = map[uint64]bool{}
+	for _, f := range pass.Results[vip.Check.Name].Findings {
+		if f.Kind == analysis.DatapathMissing {
+			c.reportedMissing[f.DatapathKey] = true
+		}
+	}
 	return c, ""
 }
 

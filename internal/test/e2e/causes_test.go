@@ -304,7 +304,7 @@ func TestWarningsAndTheirCures(t *testing.T) {
 		{"on no switch", []string{plain}, []string{attach}},
 		{`here "`, []string{plain, attach, "lb-add y 172.30.0.9:80 10.244.1.3:80", "ls-lb-add node1 y"}, []string{"lb-del y"}},
 		{"hashes IPv4", []string{"lb-add x [fd02::9]:80 [fd00:1::4]:80", attach, "set Load_Balancer x selection_fields=ip_src"}, []string{"clear Load_Balancer x selection_fields"}},
-		{"without a port", []string{"lb-add x fd02::1:80 fd00:1::4:80", attach}, []string{`set Load_Balancer x vips={"[fd02::1]:80"="[fd00:1::4]:80"}`}},
+		{"without a port", []string{"lb-add x fd02::1:80 fd00:9::4:80", attach}, []string{`set Load_Balancer x vips={"[fd02::1]:80"="[fd00:1::4]:80"}`}},
 		{"replies are not translated", []string{plain, "lr-add r", "lrp-add r r-p 0a:00:00:00:00:01 10.244.1.250/24", "lsp-add node1 to-r",
 			"set Logical_Switch_Port to-r type=router addresses=router options:router-port=r-p", "lr-lb-add r x"}, []string{"lr-lb-del r x", attach}},
 	} {

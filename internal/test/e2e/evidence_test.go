@@ -103,9 +103,13 @@ func TestEverySourceGivesTheSameFindings(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			replayed := evidence.check(t)
-			withoutNotes := *replayed
-			withoutNotes.Notes = nil
-			assert.Equal(t, live.String(), withoutNotes.String())
+			want, withoutNotes := *live, *replayed
+			want.Notes, withoutNotes.Notes = nil, nil
+			if name == "sos report" || name == "backup" {
+				assert.Contains(t, strings.Join(replayed.Notes, " "), "lacks the node's Open_vSwitch database")
+				want.Findings = slices.DeleteFunc(slices.Clone(want.Findings), func(f diff.Finding) bool { return f.Cause != "" })
+			}
+			assert.Equal(t, want.String(), withoutNotes.String())
 			if name == "capture" {
 				assert.Equal(t, live, replayed)
 			}

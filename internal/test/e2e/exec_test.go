@@ -66,7 +66,7 @@ func TestExecSparesTheSwitchAWideGroup(t *testing.T) {
 		assert.False(t, strings.HasSuffix(command, "dump-groups br-int"), "asked for all groups")
 	})}
 	unverified := []string{"unverified 172.30.0.1:80 GR_node1", "unverified 172.30.0.1:80 node1"}
-	assert.Equal(t, unverified, listed(check(t, config), func(diff.Finding) bool { return true }))
+	assert.Equal(t, unverified, listed(check(t, config), func(f diff.Finding) bool { return f.Severity != diff.Info }))
 
 	l.OFCtl("add-group", "br-int", "group_id=999,type=select,bucket=ct(commit,nat(dst=10.9.9.9:80))")
 	assert.Contains(t, warningsOf(check(t, config)), "orphan-group")

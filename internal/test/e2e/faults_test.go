@@ -139,7 +139,7 @@ func TestGroupSettings(t *testing.T) {
 }
 
 func TestAffinityFaults(t *testing.T) {
-	l := start(t, ovntest.Config{})
+	l := start(t, ovntest.Config{Pods: 3})
 	sticky := service("sticky", "172.30.0.1:80", "10.244.1.4:80,10.244.1.5:80")
 	sticky.Options = map[string]string{"affinity_timeout": "600"}
 	l.add(sticky)

@@ -27,7 +27,7 @@ func with(s ovntest.Service, options ...string) ovntest.Service {
 
 // addEverything gives a node one of each thing that OVN can express.
 func (l lab) addEverything() {
-	const two = "10.244.1.4:80,10.244.2.9:80"
+	const two = "10.244.1.4:80,10.244.2.4:80"
 	udp, sctp, hashed := service("dns", "172.30.0.1:53", two), service("sctp", "172.30.0.1:99", two), service("hashed", "172.30.0.2:80", two)
 	udp.Protocol, sctp.Protocol, hashed.SelectionFields = "udp", "sctp", []string{"ip_src", "tp_src", "eth_dst"}
 	l.nb(`create Chassis_Template_Var chassis=node1 variables:IP=192.0.2.1 variables:PORT=30080 variables:LIST="`+two+`" variables:NONE=""`,
@@ -56,12 +56,14 @@ func (l lab) addEverything() {
 
 func TestEverythingHealthy(t *testing.T) {
 	l := start(t, ovntest.Config{})
+	l.StartRemote()
 	l.addEverything()
 	config := l.config()
 	config.All = true
 	report := check(t, config)
 	require.Equal(t, diff.OK, report.Verdict, "%s", report)
-	assert.Equal(t, []string{"suspect-config ^ELSEWHERE:30083", "suspect-config 192.0.2.1:30082"}, warningsOf(report), "the templates without values")
+	assert.Equal(t, []string{"suspect-config ^ELSEWHERE:30083", "denied 172.30.0.2:80 node1", "suspect-config 192.0.2.1:30082"}, warningsOf(report),
+		"the templates without values, and the VIP that an ACL rejects")
 	assert.Equal(t, diff.Summary{VIPs: 20, NoBackends: 5, Datapaths: 2}, report.Summary)
 	assert.Len(t, report.Healthy, 30)
 
@@ -160,7 +162,7 @@ func TestNorthboundMistakes(t *testing.T) {
 	plain.Router = "plain"
 	l.nb("lb-add unattached 172.30.1.1:80 10.244.1.4:80", "lr-add plain", "lrp-add plain plain-p 0a:00:00:00:00:01 10.244.1.250/24",
 		"lsp-add node1 to-plain", "set Logical_Switch_Port to-plain type=router addresses=router options:router-port=plain-p")
-	l.add(hashed, plain, service("brackets", "fd02::1:80", "fd00:1::4:8080"),
+	l.add(hashed, plain, service("brackets", "fd02::1:80", "fd00:9::4:8080"),
 		onSwitch(service("a", "172.30.1.2:80", "10.244.1.3:80"), "node1"), onSwitch(service("b", "172.30.1.2:80", "10.244.1.4:80"), "node1"),
 		onSwitch(service("c", "172.30.1.2:80", ""), "node1"), onSwitch(service("far", "172.30.1.4:80", "nonsense"), "join"))
 	l.nb("ls-add island", "ls-lb-del join Service_demo/far_TCP_cluster", "ls-lb-add island Service_demo/far_TCP_cluster")
