@@ -13,14 +13,16 @@ import (
 	"time"
 
 	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/openflow/wire"
 )
 
 // A WatchConfig says how to keep checking a node. The zero value works.
 type WatchConfig struct {
 	Config
-	// Interval is the pause between checks. Zero means a minute.
+	// Interval is the pause between full comparisons. Zero means a minute.
 	Interval time.Duration
-	// CaptureDir, if set, gets a capture of the next sample whenever an error first appears.
+	// CaptureDir, if set, gets a capture of the next sample whenever an error
+	// first appears, but no more than one between two full comparisons.
 	CaptureDir string
 	// KeepCaptures is how many of those are kept. Zero means 5.
 	KeepCaptures int
@@ -43,37 +45,112 @@ type Update struct {
 	// CaptureErr says why one that was due was not.
 	Capture    string
 	CaptureErr error
+
+	// Partial is set between full comparisons. Only what a change can touch was
+	// judged again, but the report is still of the whole node.
+	Partial bool
+	// Latencies has, for each VIP whose change has reached the bridge since the
+	// last update, how long after the northbound database that was.
+	Latencies []time.Duration
+	// Polling, if not nil, says why changes cannot be followed. Only full
+	// comparisons are made then, and Latencies stays empty.
+	Polling error
 }
 
 // Watch checks a node again and again, until ctx ends or the loop is left.
-// Each check connects anew, so it outlives restarts of any daemon. Only a
-// config that can never work ends it early, after one Update with the Err.
+// Between full comparisons it follows the databases and the bridge, and yields
+// an Update whenever a change has left something new to say. It outlives
+// restarts of any daemon. Only a config that can never work ends it early,
+// after one Update with the Err.
 func Watch(ctx context.Context, config WatchConfig) iter.Seq[Update] {
 	return func(yield func(Update) bool) {
 		if err := config.prepare(); err != nil {
 			yield(Update{Err: err, Started: time.Now()})
 			return
 		}
-		var open []diff.Finding
-		for {
-			u := Update{Started: time.Now()}
-			report, err := Check(ctx, config.Config)
-			if ctx.Err() != nil {
-				return
-			}
-			u.Duration, u.Err = time.Since(u.Started), err
-			if err == nil {
-				u.Report = report
-				open, u.Appeared, u.Cleared = changes(open, report)
-			}
-			u.Open = slices.Clone(open)
-			if config.CaptureDir != "" && slices.ContainsFunc(u.Appeared, isError) {
-				u.Capture, u.CaptureErr = config.capture(ctx)
-			}
-			if !yield(u) || sleep(ctx, cmp.Or(max(config.Interval, 0), time.Minute)) != nil {
-				return
-			}
+		ctx, stop := context.WithCancel(ctx)
+		defer stop()
+		w := &watcher{WatchConfig: config, yield: yield, stop: stop}
+		w.Interval = cmp.Or(max(config.Interval, 0), time.Minute)
+		w.run(ctx)
+	}
+}
+
+// A watcher is what outlasts the connections to a node.
+type watcher struct {
+	WatchConfig
+	yield func(Update) bool
+	stop  context.CancelFunc
+
+	open []diff.Finding
+	// fullDue is when the next full comparison is.
+	fullDue time.Time
+	// captureDue is set while an error has appeared that no capture has, and
+	// captured if one was made since the last full comparison.
+	captureDue, captured bool
+}
+
+var errNoSockets = errors.New("monitors need the node's own sockets")
+
+// run follows the node whenever it can, and polls it meanwhile.
+func (w *watcher) run(ctx context.Context) {
+	const firstRetry, lastRetry = 50 * time.Millisecond, 5 * time.Second
+	for retry := firstRetry; ctx.Err() == nil; {
+		began := time.Now()
+		f, err := w.connect(ctx)
+		cost := time.Since(began)
+		// Only a daemon that is away is worth trying again before the next poll.
+		soon := errors.Is(err, ErrUnavailable) && !errors.Is(err, wire.ErrNoMonitor)
+		if err == nil {
+			err = f.follow(ctx)
+			w.logger().DebugContext(ctx, "stopped following", "error", err)
 		}
+		if f != nil && f.fullCost > 0 {
+			// However soon its connections fail, the node is not read again and again.
+			_ = sleep(ctx, min(time.Until(began.Add(restFactor*(cost+f.fullCost))), time.Until(w.fullDue)))
+			retry, w.fullDue = firstRetry, time.Time{}
+			if errors.Is(err, context.DeadlineExceeded) { // say so without waiting twice more
+				w.publish(ctx, Update{Started: time.Now(), Err: err})
+			}
+			continue
+		}
+		if !time.Now().Before(w.fullDue) {
+			u := Update{Started: time.Now(), Polling: err}
+			u.Report, u.Err = Check(ctx, w.Config)
+			w.publish(ctx, u)
+		}
+		pause := time.Until(w.fullDue)
+		if soon {
+			pause, retry = min(pause, max(retry, min(restFactor*cost, w.timeout()))), min(2*retry, lastRetry)
+		}
+		_ = sleep(ctx, pause) // the loop sees that ctx has ended
+	}
+}
+
+// publish completes an update and hands it to the caller.
+func (w *watcher) publish(ctx context.Context, u Update) {
+	if ctx.Err() != nil {
+		return
+	}
+	u.Duration = time.Since(u.Started)
+	if u.Err == nil {
+		w.open, u.Appeared, u.Cleared = changes(w.open, u.Report)
+	} else {
+		u.Report = nil
+	}
+	u.Open = slices.Clone(w.open)
+
+	w.captureDue = w.captureDue || w.CaptureDir != "" && slices.ContainsFunc(u.Appeared, isError)
+	w.captured = w.captured && u.Partial
+	if w.captureDue && !w.captured && u.Err == nil {
+		u.Capture, u.CaptureErr = w.capture(ctx)
+		w.captureDue, w.captured = false, u.Partial
+	}
+	if !u.Partial {
+		w.fullDue = time.Now().Add(w.Interval)
+	}
+	if !w.yield(u) {
+		w.stop()
 	}
 }
 

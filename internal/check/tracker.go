@@ -62,6 +62,8 @@ type tracked struct {
 
 	logicalFlow string
 	northdWorks bool // see State
+	// recheck is set while northd is blamed. No monitor says when it catches up.
+	recheck time.Time
 }
 
 func isMismatch(f analysis.Finding) bool {
@@ -137,7 +139,7 @@ func (t *Tracker) clear(gone func(trackedID, *tracked) bool) (changed bool) {
 		}
 		replaced := settling[place{id.VIP, id.Datapath}] || settling[place{datapath: id.Datapath}] || settling[place{}]
 		if replaced && len(state.shown) > 0 && state.shown[0].Severity == analysis.Error {
-			state.waiting, state.since, state.parts = time.Time{}, time.Time{}, nil
+			*state = tracked{addr: state.addr, reach: state.reach, shown: state.shown}
 			continue
 		}
 		changed = changed || len(state.shown) > 0
@@ -170,12 +172,17 @@ func (s *tracked) see(at time.Time, findings []analysis.Finding, settle time.Dur
 		s.northdWorks = s.northdWorks || s.logicalFlow != "" && s.logicalFlow != first.LogicalFlow
 		s.logicalFlow = first.LogicalFlow
 	}
+	s.recheck = time.Time{}
 	switch {
 	case at.Sub(s.since) >= settle:
 		s.shown, s.waiting = findings, time.Time{}
 		for i, f := range findings {
-			if s.northdWorks && settle > 0 && f.Layer == analysis.Southbound && !f.Explained {
+			switch {
+			case f.Layer != analysis.Southbound || f.Explained:
+			case s.northdWorks && settle > 0:
 				findings[i].Layer, findings[i].Remedy = analysis.OpenFlow, analysis.RemedyController
+			case s.reach == oneAddress:
+				s.recheck = at.Add(max(at.Sub(s.since), 100*time.Millisecond)) // ever more rarely
 			}
 		}
 	case s.waiting.IsZero():
@@ -261,7 +268,7 @@ func (t *Tracker) IsEarly(at time.Time, o *Outcome) bool {
 func (s *tracked) due(settle time.Duration) time.Time {
 	switch {
 	case s.waiting.IsZero():
-		return time.Time{}
+		return s.recheck
 	case s.converging() || s.since.Sub(s.waiting) < settle:
 		return s.since.Add(settle)
 	}

@@ -124,5 +124,6 @@ func TestTrackerDoesNotBlameANorthdThatWorks(t *testing.T) {
 			l.add(5*i, "10.0.0.1", f)
 		}
 		assert.Equal(t, layer, l.Outcome(l.latest).Findings[0].Layer)
+		assert.Equal(t, layer == analysis.Southbound, l.Next(false).Equal(second(20)), "northd may yet catch up")
 	}
 }

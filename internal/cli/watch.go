@@ -28,7 +28,7 @@ func (a *app) watchCommand() *cobra.Command {
 	f := a.nodeFlags(cmd)
 	var config ovnverify.WatchConfig
 	flags := cmd.Flags()
-	flags.DurationVar(&config.Interval, "interval", time.Minute, "pause between checks")
+	flags.DurationVar(&config.Interval, "interval", time.Minute, "pause between full comparisons; changes are judged as they come")
 	listen := flags.String("listen", "127.0.0.1:9485", "`address` of /metrics, /healthz and /report")
 	flags.StringVar(&config.CaptureDir, "capture-dir", "", "save a capture in this `folder` when an error first appears")
 	flags.IntVar(&config.KeepCaptures, "keep-captures", 5, "how many of those to keep")
@@ -86,6 +86,7 @@ type watchLog struct {
 	*slog.Logger
 	failure string
 	verdict diff.Verdict
+	polling bool
 }
 
 // figures differ from one timeout to the next, while its cause is the same.
@@ -102,6 +103,12 @@ func (l *watchLog) write(ctx context.Context, u ovnverify.Update) {
 		l.failure, l.verdict = failure, ""
 		return
 	}
+	if u.Polling != nil && !l.polling {
+		l.WarnContext(ctx, "cannot follow changes, so checking only at each interval", "reason", u.Polling)
+	} else if u.Polling == nil && l.polling {
+		l.InfoContext(ctx, "following changes")
+	}
+	l.polling = u.Polling != nil
 	for _, f := range u.Appeared {
 		l.LogAttrs(ctx, levels[f.Severity], "finding appeared", append(attributes(f), slog.String("message", f.Message), slog.String("remedy", f.Remedy))...)
 	}

@@ -19,16 +19,19 @@ func TestWatchLogSaysEachThingOnce(t *testing.T) {
 	broken := &diff.Report{Verdict: diff.Broken}
 	for _, u := range []ovnverify.Update{
 		{Report: broken, Appeared: punt, Capture: "saved.tar.gz"},
-		{Report: broken},
+		{Report: broken, Polling: errors.New("too old")},
 		{Err: errors.New("1.2 MiB came in 30s")},
 		{Err: errors.New("980.5 KiB came in 29s")},
+		{Report: broken, Polling: errors.New("too old")},
 		{Report: &diff.Report{Verdict: diff.OK}, Cleared: punt, CaptureErr: errors.New("disk full")},
 	} {
 		log.write(t.Context(), u)
 	}
 	for _, once := range []string{
-		`ERROR msg="finding appeared" kind=punted service=demo/web`, "verdict=broken", "path=saved.tar.gz", "check failed", "finding cleared", "verdict=ok", "disk full",
+		`ERROR msg="finding appeared" kind=punted service=demo/web`, "path=saved.tar.gz", "check failed", "finding cleared", "verdict=ok", "disk full",
+		`reason="too old"`, "following changes",
 	} {
 		assert.Equal(t, 1, strings.Count(text.String(), once), "%s in\n%s", once, &text)
 	}
+	assert.Equal(t, 2, strings.Count(text.String(), "verdict=broken"), "at first, and after the failure")
 }

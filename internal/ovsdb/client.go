@@ -77,7 +77,9 @@ type socketConn struct {
 	database string
 	client   client.Client
 	notes    []string
-	received *errs.Meter
+	// standalone is set if the server is no cluster's member or relay.
+	standalone bool
+	received   *errs.Meter
 	// relay is that of the latest connection, if it has one.
 	relay *relay
 }
@@ -102,6 +104,7 @@ func (c *socketConn) checkRole(ctx context.Context) error {
 	s, err := transact(ctx, conn, serverDB, roleQuery)
 	if err == nil {
 		c.notes, err = checkRole(s, c.database, c.endpoint)
+		c.standalone = !slices.ContainsFunc(s.Rows("Database"), func(db Row) bool { return db.String("model") != "standalone" })
 	}
 	return err
 }

@@ -21,7 +21,7 @@ import (
 // again: after an error it can only be closed.
 type Monitor struct {
 	conn *socketConn
-	// roles is for asking whether the server is still part of its cluster.
+	// roles is for asking a server that is part of a cluster whether it still is.
 	roles    client.Client
 	cache    *cache.TableCache
 	replicas []*replica
@@ -54,11 +54,13 @@ func (m *Monitor) start(ctx context.Context, queries []Query, wake func()) error
 	if len(models) == 0 {
 		return client.ErrNotConnected // libovsdb forgets the schema with the connection
 	}
-	roles, err := c.connect(ctx, serverDB, nil)
-	if err != nil {
-		return err
+	if !c.standalone {
+		roles, err := c.connect(ctx, serverDB, nil)
+		if err != nil {
+			return err
+		}
+		m.roles = roles
 	}
-	m.roles = roles
 	// The models needed the schema, and a connection needs its models from the start.
 	data, err := c.connect(ctx, c.database, models)
 	if err != nil {
@@ -125,8 +127,7 @@ func (m *Monitor) stamp(row model.Model) {
 // Update returns the rows as they are now, and what changed since the last
 // call. The snapshots that it returned before stay as they are.
 func (m *Monitor) Update(ctx context.Context) (*Snapshot, []Change, error) {
-	notes, err := m.catchUp(ctx)
-	if err != nil {
+	if err := m.catchUp(ctx); err != nil {
 		m.conn.received = errs.NewMeter() // what came in the hours before says nothing of this failure
 		return nil, nil, m.conn.explain(ctx, err)
 	}
@@ -145,7 +146,7 @@ func (m *Monitor) Update(ctx context.Context) (*Snapshot, []Change, error) {
 	}
 	m.date(changes)
 
-	s := &Snapshot{Database: m.conn.database, Notes: notes, tables: map[string]*table{}}
+	s := &Snapshot{Database: m.conn.database, tables: map[string]*table{}}
 	for _, r := range m.replicas {
 		s.tables[r.name] = &table{columns: r.layout.columns, rows: r.rows}
 	}
@@ -154,16 +155,17 @@ func (m *Monitor) Update(ctx context.Context) (*Snapshot, []Change, error) {
 
 // catchUp fails for a server that has stalled or lost its cluster, which would
 // otherwise look like one without news. Updates come before the echo's reply.
-func (m *Monitor) catchUp(ctx context.Context) (notes []string, err error) {
-	roles, err := transact(ctx, m.roles, serverDB, roleQuery)
-	if err != nil {
-		return nil, err
+func (m *Monitor) catchUp(ctx context.Context) error {
+	if m.roles != nil {
+		roles, err := transact(ctx, m.roles, serverDB, roleQuery)
+		if err != nil {
+			return err
+		}
+		if _, err := checkRole(roles, m.conn.database, m.conn.endpoint); err != nil {
+			return err
+		}
 	}
-	notes, err = checkRole(roles, m.conn.database, m.conn.endpoint)
-	if err != nil {
-		return nil, err
-	}
-	return notes, m.conn.client.Echo(ctx)
+	return m.conn.client.Echo(ctx)
 }
 
 func (m *Monitor) date(changes []Change) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -34,6 +35,7 @@ var (
 	failures   = describe("check_failures_total", "Checks that could not run.")
 	timestamp  = describe("last_check_timestamp_seconds", "When the last complete check ended, or 0.")
 	duration   = describe("last_check_duration_seconds", "How long the last complete check took, with any settling.")
+	latency    = describe("propagation_seconds", "Time from a VIP's change in the northbound database to the bridge having it.")
 )
 
 type series struct {
@@ -45,8 +47,12 @@ type series struct {
 type Exporter struct {
 	mu       sync.Mutex
 	complete ovnverify.Update
-	err      error
-	failures int
+	// ended and took are of the last full comparison.
+	ended     time.Time
+	took      time.Duration
+	latencies histogram
+	err       error
+	failures  int
 }
 
 // Observe takes a check's outcome.
@@ -56,8 +62,14 @@ func (e *Exporter) Observe(u ovnverify.Update) {
 	e.err = u.Err
 	if u.Err != nil {
 		e.failures++
-	} else {
-		e.complete = u
+		return
+	}
+	e.complete = u
+	if !u.Partial {
+		e.ended, e.took = u.Started.Add(u.Duration), u.Duration
+	}
+	for _, took := range u.Latencies {
+		e.latencies.observe(took.Seconds())
 	}
 }
 
@@ -89,7 +101,7 @@ func (e *Exporter) health(w http.ResponseWriter, _ *http.Request) {
 
 // Describe implements prometheus.Collector.
 func (e *Exporter) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{findings, vips, broken, brokenVIPs, success, failures, timestamp, duration} {
+	for _, desc := range []*prometheus.Desc{findings, vips, broken, brokenVIPs, success, failures, timestamp, duration, latency} {
 		out <- desc
 	}
 }
@@ -98,11 +110,13 @@ func (e *Exporter) Describe(out chan<- *prometheus.Desc) {
 func (e *Exporter) Collect(out chan<- prometheus.Metric) {
 	e.mu.Lock()
 	last, ran, failed := e.complete, e.err == nil && e.complete.Report != nil, e.failures
+	ended, took, latencies := e.ended, e.took, e.latencies
 	e.mu.Unlock()
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
 	out <- prometheus.MustNewConstMetric(failures, prometheus.CounterValue, float64(failed))
+	out <- latencies.metric(latency)
 	gauge(success, map[bool]float64{true: 1}[ran])
 
 	counts := map[series]int{}
@@ -121,8 +135,8 @@ func (e *Exporter) Collect(out chan<- prometheus.Metric) {
 	if last.Report == nil {
 		gauge(timestamp, 0)
 	} else {
-		gauge(timestamp, float64(last.Started.Add(last.Duration).UnixMilli())/1000)
-		gauge(duration, last.Duration.Seconds())
+		gauge(timestamp, float64(ended.UnixMilli())/1000)
+		gauge(duration, took.Seconds())
 		collectReport(last.Report, last.Open, ran, counts, gauge)
 		for o, count := range countBroken(last.Open) {
 			gauge(brokenVIPs, float64(count), plaintext.Line(last.Report.Chassis), o.service, string(o.kind))

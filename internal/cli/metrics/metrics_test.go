@@ -36,7 +36,7 @@ func observed(t *testing.T) (*Exporter, *diff.Report) {
 }
 
 func TestCheckThatCannotRunNeverLooksHealthy(t *testing.T) {
-	e, _ := observed(t)
+	e, report := observed(t)
 	expect := func(e *Exporter, health int, lines ...string) string {
 		t.Helper()
 		status, _ := e.get(t, "/healthz")
@@ -51,6 +51,11 @@ func TestCheckThatCannotRunNeverLooksHealthy(t *testing.T) {
 	expect(&Exporter{}, http.StatusServiceUnavailable, "check_success 0", unverified+"1")
 	expect(e, http.StatusOK, punted, unverified+"0", "check_success 1", `vips{state="healthy"} 3`, `vips{state="broken"} 1`,
 		"last_check_timestamp_seconds 102", "last_check_duration_seconds 2", "check_failures_total 0")
+
+	latencies := []time.Duration{250 * time.Millisecond, time.Hour}
+	e.Observe(ovnverify.Update{Report: report, Open: report.Findings, Partial: true, Started: time.Unix(130, 0), Latencies: latencies})
+	expect(e, http.StatusOK, "last_check_timestamp_seconds 102", "last_check_duration_seconds 2", "propagation_seconds_count 2",
+		"propagation_seconds_sum 3600.25", `propagation_seconds_bucket{le="0.1"} 0`, `propagation_seconds_bucket{le="0.25"} 1`)
 
 	e.Observe(ovnverify.Update{Err: errors.New("no socket")})
 	body := expect(e, http.StatusServiceUnavailable, punted, unverified+"1", "check_success 0", `vips{state="healthy"} 0`, "check_failures_total 1")

@@ -71,7 +71,11 @@ func (m *Mirror) open(ctx context.Context, node *live.Live) error {
 		}
 		m.databases[database] = monitor
 	}
-	_, err = m.updateRows(ctx)
+	// The first changes are just the rows themselves.
+	if _, err := m.updateLocal(ctx); err != nil {
+		return err
+	}
+	_, err = m.updateCentral(ctx)
 	return err
 }
 
@@ -120,45 +124,55 @@ func (m *Mirror) Update(ctx context.Context) (*evidence.Evidence, Changes, error
 		default:
 		}
 	}
-	// The bridge comes first, so that it is never ahead of the databases.
+	before := version{m.rows.Intent, m.rows.Placement, m.rest.Chassis}
+	// ovs-vswitchd answers nothing while its own database is away.
+	local, err := m.updateLocal(ctx)
+	if err != nil {
+		return nil, Changes{}, err
+	}
+	// The bridge comes before the databases that it is made from, so that it is never ahead.
 	bridge, flows, err := m.bridge.Update(ctx)
 	if err != nil {
 		return nil, Changes{}, err
 	}
-	before := version{m.rows.Intent, m.rows.Placement, m.rest.Chassis}
-	rows, err := m.updateRows(ctx)
+	central, err := m.updateCentral(ctx)
 	if err != nil {
 		return nil, Changes{}, err
 	}
 	e := m.rest
-	e.Time = time.Now()
-	e.Northbound, e.Southbound, e.Local = m.rows.Northbound, m.rows.Southbound, m.rows.Local
+	e.Time, e.Northbound, e.Southbound, e.Local = time.Now(), m.rows.Northbound, m.rows.Southbound, m.rows.Local
 	e.Intent, e.Placement, e.Interfaces, e.Bridge = m.rows.Intent, m.rows.Placement, e.Local.Interfaces(e.BridgeName), bridge
-	return &e, changesBetween(before, version{e.Intent, e.Placement, e.Chassis}, rows, flows), nil
+	return &e, changesBetween(before, version{e.Intent, e.Placement, e.Chassis}, append(central, local...), flows), nil
 }
 
-// updateRows decodes only the databases that changed.
-func (m *Mirror) updateRows(ctx context.Context) (all []ovsdb.Change, err error) {
-	// Each is read before the one that it is made from.
-	for _, database := range []string{tables.LocalDB, tables.SouthboundDB, tables.NorthboundDB} {
-		s, changes, err := m.databases[database].Update(ctx)
+func (m *Mirror) updateLocal(ctx context.Context) ([]ovsdb.Change, error) {
+	s, changes, err := m.databases[tables.LocalDB].Update(ctx)
+	if err == nil {
+		m.rows.Local = localdb.New(s)
+	}
+	return changes, err
+}
+
+// updateCentral decodes a database only if it changed.
+func (m *Mirror) updateCentral(ctx context.Context) ([]ovsdb.Change, error) {
+	s, southbound, err := m.databases[tables.SouthboundDB].Update(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(southbound) > 0 || m.rows.Southbound == nil {
+		m.rows.Southbound = s
+		m.rows.Placement, err = ovnsb.Parse(s.File())
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, changes...)
-		switch {
-		case database == tables.LocalDB:
-			m.rows.Local = localdb.New(s)
-		case database == tables.SouthboundDB && (len(changes) > 0 || m.rows.Southbound == nil):
-			m.rows.Southbound = s
-			m.rows.Placement, err = ovnsb.Parse(s.File())
-			if err != nil {
-				return nil, err
-			}
-			m.rows.Placement.AllFlows = false
-		case database == tables.NorthboundDB && (len(changes) > 0 || m.rows.Northbound == nil):
-			m.rows.Northbound, m.rows.Intent = s, nil
-		}
+		m.rows.Placement.AllFlows = false
 	}
-	return all, m.rows.DecodeIntent()
+	s, northbound, err := m.databases[tables.NorthboundDB].Update(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(northbound) > 0 || m.rows.Northbound == nil {
+		m.rows.Northbound, m.rows.Intent = s, nil
+	}
+	return append(northbound, southbound...), m.rows.DecodeIntent()
 }

@@ -1,0 +1,233 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ovnverify/ovnverify"
+	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/ovntest"
+)
+
+// TestWatchEqualsAFreshCheckAfterRandomChanges is seeded, but OVN's own choices are not.
+func TestWatchEqualsAFreshCheckAfterRandomChanges(t *testing.T) {
+	l := start(t, ovntest.Config{Pods: 4})
+	l.nb("create Chassis_Template_Var chassis=node1")
+	m := &meddler{lab: l, Rand: rand.New(rand.NewPCG(2111619, 0)), vips: map[string][]string{}}
+	w := keepWatching(t, ovnverify.WatchConfig{Config: l.config()})
+	broken, steps := 0, effort(40, 1000)
+	for step := range steps {
+		did := m.step()
+		require.EventuallyWithT(t, func(c *assert.CollectT) {
+			fresh, err := ovnverify.Check(t.Context(), l.config())
+			require.NoError(c, err)
+			latest := w.now().latest
+			require.NoError(c, latest.Err)
+			require.Equal(c, essence(fresh), essence(latest.Report))
+		}, 30*time.Second, 5*time.Millisecond, "step %d: %s", step, did)
+		if w.now().latest.Report.Verdict == diff.Broken {
+			broken++
+		}
+	}
+	t.Logf("the node was broken after %d of %d steps", broken, steps)
+	assert.Greater(t, broken, steps/10)
+	assert.Equal(t, 1, w.now().full, "all but the first report must come from the monitors")
+}
+
+// essence leaves out what only full comparisons keep up to date.
+func essence(r *diff.Report) (lines []string) {
+	summary := r.Summary
+	summary.Datapaths = 0
+	for _, f := range r.Findings {
+		if f.Kind != diff.OrphanGroup {
+			lines = append(lines, fmt.Sprintln(f, f.Severity, f.Layer, f.Want, f.Have, f.Flow, f.Remedy))
+		}
+	}
+	return append(lines, fmt.Sprintf("%s %+v", r.Verdict, summary))
+}
+
+// A meddler changes and damages a node. Few addresses make for many overlaps.
+type meddler struct {
+	lab
+	*rand.Rand
+	// vips has the keys of each load balancer, by name.
+	vips   map[string][]string
+	paused bool
+}
+
+func (m *meddler) pick(choices ...string) string { return choices[m.IntN(len(choices))] }
+
+func (m *meddler) entry() (vip, backends string) {
+	address, pod := fmt.Sprint("172.30.0.", 1+m.IntN(6)), "10.244.1.%d:8080"
+	if m.IntN(5) == 0 {
+		address, pod = fmt.Sprintf("[fd02::%d]", 1+m.IntN(2)), "[fd00:1::%d]:8080"
+	}
+	var list []string
+	for _, host := range m.Perm(4)[:m.IntN(4)] {
+		list = append(list, fmt.Sprintf(pod, 3+host))
+	}
+	return address + m.pick(":80", ":81", ":82"), strings.Join(list, ",")
+}
+
+// step returns what it did, once OVN has done all that it will about that.
+func (m *meddler) step() (did string) {
+	switch n := m.IntN(100); {
+	case n < 55:
+		did = m.change()
+		m.nb(did)
+	case n < 80:
+		did = m.damage()
+	case n < 85 && !m.paused:
+		m.Pause(ovntest.Controller)
+		m.paused, did = true, "pause"
+	case m.paused:
+		m.Resume(ovntest.Controller)
+		m.paused, did = false, "resume"
+	default:
+		m.Restart(ovntest.Controller)
+		did = "restart"
+	}
+	if m.paused {
+		m.NBCtl("--wait=sb", "sync")
+	} else {
+		m.Sync()
+	}
+	return did
+}
+
+func (m *meddler) change() string {
+	name := fmt.Sprint("lb", m.IntN(6))
+	vip, backends := m.entry()
+	keys, exists := m.vips[name]
+	if !exists {
+		m.vips[name] = []string{vip}
+		return fmt.Sprintf("--id=@new create Load_Balancer name=%s protocol=%s options:reject=true vips:%q=%q -- add %s @new", name, m.pick("tcp", "udp"), vip, backends,
+			m.pick("Load_Balancer_Group clusterLBGroup load_balancer", "Logical_Switch node1 load_balancer", "Logical_Router GR_node1 load_balancer"))
+	}
+	switch m.IntN(12) {
+	case 0:
+		delete(m.vips, name)
+		return "lb-del " + name
+	case 1, 2:
+		m.vips[name] = append(keys, vip)
+		return fmt.Sprintf("set Load_Balancer %s vips:%q=%q", name, vip, backends)
+	case 3:
+		return fmt.Sprintf("remove Load_Balancer %s vips %q", name, m.pick(keys...))
+	case 4, 5:
+		return "set Load_Balancer " + name + " " + m.pick("options:reject=false", "options:reject=true", "options:skip_snat=true", "options:skip_snat=false",
+			"options:affinity_timeout=60", "options:affinity_timeout=0", "selection_fields=ip_src", "selection_fields=[]", "protocol=tcp", "protocol=udp")
+	case 6:
+		return m.pick("--may-exist ls-lb-add node1 ", "--if-exists ls-lb-del node1 ", "--may-exist lr-lb-add GR_node1 ", "--if-exists lr-lb-del GR_node1 ",
+			"--may-exist lr-lb-add ovn_cluster_router ", "--if-exists lr-lb-del ovn_cluster_router ") + name
+	case 7:
+		return m.pick("--may-exist acl-add node1 from-lport 100 tcp allow-stateless", "--may-exist acl-add node1 from-lport 90 ip allow-related", "acl-del node1", "acl-del node1",
+			"set Logical_Router GR_node1 options:lb_force_snat_ip=router_ip", "remove Logical_Router GR_node1 options lb_force_snat_ip",
+			"lsp-set-enabled pod1 disabled", "lsp-set-enabled pod1 enabled")
+	case 8:
+		return m.pick("set Load_Balancer "+name+` vips:web=""`, "remove Load_Balancer "+name+" vips web",
+			fmt.Sprintf("set Chassis_Template_Var node1 variables:VIP=172.30.0.%d", 1+m.IntN(9)),
+			`--if-exists lb-del template -- --id=@new create Load_Balancer name=template protocol=tcp options:template=true options:address-family=ipv4 `+
+				`vips:"^VIP:80"="10.244.1.4:80" -- add Logical_Switch node1 load_balancer @new`)
+	}
+	key := m.pick(keys...)
+	for strings.Contains(key, "[") != strings.Contains(vip, "[") {
+		vip, backends = m.entry()
+	}
+	return fmt.Sprintf("set Load_Balancer %s vips:%q=%q", name, key, backends)
+}
+
+func (m *meddler) damage() string {
+	candidates := m.flows(m.pick("_dst=172.30.0.", "_dst=fd02:", "actions=", "group:", "group:", "0xac1e000", "ct(", "priority=0"))
+	if len(candidates) == 0 {
+		return "nothing"
+	}
+	f := candidates[m.IntN(len(candidates))]
+	how := m.pick("delete", "delete", "drop", reject, "move", "group")
+	switch {
+	case how == "delete":
+		m.remove(f)
+	case how == "move":
+		f.match = strings.Replace(f.match, "172.30.0.", "172.30.1.", 1)
+		m.put(f, f.actions)
+	case how != "group":
+		m.put(f, how)
+	case f.group() != "" && !strings.Contains(f.group(), ","):
+		m.OFCtl("del-groups", "br-int", "group_id="+f.group())
+	}
+	return how + " " + f.match
+}
+
+// A counter counts the partial comparisons in a watch's debug log.
+type counter struct {
+	slog.Handler
+	judgements atomic.Int64
+}
+
+func (*counter) Enabled(_ context.Context, level slog.Level) bool { return level == slog.LevelDebug }
+
+func (c *counter) Handle(_ context.Context, r slog.Record) error {
+	if r.Message == "judged changes" {
+		c.judgements.Add(1)
+	}
+	return nil
+}
+
+func TestWatchUnderChurn(t *testing.T) {
+	const services, watchers = 20, 4
+	l := start(t, ovntest.Config{})
+	l.add(manyServices(services, 3)...)
+	config := ovnverify.WatchConfig{Config: l.config()}
+	log := &counter{Handler: slog.DiscardHandler}
+	config.Settle, config.Logger = ovnverify.DefaultSettle, slog.New(log)
+	var watches []*running
+	for range watchers {
+		watches = append(watches, keepWatching(t, config))
+	}
+
+	// Flows that name the VIPs have them judged again while their changes are under way.
+	var noise strings.Builder
+	for i := range 400 {
+		fmt.Fprintf(&noise, "table=200,cookie=%d,ip,nw_dst=172.30.0.%d,actions=drop\n", i, i%services+1)
+	}
+	noiseFile := files{"flows": noise.String()}.folder(t) + "/flows"
+
+	total, changes := int64(effort(500, 100_000)), 0
+	churn := func(until int64) (bytes uint64, descriptors int) {
+		var noisy sync.WaitGroup
+		noisy.Go(func() {
+			for log.judgements.Load() < until && !t.Failed() {
+				assert.NoError(t, l.Command(t.Context(), "ovs-ofctl", "-O", "OpenFlow15", "add-flows", "br-int", noiseFile).Run())
+			}
+		})
+		for ; log.judgements.Load() < until && !t.Failed(); changes++ {
+			i := changes % services
+			l.SetBackends(service(fmt.Sprint("svc", i), "", ""), fmt.Sprintf("172.30.0.%d:80", i+1), backendList(3*changes, changes%7%4))
+			if changes%10 == 0 { // a Service comes, and the one before it goes
+				l.nb("--if-exists lb-del passing", fmt.Sprintf("lb-add passing 172.31.%d.%d:80 10.244.1.4:80", changes/2500%250, changes/10%250+1), "ls-lb-add node1 passing")
+			}
+		}
+		noisy.Wait()
+		l.Sync()
+		for _, w := range watches {
+			assert.Empty(t, w.now().appeared)
+			assert.Equal(t, 1, w.now().full+w.now().failures)
+			w.forgetLatencies()
+		}
+		return held()
+	}
+	startBytes, startDescriptors := churn(total / 10)
+	bytes, descriptors := churn(total + total/10)
+	t.Logf("over %d judgements of %d changes the heap went from %d to %d KiB", total, changes, startBytes>>10, bytes>>10)
+	assert.Less(t, bytes, startBytes+watchers*256<<10)
+	assert.LessOrEqual(t, descriptors, startDescriptors+closing)
+}
