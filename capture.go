@@ -33,12 +33,6 @@ func Capture(ctx context.Context, config Config, w io.Writer) (*diff.Report, err
 	if report == nil {
 		return nil, cutShort
 	}
-	e.Settling.Converging = nil
-	for _, f := range report.Findings {
-		if f.Kind == diff.Converging {
-			e.Settling.Converging = append(e.Settling.Converging, idOf(f))
-		}
-	}
 	if err := saved.WriteCapture(w, e); err != nil {
 		return nil, fmt.Errorf("write the capture: %w", err)
 	}

@@ -37,11 +37,12 @@ func (n *node) settled(ctx context.Context, judge func() (*diff.Report, *evidenc
 			return last.cutShort(ctx, err)
 		}
 		if n.live == nil {
-			return unconfirmed(replay(report, e.Settling.Converging), e.Settling.Unsettled), e, nil
+			return unconfirmed(replay(report, e.Settling), e.Settling.Unsettled), e, nil
 		}
 		final, pending := history.Add(began, report)
 		n.logger().DebugContext(ctx, "sampled", "took", time.Since(began), "verdict", report.Verdict, "unsettled", pending)
 		if final != nil {
+			e.Settling = record(report, final)
 			return final, e, nil
 		}
 		last = decideEach(history, began, report, e)
@@ -70,6 +71,7 @@ func decideEach(history diff.History, began time.Time, report *diff.Report, e *e
 			unsettled = append(unsettled, idOf(f))
 		}
 	}
+	e.Settling = record(report, &decided)
 	return judged{&decided, e, unsettled}
 }
 
@@ -128,15 +130,39 @@ func unconfirmed(report *diff.Report, unsettled []evidence.FindingID) *diff.Repo
 	return final
 }
 
-// replay gives a capture the verdict that settling gave when it was made.
-func replay(report *diff.Report, converging []evidence.FindingID) *diff.Report {
-	if len(converging) == 0 {
+// record notes what settling made of the last sample's report.
+func record(sampled, settled *diff.Report) (s evidence.Settling) {
+	northds := map[evidence.FindingID]bool{}
+	for _, f := range sampled.Findings {
+		if f.Layer == diff.Southbound {
+			northds[idOf(f)] = true
+		}
+	}
+	for _, f := range settled.Findings {
+		if f.Kind == diff.Converging {
+			s.Converging = append(s.Converging, idOf(f))
+		} else if f.Layer == diff.OpenFlow && northds[idOf(f)] {
+			s.NorthdWorked = append(s.NorthdWorked, idOf(f))
+		}
+	}
+	return s
+}
+
+// replay gives a capture the report that settling gave when it was made, by
+// making up the sample before it.
+func replay(report *diff.Report, s evidence.Settling) *diff.Report {
+	if len(s.Converging)+len(s.NorthdWorked) == 0 {
 		return report
 	}
-	inFlight, lasting := setOf(converging), *report
-	lasting.Findings = slices.DeleteFunc(slices.Clone(report.Findings), func(f diff.Finding) bool { return inFlight[idOf(f)] })
+	inFlight, northdWorked, earlier := setOf(s.Converging), setOf(s.NorthdWorked), *report
+	earlier.Findings = slices.DeleteFunc(slices.Clone(report.Findings), func(f diff.Finding) bool { return inFlight[idOf(f)] })
+	for i, f := range earlier.Findings {
+		if northdWorked[idOf(f)] {
+			earlier.Findings[i].LogicalFlow = ""
+		}
+	}
 	var history diff.History
-	history.Add(time.Time{}, &lasting)
+	history.Add(time.Time{}, &earlier)
 	final, _ := history.Add(time.Time{}, report)
 	return final
 }

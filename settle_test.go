@@ -99,7 +99,20 @@ func TestFaultThatHadLastedSurvivesAnotherBeingCutShort(t *testing.T) {
 
 func TestReplayKeepsWhatWasConverging(t *testing.T) {
 	report, _ := brokenSample(t)
-	replayed := replay(report, mismatches(report))
+	replayed := replay(report, evidence.Settling{Converging: mismatches(report)})
 	assert.Equal(t, diff.OK, replayed.Verdict)
 	assert.Equal(t, diff.Converging, replayed.Findings[0].Kind)
+}
+
+func TestReplayKeepsTheLayerThatSettlingChose(t *testing.T) {
+	report, _ := brokenSample(t)
+	report.Findings[0].Layer = diff.Southbound
+	earlier := *report
+	earlier.Findings = slices.Clone(report.Findings)
+	earlier.Findings[0].LogicalFlow = "the one before"
+	var history diff.History
+	history.Add(time.Time{}, &earlier)
+	settled, _ := history.Add(time.Time{}, report)
+	require.Equal(t, diff.OpenFlow, settled.Findings[0].Layer)
+	assert.Equal(t, settled, replay(report, record(report, settled)))
 }

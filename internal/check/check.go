@@ -30,6 +30,7 @@ type Outcome struct {
 	// Audited is set if the audit ran.
 	Audited *analysis.Compared
 
+	wait wait
 	// counted are those of VIPs that have a row.
 	counted map[*expect.VIP]struct{}
 }
@@ -39,6 +40,10 @@ func Run(checks []analysis.Check, e *evidence.Evidence, target expect.Target) (*
 	node := expect.New(e)
 	o := &Outcome{Pass: &analysis.Pass{Node: node, Target: target, Results: map[string]analysis.Result{}}}
 	o.counted = make(map[*expect.VIP]struct{}, len(node.VIPs))
+	o.wait = controllerWait(e)
+	if o.wait.because != "" {
+		o.Notes = append(o.Notes, o.wait.because)
+	}
 	var distrusted evidence.Needs
 	for _, c := range checks {
 		if lacks := !node.Coverage.Parts.Has(c.Needs); lacks || c.Needs&distrusted != 0 {
@@ -72,6 +77,7 @@ func (o *Outcome) run(c analysis.Check) analysis.Result {
 	for i := range result.Findings {
 		f := &result.Findings[i]
 		f.Check = c.Name
+		o.wait.explain(f)
 		if f.Severity == "" {
 			f.Severity = usualSeverity(f.Kind)
 		}

@@ -36,6 +36,8 @@ type Evidence struct {
 	Chassis, BridgeName string
 	// Time is when the node was read or, for files that do not say, when their databases last changed.
 	Time time.Time
+	// ControllerRelease is asked for only where ovn-controller insists on northd's.
+	ControllerRelease string
 	// Log has the lines of ovn-controller's log that tell of failures.
 	Log   []string
 	Notes []string
@@ -52,6 +54,8 @@ type Evidence struct {
 type Settling struct {
 	// Converging were still in flight.
 	Converging []FindingID `json:"converging,omitempty"`
+	// NorthdWorked are those that the bridge is to blame for after all, since their logical flow kept changing.
+	NorthdWorked []FindingID `json:"northd_worked,omitempty"`
 	// Unsettled had no time to be sampled again.
 	Unsettled []FindingID `json:"unsettled,omitempty"`
 }

@@ -1,9 +1,11 @@
 package evidence
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
+	"github.com/ovnverify/ovnverify/internal/evidence/ctllog"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
 
@@ -27,6 +29,20 @@ func (e *Evidence) Host() string {
 func (e *Evidence) OVNVersion() string {
 	release, _, _ := strings.Cut(e.Intent.Options["northd_internal_version"], "-")
 	return release
+}
+
+// NorthdVersion returns the internal version that ovn-controller compares its own with, or "".
+func (e *Evidence) NorthdVersion() string {
+	if e.Southbound == nil || len(e.Southbound.Rows("SB_Global")) == 0 {
+		return ""
+	}
+	return e.Southbound.Rows("SB_Global")[0].Get("options", "northd_internal_version")
+}
+
+// ControllerVersion returns ovn-controller's release or, from its log, its
+// whole internal version. It is "" if neither is known.
+func (e *Evidence) ControllerVersion() string {
+	return cmp.Or(e.ControllerRelease, ctllog.Version(e.Log))
 }
 
 // OVSVersion returns the release that Open vSwitch's start-up script recorded, or "".

@@ -15,6 +15,7 @@ const keptOfEach, mostKinds = 50, 16
 var (
 	anyLog        = regexp.MustCompile(`\|\d{5,}\|[\w()]+\|(INFO|WARN|ERR|DBG|EMER)\|`)
 	controllerLog = regexp.MustCompile(`\|(ofctrl|lflow|binding|pinctrl[\w()]*|features|if_status|acl_log[\w()]*)\||ovn-controller\.log`)
+	ownVersion    = regexp.MustCompile(`\|(?:OVN internal version is : \[|controller version - )([\w.-]+)`)
 	errorCode     = regexp.MustCompile(`\b(OFP|NX)[A-Z]+C_[A-Z_]+`)
 )
 
@@ -25,7 +26,8 @@ func Sniff(name string, head []byte) (isLog, isController bool) {
 }
 
 // A Picker keeps OpenFlow errors, each with the start of the request that the
-// following lines quote, and the logical flows that could not be parsed.
+// following lines quote, the logical flows that could not be parsed, and
+// ovn-controller's version.
 type Picker struct {
 	byKind  map[string][]*record
 	count   int
@@ -44,6 +46,9 @@ func (p *Picker) Add(line string) {
 		p.quoting = p.keep(errorCode.FindString(line), line)
 	case strings.Contains(line, "error parsing "):
 		p.keep("parsing", line)
+		p.quoting = nil
+	case strings.Contains(line, " version ") && ownVersion.MatchString(line):
+		p.keep("version", line)
 		p.quoting = nil
 	case p.quoting == nil:
 	case strings.Contains(line, "|"):
@@ -81,3 +86,13 @@ func (p *Picker) Lines() (lines []string) {
 }
 
 func shorten(line string) string { return strings.Clone(line[:min(len(line), 2000)]) }
+
+// Version returns the internal version that the picked lines last give, or "".
+func Version(lines []string) string {
+	for _, line := range slices.Backward(lines) {
+		if found := ownVersion.FindStringSubmatch(line); found != nil {
+			return found[1]
+		}
+	}
+	return ""
+}

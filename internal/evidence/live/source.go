@@ -110,6 +110,9 @@ func (l *Live) Read(ctx context.Context, request evidence.Request) (*evidence.Ev
 		if err != nil {
 			return err
 		}
+		if e.Local.MatchesNorthd(l.Chassis) {
+			e.ControllerRelease = l.controllerRelease(ctx)
+		}
 		err = l.readBridge(ctx, e, request, intent, southbound)
 		if err != nil && noLocal != nil && ctx.Err() == nil {
 			return fmt.Errorf("%w; also, %s", err, noLocal.Error())

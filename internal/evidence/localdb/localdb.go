@@ -82,6 +82,22 @@ func (db DB) Bridge(chassis string) string {
 // Southbound returns the address that ovn-controller connects to.
 func (db DB) Southbound(chassis string) string { return db.option("ovn-remote", chassis) }
 
+// MatchesNorthd reports whether ovn-controller works only with an ovn-northd of its own version.
+func (db DB) MatchesNorthd(chassis string) bool {
+	return strings.EqualFold(db.option("ovn-match-northd-version", chassis), "true")
+}
+
+// MissingSettings returns those without which ovn-controller does nothing. A
+// database that has none of them says nothing of OVN, and lacks none.
+func (db DB) MissingSettings(chassis string) []string {
+	required := []string{"ovn-remote", "ovn-encap-type", "ovn-encap-ip"}
+	missing := slices.DeleteFunc(slices.Clone(required), func(name string) bool { return db.option(name, chassis) != "" })
+	if len(missing) == len(required) {
+		return nil
+	}
+	return missing
+}
+
 // Bridges returns the names of all bridges, or nil if they are not known.
 func (db DB) Bridges() (names []string) {
 	if db.Snapshot != nil {

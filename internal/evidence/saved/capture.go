@@ -29,12 +29,13 @@ const (
 // A manifest holds what the other members' formats cannot say. Every later
 // release must read every version of it; docs/evidence.md describes the keys.
 type manifest struct {
-	Format  string    `json:"format"`
-	Version int       `json:"version"`
-	Writer  string    `json:"writer"`
-	Created time.Time `json:"created"`
-	Chassis string    `json:"chassis"`
-	Bridge  string    `json:"bridge"`
+	Format     string    `json:"format"`
+	Version    int       `json:"version"`
+	Writer     string    `json:"writer"`
+	Created    time.Time `json:"created"`
+	Chassis    string    `json:"chassis"`
+	Bridge     string    `json:"bridge"`
+	Controller string    `json:"controller_release,omitempty"`
 
 	SHA256    map[string]string `json:"sha256"`
 	Whole     bool              `json:"whole"`
@@ -70,6 +71,7 @@ func readManifest(r io.Reader) (*manifest, error) {
 func (m *manifest) restore(e *evidence.Evidence, s selection) {
 	e.Notes, e.Settling, e.Log = append(e.Notes, m.Notes...), m.Settling, append(e.Log, m.Log...)
 	e.Skewed, e.Time = e.Skewed || m.Skewed, m.Created
+	e.ControllerRelease = m.Controller
 	if e.Bridge == nil {
 		return
 	}
@@ -149,7 +151,7 @@ func captureFiles(e *evidence.Evidence) (files []capturedFile, err error) {
 func newManifest(e *evidence.Evidence, files []capturedFile) *manifest {
 	m := &manifest{
 		Format: captureFormat, Version: captureVersion, Writer: "ovnverify " + version.String(),
-		Created: e.Time.UTC().Truncate(time.Second), Chassis: e.Chassis, Bridge: e.BridgeName,
+		Created: e.Time.UTC().Truncate(time.Second), Chassis: e.Chassis, Bridge: e.BridgeName, Controller: e.ControllerRelease,
 		SHA256: map[string]string{}, Notes: e.AllNotes(), Settling: e.Settling, Log: e.Log, Skewed: e.Skewed,
 	}
 	for _, f := range files {

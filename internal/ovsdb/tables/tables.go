@@ -88,6 +88,7 @@ func Chassis() []ovsdb.Query {
 // Southbound selects the placement. The flows that match "1" name the stages.
 func Southbound() []ovsdb.Query {
 	return append(Chassis(),
+		query("SB_Global", "options"),
 		datapaths,
 		query("Port_Binding", "logical_port", "type", "datapath", "chassis", "additional_chassis", "options", "ha_chassis_group", "mac"),
 		query("HA_Chassis_Group", "ha_chassis"),

@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"flag"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -60,6 +61,13 @@ func (l lab) addLogicalFlow(datapath, stage string, priority int, match, actions
 		fmt.Sprint("priority=", priority), fmt.Sprintf("match=%q", match), fmt.Sprintf("actions=%q", actions))
 }
 
+// restartOnALostFlow gives ovn-controller the chance to mend web's flow on the switch.
+func (l lab) restartOnALostFlow() {
+	l.Stop(ovntest.Controller)
+	l.remove(l.vipFlow("node1", webVIP))
+	l.Restart(ovntest.Controller)
+}
+
 func (l lab) recomputeNorthd() {
 	l.Resume(ovntest.Northd)
 	l.Control(ovntest.Northd, "inc-engine/recompute")
@@ -79,6 +87,33 @@ var causes = map[string]cause{
 			l.remove(l.vipFlow("tenant", "10.9.0.100:80"))
 		},
 		errors: []string{"flow-missing 10.9.0.100:80 tenant"}, layer: diff.OpenFlow, remedy: "Restart ovn-controller", cure: lab.heal,
+	},
+	"ovn-controller waits for its northd": {
+		stage: func(l lab) {
+			l.Run("ovs-vsctl", "set", "Open_vSwitch", ".", "external_ids:ovn-match-northd-version=true")
+			l.Pause(ovntest.Northd)
+			l.Run("ovn-sbctl", "set", "SB_Global", ".", "options:northd_internal_version=99.03.0-20.99.0-99.9")
+			l.restartOnALostFlow()
+		},
+		errors: []string{"flow-missing " + webVIP + " node1"}, layer: diff.OpenFlow, message: "while ovn-northd is 99.03.0", remedy: "ovn-match-northd-version=false",
+		cure: func(l lab) {
+			l.Run("ovs-vsctl", "set", "Open_vSwitch", ".", "external_ids:ovn-match-northd-version=false")
+		},
+	},
+	"ovn-controller has the northd that it insists on": {
+		stage: func(l lab) {
+			l.Run("ovs-vsctl", "set", "Open_vSwitch", ".", "external_ids:ovn-match-northd-version=true")
+			l.remove(l.vipFlow("node1", webVIP))
+		},
+		errors: []string{"flow-missing " + webVIP + " node1"}, layer: diff.OpenFlow, remedy: "Restart ovn-controller", cure: lab.heal,
+	},
+	"ovn-controller has no encapsulation": {
+		stage: func(l lab) {
+			l.Run("ovs-vsctl", "remove", "Open_vSwitch", ".", "external_ids", "ovn-encap-type")
+			l.restartOnALostFlow()
+		},
+		errors: []string{"flow-missing " + webVIP + " node1"}, layer: diff.OpenFlow, message: "lack ovn-encap-type", remedy: "external_ids:ovn-encap-type=VALUE",
+		cure: func(l lab) { l.Run("ovs-vsctl", "set", "Open_vSwitch", ".", "external_ids:ovn-encap-type=geneve") },
 	},
 	"an empty VIP that does not reject": {
 		stage: func(l lab) {
@@ -211,10 +246,31 @@ func TestCauses(t *testing.T) {
 			for path, other := range l.otherPaths() {
 				assert.Equal(t, blames(report), blames(other), path)
 			}
+			if *update {
+				_, err := ovnverify.CaptureFile(t.Context(), l.config(), captureOf(name), true)
+				require.NoError(t, err)
+			}
 
 			c.cure(l)
 			eventually(t, func(ctx context.Context) error { return ovnverify.ExpectConsistent(ctx, l.config()) })
 		})
+	}
+}
+
+var update = flag.Bool("update", false, "replace the captures of the causes")
+
+func captureOf(cause string) string {
+	return filepath.Join("testdata", "causes", strings.NewReplacer(" ", "-", "'", "").Replace(cause)+".tar.gz")
+}
+
+// This needs no daemon, and keeps each cause tested whichever release is installed.
+func TestCapturedCauses(t *testing.T) {
+	for name, c := range causes {
+		report := check(t, ovnverify.Config{From: []string{captureOf(name)}})
+		require.Equal(t, c.errors, errorsOf(report), name)
+		assert.Equal(t, c.layer, report.Findings[0].Layer, name)
+		assert.Contains(t, report.Findings[0].Message, c.message, name)
+		assert.Contains(t, report.Findings[0].Remedy, c.remedy, name)
 	}
 }
 

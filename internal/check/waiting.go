@@ -1,0 +1,48 @@
+package check
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/evidence"
+)
+
+// A wait is a setting that keeps ovn-controller from installing anything. A
+// restart does not end it.
+type wait struct {
+	// because is empty if the evidence cannot tell whether the setting bites.
+	because, remedy string
+}
+
+// controllerWait returns the zero value for an ovn-controller that is free to work.
+func controllerWait(e *evidence.Evidence) wait {
+	if missing := e.Local.MissingSettings(e.Chassis); len(missing) > 0 {
+		return wait{
+			because: "ovn-controller is waiting, since Open vSwitch's external_ids lack " + strings.Join(missing, " and "),
+			remedy:  "Set it where the node is configured, or: ovs-vsctl set Open_vSwitch . external_ids:" + strings.Join(missing, "=VALUE external_ids:") + "=VALUE",
+		}
+	}
+	northd, own := e.NorthdVersion(), e.ControllerVersion()
+	const setting, remedy = "external_ids:ovn-match-northd-version=true", "Run the same release of ovn-northd and ovn-controller, or: " +
+		"ovs-vsctl set Open_vSwitch . external_ids:ovn-match-northd-version=false"
+	switch {
+	case !e.Local.MatchesNorthd(e.Chassis), own != "" && strings.HasPrefix(northd+"-", own+"-"):
+		return wait{}
+	case own == "" || northd == "":
+		return wait{remedy: `Look for "mismatch with northd version" in ovn-controller's log: with ` + setting +
+			", it installs nothing while the versions differ. If that is there, finish the upgrade. Only if it is not will a restart help."}
+	}
+	return wait{fmt.Sprintf("ovn-controller is waiting, since %s, and it is %s while ovn-northd is %s", setting, own, northd), remedy}
+}
+
+// explain takes back the advice to restart ovn-controller.
+func (w wait) explain(f *analysis.Finding) {
+	if w.remedy == "" || f.Remedy != analysis.RemedyController {
+		return
+	}
+	f.Remedy = w.remedy
+	if w.because != "" {
+		f.Message += ": " + w.because
+	}
+}
