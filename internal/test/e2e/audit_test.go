@@ -66,10 +66,6 @@ func policed(t *testing.T) lab {
 	return l
 }
 
-func (l lab) ofport(name string) string {
-	return strings.TrimSpace(l.Run("ovs-vsctl", "get", "Interface", name, "ofport"))
-}
-
 // paused changes the northbound database behind ovn-controller's back.
 func (l lab) paused(commands ...string) {
 	l.Pause(ovntest.Controller)
