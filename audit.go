@@ -31,7 +31,7 @@ func Audit(ctx context.Context, config Config) (*diff.Report, error) {
 		}
 		return n.withOwners(ctx, report, e, diff.Audit)
 	})
-	return report, err
+	return config.Baseline.apply(report, ""), err
 }
 
 // ExpectAudited returns nil if the verdict of [Audit] is OK. It gives a

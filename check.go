@@ -17,7 +17,8 @@ func Check(ctx context.Context, config Config) (*diff.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	return n.check(ctx)
+	report, err := n.check(ctx)
+	return config.Baseline.apply(report, ""), err
 }
 
 // Collect takes one sample, with the logical flows of every VIP, for

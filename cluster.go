@@ -62,7 +62,7 @@ func CheckCluster(ctx context.Context, config ClusterConfig) (*ClusterReport, er
 			mu.Lock()
 			defer mu.Unlock()
 			if report != nil {
-				tally.add(m.name, report) // if it was cut short, a note says so
+				tally.add(m.name, config.Baseline.apply(report, m.name)) // if it was cut short, a note says so
 			} else {
 				tally.addUnchecked(m.name, err)
 			}

@@ -25,6 +25,9 @@ type ClusterReport struct {
 	// Findings are the nodes' errors and warnings, grouped by owner, kind, layer,
 	// cause and remedy. A check of one Service or VIP has those of severity Info too.
 	Findings []ClusterFinding `json:"findings"`
+	// Known and Cleared are the nodes', if there was a baseline, grouped likewise.
+	Known   []ClusterFinding `json:"known,omitempty"`
+	Cleared []ClusterFinding `json:"cleared,omitempty"`
 }
 
 // A NodeResult is one node's row.
@@ -69,6 +72,8 @@ type groupKey struct {
 	handling diff.Handling
 	// auditKey keeps apart an audit's findings, which have no VIP to list.
 	auditKey string
+	// message does so for errors, which a baseline must be able to tell again.
+	message string
 }
 
 var severityOrder = map[diff.Severity]int{diff.Error: 0, diff.Warning: 1, diff.Info: 2}
@@ -76,7 +81,8 @@ var severityOrder = map[diff.Severity]int{diff.Error: 0, diff.Warning: 1, diff.I
 func (k groupKey) compare(o groupKey) int {
 	return cmp.Or(cmp.Compare(severityOrder[k.severity], severityOrder[o.severity]), cmp.Compare(k.owner, o.owner),
 		cmp.Compare(k.kind, o.kind), cmp.Compare(k.layer, o.layer), cmp.Compare(k.remedy, o.remedy),
-		cmp.Compare(k.cause, o.cause), cmp.Compare(k.handling, o.handling), cmp.Compare(k.auditKey, o.auditKey))
+		cmp.Compare(k.cause, o.cause), cmp.Compare(k.handling, o.handling), cmp.Compare(k.auditKey, o.auditKey),
+		cmp.Compare(k.message, o.message))
 }
 
 // A tally folds reports as they arrive, so that none has to be kept.
@@ -86,11 +92,12 @@ type tally struct {
 	narrowed bool
 	nodes    []NodeResult
 	checked  int
-	findings map[groupKey]*ClusterFinding
+
+	findings, known, cleared groups
 }
 
 func newTally(narrowed bool) *tally {
-	return &tally{narrowed: narrowed, findings: map[groupKey]*ClusterFinding{}}
+	return &tally{narrowed: narrowed, findings: groups{}, known: groups{}, cleared: groups{}}
 }
 
 func (t *tally) addUnchecked(name string, err error) {
@@ -104,26 +111,47 @@ func (t *tally) add(name string, report *diff.Report) {
 	})
 	t.checked++
 	for _, f := range report.Findings {
-		if f.Severity == diff.Info && !t.narrowed {
-			continue
-		}
-		key := groupKey{f.Severity, ClusterFinding{Finding: f}.owner(), f.Kind, f.Layer, f.Remedy, f.Cause, f.Handling, ""}
-		if f.Stage != "" {
-			key.auditKey = f.Key
-		}
-		group := t.findings[key]
-		if group == nil {
-			group = &ClusterFinding{VIPs: []string{}}
-			t.findings[key] = group
-		}
-		if len(group.Nodes) == 0 || name < group.Nodes[0] {
-			group.Finding = f
-		}
-		group.Nodes = insert(group.Nodes, name)
-		if f.VIP != "" {
-			group.VIPs = insert(group.VIPs, f.VIP)
+		if f.Severity != diff.Info || t.narrowed {
+			t.findings.add(name, f)
 		}
 	}
+	for _, f := range report.Known {
+		t.known.add(name, f)
+	}
+	for _, f := range report.Cleared {
+		t.cleared.add(name, f)
+	}
+}
+
+type groups map[groupKey]*ClusterFinding
+
+func (g groups) add(node string, f diff.Finding) {
+	key := groupKey{f.Severity, ClusterFinding{Finding: f}.owner(), f.Kind, f.Layer, f.Remedy, f.Cause, f.Handling, "", ""}
+	if f.Stage != "" {
+		key.auditKey = f.Key
+	}
+	if f.VIP == "" && f.Severity == diff.Error {
+		key.message = f.Message
+	}
+	group := g[key]
+	if group == nil {
+		group = &ClusterFinding{VIPs: []string{}}
+		g[key] = group
+	}
+	if len(group.Nodes) == 0 || node < group.Nodes[0] {
+		group.Finding = f
+	}
+	group.Nodes = insert(group.Nodes, node)
+	if f.VIP != "" {
+		group.VIPs = insert(group.VIPs, f.VIP)
+	}
+}
+
+func (g groups) appendTo(findings []ClusterFinding) []ClusterFinding {
+	for _, key := range slices.SortedFunc(maps.Keys(g), groupKey.compare) {
+		findings = append(findings, *g[key])
+	}
+	return findings
 }
 
 // releases lists those that the nodes run, which differ during an upgrade.
@@ -165,8 +193,6 @@ func (t *tally) report() *ClusterReport {
 	if len(ovs) == 1 {
 		r.Versions.OVS = ovs[0]
 	}
-	for _, key := range slices.SortedFunc(maps.Keys(t.findings), groupKey.compare) {
-		r.Findings = append(r.Findings, *t.findings[key])
-	}
+	r.Findings, r.Known, r.Cleared = t.findings.appendTo(r.Findings), t.known.appendTo(nil), t.cleared.appendTo(nil)
 	return r
 }

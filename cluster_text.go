@@ -41,9 +41,13 @@ func (r *ClusterReport) WriteText(w io.Writer, options diff.TextOptions) error {
 		}
 	}
 	d.Headline = plaintext.Count(len(r.Nodes), "node") + ": " + strings.Join(counts, ", ")
+	if len(r.Known) > 0 {
+		d.Headline += ", not counting known errors"
+	}
 	var information []layout.Finding
 	d.Entries, information = layout.Entries(laidOut(r.Findings), len(r.Nodes))
-	d.Sections = layout.Information(information, true) // it has them only if they were asked for
+	d.Sections = layout.Baseline(laidOut(r.Known), laidOut(r.Cleared))
+	d.Sections = append(d.Sections, layout.Information(information, true)...) // it has them only if they were asked for
 	return d.WriteText(w, layout.TextOptions{Color: options.Color, Verbose: options.Verbose})
 }
 
@@ -77,6 +81,9 @@ func (n NodeResult) detail() string {
 		text += fmt.Sprintf(", %d broken", n.Summary.Broken)
 	} else if n.Verdict == diff.Broken {
 		text += ", errors beyond them"
+	}
+	if n.Summary.Known > 0 {
+		text += fmt.Sprintf(", %d known to be broken", n.Summary.Known)
 	}
 	if n.Summary.Unverified > 0 {
 		text += fmt.Sprintf(", %d unverified", n.Summary.Unverified)

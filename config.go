@@ -62,6 +62,9 @@ type Config struct {
 	All bool
 	// Audit adds an [Audit] of the whole bridge to a check, whatever Service and VIP are.
 	Audit bool
+	// Baseline keeps the errors that a node had earlier out of the verdicts of
+	// Check, Audit, CheckCluster, ExpectConsistent and ExpectAudited.
+	Baseline *Baseline
 	// Trace makes Explain ask ofproto/trace for a second opinion, which needs ovs-appctl.
 	Trace bool
 

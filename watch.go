@@ -72,6 +72,7 @@ func Watch(ctx context.Context, config WatchConfig) iter.Seq[Update] {
 		defer stop()
 		w := &watcher{WatchConfig: config, yield: yield, stop: stop}
 		w.Interval = cmp.Or(max(config.Interval, 0), time.Minute)
+		w.Baseline = nil
 		w.run(ctx)
 	}
 }

@@ -1,6 +1,8 @@
 package diff
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/ovnverify/ovnverify/internal/check"
@@ -44,6 +46,7 @@ func newReport(o *check.Outcome, listHealthy bool) *Report {
 		Versions: Versions{OVNVerify: version.String(), OVN: o.Pass.OVNVersion(), OVS: o.Pass.OVSVersion()},
 		Findings: make([]Finding, len(o.Findings)), Notes: o.Notes,
 		narrowed: o.Pass.Target.Narrows(), wants: o.Wants,
+		target: o.Pass.Target, checks: slices.Collect(maps.Keys(o.Pass.Results)),
 	}
 	for i, f := range o.Findings {
 		r.Findings[i] = newFinding(f)

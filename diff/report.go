@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/expect"
 )
 
 // A Verdict is the answer for a node.
@@ -40,12 +41,18 @@ type Report struct {
 	Audit *AuditSummary `json:"audit,omitempty"`
 	// Findings are sorted by severity, then by VIP and datapath.
 	Findings []Finding `json:"findings"`
+	// Known are the errors that a baseline had too, and Cleared those of the
+	// baseline that are gone. See [Report.Since].
+	Known   []Finding `json:"known,omitempty"`
+	Cleared []Finding `json:"cleared,omitempty"`
 	// Healthy is filled if the input asked for All.
 	Healthy []Healthy `json:"healthy,omitempty"`
 	// Notes are about the evidence, and do not change the verdict.
 	Notes []string `json:"notes,omitempty"`
 
 	narrowed bool
+	target   expect.Target
+	checks   []string // those that ran
 	wants    evidence.FlowRequest
 }
 
@@ -62,6 +69,8 @@ type Summary struct {
 	Broken     int `json:"broken"`
 	Unverified int `json:"unverified"`
 	NoBackends int `json:"no_backends"`
+	// Known counts those that have only errors which a baseline had too.
+	Known int `json:"known,omitempty"`
 	// Datapaths counts the switches and routers that serve any of them.
 	Datapaths int `json:"datapaths"`
 }
@@ -90,25 +99,30 @@ func (r *Report) conclude() {
 	slices.SortFunc(r.Healthy, func(a, b Healthy) int { return a.compare(b.Subject) })
 
 	r.Verdict = OK
-	r.Summary.Broken, r.Summary.Unverified, r.Summary.NoBackends = 0, 0, 0
+	r.Summary.Broken, r.Summary.Unverified, r.Summary.NoBackends, r.Summary.Known = 0, 0, 0, 0
 	counted := map[Subject]bool{}
-	for _, f := range r.Findings {
-		var counter *int
-		switch {
-		case f.Severity == Error:
-			r.Verdict, counter = Broken, &r.Summary.Broken
-		case f.Kind == Unverified, f.Kind == Converging && (r.narrowed || f.VIP == "" && f.Stage == ""):
-			counter = &r.Summary.Unverified
-			if r.Verdict == OK {
-				r.Verdict = Unknown
-			}
-		case f.Kind == NoBackends:
-			counter = &r.Summary.NoBackends
-		}
-		if counter != nil && f.VIP != "" && !counted[f.vip()] {
+	count := func(f Finding, counter *int) {
+		if f.VIP != "" && !counted[f.vip()] {
 			counted[f.vip()] = true
 			*counter++
 		}
+	}
+	for _, f := range r.Findings {
+		switch {
+		case f.Severity == Error:
+			r.Verdict = Broken
+			count(f, &r.Summary.Broken)
+		case f.Kind == Unverified, f.Kind == Converging && (r.narrowed || f.VIP == "" && f.Stage == ""):
+			if r.Verdict == OK {
+				r.Verdict = Unknown
+			}
+			count(f, &r.Summary.Unverified)
+		case f.Kind == NoBackends:
+			count(f, &r.Summary.NoBackends)
+		}
+	}
+	for _, f := range r.Known {
+		count(f, &r.Summary.Known)
 	}
 }
 

@@ -47,7 +47,7 @@ func (r *Report) document(findings []Finding) *layout.Document {
 	var information []layout.Finding
 	d.Entries, information = layout.Entries(laidOut(findings), 0)
 	// For one Service or VIP, that it has no backends is the answer.
-	d.Sections = layout.Information(information, r.narrowed || len(r.Healthy) > 0)
+	d.Sections = append(layout.Baseline(laidOut(r.Known), laidOut(r.Cleared)), layout.Information(information, r.narrowed || len(r.Healthy) > 0)...)
 	return d
 }
 
@@ -55,12 +55,20 @@ func (r *Report) headline() string {
 	s := r.Summary
 	vips := plaintext.Count(s.VIPs, "VIP")
 	switch {
+	case r.Verdict == OK && s.Known > 0:
+		return fmt.Sprintf("nothing new, but %d of %s still broken", s.Known, vips)
+	case r.Verdict == OK && len(r.Known) > 0:
+		return "nothing new, but " + plaintext.Count(len(r.Known), "known error")
+	case s.Broken > 0 && s.Known > 0:
+		return fmt.Sprintf("%d of %s newly broken, and %d still broken", s.Broken, vips, s.Known)
 	case r.Verdict == Broken && s.Broken > 0:
 		return fmt.Sprintf("%d of %s broken", s.Broken, vips)
 	case r.Audit != nil && (s.VIPs == 0 || r.Verdict == Broken):
 		return r.auditHeadline()
 	case r.Verdict == Broken:
 		return "whole datapaths are missing"
+	case r.Verdict == Unknown && len(r.Known) > 0:
+		return "no new fault found, but not everything could be verified"
 	case r.Verdict == Unknown && s.Unverified > 0:
 		return fmt.Sprintf("no fault found, but %d of %s could not be verified", s.Unverified, vips)
 	case r.Verdict == Unknown:

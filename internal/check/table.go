@@ -69,3 +69,16 @@ var Kinds = []KindRow{
 func usualSeverity(kind analysis.Kind) analysis.Severity {
 	return Kinds[slices.IndexFunc(Kinds, func(row KindRow) bool { return row.Kind == kind })].Severities[0]
 }
+
+// FoundBy names the check that must have run for an error of this kind to be ruled out.
+func FoundBy(kind analysis.Kind) string {
+	switch kind {
+	case delivery.VIPUnreachable, delivery.BackendUnreachable, delivery.ReplyLost:
+		return delivery.Check.Name
+	case audit.LogicalFlowMissing, audit.PortFlowMissing, audit.StaleFlow:
+		return audit.Check.Name
+	case stale.StaleVIP:
+		return stale.Check.Name
+	}
+	return vip.Check.Name
+}

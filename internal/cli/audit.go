@@ -20,6 +20,7 @@ routes, NAT rules, ports and tunnels. It compares matches, and not actions.`,
 		Args: arguments(), ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	f := a.nodeFlags(cmd)
+	f.addBaseline(cmd)
 	o := addOutput(cmd)
 	f.addFrom(cmd)
 	f.addNode(cmd)

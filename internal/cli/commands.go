@@ -30,6 +30,7 @@ func (a *app) checkCommand() *cobra.Command {
 	f := a.nodeFlags(cmd)
 	f.addQuestion(cmd)
 	cmd.Flags().BoolVar(&f.All, "all", false, "list healthy VIPs too")
+	f.addBaseline(cmd)
 	o := addOutput(cmd)
 	f.addFrom(cmd)
 	f.addNode(cmd)
@@ -139,6 +140,7 @@ TLS files are as the pods see them.`,
 	var config ovnverify.ClusterConfig
 	f.addQuestion(cmd)
 	f.addAudit(cmd)
+	f.addBaseline(cmd)
 	o := addOutput(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&config.Kubectl, "kubectl", "", "the `program` to run (default: kubectl, or else oc)")

@@ -17,7 +17,7 @@ import (
 // nodeFlags fill a Config.
 type nodeFlags struct {
 	ovnverify.Config
-	exec string
+	exec, baseline string
 }
 
 // nodeFlags returns flags whose Config is ready when cmd runs.
@@ -70,7 +70,7 @@ func (f *nodeFlags) addLog(cmd *cobra.Command) {
 // complete checks the parsed flags, and turns them into the library's terms.
 func (f *nodeFlags) complete(cmd *cobra.Command) error {
 	// An unset shell variable must not widen the question or switch to this machine.
-	for _, name := range []string{"service", "vip", "exec", "chassis", "nb", "sb", "ovs", "bridge"} {
+	for _, name := range []string{"service", "vip", "exec", "chassis", "nb", "sb", "ovs", "bridge", "baseline"} {
 		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
 			return fmt.Errorf("--%s is empty", name)
 		}
@@ -104,5 +104,5 @@ func (f *nodeFlags) complete(cmd *cobra.Command) error {
 		}
 		f.Exec = ovnverify.Command(prefix...)
 	}
-	return nil
+	return f.readBaseline()
 }

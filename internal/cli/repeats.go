@@ -12,6 +12,7 @@ import (
 // one may override a wrapper script's.
 var targetFlags = []string{
 	"service", "vip", "chassis", "exec", "nb", "sb", "ovs", "bridge", "controller-log", "context", "namespace", "selector", "container",
+	"baseline",
 }
 
 func refuseRepeats(root *cobra.Command) {

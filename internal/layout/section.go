@@ -40,3 +40,13 @@ func Log(title string, lines []string) Section {
 	}
 	return s
 }
+
+// Baseline returns the sections for the errors that an earlier report had.
+func Baseline(known, cleared []Finding) []Section {
+	says := func(f Finding) string { return f.Kind + ": " + cmp.Or(f.Cause, f.Message) }
+	sections := []Section{NewSection("Known from the baseline", known, says), NewSection("Cleared since the baseline", cleared, says)}
+	for i := range sections {
+		sections[i].Summary = nil // whoever gives a baseline asks for these
+	}
+	return sections
+}

@@ -86,6 +86,9 @@ func reportSuite(r *diff.Report) testSuite {
 		}
 		s.add(class, strings.TrimSpace(caseName(f.Subject)+" "+f.Stage), verdict, problem{string(f.Kind), string(f.Kind) + ": " + f.Message, detail(f)})
 	}
+	for _, f := range r.Known {
+		s.add(class, strings.TrimSpace(caseName(f.Subject)+" "+f.Stage), diff.OK, problem{Message: fmt.Sprintf("known: %s: %s", f.Kind, f.Message)})
+	}
 	for _, h := range r.Healthy {
 		s.add(class, caseName(h.Subject), diff.OK, problem{})
 	}
@@ -93,7 +96,7 @@ func reportSuite(r *diff.Report) testSuite {
 		s.add(class, "audit", diff.OK, problem{Message: r.Audit.String()})
 	}
 	if r.Verdict == diff.OK && (r.Audit == nil || r.Summary.VIPs > 0) {
-		s.add(class, "node", diff.OK, problem{Message: plaintext.Count(r.Summary.VIPs, "VIP") + " verified"})
+		s.add(class, "node", diff.OK, problem{Message: plaintext.Count(r.Summary.VIPs-r.Summary.Known, "VIP") + " verified"})
 	}
 	return s
 }
@@ -109,12 +112,16 @@ func detail(f diff.Finding) string {
 func clusterSuite(r *ovnverify.ClusterReport) testSuite {
 	s := testSuite{Name: "ovnverify"}
 	lines := map[string][]string{}
-	for _, f := range r.Findings {
-		line := plaintext.Line(fmt.Sprintf("%s: %s: %s", f.Subject, f.Kind, f.Message))
-		for _, node := range f.Nodes {
-			lines[node] = append(lines[node], line)
+	list := func(prefix string, findings []ovnverify.ClusterFinding) {
+		for _, f := range findings {
+			line := plaintext.Line(fmt.Sprintf("%s%s: %s: %s", prefix, f.Subject, f.Kind, f.Message))
+			for _, node := range f.Nodes {
+				lines[node] = append(lines[node], line)
+			}
 		}
 	}
+	list("", r.Findings)
+	list("known: ", r.Known)
 	for _, n := range r.Nodes {
 		message := cmp.Or(n.Error, string(n.Verdict))
 		if n.Verdict == diff.OK {
