@@ -1,5 +1,6 @@
 // Package ovnverify answers one question about an OVN node: does Open vSwitch
-// really do, for every load balancer VIP, what the northbound database says?
+// really do, for every load balancer VIP, what was asked for? It follows that from
+// Kubernetes, through the VIP's group, to each backend and back.
 //
 // [Check] finds the node's databases and bridge, reads them, compares them,
 // and samples again until a mismatch has cleared or lasted. It only reads.
@@ -14,9 +15,10 @@
 //
 // One [Config] serves every call. It can name sockets, saved evidence
 // ([Config.From]) or a way to run commands on the node ([Config.Exec]).
-// [Explain] shows one VIP layer by layer, [Capture] saves the evidence, [Watch]
-// keeps checking, and [CheckCluster] checks every node. [Collect] stops before
-// the comparison, which package diff does without I/O.
+// [Explain] shows one VIP layer by layer, [Audit] holds all of the bridge against
+// the southbound database, [Capture] saves the evidence, [Watch] keeps checking,
+// and [CheckCluster] checks every node. [Collect] stops before the comparison,
+// which package diff does without I/O.
 //
 // # In tests
 //

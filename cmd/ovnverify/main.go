@@ -1,5 +1,5 @@
 // Ovnverify checks that Open vSwitch does, for every OVN load balancer VIP,
-// what the northbound database says. Run "ovnverify help" for its commands.
+// what was asked for. Run "ovnverify help" for its commands.
 package main
 
 import (
