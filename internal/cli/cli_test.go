@@ -103,7 +103,7 @@ func TestWatchServesAndEndsCleanly(t *testing.T) {
 // second sample begins. That one's read of the northbound database fails.
 func afterFirstSample(t *testing.T, node *ovntest.Node, then string, args ...string) (status int, output string) {
 	t.Helper()
-	const script = `case "$*" in *Load_Balancer*) mkdir "$0/read" 2>/dev/null || { %s; exit 1; };; esac; exec "$@"`
+	const script = `case "$*" in *OVN_Northbound*Load_Balancer*) mkdir "$0/read" 2>/dev/null || { %s; exit 1; };; esac; exec "$@"`
 	prefix := shellquote.Join("sh", "-c", fmt.Sprintf(script, then), t.TempDir())
 	cmd := command(t, node, append(args, "--settle=2s", "--exec", prefix)...)
 	out, _ := cmd.CombinedOutput()

@@ -22,6 +22,23 @@ func (l *Live) readDatapathRows(ctx context.Context, southbound *ovsdb.Snapshot,
 	return l.selectAt(ctx, tables.SouthboundDB, l.address(tables.SouthboundDB), queries, false)
 }
 
+// readNorthbound selects the intent and the owners, as far as they are asked for, in one transaction.
+func (l *Live) readNorthbound(ctx context.Context, e *evidence.Evidence, request evidence.Request, local func() (localdb.DB, error)) (err error) {
+	owners := tables.AuditNorthbound(request.WithoutIntent)
+	switch {
+	case request.WithoutIntent:
+		e.OwnerRows, err = l.read(ctx, tables.NorthboundDB, local, owners)
+	case request.Needs.Has(evidence.Owners):
+		e.OwnerRows, err = l.read(ctx, tables.NorthboundDB, local, append(request.Northbound(), owners...))
+		if err == nil {
+			e.Northbound = e.OwnerRows.Only(request.Northbound())
+		}
+	default:
+		e.Northbound, err = l.read(ctx, tables.NorthboundDB, local, request.Northbound())
+	}
+	return err
+}
+
 // WithOwners returns a copy of a sample, with the northbound rows that name its logical flows.
 func (l *Live) WithOwners(ctx context.Context, e *evidence.Evidence) (*evidence.Evidence, error) {
 	rows, err := l.read(ctx, tables.NorthboundDB, func() (localdb.DB, error) { return e.Local, nil }, tables.AuditNorthbound(e.Northbound == nil))

@@ -71,14 +71,13 @@ func (l *Live) Read(ctx context.Context, request evidence.Request) (*evidence.Ev
 		return localdb.New(s), nil
 	})
 	intent := sync.OnceValues(func() (_ *ovnnb.Intent, err error) {
-		e.Northbound, err = l.read(ctx, tables.NorthboundDB, local, request.Northbound())
-		if err != nil {
+		if err := l.readNorthbound(ctx, e, request, local); err != nil {
 			return nil, err
 		}
 		err = e.DecodeIntent()
 		return e.Intent, err
 	})
-	if !request.WithoutIntent {
+	if !request.WithoutIntent || request.Needs.Has(evidence.Owners) {
 		readers.Go(func() error {
 			_, err := intent()
 			return err
@@ -99,12 +98,6 @@ func (l *Live) Read(ctx context.Context, request evidence.Request) (*evidence.Ev
 		return err
 	})
 	readers.Go(southbound)
-	if request.Needs.Has(evidence.Owners) {
-		readers.Go(func() (err error) {
-			e.OwnerRows, err = l.read(ctx, tables.NorthboundDB, local, tables.AuditNorthbound(request.WithoutIntent))
-			return err
-		})
-	}
 	readers.Go(func() (err error) {
 		e.Local, err = local()
 		if err != nil {
