@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/check"
@@ -21,17 +22,48 @@ func Audit(ctx context.Context, config Config) (*diff.Report, error) {
 		return nil, err
 	}
 	report, _, err := n.settled(ctx, func() (*diff.Report, *evidence.Evidence, error) {
-		e, err := n.read(ctx, evidence.Request{Needs: check.Needs(check.Audit), WithoutIntent: true})
-		if err != nil {
-			return nil, nil, err
-		}
-		report, err := diff.Audit(n.input(e))
+		report, e, err := n.auditSample(ctx)
 		if err != nil {
 			return nil, nil, err
 		}
 		return n.withOwners(ctx, report, e, diff.Audit)
 	})
 	return config.Baseline.apply(report, ""), err
+}
+
+func (n *node) auditSample(ctx context.Context) (*diff.Report, *evidence.Evidence, error) {
+	e, err := n.read(ctx, evidence.Request{Needs: check.Needs(check.Audit), WithoutIntent: true})
+	if err != nil {
+		return nil, nil, err
+	}
+	report, err := diff.Audit(n.input(e))
+	return report, e, err
+}
+
+// settleAudit records in a sample, which a capture is about to keep, which of
+// its differences were only changes in flight. An audit of the capture could
+// not tell. Without further samples, all are left unsettled.
+func (n *node) settleAudit(ctx context.Context, e *evidence.Evidence, canSample bool) error {
+	if n.live == nil || n.Audit || n.settle() == 0 {
+		return nil
+	}
+	captured, err := diff.Audit(n.input(e))
+	if err != nil || len(mismatches(captured)) == 0 {
+		return err
+	}
+	var later *diff.Report
+	if canSample {
+		later, _, err = n.settled(ctx, func() (*diff.Report, *evidence.Evidence, error) { return n.auditSample(ctx) })
+	}
+	if later == nil || err != nil {
+		e.Settling.Unsettled = append(e.Settling.Unsettled, mismatches(captured)...)
+		return ctx.Err()
+	}
+	var history diff.History
+	history.Add(time.Time{}, later)
+	final, _ := history.Add(time.Time{}, captured)
+	e.Settling.Converging = append(e.Settling.Converging, record(captured, final).Converging...)
+	return nil
 }
 
 // ExpectAudited returns nil if the verdict of [Audit] is OK. It gives a

@@ -33,6 +33,9 @@ func Capture(ctx context.Context, config Config, w io.Writer) (*diff.Report, err
 	if report == nil {
 		return nil, cutShort
 	}
+	if err := n.settleAudit(ctx, e, cutShort == nil); cutShort == nil {
+		cutShort = err
+	}
 	if err := saved.WriteCapture(w, e); err != nil {
 		return nil, fmt.Errorf("write the capture: %w", err)
 	}

@@ -27,7 +27,7 @@ func (e *Evidence) Host() string {
 // OVNVersion returns the release of ovn-northd, or "". It records that before
 // the versions of its schema and actions, as in "23.03.1-20.27.0-70.6".
 func (e *Evidence) OVNVersion() string {
-	release, _, _ := strings.Cut(e.Intent.Options["northd_internal_version"], "-")
+	release, _, _ := strings.Cut(cmp.Or(e.Intent.Options["northd_internal_version"], e.NorthdVersion()), "-")
 	return release
 }
 

@@ -162,6 +162,24 @@ func TestAuditIsTheSameByEveryPath(t *testing.T) {
 	assert.Equal(t, 1, report.Summary.VIPs)
 }
 
+func TestCaptureKnowsWhichDifferencesWereInFlight(t *testing.T) {
+	l := policed(t)
+	l.remove(l.flows("tp_dst=5353")...)
+	route := l.flows("nw_dst=198.51.100.0/24")[0]
+	installed := l.OFCtl("--no-stats", "dump-flows", "br-int", "ip,nw_dst=198.51.100.0/24")
+	l.remove(route)
+	config := l.config()
+	config.Settle = time.Second
+	config.Settling = func(int, time.Duration) { l.OFCtl("add-flow", "br-int", strings.TrimSpace(installed)) }
+	capture := filepath.Join(t.TempDir(), "node.tar.gz")
+	_, err := ovnverify.CaptureFile(t.Context(), config, capture, false)
+	require.NoError(t, err)
+
+	report := audit(t, ovnverify.Config{From: []string{capture}})
+	assert.Equal(t, []string{"logical-flow-missing node1"}, errorsOf(report))
+	assert.Equal(t, []string{"converging ovn_cluster_router"}, warningsOf(report))
+}
+
 func TestAuditFoldsManyLosses(t *testing.T) {
 	l := start(t, ovntest.Config{})
 	var commands []string
