@@ -75,23 +75,29 @@ func (r rig) measure(name string, status int, args ...string) {
 	r.b.ReportMetric(slices.Max(memory), name+"-MiB")
 }
 
+// measureAgainstBaseline pairs each check with the tools that only print its evidence.
+func (r rig) measureAgainstBaseline() {
+	var baselines, times, ratios, memory []float64
+	for range runs {
+		baseline, _ := r.run(0, "sh", "-ec", "ovs-ofctl -O OpenFlow15 dump-flows br-int; ovs-ofctl -O OpenFlow15 dump-groups br-int; ovn-nbctl lb-list")
+		seconds, mebibytes := r.run(0, r.binary, "check")
+		baselines, times, ratios, memory = append(baselines, baseline), append(times, seconds), append(ratios, seconds/baseline), append(memory, mebibytes)
+	}
+	for unit, value := range map[string]float64{
+		"ratio": median(ratios), "baseline-s": median(baselines), "check-s": median(times), "check-MiB": slices.Max(memory),
+	} {
+		r.b.ReportMetric(value, unit)
+	}
+}
+
 func BenchmarkAgainstTheUsualTools(b *testing.B) {
 	for _, count := range []int{2500, 25000} {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			r := start(b, 245, services(count))
-			var baselines, times, ratios, memory []float64
-			for range runs {
-				baseline, _ := r.run(0, "sh", "-ec", "ovs-ofctl -O OpenFlow15 dump-flows br-int; ovs-ofctl -O OpenFlow15 dump-groups br-int; ovn-nbctl lb-list")
-				seconds, mebibytes := r.run(0, r.binary, "check")
-				baselines, times, ratios, memory = append(baselines, baseline), append(times, seconds), append(ratios, seconds/baseline), append(memory, mebibytes)
-			}
+			r.measureAgainstBaseline()
 			floor, hold := r.floor(2 * count)
-			for unit, value := range map[string]float64{
-				"ratio": median(ratios), "baseline-s": median(baselines), "check-s": median(times), "check-MiB": slices.Max(memory),
-				"floor-s": floor.Seconds(), "longest-hold-s": hold.Seconds(),
-			} {
-				b.ReportMetric(value, unit)
-			}
+			b.ReportMetric(floor.Seconds(), "floor-s")
+			b.ReportMetric(hold.Seconds(), "longest-hold-s")
 			r.measure("service", 0, "check", "--service", "demo/svc7")
 			r.measure("explain", 0, "explain", "demo/svc7")
 			capture := filepath.Join(b.TempDir(), "capture.tar.gz")

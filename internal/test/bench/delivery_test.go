@@ -3,12 +3,15 @@
 package bench
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/ovnverify/ovnverify/ovntest"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ovnverify/ovnverify/diff"
 )
 
 // podsPerNode fills the /24 that services gives each 250 backends.
@@ -78,12 +81,14 @@ func BenchmarkDelivery(b *testing.B) {
 	for _, shape := range []struct {
 		name  string
 		count int
-	}{{"routes", 2500}, {"routes", 25000}, {"ports", 2500}, {"ports", 10000}} {
+	}{{"routes", 2500}, {"routes", 25000}, {"ports", 2500}, {"ports", 25000}} {
 		b.Run(fmt.Sprint(shape.name, "-", shape.count), func(b *testing.B) {
 			r := startWired(b, shape.count, shape.name == "ports")
-			_ = r
+			var report diff.Report
+			require.NoError(b, json.Unmarshal([]byte(r.Run(r.binary, "check", "-o", "json")), &report))
+			require.Empty(b, report.Findings, "every backend is delivered to")
+			require.Empty(b, report.Notes, "and none is left out")
+			r.measureAgainstBaseline()
 		})
 	}
 }
-
-var _ ovntest.Config
