@@ -257,7 +257,7 @@ func TestCauses(t *testing.T) {
 	}
 }
 
-var update = flag.Bool("update", false, "replace the captures of the causes")
+var update = flag.Bool("update", false, "replace the captures of the causes, and the samples in the manual")
 
 func captureOf(cause string) string {
 	return filepath.Join("testdata", "causes", strings.NewReplacer(" ", "-", "'", "").Replace(cause)+".tar.gz")
