@@ -18,7 +18,12 @@ import (
 	"github.com/ovnverify/ovnverify/ovntest"
 )
 
-const sampleVIP = "172.30.0.10:80"
+const (
+	sampleVIP = "172.30.0.10:80"
+	lastUUID  = "ffffffff-ffff-4fff-bfff-ffffffffffff"
+	// sampleRelease printed the samples. Others name their stages differently.
+	sampleRelease = 2303
+)
 
 var sampleService = service("web", sampleVIP, "10.244.1.4:8080,10.244.1.5:8080")
 
@@ -67,9 +72,11 @@ var samples = map[diff.Kind]func(lab) *diff.Report{
 	diff.StaleVIP:           checkAfter(func(l lab) { l.paused("lb-del " + sampleService.LoadBalancer()) }),
 	diff.DatapathMissing:    checkAfter(func(l lab) { l.OFCtl("del-flows", "br-int", l.metadata("GR_node1")) }),
 	diff.InvalidVIP:         checkAfterNB("set Load_Balancer " + sampleService.LoadBalancer() + ` vips:"172.30.0.10:443"="web.demo.svc:8443"`),
-	diff.DuplicateVIP:       checkAfterNB("lb-add web-old "+sampleVIP+" 10.244.1.4:8080,10.244.1.5:8080", "ls-lb-add node1 web-old"),
-	diff.Unattached:         checkAfterNB("lb-add forgotten 172.30.0.11:80 10.244.1.4:8080"),
-	diff.SuspectConfig:      checkAfterNB("--template lb-add nodeport ^NODEIP:30080 10.244.1.4:8080 tcp ipv4", "ls-lb-add node1 nodeport"),
+	// Rows are met in the order of their UUIDs.
+	diff.DuplicateVIP: checkAfterNB("--id="+lastUUID+` create Load_Balancer name=web-old vips:"172.30.0.10:80"="10.244.1.4:8080,10.244.1.5:8080"`,
+		"add Logical_Switch node1 load_balancer "+lastUUID),
+	diff.Unattached:    checkAfterNB("lb-add forgotten 172.30.0.11:80 10.244.1.4:8080"),
+	diff.SuspectConfig: checkAfterNB("--template lb-add nodeport ^NODEIP:30080 10.244.1.4:8080 tcp ipv4", "ls-lb-add node1 nodeport"),
 	diff.OrphanGroup: checkAfter(func(l lab) {
 		l.OFCtl("add-group", "br-int", "group_id=999,type=select,bucket=ct(commit,nat(dst=10.244.1.9:8080))")
 	}),
@@ -104,7 +111,7 @@ func TestTheManualsSamplesAreReal(t *testing.T) {
 	saved, err := os.ReadFile(path)
 	require.NoError(t, err)
 	manual := string(saved)
-	// Cookies differ from run to run, and tables from release to release.
+	// Cookies and port numbers differ from run to run.
 	numbers := regexp.MustCompile(`\b(0x)?[0-9a-f]*\d[0-9a-f]*\b`)
 	for _, section := range regexp.MustCompile("(?s)\n### ([a-z-]+)\n\n```text\n(.*?)```").FindAllStringSubmatch(manual, -1) {
 		kind, shown := diff.Kind(section[1]), section[2]
@@ -113,6 +120,10 @@ func TestTheManualsSamplesAreReal(t *testing.T) {
 			l := start(t, ovntest.Config{Pods: 3})
 			l.add(sampleService)
 			printed := entryOf(samples[kind](l), kind)
+			if l.release() != sampleRelease {
+				assert.Equal(t, strings.Fields(shown)[0], strings.Fields(printed)[0])
+				return
+			}
 			if *update {
 				manual = strings.Replace(manual, section[0], strings.TrimSuffix(section[0], shown+"```")+printed+"```", 1)
 				require.NoError(t, os.WriteFile(path, []byte(manual), 0o600))
