@@ -4,15 +4,16 @@ import "github.com/ovnverify/ovnverify/diff"
 
 type findingID struct {
 	diff.Subject
-	kind    diff.Kind
-	message string
+	kind         diff.Kind
+	key, message string
 }
 
 func identify(f diff.Finding) findingID {
-	id := findingID{Subject: f.Subject, kind: f.Kind}
+	id := findingID{Subject: f.Subject, kind: f.Kind, key: f.Key}
 	switch {
 	case isMismatch(f) && f.DatapathKey != 0:
 		id.Subject = onBridge(f.Subject)
+	case f.Key != "", f.Severity == diff.Info: // a summary is the same finding, whatever it lists
 	case f.Subject == (diff.Subject{}) || f.Kind == diff.SuspectConfig:
 		id.message = f.Message // nothing else tells these apart
 	}

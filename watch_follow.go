@@ -28,7 +28,7 @@ type follower struct {
 	// fullBegan is when the full comparison began whose update waits for its
 	// findings to settle.
 	fullBegan time.Time
-	published           bool
+	published bool
 }
 
 func (w *watcher) connect(ctx context.Context) (*follower, error) {
@@ -43,7 +43,7 @@ func (w *watcher) connect(ctx context.Context) (*follower, error) {
 	}
 	f := &follower{watcher: w, node: n, tracker: check.Tracker{Settle: n.settle(), FullOnly: map[string]bool{}}}
 	for _, c := range n.checks() {
-		if mirror.Follows.Has(c.Needs) {
+		if mirror.Follows.Has(c.Needs | c.Uses) {
 			f.partialChecks = append(f.partialChecks, c)
 		} else {
 			f.tracker.FullOnly[c.Name] = true
@@ -101,6 +101,9 @@ func (f *follower) compareFully(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if f.Audit {
+		outcome = f.withOwners(ctx, outcome)
+	}
 	outcome.Notes = append(e.AllNotes(), outcome.Notes...)
 	changed := f.tracker.Add(began, outcome, true)
 	if f.fullBegan.IsZero() {
@@ -125,7 +128,7 @@ func (f *follower) comparePartly(ctx context.Context) error {
 	target := f.target()
 	// A list of the healthy VIPs, and whether a target exists, cannot be put together from parts.
 	indivisible := f.All || target.Narrows()
-	f.sharedChanged = f.sharedChanged || changes.Shared || indivisible && len(changes.Addresses) > 0
+	f.sharedChanged = f.sharedChanged || changes.Shared || len(changes.Addresses) > 0 && (indivisible || f.tracker.HasNodeFindings())
 	wholeNode = wholeNode || f.mayJudgeNode(began) || indivisible && len(settled) > 0
 	if !wholeNode {
 		target.Addresses = changes.Addresses
@@ -172,6 +175,25 @@ func (f *follower) judge(ctx context.Context, checks []analysis.Check, e *eviden
 	}
 }
 
+// withOwners judges a sample again with the northbound rows that name what an audit found.
+func (f *follower) withOwners(ctx context.Context, outcome *check.Outcome) *check.Outcome {
+	if !slices.ContainsFunc(outcome.Findings, func(found analysis.Finding) bool {
+		return hasOwner(diff.Kind(found.Kind), found.Stage, found.LogicalFlow)
+	}) {
+		return outcome
+	}
+	var named *check.Outcome
+	fuller, err := f.node.live.WithOwners(ctx, outcome.Pass.Evidence)
+	if err == nil {
+		named, err = check.Run(f.node.checks(), fuller, f.target())
+	}
+	if err != nil {
+		outcome.Notes = append(outcome.Notes, noOwners+reason(err))
+		return outcome
+	}
+	return named
+}
+
 // report publishes a full comparison once its findings have settled, and a
 // partial one that has news. None comes before the first full one.
 func (f *follower) report(ctx context.Context, began time.Time, latest *check.Outcome, news bool) error {
@@ -194,3 +216,10 @@ func (f *follower) report(ctx context.Context, began time.Time, latest *check.Ou
 	}
 	return err
 }
+
+// hasOwner reports whether a northbound row may stand behind a finding.
+func hasOwner(kind diff.Kind, stage, logicalFlow string) bool {
+	return stage != "" && (logicalFlow != "" || kind == diff.PortFlowMissing)
+}
+
+const noOwners = "the findings name no ACL, route or owner: "

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/check/delivery"
 	"github.com/ovnverify/ovnverify/internal/check/stale"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/evidence"
@@ -29,6 +30,7 @@ type Tracker struct {
 	datapaths int
 	notes     []string
 	audited   *analysis.Compared
+	unrouted  []analysis.Unrouted
 }
 
 // A trackedID has no kind for a mismatch, which lasts even if that changes.
@@ -102,7 +104,7 @@ func (t *Tracker) Add(at time.Time, o *Outcome, full bool) (changed bool) {
 	}
 	seen := map[trackedID][]analysis.Finding{}
 	for _, f := range o.Findings {
-		if t.reachOf(f) <= judged {
+		if t.reachOf(f) <= judged && !sumsUpUnrouted(f) {
 			seen[idOf(f)] = append(seen[idOf(f)], f)
 		}
 	}
@@ -120,7 +122,20 @@ func (t *Tracker) Add(at time.Time, o *Outcome, full bool) (changed bool) {
 	cleared := t.clear(func(id trackedID, state *tracked) bool {
 		return seen[id] == nil && state.reach <= judged && (judged > oneAddress || only[state.addr])
 	})
-	return t.count(o) || changed || cleared
+	rerouted := t.renewUnrouted(o)
+	return t.count(o) || changed || cleared || rerouted
+}
+
+func sumsUpUnrouted(f analysis.Finding) bool {
+	return f.Kind == delivery.BackendUnreachable && f.Severity == analysis.Info
+}
+
+// renewUnrouted replaces those of the VIPs that were judged, and reports whether there were any.
+func (t *Tracker) renewUnrouted(o *Outcome) bool {
+	before, only := len(t.unrouted), o.Pass.Target.Addresses
+	kept := slices.DeleteFunc(t.unrouted, func(u analysis.Unrouted) bool { return only == nil || only[u.VIP] })
+	t.unrouted = append(kept, o.Pass.Results[delivery.Check.Name].Unrouted...)
+	return len(kept) != before || len(kept) != len(t.unrouted)
 }
 
 // clear forgets the findings that are gone, and reports whether any was shown.
@@ -233,7 +248,7 @@ func (t *Tracker) count(o *Outcome) (changed bool) {
 func (t *Tracker) Outcome(latest *Outcome) *Outcome {
 	o, pass := *latest, *latest.Pass
 	pass.Target.Addresses = nil
-	o.Pass, o.Findings, o.Notes, o.Wants = &pass, nil, slices.Clone(t.notes), evidence.FlowRequest{}
+	o.Pass, o.Findings, o.Notes, o.Wants = &pass, delivery.SumUpUnrouted(t.unrouted), slices.Clone(t.notes), evidence.FlowRequest{}
 	o.VIPs, o.Datapaths, o.Audited = 0, t.datapaths, t.audited
 	withoutRow := map[evidence.FindingID]bool{}
 	for id, state := range t.findings {
@@ -252,7 +267,20 @@ func (t *Tracker) Outcome(latest *Outcome) *Outcome {
 // Suffices reports whether a comparison of some addresses can be added. It
 // cannot if it met something new about a whole datapath or the node.
 func (t *Tracker) Suffices(o *Outcome) bool {
-	return !slices.ContainsFunc(o.Findings, func(f analysis.Finding) bool { return t.reachOf(f) == wholeNode && t.findings[idOf(f)] == nil })
+	return !slices.ContainsFunc(o.Findings, func(f analysis.Finding) bool {
+		return t.reachOf(f) == wholeNode && !sumsUpUnrouted(f) && t.findings[idOf(f)] == nil
+	})
+}
+
+// HasNodeFindings reports whether any is about a whole datapath or the node.
+// Such a one may count VIPs, or go with the last of them.
+func (t *Tracker) HasNodeFindings() bool {
+	for _, state := range t.findings {
+		if state.reach == wholeNode {
+			return true
+		}
+	}
+	return false
 }
 
 // IsEarly reports whether a partial comparison's mismatches and doubts are all

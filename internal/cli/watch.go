@@ -33,6 +33,7 @@ func (a *app) watchCommand() *cobra.Command {
 	flags.StringVar(&config.CaptureDir, "capture-dir", "", "save a capture in this `folder` when an error first appears")
 	flags.IntVar(&config.KeepCaptures, "keep-captures", 5, "how many of those to keep")
 	f.addQuestion(cmd)
+	f.addAudit(cmd)
 	f.addNode(cmd)
 	f.addLive(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -52,7 +52,12 @@ type Result struct {
 	WithoutRow, Datapaths int
 	// Compared is set by the audit.
 	Compared *Compared
+	// Unrouted is what one of delivery's findings sums up, so that a watch can renew a part.
+	Unrouted []Unrouted
 }
+
+// An Unrouted is a VIP's backend for which the node has no port and no route.
+type Unrouted struct{ VIP, Backend netip.Addr }
 
 // Compared becomes a diff.AuditSummary, which describes it.
 type Compared struct {

@@ -151,7 +151,6 @@ func (c *checker) reportCutOffPods(result *analysis.Result) {
 
 // reportUnfollowed says once, for all VIPs, what was not followed to its end.
 func reportUnfollowed(targets []target, result *analysis.Result) {
-	var unroutedAddrs []netip.Addr
 	var clientless, reasons []string
 	for i := range targets {
 		t := &targets[i]
@@ -159,7 +158,7 @@ func reportUnfollowed(targets []target, result *analysis.Result) {
 		for _, f := range t.faults {
 			switch f.status {
 			case unrouted:
-				unroutedAddrs = append(unroutedAddrs, f.backend.Addr())
+				result.Unrouted = append(result.Unrouted, analysis.Unrouted{VIP: t.Addr.Addr(), Backend: f.backend.Addr()})
 			case notFollowed:
 				reasons = append(reasons, f.cause)
 			case noClient:
@@ -177,18 +176,27 @@ func reportUnfollowed(targets []target, result *analysis.Result) {
 	for _, reason := range reasons[:min(mostNamed, len(reasons))] {
 		result.Note("some packets were not followed to the backends: " + reason)
 	}
+	result.Findings = append(result.Findings, SumUpUnrouted(result.Unrouted)...)
+}
 
-	slices.SortFunc(unroutedAddrs, netip.Addr.Compare)
+// SumUpUnrouted returns one finding for all of them, or none.
+func SumUpUnrouted(all []analysis.Unrouted) []analysis.Finding {
+	if len(all) == 0 {
+		return nil
+	}
+	backends := make([]netip.Addr, len(all))
+	for i, u := range all {
+		backends[i] = u.Backend
+	}
+	slices.SortFunc(backends, netip.Addr.Compare)
 	var addresses []string
-	for _, addr := range slices.Compact(unroutedAddrs) {
+	for _, addr := range slices.Compact(backends) {
 		addresses = append(addresses, addr.String())
 	}
-	if len(addresses) > 0 {
-		result.Add(analysis.Finding{
-			Kind: BackendUnreachable, Severity: analysis.Info,
-			Message: "this node knows no port and no route for the backends at " + plaintext.List(addresses, mostNamed),
-		})
-	}
+	return []analysis.Finding{{
+		Kind: BackendUnreachable, Severity: analysis.Info,
+		Message: "this node knows no port and no route for the backends at " + plaintext.List(addresses, mostNamed),
+	}}
 }
 
 func distinct(words []string) []string {

@@ -41,10 +41,12 @@ func changesBetween(before, after version, rows []ovsdb.Change, flows []wire.Cha
 	for _, row := range rows {
 		c.addRow(before, after, row)
 	}
-	// balanced are the addresses that are known to be a VIP's or a backend's.
-	balanced := map[netip.Addr]bool{}
+	roles := map[netip.Addr]role{}
 	for addr := range c.Addresses {
-		balanced[addr] = true
+		roles[addr] = asBackend
+	}
+	for addr := range c.Asked {
+		roles[addr.Addr()] = asVIP
 	}
 	for _, change := range flows {
 		for _, addr := range change.Flow.Match.Addresses() {
@@ -54,21 +56,32 @@ func changesBetween(before, after version, rows []ovsdb.Change, flows []wire.Cha
 			}
 		}
 	}
-	c.addUsers(after, balanced)
+	c.addUsers(after, roles)
 	if len(flows) == 0 {
 		return c
 	}
 
-	// A flow that names a VIP or a backend meets only that one's packets. So
-	// does one for any single destination, but a client's is in every reply.
+	// A flow that names a VIP or a backend meets only that one's packets, unless
+	// that is also a client or a next hop. Any other address may be on anyone's
+	// way, as that of a NAT rule is.
 	clients := after.clients()
 	for _, change := range flows {
-		destination, _ := change.Flow.Match.Destination()
-		confines := func(addr netip.Addr) bool { return !clients[addr] && (balanced[addr] || addr == destination) }
-		c.Shared = c.Shared || !slices.ContainsFunc(change.Flow.Match.Addresses(), confines)
+		match := change.Flow.Match
+		confines := func(addr netip.Addr) bool {
+			return !clients[addr] && (roles[addr] == asVIP || roles[addr] == asBackend && !match.MayBeNextHop(addr))
+		}
+		c.Shared = c.Shared || !slices.ContainsFunc(match.Addresses(), confines)
 	}
 	return c
 }
+
+// A role is what an address is to the load balancers. Zero is nothing.
+type role uint8
+
+const (
+	asBackend role = iota + 1
+	asVIP
+)
 
 func (c *Changes) addRow(before, after version, row ovsdb.Change) {
 	switch columns := row.Columns(); {
@@ -129,28 +142,25 @@ func (c *Changes) addBalancer(before, after version, uuid string, at time.Time, 
 }
 
 // addUsers adds the VIPs that have one of the addresses as a backend, and notes
-// which of the addresses are balanced.
-func (c *Changes) addUsers(now version, balanced map[netip.Addr]bool) {
-	if len(c.Addresses) == 0 {
-		return
-	}
-	var users []netip.Addr
+// the addresses' roles.
+func (c *Changes) addUsers(now version, roles map[netip.Addr]role) {
 	variables := now.intent.Variables[now.chassis]
-	for _, lb := range now.intent.LoadBalancers {
-		for _, v := range lb.VIPs {
-			v, _ = lb.Expand(v, variables)
-			if c.Addresses[v.Addr.Addr()] {
-				balanced[v.Addr.Addr()] = true
-			}
-			for _, backend := range v.Backends {
-				if c.Addresses[backend.Addr()] {
-					balanced[backend.Addr()], users = true, append(users, v.Addr.Addr())
+	// A VIP may be another's backend in turn.
+	for before := 0; len(c.Addresses) > before; {
+		before = len(c.Addresses)
+		for _, lb := range now.intent.LoadBalancers {
+			for _, v := range lb.VIPs {
+				v, _ = lb.Expand(v, variables)
+				for _, backend := range v.Backends {
+					if c.Addresses[backend.Addr()] {
+						roles[backend.Addr()], c.Addresses[v.Addr.Addr()] = max(roles[backend.Addr()], asBackend), true
+					}
+				}
+				if c.Addresses[v.Addr.Addr()] {
+					roles[v.Addr.Addr()] = asVIP
 				}
 			}
 		}
-	}
-	for _, addr := range users {
-		c.Addresses[addr] = true
 	}
 }
 

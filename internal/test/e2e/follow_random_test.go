@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -21,11 +22,21 @@ import (
 
 // TestWatchEqualsAFreshCheckAfterRandomChanges is seeded, but OVN's own choices are not.
 func TestWatchEqualsAFreshCheckAfterRandomChanges(t *testing.T) {
-	l := start(t, ovntest.Config{Pods: 4})
+	for seed := range uint64(effort(1, 5)) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) { meddle(t, seed, effort(40, 200)) })
+	}
+}
+
+func meddle(t *testing.T, seed uint64, steps int) {
+	t.Helper()
+	l := startWired(t)
 	l.nb("create Chassis_Template_Var chassis=node1")
-	m := &meddler{lab: l, Rand: rand.New(rand.NewPCG(2111619, 0)), vips: map[string][]string{}}
+	m := &meddler{lab: l.lab, Rand: rand.New(rand.NewPCG(2111619, seed)), vips: map[string][]string{}}
+	for _, c := range wiredConnections() {
+		m.onTheWay = append(m.onTheWay, l.flowsUsedBy(c.Packet)...)
+	}
 	w := keepWatching(t, ovnverify.WatchConfig{Config: l.config()})
-	broken, steps := 0, effort(40, 1000)
+	broken, undelivered := 0, 0
 	for step := range steps {
 		did := m.step()
 		require.EventuallyWithT(t, func(c *assert.CollectT) {
@@ -34,13 +45,17 @@ func TestWatchEqualsAFreshCheckAfterRandomChanges(t *testing.T) {
 			latest := w.now().latest
 			require.NoError(c, latest.Err)
 			require.Equal(c, essence(fresh), essence(latest.Report))
-		}, 30*time.Second, 5*time.Millisecond, "step %d: %s", step, did)
-		if w.now().latest.Report.Verdict == diff.Broken {
+		}, 30*time.Second, 20*time.Millisecond, "step %d: %s", step, did)
+		report := w.now().latest.Report
+		if report.Verdict == diff.Broken {
 			broken++
 		}
+		if slices.ContainsFunc(report.Findings, func(f diff.Finding) bool { return f.Severity == diff.Error && slices.Contains(deliveryKinds, f.Kind) }) {
+			undelivered++
+		}
 	}
-	t.Logf("the node was broken after %d of %d steps", broken, steps)
-	assert.Greater(t, broken, steps/10)
+	t.Logf("the node was broken after %d of %d steps, and had a fault of delivery after %d", broken, steps, undelivered)
+	assert.Greater(t, undelivered, steps/10)
 	assert.Equal(t, 1, w.now().full, "all but the first report must come from the monitors")
 }
 
@@ -63,18 +78,26 @@ type meddler struct {
 	// vips has the keys of each load balancer, by name.
 	vips   map[string][]string
 	paused bool
+	// onTheWay are flows that real connections used.
+	onTheWay []countedFlow
+	// undo mends the wiring, and is nil while that is whole.
+	undo func()
 }
 
 func (m *meddler) pick(choices ...string) string { return choices[m.IntN(len(choices))] }
 
+// entry has backends that are local, remote, outside, nowhere, or VIPs themselves.
 func (m *meddler) entry() (vip, backends string) {
-	address, pod := fmt.Sprint("172.30.0.", 1+m.IntN(6)), "10.244.1.%d:8080"
+	address := m.pick("172.30.0.11", "172.30.0.12", "172.30.0.13", "172.30.0.14", "172.18.0.2", "172.18.0.31")
+	hosts := []string{"10.244.1.3", "10.244.1.4", "10.244.1.6", "10.244.1.7", "10.244.2.3", "10.244.2.4", "172.18.0.50", "192.0.2.7"}
 	if m.IntN(5) == 0 {
-		address, pod = fmt.Sprintf("[fd02::%d]", 1+m.IntN(2)), "[fd00:1::%d]:8080"
+		address, hosts = m.pick("[fd02::11]", "[fd02::12]"), []string{"[fd00:1::3]", "[fd00:1::6]", "[fd00:2::3]", "[fc00:18::32]"}
+	} else if m.IntN(4) == 0 {
+		hosts = append(hosts, "10.244.1.99", "172.30.0.11", "100.64.0.1")
 	}
 	var list []string
-	for _, host := range m.Perm(4)[:m.IntN(4)] {
-		list = append(list, fmt.Sprintf(pod, 3+host))
+	for _, i := range m.Perm(len(hosts))[:m.IntN(4)] {
+		list = append(list, hosts[i]+":80")
 	}
 	return address + m.pick(":80", ":81", ":82"), strings.Join(list, ",")
 }
@@ -82,12 +105,17 @@ func (m *meddler) entry() (vip, backends string) {
 // step returns what it did, once OVN has done all that it will about that.
 func (m *meddler) step() (did string) {
 	switch n := m.IntN(100); {
-	case n < 55:
+	case n < 40:
 		did = m.change()
 		m.nb(did)
+	case n < 56:
+		did = m.rewire()
+	case n < 68:
+		f := m.onTheWay[m.IntN(len(m.onTheWay))]
+		did = m.lab.damage(m.Rand, f) + " " + f.match
 	case n < 80:
 		did = m.damage()
-	case n < 85 && !m.paused:
+	case n < 83 && !m.paused:
 		m.Pause(ovntest.Controller)
 		m.paused, did = true, "pause"
 	case m.paused:
@@ -135,7 +163,7 @@ func (m *meddler) change() string {
 			"lsp-set-enabled pod1 disabled", "lsp-set-enabled pod1 enabled")
 	case 8:
 		return m.pick("set Load_Balancer "+name+` vips:web=""`, "remove Load_Balancer "+name+" vips web",
-			fmt.Sprintf("set Chassis_Template_Var node1 variables:VIP=172.30.0.%d", 1+m.IntN(9)),
+			fmt.Sprintf("set Chassis_Template_Var node1 variables:VIP=172.30.0.%d", 11+m.IntN(6)),
 			`--if-exists lb-del template -- --id=@new create Load_Balancer name=template protocol=tcp options:template=true options:address-family=ipv4 `+
 				`vips:"^VIP:80"="10.244.1.4:80" -- add Logical_Switch node1 load_balancer @new`)
 	}
@@ -144,6 +172,42 @@ func (m *meddler) change() string {
 		vip, backends = m.entry()
 	}
 	return fmt.Sprintf("set Load_Balancer %s vips:%q=%q", name, key, backends)
+}
+
+// rewire breaks a port, a route, a tunnel or a rule, or mends the last one that it broke.
+func (m *meddler) rewire() string {
+	if m.paused {
+		m.Resume(ovntest.Controller) // plugging a port waits for it
+		m.paused = false
+	}
+	if m.undo != nil {
+		m.undo()
+		m.undo = nil
+		return "mend"
+	}
+	nb := func(command string) func() { return func() { m.nb(command) } }
+	set := func(id string) func() {
+		return func() { m.Run("ovs-vsctl", "set", "Open_vSwitch", ".", "external_ids:"+id) }
+	}
+	pod := m.Pod(m.IntN(5))
+	faults := [][2]func(){
+		{func() { m.Unplug(pod) }, func() { m.Plug(pod) }},
+		{nb("lsp-set-enabled pod3 disabled"), nb("lsp-set-enabled pod3 enabled")},
+		{nb("lsp-set-options pod4 iface-id-ver=2"), nb("lsp-set-options pod4")},
+		{nb("lsp-set-port-security pod3 0a:00:00:00:00:01"), nb("lsp-set-port-security pod3")},
+		{nb("lrp-set-enabled rtos-remote disabled"), nb("lrp-set-enabled rtos-remote enabled")},
+		{nb("lr-route-del GR_node1 0.0.0.0/0"), nb("lr-route-add GR_node1 0.0.0.0/0 172.18.0.1")},
+		{nb("lr-route-add ovn_cluster_router 172.18.0.50/32 100.64.0.77"), nb("lr-route-del ovn_cluster_router 172.18.0.50/32")},
+		{nb("lr-policy-add ovn_cluster_router 10 ip4.dst==10.244.2.3 drop"), nb("lr-policy-del ovn_cluster_router")},
+		{nb("lr-nat-add GR_node1 snat 172.18.0.9 10.244.1.0/24"), nb("lr-nat-del GR_node1 snat 10.244.1.0/24")},
+		{nb("acl-add node1 to-lport 200 ip4.dst==10.244.1.6 drop"), nb("acl-del node1")},
+		{set("ovn-bridge-mappings=other:br-ex"), set("ovn-bridge-mappings=physnet:br-ex")},
+		{set("ovn-transport-zones=far"), func() { m.Run("ovs-vsctl", "remove", "Open_vSwitch", ".", "external_ids", "ovn-transport-zones") }},
+	}
+	i := m.IntN(len(faults))
+	faults[i][0]()
+	m.undo = faults[i][1]
+	return fmt.Sprint("wiring fault ", i)
 }
 
 func (m *meddler) damage() string {

@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -17,8 +19,8 @@ import (
 	"github.com/ovnverify/ovnverify/ovntest"
 )
 
-// A running watch has an hour between full comparisons, so that what it learns
-// in a test, it learns from its monitors.
+// A running watch has an hour between full comparisons by default, so that what
+// it learns in a test, it learns from its monitors.
 type running struct {
 	t  *testing.T
 	mu sync.Mutex
@@ -34,7 +36,7 @@ type seen struct {
 
 func keepWatching(t *testing.T, config ovnverify.WatchConfig) *running {
 	t.Helper()
-	config.Interval = time.Hour
+	config.Interval = cmp.Or(config.Interval, time.Hour)
 	ctx, cancel := context.WithCancel(t.Context())
 	r := &running{t: t}
 	var watching sync.WaitGroup
@@ -92,7 +94,7 @@ func (r *running) untilErrors(want ...string) {
 }
 
 func TestWatchSeesFaultsAsTheyHappen(t *testing.T) {
-	l := start(t, ovntest.Config{})
+	l := start(t, ovntest.Config{Pods: 3})
 	web := service("web", "172.30.0.1:80", "10.244.1.4:80")
 	l.add(web, service("api", "172.30.0.2:80", "10.244.1.5:80"))
 	w := keepWatching(t, ovnverify.WatchConfig{Config: l.config(), CaptureDir: t.TempDir()})
@@ -178,7 +180,7 @@ func TestWatchRaisesNoAlarmOverRestartsAndBursts(t *testing.T) {
 }
 
 func TestWatchFindsAnEditedBucketInTheNextFullComparison(t *testing.T) {
-	l := start(t, ovntest.Config{})
+	l := start(t, ovntest.Config{Pods: 3})
 	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80,10.244.1.5:80"))
 	config := ovnverify.WatchConfig{Config: l.config(), Interval: 50 * time.Millisecond}
 	config.Settle = 100 * time.Millisecond
@@ -197,7 +199,7 @@ func TestWatchFindsAnEditedBucketInTheNextFullComparison(t *testing.T) {
 }
 
 func TestWatchOfOneService(t *testing.T) {
-	l := start(t, ovntest.Config{})
+	l := start(t, ovntest.Config{Pods: 3})
 	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"), service("api", "172.30.0.2:80", "10.244.1.5:80"))
 	config := ovnverify.WatchConfig{Config: l.config()}
 	config.Service, config.All = "demo/web", true
@@ -221,4 +223,63 @@ func TestWatchPollsThroughExec(t *testing.T) {
 		assert.ErrorContains(t, u.Polling, "sockets")
 		return
 	}
+}
+
+func TestWatchAuditsAtEachFullComparison(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"))
+	config := ovnverify.WatchConfig{Config: l.config(), Interval: 200 * time.Millisecond}
+	config.Audit = true
+	w := keepWatching(t, config)
+	assert.Equal(t, diff.OK, w.now().latest.Report.Verdict)
+
+	// Two findings of one kind on one datapath appear one by one.
+	for i, port := range []string{"22", "23"} {
+		l.nb(fmt.Sprintf("--name=no-%s acl-add node1 from-lport 100 ip4&&tcp.dst==%[1]s drop", port))
+		l.Sync()
+		l.loseFlows("node1", "tcp.dst=="+port)
+		w.until(func(s seen) bool {
+			return s.latest.Err == nil && slices.ContainsFunc(s.latest.Open, func(f diff.Finding) bool { return strings.Contains(f.Message, "ACL no-"+port) })
+		})
+		assert.Len(t, w.now().latest.Open, i+1)
+		assert.GreaterOrEqual(t, len(w.now().appeared), i+1)
+	}
+	l.heal()
+	w.untilErrors()
+}
+
+func TestWatchKeepsAnAuditsFindingsBetweenFullComparisons(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	l.nb("acl-add node1 from-lport 100 ip4&&tcp.dst==22 drop")
+	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"))
+	l.loseFlows("node1", "tcp.dst==22")
+	config := ovnverify.WatchConfig{Config: l.config()}
+	config.Audit = true
+	w := keepWatching(t, config)
+	l.put(l.vipFlow("node1", "172.30.0.1:80"), "drop")
+	w.until(func(s seen) bool { return s.latest.Partial })
+	assert.ElementsMatch(t, []string{"logical-flow-missing node1", "dropped 172.30.0.1:80 node1"}, w.now().appeared)
+	assert.Len(t, w.now().latest.Report.Findings, 2)
+}
+
+func TestWatchSleepsThroughLearnedFlows(t *testing.T) {
+	l := start(t, ovntest.Config{Pods: 3})
+	web := service("web", "172.30.0.1:80", "10.244.1.5:80")
+	l.add(web, service("api", "172.30.0.2:80", "10.244.1.5:80"))
+	l.nb("set Load_Balancer " + web.LoadBalancer() + " options:affinity_timeout=600")
+	l.Sync()
+	config := ovnverify.WatchConfig{Config: l.config()}
+	log := &counter{Handler: slog.DiscardHandler}
+	config.Logger = slog.New(log)
+	w := keepWatching(t, config)
+	// The first change that it judges also ends its monitors on the tables that are learned.
+	l.put(l.vipFlow("node1", "172.30.0.2:80"), "drop")
+	w.untilErrors("dropped 172.30.0.2:80 node1")
+
+	flows, judgements := len(l.flows()), log.judgements.Load()
+	l.Send(ovntest.Packet{To: "172.30.0.1:80"})
+	require.Greater(t, len(l.flows()), flows, "a flow must have been learned")
+	l.put(l.vipFlow("GR_node1", "172.30.0.2:80"), "drop")
+	w.untilErrors("dropped 172.30.0.2:80 GR_node1", "dropped 172.30.0.2:80 node1")
+	assert.Equal(t, judgements+1, log.judgements.Load())
 }
