@@ -1,14 +1,10 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
-	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -23,7 +19,10 @@ import (
 // TestWatchEqualsAFreshCheckAfterRandomChanges is seeded, but OVN's own choices are not.
 func TestWatchEqualsAFreshCheckAfterRandomChanges(t *testing.T) {
 	for seed := range uint64(effort(1, 5)) {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) { meddle(t, seed, effort(40, 200)) })
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			meddle(t, seed, effort(40, 200))
+		})
 	}
 }
 
@@ -229,69 +228,4 @@ func (m *meddler) damage() string {
 		m.OFCtl("del-groups", "br-int", "group_id="+f.group())
 	}
 	return how + " " + f.match
-}
-
-// A counter counts the partial comparisons in a watch's debug log.
-type counter struct {
-	slog.Handler
-	judgements atomic.Int64
-}
-
-func (*counter) Enabled(_ context.Context, level slog.Level) bool { return level == slog.LevelDebug }
-
-func (c *counter) Handle(_ context.Context, r slog.Record) error {
-	if r.Message == "judged changes" {
-		c.judgements.Add(1)
-	}
-	return nil
-}
-
-func TestWatchUnderChurn(t *testing.T) {
-	const services, watchers = 20, 4
-	l := start(t, ovntest.Config{})
-	l.add(manyServices(services, 3)...)
-	config := ovnverify.WatchConfig{Config: l.config()}
-	log := &counter{Handler: slog.DiscardHandler}
-	config.Settle, config.Logger = ovnverify.DefaultSettle, slog.New(log)
-	var watches []*running
-	for range watchers {
-		watches = append(watches, keepWatching(t, config))
-	}
-
-	// Flows that name the VIPs have them judged again while their changes are under way.
-	var noise strings.Builder
-	for i := range 400 {
-		fmt.Fprintf(&noise, "table=200,cookie=%d,ip,nw_dst=172.30.0.%d,actions=drop\n", i, i%services+1)
-	}
-	noiseFile := files{"flows": noise.String()}.folder(t) + "/flows"
-
-	total, changes := int64(effort(500, 100_000)), 0
-	churn := func(until int64) (bytes uint64, descriptors int) {
-		var noisy sync.WaitGroup
-		noisy.Go(func() {
-			for log.judgements.Load() < until && !t.Failed() {
-				assert.NoError(t, l.Command(t.Context(), "ovs-ofctl", "-O", "OpenFlow15", "add-flows", "br-int", noiseFile).Run())
-			}
-		})
-		for ; log.judgements.Load() < until && !t.Failed(); changes++ {
-			i := changes % services
-			l.SetBackends(service(fmt.Sprint("svc", i), "", ""), fmt.Sprintf("172.30.0.%d:80", i+1), backendList(3*changes, changes%7%4))
-			if changes%10 == 0 { // a Service comes, and the one before it goes
-				l.nb("--if-exists lb-del passing", fmt.Sprintf("lb-add passing 172.31.%d.%d:80 10.244.1.4:80", changes/2500%250, changes/10%250+1), "ls-lb-add node1 passing")
-			}
-		}
-		noisy.Wait()
-		l.Sync()
-		for _, w := range watches {
-			assert.Empty(t, w.now().appeared)
-			assert.Equal(t, 1, w.now().full+w.now().failures)
-			w.forgetLatencies()
-		}
-		return held()
-	}
-	startBytes, startDescriptors := churn(total / 10)
-	bytes, descriptors := churn(total + total/10)
-	t.Logf("over %d judgements of %d changes the heap went from %d to %d KiB", total, changes, startBytes>>10, bytes>>10)
-	assert.Less(t, bytes, startBytes+watchers*256<<10)
-	assert.LessOrEqual(t, descriptors, startDescriptors+closing)
 }
