@@ -84,13 +84,14 @@ func CheckCluster(ctx context.Context, config ClusterConfig) (*ClusterReport, er
 }
 
 func (c ClusterConfig) members(ctx context.Context) (members []member, err error) {
+	k := &c.Kubernetes
+	k.Kubectl, k.Context, k.Namespace = cmp.Or(c.Kubectl, k.Kubectl), cmp.Or(c.Context, k.Context), cmp.Or(c.Namespace, k.Namespace)
+	k.Selector, k.Container = cmp.Or(c.Selector, k.Selector), cmp.Or(c.Container, k.Container)
 	switch err := c.validate(); {
 	case err != nil:
 		return nil, err
 	case c.Chassis != "" || c.Exec != nil:
 		return nil, errors.New("a cluster's nodes are found, not named: leave out the chassis and the command prefix")
-	case len(c.From) > 0 && cmp.Or(c.Kubectl, c.Context, c.Namespace, c.Selector, c.Container) != "":
-		return nil, errors.New("saved evidence has no pods: leave out the options for kubectl")
 	}
 	c.Settling, c.All = nil, false
 	if len(c.From) > 0 {
@@ -108,9 +109,7 @@ func (c ClusterConfig) members(ctx context.Context) (members []member, err error
 		return members, err
 	}
 
-	pods, err := kubectl.Pods(ctx, kubectl.Options{
-		Kubectl: c.Kubectl, Context: c.Context, Namespace: c.Namespace, Selector: c.Selector, Container: c.Container, Timeout: c.timeout(),
-	})
+	pods, err := kubectl.Pods(ctx, c.kubectl())
 	shared := &live.Shared{}
 	for _, pod := range pods {
 		members = append(members, member{pod.Node, func(ctx context.Context) (*diff.Report, error) {
@@ -118,7 +117,7 @@ func (c ClusterConfig) members(ctx context.Context) (members []member, err error
 				return nil, errors.New(pod.Problem)
 			}
 			config := c.Config
-			config.Exec = Command(pod.Exec...)
+			config.Exec = pod.Run
 			n, err := open(ctx, config)
 			if err != nil {
 				return nil, err

@@ -43,13 +43,19 @@ type Config struct {
 	// TLS is needed for an ssl: address.
 	TLS TLS
 
+	// Node is a Kubernetes node to read, through its pod or from saved evidence.
+	// Pod, as "namespace/name", means the node that runs it.
+	Node, Pod string
+	// Kubernetes says whether to compare with Services, and how to reach the cluster.
+	Kubernetes Kubernetes
+
 	// From reads saved evidence instead of a live node: files, folders and
 	// archives, recognised by content.
 	From []string
 	// Exec reads a live node through the tools that are on it. Addresses and
 	// TLS files are then the node's own.
 	Exec ExecFunc
-	// ControllerLog is a file with ovn-controller's log, for Explain to quote
+	// ControllerLog is a file with ovn-controller's log, for a report to quote
 	// and Capture to keep the relevant lines of.
 	ControllerLog string
 
@@ -124,7 +130,7 @@ func (c Config) validate() error {
 	case t != TLS{} && (t.PrivateKey == "" || t.Certificate == "" || t.CACert == ""):
 		return errors.New("TLS needs all of a private key, a certificate and a CA certificate")
 	}
-	return nil
+	return c.validateKubernetes()
 }
 
 func parseVIP(text string) (netip.AddrPort, error) {

@@ -3,6 +3,7 @@ package ovnverify
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/check"
@@ -10,6 +11,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/exec"
+	"github.com/ovnverify/ovnverify/internal/evidence/kubectl"
 	"github.com/ovnverify/ovnverify/internal/evidence/live"
 	"github.com/ovnverify/ovnverify/internal/evidence/saved"
 	"github.com/ovnverify/ovnverify/internal/openflow"
@@ -23,20 +25,42 @@ type node struct {
 	saved *saved.Node
 	// leaveOut is not collected, so that the checks which need it are skipped.
 	leaveOut evidence.Needs
+
+	// pod is the way into a live node that kubectl found.
+	pod *kubectl.Pod
+	// objects is nil unless they are fetched. compared is set once a sample had them.
+	objects  *kubectl.Source
+	compared bool
+	// sampled is when the last sample ended. Older objects are not used again.
+	sampled time.Time
+	// observe, if set, sees each sample.
+	observe func(*evidence.Evidence)
 }
 
 func open(ctx context.Context, config Config) (*node, error) {
 	if err := config.validate(); err != nil {
 		return nil, err
 	}
-	n := &node{Config: config}
+	named := config.Node != "" || config.Pod != ""
+	n := &node{Config: config, objects: config.objectSource(named)}
 	if len(config.From) > 0 {
 		bundle, err := saved.Open(ctx, config.From)
+		switch {
+		case err != nil:
+			return nil, err
+		case named:
+			n.saved, err = bundle.ChooseNode(ctx, config.Node, config.Pod)
+		default:
+			n.saved, err = bundle.Choose(ctx, config.Chassis)
+		}
+		return n, err
+	}
+	if named {
+		pod, err := config.findPod(ctx)
 		if err != nil {
 			return nil, err
 		}
-		n.saved, err = bundle.Choose(ctx, config.Chassis)
-		return n, err
+		n.pod, config.Exec = pod, pod.Run
 	}
 	n.live = &live.Live{
 		NB: config.NB, SB: config.SB, OVS: config.OVS, Bridge: config.Bridge, Chassis: config.Chassis,
@@ -58,11 +82,17 @@ func (n *node) checks() []analysis.Check {
 
 // request asks for what the checks need, and for more.
 func (n *node) request(more evidence.Needs) evidence.Request {
+	if n.Kubernetes.Skip {
+		n.leaveOut |= evidence.Kubernetes
+	}
 	return evidence.Request{Needs: check.Needs(n.checks())&^n.leaveOut | more}
 }
 
 // read takes one sample.
 func (n *node) read(ctx context.Context, request evidence.Request) (e *evidence.Evidence, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	addKubernetes := n.readKubernetes(ctx, request)
 	if n.live != nil {
 		e, err = n.live.Read(ctx, request)
 	} else {
@@ -70,6 +100,15 @@ func (n *node) read(ctx context.Context, request evidence.Request) (e *evidence.
 	}
 	if err != nil {
 		return nil, err
+	}
+	if err := addKubernetes(e); err != nil {
+		return nil, err
+	}
+	if n.pod != nil {
+		e.Via = n.pod.Namespace + "/" + n.pod.Name
+	}
+	if n.observe != nil {
+		n.observe(e)
 	}
 	if n.ControllerLog != "" {
 		lines, err := saved.ReadLog(ctx, n.ControllerLog)
@@ -85,8 +124,8 @@ func (n *node) read(ctx context.Context, request evidence.Request) (e *evidence.
 func (n *node) input(e *evidence.Evidence) diff.Input {
 	in := diff.Input{
 		Intent: e.Intent, Placement: e.Placement, Chassis: e.Chassis, Interfaces: e.Interfaces, Log: e.Log, Skewed: e.Skewed,
-		Evidence: (*diff.Evidence)(check.Seal(e)),
-		Service:  n.Service, VIP: endpoint.Parse(n.VIP), All: n.All, Audit: n.Audit,
+		Kubernetes: e.Kubernetes, Evidence: (*diff.Evidence)(check.Seal(e)),
+		Service: n.Service, VIP: endpoint.Parse(n.VIP), All: n.All, Audit: n.Audit,
 	}
 	if e.Bridge != nil {
 		in.Dump = (*ovsflow.Dump)(openflow.Seal(e.Bridge))

@@ -7,7 +7,6 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/check"
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
-	"github.com/ovnverify/ovnverify/internal/check/delivery"
 	"github.com/ovnverify/ovnverify/internal/check/vip"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/expect"
@@ -42,21 +41,21 @@ func (in *Input) run(target expect.Target) (*check.Outcome, error) {
 func newReport(o *check.Outcome, listHealthy bool) *Report {
 	r := &Report{
 		Version: reportVersion, Chassis: o.Pass.Chassis, Summary: Summary{VIPs: o.VIPs, Datapaths: o.Datapaths},
-		Host: o.Pass.Host(), Time: reportTime(o.Pass.Time), Platform: o.Pass.Platform(),
+		Host: o.Pass.Host(), Time: reportTime(o.Pass.Time), Platform: o.Pass.Platform(), Via: o.Pass.Via,
 		Versions: Versions{OVNVerify: version.String(), OVN: o.Pass.OVNVersion(), OVS: o.Pass.OVSVersion()},
 		Findings: make([]Finding, len(o.Findings)), Notes: o.Notes,
 		narrowed: o.Pass.Target.Narrows(), wants: o.Wants,
-		target: o.Pass.Target, checks: slices.Collect(maps.Keys(o.Pass.Results)),
+		target: o.Pass.Target, checks: slices.Sorted(maps.Keys(o.Pass.Results)),
 	}
 	for i, f := range o.Findings {
 		r.Findings[i] = newFinding(f)
 	}
-	undelivered := map[expect.Subject]bool{}
-	for _, f := range o.Pass.Results[delivery.Check.Name].Findings {
-		undelivered[f.Subject] = undelivered[f.Subject] || f.Severity == analysis.Error
+	broken := map[expect.Subject]bool{}
+	for _, f := range o.Findings {
+		broken[f.Subject] = broken[f.Subject] || f.Severity == analysis.Error
 	}
 	for _, v := range o.Pass.Results[vip.Check.Name].Verified {
-		if listHealthy && len(v.Backends) > 0 && !undelivered[v.VIP.Subject(v.Datapath)] {
+		if listHealthy && len(v.Backends) > 0 && !broken[v.VIP.Subject(v.Datapath)] {
 			r.Healthy = append(r.Healthy, Healthy{Subject(v.VIP.Subject(v.Datapath)), endpoint.Strings(v.Backends)})
 		}
 	}
@@ -82,6 +81,9 @@ func newFinding(f analysis.Finding) Finding {
 		LogicalFlow: f.LogicalFlow, Cause: f.Cause, Handling: Handling(f.Handling),
 		Stage: f.Stage, Owner: f.Owner, Fails: f.Fails, Differences: f.Differences, parts: f.Parts,
 		transient: f.Transient, explained: f.Explained, observed: f.Observed,
+	}
+	if f.Hides != nil {
+		public.hides = new(newFinding(*f.Hides))
 	}
 	if f.Flow != nil {
 		public.Flow = f.Flow.String()

@@ -37,6 +37,12 @@ const (
 	Unverified         Kind = "unverified"          // could not be judged
 	NoBackends         Kind = "no-backends"         // empty by intent
 
+	// These hold the northbound database against Kubernetes, or against the other nodes'.
+	ServiceMissing Kind = "service-missing" // a Service asks for a VIP that is not there
+	ServiceDiffers Kind = "service-differs" // its backends or affinity are not the Service's
+	ServiceStale   Kind = "service-stale"   // its Service or port is gone
+	NodesDiffer    Kind = "nodes-differ"    // it should be the same on all nodes, and is not
+
 	// These are the audit's.
 	LogicalFlowMissing Kind = "logical-flow-missing" // applies here, but is not wholly installed
 	PortFlowMissing    Kind = "port-flow-missing"    // a port, patch or tunnel lacks one of its flows
@@ -143,6 +149,7 @@ type Finding struct {
 	transient, explained bool     // as in analysis.Finding
 	parts                []string // so too
 	observed             string   // and this
+	hides                *Finding // and this
 }
 
 // String describes f on one line.

@@ -33,6 +33,10 @@ func (f Finding) id() evidence.FindingID {
 	return evidence.FindingID{Protocol: f.Protocol, VIP: f.VIP, Datapath: f.Datapath, DatapathKey: f.DatapathKey, Key: f.Key}
 }
 
+func (f Finding) mismatch() check.Mismatch {
+	return check.Mismatch{ID: f.id(), Installed: cmp.Or(f.observed, f.Flow+" "+strings.Join(f.Have, ",")), LogicalFlow: f.LogicalFlow}
+}
+
 func (f Finding) partIDs() []evidence.FindingID {
 	ids := make([]evidence.FindingID, len(f.parts))
 	for i, part := range f.parts {
@@ -56,12 +60,15 @@ func (h *History) state(f Finding) (state check.State, followed bool) {
 func (h *History) Add(at time.Time, r *Report) (final *Report, pending int) {
 	var mismatches []check.Mismatch
 	for _, f := range r.Findings {
+		if f.hides != nil {
+			mismatches = append(mismatches, f.hides.mismatch())
+		}
 		if f.mayPass() && f.parts != nil {
 			for _, id := range f.partIDs() {
 				mismatches = append(mismatches, check.Mismatch{ID: id})
 			}
 		} else if f.mayPass() {
-			mismatches = append(mismatches, check.Mismatch{ID: f.id(), Installed: cmp.Or(f.observed, f.Flow+" "+strings.Join(f.Have, ",")), LogicalFlow: f.LogicalFlow})
+			mismatches = append(mismatches, f.mismatch())
 		}
 	}
 	if pending := h.settler.Add(at, h.Settle, mismatches); pending > 0 {
@@ -74,6 +81,9 @@ func (h *History) decide(r *Report) *Report {
 	final := *r
 	final.Findings = slices.Clone(r.Findings)
 	for i, f := range final.Findings {
+		if _, followed := h.state(f); !followed && f.hides != nil {
+			f, final.Findings[i] = *f.hides, *f.hides
+		}
 		switch state, followed := h.state(f); {
 		case !f.mayPass():
 		case !followed:

@@ -8,6 +8,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/kube"
 	"github.com/ovnverify/ovnverify/ovnnb"
 	"github.com/ovnverify/ovnverify/ovnsb"
 	"github.com/ovnverify/ovnverify/ovsflow"
@@ -24,13 +25,15 @@ type Input struct {
 	// Dump is the integration bridge. If it is nil, the two databases are
 	// compared with each other.
 	Dump *ovsflow.Dump
+	// Kubernetes, if set, is what the Intent is compared with.
+	Kubernetes *kube.Objects
 
 	// Chassis is the node. Without it, the datapaths that have flows are
 	// verified, but templates and a wholly absent datapath cannot be.
 	Chassis string
 	// Interfaces are the bridge's ports, if they are known.
 	Interfaces []ovnsb.Interface
-	// Log holds lines of ovn-controller's log, for Explain to quote.
+	// Log holds lines of ovn-controller's log, for the report to quote.
 	Log []string
 	// Skewed says that one database may lack changes that the other reflects,
 	// as when its file is cut. A disagreement between them is then Unverified.
@@ -64,6 +67,10 @@ func (in *Input) evidence() (*evidence.Evidence, error) {
 	}
 	e.Intent, e.Placement, e.Bridge = in.Intent, in.Placement, nil
 	e.Chassis, e.Interfaces, e.Log, e.Skewed = in.Chassis, in.Interfaces, in.Log, in.Skewed
+	e.Kubernetes = in.Kubernetes
+	if in.Kubernetes != nil {
+		e.Collected |= evidence.Kubernetes
+	}
 	if in.Dump != nil {
 		e.Bridge = (*openflow.Sealed)(in.Dump).Open()
 	}

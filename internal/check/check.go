@@ -37,6 +37,12 @@ type Outcome struct {
 
 // Run judges one sample. It fails only for a target that does not exist, with errs.ErrNoMatch.
 func Run(checks []analysis.Check, e *evidence.Evidence, target expect.Target) (*Outcome, error) {
+	e = new(*e)
+	for _, c := range checks {
+		if c.Prepare != nil {
+			c.Prepare(e)
+		}
+	}
 	node := expect.New(e)
 	o := &Outcome{Pass: &analysis.Pass{Node: node, Target: target, Results: map[string]analysis.Result{}}}
 	o.counted = make(map[*expect.VIP]struct{}, len(node.VIPs))
@@ -58,6 +64,9 @@ func Run(checks []analysis.Check, e *evidence.Evidence, target expect.Target) (*
 			if target.Has(v) {
 				o.counted[v] = struct{}{}
 			}
+		}
+		for _, v := range result.Omitted {
+			delete(o.counted, v)
 		}
 	}
 	o.VIPs += len(o.counted)
@@ -84,6 +93,9 @@ func (o *Outcome) run(c analysis.Check) analysis.Result {
 	}
 	o.Pass.Results[c.Name] = result
 	o.Findings, o.Notes = append(o.Findings, result.Findings...), append(o.Notes, result.Notes...)
+	if result.Revise != nil {
+		o.Findings = result.Revise(o.Findings)
+	}
 	o.VIPs, o.Datapaths = o.VIPs+result.WithoutRow, max(o.Datapaths, result.Datapaths)
 	o.Wants.Add(result.Wants)
 	o.Audited = cmp.Or(result.Compared, o.Audited)

@@ -7,13 +7,14 @@ import (
 	"github.com/ovnverify/ovnverify/internal/check/audit"
 	"github.com/ovnverify/ovnverify/internal/check/config"
 	"github.com/ovnverify/ovnverify/internal/check/delivery"
+	"github.com/ovnverify/ovnverify/internal/check/service"
 	"github.com/ovnverify/ovnverify/internal/check/stale"
 	"github.com/ovnverify/ovnverify/internal/check/trust"
 	"github.com/ovnverify/ovnverify/internal/check/vip"
 )
 
 // Default are the checks of "ovnverify check", each after those that it follows.
-var Default = []analysis.Check{trust.Check, vip.Check, vip.WithoutSouthbound, delivery.Check, stale.Check, config.Check}
+var Default = []analysis.Check{trust.Check, vip.Check, vip.WithoutSouthbound, delivery.Check, stale.Check, config.Check, service.Check, service.Context}
 
 // Audit are the checks of "ovnverify audit".
 var Audit = []analysis.Check{trust.WithoutIntent, audit.Check}
@@ -53,6 +54,10 @@ var Kinds = []KindRow{
 	{stale.StaleVIP, errorOnly},
 	{analysis.DatapathMissing, errorOnly},
 	{analysis.InvalidVIP, usuallyError},
+	{service.Missing, errorOnly},
+	{service.Differs, usuallyError},
+	{service.Stale, errorOnly},
+	{service.NodesDiffer, usuallyError},
 	{analysis.DuplicateVIP, usuallyWarning},
 	{config.Unattached, warningOnly},
 	{analysis.SuspectConfig, warningOnly},
@@ -77,6 +82,8 @@ func FoundBy(kind analysis.Kind) string {
 		return delivery.Check.Name
 	case audit.LogicalFlowMissing, audit.PortFlowMissing, audit.StaleFlow:
 		return audit.Check.Name
+	case service.Missing, service.Differs, service.Stale, service.NodesDiffer:
+		return service.Check.Name
 	case stale.StaleVIP:
 		return stale.Check.Name
 	}

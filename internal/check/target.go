@@ -32,6 +32,14 @@ func (o *Outcome) requireTarget() error {
 			return nil
 		}
 	}
+	for _, result := range o.Pass.Results {
+		if result.NoMatch != "" {
+			return errs.Newf(errs.ErrNoMatch, "no load balancer matches %s: %s", target, result.NoMatch)
+		}
+	}
+	if target.Only != nil {
+		return errs.Newf(errs.ErrNoMatch, "no VIP matches %s%s", target, target.Hint)
+	}
 	if target.Service == "" && target.Balancer == "" && slices.ContainsFunc(o.Findings, func(f analysis.Finding) bool { return unverified(f) && f.VIP == "" }) {
 		return nil // it may be installed all the same; the findings say what is missing
 	}

@@ -23,8 +23,9 @@ func (a *app) checkCommand() *cobra.Command {
 		Short: "Verify one node",
 		Example: `  ovnverify check
   ovnverify check --service demo/postgres
+  ovnverify check --pod demo/client-7d4b9
   ovnverify check --from sosreport.tar.xz
-  ovnverify check --exec 'kubectl exec -n ovn-kubernetes ovnkube-node-x7k2p -c ovnkube-controller --'`,
+  ovnverify check --exec 'ssh node1 sudo'`,
 		Args: arguments(), ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	f := a.nodeFlags(cmd)
@@ -32,6 +33,7 @@ func (a *app) checkCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&f.All, "all", false, "list healthy VIPs too")
 	f.addBaseline(cmd)
 	o := addOutput(cmd)
+	f.addLog(cmd)
 	f.addFrom(cmd)
 	f.addNode(cmd)
 	f.addLive(cmd)
@@ -142,13 +144,8 @@ TLS files are as the pods see them.`,
 	f.addAudit(cmd)
 	f.addBaseline(cmd)
 	o := addOutput(cmd)
-	flags := cmd.Flags()
-	flags.StringVar(&config.Kubectl, "kubectl", "", "the `program` to run (default: kubectl, or else oc)")
-	flags.StringVar(&config.Context, "context", "", "kubeconfig context's `name`")
-	flags.StringVarP(&config.Namespace, "namespace", "n", "", "`name` of the node pods' namespace")
-	flags.StringVarP(&config.Selector, "selector", "l", "", "the node pods' `labels`")
-	flags.StringVar(&config.Container, "container", "", "`name` of the container that sees OVN's sockets")
-	flags.IntVar(&config.Parallel, "parallel", 8, "how many nodes to read at once")
+	f.addKubernetes(cmd)
+	cmd.Flags().IntVar(&config.Parallel, "parallel", 8, "how many nodes to read at once")
 	f.addFrom(cmd)
 	f.addLive(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -18,6 +18,7 @@ import (
 type nodeFlags struct {
 	ovnverify.Config
 	exec, baseline string
+	kubernetes     bool
 }
 
 // nodeFlags returns flags whose Config is ready when cmd runs.
@@ -50,8 +51,23 @@ func (f *nodeFlags) addLive(cmd *cobra.Command) {
 
 // addNode adds the ways to choose one node.
 func (f *nodeFlags) addNode(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.Node, "node", "", "the Kubernetes node's `name`, to reach it with kubectl or pick it from saved evidence")
+	cmd.Flags().StringVar(&f.Pod, "pod", "", "as --node, for the node that runs this `namespace/name`")
+	f.addKubernetes(cmd)
 	cmd.Flags().StringVar(&f.exec, "exec", "", "reach the node through a command `prefix`, such as 'ssh node1'")
 	cmd.Flags().StringVar(&f.Chassis, "chassis", "", "the node's chassis or host `name` (default: its own)")
+}
+
+func (f *nodeFlags) addKubernetes(cmd *cobra.Command) {
+	flags, k := cmd.Flags(), &f.Kubernetes
+	flags.BoolVar(&f.kubernetes, "kubernetes", false,
+		"compare with Services, or with =false never (default: wherever kubectl is used, or saved evidence has them)")
+	flags.StringVar(&k.Kubeconfig, "kubeconfig", "", "kubeconfig `file`")
+	flags.StringVar(&k.Context, "context", "", "kubeconfig context's `name`")
+	flags.StringVar(&k.Kubectl, "kubectl", "", "the `program` to run (default: kubectl, or else oc)")
+	flags.StringVarP(&k.Namespace, "namespace", "n", "", "`name` of the node pods' namespace")
+	flags.StringVarP(&k.Selector, "selector", "l", "", "the node pods' `labels`")
+	flags.StringVar(&k.Container, "container", "", "`name` of the container that sees OVN's sockets")
 }
 
 func (f *nodeFlags) addFrom(cmd *cobra.Command) {
@@ -70,7 +86,7 @@ func (f *nodeFlags) addLog(cmd *cobra.Command) {
 // complete checks the parsed flags, and turns them into the library's terms.
 func (f *nodeFlags) complete(cmd *cobra.Command) error {
 	// An unset shell variable must not widen the question or switch to this machine.
-	for _, name := range []string{"service", "vip", "exec", "chassis", "nb", "sb", "ovs", "bridge", "baseline"} {
+	for _, name := range []string{"service", "vip", "exec", "chassis", "nb", "sb", "ovs", "bridge", "node", "pod", "kubeconfig", "baseline"} {
 		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
 			return fmt.Errorf("--%s is empty", name)
 		}
@@ -85,6 +101,7 @@ func (f *nodeFlags) complete(cmd *cobra.Command) error {
 	case f.Settle == 0:
 		f.Settle = ovnverify.OneSample
 	}
+	f.Kubernetes.Require, f.Kubernetes.Skip = f.kubernetes, !f.kubernetes && cmd.Flags().Changed("kubernetes")
 	if f.ControllerLog == "-" {
 		if slices.Contains(f.From, "-") {
 			return errors.New("--from and --controller-log cannot both read standard input")

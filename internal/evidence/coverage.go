@@ -55,6 +55,9 @@ func (e *Evidence) Coverage() Coverage {
 			return l.Match != "1" && !slices.Contains(tables.VIPStages, l.Stage)
 		})
 	}
+	if e.Kubernetes == nil {
+		c.Parts &^= Kubernetes
+	}
 	if c.AllLogicalFlows {
 		c.Parts |= LogicalFlows
 	}

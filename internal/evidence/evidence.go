@@ -10,6 +10,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/kube"
 	"github.com/ovnverify/ovnverify/ovnnb"
 	"github.com/ovnverify/ovnverify/ovnsb"
 )
@@ -33,7 +34,16 @@ type Evidence struct {
 	Interfaces []ovnsb.Interface
 	Bridge     *openflow.Bridge
 
+	// Kubernetes may be of an earlier sample, unless it is Collected. If it
+	// could not be read, KubernetesError says why.
+	Kubernetes      *kube.Objects
+	KubernetesError string
+	// KubernetesRequired is set if the verdict cannot be OK without it.
+	KubernetesRequired bool
+
 	Chassis, BridgeName string
+	// Via is the pod, as "namespace/name", through which the node was read, if any.
+	Via string
 	// Time is when the node was read or, for files that do not say, when their databases last changed.
 	Time time.Time
 	// ControllerRelease is asked for only where ovn-controller insists on northd's.

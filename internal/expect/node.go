@@ -30,6 +30,8 @@ type Node struct {
 	Placed map[*ovnnb.Datapath]bool
 	// Logical returns the logical flows that were read. It needs a Placement.
 	Logical func() *ovn.LogicalIndex
+
+	pods func() map[serviceBackend]string
 }
 
 // New works out what the evidence asks of its chassis.
@@ -38,6 +40,7 @@ func New(e *evidence.Evidence) *Node {
 		Evidence: e, Coverage: e.Coverage(),
 		VIPs: make(map[*ovnnb.LoadBalancer][]*VIP, len(e.Intent.LoadBalancers)), Placed: map[*ovnnb.Datapath]bool{},
 	}
+	n.pods = sync.OnceValue(func() map[serviceBackend]string { return indexPods(e.Kubernetes) })
 	var known *health
 	if p := e.Placement; p != nil {
 		known = new(newHealth(p))

@@ -36,13 +36,17 @@ type Target struct {
 	Balancer string
 	// VIP with the port 0 is every port of its address.
 	VIP netip.AddrPort
+	// Only, if set, picks among the VIPs, and Label words that. Hint is
+	// what to try if it picks none.
+	Only        func(*VIP) bool
+	Label, Hint string
 	// Addresses, if not nil, are the only ones that a watch needs judged again.
 	Addresses map[netip.Addr]bool
 }
 
 // Narrows reports whether t is less than the whole node.
 func (t Target) Narrows() bool {
-	return t.Service != "" || t.Balancer != "" || t.VIP.IsValid() || t.Addresses != nil
+	return t.Service != "" || t.Balancer != "" || t.VIP.IsValid() || t.Only != nil || t.Addresses != nil
 }
 
 // HasBalancer reports whether a load balancer's owner is asked about.
@@ -60,7 +64,9 @@ func (t Target) HasAddr(addr netip.AddrPort) bool {
 }
 
 // Has reports whether a VIP is asked about.
-func (t Target) Has(v *VIP) bool { return t.HasBalancer(v.LB) && t.HasAddr(v.Addr) }
+func (t Target) Has(v *VIP) bool {
+	return t.HasBalancer(v.LB) && t.HasAddr(v.Addr) && (t.Only == nil || t.Only(v))
+}
 
 // String words t for a message.
 func (t Target) String() string {
@@ -71,5 +77,5 @@ func (t Target) String() string {
 	if t.VIP.IsValid() {
 		parts = append(parts, "the VIP "+endpoint.Format(t.VIP))
 	}
-	return strings.Join(parts, " with ")
+	return cmp.Or(t.Label, strings.Join(parts, " with "))
 }

@@ -20,6 +20,8 @@ type Check struct {
 	Skipped string
 	// After names the checks whose results it reads.
 	After []string
+	// Prepare, if set, may replace values in a copy of the evidence, before any check runs.
+	Prepare func(*evidence.Evidence)
 	// Run does no I/O and changes nothing that the Pass points to.
 	Run func(*Pass) Result
 }
@@ -50,6 +52,12 @@ type Result struct {
 	// counts those that no load balancer has, and Datapaths where they are.
 	Counted               []*expect.VIP
 	WithoutRow, Datapaths int
+	// Omitted are not counted, whichever check judged them.
+	Omitted []*expect.VIP
+	// Revise, if set, takes all findings so far, and returns those that stand.
+	Revise func([]Finding) []Finding
+	// NoMatch says why the target rightly has no VIP.
+	NoMatch string
 	// Compared is set by the audit.
 	Compared *Compared
 	// Unrouted is what one of delivery's findings sums up, so that a watch can renew a part.

@@ -72,6 +72,9 @@ type Finding struct {
 	// Observed, if set, is what must stay the same while it settles, in place
 	// of Flow and Have.
 	Observed string
+	// Hides is an error of the same VIP in a lower layer. It takes this one's
+	// place if it lasts and this one does not.
+	Hides *Finding
 	// Transient marks a warning that a change in flight can cause, so that it
 	// settles as errors do.
 	Transient bool

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/kube"
 )
@@ -192,10 +192,10 @@ func (b bounds) judge(backends []netip.AddrPort) (message string, releasesDiffer
 		parts = append(parts, "it lacks the ready "+listOf("endpoint", slices.Compact(names)))
 	}
 	if len(d.extra) > 0 {
-		parts = append(parts, "it has the "+listOf("backend", endpoints(set(d.extra)))+", which the Service does not"+b.where())
+		parts = append(parts, "it has the "+listOf("backend", endpoint.Strings(set(d.extra)))+", which the Service does not"+b.where())
 	}
 	if len(d.wrongPort) > 0 {
-		parts = append(parts, "it has the "+listOf("backend", endpoints(set(d.wrongPort)))+", on a port that its pod does not serve")
+		parts = append(parts, "it has the "+listOf("backend", endpoint.Strings(set(d.wrongPort)))+", on a port that its pod does not serve")
 	}
 	if len(parts) > 0 && b.mixedPorts && len(d.extra) == 0 {
 		return strings.Join(parts, "; ") + "; the Service's pods use different target ports, which ovn-kubernetes up to v1.3 gets wrong", true
@@ -213,9 +213,9 @@ func (b bounds) where() string {
 // String names the backend, with its pod if it has one.
 func (e backend) String() string {
 	if e.Pod == "" {
-		return openflow.FormatEndpoint(e.AddrPort)
+		return endpoint.Format(e.AddrPort)
 	}
-	return fmt.Sprintf("%s (pod %s)", openflow.FormatEndpoint(e.AddrPort), e.Pod)
+	return fmt.Sprintf("%s (pod %s)", endpoint.Format(e.AddrPort), e.Pod)
 }
 
 func listOf(noun string, items []string) string {
@@ -223,12 +223,4 @@ func listOf(noun string, items []string) string {
 		noun += "s"
 	}
 	return noun + " " + plaintext.List(items, 3)
-}
-
-func endpoints(addrs []netip.AddrPort) []string {
-	texts := make([]string, len(addrs))
-	for i, addr := range addrs {
-		texts[i] = openflow.FormatEndpoint(addr)
-	}
-	return texts
 }

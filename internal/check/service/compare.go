@@ -1,126 +1,90 @@
 package service
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
 
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/kube"
 	"github.com/ovnverify/ovnverify/ovnnb"
 	"github.com/ovnverify/ovnverify/ovnsb"
 )
 
-// An Input is one node's intent, and the objects that it should follow from.
-type Input struct {
-	Objects *kube.Objects
-	Intent  *ovnnb.Intent
-	// Placement may be nil.
-	Placement *ovnsb.Placement
-	Chassis   string
-	// Local reports whether a datapath is on the node. Nil means that all are.
-	Local func(*ovnnb.Datapath) bool
-	// Service, if set, is the only one to compare.
-	Service string
-}
-
-// A Fault is the way in which a VIP disagrees with Kubernetes.
-type Fault int
-
-// The faults.
-const (
-	Missing Fault = iota + 1
-	Differs
-	Stale
-	// Unserved is no fault: Kube-OVN has no VIP for a port without endpoints.
-	Unserved
-)
-
-// A Mismatch is one VIP on one datapath.
-type Mismatch struct {
-	Fault Fault
-	// ReleasesDiffer is set if some release writes just this.
-	ReleasesDiffer    bool
-	Service, Protocol string
-	VIP               netip.AddrPort
-	Datapath          *ovnnb.Datapath
-	// LoadBalancer is nil if the VIP has no row.
-	LoadBalancer *ovnnb.LoadBalancer
-	Want, Have   []netip.AddrPort
-	Message      string
-}
-
-// A Comparison is the result for one node.
-type Comparison struct {
-	Mismatches []Mismatch
-	Notes      []string
-	// Compared is set if the rows are ovn-kubernetes' or Kube-OVN's.
-	Compared bool
-	// KubeOVN says which.
-	KubeOVN bool
-
+// A comparison holds one node's rows against the cluster.
+type comparison struct {
 	*cluster
-	in        Input
-	absences  absences
+	node   *expect.Node
+	target expect.Target
+	// kubeOVN is set if the rows are Kube-OVN's. Otherwise datapaths has ovn-kubernetes'.
+	kubeOVN   bool
 	datapaths []*datapath
+	// keys has the tunnel key of each local datapath.
+	keys     map[*ovnnb.Datapath]uint64
+	absences absences
 	// networks has those of the namespaces that are not on the default one.
 	networks map[string]string
+	pods     map[string][]*kube.Pod // by namespace, once needed
+
+	findings []analysis.Finding
+	notes    []string
 	// unknown are the owners of rows that the evidence does not cover.
 	unknown map[string]bool
-	pods    map[string][]*kube.Pod // by namespace, once needed
 }
 
-// Compare holds a node's switches and routers against the Services.
-func Compare(in Input) *Comparison {
-	c := newComparison(in)
-	switch {
-	case c.KubeOVN:
-		c.compareKubeOVN()
-	case c.ofAnotherCluster():
-		c.notef("Services were not compared: the cluster has neither the Node %s nor most of its Services, so it seems to be another; check the context", c.datapaths[0].node.Name)
-		return c
-	case len(c.datapaths) > 0:
-		for _, s := range c.datapaths {
-			c.compareDatapath(s)
-		}
-	default:
-		c.notef("Services were not compared: the northbound database has neither ovn-kubernetes' switch for this node nor Kube-OVN's load balancers")
-		return c
+func newComparison(n *expect.Node, target expect.Target) *comparison {
+	c := &comparison{cluster: newCluster(n.Kubernetes), node: n, target: target, keys: map[*ovnnb.Datapath]uint64{}, unknown: map[string]bool{}}
+	for _, dp := range n.Datapaths {
+		c.keys[dp.Intent] = dp.Key
 	}
-	c.Compared = true
-	c.noteGaps()
-	return c
-}
-
-func newComparison(in Input) *Comparison {
-	c := &Comparison{cluster: newCluster(in.Objects), in: in, unknown: map[string]bool{}}
-	owners := make(map[string]bool, len(in.Intent.LoadBalancers))
-	for _, lb := range in.Intent.LoadBalancers {
+	owners := make(map[string]bool, len(n.Intent.LoadBalancers))
+	for _, lb := range n.Intent.LoadBalancers {
 		if lb.Service != "" {
 			owners[lb.Service] = true
 		}
-		c.KubeOVN = c.KubeOVN || isSharedRow(lb)
+		c.kubeOVN = c.kubeOVN || isSharedRow(lb)
 	}
 	c.absences = c.cluster.absences(owners)
-	if !c.KubeOVN {
-		c.datapaths = findDatapaths(in.Intent, in.Chassis, Hostname(in.Placement, in.Chassis), c.Nodes)
+	if !c.kubeOVN {
+		c.datapaths = findDatapaths(n.Intent, n.Chassis, hostname(n.Placement, n.Chassis), c.Nodes)
 		c.findNetworks()
 	}
 	return c
 }
 
+// compare fills in the findings and notes, or says why it cannot.
+func (c *comparison) compare() (why string) {
+	switch {
+	case c.kubeOVN:
+		c.compareKubeOVN()
+	case len(c.datapaths) == 0:
+		return "the northbound database has neither ovn-kubernetes' switch for this node nor Kube-OVN's load balancers"
+	case c.ofAnotherCluster():
+		return fmt.Sprintf("the cluster has neither the Node %s nor most of its Services, so it seems to be another; check the context", c.datapaths[0].node.Name)
+	}
+	for _, dp := range c.datapaths {
+		c.compareDatapath(dp)
+	}
+	c.noteGaps()
+	return ""
+}
+
 // ofAnotherCluster guards against a kubeconfig that points elsewhere.
-func (c *Comparison) ofAnotherCluster() bool {
+func (c *comparison) ofAnotherCluster() bool {
 	hasNode := func(dp *datapath) bool {
 		return slices.ContainsFunc(c.Nodes, func(n kube.Node) bool { return n.Name == dp.node.Name })
 	}
 	all := c.absences.all
-	return c.Complete && len(c.Nodes) > 0 && len(c.datapaths) > 0 && all.absent > all.present && !slices.ContainsFunc(c.datapaths, hasNode)
+	return c.Complete && len(c.Nodes) > 0 && all.absent > all.present && !slices.ContainsFunc(c.datapaths, hasNode)
 }
 
-// Hostname returns a chassis' host name, or failing that its own.
-func Hostname(p *ovnsb.Placement, chassis string) string {
+// hostname returns a chassis' host name, or failing that its own.
+func hostname(p *ovnsb.Placement, chassis string) string {
 	if p == nil {
 		return chassis
 	}
@@ -136,7 +100,7 @@ func Hostname(p *ovnsb.Placement, chassis string) string {
 const unnamedNetwork = "?"
 
 // findNetworks trusts rows over mirrored slices, which may outlive their network.
-func (c *Comparison) findNetworks() {
+func (c *comparison) findNetworks() {
 	c.networks = map[string]string{}
 	for _, n := range c.Namespaces {
 		if n.OwnNetwork {
@@ -148,23 +112,71 @@ func (c *Comparison) findNetworks() {
 			c.networks[slice.Namespace] = network
 		}
 	}
-	for _, lb := range c.in.Intent.LoadBalancers {
+	for _, lb := range c.node.Intent.LoadBalancers {
 		if network := rowNetwork(lb); network != "" && c.services[lb.Service] != nil {
 			c.networks[namespaceOf(lb.Service)] = network
 		}
 	}
 }
 
-func (c *Comparison) wants(service string) bool { return c.in.Service == "" || c.in.Service == service }
+// wants reports whether any VIP of a Service may be asked about.
+func (c *comparison) wants(service string) bool {
+	return c.target.Service == "" || c.target.Service == service
+}
 
-func (c *Comparison) notef(format string, args ...any) {
-	if note := fmt.Sprintf(format, args...); !slices.Contains(c.Notes, note) {
-		c.Notes = append(c.Notes, note)
+// report adds a finding, if it is asked about. A VIP without a row has one with no name.
+func (c *comparison) report(dp *ovnnb.Datapath, v vip, f analysis.Finding) {
+	resolved := &expect.VIP{VIP: v.VIP, LB: v.lb}
+	if !c.target.Has(resolved) {
+		return
+	}
+	f.Subject, f.Have = resolved.Subject(nil), set(slices.Clone(v.Backends))
+	// The key lets it settle apart from the VIP's other layers, and from another Service's claim to it.
+	f.Datapath, f.DatapathKey, f.Key = dp.Name, c.keys[dp], cmp.Or(v.lb.Service, "no Service")
+	switch {
+	case f.Kind == analysis.NoBackends:
+	case f.Severity == analysis.Warning:
+		f.Layer, f.Remedy, f.Transient = analysis.Northbound, remedyRelease, true
+	case c.kubeOVN:
+		f.Layer, f.Remedy = analysis.Northbound, remedyKubeOVN
+	default:
+		f.Layer, f.Remedy = analysis.Northbound, RemedyOVNKubernetes
+	}
+	c.findings = append(c.findings, f)
+}
+
+// withoutRow stands for a VIP that a Service asks for and no load balancer has.
+func withoutRow(s *service, protocol string, addr netip.AddrPort) vip {
+	return vip{ovnnb.VIP{Key: endpoint.Format(addr), Addr: addr}, &ovnnb.LoadBalancer{Service: s.key, Protocol: ovnnb.Protocol(protocol)}}
+}
+
+// judge compares a VIP that the Service asks for.
+func (c *comparison) judge(dp *ovnnb.Datapath, s *service, v vip, b bounds) {
+	message, releasesDiffer := b.judge(v.Backends)
+	if sticky := v.lb.Affinity || len(v.lb.SelectionFields) > 0; sticky != s.Affinity && (message == "" || releasesDiffer) {
+		message, releasesDiffer = "it has session affinity, and the Service does not", false
+		if s.Affinity {
+			message = "the Service has session affinity, and its row does not"
+		}
+	}
+	if message == "" {
+		return
+	}
+	f := analysis.Finding{Kind: Differs, Message: message, Want: b.want()}
+	if releasesDiffer {
+		f.Severity = analysis.Warning
+	}
+	c.report(dp, v, f)
+}
+
+func (c *comparison) notef(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(c.notes, note) {
+		c.notes = append(c.notes, note)
 	}
 }
 
 // noteGaps says what the objects were not enough for.
-func (c *Comparison) noteGaps() {
+func (c *comparison) noteGaps() {
 	const mostNamed = 10
 	for i, m := range c.Malformed {
 		if i == mostNamed {
@@ -187,38 +199,17 @@ func (c *Comparison) noteGaps() {
 	}
 }
 
-// Covered returns a test for the Services that the objects are enough to
-// judge, whether they exist or not. The owners are those of the nodes' rows.
-func Covered(objects *kube.Objects, owners map[string]bool) func(service string) bool {
-	c := newCluster(objects)
-	absences := c.absences(owners)
-	return func(key string) bool {
-		if s := c.services[key]; s != nil {
-			return s.allSlices
-		}
-		return absences.proves(key)
+// whyNoVIP says why a Service rightly has none on this node, if it has none.
+func (c *comparison) whyNoVIP(key string) string {
+	switch s := c.services[key]; {
+	case s == nil:
+		return ""
+	case s.OtherProxy:
+		return "the Service belongs to another proxy"
+	case len(s.addresses()) == 0:
+		return "the Service has no cluster IP: it is headless, or an ExternalName"
+	case c.networks[s.Namespace] != "" && !slices.ContainsFunc(c.datapaths, func(dp *datapath) bool { return dp.network == c.networks[s.Namespace] }):
+		return "the Service is on a network that this node does not have"
 	}
-}
-
-// judge compares a VIP that the Service asks for.
-func (c *Comparison) judge(dp *ovnnb.Datapath, s *service, v vip, b bounds) {
-	message, releasesDiffer := b.judge(v.Backends)
-	if sticky := v.lb.Affinity || len(v.lb.SelectionFields) > 0; sticky != s.Affinity && (message == "" || releasesDiffer) {
-		message, releasesDiffer = "it has session affinity, and the Service does not", false
-		if s.Affinity {
-			message = "the Service has session affinity, and its row does not"
-		}
-	}
-	if message != "" {
-		m := v.mismatch(Differs, dp, message)
-		m.Service, m.Want, m.ReleasesDiffer = s.key, b.want(), releasesDiffer
-		c.Mismatches = append(c.Mismatches, m)
-	}
-}
-
-func (v vip) mismatch(fault Fault, dp *ovnnb.Datapath, message string) Mismatch {
-	return Mismatch{
-		Fault: fault, Service: v.lb.Service, Protocol: v.protocol(), VIP: v.Addr, Datapath: dp, LoadBalancer: v.lb,
-		Have: set(slices.Clone(v.Backends)), Message: message,
-	}
+	return ""
 }

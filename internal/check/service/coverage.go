@@ -1,6 +1,10 @@
 package service
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/ovnverify/ovnverify/kube"
+)
 
 // Saved objects may be any part of a cluster's. This file decides when one
 // that they lack does not exist.
@@ -91,4 +95,17 @@ func (c *cluster) absences(owners map[string]bool) absences {
 // proves reports whether the evidence would hold the Service if it existed.
 func (a absences) proves(key string) bool {
 	return (a.everywhere || a.namespaces[namespaceOf(key)].whole()) && !names(a.unreadable, key)
+}
+
+// Covered returns a test for the Services that the objects are enough to
+// judge, whether they exist or not. The owners are those of the nodes' rows.
+func Covered(objects *kube.Objects, owners map[string]bool) func(service string) bool {
+	c := newCluster(objects)
+	absences := c.absences(owners)
+	return func(key string) bool {
+		if s := c.services[key]; s != nil {
+			return s.allSlices
+		}
+		return absences.proves(key)
+	}
 }

@@ -8,24 +8,26 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/kube"
 )
 
-// Unused reports whether a VIP is of a family that its Service lacks.
+// lacksFamily reports whether a VIP is of a family that its Service lacks.
 // ovn-kubernetes writes such VIPs, empty, for NodePorts and external IPs.
-func (c *Comparison) Unused(service string, addr netip.Addr) bool {
+func (c *comparison) lacksFamily(service string, addr netip.Addr) bool {
 	s := c.services[service]
 	return s != nil && len(s.ClusterIPs) > 0 && addr.IsValid() && !s.hasFamily(addr)
 }
 
 // boundsOf returns those of a VIP, if the Service is known and asks for it.
-func (c *Comparison) boundsOf(key, protocol string, addr netip.AddrPort, datapath string) (*service, role, bounds) {
+func (c *comparison) boundsOf(key, protocol string, addr netip.AddrPort, datapath string) (*service, role, bounds) {
 	s := c.services[key]
 	if s == nil {
 		return nil, "", bounds{}
 	}
 	r, port := s.roleOf(protocol, addr)
-	if c.KubeOVN {
+	if c.kubeOVN {
 		port, ok := s.port(protocol, addr.Port())
 		if !ok {
 			return nil, "", bounds{}
@@ -37,14 +39,14 @@ func (c *Comparison) boundsOf(key, protocol string, addr netip.AddrPort, datapat
 	return s, r, c.datapathNamed(datapath, s).bounds(s, r, port, addr.Addr())
 }
 
-// WhyEmpty says why a VIP has no backends on a datapath, or nothing if
+// whyEmpty says why a VIP has no backends on a datapath, or nothing if
 // Kubernetes does not explain it.
-func (c *Comparison) WhyEmpty(service, protocol string, addr netip.AddrPort, datapath string) string {
+func (c *comparison) whyEmpty(service, protocol string, addr netip.AddrPort, datapath string) string {
 	s, r, b := c.boundsOf(service, protocol, addr, datapath)
 	switch {
 	case s == nil || slices.ContainsFunc(b.backends, b.requires):
 		return ""
-	case c.Unused(service, addr.Addr()):
+	case c.lacksFamily(service, addr.Addr()):
 		return "the Service has no cluster IP of this family"
 	case b.scope != allNodes && slices.ContainsFunc(b.backends, b.readyInFamily):
 		policy := "external"
@@ -77,7 +79,7 @@ func (s *service) hasReadyEndpoint() bool {
 	})
 }
 
-func (c *Comparison) podsOf(namespace string) []*kube.Pod {
+func (c *comparison) podsOf(namespace string) []*kube.Pod {
 	if c.pods == nil {
 		c.pods = map[string][]*kube.Pod{}
 		for i, pod := range c.Pods {
@@ -89,7 +91,7 @@ func (c *Comparison) podsOf(namespace string) []*kube.Pod {
 
 // podStates names the Service's pods that take no traffic. A pod without an
 // address is in no slice, so only the Pod itself tells of it.
-func (c *Comparison) podStates(s *service) string {
+func (c *comparison) podStates(s *service) string {
 	states := map[string]string{}
 	for _, slice := range s.slices {
 		for _, e := range slice.Endpoints {
@@ -126,9 +128,19 @@ func (c *Comparison) podStates(s *service) string {
 	return strings.Join(parts, ", and ")
 }
 
-// Describe returns what Kubernetes asks of a VIP on a datapath: a line on the
-// Service, then one for each endpoint, those that are left out first.
-func (c *Comparison) Describe(service, protocol string, addr netip.AddrPort, datapath string) []string {
+// Describer returns what tells a VIP's top layer: a line on the Service, then
+// one for each endpoint, those that are left out first.
+func Describer(n *expect.Node) func(expect.Subject) []string {
+	if n.Kubernetes == nil {
+		return func(expect.Subject) []string { return nil }
+	}
+	c := newComparison(n, expect.Target{})
+	return func(s expect.Subject) []string {
+		return c.describe(s.Service, s.Protocol, endpoint.Parse(s.VIP), s.Datapath)
+	}
+}
+
+func (c *comparison) describe(service, protocol string, addr netip.AddrPort, datapath string) []string {
 	s, r, b := c.boundsOf(service, protocol, addr, datapath)
 	switch {
 	case c.services[service] == nil && service != "" && c.absences.proves(service):
@@ -155,7 +167,7 @@ func (c *Comparison) Describe(service, protocol string, addr netip.AddrPort, dat
 	}
 	slices.Sort(used)
 	slices.Sort(leftOut)
-	if why := c.WhyEmpty(service, protocol, addr, datapath); why != "" {
+	if why := c.whyEmpty(service, protocol, addr, datapath); why != "" {
 		leftOut = slices.Insert(leftOut, 0, why)
 	}
 	return slices.Concat([]string{head}, slices.Compact(leftOut), slices.Compact(used))

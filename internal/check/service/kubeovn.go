@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/kube"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
@@ -95,11 +97,18 @@ func Name(intent *ovnnb.Intent, objects *kube.Objects) *ovnnb.Intent {
 		}
 		return all
 	}
-	named := &ovnnb.Intent{LoadBalancers: split(intent.LoadBalancers), Datapaths: slices.Clone(intent.Datapaths), Variables: intent.Variables}
+	named := *intent
+	named.Datapaths, named.LoadBalancers = slices.Clone(intent.Datapaths), nil
 	for i := range named.Datapaths {
 		named.Datapaths[i].LoadBalancers = split(named.Datapaths[i].LoadBalancers)
 	}
-	return named
+	for _, lb := range intent.LoadBalancers {
+		if parts[lb] == nil { // that it is attached nowhere is one finding, not one for each Service
+			parts[lb] = []*ovnnb.LoadBalancer{lb}
+		}
+		named.LoadBalancers = append(named.LoadBalancers, parts[lb]...)
+	}
+	return &named
 }
 
 func (o owners) split(lb *ovnnb.LoadBalancer) (parts []*ovnnb.LoadBalancer) {
@@ -124,27 +133,30 @@ const mostEndpoints = 1000
 
 // A sharedRows is the state of a comparison with Kube-OVN.
 type sharedRows struct {
-	*Comparison
+	*comparison
 	// attached has the local datapaths of each row, by its name.
 	attached map[string][]*ovnnb.Datapath
 	// ports names the logical port of each address.
 	ports map[netip.Addr]string
 }
 
-func (c *Comparison) compareKubeOVN() {
+func (c *comparison) compareKubeOVN() {
 	k := sharedRows{c, map[string][]*ovnnb.Datapath{}, c.portsByAddress()}
-	intent := Name(c.in.Intent, c.Objects)
+	intent := c.node.Intent
 	for i := range intent.Datapaths {
-		dp := &c.in.Intent.Datapaths[i]
+		dp := &intent.Datapaths[i]
+		if _, local := c.keys[dp]; !local && c.node.Placement != nil {
+			continue
+		}
 		for _, lb := range dp.LoadBalancers {
-			if on := k.attached[lb.Name]; !slices.Contains(on, dp) && (c.in.Local == nil || c.in.Local(dp)) {
+			if on := k.attached[lb.Name]; len(on) == 0 || on[len(on)-1] != dp {
 				k.attached[lb.Name] = append(on, dp)
 			}
 		}
 	}
 	have, ownerless, named := map[string][]vip{}, []vip{}, 0
 	for _, lb := range intent.LoadBalancers {
-		if !isSharedRow(lb) {
+		if k.attached[lb.Name] == nil || !isSharedRow(lb) {
 			continue
 		}
 		for _, v := range lb.VIPs {
@@ -164,20 +176,20 @@ func (c *Comparison) compareKubeOVN() {
 	all := coverage{present: named, absent: len(ownerless), listed: true}
 	proven := c.absences.everywhere && (c.Complete || all.whole()) && len(c.unreadable) == 0
 	for _, v := range ownerless {
-		if c.in.Service != "" {
+		if c.target.Service != "" {
 			break
 		} else if proven {
-			k.everywhere(v.lb.Name, v.mismatch(Stale, nil, "no Service has this address"))
+			k.everywhere(v.lb.Name, v, analysis.Finding{Kind: Stale, Message: "no Service has this address"})
 		} else {
 			c.unknown[v.Addr.Addr().String()] = true
 		}
 	}
 }
 
-// everywhere reports a mismatch on each local datapath that has a row.
-func (k sharedRows) everywhere(row string, m Mismatch) {
-	for _, m.Datapath = range k.attached[row] {
-		k.Mismatches = append(k.Mismatches, m)
+// everywhere reports a finding on each local datapath that has a row.
+func (k sharedRows) everywhere(row string, v vip, f analysis.Finding) {
+	for _, dp := range k.attached[row] {
+		k.report(dp, v, f)
 	}
 }
 
@@ -185,7 +197,7 @@ func (k sharedRows) judgeService(s *service, vips []vip) {
 	for _, v := range vips {
 		port, ok := s.port(v.protocol(), v.Addr.Port())
 		if !ok {
-			k.everywhere(v.lb.Name, v.mismatch(Stale, nil, fmt.Sprintf("its Service no longer has the %s port %d", v.protocol(), v.Addr.Port())))
+			k.everywhere(v.lb.Name, v, analysis.Finding{Kind: Stale, Message: v.portIsGone()})
 		} else if v.Problem == "" {
 			b := k.bounds(s, port, v.Addr.Addr(), v.Backends)
 			for _, dp := range k.attached[v.lb.Name] {
@@ -199,18 +211,20 @@ func (k sharedRows) judgeService(s *service, vips []vip) {
 	}
 	for _, addr := range s.addresses() {
 		for _, port := range s.Ports {
-			m := Mismatch{Service: s.key, Protocol: port.Protocol, VIP: netip.AddrPortFrom(addr, port.Port)}
-			if slices.ContainsFunc(vips, func(v vip) bool { return v.Addr == m.VIP && v.protocol() == m.Protocol }) {
+			absent := withoutRow(s, port.Protocol, netip.AddrPortFrom(addr, port.Port))
+			if slices.ContainsFunc(vips, func(v vip) bool { return v.Addr == absent.Addr && v.protocol() == port.Protocol }) {
 				continue
 			}
-			if b := k.bounds(s, port, addr, nil); slices.ContainsFunc(s.pool(port, "").backends, b.readyInFamily) {
-				m.Fault, m.Want, m.Message = Missing, b.want(), "the Service has this address and ready endpoints, and no load balancer has it"
-			} else if s.allSlices {
-				m.Fault = Unserved
-			} else {
-				continue
+			switch b := k.bounds(s, port, addr, nil); {
+			case slices.ContainsFunc(s.pool(port, "").backends, b.readyInFamily):
+				k.everywhere(k.rowFor(s, port.Protocol), absent, analysis.Finding{
+					Kind: Missing, Want: b.want(), Message: "the Service has this address and ready endpoints, and no load balancer has it",
+				})
+			case s.allSlices:
+				k.everywhere(k.rowFor(s, port.Protocol), absent, analysis.Finding{
+					Kind: analysis.NoBackends, Handling: ovn.HasNoFlow, Message: "it has no backends, so Kube-OVN gives it no VIP",
+				})
 			}
-			k.everywhere(k.rowFor(s, port.Protocol), m)
 		}
 	}
 }
@@ -251,12 +265,12 @@ func (k sharedRows) bounds(s *service, port kube.Port, addr netip.Addr, have []n
 	return b
 }
 
-func (c *Comparison) portsByAddress() map[netip.Addr]string {
+func (c *comparison) portsByAddress() map[netip.Addr]string {
 	ports := map[netip.Addr]string{}
-	if c.in.Placement == nil {
+	if c.node.Placement == nil {
 		return ports
 	}
-	for _, port := range c.in.Placement.Ports {
+	for _, port := range c.node.Placement.Ports {
 		for word := range strings.FieldsSeq(strings.Join(port.Addresses, " ")) {
 			if addr, err := netip.ParseAddr(word); err == nil {
 				ports[addr] = port.Name

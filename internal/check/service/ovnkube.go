@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/kube"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
@@ -74,7 +75,7 @@ func (at *datapath) bounds(s *service, r role, port kube.Port, addr netip.Addr) 
 	}
 }
 
-func (c *Comparison) compareDatapath(at *datapath) {
+func (c *comparison) compareDatapath(at *datapath) {
 	rows := at.rows()
 	var vips []vip
 	for owner, balancers := range rows {
@@ -96,7 +97,7 @@ func (c *Comparison) compareDatapath(at *datapath) {
 }
 
 // judgeRows looks at the VIPs that one Service has on a datapath.
-func (c *Comparison) judgeRows(at *datapath, owner string, vips []vip) {
+func (c *comparison) judgeRows(at *datapath, owner string, vips []vip) {
 	s := c.services[owner]
 	if s == nil && !c.absences.proves(owner) {
 		if !names(c.unreadable, owner) {
@@ -106,7 +107,7 @@ func (c *Comparison) judgeRows(at *datapath, owner string, vips []vip) {
 	}
 	for _, v := range vips {
 		if reason := s.whyStale(v); reason != "" {
-			c.Mismatches = append(c.Mismatches, v.mismatch(Stale, at.Datapath, reason))
+			c.report(at.Datapath, v, analysis.Finding{Kind: Stale, Message: reason})
 			continue
 		}
 		r, port := s.roleOf(v.protocol(), v.Addr)
@@ -136,12 +137,16 @@ func (s *service) whyStale(v vip) string {
 	if slices.ContainsFunc(s.Ports, func(p kube.Port) bool { return p.Protocol == v.protocol() && p.Port == v.Addr.Port() }) {
 		return "its Service no longer has the address " + v.Addr.Addr().String()
 	}
+	return v.portIsGone()
+}
+
+func (v vip) portIsGone() string {
 	return fmt.Sprintf("its Service no longer has the %s port %d", v.protocol(), v.Addr.Port())
 }
 
 // usedForNodePorts stands in for a Node that the evidence lacks. It returns, of
 // each family, the lowest address on which the datapath has some NodePort.
-func (c *Comparison) usedForNodePorts(at *datapath, rows map[string][]*ovnnb.LoadBalancer) (addresses []netip.Addr) {
+func (c *comparison) usedForNodePorts(at *datapath, rows map[string][]*ovnnb.LoadBalancer) (addresses []netip.Addr) {
 	for _, s := range c.ordered {
 		if !slices.ContainsFunc(s.Ports, func(p kube.Port) bool { return p.NodePort != 0 }) {
 			continue
@@ -161,7 +166,7 @@ type vipKey struct {
 	addr     netip.AddrPort
 }
 
-func (c *Comparison) findMissing(at *datapath, s *service, vips []vip, nodeAddresses []netip.Addr) {
+func (c *comparison) findMissing(at *datapath, s *service, vips []vip, nodeAddresses []netip.Addr) {
 	have := make(map[vipKey]bool, len(vips))
 	for _, v := range vips {
 		have[vipKey{v.protocol(), v.Addr}] = true
@@ -173,9 +178,8 @@ func (c *Comparison) findMissing(at *datapath, s *service, vips []vip, nodeAddre
 				continue
 			}
 			have[key] = true
-			c.Mismatches = append(c.Mismatches, Mismatch{
-				Fault: Missing, Service: s.key, Protocol: port.Protocol, VIP: key.addr, Datapath: at.Datapath,
-				Want: at.bounds(s, r, port, addr).want(), Message: fmt.Sprintf("the Service has this %s, and no load balancer here does", r),
+			c.report(at.Datapath, withoutRow(s, port.Protocol, key.addr), analysis.Finding{
+				Kind: Missing, Want: at.bounds(s, r, port, addr).want(), Message: fmt.Sprintf("the Service has this %s, and no load balancer here does", r),
 			})
 		}
 	}
@@ -197,7 +201,7 @@ func (c *Comparison) findMissing(at *datapath, s *service, vips []vip, nodeAddre
 }
 
 // datapathNamed returns the datapath with a name, or one that is like any switch.
-func (c *Comparison) datapathNamed(name string, s *service) *datapath {
+func (c *comparison) datapathNamed(name string, s *service) *datapath {
 	var first *datapath
 	for _, at := range c.datapaths {
 		if at.Name == name {

@@ -9,6 +9,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/kube"
 	"github.com/ovnverify/ovnverify/ovnnb"
 	"github.com/ovnverify/ovnverify/ovnsb"
@@ -88,19 +91,25 @@ func (s *scene) secondSlice(port uint16, e kube.Endpoint) {
 	})
 }
 
-func (s *scene) compare() *Comparison {
-	return Compare(Input{Objects: &s.Objects, Intent: &s.Intent, Placement: s.placement, Chassis: "c1"})
+func (s *scene) node() *expect.Node {
+	e := &evidence.Evidence{Kubernetes: &s.Objects, Intent: &s.Intent, Placement: s.placement, Chassis: "c1"}
+	nameSharedRows(e)
+	return expect.New(e)
 }
 
-// found gives "fault vip datapath" for each mismatch, with "?" where releases differ.
+func (s *scene) comparison() *comparison { return newComparison(s.node(), expect.Target{}) }
+
+func (s *scene) result() analysis.Result { return run(&analysis.Pass{Node: s.node()}) }
+
+// found gives "kind vip datapath" for each finding, with "?" where releases differ.
 func (s *scene) found() string {
 	var lines []string
-	for _, m := range s.compare().Mismatches {
-		fault := map[Fault]string{Missing: "missing", Differs: "differs", Stale: "stale", Unserved: "unserved"}[m.Fault]
-		if m.ReleasesDiffer {
-			fault += "?"
+	for _, f := range s.result().Findings {
+		kind := strings.TrimPrefix(string(f.Kind), "service-")
+		if f.Severity == analysis.Warning {
+			kind += "?"
 		}
-		lines = append(lines, fmt.Sprint(fault, " ", m.VIP, " ", m.Datapath.Name))
+		lines = append(lines, fmt.Sprint(kind, " ", f.VIP, " ", f.Datapath))
 	}
 	slices.Sort(lines)
 	return strings.Join(lines, "; ")
@@ -115,7 +124,7 @@ type example struct {
 	stage      func(*scene)
 }
 
-func run(t *testing.T, start func() *scene, examples []example) {
+func try(t *testing.T, start func() *scene, examples []example) {
 	t.Helper()
 	for _, e := range examples {
 		s := start()
@@ -127,7 +136,7 @@ func run(t *testing.T, start func() *scene, examples []example) {
 func TestBackends(t *testing.T) {
 	differs, perhaps := onBoth("differs", "10.96.0.1:80"), onBoth("differs?", "10.96.0.1:80")
 	terminate := func(e *kube.Endpoint) { e.Ready, e.Terminating = false, true }
-	run(t, newScene, []example{
+	try(t, newScene, []example{
 		{"any order, with repeats", "", func(s *scene) { s.cluster(remote + "," + both) }},
 		{"one too few", differs, func(s *scene) { s.cluster(local) }},
 		{"one too many", differs, func(s *scene) { s.cluster(both + ",10.0.3.1:8080") }},
@@ -156,7 +165,7 @@ func TestBackends(t *testing.T) {
 }
 
 func TestVIPs(t *testing.T) {
-	run(t, newScene, []example{
+	try(t, newScene, []example{
 		{"no row", onBoth("missing", "10.96.0.1:80"), func(*scene) {}},
 		{"not on the router", "missing 10.96.0.1:80 GR_node1", func(s *scene) { s.row("node1", "10.96.0.1:80", both) }},
 		{"deleted", onBoth("stale", "10.96.0.1:80"), func(s *scene) { s.cluster(both); s.Services = nil }},
@@ -203,7 +212,7 @@ func TestPoliciesAndHostBackends(t *testing.T) {
 		s.row("node1", "10.96.0.1:80", onSwitch+","+remote)
 		s.row("GR_node1", "10.96.0.1:80", onRouter+","+remote)
 	}
-	run(t, newScene, []example{
+	try(t, newScene, []example{
 		{"internal", "", func(s *scene) {
 			s.web().InternalLocal = true
 			s.row("node1", "10.96.0.1:80", local)
@@ -235,7 +244,7 @@ func TestUserDefinedNetworks(t *testing.T) {
 	row := func(s *scene, backends string) {
 		s.row(ownSwitch+" "+ownRouter, "10.96.0.1:80", backends).Name = "demo_my.net_Service_demo/web_TCP_cluster"
 	}
-	run(t, start, []example{
+	try(t, start, []example{
 		{"mirrored backends", "", func(s *scene) { row(s, "10.20.0.1:8080") }},
 		{"the default network's", "differs 10.96.0.1:80 " + ownRouter + "; differs 10.96.0.1:80 " + ownSwitch, func(s *scene) { row(s, both) }},
 		{"no row", "missing 10.96.0.1:80 " + ownRouter + "; missing 10.96.0.1:80 " + ownSwitch, func(*scene) {}},
@@ -262,7 +271,7 @@ func TestWhatSavedObjectsLeaveOutIsNotGone(t *testing.T) {
 			s.row("node1", fmt.Sprintf("10.96.1.%d:80", i), "").Service = fmt.Sprint(namespace, "/other", i)
 		}
 	}
-	run(t, start, []example{
+	try(t, start, []example{
 		{"one of a listed namespace", "stale 10.96.1.0:80 node1", func(s *scene) { others(s, "demo", 1) }},
 		{"most of a listed namespace", "", func(s *scene) { others(s, "demo", 3) }},
 		{"a Service given alone", "", func(s *scene) { others(s, "demo", 1); s.web().Listed = false }},
@@ -286,9 +295,9 @@ func TestWhatSavedObjectsLeaveOutIsNotGone(t *testing.T) {
 	assert.Equal(t, []string{
 		"not compared with Kubernetes, since the evidence may lack their Services: apps/other0",
 		"backends were not fully compared, since the evidence may lack EndpointSlices of demo/web",
-	}, s.compare().Notes)
+	}, s.result().Notes)
 	s.Datapaths = nil
-	assert.False(t, s.compare().Compared)
+	assert.Contains(t, s.result().Notes[0], "neither ovn-kubernetes' switch")
 }
 
 func TestAnotherClustersObjectsAreNotCompared(t *testing.T) {
@@ -298,7 +307,7 @@ func TestAnotherClustersObjectsAreNotCompared(t *testing.T) {
 	assert.NotEmpty(t, s.found())
 	s.Nodes[0].Name = "elsewhere"
 	assert.Empty(t, s.found())
-	assert.Contains(t, s.compare().Notes[0], "neither the Node node1 nor most of its Services")
+	assert.Contains(t, s.result().Notes[0], "neither the Node node1 nor most of its Services")
 }
 
 func TestKubeOVN(t *testing.T) {
@@ -312,14 +321,14 @@ func TestKubeOVN(t *testing.T) {
 		s.Datapaths = []ovnnb.Datapath{{Name: "ovn-default"}, {Name: "join"}}
 		return s
 	}
-	run(t, start, []example{
+	try(t, start, []example{
 		{"only cluster IPs, with every node's endpoints", "", func(s *scene) {
 			s.nodePort()
 			s.web().InternalLocal, s.web().ExternalIPs = true, addrs("198.51.100.1")
 			shared(s, tcp, "10.96.0.1:80", both)
 		}},
 		{"missing", "missing 10.96.0.1:80 ovn-default", func(s *scene) { shared(s, tcp) }},
-		{"no VIP without endpoints", "unserved 10.96.0.1:80 ovn-default", func(s *scene) { shared(s, tcp); s.slice().Endpoints = nil }},
+		{"no VIP without endpoints", "no-backends 10.96.0.1:80 ovn-default", func(s *scene) { shared(s, tcp); s.slice().Endpoints = nil }},
 		{"a terminating pod", "differs 10.96.0.1:80 ovn-default", func(s *scene) {
 			s.slice().Endpoints[1].Ready, s.slice().Endpoints[1].Terminating = false, true
 			shared(s, tcp, "10.96.0.1:80", both)
@@ -336,6 +345,7 @@ func TestKubeOVN(t *testing.T) {
 		}},
 		{"as a secondary CNI", "", func(s *scene) {
 			s.placement = &ovnsb.Placement{Ports: []ovnsb.Port{{Name: "a.demo.net.demo.ovn", Addresses: []string{"0a:00:00:00:00:01 10.9.0.1"}}}}
+			s.placement.Datapaths, s.placement.Ports[0].Chassis = []ovnsb.Datapath{{Name: "ovn-default"}}, []string{"c1"}
 			shared(s, tcp, "10.96.0.1:80", "10.9.0.1:8080,"+remote)
 		}},
 	})
@@ -372,7 +382,7 @@ func TestWhyEmpty(t *testing.T) {
 		s := newScene()
 		s.slice().Endpoints = nil
 		stage(s)
-		assert.Contains(t, s.compare().WhyEmpty("demo/web", "tcp", netip.MustParseAddrPort("10.96.0.1:80"), "node1"), want)
+		assert.Contains(t, s.comparison().whyEmpty("demo/web", "tcp", netip.MustParseAddrPort("10.96.0.1:80"), "node1"), want)
 	}
 }
 
@@ -381,9 +391,9 @@ func TestDescribe(t *testing.T) {
 	s.web().InternalLocal = true
 	assert.Equal(t, []string{
 		"cluster IP of the Service demo/web, for endpoints on node1", "10.0.2.1:8080 (pod b) on node2, ready", "10.0.1.1:8080 (pod a) on node1, ready",
-	}, s.compare().Describe("demo/web", "tcp", vip, "node1"))
-	assert.Equal(t, []string{"the Service demo/web does not ask for this VIP"}, s.compare().Describe("demo/web", "udp", vip, "node1"))
-	assert.Equal(t, []string{"there is no Service demo/gone"}, s.compare().Describe("demo/gone", "tcp", vip, "node1"))
+	}, s.comparison().describe("demo/web", "tcp", vip, "node1"))
+	assert.Equal(t, []string{"the Service demo/web does not ask for this VIP"}, s.comparison().describe("demo/web", "udp", vip, "node1"))
+	assert.Equal(t, []string{"there is no Service demo/gone"}, s.comparison().describe("demo/gone", "tcp", vip, "node1"))
 }
 
 func TestTheOddNodeIsNamed(t *testing.T) {
@@ -394,7 +404,7 @@ func TestTheOddNodeIsNamed(t *testing.T) {
 		} else if state != "gone" {
 			s.cluster(state)
 		}
-		return NewZone(&s.Intent, "c1", "")
+		return NewZone(s.node().Evidence)
 	}
 	for want, states := range map[string][]string{
 		"": {both, "own " + local, both},

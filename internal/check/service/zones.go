@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
@@ -42,9 +44,9 @@ type Zone struct {
 }
 
 // NewZone reads a node's switches. It returns nil if the node is not ovn-kubernetes'.
-func NewZone(intent *ovnnb.Intent, chassis, hostname string) *Zone {
-	datapaths := findDatapaths(intent, chassis, hostname, nil)
-	if chassis == "" || len(datapaths) == 0 {
+func NewZone(e *evidence.Evidence) *Zone {
+	datapaths := findDatapaths(e.Intent, e.Chassis, hostname(e.Placement, e.Chassis), nil)
+	if e.Chassis == "" || len(datapaths) == 0 {
 		return nil
 	}
 	z := &Zone{switches: map[string]string{}, states: map[Item]state{}}
@@ -67,7 +69,7 @@ func (z *Zone) add(network string, lb *ovnnb.LoadBalancer) {
 		z.states[Item{network: network, Service: lb.Service}] = state{present: true}
 		item := Item{network, lb.Service, vip{v, lb}.protocol(), v.Addr}
 		if strings.HasSuffix(lb.Name, "_cluster") && v.Addr.IsValid() {
-			backends := strings.Join(endpoints(set(slices.Clone(v.Backends))), " ")
+			backends := strings.Join(endpoint.Strings(set(slices.Clone(v.Backends))), " ")
 			z.states[item] = state{present: true, affinity: lb.Affinity || len(lb.SelectionFields) > 0, backends: backends}
 		} else if v.Addr.IsValid() && !z.states[item].present {
 			z.states[item] = state{present: true, perNode: true}

@@ -25,7 +25,7 @@ func Check(ctx context.Context) (*diff.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	e, err := node.Load(ctx, "", evidence.Request{Needs: check.Needs(check.Default)})
+	e, err := node.Load(ctx, "", evidence.Request{Needs: check.Needs(check.Default) &^ evidence.Kubernetes})
 	if err != nil {
 		return nil, err
 	}

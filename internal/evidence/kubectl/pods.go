@@ -1,5 +1,3 @@
-// Package kubectl finds the pods that can read each node's OVN, with the user's
-// own kubectl or oc, and thus the user's own credentials.
 package kubectl
 
 import (
@@ -11,30 +9,50 @@ import (
 	"fmt"
 	"io"
 	"os"
-	osexec "os/exec"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
-	"github.com/ovnverify/ovnverify/internal/evidence/exec"
+	"github.com/ovnverify/ovnverify/internal/evidence/ctllog"
+	"github.com/ovnverify/ovnverify/internal/savedtext"
 )
 
 // Options override where the pods are looked for.
 type Options struct {
-	Kubectl, Context, Namespace, Selector, Container string
-	Timeout                                          time.Duration
+	Client
+	Namespace, Selector, Container string
 }
 
 // A Pod is the way into one node.
 type Pod struct {
-	Node, Name string
-	// Exec is the command prefix that runs a program in it.
-	Exec []string
-	// Problem says why it cannot, if it cannot.
+	Node, Namespace, Name string
+	// Problem says why it cannot be entered, if it cannot.
 	Problem string
 
+	client    Client
+	container string
+	// logger is the container whose output is ovn-controller's log.
+	logger  string
 	leaving bool
+}
+
+// Run runs a program in the pod.
+func (p Pod) Run(ctx context.Context, argv []string, stdout io.Writer) error {
+	return p.client.run(ctx, slices.Concat(p.command("exec", p.container), []string{"--"}, argv), stdout)
+}
+
+// Log returns the lines of ovn-controller's log that tell of flows it failed to install.
+func (p Pod) Log(ctx context.Context) ([]string, error) {
+	var log ctllog.Picker
+	err := p.client.stream(ctx, func(r io.Reader) error { return savedtext.EachText(r, log.Add) }, p.command("logs", p.logger)...)
+	return log.Lines(), explain("get pods/log in "+p.Namespace, err)
+}
+
+func (p Pod) command(verb, container string) []string {
+	if container == "" {
+		return []string{verb, "-n", p.Namespace, p.Name}
+	}
+	return []string{verb, "-n", p.Namespace, p.Name, "-c", container}
 }
 
 type place struct{ namespace, selector string }
@@ -55,42 +73,26 @@ func (o Options) places() (places []place) {
 	return places
 }
 
-func (o Options) command() ([]string, error) {
-	program := o.Kubectl
-	for _, name := range []string{"kubectl", "oc"} {
-		if _, err := osexec.LookPath(name); program == "" && err == nil {
-			program = name
-		}
-	}
-	switch {
-	case program == "":
-		return nil, errs.Newf(errs.ErrUnavailable, "find the node pods: neither kubectl nor oc is on the PATH; name one with --kubectl")
-	case o.Context != "":
-		return []string{program, "--context", o.Context}, nil
-	}
-	return []string{program}, nil
-}
-
 // Pods returns one pod for each node, sorted by node.
 func Pods(ctx context.Context, o Options) ([]Pod, error) {
-	kubectl, err := o.command()
+	program, err := o.program()
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("find the node pods: %w", err)
 	}
 	var tried []string
 	var failure error
 	for _, p := range o.places() {
-		items, err := list(ctx, kubectl, p, o.Timeout)
+		items, err := o.list(ctx, p)
 		if len(items) > 0 {
-			return o.pods(kubectl, p, items), nil
+			return o.pods(p, items), nil
 		} else if errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
-			return nil, errs.Newf(errs.ErrUnavailable, "list pods with %s: %w", kubectl[0], cmp.Or(ctx.Err(), err))
+			return nil, errs.Newf(errs.ErrUnavailable, "list pods with %s: %w", program, cmp.Or(ctx.Err(), err))
 		}
 		// A user may be forbidden the namespaces of other platforms.
 		tried, failure = append(tried, p.selector+" in "+p.namespace), cmp.Or(failure, err)
 	}
 	if failure != nil {
-		return nil, errs.Newf(errs.ErrUnavailable, "list pods with %s: %w", kubectl[0], failure)
+		return nil, errs.Newf(errs.ErrUnavailable, "list pods with %s: %w", program, failure)
 	}
 	return nil, errs.Newf(errs.ErrNoMatch, "no pods match %s; name them with --namespace and --selector", strings.Join(tried, ", "))
 }
@@ -117,16 +119,14 @@ type item struct {
 	} `json:"status"`
 }
 
-func list(ctx context.Context, kubectl []string, p place, timeout time.Duration) ([]item, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
+func (o Options) list(ctx context.Context, p place) ([]item, error) {
 	var out bytes.Buffer
-	received := errs.NewMeter()
-	err := exec.Command(kubectl)(ctx, []string{"get", "pods", "-n", p.namespace, "-l", p.selector, "-o", "json"}, io.MultiWriter(&out, received))
-	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return nil, received.Timeout(ctx, "the API server")
-	} else if err != nil {
-		return nil, cmp.Or(ctx.Err(), err)
+	keep := func(r io.Reader) error {
+		_, err := out.ReadFrom(r)
+		return err
+	}
+	if err := o.stream(ctx, keep, "get", "pods", "-n", p.namespace, "-l", p.selector, "-o", "json"); err != nil {
+		return nil, err
 	}
 	var pods struct {
 		Items []item `json:"items"`
@@ -137,16 +137,17 @@ func list(ctx context.Context, kubectl []string, p place, timeout time.Duration)
 	return pods.Items, nil
 }
 
-func (o Options) pods(kubectl []string, p place, items []item) []Pod {
+func (o Options) pods(p place, items []item) []Pod {
 	var pods []Pod
 	for _, it := range items {
 		pod := Pod{Node: cmp.Or(it.Spec.NodeName, it.Metadata.Name), Name: it.Metadata.Name, leaving: it.Metadata.Deleted != ""}
-		pod.Exec = slices.Concat(kubectl, []string{"exec", "-n", p.namespace, pod.Name})
 		container := cmp.Or(o.Container, it.container())
-		if container != "" {
-			pod.Exec = append(pod.Exec, "-c", container)
+		pod.client, pod.Namespace, pod.container, pod.logger = o.Client, p.namespace, container, container
+		for _, c := range it.Spec.Containers {
+			if c.Name == "ovn-controller" { // Kube-OVN's one container prints that log too
+				pod.logger = c.Name
+			}
 		}
-		pod.Exec = append(pod.Exec, "--")
 		if it.Status.Phase != "Running" {
 			pod.Problem = fmt.Sprintf("its pod %s is %s", pod.Name, cmp.Or(it.Status.Phase, "not running"))
 		} else if it.stopped(container) {

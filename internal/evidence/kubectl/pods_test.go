@@ -27,8 +27,8 @@ func TestThePodAndContainerThatWorkAreChosen(t *testing.T) {
 	}, ",")+"]"), &items))
 
 	var chosen []string
-	for _, p := range (Options{}).pods(nil, place{namespace: "ns"}, items) {
-		chosen = append(chosen, strings.Join(p.Exec, " ")+p.Problem)
+	for _, p := range (Options{}).pods(place{namespace: "ns"}, items) {
+		chosen = append(chosen, strings.Join(p.command("exec", p.container), " ")+" --"+p.Problem)
 	}
 	assert.Equal(t, []string{
 		"exec -n ns new -c ovnkube-controller --",
@@ -42,16 +42,18 @@ func withKubectl(t *testing.T, script string) Options {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "kubectl")
 	require.NoError(t, os.WriteFile(path, []byte("#!/bin/sh\n"+script), 0o700))
-	return Options{Kubectl: path, Timeout: time.Minute}
+	return Options{Client: Client{Kubectl: path, Timeout: time.Minute}}
 }
 
 func TestForbiddenNamespacesArePassedOver(t *testing.T) {
-	o := withKubectl(t, `case "$*" in "--context prod get pods -n ovn-kubernetes "*) echo '{"items":[{"metadata":{"name":"pod"}}]}';; *) exit 1;; esac`)
+	o := withKubectl(t, `case "$*" in "--context prod get pods -n ovn-kubernetes "*) echo '{"items":[{"metadata":{"name":"pod"}}]}';; *" exec "*) echo "$*";; *) exit 1;; esac`)
 	o.Context = "prod"
 	pods, err := Pods(t.Context(), o)
 	require.NoError(t, err)
 	require.Len(t, pods, 1)
-	assert.Equal(t, []string{o.Kubectl, "--context", "prod", "exec", "-n", "ovn-kubernetes", "pod", "--"}, pods[0].Exec)
+	var ran strings.Builder
+	require.NoError(t, pods[0].Run(t.Context(), []string{"true"}, &ran))
+	assert.Equal(t, "--context prod exec -n ovn-kubernetes pod -- true\n", ran.String())
 	assert.Equal(t, "its pod pod is not running", pods[0].Problem)
 }
 

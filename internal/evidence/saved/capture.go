@@ -47,6 +47,9 @@ type manifest struct {
 	Notes     []string          `json:"notes,omitempty"`
 	evidence.Settling
 	Log []string `json:"log,omitempty"`
+
+	KubernetesError    string `json:"kubernetes_error,omitempty"`
+	KubernetesRequired bool   `json:"kubernetes_required,omitempty"`
 }
 
 func isManifest(head []byte) bool {
@@ -71,7 +74,7 @@ func readManifest(r io.Reader) (*manifest, error) {
 func (m *manifest) restore(e *evidence.Evidence, s selection) {
 	e.Notes, e.Settling, e.Log = append(e.Notes, m.Notes...), m.Settling, append(e.Log, m.Log...)
 	e.Skewed, e.Time = e.Skewed || m.Skewed, m.Created
-	e.ControllerRelease = m.Controller
+	e.ControllerRelease, e.KubernetesError, e.KubernetesRequired = m.Controller, m.KubernetesError, m.KubernetesRequired
 	if e.Bridge == nil {
 		return
 	}
@@ -140,6 +143,9 @@ func captureFiles(e *evidence.Evidence) (files []capturedFile, err error) {
 			add(name, s.WriteFile)
 		}
 	}
+	if e.Kubernetes != nil {
+		add("kubernetes.json", e.Kubernetes.WriteJSON)
+	}
 	if e.Bridge != nil {
 		add("flows.txt", e.Bridge.WriteFlows)
 		add("groups.txt", e.Bridge.WriteGroups)
@@ -153,6 +159,7 @@ func newManifest(e *evidence.Evidence, files []capturedFile) *manifest {
 		Format: captureFormat, Version: captureVersion, Writer: "ovnverify " + version.String(),
 		Created: e.Time.UTC().Truncate(time.Second), Chassis: e.Chassis, Bridge: e.BridgeName, Controller: e.ControllerRelease,
 		SHA256: map[string]string{}, Notes: e.AllNotes(), Settling: e.Settling, Log: e.Log, Skewed: e.Skewed,
+		KubernetesError: e.KubernetesError, KubernetesRequired: e.KubernetesRequired,
 	}
 	for _, f := range files {
 		sum := sha256.Sum256(f.data)

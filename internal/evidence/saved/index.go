@@ -32,6 +32,10 @@ type Bundle struct {
 	// The databases again, to be searched by path. Nodes fills them.
 	northboundPaths, southboundPaths pathIndex
 
+	// kubernetes are the files of Kubernetes objects. Nodes sorts them into objectFiles.
+	kubernetes  []*member
+	objectFiles *objectFiles
+
 	// unreadable are the files that may be evidence, or hold some.
 	unreadable []Unreadable
 	// printouts say which files show a database in a form that cannot be used.
@@ -148,7 +152,11 @@ func (b *Bundle) add(ctx context.Context, f archive.File, named bool) error {
 	head, err := f.Peek(archive.HeadSize)
 	survey := surveyFor(head)
 	if survey == nil {
-		return b.addText(ctx, f, savedtext.DecodeHead(head), named)
+		head = savedtext.DecodeHead(head)
+		if isKubernetes(head) {
+			return b.addKubernetes(f)
+		}
+		return b.addText(ctx, f, head, named)
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		return archive.Damaged(f.Name, err)

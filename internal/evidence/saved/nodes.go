@@ -40,11 +40,15 @@ func (n *Node) Name() string { return cmp.Or(n.Hostname, n.Chassis) }
 
 // Nodes lists the nodes that describe themselves, and those of any southbound
 // database that has none of them. Evidence that names none gives one without a name.
-func (b *Bundle) Nodes(ctx context.Context) ([]*Node, error) {
+func (b *Bundle) Nodes(ctx context.Context) ([]*Node, error) { return b.nodes(ctx, false) }
+
+// nodes reads a lone southbound database only if it must, or if hostnames is set.
+func (b *Bundle) nodes(ctx context.Context, hostnames bool) ([]*Node, error) {
+	b.objectFiles = b.sortObjectFiles()
 	b.northboundPaths, b.southboundPaths = newPathIndex(b.northbound), newPathIndex(b.southbound)
 	byChassis := roster{}
 	b.addDescribed(byChassis)
-	if len(byChassis) == 0 || len(b.southbound) > 1 {
+	if len(byChassis) == 0 || len(b.southbound) > 1 || hostnames {
 		if err := b.addListed(ctx, byChassis); err != nil {
 			return nil, err
 		}

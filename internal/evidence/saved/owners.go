@@ -112,7 +112,7 @@ func (x pathIndex) nearest(name string) (_ []*member, shared int) {
 	return x.withPrefix(name[:shared]), shared
 }
 
-// A nameIndex finds nodes by their chassis and host names.
+// A nameIndex finds nodes by their chassis, host and pod names.
 type nameIndex struct {
 	nodes   map[string][]*Node
 	longest int
@@ -121,7 +121,7 @@ type nameIndex struct {
 func newNameIndex(nodes []*Node) *nameIndex {
 	x := &nameIndex{nodes: map[string][]*Node{}}
 	for _, n := range nodes {
-		for _, name := range []string{n.Chassis, n.Hostname} {
+		for _, name := range append(n.podNames(), n.Chassis, n.Hostname) {
 			x.nodes[name] = append(x.nodes[name], n)
 			x.longest = max(x.longest, len(name))
 		}

@@ -43,6 +43,14 @@ func checkAfterNB(commands ...string) func(lab) *diff.Report {
 	})
 }
 
+func checkAgainst(objects ...string) func(lab) *diff.Report {
+	return func(l lab) *diff.Report {
+		config := l.config()
+		config.Kubernetes.Objects = fixture.Cluster(objects...)
+		return check(l.t, config)
+	}
+}
+
 func auditAfter(damage func(lab)) func(lab) *diff.Report {
 	return func(l lab) *diff.Report {
 		l.nb("--name=deny-dns acl-add node1 to-lport 1000 udp.dst==5353 drop")
@@ -72,6 +80,10 @@ var samples = map[diff.Kind]func(lab) *diff.Report{
 	diff.StaleVIP:           checkAfter(func(l lab) { l.paused("lb-del " + sampleService.LoadBalancer()) }),
 	diff.DatapathMissing:    checkAfter(func(l lab) { l.OFCtl("del-flows", "br-int", l.metadata("GR_node1")) }),
 	diff.InvalidVIP:         checkAfterNB("set Load_Balancer " + sampleService.LoadBalancer() + ` vips:"172.30.0.10:443"="web.demo.svc:8443"`),
+	diff.ServiceMissing: checkAgainst(fixture.Service("demo/web", "172.30.0.10"), fixture.Slice("demo/web", sampleService.VIPs[sampleVIP]),
+		fixture.Service("demo/shop", "172.30.0.11"), fixture.Slice("demo/shop", "10.244.1.3:8080")),
+	diff.ServiceDiffers: checkAgainst(fixture.Service("demo/web", "172.30.0.10"), fixture.Slice("demo/web", "10.244.1.3:8080,10.244.1.4:8080,10.244.1.5:8080")),
+	diff.ServiceStale:   checkAgainst(),
 	// Rows are met in the order of their UUIDs.
 	diff.DuplicateVIP: checkAfterNB("--id="+lastUUID+` create Load_Balancer name=web-old vips:"172.30.0.10:80"="10.244.1.4:8080,10.244.1.5:8080"`,
 		"add Logical_Switch node1 load_balancer "+lastUUID),

@@ -1,0 +1,170 @@
+package service
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"sync"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/ovnnb"
+)
+
+// The kinds that only this package makes.
+const (
+	Missing     analysis.Kind = "service-missing"
+	Differs     analysis.Kind = "service-differs"
+	Stale       analysis.Kind = "service-stale"
+	NodesDiffer analysis.Kind = "nodes-differ"
+)
+
+// The remedies only say where to look. An edit to a row would not last.
+const (
+	RemedyOVNKubernetes = "ovn-kubernetes writes this node's load balancers: check that its ovnkube-controller is running, and search that log for the Service."
+	remedyKubeOVN       = "Kube-OVN writes these load balancers: check that kube-ovn-controller is running, and search its leader's log for the Service."
+	remedyRelease       = "Give all of the Service's pods one target port, or upgrade ovn-kubernetes."
+	remedyObjects       = "Give ovnverify the cluster's Services and EndpointSlices, or leave out --kubernetes."
+)
+
+// Check holds the node's switches and routers against the Services.
+var Check = analysis.Check{Name: "service", Needs: evidence.Intent | evidence.Kubernetes, Run: run}
+
+// Context names Kube-OVN's Services, and says why VIPs are empty or Check was skipped.
+// It accuses nothing, so the objects of an earlier sample serve it too.
+var Context = analysis.Check{
+	Name: "service-context", Needs: evidence.Intent, After: []string{"vip"}, Prepare: nameSharedRows, Run: addContext,
+}
+
+func nameSharedRows(e *evidence.Evidence) {
+	if e.Kubernetes != nil {
+		e.Intent = Name(e.Intent, e.Kubernetes)
+	}
+}
+
+func run(pass *analysis.Pass) (result analysis.Result) {
+	c := newComparison(pass.Node, pass.Target)
+	if why := c.compare(); why != "" {
+		leaveOut(pass, &result, why)
+		return result
+	}
+	result.Findings, result.Notes = c.findings, c.notes
+	withoutRow := map[expect.Subject]bool{}
+	for _, f := range c.findings {
+		if f.LoadBalancer == "" {
+			withoutRow[f.Anywhere()] = true
+		}
+	}
+	result.WithoutRow, result.NoMatch = len(withoutRow), c.whyNoVIP(pass.Target.Service)
+	result.Revise = keepFirstLayer
+	return result
+}
+
+func addContext(pass *analysis.Pass) (result analysis.Result) {
+	if pass.Kubernetes == nil {
+		managed := func(lb *ovnnb.LoadBalancer) bool { return lb.Service != "" || isSharedRow(lb) }
+		if pass.KubernetesRequired || pass.KubernetesError != "" || pass.Collected.Has(evidence.Kubernetes) && slices.ContainsFunc(pass.Intent.LoadBalancers, managed) {
+			leaveOut(pass, &result, cmp.Or(pass.KubernetesError, "they were not read; see --kubernetes"))
+		}
+		return result
+	}
+	c, verified := sync.OnceValue(func() *comparison { return newComparison(pass.Node, pass.Target) }), pass.Results["vip"].Verified
+	// Whoever names such a VIP wants to hear of it.
+	isNoise := func(service string, addr netip.AddrPort) bool {
+		return !pass.Target.VIP.IsValid() && c().lacksFamily(service, addr.Addr())
+	}
+	for _, v := range verified {
+		if len(v.Backends) == 0 && isNoise(v.VIP.LB.Service, v.VIP.Addr) {
+			result.Omitted = append(result.Omitted, v.VIP)
+		}
+	}
+	result.Revise = func(all []analysis.Finding) []analysis.Finding {
+		all = slices.DeleteFunc(all, func(f analysis.Finding) bool {
+			return f.Kind == analysis.NoBackends && isNoise(f.Service, endpoint.Parse(f.VIP))
+		})
+		if slices.ContainsFunc(all, func(f analysis.Finding) bool { return f.Kind == analysis.NoBackends }) {
+			c().explainEmpty(all, verified)
+		}
+		return all
+	}
+	return result
+}
+
+func leaveOut(pass *analysis.Pass, result *analysis.Result, why string) {
+	message := "Services were not compared with Kubernetes: " + why
+	if pass.KubernetesRequired {
+		result.Add(analysis.Finding{Kind: analysis.Unverified, Message: message, Remedy: remedyObjects})
+	} else {
+		result.Note(message)
+	}
+}
+
+// place is a VIP on a datapath, whichever row has it.
+func place(s expect.Subject) expect.Subject {
+	return expect.Subject{Protocol: s.Protocol, VIP: s.VIP, Datapath: s.Datapath}
+}
+
+// keepFirstLayer leaves a VIP with a wrong row no other error. To make the
+// bridge follow that row would not help, and may break what still works.
+func keepFirstLayer(all []analysis.Finding) []analysis.Finding {
+	isOwn := func(f analysis.Finding) bool { return f.Kind == Missing || f.Kind == Differs || f.Kind == Stale }
+	wrongRows := map[expect.Subject]int{}
+	for i, f := range all {
+		if _, seen := wrongRows[place(f.Subject)]; !seen && isOwn(f) && f.Severity == analysis.Error {
+			wrongRows[place(f.Subject)] = i
+		}
+	}
+	if len(wrongRows) == 0 {
+		return all
+	}
+	hiddenBy := func(f analysis.Finding) (int, bool) {
+		i, wrong := wrongRows[place(f.Subject)]
+		// Another Service may claim the address too, and its faults are its own.
+		return i, wrong && !isOwn(f) && f.Severity != analysis.Warning && (f.Service == "" || f.Service == all[i].Service)
+	}
+	for _, f := range all {
+		if i, hidden := hiddenBy(f); hidden && f.Severity == analysis.Error && all[i].Hides == nil {
+			all[i].Hides = &f
+			all[i].Message += "; below the row, it is also " + string(f.Kind)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(f analysis.Finding) bool {
+		_, hidden := hiddenBy(f)
+		return hidden
+	})
+}
+
+// explainEmpty adds Kubernetes' reason to each VIP without backends.
+func (c *comparison) explainEmpty(all []analysis.Finding, verified []analysis.Verified) {
+	type serviceVIP struct {
+		service string
+		key     ovn.VIPKey
+	}
+	empty, balanced := map[serviceVIP]bool{}, map[serviceVIP]bool{}
+	for _, v := range verified {
+		if len(v.Backends) == 0 {
+			empty[serviceVIP{v.VIP.LB.Service, v.VIP.ID}] = true
+		}
+	}
+	for _, v := range verified {
+		if id := (serviceVIP{v.VIP.LB.Service, v.VIP.ID}); len(v.Backends) > 0 && empty[id] {
+			balanced[id] = true
+		}
+	}
+	for i := range all {
+		f := &all[i]
+		if f.Kind != analysis.NoBackends || f.Service == "" {
+			continue
+		}
+		addr := endpoint.Parse(f.VIP)
+		if balanced[serviceVIP{f.Service, ovn.NewVIPKey(addr, ovn.ProtocolNumber(f.Protocol))}] {
+			f.Message = "only on " + f.Datapath + ", " + f.Message
+		}
+		if why := c.whyEmpty(f.Service, f.Protocol, addr, f.Datapath); why != "" {
+			f.Message, f.Cause = f.Message+"; "+why, why
+		}
+	}
+}

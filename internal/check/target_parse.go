@@ -1,0 +1,130 @@
+package check
+
+import (
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/kube"
+	"github.com/ovnverify/ovnverify/ovnnb"
+)
+
+// ParseTarget reads what a user named: a VIP, a backend, a Service or one of
+// its ports, a load balancer or a pod. The first that exists is meant.
+func ParseTarget(e *evidence.Evidence, text string) expect.Target {
+	p := targetParser{e, e.Kubernetes}
+	if p.objects == nil {
+		p.objects = &kube.Objects{}
+	}
+	if address := endpoint.Parse(text); address.IsValid() {
+		return p.address(address)
+	}
+	named := expect.Target{Balancer: text}
+	switch key, port, hasPort := strings.Cut(text, ":"); {
+	case p.isService(text):
+		return expect.Target{Service: text}
+	case slices.ContainsFunc(e.Intent.LoadBalancers, named.HasBalancer):
+	case hasPort && p.isService(key):
+		return p.servicePort(key, port)
+	default:
+		if target, ok := p.pod(text); ok {
+			return target
+		}
+	}
+	return named
+}
+
+type targetParser struct {
+	*evidence.Evidence
+	objects *kube.Objects
+}
+
+func (p targetParser) service(key string) *kube.Service {
+	if i := slices.IndexFunc(p.objects.Services, func(s kube.Service) bool { return s.Key() == key }); i >= 0 {
+		return &p.objects.Services[i]
+	}
+	return nil
+}
+
+func (p targetParser) isService(key string) bool {
+	return key != "" && (p.service(key) != nil || slices.ContainsFunc(p.Intent.LoadBalancers, func(lb *ovnnb.LoadBalancer) bool { return lb.Service == key }))
+}
+
+// servicePort takes a port's number, name or NodePort, and picks its VIPs on every address.
+func (p targetParser) servicePort(key, port string) expect.Target {
+	number, _ := strconv.ParseUint(port, 10, 16) // a name matches no number
+	var ports []kube.Port
+	if s := p.service(key); s != nil {
+		ports = slices.DeleteFunc(slices.Clone(s.Ports), func(own kube.Port) bool {
+			return uint64(own.Port) != number && (port == "" || own.Name != port)
+		})
+	}
+	return expect.Target{Service: key, Label: strconv.Quote(key + ":" + port), Hint: "; leave out the port to see them all", Only: func(v *expect.VIP) bool {
+		return number != 0 && uint64(v.Addr.Port()) == number || slices.ContainsFunc(ports, func(own kube.Port) bool {
+			return own.Protocol == v.Protocol() && (own.Port == v.Addr.Port() || own.NodePort == v.Addr.Port())
+		})
+	}}
+}
+
+func (p targetParser) address(address netip.AddrPort) expect.Target {
+	asVIP, isBackend := expect.Target{VIP: address}, false
+	for _, lb := range p.Intent.LoadBalancers {
+		for _, written := range lb.VIPs {
+			v, _ := lb.Expand(written, p.Intent.Variables[p.Chassis])
+			if asVIP.HasAddr(v.Addr) {
+				return asVIP
+			}
+			isBackend = isBackend || slices.ContainsFunc(v.Backends, asVIP.HasAddr)
+		}
+	}
+	// A row may lack the backend, which is when a user asks.
+	services := p.servicesWith(func(slice *kube.EndpointSlice, e kube.Endpoint) bool {
+		return slices.Contains(e.Addresses, address.Addr()) &&
+			(address.Port() == 0 || slices.ContainsFunc(slice.Ports, func(port kube.Port) bool { return port.Port == address.Port() }))
+	})
+	if !isBackend && len(services) == 0 {
+		return asVIP
+	}
+	return expect.Target{Label: "the backend " + endpoint.Format(address), Only: func(v *expect.VIP) bool {
+		return services[v.LB.Service] && v.Addr.Addr().Is4() == address.Addr().Is4() || slices.ContainsFunc(v.Backends, asVIP.HasAddr)
+	}}
+}
+
+func (p targetParser) servicesWith(matches func(*kube.EndpointSlice, kube.Endpoint) bool) map[string]bool {
+	services := map[string]bool{}
+	for i := range p.objects.EndpointSlices {
+		slice := &p.objects.EndpointSlices[i]
+		if slices.ContainsFunc(slice.Endpoints, func(e kube.Endpoint) bool { return matches(slice, e) }) {
+			services[slice.Namespace+"/"+slice.Service] = true
+		}
+	}
+	return services
+}
+
+// pod picks the VIPs that have a pod as a backend, or would once it is ready.
+func (p targetParser) pod(key string) (_ expect.Target, exists bool) {
+	namespace, name, _ := strings.Cut(key, "/")
+	services := p.servicesWith(func(slice *kube.EndpointSlice, e kube.Endpoint) bool {
+		return slice.Namespace == namespace && e.Pod == name
+	})
+	if i := slices.IndexFunc(p.objects.Pods, func(pod kube.Pod) bool { return pod.Key() == key }); i >= 0 {
+		exists = true
+		for _, s := range p.objects.Services {
+			if s.Selects(&p.objects.Pods[i]) {
+				services[s.Key()] = true
+			}
+		}
+	}
+	addresses := p.PodAddresses(key)
+	only := func(v *expect.VIP) bool {
+		// Another namespace may be on a network with the same addresses.
+		mayOwn := v.LB.Service == "" || strings.HasPrefix(v.LB.Service, namespace+"/")
+		return services[v.LB.Service] || mayOwn && slices.ContainsFunc(v.Backends, func(b netip.AddrPort) bool { return slices.Contains(addresses, b.Addr()) })
+	}
+	target := expect.Target{Only: only, Label: "the pod " + key + " as a backend", Hint: "; to see what it can reach, use check --pod"}
+	return target, name != "" && (exists || len(services)+len(addresses) > 0)
+}

@@ -1,0 +1,99 @@
+// Package kubectl reads a cluster with the user's own kubectl or oc, and thus
+// the user's own credentials: its objects, and the pods that can read each
+// node's OVN.
+package kubectl
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	osexec "os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/evidence/exec"
+)
+
+// A Client runs kubectl, each time within Timeout.
+type Client struct {
+	Kubectl, Kubeconfig, Context string
+	// Exec, if set, runs it in place of this process.
+	Exec    exec.Func
+	Timeout time.Duration
+}
+
+func (c Client) program() (string, error) {
+	if c.Kubectl != "" || c.Exec != nil {
+		return cmp.Or(c.Kubectl, "kubectl"), nil
+	}
+	for _, name := range []string{"kubectl", "oc"} {
+		if _, err := osexec.LookPath(name); err == nil {
+			return name, nil
+		}
+	}
+	return "", errs.Newf(errs.ErrUnavailable, "neither kubectl nor oc is on the PATH; name one with --kubectl")
+}
+
+func (c Client) run(ctx context.Context, args []string, stdout io.Writer) error {
+	program, err := c.program()
+	if err != nil {
+		return err
+	}
+	argv := []string{program}
+	if c.Kubeconfig != "" {
+		argv = append(argv, "--kubeconfig", c.Kubeconfig)
+	}
+	if c.Context != "" {
+		argv = append(argv, "--context", c.Context)
+	}
+	run := c.Exec
+	if run == nil {
+		run = exec.Command(nil)
+	}
+	return run(ctx, slices.Concat(argv, args), stdout)
+}
+
+// stream hands kubectl's output to consume as it arrives. consume must read to the end.
+func (c Client) stream(parent context.Context, consume func(io.Reader) error, args ...string) error {
+	ctx, cancel := context.WithTimeout(parent, c.Timeout)
+	defer cancel()
+	r, w := io.Pipe()
+	defer r.Close()
+	// Closing the pipe, and not waiting, copes with an Exec that ignores ctx.
+	defer context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })()
+	failed := make(chan error, 1)
+	go func() {
+		if err := c.run(ctx, args, w); err != nil {
+			failed <- err
+		}
+		w.Close()
+	}()
+	received := errs.NewMeter()
+	err := consume(io.TeeReader(r, received))
+	if parent.Err() != nil {
+		return parent.Err()
+	} else if ctx.Err() != nil {
+		return received.Timeout(ctx, "the API server")
+	}
+	select {
+	case failure := <-failed: // kubectl prints an empty list before it fails
+		return failure
+	default:
+		return err
+	}
+}
+
+// explain words the failure of a request, such as "list services in all
+// namespaces", which is also the permission that it needs.
+func explain(request string, err error) error {
+	switch {
+	case err == nil || errors.Is(err, context.Canceled):
+		return err
+	case strings.Contains(strings.ToLower(err.Error()), "forbidden"):
+		return errs.Newf(errs.ErrUnavailable, "it is forbidden to %s; ask for that permission", request)
+	}
+	return errs.Newf(errs.ErrUnavailable, "could not %s: %w", request, err)
+}

@@ -1,0 +1,247 @@
+package kubectl
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/kube"
+)
+
+// A Source reads a cluster's objects, once for all the nodes that share it.
+type Source struct {
+	Client
+	// Fetch, if set, is used in place of kubectl.
+	Fetch func(context.Context) (*kube.Objects, error)
+	// Service, as "namespace/name", narrows the lists to its namespace.
+	Service string
+	// Target is the Service or cluster IP whose Pods are asked for first.
+	Target string
+	// Pod, as "namespace/name", is read too if it exists.
+	Pod string
+
+	mu     sync.Mutex
+	latest *Sample
+	named  []kube.Pod // Pod, once it was found
+	// pods are those that were asked for, by Service. They only explain, so
+	// they are not read again while a mismatch settles.
+	pods map[string][]kube.Pod
+}
+
+// A Sample is one read of the cluster.
+type Sample struct {
+	// Objects has no Services unless Err is nil, but may have the Nodes.
+	Objects *kube.Objects
+	Err     error
+	// Notes say what else could not be read.
+	Notes []string
+
+	started, ended time.Time
+}
+
+// oldestShared keeps the last nodes of a large cluster from being compared
+// with the objects of minutes ago.
+const oldestShared = 15 * time.Second
+
+// Read returns a recent sample that was begun after a given time.
+func (s *Source) Read(ctx context.Context, after time.Time) *Sample {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.latest != nil && s.latest.started.After(after) && time.Since(s.latest.ended) < oldestShared {
+		return s.latest
+	}
+	read, started := s.read, time.Now()
+	if s.Fetch != nil {
+		read = s.fetch
+	}
+	sample := read(ctx)
+	if ctx.Err() == nil { // one node's end is not the others'
+		s.latest, sample.started, sample.ended = sample, started, time.Now()
+	}
+	return sample
+}
+
+func (s *Source) fetch(ctx context.Context) *Sample {
+	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	objects, err := s.Fetch(ctx)
+	if err != nil || objects == nil {
+		return &Sample{Objects: &kube.Objects{}, Err: cmp.Or(err, errors.New("no objects were given"))}
+	}
+	return &Sample{Objects: objects}
+}
+
+// dnsName matches the names of namespaces and pods, none of which is an option.
+var dnsName = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]*$`)
+
+// IsKey reports whether text can be a Service's or a pod's "namespace/name".
+func IsKey(text string) bool {
+	namespace, name, _ := strings.Cut(text, "/")
+	return dnsName.MatchString(namespace) && dnsName.MatchString(name)
+}
+
+func (s *Source) read(ctx context.Context) *Sample {
+	sample := &Sample{Objects: &kube.Objects{}}
+	scope, where := []string{"--all-namespaces"}, " in all namespaces"
+	if namespace, _, _ := strings.Cut(s.Service, "/"); IsKey(s.Service) {
+		scope, where = []string{"-n", namespace}, " in "+namespace
+	}
+	var services, endpointSlices, nodes, namespaces listing
+	var lists sync.WaitGroup
+	lists.Go(func() { services = s.list(ctx, "services", where, scope...) })
+	lists.Go(func() { endpointSlices = s.list(ctx, "endpointslices", where, scope...) })
+	lists.Go(func() { nodes = s.list(ctx, "nodes", "") })
+	lists.Go(func() { namespaces = s.list(ctx, "namespaces", "", "-l", "k8s.ovn.org/primary-user-defined-network") })
+	lists.Wait()
+
+	if nodes.err != nil {
+		sample.Notes = append(sample.Notes, "the Nodes are not known: "+nodes.err.Error())
+	}
+	sample.Objects, sample.Err = nodes.Objects, cmp.Or(services.err, endpointSlices.err)
+	if sample.Err == nil && len(scope) == 1 && len(services.Services)+len(services.Malformed) == 0 {
+		sample.Err = errs.Newf(errs.ErrMalformed, "kubectl listed no Service, though every cluster has default/kubernetes")
+	}
+	if sample.Err != nil {
+		return sample
+	}
+	if namespaces.err != nil {
+		sample.Notes = append(sample.Notes, "which namespaces have a network of their own is known only from their Services: "+namespaces.err.Error())
+	}
+	sample.Objects = kube.Merge(services.Objects, endpointSlices.Objects, nodes.Objects, namespaces.Objects)
+	sample.Objects.Complete = true
+	if err := s.addPods(ctx, sample.Objects); err != nil {
+		sample.Notes = append(sample.Notes, "why some Services are empty is not known: "+err.Error())
+	}
+	s.addNamedPod(ctx, sample.Objects)
+	return sample
+}
+
+// addNamedPod passes over a failure: the name may be a Service's, or a pod's that a slice has.
+func (s *Source) addNamedPod(ctx context.Context, objects *kube.Objects) {
+	isService := slices.ContainsFunc(objects.Services, func(service kube.Service) bool { return service.Key() == s.Pod })
+	if !IsKey(s.Pod) || isService || slices.ContainsFunc(objects.Pods, func(p kube.Pod) bool { return p.Key() == s.Pod }) {
+		return
+	}
+	if s.named == nil {
+		if pod, err := s.Client.Pod(ctx, s.Pod); err == nil {
+			s.named = []kube.Pod{pod}
+		}
+	}
+	objects.Pods = append(objects.Pods, s.named...)
+}
+
+// A listing has objects even if it failed, but none.
+type listing struct {
+	*kube.Objects
+	err error
+}
+
+func (c Client) list(ctx context.Context, resource, where string, args ...string) listing {
+	objects, err := c.get(ctx, slices.Concat([]string{resource}, args, []string{"--chunk-size=500"})...)
+	if err != nil {
+		return listing{&kube.Objects{}, explain("list "+resource+where, err)}
+	}
+	return listing{objects, nil}
+}
+
+func (c Client) get(ctx context.Context, args ...string) (objects *kube.Objects, err error) {
+	parse := func(r io.Reader) (err error) {
+		in := bufio.NewReader(r)
+		if _, err := in.Peek(1); err != nil { // taken for an empty list, this would make every row stale
+			return errs.Newf(errs.ErrMalformed, "kubectl printed nothing")
+		}
+		objects, err = kube.Parse(in)
+		return err
+	}
+	err = c.stream(ctx, parse, slices.Concat([]string{"get"}, args, []string{"-o", "json"})...)
+	return objects, err
+}
+
+// mostPodLists bounds the requests that are made only to explain empty Services.
+const mostPodLists = 16
+
+// addPods asks for the Pods of Services without endpoints. A Pod that has no
+// address yet is in no slice.
+func (s *Source) addPods(ctx context.Context, objects *kube.Objects) error {
+	empty := s.unexplained(objects)
+	if s.pods == nil {
+		s.pods = map[string][]kube.Pod{}
+	}
+	var mu sync.Mutex
+	lists, ctx := errgroup.WithContext(ctx)
+	lists.SetLimit(4)
+	unasked := slices.DeleteFunc(slices.Clone(empty), func(service *kube.Service) bool { return s.pods[service.Key()] != nil })
+	for _, service := range unasked[:min(len(unasked), mostPodLists-len(s.pods))] {
+		lists.Go(func() error {
+			pods := s.list(ctx, "pods", " in "+service.Namespace, "-n", service.Namespace, "-l", service.SelectorText())
+			if pods.err == nil && len(pods.Malformed) == 0 {
+				mu.Lock()
+				defer mu.Unlock()
+				s.pods[service.Key()] = append([]kube.Pod{}, pods.Pods...)
+			}
+			return pods.err
+		})
+	}
+	err := lists.Wait()
+	for _, service := range empty {
+		service.PodsKnown = s.pods[service.Key()] != nil
+		for _, pod := range s.pods[service.Key()] {
+			pod.Listed = false // the list had not all of its namespace
+			objects.Pods = append(objects.Pods, pod)
+		}
+	}
+	return err
+}
+
+// unexplained returns the Services with a selector and no endpoint, the target first.
+func (s *Source) unexplained(objects *kube.Objects) (empty []*kube.Service) {
+	hasEndpoint := map[[2]string]bool{}
+	for _, slice := range objects.EndpointSlices {
+		if len(slice.Endpoints) > 0 {
+			hasEndpoint[[2]string{slice.Namespace, slice.Service}] = true
+		}
+	}
+	for i := range objects.Services {
+		service := &objects.Services[i]
+		switch {
+		case len(service.Selector) == 0 || len(service.ClusterIPs) == 0 || service.Idled || service.OtherProxy:
+		case hasEndpoint[[2]string{service.Namespace, service.Name}] || s.Service != "" && s.Service != service.Key():
+		case strings.Contains(s.Target, service.Key()) || strings.Contains(s.Target, service.ClusterIPs[0].String()):
+			empty = slices.Insert(empty, 0, service)
+		default:
+			empty = append(empty, service)
+		}
+	}
+	return empty
+}
+
+// Pod returns the Pod "namespace/name". If there is none, the error matches ErrNoMatch.
+func (c Client) Pod(ctx context.Context, key string) (kube.Pod, error) {
+	namespace, name, _ := strings.Cut(key, "/")
+	if !IsKey(key) {
+		return kube.Pod{}, errs.Newf(errs.ErrNoMatch, "%q is not a pod's namespace/name", key)
+	}
+	// A list needs no further permission, and tells "none" from a failure.
+	pods := c.list(ctx, "pods", " in "+namespace, "-n", namespace, "--field-selector=metadata.name="+name)
+	i := slices.IndexFunc(pods.Pods, func(p kube.Pod) bool { return p.Key() == key })
+	if i < 0 {
+		return kube.Pod{}, cmp.Or(pods.err, errs.Newf(errs.ErrNoMatch, "the cluster has no pod %s", key))
+	}
+	pods.Pods[i].Listed = false
+	return pods.Pods[i], nil
+}
+
+// Unscheduled is the error for a pod that was to name a node and has none.
+func Unscheduled(pod kube.Pod) error {
+	return errs.Newf(errs.ErrNoMatch, "the pod %s is %s and on no node yet; name a client's pod or a node", pod.Key(), cmp.Or(pod.Phase, "Pending"))
+}

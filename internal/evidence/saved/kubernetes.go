@@ -1,0 +1,146 @@
+package saved
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/ovnverify/ovnverify/internal/evidence/archive"
+	"github.com/ovnverify/ovnverify/internal/savedtext"
+	"github.com/ovnverify/ovnverify/kube"
+)
+
+var (
+	yamlStart = regexp.MustCompile(`\A(?:\s*(?:#.*|---)\r?\n)*\s*(?:apiVersion|kind|items|addressType):`)
+	// A kind that is indented further is one that an object refers to, as an Event does.
+	yamlKind = regexp.MustCompile(`(?m)^(?:- |  )?(?:kind: "?(?:Service|EndpointSlice|Node|Pod|Namespace)(?:List)?"?\s*$|addressType: |  clusterIP: )`)
+	// jsonStart tells objects from a log of JSON lines, such as the API server's audit log.
+	jsonStart = regexp.MustCompile(`\A[\[\s]*\{\s*"(?:apiVersion|items|addressType|metadata|kind": ?"(?:Service|EndpointSlice|Node|Pod|Namespace)?(?:List)?)"`)
+	jsonKind  = regexp.MustCompile(`"kind": ?"(?:Service|EndpointSlice|Node|Pod|Namespace)(?:List)?"|"(?:addressType|clusterIPs?|nodeInfo)":`)
+
+	// aroundObjects matches the lines that a paste has between kubectl's outputs:
+	// prompts, kubectl's warnings and Markdown's fences.
+	aroundObjects = regexp.MustCompile(`(?m)^(?:(?:[^\s"{].*)?[$#%>❯] (?:sudo )?(?:kubectl|oc|k) .*|(?:[^\s"{-].*)?[$#%>❯] ?|Warning: .*|[WE]\d{4} .*|` + "```.*" + `)\r?$`)
+)
+
+// isKubernetes reports whether a file starts as the objects that kube reads do.
+func isKubernetes(head []byte) bool {
+	const roomForPrompts = 1024
+	start := aroundObjects.ReplaceAll(head[:min(len(head), roomForPrompts)], nil)
+	return jsonStart.Match(start) && jsonKind.Match(head) || yamlStart.Match(start) && yamlKind.Match(head)
+}
+
+// parseKubernetes reads each command's output of a paste apart.
+func parseKubernetes(r io.Reader) (parts []*kube.Objects, err error) {
+	in := bufio.NewReaderSize(savedtext.Decode(r), archive.HeadSize)
+	head, _ := in.Peek(archive.HeadSize) // an error comes again on the first read
+	outputs := []io.Reader{in}
+	if aroundObjects.Match(head) {
+		text, err := io.ReadAll(in)
+		if err != nil {
+			return nil, err
+		}
+		outputs = nil
+		for _, output := range aroundObjects.Split(string(text), -1) {
+			outputs = append(outputs, strings.NewReader(output))
+		}
+	}
+	for _, output := range outputs {
+		part, err := kube.Parse(output)
+		if err != nil {
+			return nil, err
+		}
+		parts = append(parts, part)
+	}
+	return parts, nil
+}
+
+// addKubernetes keeps a file for later, since it may not be needed, and can be
+// read beside the databases if it is.
+func (b *Bundle) addKubernetes(f archive.File) (err error) {
+	m := &member{name: f.Name}
+	if !f.OnDisk {
+		m.spooled, err = b.spool.Add(f.Limited())
+		if err != nil {
+			return archive.Damaged(f.Name, err)
+		}
+	}
+	b.kubernetes, b.found = append(b.kubernetes, m), b.found+1
+	return nil
+}
+
+// objectFiles are the files of Kubernetes objects. Those beside one of several
+// nodes' northbound database, as in a capture, are of that node's moment and
+// its alone. The others are all nodes'.
+type objectFiles struct {
+	own    map[string][]*member // by folder
+	common []*member
+
+	once    sync.Once
+	objects *kube.Objects
+	notes   []string
+}
+
+func (b *Bundle) sortObjectFiles() *objectFiles {
+	databases := map[string]int{}
+	for _, m := range b.northbound {
+		databases[path.Dir(m.name)]++
+	}
+	files := &objectFiles{own: map[string][]*member{}}
+	for _, m := range b.kubernetes {
+		if folder := path.Dir(m.name); databases[folder] == 1 && len(b.northbound) > 1 {
+			files.own[folder] = append(files.own[folder], m)
+		} else {
+			files.common = append(files.common, m)
+		}
+	}
+	return files
+}
+
+// Kubernetes returns, after Nodes, the objects that all nodes share, which is
+// never nil, and notes on the files that could not be read.
+func (b *Bundle) Kubernetes(ctx context.Context) (*kube.Objects, []string) {
+	files := b.objectFiles
+	files.once.Do(func() { files.objects, files.notes = readObjects(ctx, files.common) })
+	return files.objects, files.notes
+}
+
+// Kubernetes is the Bundle's with the node's own, but nil if they have no Service.
+func (n *Node) Kubernetes(ctx context.Context) (*kube.Objects, []string) {
+	objects, notes := n.bundle.Kubernetes(ctx)
+	// Load reports a failure to choose.
+	if s, _ := n.choose(""); s.northbound != nil {
+		if own := n.bundle.objectFiles.own[path.Dir(s.northbound.name)]; own != nil {
+			more, moreNotes := readObjects(ctx, own)
+			objects, notes = kube.Merge(objects, more), slices.Concat(notes, moreNotes)
+		}
+	}
+	if len(objects.Services) == 0 && len(objects.Malformed) == 0 && !objects.Complete {
+		return nil, notes
+	}
+	return objects, notes
+}
+
+func readObjects(ctx context.Context, files []*member) (_ *kube.Objects, notes []string) {
+	const mostNotes = 3
+	var parts []*kube.Objects
+	for _, m := range files {
+		err := m.read(ctx, func(r io.Reader) error {
+			more, err := parseKubernetes(r)
+			parts = append(parts, more...)
+			return err
+		})
+		if err != nil && len(notes) < mostNotes {
+			notes = append(notes, "a file was passed over: "+err.Error())
+		}
+	}
+	if len(parts) == 1 {
+		return parts[0], notes
+	}
+	return kube.Merge(parts...), notes
+}

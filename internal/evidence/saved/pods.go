@@ -1,0 +1,102 @@
+package saved
+
+import (
+	"context"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/evidence/kubectl"
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+	"github.com/ovnverify/ovnverify/kube"
+	"github.com/ovnverify/ovnverify/ovnsb"
+)
+
+// ChooseNode returns the node that Kubernetes knows by a name or, given a pod's
+// "namespace/name", the one that runs it. Unlike Choose, it never takes
+// another node's files for those of the one named.
+func (b *Bundle) ChooseNode(ctx context.Context, name, pod string) (*Node, error) {
+	nodes, err := b.nodes(ctx, true)
+	if err != nil {
+		return nil, err
+	}
+	objects, _ := b.Kubernetes(ctx)
+	if pod != "" {
+		name, err = b.nodeOf(ctx, objects, pod)
+		if err != nil {
+			return nil, err
+		}
+	}
+	found := evidence.Named(nodes, name, func(n *Node) (string, string) { return n.Chassis, n.Hostname })
+	if i := slices.IndexFunc(objects.Nodes, func(n kube.Node) bool { return n.Name == name && n.Chassis != "" }); i >= 0 && len(found) != 1 {
+		found = where(nodes, func(n *Node) bool { return n.Chassis == objects.Nodes[i].Chassis })
+	}
+	switch {
+	case len(found) > 1:
+		return nil, errs.Newf(errs.ErrAmbiguous, "several chassis have the host name %q; choose one with --chassis: %s", name, choices(found))
+	case len(found) == 1:
+		return found[0], nil
+	case pod != "":
+		return nil, errs.Newf(errs.ErrNoMatch, "the pod %s is on %s, and the evidence is of %s", pod, name, choices(nodes))
+	}
+	return nil, errs.Newf(errs.ErrNoMatch, "the evidence has no node %q; it has %s", name, choices(nodes))
+}
+
+// nodeOf names a pod's node or chassis. A must-gather has no application's
+// Pods, but each has a port in its node's southbound database.
+func (b *Bundle) nodeOf(ctx context.Context, objects *kube.Objects, key string) (string, error) {
+	namespace, name, _ := strings.Cut(key, "/")
+	if i := slices.IndexFunc(objects.Pods, func(p kube.Pod) bool { return p.Key() == key }); i >= 0 {
+		if objects.Pods[i].Node == "" {
+			return "", kubectl.Unscheduled(objects.Pods[i])
+		}
+		return objects.Pods[i].Node, nil
+	}
+	for _, slice := range objects.EndpointSlices {
+		for _, e := range slice.Endpoints {
+			if slice.Namespace == namespace && e.Pod == name && e.Node != "" {
+				return e.Node, nil
+			}
+		}
+	}
+	for _, m := range b.southbound {
+		p, err := readPlacement(ctx, m, tables.Southbound())
+		if err != nil {
+			continue // Nodes has noted it
+		}
+		for _, port := range p.Ports {
+			if evidence.IsPortOf(port.Name, key) && len(port.Chassis) > 0 {
+				return port.Chassis[0], nil
+			}
+		}
+	}
+	if ctx.Err() != nil {
+		return "", ctx.Err()
+	}
+	return "", errs.Newf(errs.ErrNoMatch, "the evidence has no pod %s", key)
+}
+
+func readPlacement(ctx context.Context, m *member, queries []ovsdb.Query) (p *ovnsb.Placement, err error) {
+	err = m.read(ctx, func(r io.Reader) error {
+		s, err := ovsdb.ReadFile(r, tables.SouthboundDB, queries)
+		if err == nil {
+			p, err = ovnsb.Parse(s.File())
+		}
+		return err
+	})
+	return p, err
+}
+
+// podNames are those that a must-gather files the node's databases and logs under.
+func (n *Node) podNames() (names []string) {
+	for _, m := range n.southbound {
+		if pod, ok := strings.CutSuffix(path.Base(m.name), "_sbdb"); ok && pod != "leader" {
+			names = append(names, pod)
+		}
+	}
+	return names
+}
