@@ -76,20 +76,25 @@ func ExpectAudited(ctx context.Context, config Config) error {
 	return err
 }
 
+// hasOwner reports whether a northbound row may stand behind a finding.
+func hasOwner(kind diff.Kind, stage, logicalFlow string) bool {
+	return stage != "" && (logicalFlow != "" || kind == diff.PortFlowMissing)
+}
+
+const noOwners = "the findings name no ACL, route or owner: "
+
 // withOwners judges a sample again with the northbound rows that name what an
 // audit found. They are many, and a healthy node needs none.
 func (n *node) withOwners(
 	ctx context.Context, report *diff.Report, e *evidence.Evidence, judge func(diff.Input) (*diff.Report, error),
 ) (*diff.Report, *evidence.Evidence, error) {
-	hasRow := func(f diff.Finding) bool {
-		return f.Stage != "" && (f.LogicalFlow != "" || f.Kind == diff.PortFlowMissing)
-	}
+	hasRow := func(f diff.Finding) bool { return hasOwner(f.Kind, f.Stage, f.LogicalFlow) }
 	if e.Collected.Has(evidence.Owners) || !slices.ContainsFunc(report.Findings, hasRow) {
 		return report, e, nil
 	}
 	fuller, err := n.live.WithOwners(ctx, e)
 	if err != nil {
-		report.Notes = append(report.Notes, "the findings name no ACL, route or owner: "+reason(err))
+		report.Notes = append(report.Notes, noOwners+reason(err))
 		return report, e, ctx.Err()
 	}
 	report, err = judge(n.input(fuller))

@@ -1,6 +1,10 @@
 package ovnverify
 
-import "github.com/ovnverify/ovnverify/diff"
+import (
+	"slices"
+
+	"github.com/ovnverify/ovnverify/diff"
+)
 
 type findingID struct {
 	diff.Subject
@@ -37,6 +41,11 @@ func (u unjudged) hides(s diff.Subject) bool {
 
 func isDoubt(f diff.Finding) bool { return f.Kind == diff.Unverified || f.Kind == diff.Converging }
 
+// needsSouthbound reports whether only a check with that database can find f.
+func needsSouthbound(f diff.Finding) bool {
+	return f.DatapathKey != 0 && !isDoubt(f) || slices.Contains([]diff.Kind{diff.OrphanGroup, diff.BackendUnreachable, diff.ForeignFlow}, f.Kind)
+}
+
 // changes compares a report with the findings that were open before it.
 func changes(before []diff.Finding, report *diff.Report) (open, appeared, cleared []diff.Finding) {
 	was, wasBroken := map[findingID]bool{}, map[diff.Subject]bool{}
@@ -67,10 +76,9 @@ func changes(before []diff.Finding, report *diff.Report) (open, appeared, cleare
 		}
 	}
 	for _, f := range before {
-		needsDatapaths := f.DatapathKey != 0 && !isDoubt(f) || f.Kind == diff.OrphanGroup
 		switch {
 		case is[identify(f)]:
-		case isError(f) && doubts.hides(f.Subject), noDatapaths && needsDatapaths:
+		case isError(f) && doubts.hides(f.Subject), noDatapaths && needsSouthbound(f):
 			open = append(open, f)
 		default:
 			cleared = append(cleared, f)

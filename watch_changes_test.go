@@ -57,3 +57,24 @@ func TestHealedFindingsClear(t *testing.T) {
 	assert.Empty(t, open)
 	assert.Equal(t, whole.Findings, cleared)
 }
+
+func TestFindingsOfOneDatapathAreToldApartByKey(t *testing.T) {
+	lost := func(key string) diff.Finding {
+		return diff.Finding{Kind: diff.LogicalFlowMissing, Severity: diff.Error, Subject: diff.Subject{Datapath: "sw", DatapathKey: 1}, Key: key}
+	}
+	_, appeared, cleared := changes([]diff.Finding{lost("a"), lost("b")}, &diff.Report{Findings: []diff.Finding{lost("b"), lost("c")}})
+	assert.Equal(t, []diff.Finding{lost("c")}, appeared)
+	assert.Equal(t, []diff.Finding{lost("a")}, cleared)
+}
+
+func TestSummaryOfUnroutedBackendsAppearsOnce(t *testing.T) {
+	before := []diff.Finding{{Kind: diff.BackendUnreachable, Severity: diff.Info, Message: "10.0.0.1"}}
+	now := []diff.Finding{{Kind: diff.BackendUnreachable, Severity: diff.Info, Message: "10.0.0.2"}}
+	open, appeared, cleared := changes(before, &diff.Report{Findings: now})
+	assert.Equal(t, now, open)
+	assert.Empty(t, append(appeared, cleared...))
+
+	_, partial := withAndWithoutSouthbound(t)
+	_, _, cleared = changes(open, partial)
+	assert.Empty(t, cleared)
+}

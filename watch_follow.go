@@ -216,10 +216,3 @@ func (f *follower) report(ctx context.Context, began time.Time, latest *check.Ou
 	}
 	return err
 }
-
-// hasOwner reports whether a northbound row may stand behind a finding.
-func hasOwner(kind diff.Kind, stage, logicalFlow string) bool {
-	return stage != "" && (logicalFlow != "" || kind == diff.PortFlowMissing)
-}
-
-const noOwners = "the findings name no ACL, route or owner: "

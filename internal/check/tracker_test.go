@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/check/delivery"
 	"github.com/ovnverify/ovnverify/internal/check/stale"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/expect"
@@ -97,7 +98,7 @@ func TestTrackerKeepsAnErrorThatAWorseOneHides(t *testing.T) {
 	l.add(10, "10.0.0.1", dropped)
 	assert.False(t, l.Suffices(&Outcome{Findings: []analysis.Finding{wiped}}))
 	assert.Equal(t, []string{"dropped 10.0.0.1:80"}, l.add(11, "node", wiped))
-	assert.True(t, l.Suffices(l.latest))
+	assert.True(t, l.Suffices(l.latest) && l.HasNodeFindings())
 	assert.Equal(t, []string{"dropped 10.0.0.1:80"}, l.add(12, "10.0.0.1", wiped))
 	_, node := l.Due(second(21))
 	assert.True(t, node)
@@ -126,4 +127,22 @@ func TestTrackerDoesNotBlameANorthdThatWorks(t *testing.T) {
 		assert.Equal(t, layer, l.Outcome(l.latest).Findings[0].Layer)
 		assert.Equal(t, layer == analysis.Southbound, l.Next(false).Equal(second(20)), "northd may yet catch up")
 	}
+}
+
+func TestTrackerRenewsTheUnroutedBackendsOfOneVIP(t *testing.T) {
+	l, a, b := newTimeline(), netip.MustParseAddr("10.0.0.1"), netip.MustParseAddr("10.0.0.2")
+	judge := func(only map[netip.Addr]bool, unrouted ...analysis.Unrouted) []analysis.Finding {
+		o := &Outcome{Findings: delivery.SumUpUnrouted(unrouted), Pass: &analysis.Pass{
+			Target: expect.Target{Addresses: only}, Results: map[string]analysis.Result{delivery.Check.Name: {Unrouted: unrouted}},
+		}}
+		assert.True(t, l.Suffices(o))
+		assert.True(t, l.Add(second(0), o, only == nil))
+		assert.False(t, l.HasNodeFindings())
+		return l.Outcome(o).Findings
+	}
+	ofA, ofB := analysis.Unrouted{VIP: a, Backend: netip.MustParseAddr("192.0.2.1")}, analysis.Unrouted{VIP: b, Backend: netip.MustParseAddr("192.0.2.2")}
+	judge(nil, ofA)
+	assert.Equal(t, delivery.SumUpUnrouted([]analysis.Unrouted{ofA, ofB}), judge(map[netip.Addr]bool{b: true}, ofB))
+	assert.Equal(t, delivery.SumUpUnrouted([]analysis.Unrouted{ofB}), judge(map[netip.Addr]bool{a: true}))
+	assert.Empty(t, judge(nil))
 }
