@@ -84,6 +84,8 @@ type watcher struct {
 	stop  context.CancelFunc
 
 	open []diff.Finding
+	// withServices is set if the last full comparison had Kubernetes' objects.
+	withServices bool
 	// fullDue is when the next full comparison is.
 	fullDue time.Time
 	// captureDue is set while an error has appeared that no capture has, and
@@ -116,9 +118,7 @@ func (w *watcher) run(ctx context.Context) {
 			continue
 		}
 		if !time.Now().Before(w.fullDue) {
-			u := Update{Started: time.Now(), Polling: err}
-			u.Report, u.Err = Check(ctx, w.Config)
-			w.publish(ctx, u)
+			w.poll(ctx, err)
 		}
 		pause := time.Until(w.fullDue)
 		if soon {
@@ -126,6 +126,18 @@ func (w *watcher) run(ctx context.Context) {
 		}
 		_ = sleep(ctx, pause) // the loop sees that ctx has ended
 	}
+}
+
+// poll makes one check, for want of monitors.
+func (w *watcher) poll(ctx context.Context, why error) {
+	u := Update{Started: time.Now(), Polling: why}
+	n, err := open(ctx, w.Config)
+	if err == nil {
+		u.Report, err = n.check(ctx)
+		w.withServices = n.compared
+	}
+	u.Err = err
+	w.publish(ctx, u)
 }
 
 // publish completes an update and hands it to the caller.
@@ -136,6 +148,9 @@ func (w *watcher) publish(ctx context.Context, u Update) {
 	u.Duration = time.Since(u.Started)
 	if u.Err == nil {
 		w.open, u.Appeared, u.Cleared = changes(w.open, u.Report)
+		if !w.withServices {
+			w.open, u.Cleared = keepServiceFindings(w.open, u.Cleared)
+		}
 	} else {
 		u.Report = nil
 	}

@@ -86,3 +86,15 @@ func changes(before []diff.Finding, report *diff.Report) (open, appeared, cleare
 	}
 	return open, appeared, cleared
 }
+
+// keepServiceFindings takes back the clearing of those that only Kubernetes can clear.
+func keepServiceFindings(open, gone []diff.Finding) (stillOpen, cleared []diff.Finding) {
+	for _, f := range gone {
+		if f.Kind == diff.ServiceMissing || f.Kind == diff.ServiceDiffers || f.Kind == diff.ServiceStale {
+			open = append(open, f)
+		} else {
+			cleared = append(cleared, f)
+		}
+	}
+	return open, cleared
+}

@@ -78,3 +78,9 @@ func TestSummaryOfUnroutedBackendsAppearsOnce(t *testing.T) {
 	_, _, cleared = changes(open, partial)
 	assert.Empty(t, cleared)
 }
+
+func TestOnlyKubernetesClearsAServicesFinding(t *testing.T) {
+	open, cleared := keepServiceFindings(nil, []diff.Finding{{Kind: diff.ServiceStale}, {Kind: diff.Punted}})
+	assert.Equal(t, []diff.Kind{diff.ServiceStale}, kindsOf(open))
+	assert.Equal(t, []diff.Kind{diff.Punted}, kindsOf(cleared))
+}

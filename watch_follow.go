@@ -101,6 +101,7 @@ func (f *follower) compareFully(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	f.withServices = e.Kubernetes != nil
 	if f.Audit {
 		outcome = f.withOwners(ctx, outcome)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/check/delivery"
+	"github.com/ovnverify/ovnverify/internal/check/service"
 	"github.com/ovnverify/ovnverify/internal/check/stale"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/evidence"
@@ -31,6 +32,8 @@ type Tracker struct {
 	notes     []string
 	audited   *analysis.Compared
 	unrouted  []analysis.Unrouted
+	// hide takes out what lies below a wrong row, as the last full comparison did.
+	hide func([]analysis.Finding) []analysis.Finding
 }
 
 // A trackedID has no kind for a mismatch, which lasts even if that changes.
@@ -96,6 +99,7 @@ func (t *Tracker) Add(at time.Time, o *Outcome, full bool) (changed bool) {
 	only, judged := o.Pass.Target.Addresses, wholeNode
 	if full {
 		judged, t.notes, t.audited = fullComparison, o.Notes, o.Audited
+		t.hide = o.Pass.Results[service.Check.Name].Revise
 	} else if only != nil {
 		judged = oneAddress
 	}
@@ -106,6 +110,9 @@ func (t *Tracker) Add(at time.Time, o *Outcome, full bool) (changed bool) {
 	for _, f := range o.Findings {
 		if t.reachOf(f) <= judged && !sumsUpUnrouted(f) {
 			seen[idOf(f)] = append(seen[idOf(f)], f)
+		}
+		if f.Hides != nil { // it has a life of its own, and Outcome hides it again
+			seen[idOf(*f.Hides)] = append(seen[idOf(*f.Hides)], *f.Hides)
 		}
 	}
 	for id, findings := range seen {
@@ -256,6 +263,9 @@ func (t *Tracker) Outcome(latest *Outcome) *Outcome {
 		if len(state.shown) > 0 && id.VIP != "" && state.shown[0].LoadBalancerUUID == "" {
 			withoutRow[evidence.FindingID{Protocol: id.Protocol, VIP: id.VIP}] = true
 		}
+	}
+	if t.hide != nil {
+		o.Findings = t.hide(o.Findings)
 	}
 	for _, count := range t.vips {
 		o.VIPs += count
