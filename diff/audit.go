@@ -48,15 +48,9 @@ func (s AuditSummary) String() string {
 
 // auditHeadline is that of a report whose errors, if any, are the audit's.
 func (r *Report) auditHeadline() string {
-	errors := 0
-	for _, f := range r.Findings {
-		if f.Severity == Error {
-			errors++
-		}
-	}
 	switch {
-	case errors > 0:
-		return "the bridge differs from the southbound database in " + plaintext.Count(errors, "place")
+	case r.Verdict == Broken:
+		return "the bridge differs from the southbound database in " + plaintext.Count(r.errors(), "place")
 	case r.Verdict == Unknown:
 		return "no difference found, but not everything could be compared"
 	case len(r.Findings) > 0:
@@ -65,20 +59,11 @@ func (r *Report) auditHeadline() string {
 	return "no difference found"
 }
 
-func (r *Report) auditSection(verbose bool) layout.Section {
+func (r *Report) auditSection() layout.Section {
 	s := layout.Section{Title: "Audit"}
 	if r.Audit == nil || r.Audit.Flows == 0 {
 		return s
 	}
 	s.Lines = []layout.Line{{Text: r.Audit.String() + "; matches are compared, and not actions"}}
-	for _, f := range r.Findings {
-		if verbose && len(f.Differences) > 1 {
-			line := layout.Line{Text: fmt.Sprintf("%s in %s", f.Kind, f.Stage), On: []string{f.Datapath}}
-			for _, difference := range f.Differences {
-				line.Under = append(line.Under, layout.Line{Text: difference})
-			}
-			s.Lines = append(s.Lines, line)
-		}
-	}
 	return s
 }

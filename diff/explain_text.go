@@ -28,7 +28,7 @@ func (x *Explanation) WriteText(w io.Writer, options TextOptions) error {
 	d := x.document(slices.DeleteFunc(slices.Clone(x.Findings), inPath))
 	remedied, _ := layout.Entries(laidOut(slices.DeleteFunc(slices.Clone(x.Findings), func(f Finding) bool { return !inPath(f) || f.Remedy == "" })), 0)
 	for i := range remedied {
-		remedied[i].Fields = []layout.Field{layout.NewField("fix", remedied[i].Findings[0].Remedy)} // its path has said the rest
+		remedied[i].Fields = remedied[i].Advice() // its path has said the rest
 	}
 	d.Entries = slices.Concat(remedied, d.Entries)
 	d.Sections = slices.Insert(d.Sections, 0, layout.Log("ovn-controller's log", x.Log))
@@ -114,7 +114,15 @@ func foldPaths(alike []judgedPath) layout.Path {
 	return folded
 }
 
+// toldByWay reports whether the finding lies beyond the VIP's own flows, where a way shows it.
+func (p judgedPath) toldByWay() bool {
+	return p.finding.Cause != "" && slices.ContainsFunc(p.Ways, func(w Way) bool { return strings.Contains(w.Reason, p.finding.Cause) })
+}
+
 func (p judgedPath) layers() (layers []layout.Field) {
+	if p.toldByWay() {
+		p.finding = Finding{}
+	}
 	add := func(name Layer, lines ...layout.Line) {
 		if len(lines) > 0 {
 			layers = append(layers, layout.Field{Name: string(name), Lines: lines, Broken: p.finding.Severity == Error && p.finding.Layer == name})

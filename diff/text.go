@@ -32,7 +32,7 @@ func (r *Report) String() string {
 // release to release; programs should read the fields or the JSON.
 func (r *Report) WriteText(w io.Writer, options TextOptions) error {
 	d := r.document(r.Findings)
-	d.Sections = append(d.Sections, healthySection(r.Healthy), r.auditSection(options.Verbose))
+	d.Sections = append(d.Sections, healthySection(r.Healthy), r.auditSection())
 	return d.WriteText(w, layout.TextOptions{Color: options.Color, Verbose: options.Verbose})
 }
 
@@ -65,8 +65,10 @@ func (r *Report) headline() string {
 		return fmt.Sprintf("%d of %s broken", s.Broken, vips)
 	case r.Audit != nil && (s.VIPs == 0 || r.Verdict == Broken):
 		return r.auditHeadline()
-	case r.Verdict == Broken:
+	case slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Kind == DatapathMissing }):
 		return "whole datapaths are missing"
+	case r.Verdict == Broken:
+		return plaintext.Count(r.errors(), "error") + ", beyond any one VIP"
 	case r.Verdict == Unknown && len(r.Known) > 0:
 		return "no new fault found, but not everything could be verified"
 	case r.Verdict == Unknown && s.Unverified > 0:
@@ -74,7 +76,26 @@ func (r *Report) headline() string {
 	case r.Verdict == Unknown:
 		return "no fault found, but not everything could be verified"
 	}
-	return fmt.Sprintf("%s verified on %s", vips, plaintext.Count(s.Datapaths, "datapath"))
+	verified := fmt.Sprintf("%s verified on %s", vips, plaintext.Count(s.Datapaths, "datapath"))
+	denied := map[Subject]bool{}
+	for _, f := range r.Findings {
+		if f.Kind == Denied {
+			denied[f.vip()] = true
+		}
+	}
+	if len(denied) > 0 {
+		return fmt.Sprintf("%s, but an ACL stops connections to %s", verified, plaintext.Count(len(denied), "VIP"))
+	}
+	return verified
+}
+
+func (r *Report) errors() (count int) {
+	for _, f := range r.Findings {
+		if f.Severity == Error {
+			count++
+		}
+	}
+	return count
 }
 
 func laidOut(findings []Finding) []layout.Finding {
@@ -84,6 +105,8 @@ func laidOut(findings []Finding) []layout.Finding {
 		l := &all[i]
 		l.Tone, l.Kind, l.Layer = layout.ToneOf(f.Severity), string(f.Kind), string(f.Layer)
 		l.Message, l.Cause, l.Remedy, l.Want, l.Have = f.Message, f.Cause, f.Remedy, f.Want, f.Have
+		l.Flow, l.LogicalFlow = f.Flow, f.LogicalFlow
+		l.Audited, l.FailsOpen, l.Differences = f.Stage != "", f.Fails == "open", f.Differences
 	}
 	return all
 }

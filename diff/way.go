@@ -56,7 +56,7 @@ const (
 	LocalnetHop HopKind = "localnet"
 )
 
-// String describes h in a few words, as in "node1 (to 10.244.1.4:8080)".
+// String describes h in a few words, as in "switch node1 (to 10.244.1.4:8080)".
 func (h Hop) String() string { return h.laidOut().String() }
 
 func (h Hop) laidOut() layout.Hop {

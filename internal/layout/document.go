@@ -140,6 +140,8 @@ type Line struct {
 	Under    []Line
 	// Code is a flow, a row or a line of a log, which may be shortened.
 	Code bool
+	// Verbatim is no prose either, but stays whole.
+	Verbatim bool
 }
 
 // A Node is one row of a cluster.
@@ -157,6 +159,8 @@ type Section struct {
 	Lines []Line
 	// Summary, if it has one, stands for the lines unless they are asked for.
 	Summary []string
+	// Whole is set if the summary leaves nothing out.
+	Whole bool
 }
 
 // A Path is one VIP on a datapath, and on any that treat it alike.
@@ -182,12 +186,8 @@ type Hop struct {
 	Ends    bool
 }
 
-// String is the name, with its kind where the name alone would mislead.
 func (h Hop) String() string {
-	text := h.Name
-	if h.Kind == "tunnel" || h.Kind == "localnet" {
-		text = h.Kind + " " + text
-	}
+	text := h.Kind + " " + h.Name
 	if len(h.Remarks) > 0 {
 		text += " (" + strings.Join(h.Remarks, ", ") + ")"
 	}

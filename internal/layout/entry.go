@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,6 +25,10 @@ type Finding struct {
 
 	Message, Cause, Remedy string
 	Want, Have             []string
+	Flow, LogicalFlow      string
+	// Audited is set for an audit's, and so may be the others.
+	Audited, FailsOpen bool
+	Differences        []string
 }
 
 func owner(f Finding) []string { return []string{f.Owner} }
@@ -49,8 +54,11 @@ func causeOf(f Finding) cause {
 	if f.Tone != Bad || f.Remedy == "" {
 		c.kind = f.Kind
 	}
-	if f.Remedy == "" && f.Cause == "" {
+	switch {
+	case f.Remedy == "" && f.Cause == "":
 		c.detail = f.Message
+	case f.Remedy != "" && f.Tone == Bad && (f.Layer == "openflow" || f.Layer == "southbound"):
+		c.cause = "" // it says which flow the daemon got wrong
 	}
 	return c
 }
@@ -103,9 +111,35 @@ var layerText = map[string]string{
 	"openflow":   "openflow: the bridge does not have what the databases ask for",
 }
 
+// A symptom is what the findings of one line share. The message of a fault on
+// the way names its backend, and its cause does not.
+func symptom(f Finding) [2]string { return [2]string{f.Kind, cmp.Or(f.Cause, f.Message)} }
+
+// says words findings that have one symptom.
+func says(alike []Finding) string {
+	first := alike[0]
+	if slices.ContainsFunc(alike, func(f Finding) bool { return f.Message != first.Message }) {
+		return first.Cause
+	}
+	if len(first.Differences) > 1 {
+		if lead, _, ok := strings.Cut(first.Message, ": "+first.Differences[0]); ok {
+			return lead + ", such as: " + first.Differences[0]
+		}
+	}
+	return first.Message
+}
+
+// urgency puts first the traffic that passes, which nobody else will notice.
+func urgency(alike []Finding) []int {
+	if alike[0].FailsOpen {
+		return []int{1, len(alike)}
+	}
+	return []int{0, len(alike)}
+}
+
 func newEntry(group []Finding, nodes int) Entry {
-	symptoms := GroupBy(group, func(f Finding) [2]string { return [2]string{f.Kind, f.Message} })
-	slices.SortStableFunc(symptoms, func(a, b []Finding) int { return len(b) - len(a) })
+	symptoms := GroupBy(group, symptom)
+	slices.SortStableFunc(symptoms, func(a, b []Finding) int { return slices.Compare(urgency(b), urgency(a)) })
 	group = slices.Concat(symptoms...)
 	first, kinds := group[0], distinct(group, kind)
 	e := Entry{Heading: Heading{Tone: first.Tone, Label: label(first.Tone, kinds)}, Findings: group}
@@ -116,11 +150,11 @@ func newEntry(group []Finding, nodes int) Entry {
 	}
 
 	if about := subjects(group); len(symptoms) == 1 && len(about) <= 1 {
-		e.Fields = append(details(group, about), NewField("found", first.Message))
+		e.Fields = append(details(group, about), NewField("found", says(group)))
 	} else {
 		found := Field{Name: "found"}
 		for _, alike := range symptoms {
-			line := Line{Text: alike[0].Message, Under: subjects(alike)}
+			line := Line{Text: says(alike), Under: subjects(alike)}
 			if len(kinds) > 1 {
 				line.Text = alike[0].Kind + ": " + line.Text
 			}
@@ -128,12 +162,44 @@ func newEntry(group []Finding, nodes int) Entry {
 		}
 		e.Fields = []Field{found}
 	}
-	if first.Tone == Bad {
-		e.Fields = append(e.Fields, NewField("layer", layerText[first.Layer]))
-	}
-	e.Fields = append(e.Fields, NewField("fix", first.Remedy))
+	e.Fields = slices.Concat(e.Fields, []Field{particulars(symptoms)}, e.Advice())
 	e.Fields = slices.DeleteFunc(e.Fields, func(f Field) bool { return len(f.Lines) == 0 })
 	return e
+}
+
+// Advice returns the fields that say which layer is wrong, and what to do.
+func (e Entry) Advice() (fields []Field) {
+	first := e.Findings[0]
+	if first.Tone == Bad && first.Layer != "" {
+		fields = append(fields, NewField("layer", layerText[first.Layer]))
+	}
+	return append(fields, NewField("fix", first.Remedy))
+}
+
+// particulars has what the lines of an entry leave out. Where there is a VIP,
+// it is for "explain" to show the flows.
+func particulars(symptoms [][]Finding) Field {
+	field := Field{Name: "detail", Detail: true}
+	for _, alike := range symptoms {
+		said := says(alike)
+		for _, same := range GroupBy(alike, func(f Finding) string { return f.Message }) {
+			f := same[0]
+			line := Line{Text: f.Message}
+			if f.Address == "" {
+				for _, text := range distinct(same, func(f Finding) []string { return []string{f.LogicalFlow, f.Flow} }) {
+					line.Under = append(line.Under, Line{Text: text, Code: true})
+				}
+			}
+			if len(f.Differences) > 1 {
+				line.Text, _, _ = strings.Cut(line.Text, ": "+f.Differences[0])
+				line.Under = append(NewField("", f.Differences...).Lines, line.Under...)
+			}
+			if line.Text != said || line.Under != nil {
+				field.Lines = append(field.Lines, line)
+			}
+		}
+	}
+	return field
 }
 
 func label(tone Tone, kinds []string) string {
@@ -153,6 +219,8 @@ func title(group []Finding) (text string, counts bool) {
 		noun = "load balancer"
 	}
 	switch {
+	case len(addresses) == 0 && len(group) > 1 && slices.ContainsFunc(group, func(f Finding) bool { return f.Owner == "" }):
+		return plaintext.Count(len(group), "finding"), true
 	case len(owners) <= 1 && len(addresses) <= 1:
 		return strings.Join(slices.Concat(owners, addresses), " "), false
 	case len(owners) == 0:

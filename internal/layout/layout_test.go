@@ -143,7 +143,7 @@ func TestWayMarksWhereItEnds(t *testing.T) {
 	}}
 	assert.Contains(t, text(t, &Document{Paths: []Path{{Ways: []Way{way}}}}, TextOptions{}), `
 >> way         10.244.1.4:80: broken: no tunnel
-                 out   client -> tunnel node2 (ENDS in table 37)
+                 out   port client -> tunnel node2 (ENDS in table 37)
 `)
 }
 

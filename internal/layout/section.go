@@ -8,7 +8,7 @@ import (
 // NewSection lists findings by what they say. It is empty if there are none.
 func NewSection(title string, findings []Finding, says func(Finding) string) Section {
 	s := Section{Title: title, Summary: distinct(findings, func(f Finding) []string {
-		return []string{cmp.Or(f.Owner, strings.Join(f.VIPs, ", "), f.Datapath, f.Kind)}
+		return []string{cmp.Or(f.Owner, strings.Join(f.VIPs, ", "), f.Datapath)}
 	})}
 	for _, alike := range GroupBy(findings, says) {
 		s.Lines = append(s.Lines, Line{Text: says(alike[0]), Under: subjects(alike)})
@@ -26,6 +26,9 @@ func Information(findings []Finding, askedFor bool) (sections []Section) {
 		s := NewSection(title, alike, func(f Finding) string { return strings.TrimPrefix(f.Message, "no backends: ") })
 		if askedFor {
 			s.Summary = nil
+		} else if s.Summary == nil { // they are about the whole node
+			s.Title, s.Summary = "For information", distinct(alike, func(f Finding) []string { return []string{f.Message} })
+			s.Whole = true
 		}
 		sections = append(sections, s)
 	}

@@ -90,7 +90,9 @@ func (p printer) entry(e Entry) {
 	const indent = len("  found  ")
 	p.heading(e.Heading)
 	for _, f := range e.Fields {
-		p.lines(fmt.Sprintf("  %-6s ", f.Name), indent, MostLines, f.Lines)
+		if !f.Detail || p.Verbose {
+			p.lines(fmt.Sprintf("  %-6s ", f.Name), indent, MostLines, f.Lines)
+		}
 	}
 	for _, c := range e.Commands {
 		fmt.Fprintf(p, "  %-6s %s\n", c.Purpose, plaintext.Line(c.Line))
@@ -138,7 +140,7 @@ func (w Way) Line() Line {
 			names = append(names, h.String())
 		}
 		if names != nil {
-			line.Under = append(line.Under, Line{Text: []string{"out   ", "back  "}[i] + strings.Join(names, " -> ")})
+			line.Under = append(line.Under, Line{Text: []string{"out   ", "back  "}[i] + strings.Join(names, " -> "), Verbatim: true})
 		}
 	}
 	return line
@@ -185,5 +187,8 @@ func (p printer) closing(d *Document) {
 
 // Brief is s in one line.
 func (s Section) Brief() string {
+	if s.Whole {
+		return s.Title + ": " + strings.Join(s.Summary, "; ") + "."
+	}
 	return fmt.Sprintf("%s: %s (--verbose says more).", s.Title, Inline(s.Summary, false))
 }

@@ -2,8 +2,11 @@ package render
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kballard/go-shellquote"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/evidence"
@@ -13,8 +16,8 @@ import (
 // cure returns the command that carries out a remedy, where one is known to be safe.
 func (r Run) cure(remedy string, node layout.Node) (cure layout.Command, ok bool) {
 	name := cmp.Or(node.Name, "the node")
-	switch onKubernetes := node.Platform == evidence.OVNKubernetes; {
-	case remedy == analysis.RemedyController && onKubernetes:
+	switch ovnKubernetes := node.Platform == evidence.OVNKubernetes; {
+	case remedy == analysis.RemedyController && ovnKubernetes:
 		// With --restart it leaves its flows and ports in place, and the kubelet starts it again.
 		return r.inContainer(node, "ovn-controller", "ovn-appctl", "-t", "ovn-controller", "exit", "--restart"), true
 	case remedy == analysis.RemedyController && node.Platform != evidence.KubeOVN:
@@ -23,7 +26,7 @@ func (r Run) cure(remedy string, node layout.Node) (cure layout.Command, ok bool
 		cure = layout.Command{Purpose: "cure", Line: analysis.Command(slices.Concat(r.Exec, []string{"systemctl", "restart", "ovn-controller"})...)}
 		cure.Remark = "on " + name + ", or restart the container that runs it"
 		return cure, true
-	case remedy == analysis.RemedyNorthd && onKubernetes:
+	case remedy == analysis.RemedyNorthd && ovnKubernetes:
 		container := "ovn-northd"
 		if strings.HasPrefix(node.Pod, "openshift-") {
 			container = "northd"
@@ -47,4 +50,50 @@ func (r Run) inContainer(node layout.Node, container string, argv ...string) lay
 	}
 	cure.Line = analysis.Command(slices.Concat(prefix, argv)...)
 	return cure
+}
+
+// A remedy may end in a command. No text from a database comes before it.
+var endsInCommand = regexp.MustCompile(`^([\w ().,;-]+?)(, or|, run|\. To see (?:it|the row)): (ov[ns]-(?:nb|vs|app)ctl .+)$`)
+
+// namedCommand takes the command out of a remedy that ends in one, since in a
+// sentence it would be wrapped and marked up.
+func (r Run) namedCommand(remedy string, node layout.Node) (advice string, command layout.Command) {
+	parts := endsInCommand.FindStringSubmatch(remedy)
+	if parts == nil || strings.Contains(remedy, "=VALUE") { // that one is to be filled in, not copied
+		return remedy, command
+	}
+	argv, err := shellquote.Split(parts[3])
+	if err != nil {
+		return remedy, command
+	}
+	where := "on " + cmp.Or(node.Name, "the node")
+	if argv[0] == "ovn-nbctl" {
+		argv, where = slices.Insert(argv, 1, r.databaseOptions()...), "where the northbound database can be reached"
+	}
+	if node.Platform == evidence.OVNKubernetes {
+		command = r.inContainer(node, "ovn-controller", argv...)
+	} else {
+		command = layout.Command{Purpose: "cure", Line: analysis.Command(slices.Concat(r.Exec, argv)...)}
+		if r.saved() || node.Pod != "" {
+			command.Remark = where
+		}
+	}
+	switch parts[2] {
+	case ", or":
+		return parts[1] + ", or run the cure below.", command
+	case ", run":
+		return parts[1] + ", run the cure below.", command
+	}
+	command.Purpose = "look"
+	return parts[1] + ".", command
+}
+
+// databaseOptions lead ovn-nbctl to the database that was read.
+func (r Run) databaseOptions() (options []string) {
+	for _, name := range [][2]string{{"nb", "db"}, {"private-key", "private-key"}, {"certificate", "certificate"}, {"ca-cert", "ca-cert"}} {
+		if value := r.value(name[0]); value != "" {
+			options = append(options, "--"+name[1]+"="+value)
+		}
+	}
+	return options
 }

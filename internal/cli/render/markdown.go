@@ -54,7 +54,7 @@ func blocks[T any](m markdown, items []T, most int, write func(T)) {
 }
 
 // purposes spells out the labels of commands.
-var purposes = map[string]string{"look": "Look closer", "more": "Find what else was lost", "save": "Save the evidence first", "cure": "Then the cure"}
+var purposes = map[string]string{"look": "Look closer", "audit": "Find what else was lost", "again": "Check again", "save": "Save the evidence first", "cure": "The cure"}
 
 func (m markdown) entry(e layout.Entry) {
 	fmt.Fprintf(m, "\n### %s\n\n", prose(e.Label+e.Separator()+e.Title))
@@ -113,7 +113,7 @@ func (m markdown) list(indent string, most int, lines []layout.Line) {
 }
 
 func (m markdown) line(l layout.Line) string {
-	if l.Code {
+	if l.Code || l.Verbatim {
 		return code(plaintext.Line(l.Format(m.verbose)))
 	}
 	return prose(l.Format(m.verbose))
@@ -137,7 +137,7 @@ func (m markdown) nodes(nodes []layout.Node) {
 
 var (
 	// A word's punctuation stays outside its code span.
-	wordParts = regexp.MustCompile(`^(\(?)(.+?)(\)?[.,;:]?)$`)
+	wordParts = regexp.MustCompile(`^(\(?)(.+?)(\)*[.,;:]?)$`)
 	plainWord = regexp.MustCompile(`^"?\pL[\pL\d'-]*"?$|^\d[\d-]*$|^\d\d:\d\d:\d\d$|^->$`)
 	// listNumber would start a numbered list at the beginning of a line.
 	listNumber = regexp.MustCompile(`^(\d+)([.)])`)
