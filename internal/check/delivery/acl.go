@@ -7,6 +7,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovn"
 )
 
 // An ACL's flows have its priority plus an offset. Those above are OVN's own,
@@ -73,7 +74,19 @@ func (w *walker) denied(d *datapath, rule *openflow.Flow) outcome {
 	if rule.Priority < aclPriorityOffset {
 		what = "the default for packets that no ACL allows"
 	}
-	o := because(suspect, "%s stops every client on %s in %s", what, d, w.stages.describe(d, rule.Table)).fix(analysis.Northbound, remedyACL).as(Denied)
+	does := "stops"
+	if rejects(w.trip.End.Flow) {
+		does = "rejects"
+	}
+	o := because(suspect, "%s %s every client on %s in %s", what, does, d, w.stages.describe(d, rule.Table)).fix(analysis.Northbound, remedyACL).as(Denied)
 	o.flow, o.request, o.owner = rule, w.listHops(nil), w.owner(w.conn.backend.Addr(), w.trip.End.Hop)
 	return o
+}
+
+// rejects tells a refused connection from one that times out.
+func rejects(f *openflow.Flow) bool {
+	return slices.ContainsFunc(f.Actions, func(action openflow.Action) bool {
+		c, ok := action.(*openflow.Controller)
+		return ok && ovn.DecodePunt(c).Handling == ovn.Rejects
+	})
 }

@@ -67,8 +67,9 @@ func (t *target) alarms() (groups [][]fault) {
 func (c *checker) finding(t *target, faults []fault) analysis.Finding {
 	first := faults[0]
 	f := analysis.Finding{
-		Kind: first.kind, Severity: analysis.Error, Layer: first.layer, Subject: t.subject(), Remedy: first.remedy,
-		Cause: cmp.Or(first.cause, first.symptom), Message: first.String(), Flow: first.flow, LogicalFlow: first.logicalFlow, Want: t.backends,
+		Kind: first.kind, Severity: analysis.Error, Layer: first.layer, Subject: t.subject(),
+		Remedy: analysis.ByOwner(t.LB, first.remedy, cmp.Or(inServiceTerms[first.remedy], first.remedy)),
+		Cause:  cmp.Or(first.cause, first.symptom), Message: first.String(), Flow: first.flow, LogicalFlow: first.logicalFlow, Want: t.backends,
 		// A pod that is going fails for a moment, and the next to go may fail alike.
 		Observed: fmt.Sprint(first.backend, first.outcome),
 	}

@@ -19,6 +19,15 @@ const (
 	remedyProbe            = "Use a free address of the backend's subnet as the source in ip_port_mappings."
 )
 
+// inServiceTerms has Kubernetes make the same change, where ovn-kubernetes owns the rows.
+var inServiceTerms = map[string]string{
+	remedyPlugIn:     "Plug the port in by recreating the pod, or take the pod out of the Service's endpoints.",
+	remedyEnablePort: "Enable the port (ovn-nbctl lsp-set-enabled), or take the pod out of the Service's endpoints.",
+	remedyNoPort:     "Take the stale address out of the Service's EndpointSlices, or give it a port by starting its pod.",
+	remedyChain:      "In the Service's EndpointSlices, list that VIP's own backends instead: a switch or router balances a connection only once.",
+	remedyACL:        "If that is not meant, allow the clients in the NetworkPolicy or AdminNetworkPolicy that made the ACL.",
+}
+
 // Where no remedy is known to heal the cause, a finding says where to look.
 const (
 	lookAtBackends    = "Look at whether the backends listen and answer (ovn-sbctl list Service_Monitor)."

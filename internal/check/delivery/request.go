@@ -165,7 +165,7 @@ func (w *walker) isOwnVIP(t openflow.Tuple) bool {
 }
 
 func (w *walker) backendIsVIP() outcome {
-	return because(broken, "the backend is itself a VIP, and nothing after %s balances it", w.conn.datapath).fix(analysis.Northbound, remedyChain)
+	return because(broken, "the backend is itself a VIP, and nothing further on the way balances it").fix(analysis.Northbound, remedyChain)
 }
 
 // wrongOutput reports an output flow that does not lead to its logical port.

@@ -100,6 +100,19 @@ func TestAnACLThatStopsEveryClientIsAWarning(t *testing.T) {
 	assert.Empty(t, warningsOf(l.requireOK()))
 }
 
+func TestAVIPThatAnACLRejectsSaysSo(t *testing.T) {
+	t.Parallel()
+	for direction, match := range map[string]string{"from-lport": "ip4.dst == {172.30.0.1, 10.244.1.6}", "to-lport": `outport == "pod3" && tcp`} {
+		l, web := startWired(t), ovntest.Packet{To: "172.30.0.1:80"}
+		l.addACL(direction, 1000, match, "reject")
+		require.False(t, l.works(web))
+		f := l.requireWarning(web.To, diff.Denied)
+		assert.Contains(t, f.Message, direction+" ACL of priority 1000 rejects every client")
+		assert.Contains(t, f.Remedy, "NetworkPolicy")
+		assert.Regexp(t, `^OK .*, but an ACL stops connections to \d VIP`, l.check().String())
+	}
+}
+
 func TestAVIPThatNobodyAnswersARPForIsAWarning(t *testing.T) {
 	t.Parallel()
 	l, outside := startWired(t), ovntest.Packet{To: "172.18.0.40:80", FromOutside: true}
