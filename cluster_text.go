@@ -23,32 +23,40 @@ func (r *ClusterReport) WriteText(w io.Writer, options diff.TextOptions) error {
 		Time: r.Time, Versions: layout.Versions(r.Versions.OVNVerify, strings.Join(ovn, " and "), strings.Join(ovs, " and ")), Notes: r.notes(),
 	}
 	d.Audited = slices.ContainsFunc(r.Nodes, func(n NodeResult) bool { return n.Audit != nil })
-	var counts []string
+	byState := map[string][]string{}
 	for _, state := range []string{string(diff.Broken), string(diff.Unknown), notChecked, string(diff.OK)} {
-		var names []string
 		for _, n := range r.Nodes {
 			if n.state() == state {
-				names = append(names, n.Name)
+				byState[state] = append(byState[state], n.Name)
 				d.Nodes = append(d.Nodes, layout.Node{
 					Name: n.Name, Tone: layout.ToneOf(n.Verdict), State: state, Detail: n.detail(), Platform: n.Platform, Pod: n.Via,
 				})
 			}
 		}
-		if state == string(diff.Broken) && len(names) > 0 && len(names) <= 3 {
-			counts = append(counts, fmt.Sprintf("%d %s (%s)", len(names), state, strings.Join(names, ", ")))
-		} else if len(names) > 0 {
-			counts = append(counts, fmt.Sprintf("%d %s", len(names), state))
-		}
 	}
-	d.Headline = plaintext.Count(len(r.Nodes), "node") + ": " + strings.Join(counts, ", ")
-	if len(r.Known) > 0 {
-		d.Headline += ", not counting known errors"
-	}
+	d.Headline = "cluster: " + r.headline(byState)
 	var information []layout.Finding
 	d.Entries, information = layout.Entries(laidOut(r.Findings), len(r.Nodes))
 	d.Sections = layout.Baseline(laidOut(r.Known), laidOut(r.Cleared))
 	d.Sections = append(d.Sections, layout.Information(information, true)...) // it has them only if they were asked for
 	return d.WriteText(w, layout.TextOptions{Color: options.Color, Verbose: options.Verbose})
+}
+
+func (r *ClusterReport) headline(byState map[string][]string) string {
+	nodes, broken := plaintext.Count(len(r.Nodes), "node"), byState[string(diff.Broken)]
+	text := fmt.Sprintf("%d of %s verified", len(byState[string(diff.OK)]), nodes)
+	if len(broken) > 0 {
+		text = fmt.Sprintf("%d of %s broken (%s)", len(broken), nodes, plaintext.List(broken, 3))
+	}
+	for _, state := range []string{string(diff.Unknown), notChecked} {
+		if names := byState[state]; len(names) > 0 {
+			text += fmt.Sprintf(", %d %s", len(names), state)
+		}
+	}
+	if len(r.Known) > 0 {
+		text += ", apart from known errors"
+	}
+	return text
 }
 
 func laidOut(findings []ClusterFinding) []layout.Finding {

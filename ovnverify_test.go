@@ -161,7 +161,7 @@ func TestInterruptedClusterKeepsTheNodesThatWereChecked(t *testing.T) {
 	config := ovnverify.ClusterConfig{Config: ovnverify.Config{From: []string{dir}}, Parallel: 1, Progress: func(int, int) { cancel() }}
 	report, err := ovnverify.CheckCluster(ctx, config)
 	require.ErrorIs(t, err, context.Canceled)
-	assert.Regexp(t, `(?s)BROKEN 2 nodes: 1 broken \(node1\), 1 not checked.*punted demo/postgres.*not checked +interrupted`, clusterText(t, report))
+	assert.Regexp(t, `(?s)BROKEN cluster: 1 of 2 nodes broken \(node1\), 1 not checked.*punted demo/postgres.*not checked +interrupted`, clusterText(t, report))
 
 	report, err = ovnverify.CheckCluster(ctx, config)
 	require.ErrorIs(t, err, context.Canceled)

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ovnverify/ovnverify"
-	"github.com/ovnverify/ovnverify/internal/cli/demo"
 	"github.com/ovnverify/ovnverify/internal/cli/render"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 )
@@ -159,25 +158,6 @@ TLS files are as the pods see them.`,
 			return err
 		}
 		return cmp.Or(a.print(o, render.Cluster(report)), interruption(err))
-	}
-	return cmd
-}
-
-func (a *app) demoCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "demo",
-		Short: "Check a built-in capture of a node with a stale reject flow",
-		Args:  arguments(), ValidArgsFunction: cobra.NoFileCompletions,
-	}
-	o := addOutput(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		report, err := demo.Check(cmd.Context())
-		if err != nil {
-			return err
-		}
-		err = a.print(o, render.Node(report))
-		a.status = exitOK // the fault is the point
-		return err
 	}
 	return cmd
 }

@@ -19,6 +19,9 @@ var reachFlags = []string{
 // describe returns the command line that cmd was given, as far as a report repeats it.
 func (a *app) describe(cmd *cobra.Command) render.Run {
 	run := render.Run{Program: a.program, Command: cmd.Name()}
+	if cmd.Name() == "demo" || cmd.Parent().Name() == "demo" {
+		run.Program, run.Demo = append(slices.Clone(a.program), "demo"), true
+	}
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
 		if !slices.Contains(reachFlags, flag.Name) {
 			return

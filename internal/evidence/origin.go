@@ -55,7 +55,7 @@ const (
 	OpenStack     = "openstack"
 )
 
-// Platform returns what manages the load balancers, or "".
+// Platform returns what manages the databases, or "".
 func (e *Evidence) Platform() string {
 	has := func(test func(*ovnnb.LoadBalancer) bool) bool {
 		return slices.ContainsFunc(e.Intent.LoadBalancers, test)
@@ -67,6 +67,19 @@ func (e *Evidence) Platform() string {
 		return OVNKubernetes
 	case has(func(lb *ovnnb.LoadBalancer) bool { return lb.OctaviaID != "" }):
 		return OpenStack
+	case e.Placement == nil:
+		return ""
+	}
+	// An audit reads no load balancers, and a cluster may have none.
+	for _, d := range e.Placement.Datapaths {
+		switch {
+		case d.Router && d.Name == "ovn_cluster_router":
+			return OVNKubernetes
+		case d.Router && d.Name == "ovn-cluster":
+			return KubeOVN
+		case strings.HasPrefix(d.Name, "neutron-"):
+			return OpenStack
+		}
 	}
 	return ""
 }

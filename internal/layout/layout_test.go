@@ -65,7 +65,7 @@ func TestCausesStayApartAndTheWorstIsFirst(t *testing.T) {
 		change(&f)
 		return f
 	}
-	unplugged := func(f *Finding) { f.Kind, f.Cause, f.Have = "backend-unreachable", "unplugged", f.Want }
+	unplugged := func(f *Finding) { f.Kind, f.Layer, f.Cause, f.Have = "backend-unreachable", "", "unplugged", f.Want }
 	var headings []string
 	for _, e := range entries([]Finding{
 		with(punted(1, "node1"), func(f *Finding) { f.Tone, f.Kind = Doubtful, "orphan-group" }),
@@ -82,6 +82,39 @@ func TestCausesStayApartAndTheWorstIsFirst(t *testing.T) {
 		"datapath-missing ", "backend-unreachable 2 VIPs of 2 Services", "punted demo/svc4 tcp 10.96.0.4:80",
 		"backends-differ demo/svc3 tcp 10.96.0.3:80", "unverified demo/svc2 tcp 10.96.0.2:80", "orphan-group (warning) demo/svc1 tcp 10.96.0.1:80",
 	}, headings)
+}
+
+func TestFaultsOnTheWayAreToldByTheirCause(t *testing.T) {
+	var findings []Finding
+	for i, cause := range []string{"a route is lost", "a route is lost", "an output is lost"} {
+		f := punted(i, "node1")
+		f.Kind, f.Cause, f.Message, f.Address = "backend-unreachable", cause, fmt.Sprintf("backend %d: %s", i, cause), "10.96.0.1:80"
+		findings = append(findings, f)
+	}
+	d := &Document{Entries: entries(findings, 0)}
+	assert.Contains(t, text(t, d, TextOptions{}), `
+backend-unreachable: 3 VIPs of 3 Services
+  found  a route is lost
+           demo/svc0 tcp 10.96.0.0:80 on node1
+           demo/svc1 tcp 10.96.0.1:80 on node1
+         backend 2: an output is lost
+           demo/svc2 tcp 10.96.0.2:80 on node1
+  layer `)
+	assert.Contains(t, text(t, d, TextOptions{Verbose: true}), "  detail backend 0: a route is lost\n         backend 1: a route is lost\n  layer")
+}
+
+func TestAnAuditPutsWhatFailsOpenFirst(t *testing.T) {
+	closed := Finding{Tone: Bad, Kind: "stale-flow", Layer: "openflow", Remedy: "Restart it.", Message: "3 are stale: a; b; c", Differences: []string{"a", "b", "c"}}
+	open := closed
+	open.Message, open.Differences, open.FailsOpen, open.Flow = "one lets all pass", nil, true, "actions=next"
+	d := &Document{Entries: entries([]Finding{closed, open}, 0)}
+	assert.Contains(t, text(t, d, TextOptions{}), "stale-flow: 2 findings\n  found  one lets all pass\n         3 are stale, such as: a\n  layer")
+	assert.Regexp(t, `detail one lets all pass\s+actions=next\s+3 are stale\s+a\s+b\s+c\n`, text(t, d, TextOptions{Verbose: true}))
+}
+
+func TestInformationAboutTheNodeIsItsMessage(t *testing.T) {
+	d := &Document{Sections: Information([]Finding{{Kind: "backend-unreachable", Message: "no route is known"}}, false)}
+	assert.Contains(t, text(t, d, TextOptions{}), "\nFor information: no route is known.\n")
 }
 
 func TestBackendsAreShownOnlyWhereAllShareThem(t *testing.T) {

@@ -5,6 +5,7 @@ package demo
 import (
 	"context"
 	_ "embed"
+	"io"
 
 	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/check"
@@ -14,6 +15,12 @@ import (
 
 //go:embed stale-reject.tar.gz
 var capture []byte
+
+// Write copies the capture.
+func Write(w io.Writer) error {
+	_, err := w.Write(capture)
+	return err
+}
 
 // Check runs the real comparison on the capture.
 func Check(ctx context.Context) (*diff.Report, error) {

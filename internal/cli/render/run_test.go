@@ -35,28 +35,75 @@ func TestCommandsReachTheNodeAsTheRunDid(t *testing.T) {
 		want          []string
 	}{
 		"on the node": {Run{Command: "check"}, "ovn-kubernetes", "", []string{
-			"ovnverify explain demo/db", "ovnverify capture w1.tar.gz", restart,
+			"ovnverify explain demo/db", "ovnverify audit", "ovnverify capture w1.tar.gz", restart,
 		}},
 		"by name, as a plugin": {
 			Run{Program: []string{"kubectl", "ovnverify"}, Command: "check", Flags: []Flag{{Name: "node", Value: "w1"}, {Name: "context", Value: "prod"}}},
 			"ovn-kubernetes", "ovn-kubernetes/ovnkube-node-x", []string{
-				"kubectl ovnverify explain demo/db --node w1 --context prod", "kubectl ovnverify capture w1.tar.gz --node w1 --context prod",
+				"kubectl ovnverify explain demo/db --node w1 --context prod", "kubectl ovnverify audit --node w1 --context prod",
+				"kubectl ovnverify capture w1.tar.gz --node w1 --context prod",
 				"kubectl --context prod exec -n ovn-kubernetes ovnkube-node-x -c ovn-controller -- " + restart,
 			},
 		},
 		"over ssh": {Run{Command: "explain", Flags: []Flag{{Name: "exec", Value: "ssh w1"}, {"ssl-chain-only", "true", true}}, Exec: []string{"ssh", "w1"}}, "openstack", "", []string{
-			"ovnverify capture w1.tar.gz --exec 'ssh w1' --ssl-chain-only", "ssh w1 systemctl restart ovn-controller # on w1, or restart the container that runs it",
+			"ovnverify audit --exec 'ssh w1' --ssl-chain-only", "ovnverify capture w1.tar.gz --exec 'ssh w1' --ssl-chain-only",
+			"ssh w1 systemctl restart ovn-controller # on w1, or restart the container that runs it",
 		}},
 		"saved": {Run{Command: "check", Flags: []Flag{{Name: "from", Value: "sos report.tar"}}}, "ovn-kubernetes", "", []string{
-			"ovnverify explain demo/db --from 'sos report.tar'", restart + " # in the ovnkube-node pod on w1",
+			"ovnverify explain demo/db --from 'sos report.tar'", "ovnverify audit --from 'sos report.tar'", restart + " # in the ovnkube-node pod on w1",
 		}},
 		"read from a watch": {Run{Command: "watch"}, "ovn-kubernetes", "", []string{
-			"ovnverify explain demo/db --node w1", "ovnverify capture w1.tar.gz --node w1", restart + " # in the ovnkube-node pod on w1",
+			"ovnverify explain demo/db --node w1", "ovnverify audit --node w1", "ovnverify capture w1.tar.gz --node w1", restart + " # in the ovnkube-node pod on w1",
 		}},
-		"Kube-OVN": {Run{Command: "check"}, "kube-ovn", "", []string{"ovnverify explain demo/db", "ovnverify capture w1.tar.gz"}},
+		"Kube-OVN": {Run{Command: "check"}, "kube-ovn", "", []string{"ovnverify explain demo/db", "ovnverify audit", "ovnverify capture w1.tar.gz"}},
 	} {
 		r := &diff.Report{Host: "w1", Platform: c.platform, Via: c.via, Findings: []diff.Finding{fault(analysis.RemedyController)}}
 		assert.Equal(t, c.want, commandsOf(Node(r), c.run), name)
+	}
+}
+
+func TestEveryEntryEndsWithACommand(t *testing.T) {
+	const row = `ovn-nbctl set Load_Balancer 1234 'vips:"10.0.0.1:80"="10.1.1.1:80"'`
+	web, byName := diff.Subject{Service: "demo/web", VIP: "10.0.0.1:80"}, []Flag{{Name: "node", Value: "w1"}}
+	for name, c := range map[string]struct {
+		finding  diff.Finding
+		platform string
+		flags    []Flag
+		want     []string
+	}{
+		"a row to set": {
+			diff.Finding{Severity: diff.Error, Remedy: "Correct it, or: " + row}, "", []Flag{{Name: "nb", Value: "unix:nb"}},
+			[]string{"ovnverify capture w1.tar.gz --nb unix:nb", `ovn-nbctl --db=unix:nb set Load_Balancer 1234 vips:\"10.0.0.1:80\"=\"10.1.1.1:80\"`},
+		},
+		"a row to see": {
+			diff.Finding{Severity: diff.Error, Remedy: "Narrow the ACL. To see it: ovn-nbctl list ACL 1234"}, "ovn-kubernetes", byName,
+			[]string{"kubectl exec -n ovn pod -c ovn-controller -- ovn-nbctl list ACL 1234", "ovnverify capture w1.tar.gz --node w1"},
+		},
+		"a value to fill in": {
+			diff.Finding{Severity: diff.Error, Remedy: "Set it, or: ovs-vsctl set Open_vSwitch . external_ids:ovn-remote=VALUE"}, "", nil,
+			[]string{"ovnverify capture w1.tar.gz"},
+		},
+		"a Service's rows": {
+			diff.Finding{Severity: diff.Error, Layer: diff.Northbound, Subject: web}, "ovn-kubernetes", byName,
+			[]string{"ovnverify explain demo/web --node w1", "kubectl describe service -n demo web", "ovnverify capture w1.tar.gz --node w1"},
+		},
+		"a policy": {
+			diff.Finding{Kind: diff.Denied, Severity: diff.Warning, Subject: web}, "ovn-kubernetes", byName,
+			[]string{"ovnverify explain demo/web --node w1", "kubectl get networkpolicies -n demo"},
+		},
+		"an audit's": {
+			diff.Finding{Kind: diff.ForeignFlow, Severity: diff.Warning, Stage: "table 0", Flow: "actions=drop"}, "", nil, []string{"ovnverify audit --verbose"},
+		},
+		"in flight": {diff.Finding{Kind: diff.Converging, Severity: diff.Warning}, "", nil, []string{"ovnverify check"}},
+		"half saved": {
+			diff.Finding{Kind: diff.Unverified, Severity: diff.Warning}, "", []Flag{{Name: "from", Value: "db"}}, []string{"ovnverify capture w1.tar.gz # on w1"},
+		},
+	} {
+		r := &diff.Report{Host: "w1", Platform: c.platform, Findings: []diff.Finding{c.finding}}
+		if c.platform != "" {
+			r.Via = "ovn/pod"
+		}
+		assert.Equal(t, c.want, commandsOf(Node(r), Run{Command: "check", Flags: c.flags}), name)
 	}
 }
 

@@ -52,9 +52,7 @@ func (r Run) suggest(e *layout.Entry, node layout.Node, audited bool) {
 func (r Run) own(purpose, command string, args ...string) layout.Command {
 	words := slices.Concat(r.Program, []string{command}, args)
 	for _, f := range r.Flags {
-		if f.Name != "kubernetes" || command != "audit" {
-			words = append(words, f.words()...)
-		}
+		words = append(words, f.words()...)
 	}
 	return layout.Command{Purpose: purpose, Line: analysis.Command(words...)}
 }

@@ -98,7 +98,7 @@ func TestCluster(t *testing.T) {
 	var text strings.Builder
 	require.NoError(t, report.WriteText(&text, diff.TextOptions{}))
 	for _, line := range []string{
-		`BROKEN 5 nodes: 1 broken \(node2\), 2 not checked, 2 ok\n`, `hangs +not checked .*no answer within 10s`, `pending +not checked +its pod pod-pending is Pending`,
+		`BROKEN cluster: 1 of 5 nodes broken \(node2\), 2 not checked\n`, `hangs +not checked .*no answer within 10s`, `pending +not checked +its pod pod-pending is Pending`,
 		`node2 +broken +1 VIP, 1 broken`, `node10 +ok`, `punted demo/postgres \S+ on 1 of 5 nodes\n  on     node2\n`,
 	} {
 		assert.Regexp(t, line, text.String())
