@@ -63,30 +63,38 @@ func (n *node) check(ctx context.Context) (*diff.Report, error) {
 
 // compare judges one sample, and fetches logical flows only if it needs them.
 func (n *node) compare(ctx context.Context, request evidence.Request) (*diff.Report, *evidence.Evidence, error) {
+	request.Withhold = !n.Audit
 	e, err := n.read(ctx, request)
 	if err != nil {
 		return nil, nil, err
 	}
-	return n.judge(ctx, e)
+	return n.judge(ctx, e, diff.Compare)
 }
 
 // judge returns the report so far beside a failure to read logical flows.
-func (n *node) judge(ctx context.Context, e *evidence.Evidence) (*diff.Report, *evidence.Evidence, error) {
-	report, err := diff.Compare(n.input(e))
+func (n *node) judge(ctx context.Context, e *evidence.Evidence, compare func(diff.Input) (*diff.Report, error)) (*diff.Report, *evidence.Evidence, error) {
+	report, err := compare(n.input(e))
 	for again := false; err == nil && e.Placement != nil && !e.Placement.AllFlows; again = true {
 		balancers := report.NeedsLogicalFlows()
 		if len(balancers) == 0 {
 			break
 		}
-		fuller, failure := n.live.WithLogicalFlows(ctx, e, evidence.FlowRequest{All: again || slices.Contains(balancers, ""), Balancers: balancers})
+		fuller, failure := n.withLogicalFlows(ctx, e, evidence.FlowRequest{All: again || slices.Contains(balancers, ""), Balancers: balancers})
 		if failure != nil {
 			return report, e, failure
 		}
 		e = fuller
-		report, err = diff.Compare(n.input(e))
+		report, err = compare(n.input(e))
 	}
 	if err != nil {
 		return report, e, err
 	}
-	return n.withOwners(ctx, report, e, diff.Compare)
+	return n.withOwners(ctx, report, e, compare)
+}
+
+func (n *node) withLogicalFlows(ctx context.Context, e *evidence.Evidence, request evidence.FlowRequest) (*evidence.Evidence, error) {
+	if e.Withheld != nil {
+		return e.WithWithheld(ctx)
+	}
+	return n.live.WithLogicalFlows(ctx, e, request)
 }

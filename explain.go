@@ -29,16 +29,23 @@ func Explain(ctx context.Context, config Config, target string) (*diff.Explanati
 	}
 	var x *diff.Explanation
 	report, e, err := n.settled(ctx, func() (*diff.Report, *evidence.Evidence, error) {
-		e, err := n.read(ctx, n.request(evidence.LogicalFlows))
+		e, err := n.read(ctx, n.request(0))
 		if err != nil {
 			return nil, nil, err
 		}
-		latest, err := diff.Explain(n.input(e), target)
-		if err != nil {
-			return nil, nil, err
+		var latest *diff.Explanation
+		report, e, err := n.judge(ctx, e, func(in diff.Input) (_ *diff.Report, err error) {
+			latest, err = diff.Explain(in, target)
+			if err != nil {
+				return nil, err
+			}
+			return latest.Report, nil
+		})
+		// Settling prefers an earlier sample to one whose logical flows could not be read.
+		if err == nil || x == nil {
+			x = latest
 		}
-		x = latest
-		return x.Report, e, nil
+		return report, e, err
 	})
 	if report == nil {
 		return nil, err

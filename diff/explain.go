@@ -4,8 +4,11 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
 
@@ -87,7 +90,27 @@ func Explain(in Input, target string) (*Explanation, error) {
 		return nil, err
 	}
 	report := newReport(outcome, true)
-	return &Explanation{Report: report, Target: target, Paths: paths(outcome.Pass, report), Log: quoteLog(in.Log, report.Findings)}, nil
+	x := &Explanation{Report: report, Target: target, Paths: paths(outcome.Pass, report), Log: quoteLog(in.Log, report.Findings)}
+	report.wants.Add(flowsToShow(outcome.Pass, x.Paths))
+	return x, nil
+}
+
+// flowsToShow asks for the logical flows that paths lack: first their load
+// balancers' own, and then all if a packet ends in none of those.
+func flowsToShow(pass *analysis.Pass, paths []Path) (request evidence.FlowRequest) {
+	if pass.Placement == nil || pass.Coverage.AllLogicalFlows {
+		return request
+	}
+	for _, path := range paths {
+		switch uuid := path.LoadBalancerUUID; {
+		case path.unplaced:
+		case uuid != "" && !pass.Logical().Hints[tables.Hint(uuid)]:
+			request.Balancers = append(request.Balancers, uuid)
+		case len(path.LogicalFlows) == 0, path.Flow != "" && path.Cookie == "":
+			request.All = true
+		}
+	}
+	return request
 }
 
 func (in *Input) parseTarget(text string) expect.Target {

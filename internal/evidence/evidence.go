@@ -4,6 +4,7 @@
 package evidence
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -28,6 +29,9 @@ type Evidence struct {
 	// WayFlows has the rows of tables.WayFlows, which come with all logical
 	// flows if Wiring is collected. It is nil until they are read.
 	WayFlows *ovsdb.Snapshot
+	// Withheld, if set, gives Southbound with all logical flows, as they were
+	// when the rest was read. They are many, and a healthy node needs none.
+	Withheld func(context.Context) (*ovsdb.Snapshot, error)
 
 	Intent     *ovnnb.Intent
 	Placement  *ovnsb.Placement
@@ -99,18 +103,36 @@ func (e *Evidence) Decode(named bool) (err error) {
 		return err
 	}
 	if e.Southbound != nil {
-		e.Placement, err = ovnsb.Parse(e.Southbound.File())
-		if err != nil {
+		if err := e.decodePlacement(); err != nil {
 			return err
-		}
-		e.Placement.AllFlows = e.Collected.Has(LogicalFlows)
-		if e.Collected.Has(LogicalFlows | Wiring) {
-			e.WayFlows = e.Southbound
 		}
 	}
 	e.Interfaces = e.Local.Interfaces(e.BridgeName)
 	e.Chassis, err = e.resolveChassis(named)
 	return err
+}
+
+func (e *Evidence) decodePlacement() (err error) {
+	e.Placement, err = ovnsb.Parse(e.Southbound.File())
+	if err != nil {
+		return err
+	}
+	e.Placement.AllFlows = e.Collected.Has(LogicalFlows)
+	if e.Collected.Has(LogicalFlows | Wiring) {
+		e.WayFlows = e.Southbound
+	}
+	return nil
+}
+
+// WithWithheld returns a copy of e with the logical flows that its source kept back.
+func (e *Evidence) WithWithheld(ctx context.Context) (*Evidence, error) {
+	rows, err := e.Withheld(ctx)
+	if err != nil {
+		return nil, err
+	}
+	fuller := *e
+	fuller.Southbound, fuller.Withheld, fuller.Collected = rows, nil, e.Collected|LogicalFlows
+	return &fuller, fuller.decodePlacement()
 }
 
 // AllNotes returns the notes on e and on its databases.

@@ -31,6 +31,9 @@ type Request struct {
 	Service string
 	// WithoutIntent leaves out the load balancers and their groups. The Intent is then empty.
 	WithoutIntent bool
+	// Withhold lets a source that reads all logical flows keep them back, and
+	// those of AuditRows too; see [Evidence.Withheld].
+	Withhold bool
 }
 
 // Northbound returns the queries for that database.
@@ -45,19 +48,23 @@ func (r Request) Northbound() []ovsdb.Query {
 // Southbound returns the queries for that database.
 func (r Request) Southbound() []ovsdb.Query {
 	queries := tables.Southbound()
-	if r.Needs.Has(LogicalFlows) {
-		queries = append(queries, tables.LogicalFlows()...)
-	}
 	if r.Needs.Has(AuditRows) {
 		queries = append(queries, tables.AuditSouthbound()...)
 	}
 	if r.Needs.Has(Wiring) {
 		queries = append(queries, tables.WiringSouthbound()...)
 	}
-	if r.Needs.Has(Wiring | LogicalFlows) {
-		queries = append(queries, tables.WayFlows()...)
+	if !r.Needs.Has(LogicalFlows) {
+		return queries
 	}
-	return queries
+	flows := tables.LogicalFlows()
+	if r.Needs.Has(Wiring) {
+		flows = append(flows, tables.WayFlows()...)
+	}
+	if r.Withhold {
+		flows = tables.Packed(flows)
+	}
+	return append(queries, flows...)
 }
 
 // Local returns the queries for the node's own database.

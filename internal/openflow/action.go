@@ -56,6 +56,23 @@ func Load(r Range, value Bits) *SetField {
 
 func (a *SetField) String() string { return printed(func(p *printer) { p.setField(a) }) }
 
+// SetFields remembers some recent SetField actions. Most of a bridge's are the
+// same few, in lists that differ elsewhere.
+type SetFields [64]*SetField
+
+// Share returns action, or an equal one that it has seen.
+func (recent *SetFields) Share(action Action) Action {
+	a, ok := action.(*SetField)
+	if !ok {
+		return action
+	}
+	slot := &recent[mix(mix(uint64(a.Field.offset), a.Value.Hi^a.Value.Lo), a.Mask.Hi^a.Mask.Lo)%uint64(len(recent))]
+	if *slot == nil || **slot != *a {
+		*slot = a
+	}
+	return *slot
+}
+
 // Move copies bits.
 type Move struct{ From, To Range }
 

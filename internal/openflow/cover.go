@@ -28,11 +28,7 @@ func (c *Cover) Add(f *Flow) {
 		c.places[f.Match.shape] = at
 		c.shapes = append(c.shapes, coverShape{shape: f.Match.shape, first: map[uint64]int32{}})
 	}
-	var hash uint64
-	for _, value := range f.Match.values {
-		hash = mix(hash, value)
-	}
-	s := &c.shapes[at]
+	s, hash := &c.shapes[at], f.Match.hash()
 	s.flows, s.next = append(s.flows, f), append(s.next, s.first[hash])
 	s.first[hash] = int32(len(s.flows))
 }

@@ -46,7 +46,7 @@ const words = 42
 
 var (
 	fieldByName = map[string]*Field{}
-	fieldByCode = map[uint32]*Field{}
+	fieldByCode [1 << 9]*Field    // by class and number; see codeIndex
 	nextOffset  = uint16(16 * 32) // the registers come first
 )
 
@@ -148,7 +148,7 @@ func register(names string, offset uint16, width uint8, notation Notation, codes
 		fieldByName[name] = f
 	}
 	for _, code := range codes {
-		fieldByCode[code] = f
+		fieldByCode[codeIndex(code)] = f
 	}
 	return f
 }
@@ -168,7 +168,15 @@ func defineRegisters(count, width uint16, names string, firstCode uint32) (regis
 func FieldNamed(name string) *Field { return fieldByName[name] }
 
 // FieldForHeader returns the field that an OXM header names, or nil.
-func FieldForHeader(header uint32) *Field { return fieldByCode[header>>9] }
+func FieldForHeader(header uint32) *Field {
+	if code := header >> 9; code&^(oxmRegs|0x7f) == 0 {
+		return fieldByCode[codeIndex(code)]
+	}
+	return nil
+}
+
+// codeIndex keeps the number, and the two bits in which the four classes differ.
+func codeIndex(code uint32) uint32 { return code&0xff | code>>14&0x100 }
 
 // All returns the whole of f.
 func (f *Field) All() Range { return Range{f, 0, f.Width} }

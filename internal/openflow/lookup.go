@@ -27,8 +27,17 @@ type subtable struct {
 	shape       *shape
 	maxPriority uint16
 	flows       []*Flow
-	first       map[uint64]int32 // by hash, counted from 1; nil if a scan is quicker
-	next        []int32
+	// first has the start of a chain for each value of a hash's low bits. It is
+	// nil if a scan is quicker. Flows are counted from 1.
+	first []int32
+	links []link
+}
+
+// A link is a flow's place in its chain.
+type link struct {
+	next int32
+	// tag is the top of its hash, which spares looking at the others' flows.
+	tag uint32
 }
 
 const scanLimit = 4
@@ -37,6 +46,16 @@ func (b *Bridge) index(table uint8) *index {
 	slot := &b.indexes[table]
 	slot.once.Do(func() { slot.index = newIndex(b.Tables[table]) })
 	return slot.index
+}
+
+// Index does ahead of time what the first lookup in each table would. The
+// flows must be final, but groups may still be added meanwhile.
+func (b *Bridge) Index() {
+	for table, flows := range &b.Tables {
+		if len(flows) > 0 {
+			b.index(uint8(table))
+		}
+	}
 }
 
 func newIndex(flows []*Flow) *index {
@@ -110,16 +129,16 @@ func (s *subtable) hashFlows() {
 	if len(s.flows) <= scanLimit {
 		return
 	}
-	s.first = make(map[uint64]int32, len(s.flows))
-	s.next = make([]int32, len(s.flows))
+	s.first = make([]int32, 1<<bits.Len(uint(len(s.flows))))
+	s.links = make([]link, len(s.flows))
 	for i, f := range s.flows {
-		var hash uint64
-		for _, value := range f.Match.values {
-			hash = mix(hash, value)
-		}
-		s.next[i], s.first[hash] = s.first[hash], int32(i+1)
+		hash := f.Match.hash()
+		first := s.chain(hash)
+		s.links[i], *first = link{*first, uint32(hash >> 32)}, int32(i+1)
 	}
 }
+
+func (s *subtable) chain(hash uint64) *int32 { return &s.first[hash&uint64(len(s.first)-1)] }
 
 func mix(hash, value uint64) uint64 {
 	hi, lo := bits.Mul64(hash^value^0xa0761d6478bd642f, 0xe7037ed1a0b428db)
@@ -146,9 +165,9 @@ func (s *subtable) each(p *Packet, visit func(*Flow)) {
 	for _, word := range s.shape.words {
 		hash = mix(hash, p.value[word]&mask[word])
 	}
-	for i := s.first[hash]; i != 0; i = s.next[i-1] {
-		if f := s.flows[i-1]; f.Match.accepts(p) {
-			visit(f)
+	for i := *s.chain(hash); i != 0; i = s.links[i-1].next {
+		if s.links[i-1].tag == uint32(hash>>32) && s.flows[i-1].Match.accepts(p) {
+			visit(s.flows[i-1])
 		}
 	}
 }

@@ -4,8 +4,10 @@ import "strings"
 
 // A Match is the condition of a flow.
 type Match struct {
-	shape  *shape
-	values []uint64 // one for each of the shape's words
+	shape *shape
+	// values begins with one for each of the shape's words. What follows is
+	// other matches': a pointer takes a third of a slice's room.
+	values *vector
 }
 
 // A shape is what matches share when only their values differ. A bridge has
@@ -47,12 +49,11 @@ func (b *MatchBuilder) Build() Match {
 	if b.last == nil || b.last.mask != b.key.mask || b.last.opaque != b.key.opaque {
 		b.last = b.intern()
 	}
-	n := len(b.last.words)
-	if len(b.arena) < n {
+	if len(b.arena) < words {
 		b.arena = make([]uint64, 4096)
 	}
-	m := Match{b.last, b.arena[:n:n]}
-	b.arena = b.arena[n:]
+	m := Match{b.last, (*vector)(b.arena)}
+	b.arena = b.arena[len(b.last.words):]
 	for i, word := range b.last.words {
 		m.values[i] = b.value[word]
 	}
@@ -75,6 +76,13 @@ func (b *MatchBuilder) intern() *shape {
 	}
 	b.shapes[b.key] = s
 	return s
+}
+
+func (m Match) hash() (hash uint64) {
+	for _, value := range m.values[:len(m.shape.words)] {
+		hash = mix(hash, value)
+	}
+	return hash
 }
 
 // Get returns what m requires of r.

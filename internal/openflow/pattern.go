@@ -41,7 +41,7 @@ func Fields(names ...string) (p Pattern) {
 
 // Pattern returns the packets that m accepts, if its opaque terms do.
 func (m Match) Pattern() Pattern {
-	p := make(Pattern, len(m.values))
+	p := make(Pattern, len(m.shape.words))
 	for i, word := range m.shape.words {
 		p[i] = patternWord{m.values[i], m.shape.mask[word], word}
 	}
@@ -168,10 +168,10 @@ func (p Pattern) Without(mask Pattern) Pattern {
 
 // String prints p as ovs-ofctl prints a match.
 func (p Pattern) String() string {
-	m := Match{shape: &shape{}}
-	for _, w := range p {
+	m := Match{shape: &shape{}, values: &vector{}}
+	for i, w := range p {
 		m.shape.mask[w.word] = w.mask
-		m.shape.words, m.values = append(m.shape.words, w.word), append(m.values, w.value)
+		m.shape.words, m.values[i] = append(m.shape.words, w.word), w.value
 	}
 	return strings.Join(m.Terms(), ",")
 }

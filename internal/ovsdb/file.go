@@ -35,7 +35,11 @@ func ReadFile(r io.Reader, database string, queries []Query) (*Snapshot, error) 
 	if f, ok := r.(*file); ok && f.encoded == nil && f.snapshot.Database == database {
 		return f.snapshot, nil // spare a snapshot the trip through JSON
 	}
-	records := newRecordReader(r)
+	return (&replay{database: database, queries: queries}).read(r)
+}
+
+func (log *replay) read(r io.Reader) (*Snapshot, error) {
+	records, database := newRecordReader(r), log.database
 	first, err := firstRecord(records)
 	if err != nil {
 		return nil, err
@@ -43,7 +47,7 @@ func ReadFile(r io.Reader, database string, queries []Query) (*Snapshot, error) 
 	if name := first.Get("name").Str; name != database {
 		return nil, errs.Newf(errs.ErrWrongSource, "the file holds the database %.40q, not %s", name, database)
 	}
-	log := &replay{database: database, queries: queries, strings: newInterner()}
+	log.strings = newInterner()
 	if records.clustered {
 		err = log.clustered(first, records)
 	} else {
@@ -76,6 +80,8 @@ type replay struct {
 	rows     map[string]map[string]Row
 	strings  *interner
 	applied  int
+	// skim is nil unless rows may be passed over.
+	skim *skim
 }
 
 func (log *replay) standalone(schemaRecord gjson.Result, records *recordReader) error {
@@ -136,30 +142,37 @@ func (log *replay) reset(schemaRecord gjson.Result) {
 	for name := range log.snapshot.tables {
 		log.rows[name] = map[string]Row{}
 	}
+	if log.skim != nil {
+		log.skim.plan(log.snapshot, log.possible)
+	}
 }
 
 func (log *replay) apply(transaction gjson.Result) {
 	log.applied++
 	isDiff := false
-	changed := map[string]gjson.Result{}
+	type tableChanges struct {
+		name    string
+		changes gjson.Result
+	}
+	changed := make([]tableChanges, 0, 4)
 	for name, value := range transaction.ForEach {
 		if name.Str == "_is_diff" {
 			isDiff = value.Bool()
 		} else if name.Str == "_date" {
 			log.snapshot.changed = value.Int()
 		} else if log.rows[name.Str] != nil {
-			changed[name.Str] = value
+			changed = append(changed, tableChanges{name.Str, value})
 		}
 	}
-	for name, changes := range changed {
-		t, rows := log.snapshot.tables[name], log.rows[name]
-		for uuid, change := range changes.ForEach {
+	for _, c := range changed {
+		t, rows := log.snapshot.tables[c.name], log.rows[c.name]
+		for uuid, change := range c.changes.ForEach {
 			if !change.IsObject() {
 				delete(rows, uuid.Str)
 				continue
 			}
 			row, existed := rows[uuid.Str]
-			if !existed && log.neverSelects(name, change) {
+			if !existed && log.skim.passesOver(c.name, uuid.Str, change.Raw) {
 				continue
 			} else if !existed {
 				row = t.newRow(strings.Clone(uuid.Str))
@@ -168,13 +181,6 @@ func (log *replay) apply(transaction gjson.Result) {
 			log.strings.update(row, change, isDiff && existed)
 		}
 	}
-}
-
-// neverSelects reports whether every query on a table has a fixed condition
-// that a new row fails. Later changes to that row then lack the fixed column.
-func (log *replay) neverSelects(name string, change gjson.Result) bool {
-	fails := func(c Condition) bool { return c.Fixed && atomText(change.Get(c.Column)) != c.Value }
-	return !slices.ContainsFunc(log.possible, func(q Query) bool { return q.Table == name && !slices.ContainsFunc(q.Where, fails) })
 }
 
 // update writes the columns of a JSON row into row.

@@ -128,7 +128,11 @@ func (seen *interner) parse(array gjson.Result) datum {
 
 // addRow adds a row of a reply to t.
 func (seen *interner) addRow(t *table, columns gjson.Result) {
+	t.rows = append(t.rows, seen.row(t, columns))
+}
+
+func (seen *interner) row(t *table, columns gjson.Result) Row {
 	row := t.newRow(strings.Clone(atomText(columns.Get("_uuid"))))
 	seen.update(row, columns, false)
-	t.rows = append(t.rows, row)
+	return row
 }

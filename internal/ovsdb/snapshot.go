@@ -25,6 +25,9 @@ type Query struct {
 	// Bulk says that there can be too many rows for libovsdb, and that each
 	// select is a long scan. Many of them may be spread over several transactions.
 	Bulk bool
+	// Pack lets a Bulk query's rows be kept compressed. Rows then leaves them
+	// out, and only WriteFile and Unpacked see them.
+	Pack bool
 }
 
 // A Condition requires a column to equal Value or, with a Key, a map to hold
@@ -32,9 +35,6 @@ type Query struct {
 type Condition struct {
 	Column, Key, Value string
 	Not                bool
-	// Fixed says that a row has this value from its start or never, so that the
-	// rows of a file need not all be kept until its end. It is for plain equality.
-	Fixed bool
 }
 
 // A Snapshot is the answer to some queries.
@@ -72,6 +72,7 @@ func LastChange(snapshots ...*Snapshot) (latest time.Time) {
 type table struct {
 	columns []column
 	rows    []Row
+	packed  []pack
 }
 
 type column struct {
@@ -131,7 +132,7 @@ func (s *Snapshot) With(later *Snapshot) *Snapshot {
 }
 
 func joinTables(earlier, later *table) *table {
-	t := &table{columns: slices.Clone(later.columns), rows: slices.Concat(later.rows, earlier.rows)}
+	t := &table{columns: slices.Clone(later.columns), rows: slices.Concat(later.rows, earlier.rows), packed: slices.Concat(later.packed, earlier.packed)}
 	for _, c := range earlier.columns {
 		if t.columnIndex(c.name) < 0 {
 			t.columns = append(t.columns, c)

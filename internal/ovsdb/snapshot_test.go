@@ -29,15 +29,6 @@ func TestRowsThatShareASetChangeApart(t *testing.T) {
 	assert.Equal(t, []string{"p", "q"}, s.ByUUID("Flow")["b"].Strings("ports"))
 }
 
-func TestFixedConditionSelectsTheSameRows(t *testing.T) {
-	for _, fixed := range []bool{false, true} {
-		s := flowsFile(t, []Query{{Table: "Flow", Columns: []string{"match", "priority"}, Where: []Condition{{Column: "match", Value: "1", Fixed: fixed}}}},
-			`{"Flow":{"a":{"match":"1"},"b":{"match":"ip"}}}`, `{"Flow":{"a":{"priority":5},"b":{"priority":6}}}`)
-		require.Len(t, s.Rows("Flow"), 1)
-		assert.Equal(t, 5, s.ByUUID("Flow")["a"].Int("priority"))
-	}
-}
-
 func TestWithKeepsTheRowsOfBoth(t *testing.T) {
 	earlier := flowsFile(t, []Query{{Table: "Flow", Columns: []string{"match"}}}, `{"Flow":{"a":{"match":"old"},"c":{"match":"ip"}}}`)
 	later := flowsFile(t, []Query{{Table: "Flow", Columns: []string{"priority"}}}, `{"Flow":{"a":{"priority":1},"b":{"priority":2}}}`)

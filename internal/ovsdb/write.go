@@ -6,7 +6,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
 )
 
 // File returns a reader of what WriteFile writes. ReadFile knows it, and takes
@@ -80,15 +79,26 @@ func (s *Snapshot) WriteFile(w io.Writer) error {
 	}
 	// One record for each row makes one line for each, which suits grep.
 	for _, name := range slices.Sorted(maps.Keys(s.tables)) {
+		start := append(appendString([]byte{'{'}, name), ':')
 		for _, row := range s.tables[name].rows {
-			body = append(appendString(append(body[:0], '{'), name), ":{"...)
-			body = append(appendString(body, row.UUID), ':')
-			if err := writeRecord(w, append(appendRow(body, row), "}}"...)); err != nil {
+			body = append(appendKeyedRow(append(body[:0], start...), row), '}')
+			if err := writeRecord(w, body); err != nil {
 				return err
 			}
 		}
+		err := s.tables[name].eachPacked(func(line string) error {
+			body = append(append(append(body[:0], start...), line...), '}')
+			return writeRecord(w, body)
+		})
+		if err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+func appendKeyedRow(b []byte, row Row) []byte {
+	return append(appendRow(append(appendString(append(b, '{'), row.UUID), ':'), row), '}')
 }
 
 func appendRow(b []byte, row Row) []byte {
@@ -137,7 +147,7 @@ func appendAtom(b []byte, kind, atom string) []byte {
 // appendString leaves "&&" as it is, unlike json.Marshal, so that a logical
 // flow can be searched for.
 func appendString(b []byte, s string) []byte {
-	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }) {
+	if isPlain(s) {
 		return append(append(append(b, '"'), s...), '"')
 	}
 	buf := bytes.NewBuffer(b)
@@ -145,4 +155,14 @@ func appendString(b []byte, s string) []byte {
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(s) // a string always encodes
 	return bytes.TrimSuffix(buf.Bytes(), []byte("\n"))
+}
+
+// isPlain reports whether s stands for itself in JSON.
+func isPlain(s string) bool {
+	for i := range len(s) {
+		if c := s[i]; c < ' ' || c > '~' || c == '"' || c == '\\' {
+			return false
+		}
+	}
+	return true
 }

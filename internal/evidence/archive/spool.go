@@ -10,8 +10,8 @@ import (
 
 const (
 	blockSize = 256 << 10
-	// inMemory holds the evidence of most nodes, which then touches no disk.
-	inMemory = 32 << 20
+	// inMemory holds the evidence of a small node, which then touches no disk.
+	inMemory = 4 << 20
 )
 
 var errSpool = fmt.Errorf("spool: %w", errs.ErrUnavailable)

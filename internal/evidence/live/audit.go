@@ -13,12 +13,15 @@ import (
 // readDatapathRows selects the rows of the datapaths that southbound places on
 // this node. It does not wait for the bridge, so that the two are read at
 // nearly the same time.
-func (l *Live) readDatapathRows(ctx context.Context, southbound *ovsdb.Snapshot, local localdb.DB) (*ovsdb.Snapshot, error) {
+func (l *Live) readDatapathRows(ctx context.Context, request evidence.Request, southbound *ovsdb.Snapshot, local localdb.DB) (*ovsdb.Snapshot, error) {
 	node := evidence.Evidence{Southbound: southbound, Local: local, Chassis: l.Chassis, BridgeName: l.bridgeName(local), Bridge: openflow.NewBridge()}
 	if err := node.Decode(l.Chassis != ""); err != nil {
 		return nil, err
 	}
 	queries := tables.AuditDatapaths(southbound, node.Placement.Local(node.Chassis, node.Interfaces))
+	if request.Withhold && request.Needs.Has(evidence.LogicalFlows) {
+		queries = tables.Packed(tables.OutsideVIPStages(queries))
+	}
 	return l.selectAt(ctx, tables.SouthboundDB, l.address(tables.SouthboundDB), queries, false)
 }
 

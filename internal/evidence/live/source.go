@@ -93,7 +93,7 @@ func (l *Live) Read(ctx context.Context, request evidence.Request) (*evidence.Ev
 		}
 		db, err := local()
 		if err == nil {
-			e.DatapathRows, err = l.readDatapathRows(ctx, e.Southbound, db)
+			e.DatapathRows, err = l.readDatapathRows(ctx, request, e.Southbound, db)
 		}
 		return err
 	})
@@ -119,6 +119,10 @@ func (l *Live) Read(ctx context.Context, request evidence.Request) (*evidence.Ev
 		if absent != nil {
 			e.Notes = append(e.Notes, absent.Error())
 		}
+	}
+	if rows := e.Southbound; rows != nil && request.Withhold && request.Needs.Has(evidence.LogicalFlows) {
+		e.Collected &^= evidence.LogicalFlows
+		e.Withheld = func(context.Context) (*ovsdb.Snapshot, error) { return rows.Unpacked() }
 	}
 	return e, e.Decode(l.Chassis != "")
 }

@@ -2,17 +2,22 @@ package saved
 
 import (
 	"archive/tar"
+	"bufio"
 	"bytes"
-	"compress/gzip"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"time"
+
+	"github.com/klauspost/compress/gzip"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/evidence"
@@ -69,6 +74,11 @@ func readManifest(r io.Reader) (*manifest, error) {
 	return m, nil
 }
 
+// vouchesFor reports whether members are all there, as a capture wrote them. m may be nil.
+func (m *manifest) vouchesFor(members ...*member) bool {
+	return m != nil && !slices.ContainsFunc(members, func(one *member) bool { return one == nil || one.sum != m.SHA256[path.Base(one.name)] })
+}
+
 // restore tells e what was known when it was captured, but vouches only for
 // members that are as they were written.
 func (m *manifest) restore(e *evidence.Evidence, s selection) {
@@ -95,15 +105,39 @@ func (m *manifest) restore(e *evidence.Evidence, s selection) {
 	}
 }
 
+// A capturedFile is written twice and never held: the manifest and its header
+// come before it, and need its checksum and its size.
 type capturedFile struct {
-	name string
-	data []byte
+	name  string
+	write func(io.Writer) error
+	size  byteCount
+	sum   string
+}
+
+type byteCount int64
+
+func (c *byteCount) Write(p []byte) (int, error) {
+	*c += byteCount(len(p))
+	return len(p), nil
+}
+
+func (f *capturedFile) measure() error {
+	sum := sha256.New()
+	if err := f.write(io.MultiWriter(sum, &f.size)); err != nil {
+		return fmt.Errorf("encode %s: %w", f.name, err)
+	}
+	f.sum = hex.EncodeToString(sum.Sum(nil))
+	return nil
 }
 
 // WriteCapture saves e as a gzipped tar archive.
 func WriteCapture(w io.Writer, e *evidence.Evidence) error {
-	files, err := captureFiles(e)
-	if err != nil {
+	files := captureFiles(e)
+	var measuring errgroup.Group
+	for _, f := range files {
+		measuring.Go(f.measure)
+	}
+	if err := measuring.Wait(); err != nil {
 		return err
 	}
 	m := newManifest(e, files)
@@ -111,30 +145,47 @@ func WriteCapture(w io.Writer, e *evidence.Evidence) error {
 	if err != nil {
 		return err
 	}
-	compressor := gzip.NewWriter(w)
-	archive := tar.NewWriter(compressor)
-	for _, f := range append([]capturedFile{{"manifest.json", append(text, '\n')}}, files...) {
-		header := &tar.Header{Name: captureFormat + "/" + f.name, Mode: 0o600, Size: int64(len(f.data)), ModTime: m.Created}
-		if err := archive.WriteHeader(header); err != nil {
+	first := &capturedFile{name: "manifest.json", size: byteCount(len(text) + 1), write: func(w io.Writer) error {
+		_, err := w.Write(append(text, '\n'))
+		return err
+	}}
+	return compress(w, func(w io.Writer) error { return writeTar(w, m.Created, append([]*capturedFile{first}, files...)) })
+}
+
+func writeTar(w io.Writer, created time.Time, files []*capturedFile) error {
+	archive := tar.NewWriter(w)
+	for _, f := range files {
+		if err := archive.WriteHeader(&tar.Header{Name: captureFormat + "/" + f.name, Mode: 0o600, Size: int64(f.size), ModTime: created}); err != nil {
 			return err
 		}
-		if _, err := archive.Write(f.data); err != nil {
+		if err := f.write(archive); err != nil {
 			return err
 		}
 	}
-	if err := archive.Close(); err != nil {
+	return archive.Close()
+}
+
+// compress gzips what write writes, which it does on another core.
+func compress(w io.Writer, write func(io.Writer) error) error {
+	const chunk = 256 << 10
+	from, to := io.Pipe()
+	var writing sync.WaitGroup
+	writing.Go(func() {
+		buffered := bufio.NewWriterSize(to, chunk)
+		to.CloseWithError(errors.Join(write(buffered), buffered.Flush()))
+	})
+	defer writing.Wait()
+	defer from.Close()
+	compressor := gzip.NewWriter(w)
+	if _, err := io.CopyBuffer(compressor, from, make([]byte, chunk)); err != nil {
 		return err
 	}
 	return compressor.Close()
 }
 
-func captureFiles(e *evidence.Evidence) (files []capturedFile, err error) {
+func captureFiles(e *evidence.Evidence) (files []*capturedFile) {
 	add := func(name string, write func(io.Writer) error) {
-		var data bytes.Buffer
-		if failure := write(&data); failure != nil {
-			err = fmt.Errorf("encode %s: %w", name, failure)
-		}
-		files = append(files, capturedFile{name, data.Bytes()})
+		files = append(files, &capturedFile{name: name, write: write})
 	}
 	for name, s := range map[string]*ovsdb.Snapshot{
 		"ovnnb_db.db": e.Northbound.With(e.OwnerRows), "ovnsb_db.db": e.Southbound.With(e.DatapathRows), "conf.db": e.Local.Snapshot,
@@ -150,11 +201,11 @@ func captureFiles(e *evidence.Evidence) (files []capturedFile, err error) {
 		add("flows.txt", e.Bridge.WriteFlows)
 		add("groups.txt", e.Bridge.WriteGroups)
 	}
-	slices.SortFunc(files, func(a, b capturedFile) int { return strings.Compare(a.name, b.name) })
-	return files, err
+	slices.SortFunc(files, func(a, b *capturedFile) int { return strings.Compare(a.name, b.name) })
+	return files
 }
 
-func newManifest(e *evidence.Evidence, files []capturedFile) *manifest {
+func newManifest(e *evidence.Evidence, files []*capturedFile) *manifest {
 	m := &manifest{
 		Format: captureFormat, Version: captureVersion, Writer: "ovnverify " + version.String(),
 		Created: e.Time.UTC().Truncate(time.Second), Chassis: e.Chassis, Bridge: e.BridgeName, Controller: e.ControllerRelease,
@@ -162,8 +213,7 @@ func newManifest(e *evidence.Evidence, files []capturedFile) *manifest {
 		KubernetesError: e.KubernetesError, KubernetesRequired: e.KubernetesRequired,
 	}
 	for _, f := range files {
-		sum := sha256.Sum256(f.data)
-		m.SHA256[f.name] = hex.EncodeToString(sum[:])
+		m.SHA256[f.name] = f.sum
 	}
 	if b := e.Bridge; b != nil {
 		m.Whole, m.Headed, m.Garbled, m.Damage = b.Whole, b.Headed, b.Garbled, b.Damage

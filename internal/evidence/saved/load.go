@@ -3,6 +3,7 @@ package saved
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"path"
@@ -23,8 +24,10 @@ import (
 
 // Load reads the node's evidence. An empty bridge means the node's own.
 func (n *Node) Load(ctx context.Context, bridge string, request evidence.Request) (*evidence.Evidence, error) {
-	// A file is read to its end anyway, and cannot be asked again.
+	// A file is read to its end anyway.
 	request.Service = ""
+	withhold := request.Withhold && !request.Needs.Has(evidence.LogicalFlows)
+	request.Withhold = false
 	if !request.WithoutIntent {
 		request.Needs |= evidence.LogicalFlows
 	}
@@ -46,6 +49,12 @@ func (n *Node) Load(ctx context.Context, bridge string, request evidence.Request
 	if request.WithoutIntent {
 		s.groups = nil
 	}
+	captured := n.bundle.manifestIn[s.folder()]
+	if withhold && captured.vouchesFor(s.southbound, s.flows) {
+		e.Withheld = s.southbound.rowsFor(request.Southbound())
+		request.Needs &^= evidence.LogicalFlows
+		e.Collected = request.Needs
+	}
 	if err := s.parse(ctx, e, request); err != nil {
 		return nil, fmt.Errorf("read evidence: %w", advise(err))
 	}
@@ -58,7 +67,7 @@ func (n *Node) Load(ctx context.Context, bridge string, request evidence.Request
 	for _, m := range n.own.logs {
 		e.Log = append(e.Log, m.log...)
 	}
-	if captured := n.bundle.manifestIn[s.folder()]; captured != nil {
+	if captured != nil {
 		captured.restore(e, s)
 	}
 	return e, e.Decode(n.named)
@@ -131,16 +140,23 @@ func (s selection) parse(ctx context.Context, e *evidence.Evidence, request evid
 		}
 	}
 	readRows := func(wanted bool, m *member, queries []ovsdb.Query, rows **ovsdb.Snapshot) {
-		if wanted {
-			read(m, func(r io.Reader) (err error) {
-				*rows, err = ovsdb.ReadFile(r, m.database, queries)
+		if wanted && m != nil {
+			readers.Go(func() (err error) {
+				*rows, err = m.rowsFor(queries)(ctx)
 				return err
 			})
 		}
 	}
 	readRows(!request.WithoutIntent, s.northbound, request.Northbound(), &e.Northbound)
 	readRows(request.Needs.Has(evidence.Owners), s.northbound, tables.AuditNorthbound(request.WithoutIntent), &e.OwnerRows)
-	readRows(true, s.southbound, request.Southbound(), &e.Southbound)
+	if e.Withheld != nil {
+		readers.Go(func() (err error) {
+			e.Southbound, err = s.southbound.skim(ctx, request.Southbound())
+			return err
+		})
+	} else {
+		readRows(true, s.southbound, request.Southbound(), &e.Southbound)
+	}
 	readRows(request.Needs.Has(evidence.AuditRows), s.southbound, tables.AuditAllDatapaths(), &e.DatapathRows)
 	flows, groups := newDump(s.flows, s, e.BridgeName), newDump(s.groups, s, e.BridgeName)
 	read(s.flows, flows.parse)
@@ -159,6 +175,29 @@ func (s selection) parse(ctx context.Context, e *evidence.Evidence, request evid
 		e.Bridge.Damage = append(e.Bridge.Damage, `"sos report --clean" rewrote the addresses in the dump, so they are not those of the databases`)
 	}
 	return nil
+}
+
+// rowsFor returns a function that reads m's database.
+func (m *member) rowsFor(queries []ovsdb.Query) func(context.Context) (*ovsdb.Snapshot, error) {
+	return func(ctx context.Context) (rows *ovsdb.Snapshot, err error) {
+		err = m.read(ctx, func(r io.Reader) (err error) {
+			rows, err = ovsdb.ReadFile(r, m.database, queries)
+			return err
+		})
+		return rows, err
+	}
+}
+
+// skim reads a captured database of which few rows are wanted.
+func (m *member) skim(ctx context.Context, queries []ovsdb.Query) (rows *ovsdb.Snapshot, err error) {
+	err = m.read(ctx, func(r io.Reader) (err error) {
+		rows, err = ovsdb.SkimFile(r, m.database, queries)
+		return err
+	})
+	if errors.Is(err, ovsdb.ErrRewritten) {
+		return m.rowsFor(queries)(ctx)
+	}
+	return rows, err
 }
 
 var cleanedName = regexp.MustCompile(`sosreport-[^/]*-obfuscated`)

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"net/netip"
-	"slices"
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
@@ -28,7 +27,8 @@ func (p *parser) actions(s string, depth int) (openflow.Actions, error) {
 	if depth > openflow.MaxNesting {
 		return nil, errs.Newf(errs.ErrLimit, "actions are nested more than %d deep", openflow.MaxNesting)
 	}
-	var list openflow.Actions
+	var room [8]openflow.Action
+	list := room[:0]
 	for term := range terms(s) {
 		var action openflow.Action
 		var err error
@@ -42,7 +42,7 @@ func (p *parser) actions(s string, depth int) (openflow.Actions, error) {
 			nested, err = p.actions(value, depth+1)
 			action = openflow.Clone(nested)
 		default:
-			action = flatAction(term, name, value)
+			action = p.sets.Share(flatAction(term, name, value))
 			if action == nil {
 				action = openflow.Opaque(strings.Clone(term))
 			}
@@ -52,7 +52,7 @@ func (p *parser) actions(s string, depth int) (openflow.Actions, error) {
 		}
 		list = append(list, action)
 	}
-	return list, nil
+	return append(openflow.Actions(nil), list...), nil // without the room to grow
 }
 
 // oldSetters are OpenFlow 1.0's spellings of set_field.
@@ -277,6 +277,8 @@ func translation(s string) (kind openflow.NAT, to netip.AddrPort, ok bool) {
 
 func learn(s string) (*openflow.Learn, bool) {
 	l := &openflow.Learn{Priority: openflow.DefaultPriority}
+	var room [12]openflow.LearnSpec
+	specs := room[:0]
 	for term := range terms(s) {
 		ok := true
 		switch name, value := split(term); name {
@@ -295,13 +297,13 @@ func learn(s string) (*openflow.Learn, bool) {
 		default:
 			var spec openflow.LearnSpec
 			spec, ok = learnSpec(name, value)
-			l.Specs = append(l.Specs, spec)
+			specs = append(specs, spec)
 		}
 		if !ok {
 			return nil, false
 		}
 	}
-	l.Specs = slices.Clone(l.Specs) // without the room to grow
+	l.Specs = append(l.Specs, specs...) // without the room to grow
 	return l, true
 }
 

@@ -45,14 +45,15 @@ func balanced(s string) bool { return strings.Count(s, "(") == strings.Count(s, 
 
 // split separates name=value, name:value and name(value).
 func split(term string) (name, value string) {
-	at := strings.IndexAny(term, "=:(")
-	switch {
-	case at < 0:
-		return term, ""
-	case term[at] == '(':
-		return term[:at], strings.TrimSuffix(term[at+1:], ")")
+	for at := range len(term) {
+		switch term[at] {
+		case '(':
+			return term[:at], strings.TrimSuffix(term[at+1:], ")")
+		case '=', ':':
+			return term[:at], term[at+1:]
+		}
 	}
-	return term[:at], term[at+1:]
+	return term, ""
 }
 
 func number[T uint8 | uint16 | uint32 | uint64](s string) (T, bool) {

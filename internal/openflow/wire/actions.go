@@ -99,7 +99,7 @@ func (d *decoder) action(kind uint16, c *cursor, depth int) (openflow.Action, er
 	if kind == actionExperimenter && c.u32() == vendorNicira {
 		return d.niciraAction(c, depth)
 	}
-	return standardAction(kind, c), nil
+	return d.setFields.Share(standardAction(kind, c)), nil
 }
 
 func standardAction(kind uint16, c *cursor) openflow.Action {

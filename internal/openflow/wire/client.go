@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net"
 	"slices"
+	"sync"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/openflow"
@@ -63,6 +64,9 @@ func read(ctx context.Context, path string, bridge *openflow.Bridge, received io
 		return nil
 	}
 	d.sharedInstructions = nil
+	var indexing sync.WaitGroup
+	indexing.Go(bridge.Index)
+	defer indexing.Wait()
 	wanted := bridge.UsedGroups()
 	for _, id := range listed {
 		wanted[id] = true

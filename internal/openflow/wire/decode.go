@@ -15,6 +15,7 @@ type decoder struct {
 	match              openflow.MatchBuilder
 	sharedInstructions map[[sha256.Size]byte]openflow.Actions
 	sharedExec         map[string]openflow.Actions
+	setFields          openflow.SetFields
 }
 
 func newDecoder(bridge *openflow.Bridge) *decoder {

@@ -19,7 +19,9 @@ func LogicalFlows() []ovsdb.Query {
 	for _, stage := range BulkStages {
 		conditions = append(conditions, ovsdb.Condition{Column: "external_ids", Key: "stage-name", Value: stage, Not: true})
 	}
-	return append(slices.Clone(flowScopes), where(logicalFlows, conditions...))
+	flows := where(logicalFlows, conditions...)
+	flows.Bulk = true
+	return append(slices.Clone(flowScopes), flows)
 }
 
 // Hint is how a logical flow names the northbound row that it was made from.
