@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func flowsFile(t *testing.T, queries []Query, transactions ...string) *Snapshot {
+func flowsLog(t *testing.T, transactions ...string) *bytes.Buffer {
 	t.Helper()
 	const schema = `{"name":"db","tables":{"Flow":{"columns":{"match":{"type":"string"},"priority":{"type":"integer"},` +
 		`"ports":{"type":{"key":"string","min":0,"max":"unlimited"}}}}}}`
@@ -17,7 +17,12 @@ func flowsFile(t *testing.T, queries []Query, transactions ...string) *Snapshot 
 	for _, record := range append([]string{schema}, transactions...) {
 		require.NoError(t, writeRecord(&file, []byte(record)))
 	}
-	s, err := ReadFile(&file, "db", queries)
+	return &file
+}
+
+func flowsFile(t *testing.T, queries []Query, transactions ...string) *Snapshot {
+	t.Helper()
+	s, err := ReadFile(flowsLog(t, transactions...), "db", queries)
 	require.NoError(t, err)
 	return s
 }

@@ -75,34 +75,44 @@ func (r rig) measure(name string, status int, args ...string) {
 	r.b.ReportMetric(slices.Max(memory), name+"-MiB")
 }
 
-// measureAgainstBaseline pairs each check with the tools that only print its evidence.
-func (r rig) measureAgainstBaseline() {
-	var baselines, times, ratios, memory []float64
-	for range runs {
-		baseline, _ := r.run(0, "sh", "-ec", "ovs-ofctl -O OpenFlow15 dump-flows br-int; ovs-ofctl -O OpenFlow15 dump-groups br-int; ovn-nbctl lb-list")
-		seconds, mebibytes := r.run(0, r.binary, "check")
-		baselines, times, ratios, memory = append(baselines, baseline), append(times, seconds), append(ratios, seconds/baseline), append(memory, mebibytes)
+// A command is one of ovnverify's, under the name of its figures.
+type command struct {
+	name string
+	args []string
+}
+
+var plainCheck = command{"check", []string{"check"}}
+
+// measureAgainstBaseline pairs each run of a command with one of the tools that only print the evidence.
+func (r rig) measureAgainstBaseline(commands ...command) {
+	var baselines []float64
+	for _, c := range commands {
+		var times, ratios, memory []float64
+		for range runs {
+			baseline, _ := r.run(0, "sh", "-ec", "ovs-ofctl -O OpenFlow15 dump-flows br-int; ovs-ofctl -O OpenFlow15 dump-groups br-int; ovn-nbctl lb-list")
+			seconds, mebibytes := r.run(0, r.binary, c.args...)
+			baselines, times, ratios, memory = append(baselines, baseline), append(times, seconds), append(ratios, seconds/baseline), append(memory, mebibytes)
+		}
+		r.b.ReportMetric(median(ratios), c.name+"-ratio")
+		r.b.ReportMetric(median(times), c.name+"-s")
+		r.b.ReportMetric(slices.Max(memory), c.name+"-MiB")
 	}
-	for unit, value := range map[string]float64{
-		"ratio": median(ratios), "baseline-s": median(baselines), "check-s": median(times), "check-MiB": slices.Max(memory),
-	} {
-		r.b.ReportMetric(value, unit)
-	}
+	r.b.ReportMetric(median(baselines), "baseline-s")
 }
 
 func BenchmarkAgainstTheUsualTools(b *testing.B) {
 	for _, count := range []int{2500, 25000} {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			r := start(b, 245, services(count))
-			r.measureAgainstBaseline()
+			capture := filepath.Join(b.TempDir(), "capture.tar.gz")
+			r.measureAgainstBaseline(plainCheck,
+				command{"service", []string{"check", "--service", "demo/svc7"}}, command{"explain", []string{"explain", "demo/svc7"}},
+				command{"capture", []string{"capture", "--force", capture}}, command{"offline", []string{"check", "--from", capture}})
 			floor, hold := r.floor(2 * count)
 			b.ReportMetric(floor.Seconds(), "floor-s")
 			b.ReportMetric(hold.Seconds(), "longest-hold-s")
-			r.measure("service", 0, "check", "--service", "demo/svc7")
-			r.measure("explain", 0, "explain", "demo/svc7")
-			capture := filepath.Join(b.TempDir(), "capture.tar.gz")
-			r.measure("capture", 0, "capture", "--force", capture)
-			r.measure("offline", 0, "check", "--from", capture)
+			r.OFCtl("del-groups", "br-int")
+			r.measure("all-broken", 1, "check")
 		})
 	}
 }
@@ -156,11 +166,10 @@ func (r rig) floor(groups int) (total, longestHold time.Duration) {
 // BenchmarkShapes runs each shape at two sizes, one four times the other.
 func BenchmarkShapes(b *testing.B) {
 	for _, shape := range []struct {
-		name   string
-		status int
-		build  func(b *testing.B, scale int) rig
+		name  string
+		build func(b *testing.B, scale int) rig
 	}{
-		{"one-load-balancer", 0, func(b *testing.B, scale int) rig {
+		{"one-load-balancer", func(b *testing.B, scale int) rig {
 			shared := ovntest.Service{Name: "demo/all", VIPs: map[string]string{}}
 			for _, s := range services(1000 * scale) {
 				for vip, backends := range s.VIPs {
@@ -169,7 +178,7 @@ func BenchmarkShapes(b *testing.B) {
 			}
 			return start(b, 2, []ovntest.Service{shared})
 		}},
-		{"switches", 0, func(b *testing.B, scale int) rig {
+		{"switches", func(b *testing.B, scale int) rig {
 			r := start(b, 2, services(200))
 			group := strings.TrimSpace(r.NBCtl("get", "Load_Balancer_Group", "clusterLBGroup", "_uuid"))
 			r.script(30*scale, "-- ls-add s%[1]d -- add Logical_Switch s%[1]d load_balancer_group "+group+
@@ -177,19 +186,21 @@ func BenchmarkShapes(b *testing.B) {
 				" -- set Logical_Switch_Port p%[1]d type=router addresses=router options:router-port=r%[1]d")
 			return r
 		}},
-		{"acls", 0, func(b *testing.B, scale int) rig {
+		{"acls", func(b *testing.B, scale int) rig {
 			r := start(b, 2, services(500))
 			r.script(1000*scale, "-- acl-add node1 from-lport %[1]d ip4.dst==192.0.2.1&&tcp.dst==%[1]d allow-related")
 			return r
 		}},
-		{"all-broken", 1, func(b *testing.B, scale int) rig {
+		{"vips-and-conjunctive-acls", func(b *testing.B, scale int) rig {
 			r := start(b, 2, services(1000*scale))
-			r.OFCtl("del-groups", "br-int")
+			// Every VIP's packet meets the clause that all of them share.
+			r.script(500*scale, "-- acl-add node1 from-lport 1000 ip4.dst=={192.0.2.1,192.0.2.3}&&tcp.dst=={80,1%04[1]d}&&tcp.src=={1,%[1]d} allow-related")
+			require.Contains(b, r.OFCtl("dump-flows", "br-int", "tcp,tp_dst=80"), "conjunction(")
 			return r
 		}},
 	} {
 		for _, scale := range []int{1, 4} {
-			b.Run(fmt.Sprintf("%s-x%d", shape.name, scale), func(b *testing.B) { shape.build(b, scale).measure("check", shape.status, "check") })
+			b.Run(fmt.Sprintf("%s-x%d", shape.name, scale), func(b *testing.B) { shape.build(b, scale).measure("check", 0, "check") })
 		}
 	}
 }

@@ -88,7 +88,7 @@ func BenchmarkDelivery(b *testing.B) {
 			require.NoError(b, json.Unmarshal([]byte(r.Run(r.binary, "check", "-o", "json")), &report))
 			require.Empty(b, report.Findings, "every backend is delivered to")
 			require.Empty(b, report.Notes, "and none is left out")
-			r.measureAgainstBaseline()
+			r.measureAgainstBaseline(plainCheck)
 		})
 	}
 }
