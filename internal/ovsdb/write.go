@@ -53,7 +53,11 @@ func (s *Snapshot) WriteFile(w io.Writer) error {
 	doc := schemaJSON{Name: s.Database, Version: "0.0.0", Tables: map[string]tableJSON{}}
 	for name, t := range s.tables {
 		columns := map[string]columnJSON{}
-		for _, c := range t.columns {
+		declared := t.columns
+		if len(declared) == 0 { // ovsdb-tool refuses a table of nothing but UUIDs
+			declared = []column{{name: "unused", key: "string", optional: true}}
+		}
+		for _, c := range declared {
 			var j columnJSON
 			j.Type.Key, j.Type.Value, j.Type.Max = c.key, c.value, json.RawMessage("1")
 			if !c.optional && !c.many {
