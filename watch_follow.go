@@ -41,6 +41,15 @@ func (w *watcher) connect(ctx context.Context) (*follower, error) {
 	} else if n.live.Remote != nil {
 		return nil, errNoSockets
 	}
+	f := w.newFollower(n)
+	f.mirror, err = mirror.Open(ctx, n.live)
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (w *watcher) newFollower(n *node) *follower {
 	f := &follower{watcher: w, node: n, tracker: check.Tracker{Settle: n.settle(), FullOnly: map[string]bool{}}}
 	for _, c := range n.checks() {
 		if mirror.Follows.Has(c.Needs | c.Uses) {
@@ -49,11 +58,7 @@ func (w *watcher) connect(ctx context.Context) (*follower, error) {
 			f.tracker.FullOnly[c.Name] = true
 		}
 	}
-	f.mirror, err = mirror.Open(ctx, n.live)
-	if err != nil {
-		return nil, err
-	}
-	return f, nil
+	return f
 }
 
 // follow returns when a connection fails or ctx ends.
@@ -97,6 +102,10 @@ func (f *follower) compareFully(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return f.judgeSample(ctx, began, e)
+}
+
+func (f *follower) judgeSample(ctx context.Context, began time.Time, e *evidence.Evidence) error {
 	outcome, err := f.judge(ctx, f.node.checks(), e, f.target(), func(*check.Outcome) bool { return false })
 	if err != nil {
 		return err
@@ -114,13 +123,17 @@ func (f *follower) compareFully(ctx context.Context) error {
 	return f.report(ctx, began, outcome, changed)
 }
 
-// comparePartly judges what the changes can touch, and the findings that may have settled.
 func (f *follower) comparePartly(ctx context.Context) error {
 	began := time.Now()
 	e, changes, err := f.mirror.Update(ctx)
 	if err != nil {
 		return err
 	}
+	return f.judgeChanges(ctx, began, e, changes)
+}
+
+// judgeChanges judges what they can touch, and the findings that may have settled.
+func (f *follower) judgeChanges(ctx context.Context, began time.Time, e *evidence.Evidence, changes mirror.Changes) error {
 	f.latencies.add(changes)
 	settled, wholeNode := f.tracker.Due(began)
 	for _, addr := range settled {

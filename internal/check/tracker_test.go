@@ -146,3 +146,16 @@ func TestTrackerRenewsTheUnroutedBackendsOfOneVIP(t *testing.T) {
 	assert.Equal(t, delivery.SumUpUnrouted([]analysis.Unrouted{ofB}), judge(map[netip.Addr]bool{a: true}))
 	assert.Empty(t, judge(nil))
 }
+
+func TestTrackerSettlesAFindingByItsOldestPart(t *testing.T) {
+	l := newTimeline()
+	lacking := func(parts ...string) analysis.Finding {
+		f := found(analysis.FlowMissing, "")
+		f.Check, f.Parts = "audit", parts
+		return f
+	}
+	assert.Empty(t, l.add(0, "full", lacking("a")))
+	assert.Empty(t, l.add(5, "full", lacking("a", "b")))
+	assert.Empty(t, l.add(10, "full", lacking("b", "c")))
+	assert.Equal(t, []string{"flow-missing "}, l.add(15, "full", lacking("b", "d")))
+}

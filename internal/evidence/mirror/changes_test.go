@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"crypto/sha1"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -15,6 +16,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/openflow/text"
 	"github.com/ovnverify/ovnverify/internal/openflow/wire"
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/ovnnb"
 	"github.com/ovnverify/ovnverify/ovnsb"
 )
@@ -75,4 +77,34 @@ func TestWhatALoadBalancerCanTouch(t *testing.T) {
 	assert.Equal(t, "[invalid IP 10.2.0.3 172.30.0.2 172.30.0.3] false", touched(true).list())
 
 	assert.Equal(t, []string{"a", "d"}, without([]string{"a", "c", "d"}, []string{"b", "c"}))
+}
+
+// rowChange takes two versions of a row, as a database file has them.
+func rowChange(t *testing.T, table, before, after string) ovsdb.Change {
+	t.Helper()
+	const text, set = `{"type":"string"}`, `{"type":{"key":"string","min":0,"max":"unlimited"}}`
+	var file strings.Builder
+	for _, record := range []string{
+		fmt.Sprintf(`{"name":"db","tables":{%q:{"columns":{"name":%s,"ip":%[2]s,"vips":%[2]s,"load_balancer":%s}}}}`, table, text, set),
+		fmt.Sprintf(`{%q:{"earlier":%s,"lb":%s}}`, table, before, after),
+	} {
+		fmt.Fprintf(&file, "OVSDB JSON %d %x\n%s\n", len(record)+1, sha1.Sum([]byte(record+"\n")), record)
+	}
+	s, err := ovsdb.ReadFile(strings.NewReader(file.String()), "db", []ovsdb.Query{{Table: table, Columns: []string{"name", "ip", "vips", "load_balancer"}}})
+	require.NoError(t, err)
+	return ovsdb.Change{Table: table, Old: s.Rows(table)[0], New: s.Rows(table)[1]}
+}
+
+func TestWhatARowCanTouch(t *testing.T) {
+	before := node("172.30.0.1:80=10.2.0.1:80", "172.30.0.2:80=10.2.0.2:80")
+	after := node("172.30.0.1:80=10.2.0.1:80", "172.30.0.2:80=")
+	for _, c := range [][4]string{
+		{"Load_Balancer", `{"vips":"a"}`, `{"vips":"b"}`, "[172.30.0.2] false"},
+		{"Load_Balancer", `{"name":"a"}`, `{"name":"b"}`, "[172.30.0.1 172.30.0.2] false"},
+		{"Logical_Switch", `{"load_balancer":"other"}`, `{"load_balancer":["set",["lb","other"]]}`, "[172.30.0.1 172.30.0.2] false"},
+		{"Service_Monitor", `{"ip":"10.2.0.1"}`, `{"ip":"10.2.0.1","name":"b"}`, "[10.2.0.1 172.30.0.1] false"},
+		{"Port_Binding", `{"name":"a"}`, `{"name":"b"}`, "[] true"},
+	} {
+		assert.Equal(t, c[3], changesBetween(before, after, []ovsdb.Change{rowChange(t, c[0], c[1], c[2])}, nil).list(), c)
+	}
 }
