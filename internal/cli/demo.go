@@ -36,7 +36,8 @@ that its report suggests read the same capture, so they need no cluster either.`
 
 // onDemo makes cmd read the built-in capture, and takes away its ways to any other node.
 func (a *app) onDemo(cmd *cobra.Command) *cobra.Command {
-	all, prepare, run := cmd.Flags(), cmd.PreRunE, cmd.RunE
+	original := *cmd
+	all := original.Flags()
 	cmd.ResetFlags()
 	all.VisitAll(func(flag *pflag.Flag) {
 		if slices.Contains([]string{"output", "verbose", "force"}, flag.Name) {
@@ -50,10 +51,11 @@ func (a *app) onDemo(cmd *cobra.Command) *cobra.Command {
 			return err
 		}
 		defer os.Remove(file.Name())
-		if err := errors.Join(demo.Write(file), file.Close(), all.Set("from", file.Name()), prepare(cmd, args)); err != nil {
+		err = errors.Join(demo.Write(file), file.Close(), all.Set("from", file.Name()), all.Set("kubernetes", "false"), original.PreRunE(&original, args))
+		if err != nil {
 			return err
 		}
-		err = run(cmd, args)
+		err = original.RunE(cmd, args)
 		a.status = exitOK
 		return err
 	}
