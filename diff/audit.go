@@ -64,6 +64,6 @@ func (r *Report) auditSection() layout.Section {
 	if r.Audit == nil || r.Audit.Flows == 0 {
 		return s
 	}
-	s.Lines = []layout.Line{{Text: r.Audit.String() + "; matches are compared, and not actions"}}
+	s.Lines = []layout.Line{{Text: r.Audit.String() + "; of actions, only whether packets go on"}}
 	return s
 }

@@ -14,7 +14,8 @@ func (a *app) auditCommand() *cobra.Command {
 		Use:   "audit",
 		Short: "Compare all of one node's flows with the southbound database",
 		Long: `Audit looks for lost, stale and foreign flows of every kind: those of ACLs,
-routes, NAT rules, ports and tunnels. It compares matches, and not actions.`,
+routes, NAT rules, ports and tunnels. It compares matches and, of actions,
+only whether packets go on.`,
 		Example: `  ovnverify audit
   ovnverify audit --from capture.tar.gz`,
 		Args: arguments(), ValidArgsFunction: cobra.NoFileCompletions,

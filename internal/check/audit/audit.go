@@ -1,6 +1,6 @@
 // Package audit holds all of the integration bridge against the southbound
 // database. It does not repeat ovn-controller's work: it compares matches and
-// not actions, and counts what its rules cannot decide as not compared.
+// few actions, and counts what its rules cannot decide as not compared.
 package audit
 
 import (

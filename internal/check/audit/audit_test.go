@@ -55,6 +55,23 @@ func copyAs(old, replacement string, parts ...string) edit {
 	}
 }
 
+// replace changes the lines that have old and the other parts.
+func replace(old, replacement string, parts ...string) edit {
+	return func(line string) []string {
+		lines := copyAs(old, replacement, parts...)(line)
+		return lines[len(lines)-1:]
+	}
+}
+
+func withActions(actions string, parts ...string) edit {
+	return func(line string) []string {
+		if match, _, _ := strings.Cut(line, "actions="); has(line, parts) {
+			line = match + "actions=" + actions
+		}
+		return []string{line}
+	}
+}
+
 func withCookie(cookie string, keep bool, parts ...string) edit {
 	return func(line string) (lines []string) {
 		if keep || !has(line, parts) {
@@ -114,11 +131,18 @@ func TestDifferences(t *testing.T) {
 		"a route":           {lose("nw_dst=198.51.100.0/24"), "route 198.51.100.0/24 via 10.244.1.5 is not installed", "closed"},
 		"a NAT rule":        {lose("nat(dst=10.244.1.5)"), "NAT rule dnat between 10.244.1.5 and 203.0.113.9", ""},
 		"a load balancer":   {lose("nw_dst=172.30.0.1,", "group:"), "made for Service demo/web", ""},
-		"a stale drop":      {withCookie("0x1", true, "tp_dst=5353"), "error stale-flow on node1: in ls_out_acl_eval, the flow at priority 2000", "closed"},
+		"a stale drop":      {withCookie("0x1", true, "tp_dst=5353"), `outport="pod1",nw_src=10.244.1.3,tp_dst=5353 has cookie 0x1`, "closed"},
 		"a stale allow":     {withCookie("0x1", true, "priority=2001,conj_id="), "has cookie 0x1, and no southbound row", "open"},
 		"a replaced flow":   {withCookie("0x1", false, "tp_dst=5353"), "a stale flow is in its place", ""},
 		"a moved flow":      {copyAs("priority=2000", "priority=2222", "tp_dst=5353"), "belongs in another table, priority or datapath", "closed"},
 		"a foreign flow":    {withCookie("0x0", true, "tp_dst=5353"), "warning foreign-flow", "closed"},
+		"a foreign drop":    {copyAs("priority=0 actions=drop", "priority=9 actions=drop", "table=65,"), "warning foreign-flow", "closed"},
+		"a foreign output":  {withCookie("0x0", true, "table=65,", "output:3"), `for outport="pod2" was not installed by ovn-controller`, ""},
+		"a disarmed ACL":    {withActions("resubmit(,50)", "tp_dst=5353"), "is installed with other actions: its flow passes on", "open"},
+		"a disarmed drop":   {withActions("resubmit(,9)", "table=8,", "vlan_tci=0x1000/0x1000", "drop"), "its flow passes on", "open"},
+		"a dropping route":  {withActions("drop", "nw_dst=198.51.100.0/24"), "via 10.244.1.5 is installed with other actions: its flow drops", "closed"},
+		"a former MAC":      {replace(":99->eth_dst", ":98->eth_dst"), "has a flow with another MAC for its neighbour 10.244.1.99", "closed"},
+		"a former source":   {copyAs("nw_src=10.244.1.3 ", "nw_src=10.244.1.9 ", "priority=90,"), "port pod0 keeps a flow of its former port security", "open"},
 		"a stage's default": {lose("table=10, priority=0,metadata=0x1 "), "the logical flow for any packet at priority 0 is not installed", "closed"},
 		"a datapath":        {lose(",metadata=0x1"), "none of its logical flows is installed", "closed"},
 		"inputs":            {lose("table=0,", "->reg13"), "port pod2, made for Pod shop/pod2, has no input flow", "closed"},

@@ -205,11 +205,17 @@ var (
 	conjunctionID = openflow.Fields("conj_id")
 	// ovn-controller marks every flow of its own that names one of these.
 	specificFields = openflow.Fields("ip_src", "ip_dst", "ipv6_src", "ipv6_dst", "arp_spa", "arp_tpa", "tcp_src", "tcp_dst", "eth_src", "reg14")
+	// Of its flows for a datapath, it leaves only one unmarked: that of a container's parent, which tests a flag.
+	placeFields, flagFields = openflow.Fields("metadata", "reg15"), openflow.Fields("reg10")
 )
 
 // isSpecific reports whether f is for certain traffic. The flows that
-// ovn-controller leaves without a cookie are defaults, or for tunnels.
+// ovn-controller leaves without a cookie are defaults, or for tunnels, and only
+// those of priority 0 drop.
 func (a *auditor) isSpecific(f *openflow.Flow) bool {
+	if f.Priority > 0 && len(f.Actions) == 0 || f.Match.Fixes(placeFields) && !f.Match.Fixes(flagFields) {
+		return true
+	}
 	if f.Table > 0 || f.Priority == 0 {
 		return f.Match.Fixes(specificFields)
 	}

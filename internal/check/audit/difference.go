@@ -10,8 +10,8 @@ type difference struct {
 	kind analysis.Kind
 	// uncertain is set if a healthy node can show it too.
 	uncertain bool
-	// fromDatabases is set if it shows without the flows.
-	fromDatabases bool
+	// present is set if it shows in what the evidence has, so that a cut dump cannot explain it.
+	present bool
 	// identity is the same in every sample that shows this difference.
 	identity string
 
@@ -41,7 +41,7 @@ func (d difference) withItem(item string) difference {
 }
 
 func (d difference) lacksFlow() bool {
-	return (d.kind == LogicalFlowMissing || d.kind == PortFlowMissing) && !d.fromDatabases
+	return (d.kind == LogicalFlowMissing || d.kind == PortFlowMissing) && !d.present
 }
 
 func (d difference) severity() analysis.Severity {

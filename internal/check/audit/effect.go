@@ -26,6 +26,8 @@ var (
 	nothingIn  = effect{"what comes in from it is dropped", failsClosed}
 	nothingOut = effect{"what is sent to it is dropped", failsClosed}
 
+	passesUnstopped = effect{"traffic that it should stop can pass", failsOpen}
+
 	staleAllow = effect{"traffic can pass that ACLs may now stop", failsOpen}
 	staleDrop  = effect{"traffic is dropped that nothing asks to drop", failsClosed}
 )
@@ -44,7 +46,7 @@ func lossEffect(l *logicalFlow, from origin) effect {
 	drops := strings.HasSuffix(actions, "drop;") || strings.HasSuffix(actions, "/* drop */")
 	switch {
 	case denies, l.hasUsersMatch() && (drops || dropVerdict.MatchString(actions)):
-		return effect{"traffic that it should stop can pass", failsOpen}
+		return passesUnstopped
 	case allows:
 		return effect{"traffic that it should allow is left to ACLs of lower priority, which may drop it", failsClosed}
 	case drops:
@@ -79,7 +81,7 @@ func surplusEffect(f *openflow.Flow, stage string) effect {
 	}
 	_, goesOn := nextTable(f)
 	switch {
-	case !goesOn, setsBits(f, dropBit), setsBits(f, rejectBit):
+	case !goesOn, setsDropVerdict(f):
 		return staleDrop
 	case setsBits(f, allowBit), !strings.HasSuffix(stage, "_eval"):
 		return staleAllow

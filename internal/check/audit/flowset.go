@@ -8,6 +8,9 @@ import (
 type flowSet struct {
 	flows []*openflow.Flow
 	cover *openflow.Cover
+	// asking has the flows that fix a bit of askedFor, which most searches share.
+	asking   []*openflow.Flow
+	askedFor openflow.Pattern
 }
 
 // containing returns a flow that accepts every packet of p, or nil.
@@ -77,8 +80,16 @@ var (
 // nearlyContaining is containing, for a flow that may also ask for bits of some fields.
 func (s *flowSet) nearlyContaining(p, fields openflow.Pattern) *openflow.Flow {
 	free := fields.Without(p)
-	for _, f := range s.flows {
-		if f.Match.Fixes(free) && f.Match.Overlaps(p) && f.Match.Pattern().Without(free).Contains(p) {
+	if !free.Equal(s.askedFor) {
+		s.asking, s.askedFor = nil, free
+		for _, f := range s.flows {
+			if f.Match.Fixes(free) {
+				s.asking = append(s.asking, f)
+			}
+		}
+	}
+	for _, f := range s.asking {
+		if f.Match.Overlaps(p) && f.Match.Pattern().Without(free).Contains(p) {
 			return f
 		}
 	}

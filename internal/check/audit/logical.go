@@ -53,9 +53,13 @@ func (a *auditor) compareLogicalFlows() {
 				asked = map[*openflow.Flow]bool{} // clearing a large map is slow for good
 			}
 			clear(asked)
-			in := a.newInstance(l, dp, l.flowsOn(dp))
+			flows := l.flowsOn(dp)
+			in := a.newInstance(l, dp, flows)
 			in.expression, in.terms, in.asked = expression, terms, asked
 			a.compareInstance(in, err)
+			if !l.ambiguous {
+				a.compareVerdicts(in, flows)
+			}
 		}
 	}
 }

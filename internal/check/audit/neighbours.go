@@ -5,6 +5,8 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
@@ -27,19 +29,21 @@ func (a *auditor) compareNeighbours() {
 		neighbour := fmt.Sprintf("neighbour %s at %s", row.String("ip"), row.String("mac"))
 		if !a.hasFlow(row, outportRegister) {
 			a.reportNeighbour(p, "has no flow for its "+neighbour, effect{"packets to that address are dropped", failsClosed})
+		} else if a.sendsElsewhere(row) {
+			a.reportNeighbour(p, "has a flow with another MAC for its "+neighbour, effect{"packets to that address go astray", failsClosed})
 		}
 		if !a.hasFlow(row, inportRegister) {
 			a.reportNeighbour(p, "has no lookup flow for its "+neighbour, effect{})
 		}
 	}
 
-	byKey := map[[2]uint64]*port{}
-	for _, p := range a.sb.ports {
-		byKey[[2]uint64{p.datapath.key, uint64(p.key)}] = p
-	}
 	for _, row := range a.sb.Rows("FDB") {
-		p := byKey[[2]uint64{uint64(row.Int("dp_key")), uint64(row.Int("port_key"))}]
-		if p == nil || !p.datapath.local || !isMAC(row.String("mac")) {
+		dp := a.sb.byKey[uint64(row.Int("dp_key"))]
+		if dp == nil || !dp.local {
+			continue
+		}
+		p := dp.portByKey[uint32(row.Int("port_key"))]
+		if p == nil || !isMAC(row.String("mac")) {
 			continue
 		}
 		if !a.hasFlow(row, openflow.EthDst) || !a.hasFlow(row, inportRegister) {
@@ -54,4 +58,20 @@ func (a *auditor) hasFlow(row ovsdb.Row, field *openflow.Field) bool {
 		_, exact := f.Match.Exact(field.All())
 		return exact && len(f.Actions) > 0
 	})
+}
+
+// sendsElsewhere reports whether a binding's flows give a MAC, and none its own.
+func (a *auditor) sendsElsewhere(row ovsdb.Row) (elsewhere bool) {
+	mac, _ := strconv.ParseUint(strings.ReplaceAll(row.String("mac"), ":", ""), 16, 48) // isMAC has passed it
+	for _, f := range a.physical[cookie(row.UUID)] {
+		for _, action := range f.Actions {
+			if set, ok := action.(*openflow.SetField); ok && set.Field == openflow.EthDst {
+				if set.Value == openflow.Uint(mac) {
+					return false
+				}
+				elsewhere = true
+			}
+		}
+	}
+	return elsewhere
 }

@@ -63,7 +63,7 @@ func (sb *southbound) readPorts() {
 			boundHere: slices.Contains(row.Strings("chassis"), sb.self.UUID),
 			standby:   standby[row.String("ha_chassis_group")] || slices.Contains(row.Strings("additional_chassis"), sb.self.UUID),
 		}
-		sb.ports[p.name], dp.ports = p, append(dp.ports, p)
+		sb.ports[p.name], dp.portByKey[p.key], dp.ports = p, p, append(dp.ports, p)
 	}
 }
 

@@ -128,12 +128,13 @@ type securedPort struct {
 }
 
 type securityFlow struct {
+	*openflow.Flow
 	match openflow.Pattern
-	table uint8
+	asked bool
 }
 
 func (a *auditor) compareSecurity(p *port) {
-	if !a.sb.securesPorts || p.kind != "" || len(p.row.Strings("port_security")) == 0 {
+	if !a.sb.securesPorts || p.kind != "" {
 		return
 	}
 	var entries []securityEntry
@@ -147,6 +148,12 @@ func (a *auditor) compareSecurity(p *port) {
 		entries = append(entries, entry)
 	}
 	secured := a.secured(p)
+	if len(entries) == 0 {
+		for _, f := range secured.refusing {
+			a.reportStaleSecurity(p, f, "refuses", staleDrop)
+		}
+		return
+	}
 	a.requireSecurity(secured, portRules)
 	for _, entry := range entries {
 		values := []string{"{mac}", entry.mac.String(), "{link-local}", linkLocal(entry.mac).String()}
@@ -159,7 +166,15 @@ func (a *auditor) compareSecurity(p *port) {
 			a.requireSecurity(secured, rules, slices.Concat(values, []string{"{ip}", prefix.String()})...)
 		}
 	}
+	for _, f := range secured.allowing {
+		if !f.asked && f.match.Fixes(ethernetSource) && len(f.match.Without(sourceFields)) == 0 {
+			a.reportStaleSecurity(p, f, "allows", effect{"it can send from an address that is no longer its own", failsOpen})
+		}
+	}
 }
+
+// sourceFields are all that the flow which admits one of a port's addresses matches.
+var sourceFields = openflow.Fields("metadata", "reg14", "eth_src", "eth_type", "ip_src", "ipv6_src")
 
 func (entry securityEntry) rules() []securityRule {
 	rules := slices.Concat(entryRules, anyAddressRules)
@@ -181,9 +196,9 @@ func (a *auditor) secured(p *port) *securedPort {
 		switch next, goesOn := nextTable(f); {
 		case int(f.Table) < a.egress.first:
 		case sets(f, flagsRegister, refusedFlag):
-			s.refusing = append(s.refusing, securityFlow{withoutReleaseDetails(f.Match.Pattern()), f.Table})
+			s.refusing = append(s.refusing, securityFlow{Flow: f, match: withoutReleaseDetails(f.Match.Pattern())})
 		case sets(f, flagsRegister, 0), goesOn && next > f.Table:
-			s.allowing = append(s.allowing, securityFlow{withoutReleaseDetails(f.Match.Pattern()), f.Table})
+			s.allowing = append(s.allowing, securityFlow{Flow: f, match: withoutReleaseDetails(f.Match.Pattern())})
 		}
 	}
 	return s
@@ -215,10 +230,10 @@ func (a *auditor) requireSecurity(p *securedPort, rules []securityRule, values .
 		for _, want := range p.patterns(a.expander, fill.Replace(rule.match)) {
 			plain := withoutReleaseDetails(want)
 			if i := slices.IndexFunc(have, func(f securityFlow) bool { return f.match.Equal(plain) }); i >= 0 {
-				table = have[i].table
+				table, have[i].asked = have[i].Table, true
 			} else {
 				complete = false
-				a.lacking = append(a.lacking, lackingFlow{p.port, kind, "lacks the flow of port security that " + verb, matchText(want)})
+				a.lacking = append(a.lacking, lackingFlow{p.port, kind, "lacks the flow of port security that " + verb, p.datapath.matchText(want)})
 			}
 		}
 		if complete {

@@ -48,6 +48,7 @@ type datapath struct {
 	evpn bool
 
 	ports     []*port
+	portByKey map[uint32]*port
 	multicast map[string]uint32 // the key of each group
 }
 
@@ -132,7 +133,7 @@ func (sb *southbound) readDatapaths(local []uint64) {
 			name: row.Get("external_ids", "name"), key: uint64(row.Int("tunnel_key")),
 			router:    row.Get("external_ids", "logical-router") != "" || row.String("type") == "logical-router",
 			evpn:      row.Get("external_ids", "dynamic-routing-vni") != "",
-			multicast: map[string]uint32{},
+			portByKey: map[uint32]*port{}, multicast: map[string]uint32{},
 		}
 		sb.datapaths, sb.byKey[dp.key], sb.byUUID[row.UUID] = append(sb.datapaths, dp), dp, dp
 	}

@@ -10,14 +10,21 @@ import (
 // findSurplus reports flows of a current logical flow that it no longer asks
 // for, such as that of an address which has left its set.
 func (a *auditor) findSurplus(in *instance) {
+	// Each one found costs a search of all members, and more would tell nothing new.
+	left := 2 * mostListed
 	judge := func(s *flowSet, clause bool) {
 		for _, f := range s.flows {
 			if in.asked[f] {
 				continue
 			}
+			if left == 0 {
+				a.counts.FlowsNotCompared++
+				continue
+			}
 			flow := f.Match.Pattern()
 			if !slices.ContainsFunc(in.terms, func(t match.Term) bool { return agrees(flow, t, clause) }) {
 				a.reportSurplus(in, f)
+				left--
 			}
 		}
 	}

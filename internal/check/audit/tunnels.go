@@ -43,6 +43,8 @@ func (a *auditor) isRemote(p *port) bool {
 	switch {
 	case !bound, p.boundHere, p.standby, len(p.ofports) > 0, p.option("redirect-type") != "":
 		return false
+	case p.row.String("parent_port") != "" && p.row.Int("tag") == 0:
+		return false // no node makes flows for a container without a VLAN
 	case chassis.Get("other_config", "is-remote") == "true" && a.sb.self.Get("other_config", "is-interconn") != "true":
 		return false
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
@@ -75,15 +76,15 @@ func (a *auditor) reportMissing(in *instance, gaps []gap) {
 	d.problem = "has no flow for"
 	for _, g := range gaps {
 		d.uncertain = !certain(g)
-		a.add(d.withItem(g.String()))
+		a.add(d.withItem(g.describe(in.datapath)))
 	}
 }
 
-func (g gap) String() string {
+func (g gap) describe(dp *datapath) string {
 	m := g.member
 	switch {
 	case m.Value == "":
-		return matchText(g.packets)
+		return dp.matchText(g.packets)
 	case strings.HasPrefix(m.Set, "$"):
 		return fmt.Sprintf("%s == %s (in address set %s)", m.Symbol, m.Value, m.Set[1:])
 	case strings.HasPrefix(m.Set, "@"):
@@ -92,11 +93,30 @@ func (g gap) String() string {
 	return m.Symbol + " == " + m.Value
 }
 
-var metadataField = openflow.Fields("metadata")
+var (
+	metadataField = openflow.Fields("metadata")
+	portKey       = regexp.MustCompile(`\breg1[45]=\w+(,|$)`)
+)
 
-func matchText(p openflow.Pattern) string {
-	return cmp.Or(p.Without(metadataField).String(), "any packet")
+// matchText gives the ports of dp, which may be nil, by their names.
+func (dp *datapath) matchText(p openflow.Pattern) string {
+	text := cmp.Or(p.Without(metadataField).String(), "any packet")
+	if dp == nil {
+		return text
+	}
+	return portKey.ReplaceAllStringFunc(text, func(term string) string {
+		bare := strings.TrimSuffix(term, ",")
+		register, number, _ := strings.Cut(bare, "=")
+		key, err := strconv.ParseUint(number, 0, 32)
+		named := dp.portByKey[uint32(key)]
+		if err != nil || named == nil {
+			return term
+		}
+		return fmt.Sprintf("%s=%q%s", portSymbols[register], named.name, term[len(bare):])
+	})
 }
+
+var portSymbols = map[string]string{"reg14": "inport", "reg15": "outport"}
 
 func (a *auditor) reportDatapath(dp *datapath) {
 	a.add(difference{
@@ -115,6 +135,12 @@ func (a *auditor) reportInvalid(in *instance, err error) {
 	a.add(d)
 }
 
+func (a *auditor) reportVerdict(in *instance, f *openflow.Flow, does string, result effect) {
+	d := a.aboutLogicalFlow(in, LogicalFlowMissing)
+	d.problem, d.flow, d.effect, d.present = "is installed with other actions: its flow "+does, f, result, true
+	a.add(d.withItem(in.datapath.matchText(f.Match.Pattern())))
+}
+
 func (a *auditor) reportSurplus(in *instance, f *openflow.Flow) {
 	d := a.aboutLogicalFlow(in, StaleFlow)
 	d.problem, d.flow = "no longer asks for its flow for", f
@@ -124,7 +150,7 @@ func (a *auditor) reportSurplus(in *instance, f *openflow.Flow) {
 	case denies:
 		d.effect = staleDrop
 	}
-	a.add(d.withItem(matchText(f.Match.Pattern())))
+	a.add(d.withItem(in.datapath.matchText(f.Match.Pattern())))
 }
 
 type stageKey struct {
@@ -153,7 +179,7 @@ func (a *auditor) aboutFlow(f *openflow.Flow, dp *datapath, kind analysis.Kind) 
 	stage := a.stageAt(dp, f.Table)
 	return difference{
 		kind: kind, datapath: dp, stage: stage, flow: f, effect: surplusEffect(f, stage), remedy: restart,
-		subject:  fmt.Sprintf("the flow at priority %d for %s", f.Priority, matchText(f.Match.Pattern())),
+		subject:  fmt.Sprintf("the flow at priority %d for %s", f.Priority, dp.matchText(f.Match.Pattern())),
 		identity: fmt.Sprint(f.Cookie, f.Table, f.Priority, f.Match.Terms()),
 	}
 }
@@ -175,7 +201,7 @@ func (a *auditor) reportStale(f *openflow.Flow, dp *datapath) {
 func (a *auditor) withdrawEffects() {
 	standsIn := map[uint64]bool{}
 	for _, d := range a.differences {
-		if d.kind == LogicalFlowMissing && d.flow != nil {
+		if d.lacksFlow() && d.flow != nil {
 			standsIn[d.flow.Cookie] = true
 		}
 	}
@@ -215,19 +241,25 @@ func (a *auditor) reportInput(p *port) {
 	a.add(d)
 }
 
+func (a *auditor) reportStaleSecurity(p *port, f securityFlow, verb string, result effect) {
+	d := a.aboutPort(p, "port security", "keeps a flow of its former port security, which "+verb, result)
+	d.kind, d.flow = StaleFlow, f.Flow
+	a.add(d.withItem(p.datapath.matchText(f.match)))
+}
+
 func (a *auditor) reportNeighbour(p *port, problem string, loss effect) {
 	a.add(a.aboutPort(p, "neighbours", problem, loss))
 }
 
 func (a *auditor) reportUnclaimed(p *port) {
 	d := a.aboutPort(p, "binding", "is plugged in, but ovn-controller has not claimed it", noTraffic)
-	d.remedy, d.fromDatabases = readClaimLog, true
+	d.remedy, d.present = readClaimLog, true
 	a.add(d)
 }
 
 func (a *auditor) reportNoTunnel(p *port, chassis string, zonesDiffer bool) {
 	d := a.aboutPort(p, "tunnel", fmt.Sprintf("is on chassis %s, and the bridge has no working tunnel to it", chassis), nothingOut)
-	d.remedy, d.fromDatabases = compareEncaps, true
+	d.remedy, d.present = compareEncaps, true
 	if zonesDiffer {
 		d.uncertain, d.problem = true, d.problem+", since their transport zones differ"
 	}

@@ -8,7 +8,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/rogpeppe/go-internal/txtar"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -109,5 +111,63 @@ func TestAuditAgreesWithOVNOnPortSecurity(t *testing.T) {
 		l.Sync()
 		report := audit(t, l.config())
 		require.Equal(t, diff.OK, report.Verdict, "seed %d: %s", seed, report)
+	}
+}
+
+// A feature is a healthy change to a network, as shell scripts.
+type feature struct {
+	name, do, undo string
+	on             bool
+}
+
+func (l lab) features() (features []feature) {
+	archive, err := txtar.ParseFile("testdata/features.txtar")
+	require.NoError(l.t, err)
+	for _, file := range archive.Files {
+		if _, since, _ := strings.Cut(file.Name, "@"); since <= fmt.Sprint(l.release()) {
+			do, undo, _ := strings.Cut(string(file.Data), "# undo\n")
+			features = append(features, feature{name: file.Name, do: do, undo: undo})
+		}
+	}
+	return features
+}
+
+func (l lab) toggle(f *feature, remote *ovntest.Node) {
+	l.t.Helper()
+	const tools = `nb() { ovn-nbctl --timeout=120 --wait=sb "$@"; }; sb() { ovn-sbctl "$@"; }; here() { ovs-vsctl "$@"; }; there() { ovs-vsctl --db="$0" "$@"; }; `
+	script := f.do
+	if f.on {
+		script = f.undo
+	}
+	f.on = !f.on
+	l.t.Logf("%s: %t", f.name, f.on)
+	l.Run("sh", "-ec", tools+script, remote.OVS)
+	l.Sync()
+}
+
+// What ovn-controller makes of a change is never an error, on either node.
+func TestAuditAcceptsFeaturesInAnyOrder(t *testing.T) {
+	l, remote := policedPair(t)
+	l.addOpenStack()
+	features := l.features()
+	seed := rand.Uint64()
+	t.Logf("seed %d", seed)
+	random := rand.New(rand.NewPCG(seed, 0))
+	var order []int
+	for range 4 {
+		order = append(order, random.Perm(len(features))...)
+	}
+	for _, i := range order[:effort(10, len(order))] {
+		l.toggle(&features[i], remote)
+		for _, n := range []lab{l, {remote, t}} {
+			config := n.config()
+			config.Settle = 3 * time.Second
+			for _, f := range audit(t, config).Findings {
+				assert.Equal(t, diff.Converging, f.Kind, "%s, after %s: %s", n.Name, features[i].name, f)
+			}
+		}
+		if t.Failed() {
+			return
+		}
 	}
 }

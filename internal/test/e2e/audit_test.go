@@ -2,9 +2,11 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -44,8 +46,14 @@ func (l lab) requireAudited() *diff.Report {
 // security group rule, a route and a NAT rule.
 func policed(t *testing.T) lab {
 	t.Helper()
+	l, _ := policedPair(t)
+	return l
+}
+
+func policedPair(t *testing.T) (lab, *ovntest.Node) {
+	t.Helper()
 	l := start(t, ovntest.Config{Pods: 3})
-	l.StartRemote()
+	remote := l.StartRemote()
 	l.add(service("web", "172.30.0.1:80", "10.244.1.4:8080"))
 	for i := range 2 {
 		pod := l.Pod(i)
@@ -63,7 +71,7 @@ func policed(t *testing.T) lab {
 	l.NBCtl("wait-until", "Logical_Switch_Port", "remote-pod0", "up=true")
 	l.Sync()
 	eventually(t, func(ctx context.Context) error { return ovnverify.ExpectAudited(ctx, l.config()) })
-	return l
+	return l, remote
 }
 
 // paused changes the northbound database behind ovn-controller's back.
@@ -109,7 +117,21 @@ func TestAuditNamesWhatIsLost(t *testing.T) {
 			diff.PortFlowMissing, []string{"into its peer rtos-node1"}},
 		{"port security", func(l lab) { l.remove(l.flows("priority=80,reg14=", l.metadata("node1"))...) },
 			diff.PortFlowMissing, []string{"port security", "fails open"}},
-		{"a neighbour", func(l lab) { l.remove(l.flows("0a:00:00:00:00:99->eth_dst")...) },
+		{"a former address of port security", func(l lab) {
+			l.NBCtl("--wait=hv", "add", "Logical_Switch_Port", "pod0", "port_security", `"0a:00:00:00:00:77"`)
+			l.paused(`remove Logical_Switch_Port pod0 port_security "0a:00:00:00:00:77"`)
+		}, diff.StaleFlow, []string{"port pod0", "former port security", "0a:00:00:00:00:77", "fails open"}},
+		{"former port security", func(l lab) { l.paused("lsp-set-port-security pod1") },
+			diff.StaleFlow, []string{"port pod1", "former port security", "fails closed"}},
+		{"an ACL's verdict", func(l lab) {
+			for _, f := range l.flows("tp_dst=5353") {
+				l.OFCtl("--strict", "mod-flows", "br-int", f.match+",actions=resubmit(,64)")
+			}
+		},
+			diff.LogicalFlowMissing, []string{"ACL deny-dns", "other actions", "fails open"}},
+		{"a neighbour's new MAC", func(l lab) { l.paused("--may-exist static-mac-binding-add rtos-node1 10.244.1.99 0a:00:00:00:00:98") },
+			diff.PortFlowMissing, []string{"another MAC", "neighbour 10.244.1.99"}},
+		{"a neighbour", func(l lab) { l.remove(l.flows("set_field:0a:00:00:00:00:9", "->eth_dst")...) },
 			diff.PortFlowMissing, []string{"neighbour 10.244.1.99"}},
 		{"a default flow", func(l lab) { l.remove(l.flows("table=64, priority=0")...) },
 			diff.PortFlowMissing, []string{"table 64", "default flow"}},
@@ -134,6 +156,59 @@ func TestAuditNamesWhatIsLost(t *testing.T) {
 			l.requireAudited()
 		})
 	}
+}
+
+func TestAuditRemediesWhereARestartIsNone(t *testing.T) {
+	l := policed(t)
+	for _, c := range []struct {
+		name, says, remedy string
+		damage, heal       func(l lab)
+	}{
+		{"a match that OVN refuses", "has no effect here", "Correct the match",
+			func(l lab) { l.nb("acl-add node1 to-lport 7 tcp&&ip4||udp drop"); l.Sync() },
+			func(l lab) { l.nb("acl-del node1", "acl-add node1 to-lport 7 (tcp&&ip4)||udp drop") }},
+		{"a port that is not claimed", "has not claimed it", "whether ovn-controller is running",
+			func(l lab) {
+				l.paused("lsp-add node1 late")
+				l.script("ovs-vsctl", "add-port br-int late -- set Interface late external_ids:iface-id=late")
+			},
+			func(l lab) { l.Resume(ovntest.Controller) }},
+		{"transport zones", "transport zones differ", "transport zones of the two chassis",
+			func(l lab) { l.script("ovs-vsctl", "set Open_vSwitch . external_ids:ovn-transport-zones=apart") },
+			func(l lab) { l.script("ovs-vsctl", "remove Open_vSwitch . external_ids ovn-transport-zones") }},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			l := lab{l.Node, t}
+			until := func(done func([]diff.Finding) bool) {
+				eventually(t, func(context.Context) error {
+					if report := audit(t, l.config()); !done(report.Findings) {
+						return errors.New(report.String())
+					}
+					return nil
+				})
+			}
+			c.damage(l)
+			until(func(all []diff.Finding) bool {
+				return slices.ContainsFunc(all, func(f diff.Finding) bool {
+					return strings.Contains(f.Message, c.says) && strings.Contains(f.Remedy, c.remedy)
+				})
+			})
+			c.heal(l)
+			l.Sync()
+			until(func(all []diff.Finding) bool { return len(all) == 0 })
+		})
+	}
+}
+
+func TestAuditOfAnEmptiedBridge(t *testing.T) {
+	l := policed(t)
+	l.OFCtl("del-flows", "br-int")
+	report := audit(t, l.config())
+	assert.Equal(t, diff.Broken, report.Verdict)
+	assert.Contains(t, errorsOf(report), "logical-flow-missing node1")
+	assert.Less(t, len(report.Findings), 10, "%s", report)
+	l.heal()
+	l.requireAudited()
 }
 
 func TestAuditIsTheSameByEveryPath(t *testing.T) {
