@@ -56,7 +56,8 @@ func (p *Placement) Local(chassis string, interfaces []Interface) []uint64 {
 	for i := 0; i < len(local); i++ {
 		for _, port := range patches[local[i]] {
 			peer := byName[port.Options["peer"]]
-			if peer == nil || !open(peer) {
+			// A gateway router can be a distributed one's peer, and stays on its own chassis.
+			if peer == nil || peer.Type == "l3gateway" || !open(peer) {
 				continue
 			}
 			if open(port) || byName[port.Options["chassis-redirect-port"]].Options["always-redirect"] != "true" {
