@@ -9,6 +9,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/check"
+	"github.com/ovnverify/ovnverify/internal/check/audit"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 )
 
@@ -78,7 +79,7 @@ func ExpectAudited(ctx context.Context, config Config) error {
 
 // hasOwner reports whether a northbound row may stand behind a finding.
 func hasOwner(kind diff.Kind, stage, logicalFlow string) bool {
-	return stage != "" && (logicalFlow != "" || kind == diff.PortFlowMissing)
+	return stage != "" && (logicalFlow != "" || kind == diff.PortFlowMissing || stage == audit.SecurityStage)
 }
 
 const noOwners = "the findings name no ACL, route or owner: "

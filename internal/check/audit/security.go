@@ -10,6 +10,9 @@ import (
 	"github.com/ovnverify/ovnverify/internal/ovn/match"
 )
 
+// SecurityStage is the stage of a finding about port security.
+const SecurityStage = "port security"
+
 // From 22.06, ovn-controller makes port security's flows itself. They set a
 // flag to refuse a packet, and a logical flow then drops it.
 const refusedFlag = 1 << 12
@@ -225,7 +228,7 @@ func (a *auditor) requireSecurity(p *securedPort, rules []securityRule, values .
 		if rule.refuses {
 			have, verb, loss = p.refusing, "refuses", effect{"traffic with other addresses can pass", failsOpen}
 		}
-		kind := portFlow{"port security", verb + rule.match, loss, rule.essential}
+		kind := portFlow{SecurityStage, verb + rule.match, loss, rule.essential}
 		complete, table := true, uint8(lastTable)
 		for _, want := range p.patterns(a.expander, fill.Replace(rule.match)) {
 			plain := withoutReleaseDetails(want)

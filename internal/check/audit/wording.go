@@ -242,7 +242,7 @@ func (a *auditor) reportInput(p *port) {
 }
 
 func (a *auditor) reportStaleSecurity(p *port, f securityFlow, verb string, result effect) {
-	d := a.aboutPort(p, "port security", "keeps a flow of its former port security, which "+verb, result)
+	d := a.aboutPort(p, SecurityStage, "keeps a flow of its former port security, which "+verb, result)
 	d.kind, d.flow = StaleFlow, f.Flow
 	a.add(d.withItem(p.datapath.matchText(f.match)))
 }
