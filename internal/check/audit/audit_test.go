@@ -2,6 +2,7 @@ package audit
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -188,11 +189,16 @@ func TestWhatEvidenceLacksIsNeitherHealthyNorBroken(t *testing.T) {
 	headless.Bridge.Whole = false
 	garbled := edited(t, healthy, lose("tp_dst=5353"))
 	garbled.Bridge.Garbled = true
+	filtered := edited(t, healthy, func(line string) []string {
+		return slices.DeleteFunc([]string{line}, func(line string) bool { return !strings.Contains(line, "metadata=0x1") })
+	})
+	filtered.Bridge.Whole = false
 	nameless := *healthy
 	nameless.Chassis = ""
 
 	for why, e := range map[string]*evidence.Evidence{
-		"version 1": load(t, fixture.Capture()), "may be cut off": tailless, "has no input flow": headless, "damaged": garbled, "without a chassis": &nameless,
+		"version 1": load(t, fixture.Capture()), "may be cut off": tailless, "has no input flow": headless, "damaged": garbled,
+		"filtered": filtered, "without a chassis": &nameless,
 	} {
 		result := audit(e)
 		require.Len(t, result.Findings, 1, told(result))
@@ -202,6 +208,18 @@ func TestWhatEvidenceLacksIsNeitherHealthyNorBroken(t *testing.T) {
 
 	headless.Bridge.Headed = true
 	assert.Contains(t, told(audit(headless)), "error port-flow-missing")
+}
+
+func TestOtherFormsOfAHealthyDump(t *testing.T) {
+	healthy := load(t, fixture.CaptureV2())
+	for name, form := range map[string]edit{
+		"ports by name": func(line string) []string {
+			return []string{regexp.MustCompile(`(in_port=|output:)(\d+)`).ReplaceAllString(line, `$1"port$2"`)}
+		},
+		"hidden flows": copyAs("table=65, priority=0", "table=254, priority=2,recirc_id=0"),
+	} {
+		assert.Empty(t, told(audit(edited(t, healthy, form))), name)
+	}
 }
 
 func TestOtherDatabasesAreOptional(t *testing.T) {

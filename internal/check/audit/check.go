@@ -41,8 +41,9 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 		bridge: pass.Bridge, bridgeName: pass.BridgeName, chassis: pass.Chassis, datapaths: pass.Placement.Local(pass.Chassis, pass.Interfaces),
 	})
 	var proved, unproved []difference
+	filtered := pass.Coverage.Flows != evidence.Whole && !hasDefaults(pass.Bridge)
 	for _, d := range differences {
-		if pass.Southbound.Torn() || d.lacksFlow() && pass.Coverage.MayLack(d.table) {
+		if pass.Southbound.Torn() || d.lacksFlow() && (filtered || pass.Coverage.MayLack(d.table)) {
 			unproved = append(unproved, d)
 		} else {
 			proved = append(proved, d)
@@ -53,6 +54,8 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 		why := "the flow dump may be cut off where they are"
 		if pass.Southbound.Torn() {
 			why = "the southbound database's file is cut off"
+		} else if filtered {
+			why = "the flow dump has none of the default flows that every bridge has, and so is filtered or cut off"
 		}
 		cannotVerify(analysis.RemedyCollect, "%s cannot be judged, since %s; as far as the evidence goes, %s",
 			plaintext.Count(len(unproved), "difference"), why, sentence(unproved[:1]))

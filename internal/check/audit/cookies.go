@@ -88,6 +88,9 @@ func learntTables(bridge *openflow.Bridge) (learnt [256]bool) {
 	return learnt
 }
 
+// internalTable has Open vSwitch's own flows, which "ovs-appctl bridge/dump-flows" shows.
+const internalTable = 254
+
 // sortFlows gives each flow to the row that it was made from, and reports
 // those that have none.
 func (a *auditor) sortFlows() {
@@ -98,7 +101,7 @@ func (a *auditor) sortFlows() {
 		dp := a.sb.byKey[key.Lo]
 		inStage := a.ingress.has(f.Table) || a.egress.has(f.Table)
 		switch {
-		case dp != nil && !dp.local, !inStage && (learnt[f.Table] || f.IdleTimeout != 0):
+		case dp != nil && !dp.local, f.Table == internalTable, !inStage && (learnt[f.Table] || f.IdleTimeout != 0):
 			a.counts.FlowsNotCompared++
 		case isClause(f):
 			a.addClause(f, dp)
@@ -219,6 +222,5 @@ func (a *auditor) isSpecific(f *openflow.Flow) bool {
 	if f.Table > 0 || f.Priority == 0 {
 		return f.Match.Fixes(specificFields)
 	}
-	ofport, fromOnePort := f.Match.Exact(openflow.InPort.All())
-	return !fromOnePort || a.plugged[uint16(ofport.Lo)] || f.Match.Fixes(specificFields)
+	return !comesFrom(f, func(ofport uint16) bool { return !a.plugged[ofport] }) || f.Match.Fixes(specificFields)
 }

@@ -37,3 +37,14 @@ func (a *auditor) requireDefault(table uint8) (next uint8, ok bool) {
 	}
 	return next, ok
 }
+
+// hasDefaults reports whether some flow takes any packet. A dump that went
+// through a filter, of ovs-ofctl or grep, has none.
+func hasDefaults(bridge *openflow.Bridge) bool {
+	for f := range bridge.Flows() {
+		if f.Cookie == 0 && f.Match.Opaque() == "" && len(f.Match.Pattern()) == 0 {
+			return true
+		}
+	}
+	return false
+}
