@@ -28,6 +28,9 @@ func Collect(ctx context.Context, config Config) (diff.Input, error) {
 	if err != nil {
 		return diff.Input{}, err
 	}
+	if n.objects != nil {
+		n.objects.Service = "" // the caller may widen the question
+	}
 	e, err := n.read(ctx, n.request(evidence.LogicalFlows))
 	if err != nil {
 		return diff.Input{}, err

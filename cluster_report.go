@@ -22,6 +22,8 @@ type ClusterReport struct {
 	Versions diff.Versions `json:"versions"`
 	// Nodes are sorted by name.
 	Nodes []NodeResult `json:"nodes"`
+	// Agreement is set if the nodes were compared with each other.
+	Agreement *Agreement `json:"agreement,omitempty"`
 	// Findings are the nodes' errors and warnings, grouped by owner, kind, layer,
 	// cause and remedy. A check of one Service or VIP has those of severity Info too.
 	Findings []ClusterFinding `json:"findings"`
@@ -44,7 +46,10 @@ type NodeResult struct {
 	Via      string             `json:"via,omitempty"`
 	// Error is why the node was not checked; its Verdict is then Unknown.
 	Error string `json:"error,omitempty"`
-	// Notes are those of its report.
+	// Report is set if the node was checked and [ClusterConfig.KeepReports] asked for it.
+	Report *diff.Report `json:"-"`
+	// Log and Notes are those of its report.
+	Log   []string `json:"log,omitempty"`
 	Notes []string `json:"notes,omitempty"`
 }
 
@@ -85,13 +90,12 @@ func (k groupKey) compare(o groupKey) int {
 		cmp.Compare(k.message, o.message))
 }
 
-// A tally folds reports as they arrive, so that none has to be kept.
+// A tally folds the nodes' reports into one.
 type tally struct {
 	// narrowed is set for a question about one Service or VIP. That it has no
 	// backends is then the answer; among all Services it would be noise.
 	narrowed bool
 	nodes    []NodeResult
-	checked  int
 
 	findings, known, cleared groups
 }
@@ -106,10 +110,9 @@ func (t *tally) addUnchecked(name string, err error) {
 
 func (t *tally) add(name string, report *diff.Report) {
 	t.nodes = append(t.nodes, NodeResult{
-		Name: name, Verdict: report.Verdict, Summary: report.Summary, Notes: report.Notes, Audit: report.Audit,
+		Name: name, Verdict: report.Verdict, Summary: report.Summary, Log: report.Log, Notes: report.Notes, Audit: report.Audit,
 		Host: report.Host, Time: report.Time, Versions: report.Versions, Platform: report.Platform, Via: report.Via,
 	})
-	t.checked++
 	for _, f := range report.Findings {
 		if f.Severity != diff.Info || t.narrowed {
 			t.findings.add(name, f)
@@ -130,7 +133,7 @@ func (g groups) add(node string, f diff.Finding) {
 	if f.Stage != "" {
 		key.auditKey = f.Key
 	}
-	if f.VIP == "" && f.Severity == diff.Error {
+	if f.VIP == "" && f.Severity == diff.Error || f.Kind == diff.NodesDiffer {
 		key.message = f.Message
 	}
 	group := g[key]

@@ -35,9 +35,16 @@ func (r *ClusterReport) WriteText(w io.Writer, options diff.TextOptions) error {
 		}
 	}
 	d.Headline = "cluster: " + r.headline(byState)
+	// Without flows, as in a must-gather, agreement is the main result.
+	decided := slices.ContainsFunc(r.Nodes, func(n NodeResult) bool { return n.Verdict != diff.Unknown })
+	if a := r.Agreement; a != nil && (len(a.Odd) > 0 || !decided) {
+		d.Headline = "cluster: " + a.headline() + "; " + r.headline(byState)
+	} else if a != nil {
+		d.Notes = slices.Insert(d.Notes, 0, a.headline())
+	}
 	var information []layout.Finding
 	d.Entries, information = layout.Entries(laidOut(r.Findings), len(r.Nodes))
-	d.Sections = layout.Baseline(laidOut(r.Known), laidOut(r.Cleared))
+	d.Sections = append(r.logs(options.Verbose), layout.Baseline(laidOut(r.Known), laidOut(r.Cleared))...)
 	d.Sections = append(d.Sections, layout.Information(information, true)...) // it has them only if they were asked for
 	return d.WriteText(w, layout.TextOptions{Color: options.Color, Verbose: options.Verbose})
 }
@@ -57,6 +64,33 @@ func (r *ClusterReport) headline(byState map[string][]string) string {
 		text += ", apart from known errors"
 	}
 	return text
+}
+
+func (a *Agreement) headline() string {
+	vips := plaintext.Count(a.VIPs, "cluster-wide VIP")
+	switch len(a.Odd) {
+	case 0:
+		return fmt.Sprintf("the databases of %d nodes agree on %s", a.Nodes, vips)
+	case 1:
+		return fmt.Sprintf("the database of %s differs from the others", a.Odd[0])
+	}
+	return fmt.Sprintf("the databases of %s differ", plaintext.List(a.Odd, 3))
+}
+
+// logs quotes the broken nodes' logs first, and unless verbose only a few.
+func (r *ClusterReport) logs(verbose bool) (sections []layout.Section) {
+	const most = 3
+	nodes := slices.DeleteFunc(slices.Clone(r.Nodes), func(n NodeResult) bool { return len(n.Log) == 0 })
+	slices.SortStableFunc(nodes, func(a, b NodeResult) int { return layout.ToneOf(b.Verdict).Harm() - layout.ToneOf(a.Verdict).Harm() })
+	more := layout.Section{Title: "Other nodes whose logs tell of failures"}
+	for i, n := range nodes {
+		if section := layout.Log("ovn-controller's log on "+n.Name, n.Log); verbose || i < most {
+			sections = append(sections, section)
+		} else {
+			more.Summary, more.Lines = append(more.Summary, n.Name), append(more.Lines, layout.Line{Text: n.Name, Under: section.Lines})
+		}
+	}
+	return append(sections, more)
 }
 
 func laidOut(findings []ClusterFinding) []layout.Finding {

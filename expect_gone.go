@@ -13,6 +13,7 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/ovnverify/ovnverify/diff"
+	services "github.com/ovnverify/ovnverify/internal/check/service"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
@@ -23,7 +24,7 @@ import (
 //
 // A VIP that a load balancer still has counts as gone only if that row names
 // another Service, and one that the given name could not be a slip for.
-// Kube-OVN's rows name none. A VIP that never existed cannot be told from one
+// Kube-OVN's rows name none without Kubernetes. A VIP that never existed cannot be told from one
 // that is gone, so first pass the same words to [ExpectConsistent].
 func ExpectGone(ctx context.Context, config Config, service, vip string, moreVIPs ...string) error {
 	var vips []netip.AddrPort
@@ -37,6 +38,9 @@ func ExpectGone(ctx context.Context, config Config, service, vip string, moreVIP
 	in, err := Collect(ctx, config)
 	if err != nil {
 		return err
+	}
+	if in.Kubernetes != nil {
+		in.Intent = services.Name(in.Intent, in.Kubernetes)
 	}
 	for _, lb := range in.Intent.LoadBalancers {
 		if service != "" && (lb.Service == service || lb.OctaviaID == service) && len(lb.VIPs) > 0 {

@@ -14,8 +14,8 @@ import (
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
 
-// Explain checks one Service ("namespace/name"), VIP or load balancer, and
-// returns each layer's evidence with the report. The target replaces the
+// Explain checks one Service, VIP, load balancer or backend, named as for
+// [diff.Explain], and returns each layer's evidence with the report. The target replaces the
 // config's Service and VIP. An unknown one gives ErrNoMatch, with suggestions.
 // Like [Check], it returns what it had found if settling is cut short.
 func Explain(ctx context.Context, config Config, target string) (*diff.Explanation, error) {
@@ -26,6 +26,11 @@ func Explain(ctx context.Context, config Config, target string) (*diff.Explanati
 	n, err := open(ctx, config)
 	if err != nil {
 		return nil, err
+	}
+	if n.objects != nil {
+		// What a Service or a pod needs is in its own namespace.
+		key, _, _ := strings.Cut(target, ":")
+		n.objects.Service, n.objects.Pod, n.objects.Target = key, key, target
 	}
 	var x *diff.Explanation
 	report, e, err := n.settled(ctx, func() (*diff.Report, *evidence.Evidence, error) {
@@ -50,7 +55,7 @@ func Explain(ctx context.Context, config Config, target string) (*diff.Explanati
 	if report == nil {
 		return nil, err
 	}
-	x.Report = report
+	x.Report, x.Log = report, report.Log
 	if err != nil {
 		return x, err
 	}

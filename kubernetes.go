@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/exec"
@@ -161,4 +162,20 @@ func (n *node) readKubernetes(ctx context.Context, request evidence.Request) (ad
 		}
 		return nil
 	}
+}
+
+// quotePodLog looks for the root cause of the bridge's errors. A log may be
+// large, so it is not asked for until one has lasted.
+func (n *node) quotePodLog(ctx context.Context, report *diff.Report, e *evidence.Evidence) {
+	onBridge := func(f diff.Finding) bool { return isError(f) && f.Layer == diff.OpenFlow }
+	if n.pod == nil || n.ControllerLog != "" || !slices.ContainsFunc(report.Findings, onBridge) {
+		return
+	}
+	lines, err := n.pod.Log(ctx)
+	if err != nil {
+		note := "ovn-controller's log was not searched for the cause: " + reason(err)
+		e.Notes, report.Notes = append(e.Notes, note), append(report.Notes, note)
+	}
+	e.Log = lines
+	report.QuoteLog(lines)
 }

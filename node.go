@@ -62,14 +62,19 @@ func open(ctx context.Context, config Config) (*node, error) {
 		}
 		n.pod, config.Exec = pod, pod.Run
 	}
-	n.live = &live.Live{
-		NB: config.NB, SB: config.SB, OVS: config.OVS, Bridge: config.Bridge, Chassis: config.Chassis,
-		TLS: live.TLS(config.TLS), Timeout: config.timeout(), Logger: config.Logger,
-	}
-	if config.Exec != nil {
-		n.live.Remote = &exec.Node{Run: exec.Func(config.Exec), Timeout: config.timeout()}
-	}
+	n.live = config.live()
 	return n, nil
+}
+
+func (c Config) live() *live.Live {
+	l := &live.Live{
+		NB: c.NB, SB: c.SB, OVS: c.OVS, Bridge: c.Bridge, Chassis: c.Chassis,
+		TLS: live.TLS(c.TLS), Timeout: c.timeout(), Logger: c.Logger,
+	}
+	if c.Exec != nil {
+		l.Remote = &exec.Node{Run: exec.Func(c.Exec), Timeout: c.timeout()}
+	}
+	return l
 }
 
 // checks are those that the config asks for.

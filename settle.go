@@ -43,6 +43,7 @@ func (n *node) settled(ctx context.Context, judge func() (*diff.Report, *evidenc
 		n.logger().DebugContext(ctx, "sampled", "took", time.Since(began), "verdict", report.Verdict, "unsettled", pending)
 		if final != nil {
 			e.Settling = record(report, final)
+			n.quotePodLog(ctx, final, e)
 			return final, e, nil
 		}
 		last = decideEach(history, began, report, e)

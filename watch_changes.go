@@ -2,8 +2,12 @@ package ovnverify
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/check"
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/check/service"
 )
 
 type findingID struct {
@@ -63,6 +67,7 @@ func changes(before []diff.Finding, report *diff.Report) (open, appeared, cleare
 	}
 	// As when the southbound database is down.
 	noDatapaths := doubts.node() && report.Summary.Datapaths == 0
+	noServices := slices.ContainsFunc(report.Notes, func(note string) bool { return strings.HasPrefix(note, service.NotCompared) })
 
 	is := map[findingID]bool{}
 	for _, f := range report.Findings {
@@ -78,7 +83,8 @@ func changes(before []diff.Finding, report *diff.Report) (open, appeared, cleare
 	for _, f := range before {
 		switch {
 		case is[identify(f)]:
-		case isError(f) && doubts.hides(f.Subject), noDatapaths && needsSouthbound(f):
+		case isError(f) && doubts.hides(f.Subject), noDatapaths && needsSouthbound(f),
+			noServices && check.FoundBy(analysis.Kind(f.Kind)) == service.Check.Name:
 			open = append(open, f)
 		default:
 			cleared = append(cleared, f)

@@ -44,7 +44,7 @@ func newReport(o *check.Outcome, listHealthy bool) *Report {
 		Host: o.Pass.Host(), Time: reportTime(o.Pass.Time), Platform: o.Pass.Platform(), Via: o.Pass.Via,
 		Versions: Versions{OVNVerify: version.String(), OVN: o.Pass.OVNVersion(), OVS: o.Pass.OVSVersion()},
 		Findings: make([]Finding, len(o.Findings)), Notes: o.Notes,
-		narrowed: o.Pass.Target.Narrows(), wants: o.Wants,
+		narrowed: o.Pass.Target.Narrows(), wants: o.Wants, log: o.Pass.Log, noBridge: o.Pass.Bridge == nil,
 		target: o.Pass.Target, checks: slices.Sorted(maps.Keys(o.Pass.Results)),
 	}
 	for i, f := range o.Findings {

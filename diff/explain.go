@@ -2,14 +2,11 @@ package diff
 
 import (
 	"errors"
-	"slices"
 
+	"github.com/ovnverify/ovnverify/internal/check"
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
-	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/evidence"
-	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
-	"github.com/ovnverify/ovnverify/ovnnb"
 )
 
 // An Explanation is the report on one target, with each layer's evidence.
@@ -28,6 +25,8 @@ type Explanation struct {
 // is left empty.
 type Path struct {
 	Subject
+	// Kubernetes has a line on the Service, then one on each endpoint, those that take no traffic first.
+	Kubernetes []string `json:"kubernetes,omitempty"`
 	// Northbound is the row's entry, with the options that matter.
 	Northbound string `json:"northbound"`
 	// LogicalFlows decide the VIP, highest priority first.
@@ -78,19 +77,24 @@ type Step struct {
 	Flow string `json:"flow,omitempty"`
 }
 
-// Explain shows a Service ("namespace/name"), a VIP, or a load balancer (by
-// name, UUID or Octavia id). The target replaces the input's own narrowing.
+// Explain shows a Service ("namespace/name", or with ":port"), a VIP, a load
+// balancer (by name, UUID or Octavia id), or the VIPs that have a backend (by
+// its address, or its pod's "namespace/name"). The target replaces the input's own narrowing.
 // For an unknown one, the error suggests near matches.
 func Explain(in Input, target string) (*Explanation, error) {
 	if target == "" {
 		return nil, errors.New("nothing to explain: name a Service, a VIP or a load balancer")
 	}
-	outcome, err := in.run(in.parseTarget(target))
+	e, err := in.evidence()
+	if err != nil {
+		return nil, err
+	}
+	outcome, err := in.run(check.ParseTarget(e, target))
 	if err != nil {
 		return nil, err
 	}
 	report := newReport(outcome, true)
-	x := &Explanation{Report: report, Target: target, Paths: paths(outcome.Pass, report), Log: quoteLog(in.Log, report.Findings)}
+	x := &Explanation{Report: report, Target: target, Paths: paths(outcome.Pass, report), Log: report.Log}
 	report.wants.Add(flowsToShow(outcome.Pass, x.Paths))
 	return x, nil
 }
@@ -111,14 +115,4 @@ func flowsToShow(pass *analysis.Pass, paths []Path) (request evidence.FlowReques
 		}
 	}
 	return request
-}
-
-func (in *Input) parseTarget(text string) expect.Target {
-	if address := endpoint.Parse(text); address.IsValid() {
-		return expect.Target{VIP: address}
-	}
-	if in.Intent != nil && slices.ContainsFunc(in.Intent.LoadBalancers, func(lb *ovnnb.LoadBalancer) bool { return lb.Service == text }) {
-		return expect.Target{Service: text}
-	}
-	return expect.Target{Balancer: text}
 }

@@ -87,7 +87,7 @@ func (p judgedPath) likeness() string {
 		ways = append(ways, w.Backend, string(w.Outcome), w.Reason)
 	}
 	texts := []string{p.String(), p.LoadBalancerUUID, string(p.finding.Kind), p.finding.Message, p.Northbound, p.Cookie, p.Punt, p.WantGroup, p.Trace}
-	return fmt.Sprintf("%q %v %t %t", [][]string{texts, logical, ways, p.MissingOn}, p.Backends, p.healthy, p.router)
+	return fmt.Sprintf("%q %v %t %t", [][]string{texts, p.Kubernetes, logical, ways, p.MissingOn}, p.Backends, p.healthy, p.router)
 }
 
 // foldPaths shows the first of some paths for all.
@@ -129,6 +129,7 @@ func (p judgedPath) layers() (layers []layout.Field) {
 		}
 	}
 	texts := func(texts ...string) []layout.Line { return layout.NewField("", texts...).Lines }
+	add("kubernetes", texts(p.Kubernetes...)...)
 	add(Northbound, layout.Line{Text: strings.TrimSpace(p.LoadBalancer + " " + p.Northbound), Code: true})
 	var logical []layout.Line
 	for _, flow := range p.LogicalFlows {

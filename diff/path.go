@@ -9,6 +9,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/check/delivery"
+	"github.com/ovnverify/ovnverify/internal/check/service"
 	"github.com/ovnverify/ovnverify/internal/check/vip"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/expect"
@@ -37,11 +38,12 @@ func paths(pass *analysis.Pass, report *Report) []Path {
 			}
 		}
 	}
-	all = append(all, stalePaths(pass, report)...)
-	followed := delivery.Explain(pass)
+	all = append(all, rowlessPaths(pass, report)...)
+	followed, describe := delivery.Explain(pass), service.Describer(pass.Node)
 	for i := range all {
 		x := followed[expect.Subject(all[i].Subject)]
 		all[i].Ways, all[i].MissingOn = newWays(x.Ways), x.MissingOn
+		all[i].Kubernetes = describe(expect.Subject(all[i].Subject))
 	}
 	slices.SortFunc(all, func(a, b Path) int {
 		switch {
@@ -62,7 +64,7 @@ func unplacedPaths(v *expect.VIP, report *Report) (paths []Path) {
 		LogicalFlows: []string{}, Backends: []Backend{}, Steps: []Step{}, unplaced: true,
 	}
 	for _, f := range report.Findings {
-		if (f.Flow != "" || f.Kind == VIPUnreachable) && f.vip() == row.Subject {
+		if (f.Flow != "" || f.Kind == VIPUnreachable || f.Kind == ServiceDiffers || f.Kind == ServiceStale) && f.vip() == row.Subject {
 			path := row
 			path.Subject, path.Flow = f.Subject, f.Flow
 			paths = append(paths, path)
@@ -74,14 +76,17 @@ func unplacedPaths(v *expect.VIP, report *Report) (paths []Path) {
 	return paths
 }
 
-func stalePaths(pass *analysis.Pass, report *Report) (paths []Path) {
+// rowlessPaths shows the VIPs that only the bridge or only Kubernetes has.
+func rowlessPaths(pass *analysis.Pass, report *Report) (paths []Path) {
 	for _, f := range report.Findings {
-		i := slices.IndexFunc(pass.Datapaths, func(dp *expect.Datapath) bool { return dp.Key == f.DatapathKey })
-		if f.Kind != StaleVIP || i < 0 {
+		if f.Kind != StaleVIP && f.Kind != ServiceMissing && (f.Kind != NoBackends || f.LoadBalancer+f.LoadBalancerUUID != "") {
 			continue
 		}
-		v := expect.Resolve(&ovnnb.LoadBalancer{Protocol: ovnnb.Protocol(f.Protocol)}, ovnnb.ParseVIP(f.VIP, ""), nil)
-		path := newPath(pass, pass.Datapaths[i], v)
+		path := Path{LogicalFlows: []string{}, Backends: []Backend{}, Steps: []Step{}, unplaced: true}
+		if i := slices.IndexFunc(pass.Datapaths, func(dp *expect.Datapath) bool { return dp.Key == f.DatapathKey && dp.Pipeline != nil }); i >= 0 {
+			v := expect.Resolve(&ovnnb.LoadBalancer{Protocol: ovnnb.Protocol(f.Protocol)}, ovnnb.ParseVIP(f.VIP, ""), nil)
+			path = newPath(pass, pass.Datapaths[i], v)
+		}
 		path.Subject, path.Northbound = f.Subject, "no load balancer of this datapath has this VIP"
 		paths = append(paths, path)
 	}

@@ -7,13 +7,21 @@ import (
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 )
 
+// QuoteLog fills the report's Log from ovn-controller's, for a caller that
+// fetches it only once a node is known to be broken.
+func (r *Report) QuoteLog(lines []string) {
+	r.log = lines
+	r.conclude()
+}
+
 // quoteLog returns the latest lines that tell of a failed bundle, or that name
 // a broken VIP or its backends. A failed bundle loses unrelated changes too,
-// so it counts whichever group it names.
-func quoteLog(log []string, findings []Finding) (quoted []string) {
+// so it counts whichever group it names. Where the bridge was not seen, it is
+// the only sign of such a fault.
+func quoteLog(log []string, findings []Finding, unseen bool) (quoted []string) {
 	const most, mostOfEach = 8, 2 // a flood of one error must not hide its cause
 	names := []string{"OFPGMFC_", "OFPBFC_", "OFPBAC_", "OFPFMFC_"}
-	relevant := false
+	relevant := unseen
 	for _, f := range findings {
 		if f.Severity == Error && f.Layer == OpenFlow && len(names) < 1000 {
 			relevant, names = true, append(names, f.Want...)

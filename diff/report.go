@@ -47,9 +47,14 @@ type Report struct {
 	Cleared []Finding `json:"cleared,omitempty"`
 	// Healthy is filled if the input asked for All.
 	Healthy []Healthy `json:"healthy,omitempty"`
+	// Log holds the lines of ovn-controller's log that bear on the bridge's
+	// errors or, if the evidence has no flows, that tell of any failed bundle.
+	Log []string `json:"log,omitempty"`
 	// Notes are about the evidence, and do not change the verdict.
 	Notes []string `json:"notes,omitempty"`
 
+	log      []string // all that Log is chosen from
+	noBridge bool
 	narrowed bool
 	target   expect.Target
 	checks   []string // those that ran
@@ -98,7 +103,7 @@ func (r *Report) conclude() {
 	})
 	slices.SortFunc(r.Healthy, func(a, b Healthy) int { return a.compare(b.Subject) })
 
-	r.Verdict = OK
+	r.Verdict, r.Log = OK, quoteLog(r.log, r.Findings, r.noBridge)
 	r.Summary.Broken, r.Summary.Unverified, r.Summary.NoBackends, r.Summary.Known = 0, 0, 0, 0
 	counted := map[Subject]bool{}
 	count := func(f Finding, counter *int) {

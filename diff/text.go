@@ -32,6 +32,7 @@ func (r *Report) String() string {
 // release to release; programs should read the fields or the JSON.
 func (r *Report) WriteText(w io.Writer, options TextOptions) error {
 	d := r.document(r.Findings)
+	d.Sections = slices.Insert(d.Sections, 0, layout.Log("ovn-controller's log", r.Log))
 	d.Sections = append(d.Sections, healthySection(r.Healthy), r.auditSection())
 	return d.WriteText(w, layout.TextOptions{Color: options.Color, Verbose: options.Verbose})
 }

@@ -24,6 +24,7 @@ func Information(findings []Finding, askedFor bool) (sections []Section) {
 			title = "Without backends"
 		}
 		s := NewSection(title, alike, func(f Finding) string { return strings.TrimPrefix(f.Message, "no backends: ") })
+		s.Summary = withPods(s.Summary, alike)
 		if askedFor {
 			s.Summary = nil
 		} else if s.Summary == nil { // they are about the whole node
@@ -33,6 +34,26 @@ func Information(findings []Finding, askedFor bool) (sections []Section) {
 		sections = append(sections, s)
 	}
 	return sections
+}
+
+// withPods puts first the Services that are empty for their pods' state, and
+// names those pods. The other reasons are how a Service was set up.
+func withPods(summary []string, findings []Finding) (named []string) {
+	causes := map[string]string{}
+	for _, f := range findings {
+		if strings.HasPrefix(f.Cause, "the pod") {
+			causes[f.Owner] = f.Cause
+		}
+	}
+	var rest []string
+	for _, owner := range summary {
+		if cause := causes[owner]; cause != "" {
+			named = append(named, owner+" ("+cause+")")
+		} else {
+			rest = append(rest, owner)
+		}
+	}
+	return append(named, rest...)
 }
 
 // Log quotes the lines of a log.

@@ -116,9 +116,12 @@ func (c *checker) describeBackend(t *target, f fault) string {
 	return name
 }
 
-// podName returns "namespace/name", or "". ovn-kubernetes names a pod's port
-// [network_]namespace_pod, and neither name can have an underscore.
+// podName returns "namespace/name", or "". Without Kubernetes it goes by the port,
+// which ovn-kubernetes names [network_]namespace_pod, and neither name can have an underscore.
 func (c *checker) podName(t *target, f fault) string {
+	if pod := c.pass.PodAt(t.LB.Service, f.backend.Addr()); pod != "" {
+		return pod
+	}
 	if t.LB.Service == "" || f.owner == nil || f.owner.isManagement() {
 		return ""
 	}

@@ -26,7 +26,7 @@ const (
 const (
 	RemedyOVNKubernetes = "ovn-kubernetes writes this node's load balancers: check that its ovnkube-controller is running, and search that log for the Service."
 	remedyKubeOVN       = "Kube-OVN writes these load balancers: check that kube-ovn-controller is running, and search its leader's log for the Service."
-	remedyRelease       = "Give all of the Service's pods one target port, or upgrade ovn-kubernetes."
+	RemedyRelease       = "Give all of the Service's pods one target port, or upgrade ovn-kubernetes."
 	remedyObjects       = "Give ovnverify the cluster's Services and EndpointSlices, or leave out --kubernetes."
 )
 
@@ -93,8 +93,11 @@ func addContext(pass *analysis.Pass) (result analysis.Result) {
 	return result
 }
 
+// NotCompared starts the note of a report that says nothing of Services.
+const NotCompared = "Services were not compared with Kubernetes: "
+
 func leaveOut(pass *analysis.Pass, result *analysis.Result, why string) {
-	message := "Services were not compared with Kubernetes: " + why
+	message := NotCompared + why
 	if pass.KubernetesRequired {
 		result.Add(analysis.Finding{Kind: analysis.Unverified, Message: message, Remedy: remedyObjects})
 	} else {

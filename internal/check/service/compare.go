@@ -136,7 +136,7 @@ func (c *comparison) report(dp *ovnnb.Datapath, v vip, f analysis.Finding) {
 	switch {
 	case f.Kind == analysis.NoBackends:
 	case f.Severity == analysis.Warning:
-		f.Layer, f.Remedy, f.Transient = analysis.Northbound, remedyRelease, true
+		f.Layer, f.Remedy, f.Transient = analysis.Northbound, RemedyRelease, true
 	case c.kubeOVN:
 		f.Layer, f.Remedy = analysis.Northbound, remedyKubeOVN
 	default:

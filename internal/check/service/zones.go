@@ -138,7 +138,7 @@ type Outlier struct {
 
 // Lasts reports whether later zones of the node and its peer show the same.
 func (o Outlier) Lasts(node, peer *Zone) bool {
-	return node.states[o.Item] == o.own && peer.states[o.Item] == o.usual
+	return node != nil && peer != nil && node.states[o.Item] == o.own && peer.states[o.Item] == o.usual
 }
 
 // Compare returns the nodes that differ from most others, or from all others

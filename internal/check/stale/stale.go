@@ -53,6 +53,9 @@ func (sr *search) findStaleVIPs() {
 	if sr.Coverage.Flows == evidence.Gaps {
 		return // a piece of a line may name any address
 	}
+	if sr.Target.Only != nil {
+		return // it picks among rows
+	}
 	if sr.Target.Service != "" || sr.Target.Balancer != "" {
 		sr.ownAddresses = sr.addressesOfOwner()
 	}

@@ -34,8 +34,9 @@ type Source struct {
 	latest *Sample
 	named  []kube.Pod // Pod, once it was found
 	// pods are those that were asked for, by Service. They only explain, so
-	// they are not read again while a mismatch settles.
-	pods map[string][]kube.Pod
+	// they are kept for as long as a mismatch usually settles.
+	pods      map[string][]kube.Pod
+	podsAsked time.Time
 }
 
 // A Sample is one read of the cluster.
@@ -140,6 +141,9 @@ func (s *Source) addNamedPod(ctx context.Context, objects *kube.Objects) {
 	objects.Pods = append(objects.Pods, s.named...)
 }
 
+// Nodes returns none if they cannot be listed.
+func (c Client) Nodes(ctx context.Context) []kube.Node { return c.list(ctx, "nodes", "").Nodes }
+
 // A listing has objects even if it failed, but none.
 type listing struct {
 	*kube.Objects
@@ -174,8 +178,8 @@ const mostPodLists = 16
 // address yet is in no slice.
 func (s *Source) addPods(ctx context.Context, objects *kube.Objects) error {
 	empty := s.unexplained(objects)
-	if s.pods == nil {
-		s.pods = map[string][]kube.Pod{}
+	if time.Since(s.podsAsked) > oldestShared {
+		s.pods, s.named, s.podsAsked = map[string][]kube.Pod{}, nil, time.Now()
 	}
 	var mu sync.Mutex
 	lists, ctx := errgroup.WithContext(ctx)
@@ -215,7 +219,7 @@ func (s *Source) unexplained(objects *kube.Objects) (empty []*kube.Service) {
 		service := &objects.Services[i]
 		switch {
 		case len(service.Selector) == 0 || len(service.ClusterIPs) == 0 || service.Idled || service.OtherProxy:
-		case hasEndpoint[[2]string{service.Namespace, service.Name}] || s.Service != "" && s.Service != service.Key():
+		case hasEndpoint[[2]string{service.Namespace, service.Name}] || IsKey(s.Service) && s.Service != service.Key():
 		case strings.Contains(s.Target, service.Key()) || strings.Contains(s.Target, service.ClusterIPs[0].String()):
 			empty = slices.Insert(empty, 0, service)
 		default:

@@ -26,6 +26,8 @@ type Options struct {
 // A Pod is the way into one node.
 type Pod struct {
 	Node, Namespace, Name string
+	// Place words the selector and the namespace by which it was found.
+	Place string
 	// Problem says why it cannot be entered, if it cannot.
 	Problem string
 
@@ -141,6 +143,7 @@ func (o Options) pods(p place, items []item) []Pod {
 	var pods []Pod
 	for _, it := range items {
 		pod := Pod{Node: cmp.Or(it.Spec.NodeName, it.Metadata.Name), Name: it.Metadata.Name, leaving: it.Metadata.Deleted != ""}
+		pod.Place = p.selector + " in " + p.namespace
 		container := cmp.Or(o.Container, it.container())
 		pod.client, pod.Namespace, pod.container, pod.logger = o.Client, p.namespace, container, container
 		for _, c := range it.Spec.Containers {

@@ -32,6 +32,8 @@ type Bundle struct {
 	// The databases again, to be searched by path. Nodes fills them.
 	northboundPaths, southboundPaths pathIndex
 
+	// podLogs are the logs that a must-gather files under a pod, by its name.
+	podLogs map[string][]*member
 	// kubernetes are the files of Kubernetes objects. Nodes sorts them into objectFiles.
 	kubernetes  []*member
 	objectFiles *objectFiles
@@ -211,7 +213,7 @@ func (b *Bundle) file(m *member) {
 	put(&b.locals, m.database == tables.LocalDB)
 	put(&b.flows, m.contents.Flows)
 	put(&b.groups, m.contents.Groups)
-	put(&b.logs, len(m.log) > 0)
+	put(&b.logs, len(m.log) > 0 && !b.fileUnderPod(m))
 	put(&b.manifests, m.manifest != nil)
 	if m.contents.Excerpt {
 		b.excerpts = append(b.excerpts, m)

@@ -126,6 +126,12 @@ func (n *Node) Kubernetes(ctx context.Context) (*kube.Objects, []string) {
 	return objects, notes
 }
 
+// ListedNodes returns the Nodes among the Bundle's objects, with or without Services.
+func (n *Node) ListedNodes(ctx context.Context) []kube.Node {
+	objects, _ := n.bundle.Kubernetes(ctx)
+	return objects.Nodes
+}
+
 func readObjects(ctx context.Context, files []*member) (_ *kube.Objects, notes []string) {
 	const mostNotes = 3
 	var parts []*kube.Objects

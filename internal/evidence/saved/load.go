@@ -64,7 +64,7 @@ func (n *Node) Load(ctx context.Context, bridge string, request evidence.Request
 	if e.Southbound == nil || !tables.CanAudit(e.Southbound) {
 		e.Collected, e.DatapathRows = e.Collected&^evidence.AuditRows, nil
 	}
-	for _, m := range n.own.logs {
+	for _, m := range slices.Concat(n.own.logs, n.podLogs(ctx)) {
 		e.Log = append(e.Log, m.log...)
 	}
 	if captured != nil {

@@ -3,7 +3,9 @@ package saved
 import (
 	"context"
 	"io"
+	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -99,4 +101,52 @@ func (n *Node) podNames() (names []string) {
 		}
 	}
 	return names
+}
+
+var podFolder = regexp.MustCompile(`(?:^|/)pods/([^/_]+)/[^/]+/[^/]+/logs/`)
+
+// fileUnderPod reports whether a log is a pod's. Such a path is as near to any node's files as to its own.
+func (b *Bundle) fileUnderPod(m *member) bool {
+	found := podFolder.FindStringSubmatch(m.name)
+	if found == nil {
+		return false
+	}
+	if b.podLogs == nil {
+		b.podLogs = map[string][]*member{}
+	}
+	b.podLogs[found[1]] = append(b.podLogs[found[1]], m)
+	return true
+}
+
+// podLogs returns those of the node's pods, the oldest first.
+func (n *Node) podLogs(ctx context.Context) (logs []*member) {
+	b, pods := n.bundle, n.podNames()
+	if len(pods) == 0 && len(b.podLogs) > 0 {
+		objects, _ := b.Kubernetes(ctx)
+		known := false
+		for _, pod := range objects.Pods {
+			known = known || b.podLogs[pod.Name] != nil
+			if b.podLogs[pod.Name] != nil && n.Is(kube.Node{Meta: kube.Meta{Name: pod.Node}}) {
+				pods = append(pods, pod.Name)
+			}
+		}
+		if !known && n.names == nil && len(b.podLogs) == 1 {
+			pods = slices.Collect(maps.Keys(b.podLogs))
+		}
+	}
+	for _, pod := range pods {
+		logs = append(logs, b.podLogs[pod]...)
+	}
+	// previous.log comes before current.log.
+	slices.SortFunc(logs, func(a, b *member) int { return strings.Compare(b.name, a.name) })
+	return logs
+}
+
+// Is reports whether a Kubernetes Node is n. Either may have the domain that the other lacks.
+func (n *Node) Is(node kube.Node) bool {
+	if node.Chassis != "" && node.Chassis == n.Chassis {
+		return true
+	}
+	name := n.Name()
+	return node.Name != "" && (node.Name == n.Chassis || strings.HasPrefix(name+".", node.Name+".") || strings.HasPrefix(node.Name, name+"."))
 }

@@ -17,12 +17,13 @@ func TestClusterFindsAndEntersThePods(t *testing.T) {
 	c := kubetest.Start(t)
 	c.Join(fixture.Node(t, ovntest.Config{}))
 	c.AddPods(kubetest.Pod{Name: "ovn-kubernetes/starting", App: "ovnkube-node", Node: "node2"})
-	c.AddService("demo/web", "10.96.0.20")
+	c.AddNode("node3")
 	assert.Contains(t, c.Run("logs", "-n", "ovn-kubernetes", "ovnkube-node-node1", "-c", "ovn-controller"), "|INFO|")
 
 	report, err := ovnverify.CheckCluster(t.Context(), ovnverify.ClusterConfig{Kubectl: c.Kubectl})
 	require.NoError(t, err)
-	require.Len(t, report.Nodes, 2)
+	require.Len(t, report.Nodes, 3)
 	assert.Equal(t, diff.OK, report.Nodes[0].Verdict)
 	assert.Equal(t, "its pod starting is Pending", report.Nodes[1].Error)
+	assert.Contains(t, report.Nodes[2].Error, "no pod on it matches app=ovnkube-node in ovn-kubernetes")
 }
