@@ -82,8 +82,10 @@ func (n *node) judge(ctx context.Context, e *evidence.Evidence, compare func(dif
 		if len(balancers) == 0 {
 			break
 		}
+		// With every VIP broken, the report is as large as the sample, so it is not kept meanwhile.
 		fuller, failure := n.withLogicalFlows(ctx, e, evidence.FlowRequest{All: again || slices.Contains(balancers, ""), Balancers: balancers})
 		if failure != nil {
+			report, _ = compare(n.input(e)) // it has not failed before
 			return report, e, failure
 		}
 		e = fuller

@@ -56,23 +56,6 @@ func Load(r Range, value Bits) *SetField {
 
 func (a *SetField) String() string { return printed(func(p *printer) { p.setField(a) }) }
 
-// SetFields remembers some recent SetField actions. Most of a bridge's are the
-// same few, in lists that differ elsewhere.
-type SetFields [64]*SetField
-
-// Share returns action, or an equal one that it has seen.
-func (recent *SetFields) Share(action Action) Action {
-	a, ok := action.(*SetField)
-	if !ok {
-		return action
-	}
-	slot := &recent[mix(mix(uint64(a.Field.offset), a.Value.Hi^a.Value.Lo), a.Mask.Hi^a.Mask.Lo)%uint64(len(recent))]
-	if *slot == nil || **slot != *a {
-		*slot = a
-	}
-	return *slot
-}
-
 // Move copies bits.
 type Move struct{ From, To Range }
 
@@ -220,7 +203,12 @@ const NoTable = 0xff
 
 // CT sends the packet through conntrack.
 type CT struct {
-	To        netip.AddrPort // of a source or destination NAT; the port may be 0
+	To netip.AddrPort // of a source or destination NAT; the port may be 0
+	*CTOptions
+}
+
+// CTOptions are the rest of a CT, which the buckets of all VIPs share.
+type CTOptions struct {
 	Exec      Actions
 	Zone      Range // or FixedZone, if it has no field
 	FixedZone uint16
@@ -244,7 +232,7 @@ func FormatEndpoint(e netip.AddrPort) string { return printed(func(p *printer) {
 
 // Learn adds a flow to a table.
 type Learn struct {
-	Specs                    []LearnSpec
+	Specs                    []*LearnSpec
 	Cookie                   uint64
 	IdleTimeout, HardTimeout uint16
 	Priority                 uint16

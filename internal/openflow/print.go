@@ -168,7 +168,7 @@ func (p *printer) learn(a *Learn) {
 	}
 	for _, spec := range a.Specs {
 		p.text(",")
-		p.learnSpec(spec)
+		p.learnSpec(*spec)
 	}
 	p.text(")")
 }

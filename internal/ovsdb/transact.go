@@ -66,15 +66,26 @@ func (t *table) addRows(rows []libovsdb.Row, common libovsdb.Row) {
 		}
 	}
 	t.rows = slices.Grow(t.rows, len(rows))
+	previous := template
 	for i, from := range rows {
 		row := Row{convertAtom(from["_uuid"]), t, slices.Clone(template.values)}
 		for k, c := range t.columns {
 			if value, ok := from[c.name]; ok {
 				row.values[k] = convertDatum(value)
+				row.values[k].shareWith(previous.values[k])
 			}
 		}
-		t.rows = append(t.rows, row)
+		t.rows, previous = append(t.rows, row), row
 		rows[i] = nil // libovsdb's rows are several times the size of ours
+	}
+}
+
+// shareWith frees the atoms that a neighbour has too, such as a map's keys.
+func (d datum) shareWith(neighbour datum) {
+	for i := range min(len(d), len(neighbour)) {
+		if d[i] == neighbour[i] {
+			d[i] = neighbour[i]
+		}
 	}
 }
 

@@ -42,7 +42,7 @@ func (p *parser) actions(s string, depth int) (openflow.Actions, error) {
 			nested, err = p.actions(value, depth+1)
 			action = openflow.Clone(nested)
 		default:
-			action = p.sets.Share(flatAction(term, name, value))
+			action = p.flatAction(term, name, value)
 			if action == nil {
 				action = openflow.Opaque(strings.Clone(term))
 			}
@@ -63,11 +63,11 @@ var oldSetters = map[string]string{
 }
 
 // flatAction reads an action that holds no others, or returns nil.
-func flatAction(term, name, value string) openflow.Action {
+func (p *parser) flatAction(term, name, value string) openflow.Action {
 	switch name {
 	case "set_field":
 		text, field, _ := strings.Cut(value, "->")
-		return setField(field, text)
+		return p.setField(field, text)
 	case "load", "move", "push", "pop":
 		return transfer(name, value)
 	case "resubmit":
@@ -89,7 +89,7 @@ func flatAction(term, name, value string) openflow.Action {
 	case "CONTROLLER":
 		return controller("max_len=" + value)
 	case "learn":
-		if l, ok := learn(value); ok {
+		if l, ok := p.learn(value); ok {
 			return l
 		}
 		return openflow.Harmless(strings.Clone(term))
@@ -107,15 +107,15 @@ func flatAction(term, name, value string) openflow.Action {
 		if _, reserved := openflow.PortNames[name]; reserved || name == "output" {
 			return openflow.Output(strings.Clone(term))
 		}
-		return setField(oldSetters[name], value)
+		return p.setField(oldSetters[name], value)
 	}
 	return nil
 }
 
-func setField(name, text string) openflow.Action {
+func (p *parser) setField(name, text string) openflow.Action {
 	if f := openflow.FieldNamed(name); f != nil {
 		if value, mask, ok := fieldValue(f, text); ok {
-			return &openflow.SetField{Field: f, Value: value, Mask: mask}
+			return p.recent.SetField(openflow.SetField{Field: f, Value: value, Mask: mask})
 		}
 	}
 	return nil
@@ -202,7 +202,8 @@ func controller(s string) openflow.Action {
 }
 
 func (p *parser) conntrack(whole, s string, depth int) (openflow.Action, error) {
-	ct := &openflow.CT{Table: openflow.NoTable}
+	var to netip.AddrPort
+	ct := openflow.CTOptions{Table: openflow.NoTable}
 	for term := range terms(s) {
 		ok := true
 		switch name, value := split(term); name {
@@ -218,7 +219,7 @@ func (p *parser) conntrack(whole, s string, depth int) (openflow.Action, error) 
 				ct.FixedZone, ok = number[uint16](value)
 			}
 		case "nat":
-			ct.NAT, ct.To, ok = translation(cutPortRange(value, ct))
+			ct.NAT, to, ok = translation(cutPortRange(value, &ct))
 		case "exec":
 			var err error
 			ct.Exec, err = p.sharedActions(value, depth+1)
@@ -232,11 +233,11 @@ func (p *parser) conntrack(whole, s string, depth int) (openflow.Action, error) 
 			return openflow.Opaque(strings.Clone(whole)), nil
 		}
 	}
-	return ct, nil
+	return p.recent.CT(to, ct), nil
 }
 
 // cutPortRange moves the end of a source NAT's range of ports from s to ct.
-func cutPortRange(s string, ct *openflow.CT) string {
+func cutPortRange(s string, ct *openflow.CTOptions) string {
 	if !strings.HasPrefix(s, "src=") {
 		return s
 	}
@@ -275,7 +276,7 @@ func translation(s string) (kind openflow.NAT, to netip.AddrPort, ok bool) {
 	return kind, to, err == nil
 }
 
-func learn(s string) (*openflow.Learn, bool) {
+func (p *parser) learn(s string) (*openflow.Learn, bool) {
 	l := &openflow.Learn{Priority: openflow.DefaultPriority}
 	var room [12]openflow.LearnSpec
 	specs := room[:0]
@@ -303,7 +304,7 @@ func learn(s string) (*openflow.Learn, bool) {
 			return nil, false
 		}
 	}
-	l.Specs = append(l.Specs, specs...) // without the room to grow
+	l.Specs = p.recent.LearnSpecs(specs)
 	return l, true
 }
 

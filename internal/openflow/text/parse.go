@@ -20,7 +20,7 @@ type parser struct {
 	bridge  *openflow.Bridge
 	match   openflow.MatchBuilder
 	shared  map[[sha256.Size]byte]openflow.Actions
-	sets    openflow.SetFields
+	recent  openflow.Recent
 	groups  map[uint32]*openflow.Group
 	// defaults are the flows of priority 0, which a second dump would repeat.
 	defaults map[string]bool

@@ -99,14 +99,14 @@ func (d *decoder) action(kind uint16, c *cursor, depth int) (openflow.Action, er
 	if kind == actionExperimenter && c.u32() == vendorNicira {
 		return d.niciraAction(c, depth)
 	}
-	return d.setFields.Share(standardAction(kind, c)), nil
+	return d.standardAction(kind, c), nil
 }
 
-func standardAction(kind uint16, c *cursor) openflow.Action {
+func (d *decoder) standardAction(kind uint16, c *cursor) openflow.Action {
 	switch kind {
 	case actionSetField:
 		if o := c.oxm(); o.field != nil {
-			return &openflow.SetField{Field: o.field, Value: o.value, Mask: o.mask}
+			return d.recent.SetField(openflow.SetField{Field: o.field, Value: o.value, Mask: o.mask})
 		}
 	case actionGroup:
 		return openflow.ToGroup(c.u32())

@@ -15,7 +15,7 @@ type decoder struct {
 	match              openflow.MatchBuilder
 	sharedInstructions map[[sha256.Size]byte]openflow.Actions
 	sharedExec         map[string]openflow.Actions
-	setFields          openflow.SetFields
+	recent             openflow.Recent
 }
 
 func newDecoder(bridge *openflow.Bridge) *decoder {

@@ -42,6 +42,8 @@ func (d *decoder) niciraAction(c *cursor, depth int) (openflow.Action, error) {
 	switch subtype := c.u16(); subtype {
 	case nxCT:
 		return d.conntrack(c, depth)
+	case nxLearn:
+		return d.learn(c), nil
 	case nxClone:
 		c.take(6)
 		list, err := d.actions(c.rest, depth+1)
@@ -57,8 +59,6 @@ func flatNiciraAction(subtype uint16, c *cursor) openflow.Action {
 		if port, table := c.u16(), c.u8(); port == openflow.PortNames["IN_PORT"] && table != openflow.NoTable {
 			return openflow.Resubmit(table)
 		}
-	case nxLearn:
-		return learn(c)
 	case nxPush, nxPop:
 		offset, field := int(c.u16()), c.fieldHeader()
 		if r, ok := openflow.NewRange(field, offset, int(c.u16())); ok && subtype == nxPush {
@@ -85,17 +85,18 @@ func (d *decoder) conntrack(c *cursor, depth int) (openflow.Action, error) {
 	flags, zoneHeader, zone, table := c.u16(), c.u32(), c.u16(), c.u8()
 	c.take(3)
 	known := c.u16() == 0 // no application-level gateway
-	ct := &openflow.CT{Commit: flags&commit != 0, Force: flags&force != 0, Table: table}
+	ct := openflow.CTOptions{Commit: flags&commit != 0, Force: flags&force != 0, Table: table}
 	if zoneHeader == 0 {
 		ct.FixedZone = zone
 	} else if known {
 		ct.Zone, known = packedRange(openflow.FieldForHeader(zoneHeader), zone)
 	}
 
+	var to netip.AddrPort
 	afterNAT := *c
 	kind, body := afterNAT.element()
 	if first := (cursor{rest: body}); kind == actionExperimenter && first.u32() == vendorNicira && first.u16() == nxNAT {
-		known = known && translation(&first, ct)
+		known = known && translation(&first, &ct, &to)
 		*c = afterNAT
 	}
 	if !known {
@@ -111,12 +112,12 @@ func (d *decoder) conntrack(c *cursor, depth int) (openflow.Action, error) {
 		d.sharedExec[string(c.rest)] = exec
 	}
 	ct.Exec = exec
-	return ct, nil
+	return d.recent.CT(to, ct), nil
 }
 
-// translation reads a NAT action into ct. It reports false for the ranges and
-// options that OVN does not use.
-func translation(c *cursor, ct *openflow.CT) bool {
+// translation reads a NAT action into ct and to. It reports false for the
+// ranges and options that OVN does not use.
+func translation(c *cursor, ct *openflow.CTOptions, to *netip.AddrPort) bool {
 	const source, random = 1 << 0, 1 << 4
 	const minIPv4, minIPv6, minPort, maxPort = 1 << 0, 1 << 2, 1 << 4, 1 << 5
 	_, flags, present := c.u16(), c.u16(), c.u16()
@@ -153,11 +154,11 @@ func translation(c *cursor, ct *openflow.CT) bool {
 	if portRange {
 		ct.LastPort = c.u16()
 	}
-	ct.To = netip.AddrPortFrom(addr, port)
+	*to = netip.AddrPortFrom(addr, port)
 	return !c.short
 }
 
-func learn(c *cursor) openflow.Action {
+func (d *decoder) learn(c *cursor) openflow.Action {
 	const deleteLearned = 1 << 1
 	unknown := c.rest
 	l := &openflow.Learn{IdleTimeout: c.u16(), HardTimeout: c.u16(), Priority: c.u16(), Cookie: c.u64()}
@@ -180,7 +181,7 @@ func learn(c *cursor) openflow.Action {
 	if !known {
 		return openflow.Harmless(fmt.Sprintf("learn(0x%x)", unknown))
 	}
-	l.Specs = append(l.Specs, specs...)
+	l.Specs = d.recent.LearnSpecs(specs)
 	return l
 }
 
