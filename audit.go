@@ -48,7 +48,11 @@ func (n *node) settleAudit(ctx context.Context, e *evidence.Evidence, canSample 
 	if n.live == nil || n.Audit || n.settle() == 0 {
 		return nil
 	}
-	captured, err := diff.Audit(n.input(e))
+	whole, err := e.Unpacked()
+	if err != nil {
+		return err
+	}
+	captured, err := diff.Audit(n.input(whole))
 	if err != nil || len(mismatches(captured)) == 0 {
 		return err
 	}

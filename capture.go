@@ -27,6 +27,7 @@ func Capture(ctx context.Context, config Config, w io.Writer) (*diff.Report, err
 	if err != nil {
 		return nil, err
 	}
+	n.keepsSamples = true
 	report, e, cutShort := n.settled(ctx, func() (*diff.Report, *evidence.Evidence, error) {
 		return n.compare(ctx, n.request(evidence.LogicalFlows|evidence.AuditRows|evidence.Owners))
 	})

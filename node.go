@@ -25,6 +25,8 @@ type node struct {
 	saved *saved.Node
 	// leaveOut is not collected, so that the checks which need it are skipped.
 	leaveOut evidence.Needs
+	// keepsSamples holds on to one while the next is read, in case that fails.
+	keepsSamples bool
 
 	// pod is the way into a live node that kubectl found.
 	pod *kubectl.Pod

@@ -20,7 +20,8 @@ type judged struct {
 }
 
 // settled repeats judge until every mismatch has cleared or lasted. If it
-// fails with a mismatch in hand, it returns that sample beside the error.
+// fails with a mismatch in hand, it returns that report beside the error,
+// and its sample too if the node keeps them.
 func (n *node) settled(ctx context.Context, judge func() (*diff.Report, *evidence.Evidence, error)) (*diff.Report, *evidence.Evidence, error) {
 	history := diff.History{Settle: n.settle()}
 	var last judged
@@ -45,6 +46,9 @@ func (n *node) settled(ctx context.Context, judge func() (*diff.Report, *evidenc
 			e.Settling = record(report, final)
 			n.quotePodLog(ctx, final, e)
 			return final, e, nil
+		}
+		if !n.keepsSamples {
+			e = &evidence.Evidence{} // two at once would double the memory
 		}
 		last = decideEach(history, began, report, e)
 		if n.Settling != nil {

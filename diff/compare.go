@@ -43,27 +43,36 @@ func newReport(o *check.Outcome, listHealthy bool) *Report {
 		Version: reportVersion, Chassis: o.Pass.Chassis, Summary: Summary{VIPs: o.VIPs, Datapaths: o.Datapaths},
 		Host: o.Pass.Host(), Time: reportTime(o.Pass.Time), Platform: o.Pass.Platform(), Via: o.Pass.Via,
 		Versions: Versions{OVNVerify: version.String(), OVN: o.Pass.OVNVersion(), OVS: o.Pass.OVSVersion()},
-		Findings: make([]Finding, len(o.Findings)), Notes: o.Notes,
-		narrowed: o.Pass.Target.Narrows(), wants: o.Wants, log: o.Pass.Log, noBridge: o.Pass.Bridge == nil,
+		Notes:    o.Notes, narrowed: o.Pass.Target.Narrows(), wants: o.Wants, log: o.Pass.Log, noBridge: o.Pass.Bridge == nil,
 		target: o.Pass.Target, checks: slices.Sorted(maps.Keys(o.Pass.Results)),
 	}
-	for i, f := range o.Findings {
+	if listHealthy {
+		r.Healthy = healthy(o)
+	}
+	if o.Audited != nil {
+		r.Audit = new(AuditSummary(*o.Audited))
+	}
+	// Last, so that the rest of the outcome can be freed meanwhile.
+	findings := o.Findings
+	r.Findings = make([]Finding, len(findings))
+	for i, f := range findings {
 		r.Findings[i] = newFinding(f)
 	}
+	r.conclude()
+	return r
+}
+
+func healthy(o *check.Outcome) (list []Healthy) {
 	broken := map[expect.Subject]bool{}
 	for _, f := range o.Findings {
 		broken[f.Subject] = broken[f.Subject] || f.Severity == analysis.Error
 	}
 	for _, v := range o.Pass.Results[vip.Check.Name].Verified {
-		if listHealthy && len(v.Backends) > 0 && !broken[v.VIP.Subject(v.Datapath)] {
-			r.Healthy = append(r.Healthy, Healthy{Subject(v.VIP.Subject(v.Datapath)), endpoint.Strings(v.Backends)})
+		if len(v.Backends) > 0 && !broken[v.VIP.Subject(v.Datapath)] {
+			list = append(list, Healthy{Subject(v.VIP.Subject(v.Datapath)), endpoint.Strings(v.Backends)})
 		}
 	}
-	if o.Audited != nil {
-		r.Audit = new(AuditSummary(*o.Audited))
-	}
-	r.conclude()
-	return r
+	return list
 }
 
 // reportTime drops a date that JSON cannot hold, which only a damaged file has.

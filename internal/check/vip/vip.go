@@ -52,6 +52,11 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 		}
 	}
 	judgeAll(pass, tasks)
+	var findings, verified int
+	for _, t := range tasks {
+		findings, verified = findings+len(t.result.Findings), verified+len(t.result.Verified)
+	}
+	result.Findings, result.Verified = slices.Grow(result.Findings, findings), slices.Grow(result.Verified, verified)
 	for _, t := range tasks {
 		result.Findings = append(result.Findings, t.result.Findings...)
 		result.Verified = append(result.Verified, t.result.Verified...)
