@@ -63,6 +63,23 @@ func causeOf(f Finding) cause {
 	return c
 }
 
+func byCause(findings []Finding) [][]Finding {
+	nodes := map[string]bool{}
+	for _, f := range findings {
+		for _, name := range f.Nodes {
+			nodes[name] = true
+		}
+	}
+	isNode := func(name string) bool { return nodes[name] }
+	return GroupBy(findings, func(f Finding) cause {
+		c := causeOf(f)
+		if len(nodes) > 1 {
+			c.cause, c.detail = withoutNodes(c.cause, isNode), withoutNodes(c.detail, isNode)
+		}
+		return c
+	})
+}
+
 // Entries makes one entry of each cause of errors or warnings, the worst first.
 // nodes is the size of the cluster, or 0 for one node's findings.
 func Entries(findings []Finding, nodes int) (entries []Entry, information []Finding) {
@@ -71,7 +88,7 @@ func Entries(findings []Finding, nodes int) (entries []Entry, information []Find
 		harm [3]int
 	}
 	var all []ranked
-	for _, group := range GroupBy(findings, causeOf) {
+	for _, group := range byCause(findings) {
 		if group[0].Tone == Neutral {
 			information = append(information, group...)
 		} else {
@@ -113,13 +130,17 @@ var layerText = map[string]string{
 
 // A symptom is what the findings of one line share. The message of a fault on
 // the way names its backend, and its cause does not.
-func symptom(f Finding) [2]string { return [2]string{f.Kind, cmp.Or(f.Cause, f.Message)} }
+func symptom(f Finding) [2]string { return [2]string{f.Kind, f.gist()} }
 
 // says words findings that have one symptom.
 func says(alike []Finding) string {
 	first := alike[0]
-	if slices.ContainsFunc(alike, func(f Finding) bool { return f.Message != first.Message }) {
+	switch {
+	case !slices.ContainsFunc(alike, func(f Finding) bool { return f.Message != first.Message }):
+	case first.Cause != "" && !slices.ContainsFunc(alike, func(f Finding) bool { return f.Cause != first.Cause }):
 		return first.Cause
+	default:
+		return first.gist()
 	}
 	if len(first.Differences) > 1 {
 		if lead, _, ok := strings.Cut(first.Message, ": "+first.Differences[0]); ok {
@@ -166,6 +187,9 @@ func newEntry(group []Finding, nodes int) Entry {
 	e.Fields = slices.DeleteFunc(e.Fields, func(f Field) bool { return len(f.Lines) == 0 })
 	return e
 }
+
+// Gist says in a few words what e's worst symptom is.
+func (e Entry) Gist() string { return cmp.Or(e.Findings[0].Cause, e.Findings[0].Message) }
 
 // Advice returns the fields that say which layer is wrong, and what to do.
 func (e Entry) Advice() (fields []Field) {

@@ -97,10 +97,14 @@ func FoldNodes(nodes []Node, verbose bool) (rows []Node, rest []Line) {
 	if verbose || len(nodes) <= MostNodes {
 		return nodes, nil
 	}
+	// Many broken nodes must not hide why another was not checked.
+	const leastOfEach = 3
 	var others []Node
+	shown := map[string]int{}
 	for _, n := range nodes {
-		if n.Tone != Good && len(rows) < MostNodes {
+		if n.Tone != Good && (len(rows) < MostNodes || shown[n.State] < leastOfEach) {
 			rows = append(rows, n)
+			shown[n.State]++
 		} else {
 			others = append(others, n)
 		}
@@ -108,7 +112,7 @@ func FoldNodes(nodes []Node, verbose bool) (rows []Node, rest []Line) {
 	for _, alike := range GroupBy(others, func(n Node) string { return n.State }) {
 		names := distinct(alike, func(n Node) []string { return []string{n.Name} })
 		rest = append(rest, Line{Text: fmt.Sprintf("%d more %s:", len(alike), alike[0].State), List: names})
-		if len(rows) == 0 || rows[len(rows)-1].State != alike[0].State {
+		if shown[alike[0].State] == 0 {
 			rest[len(rest)-1].Text = fmt.Sprintf("%d %s:", len(alike), alike[0].State)
 		}
 	}

@@ -133,17 +133,34 @@ func TestOneCauseAcrossNodes(t *testing.T) {
 	assert.Equal(t, map[string]int{"n1": 1, "n2": 2}, all[0].Nodes)
 }
 
+func TestOneCauseIsOneEntryWhateverTheNodesAreCalled(t *testing.T) {
+	var findings []Finding
+	for _, node := range []string{"w-1", "w-10", "ip-10-0-0-1.ec2.internal"} {
+		f := punted(1, "")
+		f.Tone, f.Kind, f.Nodes = Doubtful, "denied", []string{node}
+		f.Cause = fmt.Sprintf("an ACL stops it on switch %s, before rtos-%[1]s and GR_%[1]s", node)
+		f.Message = "backend 1: " + f.Cause
+		findings = append(findings, f)
+	}
+	all := entries(findings, 3)
+	require.Len(t, all, 1)
+	assert.Contains(t, text(t, &Document{Entries: all}, TextOptions{}), "found  an ACL stops it on switch NODE, before rtos-NODE and GR_NODE\n")
+	assert.Contains(t, text(t, &Document{Entries: entries(findings[:1], 3)}, TextOptions{}), "on switch w-1, ")
+}
+
 func TestLargeClusterGivesRowsOnlyToTrouble(t *testing.T) {
 	d := &Document{Cluster: true}
 	for i := range 200 {
 		n := Node{Name: fmt.Sprint("n", i), Tone: Good, State: "ok"}
 		if i < 14 {
 			n.Tone, n.State = Bad, "broken"
+		} else if i == 199 {
+			n.Tone, n.State, n.Detail = Doubtful, "not checked", "its pod is Pending"
 		}
 		d.Nodes = append(d.Nodes, n)
 	}
 	out := text(t, d, TextOptions{})
-	assert.Contains(t, out, "\n2 more broken: n12, n13\n186 ok: n14, n15, n16, n17, n18, n19 and 180 more\n")
+	assert.Contains(t, out, "its pod is Pending\n2 more broken: n12, n13\n185 ok: n14, n15, n16, n17, n18, n19 and 179 more\n")
 	assert.Less(t, strings.Count(out, "\n"), 20)
 	assert.Greater(t, strings.Count(text(t, d, TextOptions{Verbose: true}), "\n"), 200)
 }

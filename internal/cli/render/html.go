@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/ovnverify/ovnverify/internal/layout"
@@ -34,6 +36,7 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 		"text":      plaintext.Line,
 		"foldLines": folder[layout.Line](layout.MostLines),
 		"foldWays":  folder[layout.Way](layout.MostWays),
+		"markBreak": markBreak,
 		"inline":    layout.Inline,
 		"count":     plaintext.Count,
 		"number":    func(index int) int { return index + 1 },
@@ -97,4 +100,21 @@ func rows(nodes []layout.Node, causes []layout.Entry) (rows []row) {
 		rows = append(rows, r)
 	}
 	return rows
+}
+
+// markBreak marks a hop of a failing way whose packets end nowhere, such as one
+// that is not translated: the first that the reason names, or else the last.
+func markBreak(w layout.Way) layout.Way {
+	hops := slices.Concat(w.Request, w.Reply)
+	if w.Tone.Harm() < layout.Doubtful.Harm() || len(hops) == 0 || slices.ContainsFunc(hops, func(h layout.Hop) bool { return h.Ends }) {
+		return w
+	}
+	words := " " + strings.NewReplacer(",", "", ";", "", "'s", "").Replace(w.Reason) + " "
+	at := slices.IndexFunc(hops, func(h layout.Hop) bool { return strings.Contains(words, " "+h.Kind+" "+h.Name+" ") })
+	if at < 0 {
+		at = len(hops) - 1
+	}
+	hops[at].Ends = true
+	w.Request, w.Reply = hops[:len(w.Request)], hops[len(w.Request):]
+	return w
 }

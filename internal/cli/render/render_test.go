@@ -18,6 +18,7 @@ import (
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/layout"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 )
 
@@ -33,15 +34,21 @@ func reportsNamed(name string) map[string]Report {
 	subject := diff.Subject{Service: name, LoadBalancer: name, Protocol: "tcp", VIP: "10.0.0.1:80", Datapath: name}
 	fault := diff.Finding{
 		Kind: diff.Punted, Severity: diff.Error, Layer: diff.OpenFlow, Subject: subject,
-		Want: []string{name}, Message: name, Remedy: analysis.RemedyController,
+		Want: []string{name}, Message: name, Remedy: analysis.RemedyController, Cause: "since " + name,
 	}
 	warning, second, empty := fault, fault, fault
 	warning.Kind, warning.Severity, warning.VIP, warning.Remedy = diff.SuspectConfig, diff.Warning, name, name
 	second.VIP, second.Message = "10.0.0.2:80", "also "+name
 	empty.Kind, empty.Severity, empty.VIP = diff.NoBackends, diff.Info, "10.0.0.3:80"
+	audited := diff.Finding{
+		Kind: diff.StaleFlow, Severity: diff.Error, Subject: diff.Subject{Datapath: name}, Stage: name, Owner: name, Message: "audited: " + name,
+		Differences: []string{name, "then " + name}, Flow: name, LogicalFlow: "logical " + name, Remedy: "To go on, run: " + analysis.Command("ovn-nbctl", "list", name),
+	}
+	aside := diff.Finding{Kind: diff.BackendUnreachable, Severity: diff.Info, Message: name}
 	node := &diff.Report{
+		Known: []diff.Finding{fault}, Cleared: []diff.Finding{audited},
 		Verdict: diff.Broken, Chassis: name, Host: name, Via: name + "/" + name, Platform: "ovn-kubernetes", Versions: diff.Versions{OVN: name},
-		Findings: []diff.Finding{fault, second, warning, empty}, Healthy: []diff.Healthy{{Subject: subject, Backends: []string{name}}}, Notes: []string{name},
+		Findings: []diff.Finding{fault, second, audited, warning, empty, aside}, Healthy: []diff.Healthy{{Subject: subject, Backends: []string{name}}}, Notes: []string{name},
 	}
 	hops := []diff.Hop{{Kind: diff.PortHop, Name: name}, {Kind: diff.RouterHop, Name: name, EndsIn: name}}
 	x := &diff.Explanation{Report: node, Target: name, Log: []string{name}, Paths: []diff.Path{{
@@ -51,7 +58,9 @@ func reportsNamed(name string) map[string]Report {
 	}}}
 	cluster := &ovnverify.ClusterReport{
 		Verdict: diff.Broken, Findings: []ovnverify.ClusterFinding{{Finding: fault, VIPs: []string{name}, Nodes: []string{name}}},
-		Nodes: []ovnverify.NodeResult{{Name: name, Verdict: diff.Broken, Notes: []string{name}}, {Name: name + "2", Verdict: diff.Unknown, Error: name}},
+		Known:   []ovnverify.ClusterFinding{{Finding: fault, VIPs: []string{name}, Nodes: []string{name}}},
+		Cleared: []ovnverify.ClusterFinding{{Finding: audited, Nodes: []string{name}}},
+		Nodes:   []ovnverify.NodeResult{{Name: name, Verdict: diff.Broken, Notes: []string{name}}, {Name: name + "2", Verdict: diff.Unknown, Error: name}},
 	}
 	return map[string]Report{"check": Node(node), "explain": Explanation(x), "cluster": Cluster(cluster)}
 }
@@ -84,12 +93,17 @@ func asGitHubWould(t *testing.T, markdown string) string {
 }
 
 func TestNamesStayTextInEveryFormat(t *testing.T) {
+	t.Run("folded", func(t *testing.T) { namesStayText(t, false) })
+	t.Run("verbose", func(t *testing.T) { namesStayText(t, true) })
+}
+
+func namesStayText(t *testing.T, verbose bool) {
 	const plain = "plainname"
 	for _, name := range hostileNames {
 		for command, report := range reportsNamed(name) {
 			in := func(format string, r Report, name string) string {
 				o := Options{Format: format, Run: Run{Program: []string{"ovnverify"}, Command: command, Flags: []Flag{{Name: "context", Value: name}}}}
-				o.Verbose = true
+				o.Verbose = verbose
 				out := write(t, r, o)
 				assert.NotRegexp(t, invisible, out, "%q in %s of %s", name, format, command)
 				return out
@@ -131,6 +145,16 @@ func TestPageStandsAlone(t *testing.T) {
 	assert.Contains(t, page, `class="hop router ends"`)
 }
 
+func TestAWayThatEndsNowhereStillHasItsBreakMarked(t *testing.T) {
+	way := layout.Way{Heading: layout.Heading{Tone: layout.Bad}, Request: []layout.Hop{{Kind: "router", Name: "GR"}, {Kind: "router", Name: "GR_2"}, {Kind: "tunnel", Name: "w2"}}}
+	for reason, want := range map[string]int{"a flow is lost on router GR_2; so it goes": 1, "it leaves by the wrong port": 2} {
+		way.Reason = reason
+		for i, hop := range markBreak(way).Request {
+			assert.Equal(t, i == want, hop.Ends, reason)
+		}
+	}
+}
+
 func TestNodesThatAreAlikeShareARow(t *testing.T) {
 	r := &ovnverify.ClusterReport{Verdict: diff.Broken}
 	fault := ovnverify.ClusterFinding{Finding: diff.Finding{Kind: diff.Punted, Severity: diff.Error, Subject: diff.Subject{Service: "demo/web"}}}
@@ -145,6 +169,6 @@ func TestNodesThatAreAlikeShareARow(t *testing.T) {
 	_, matrix, _ := strings.Cut(write(t, Cluster(r), Options{Format: "html"}), `<table class="matrix">`)
 	matrix, _, _ = strings.Cut(matrix, "</table>")
 	assert.Equal(t, 3, strings.Count(matrix, "<tr>"))
-	assert.Regexp(t, `(?s)20 nodes:.*hit bad">1<.*180 nodes:.*worker-199`, matrix)
+	assert.Regexp(t, `(?s)and 19 more.*hit bad">1<.*and 179 more.*worker-199`, matrix)
 	assert.Contains(t, write(t, Cluster(r), Options{Format: "markdown"}), "\n- 8 more broken: worker-120, ")
 }

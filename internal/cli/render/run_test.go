@@ -84,7 +84,7 @@ func TestEveryEntryEndsWithACommand(t *testing.T) {
 			[]string{"ovnverify capture w1.tar.gz"},
 		},
 		"a Service's rows": {
-			diff.Finding{Severity: diff.Error, Layer: diff.Northbound, Subject: web}, "ovn-kubernetes", byName,
+			diff.Finding{Kind: diff.ServiceDiffers, Severity: diff.Error, Subject: web}, "ovn-kubernetes", byName,
 			[]string{"ovnverify explain demo/web --node w1", "kubectl describe service -n demo web", "ovnverify capture w1.tar.gz --node w1"},
 		},
 		"a policy": {

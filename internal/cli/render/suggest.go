@@ -73,7 +73,6 @@ func (r Run) looks(e *layout.Entry, node layout.Node) (commands []layout.Command
 		commands = append(commands, r.own("again", again))
 	}
 
-	// The northbound rows of a Service are only what Kubernetes asked for.
 	namespace, name, _ := strings.Cut(first.Owner, "/")
 	if !first.IsService || !serviceName.MatchString(first.Owner) || r.saved() || !onKubernetes(node) {
 		return commands
@@ -84,7 +83,7 @@ func (r Run) looks(e *layout.Entry, node layout.Node) (commands []layout.Command
 	switch {
 	case first.Kind == "denied":
 		return append(commands, kubectl("get", "networkpolicies", "-n", namespace))
-	case first.Layer == string(analysis.Northbound):
+	case strings.HasPrefix(first.Kind, "service-"), strings.Contains(first.Remedy, "Service's"):
 		return append(commands, kubectl("describe", "service", "-n", namespace, name))
 	}
 	return commands
