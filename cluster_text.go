@@ -53,7 +53,10 @@ func (r *ClusterReport) headline(byState map[string][]string) string {
 	nodes, broken := plaintext.Count(len(r.Nodes), "node"), byState[string(diff.Broken)]
 	text := fmt.Sprintf("%d of %s verified", len(byState[string(diff.OK)]), nodes)
 	if len(broken) > 0 {
-		text = fmt.Sprintf("%d of %s broken (%s)", len(broken), nodes, plaintext.List(broken, 3))
+		text = fmt.Sprintf("%d of %s broken", len(broken), nodes)
+	}
+	if names := strings.Join(broken, ", "); len(broken) == 1 || len(broken) > 1 && len(names) <= 40 {
+		text += " (" + names + ")"
 	}
 	for _, state := range []string{string(diff.Unknown), notChecked} {
 		if names := byState[state]; len(names) > 0 {

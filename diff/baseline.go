@@ -81,3 +81,13 @@ func (r *Report) lookedFor(f Finding) bool {
 		(t.Service == "" || t.Service == f.Service || t.Service == f.OctaviaID) &&
 		(t.Balancer == "" || t.Balancer == f.LoadBalancer || t.Balancer == f.LoadBalancerUUID)
 }
+
+func checksThatJudged(o *check.Outcome) (names []string) {
+	for name, result := range o.Pass.Results {
+		if !result.GaveUp {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}

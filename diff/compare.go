@@ -1,8 +1,6 @@
 package diff
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/ovnverify/ovnverify/internal/check"
@@ -44,7 +42,7 @@ func newReport(o *check.Outcome, listHealthy bool) *Report {
 		Host: o.Pass.Host(), Time: reportTime(o.Pass.Time), Platform: o.Pass.Platform(), Via: o.Pass.Via,
 		Versions: Versions{OVNVerify: version.String(), OVN: o.Pass.OVNVersion(), OVS: o.Pass.OVSVersion()},
 		Notes:    o.Notes, narrowed: o.Pass.Target.Narrows(), wants: o.Wants, log: o.Pass.Log, noBridge: o.Pass.Bridge == nil,
-		target: o.Pass.Target, checks: slices.Sorted(maps.Keys(o.Pass.Results)),
+		target: o.Pass.Target, checks: checksThatJudged(o),
 	}
 	if listHealthy {
 		r.Healthy = healthy(o)

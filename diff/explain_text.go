@@ -104,9 +104,6 @@ func foldPaths(alike []judgedPath) layout.Path {
 			folded.Datapaths = append(folded.Datapaths, other.Datapath)
 		}
 	}
-	if len(alike) > 1 {
-		folded.Layers = slices.Insert(folded.Layers, 0, layout.NewField("shown", p.Datapath+"; the others are alike"))
-	}
 	for _, w := range p.Ways {
 		folded.Ways = append(folded.Ways, w.laidOut())
 	}

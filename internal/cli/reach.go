@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ovnverify/ovnverify/internal/cli/render"
+	"github.com/ovnverify/ovnverify/internal/evidence/kubectl"
 )
 
 // reachFlags say how to reach a node. A command that a report suggests needs them too.
@@ -19,6 +20,7 @@ var reachFlags = []string{
 // describe returns the command line that cmd was given, as far as a report repeats it.
 func (a *app) describe(cmd *cobra.Command) render.Run {
 	run := render.Run{Program: a.program, Command: cmd.Name()}
+	run.Kubectl, _ = kubectl.Client{}.Program() // without one, the commands are for elsewhere
 	if cmd.Name() == "demo" || cmd.Parent().Name() == "demo" {
 		run.Program, run.Demo = append(slices.Clone(a.program), "demo"), true
 	}

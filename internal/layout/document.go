@@ -171,6 +171,17 @@ type Path struct {
 	Ways      []Way
 }
 
+// Where names the datapaths, and says which of several the layers are from.
+func (p Path) Where(verbose bool) string {
+	switch len(p.Datapaths) {
+	case 0:
+		return ""
+	case 1:
+		return " on " + p.Datapaths[0]
+	}
+	return " on " + p.Datapaths[0] + ", and likewise on " + Inline(p.Datapaths[1:], verbose)
+}
+
 // A Way is a connection to one backend, and back.
 type Way struct {
 	Heading

@@ -104,9 +104,7 @@ func (p printer) entry(e Entry) {
 
 func (p printer) path(path Path) {
 	const indent = len(">> northbound  ")
-	if len(path.Datapaths) > 0 {
-		path.Title += " on " + Inline(path.Datapaths, p.Verbose)
-	}
+	path.Title += path.Where(p.Verbose)
 	p.heading(path.Heading)
 	margin := func(name string, broken bool) string {
 		if broken {

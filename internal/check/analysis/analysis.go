@@ -40,6 +40,8 @@ type Result struct {
 	Findings []Finding
 	// Notes are about the evidence, and do not change the verdict.
 	Notes []string
+	// GaveUp is set if it judged nothing, so that a lack of findings rules nothing out.
+	GaveUp bool
 	// Wants are logical flows that were not read and could change a finding.
 	Wants evidence.FlowRequest
 	// Distrusts is evidence that is there but does not belong with the rest.

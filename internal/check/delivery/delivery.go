@@ -35,6 +35,7 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 	verified := pass.Results[vip.Check.Name].Verified
 	c, whyNot := newChecker(pass)
 	if c == nil {
+		result.GaveUp = true
 		if slices.ContainsFunc(verified, func(v analysis.Verified) bool { return len(v.Backends) > 0 }) {
 			result.Note("packets were not followed to the backends: " + whyNot)
 		}

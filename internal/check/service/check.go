@@ -49,6 +49,7 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 	c := newComparison(pass.Node, pass.Target)
 	if why := c.compare(); why != "" {
 		leaveOut(pass, &result, why)
+		result.GaveUp = true
 		return result
 	}
 	result.Findings, result.Notes = c.findings, c.notes

@@ -73,7 +73,7 @@ func (m markdown) entry(e layout.Entry) {
 }
 
 func (m markdown) path(p layout.Path) {
-	fmt.Fprintf(m, "\n### %s\n\n", prose(p.Label+" "+layout.Line{Text: p.Title, On: p.Datapaths}.Format(m.verbose)))
+	fmt.Fprintf(m, "\n### %s\n\n", prose(p.Label+" "+p.Title+p.Where(m.verbose)))
 	for _, f := range p.Layers {
 		m.field(f)
 	}

@@ -40,27 +40,29 @@ func reportsNamed(name string) map[string]Report {
 	warning.Kind, warning.Severity, warning.VIP, warning.Remedy = diff.SuspectConfig, diff.Warning, name, name
 	second.VIP, second.Message = "10.0.0.2:80", "also "+name
 	empty.Kind, empty.Severity, empty.VIP = diff.NoBackends, diff.Info, "10.0.0.3:80"
+	empty.Cause = "the pod " + name
 	audited := diff.Finding{
 		Kind: diff.StaleFlow, Severity: diff.Error, Subject: diff.Subject{Datapath: name}, Stage: name, Owner: name, Message: "audited: " + name,
 		Differences: []string{name, "then " + name}, Flow: name, LogicalFlow: "logical " + name, Remedy: "To go on, run: " + analysis.Command("ovn-nbctl", "list", name),
 	}
 	aside := diff.Finding{Kind: diff.BackendUnreachable, Severity: diff.Info, Message: name}
 	node := &diff.Report{
-		Known: []diff.Finding{fault}, Cleared: []diff.Finding{audited},
+		Log: []string{name}, Known: []diff.Finding{fault}, Cleared: []diff.Finding{audited},
 		Verdict: diff.Broken, Chassis: name, Host: name, Via: name + "/" + name, Platform: "ovn-kubernetes", Versions: diff.Versions{OVN: name},
 		Findings: []diff.Finding{fault, second, audited, warning, empty, aside}, Healthy: []diff.Healthy{{Subject: subject, Backends: []string{name}}}, Notes: []string{name},
 	}
 	hops := []diff.Hop{{Kind: diff.PortHop, Name: name}, {Kind: diff.RouterHop, Name: name, EndsIn: name}}
 	x := &diff.Explanation{Report: node, Target: name, Log: []string{name}, Paths: []diff.Path{{
 		Subject: subject, Northbound: name, LogicalFlows: []string{name + " action=" + name}, Flow: name + " actions=" + name, Trace: name,
-		Steps: []diff.Step{{Stage: name}}, MissingOn: []string{name},
+		Steps: []diff.Step{{Stage: name}}, MissingOn: []string{name}, Kubernetes: []string{name},
 		Ways: []diff.Way{{Backend: name, Pod: name, Outcome: diff.WayBroken, Reason: name, Request: hops, Reply: hops}},
 	}}}
 	cluster := &ovnverify.ClusterReport{
 		Verdict: diff.Broken, Findings: []ovnverify.ClusterFinding{{Finding: fault, VIPs: []string{name}, Nodes: []string{name}}},
-		Known:   []ovnverify.ClusterFinding{{Finding: fault, VIPs: []string{name}, Nodes: []string{name}}},
-		Cleared: []ovnverify.ClusterFinding{{Finding: audited, Nodes: []string{name}}},
-		Nodes:   []ovnverify.NodeResult{{Name: name, Verdict: diff.Broken, Notes: []string{name}}, {Name: name + "2", Verdict: diff.Unknown, Error: name}},
+		Agreement: &ovnverify.Agreement{Odd: []string{name}},
+		Known:     []ovnverify.ClusterFinding{{Finding: fault, VIPs: []string{name}, Nodes: []string{name}}},
+		Cleared:   []ovnverify.ClusterFinding{{Finding: audited, Nodes: []string{name}}},
+		Nodes:     []ovnverify.NodeResult{{Name: name, Verdict: diff.Broken, Notes: []string{name}, Log: []string{name}}, {Name: name + "2", Verdict: diff.Unknown, Error: name}},
 	}
 	return map[string]Report{"check": Node(node), "explain": Explanation(x), "cluster": Cluster(cluster)}
 }

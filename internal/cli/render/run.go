@@ -14,6 +14,8 @@ type Run struct {
 	// Program is the words before the command, such as "kubectl" and "ovnverify".
 	Program []string
 	Command string
+	// Kubectl is the one that is used where no flag names one.
+	Kubectl string
 	// Demo is set if they lead to the built-in capture.
 	Demo bool
 	// Flags are those that say how to reach the node, and Exec is the words of --exec.
@@ -94,7 +96,7 @@ func (r Run) at(node layout.Node, d *layout.Document) Run {
 }
 
 func (r Run) kubectl() []string {
-	words := []string{cmp.Or(r.value("kubectl"), "kubectl")}
+	words := []string{cmp.Or(r.value("kubectl"), r.Kubectl, "kubectl")}
 	for _, name := range []string{"kubeconfig", "context"} {
 		if value := r.value(name); value != "" {
 			words = append(words, "--"+name, value)

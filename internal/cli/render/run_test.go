@@ -11,6 +11,7 @@ import (
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/check/service"
 )
 
 func commandsOf(r Report, run Run) (lines []string) {
@@ -84,8 +85,11 @@ func TestEveryEntryEndsWithACommand(t *testing.T) {
 			[]string{"ovnverify capture w1.tar.gz"},
 		},
 		"a Service's rows": {
-			diff.Finding{Kind: diff.ServiceDiffers, Severity: diff.Error, Subject: web}, "ovn-kubernetes", byName,
-			[]string{"ovnverify explain demo/web --node w1", "kubectl describe service -n demo web", "ovnverify capture w1.tar.gz --node w1"},
+			diff.Finding{Kind: diff.ServiceDiffers, Severity: diff.Error, Subject: web, Remedy: service.RemedyOVNKubernetes}, "ovn-kubernetes", byName,
+			[]string{
+				"ovnverify explain demo/web --node w1", "kubectl describe service -n demo web",
+				"kubectl logs -n ovn pod -c ovnkube-controller | grep demo/web", "ovnverify capture w1.tar.gz --node w1",
+			},
 		},
 		"a policy": {
 			diff.Finding{Kind: diff.Denied, Severity: diff.Warning, Subject: web}, "ovn-kubernetes", byName,

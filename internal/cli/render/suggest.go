@@ -72,19 +72,28 @@ func (r Run) looks(e *layout.Entry, node layout.Node) (commands []layout.Command
 	case e.Tone != layout.Bad && !r.saved():
 		commands = append(commands, r.own("again", again))
 	}
-
-	namespace, name, _ := strings.Cut(first.Owner, "/")
-	if !first.IsService || !serviceName.MatchString(first.Owner) || r.saved() || !onKubernetes(node) {
-		return commands
+	if first.IsService && serviceName.MatchString(first.Owner) && !r.saved() && onKubernetes(node) {
+		commands = append(commands, r.looksAtKubernetes(first, node)...)
 	}
+	return commands
+}
+
+// looksAtKubernetes returns commands for the objects and logs that a Service's remedy speaks of.
+func (r Run) looksAtKubernetes(f layout.Finding, node layout.Node) (commands []layout.Command) {
+	namespace, name, _ := strings.Cut(f.Owner, "/")
 	kubectl := func(args ...string) layout.Command {
 		return layout.Command{Purpose: "look", Line: analysis.Command(append(r.kubectl(), args...)...)}
 	}
 	switch {
-	case first.Kind == "denied":
-		return append(commands, kubectl("get", "networkpolicies", "-n", namespace))
-	case strings.HasPrefix(first.Kind, "service-"), strings.Contains(first.Remedy, "Service's"):
-		return append(commands, kubectl("describe", "service", "-n", namespace, name))
+	case f.Kind == "denied":
+		commands = append(commands, kubectl("get", "networkpolicies", "-n", namespace))
+	case strings.HasPrefix(f.Kind, "service-"), strings.Contains(f.Remedy, "Service's"):
+		commands = append(commands, kubectl("describe", "service", "-n", namespace, name))
+	}
+	if podNamespace, pod, ok := strings.Cut(node.Pod, "/"); ok && strings.Contains(f.Remedy, "ovnkube-controller") {
+		log := kubectl("logs", "-n", podNamespace, pod, "-c", "ovnkube-controller")
+		log.Line += " | grep " + f.Owner
+		commands = append(commands, log)
 	}
 	return commands
 }

@@ -25,7 +25,8 @@ type Client struct {
 	Timeout time.Duration
 }
 
-func (c Client) program() (string, error) {
+// Program returns the one that is run.
+func (c Client) Program() (string, error) {
 	if c.Kubectl != "" || c.Exec != nil {
 		return cmp.Or(c.Kubectl, "kubectl"), nil
 	}
@@ -38,7 +39,7 @@ func (c Client) program() (string, error) {
 }
 
 func (c Client) run(ctx context.Context, args []string, stdout io.Writer) error {
-	program, err := c.program()
+	program, err := c.Program()
 	if err != nil {
 		return err
 	}

@@ -77,7 +77,7 @@ func (o Options) places() (places []place) {
 
 // Pods returns one pod for each node, sorted by node.
 func Pods(ctx context.Context, o Options) ([]Pod, error) {
-	program, err := o.program()
+	program, err := o.Program()
 	if err != nil {
 		return nil, fmt.Errorf("find the node pods: %w", err)
 	}
