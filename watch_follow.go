@@ -219,7 +219,7 @@ func (f *follower) report(ctx context.Context, began time.Time, latest *check.Ou
 			f.Settling(undecided, time.Since(f.fullBegan))
 		}
 	}
-	if u.Partial && !(news && f.published) {
+	if u.Partial && (!news || !f.published) {
 		return nil
 	}
 	var err error
