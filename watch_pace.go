@@ -6,6 +6,10 @@ import "time"
 // next one waits. Pods may come and go all day, and the node has other work.
 const restFactor = 10
 
+// restCredit is how much of that waiting a quiet time makes up for, so that a
+// fault which follows one pod's start is not seen late.
+const restCredit = 10 * time.Second
+
 // A pace says when changes are judged. A zero time stands for never.
 type pace struct {
 	// changesDue is when the changes that the monitors hold should be taken.
@@ -50,7 +54,7 @@ func (p *pace) nextPartial(settles time.Time) time.Time {
 func (p *pace) mayJudgeNode(now time.Time) bool { return p.sharedChanged && isDue(p.nodeRestEnds, now) }
 
 func (p *pace) comparedFully(began time.Time) {
-	p.fullCost, p.sharedChanged, p.nodeRestEnds = time.Since(began), false, time.Now()
+	p.fullCost, p.sharedChanged, p.nodeRestEnds = time.Since(began), false, time.Now().Add(-restCredit)
 }
 
 // comparedPartly keeps a stream of changes to a quarter of the time.
@@ -59,7 +63,8 @@ func (p *pace) comparedPartly(began time.Time, wholeNode bool) {
 	took := now.Sub(began)
 	p.changesDue = time.Time{}
 	if wholeNode {
-		p.sharedChanged, p.nodeRestEnds = false, now.Add(restFactor*took)
+		credit := min(began.Sub(p.nodeRestEnds), restCredit)
+		p.sharedChanged, p.nodeRestEnds = false, now.Add(restFactor*took-max(credit, 0))
 	} else {
 		p.restEnds = now.Add(min(3*took, time.Second))
 	}

@@ -24,6 +24,10 @@ func TestPaceWaitsForTheFlowsOfARow(t *testing.T) {
 
 func TestPaceRestsAfterEachLook(t *testing.T) {
 	var p pace
+	p.comparedPartly(time.Now().Add(-100*time.Millisecond), true)
+	p.sharedChanged = true
+	assert.True(t, p.mayJudgeNode(time.Now().Add(time.Second)), "a short look after a quiet time is free")
+
 	p.comparedPartly(time.Now().Add(-time.Minute), true)
 	p.sharedChanged = true
 	assert.False(t, p.mayJudgeNode(time.Now().Add(9*time.Minute)))

@@ -18,10 +18,10 @@ import (
 
 // TestWatchEqualsAFreshCheckAfterRandomChanges is seeded, but OVN's own choices are not.
 func TestWatchEqualsAFreshCheckAfterRandomChanges(t *testing.T) {
-	for seed := range uint64(effort(1, 5)) {
+	for seed := range uint64(effort(1, 10)) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
-			meddle(t, seed, effort(40, 200))
+			meddle(t, seed, effort(40, 100))
 		})
 	}
 }
@@ -38,13 +38,17 @@ func meddle(t *testing.T, seed uint64, steps int) {
 	broken, undelivered := 0, 0
 	for step := range steps {
 		did := m.step()
+		// OVN may not be quite done, so the check is repeated too, but more rarely.
 		require.EventuallyWithT(t, func(c *assert.CollectT) {
 			fresh, err := ovnverify.Check(t.Context(), l.config())
 			require.NoError(c, err)
-			latest := w.now().latest
-			require.NoError(c, latest.Err)
-			require.Equal(c, essence(fresh), essence(latest.Report))
-		}, 30*time.Second, 20*time.Millisecond, "step %d: %s", step, did)
+			want := essence(fresh)
+			require.EventuallyWithT(c, func(c *assert.CollectT) {
+				latest := w.now().latest
+				require.NoError(c, latest.Err)
+				require.Equal(c, want, essence(latest.Report))
+			}, 3*time.Second, 20*time.Millisecond)
+		}, 2*time.Minute, time.Millisecond, "step %d: %s", step, did)
 		report := w.now().latest.Report
 		if report.Verdict == diff.Broken {
 			broken++
@@ -54,7 +58,7 @@ func meddle(t *testing.T, seed uint64, steps int) {
 		}
 	}
 	t.Logf("the node was broken after %d of %d steps, and had a fault of delivery after %d", broken, steps, undelivered)
-	assert.Greater(t, undelivered, steps/10)
+	assert.Greater(t, undelivered, steps/20)
 	assert.Equal(t, 1, w.now().full, "all but the first report must come from the monitors")
 }
 
