@@ -124,11 +124,17 @@ func TestDifferences(t *testing.T) {
 	}{
 		"a dropping ACL": {lose("tp_dst=5353"), "error logical-flow-missing on node1: in ls_out_acl_eval, ACL deny-dns (to-lport 1000 drop: " +
 			`outport == "pod1" && ip4.src == 10.244.1.3 && udp.dst == 5353), made for Neutron security group rule rule-7, is not installed`, "open"},
-		"an address":        {lose("nw_src=192.0.2.2 ", "conjunction("), "NetworkPolicy shop/web, has no flow for ip4.src == 192.0.2.2 (in address set clients)", "closed"},
-		"a clause":          {lose("tp_dst=", "conjunction("), "has no flow for tcp.dst == 443, tcp.dst == 80", "closed"},
-		"a conjunction":     {lose("priority=2001,conj_id="), "allow-web", "closed"},
-		"every clause":      {lose("priority=2001,", "conjunction("), "allow-web", "closed"},
-		"a former address":  {copyAs("nw_src=192.0.2.2 ", "nw_src=192.0.2.9 ", "conjunction("), "no longer asks for its flow for", "open"},
+		"an address":       {lose("nw_src=192.0.2.2 ", "conjunction("), "NetworkPolicy shop/web, has no flow for ip4.src == 192.0.2.2 (in address set clients)", "closed"},
+		"a clause":         {lose("tp_dst=", "conjunction("), "has no flow for tcp.dst == 443, tcp.dst == 80", "closed"},
+		"a conjunction":    {lose("priority=2001,conj_id="), "allow-web", "closed"},
+		"every clause":     {lose("priority=2001,", "conjunction("), "allow-web", "closed"},
+		"a former address": {copyAs("nw_src=192.0.2.2 ", "nw_src=192.0.2.9 ", "conjunction("), "no longer asks for its flow for", "open"},
+		"many former addresses": {func(line string) (lines []string) {
+			for host := range 250 {
+				lines = append(lines, copyAs("nw_src=192.0.2.2 ", fmt.Sprintf("nw_src=192.0.3.%d ", host), "conjunction(")(line)[1:]...)
+			}
+			return append(lines, line)
+		}, "no longer asks for at least 200 of its flows", "open"},
 		"a route":           {lose("nw_dst=198.51.100.0/24"), "route 198.51.100.0/24 via 10.244.1.5 is not installed", "closed"},
 		"a NAT rule":        {lose("nat(dst=10.244.1.5)"), "NAT rule dnat between 10.244.1.5 and 203.0.113.9", ""},
 		"a load balancer":   {lose("nw_dst=172.30.0.1,", "group:"), "made for Service demo/web", ""},

@@ -7,24 +7,23 @@ import (
 	"github.com/ovnverify/ovnverify/internal/ovn/match"
 )
 
+// mostSurplus ends a search in which each flow found is tried with every member of a set.
+const mostSurplus = 200
+
 // findSurplus reports flows of a current logical flow that it no longer asks
 // for, such as that of an address which has left its set.
 func (a *auditor) findSurplus(in *instance) {
-	// Each one found costs a search of all members, and more would tell nothing new.
-	left := 2 * mostListed
+	var surplus []*openflow.Flow
 	judge := func(s *flowSet, clause bool) {
 		for _, f := range s.flows {
 			if in.asked[f] {
 				continue
 			}
-			if left == 0 {
-				a.counts.FlowsNotCompared++
-				continue
-			}
 			flow := f.Match.Pattern()
-			if !slices.ContainsFunc(in.terms, func(t match.Term) bool { return agrees(flow, t, clause) }) {
-				a.reportSurplus(in, f)
-				left--
+			if len(surplus) == mostSurplus {
+				a.counts.FlowsNotCompared++
+			} else if !slices.ContainsFunc(in.terms, func(t match.Term) bool { return agrees(flow, t, clause) }) {
+				surplus = append(surplus, f)
 			}
 		}
 	}
@@ -34,6 +33,7 @@ func (a *auditor) findSurplus(in *instance) {
 			judge(&clauses[i], true)
 		}
 	}
+	a.reportSurplus(in, surplus)
 }
 
 func agrees(flow openflow.Pattern, term match.Term, clause bool) bool {

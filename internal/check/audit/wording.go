@@ -141,16 +141,25 @@ func (a *auditor) reportVerdict(in *instance, f *openflow.Flow, does string, res
 	a.add(d.withItem(in.datapath.matchText(f.Match.Pattern())))
 }
 
-func (a *auditor) reportSurplus(in *instance, f *openflow.Flow) {
+func (a *auditor) reportSurplus(in *instance, flows []*openflow.Flow) {
+	if len(flows) == 0 {
+		return
+	}
 	d := a.aboutLogicalFlow(in, StaleFlow)
-	d.problem, d.flow = "no longer asks for its flow for", f
+	d.problem = "no longer asks for its flow for"
+	if len(flows) == mostSurplus {
+		d.problem = fmt.Sprintf("no longer asks for at least %d of its flows, among them those for", mostSurplus)
+	}
 	switch allows, denies := d.origin.verdict(); {
 	case allows:
 		d.effect = staleAllow
 	case denies:
 		d.effect = staleDrop
 	}
-	a.add(d.withItem(in.datapath.matchText(f.Match.Pattern())))
+	for _, f := range flows {
+		d.flow = f
+		a.add(d.withItem(in.datapath.matchText(f.Match.Pattern())))
+	}
 }
 
 type stageKey struct {
