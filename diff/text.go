@@ -102,7 +102,7 @@ func (r *Report) errors() (count int) {
 func laidOut(findings []Finding) []layout.Finding {
 	all := make([]layout.Finding, len(findings))
 	for i, f := range findings {
-		all[i] = f.Subject.laidOut()
+		all[i] = f.laidOut()
 		l := &all[i]
 		l.Tone, l.Kind, l.Layer = layout.ToneOf(f.Severity), string(f.Kind), string(f.Layer)
 		l.Message, l.Cause, l.Remedy, l.Want, l.Have = f.Message, f.Cause, f.Remedy, f.Want, f.Have
@@ -127,7 +127,7 @@ func healthySection(all []Healthy) layout.Section {
 	s := layout.Section{Title: "Healthy"}
 	for len(all) > 0 {
 		first := all[0]
-		line := layout.Line{Text: first.Subject.String(), Under: []layout.Line{{Text: "to", List: first.Backends}}}
+		line := layout.Line{Text: first.String(), Under: []layout.Line{{Text: "to", List: first.Backends}}}
 		for len(all) > 0 && all[0].vip() == first.vip() && slices.Equal(all[0].Backends, first.Backends) {
 			line.On, all = append(line.On, all[0].Datapath), all[1:]
 		}
