@@ -48,11 +48,7 @@ func (n *node) settleAudit(ctx context.Context, e *evidence.Evidence, canSample 
 	if n.live == nil || n.Audit || n.settle() == 0 {
 		return nil
 	}
-	whole, err := e.Unpacked()
-	if err != nil {
-		return err
-	}
-	captured, err := diff.Audit(n.input(whole))
+	captured, err := diff.Audit(n.input(e))
 	if err != nil || len(mismatches(captured)) == 0 {
 		return err
 	}

@@ -1,6 +1,7 @@
 package ovnverify
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/evidence"
@@ -34,10 +37,15 @@ func Capture(ctx context.Context, config Config, w io.Writer) (*diff.Report, err
 	if report == nil {
 		return nil, cutShort
 	}
-	if err := n.settleAudit(ctx, e, cutShort == nil); cutShort == nil {
-		cutShort = err
+	var auditing errgroup.Group
+	canSample := cutShort == nil
+	auditing.Go(func() error { return n.settleAudit(ctx, e, canSample) })
+	capture, err := saved.NewCapture(e)
+	cutShort = cmp.Or(cutShort, auditing.Wait())
+	if err == nil {
+		err = capture.Write(w)
 	}
-	if err := saved.WriteCapture(w, e); err != nil {
+	if err != nil {
 		return nil, fmt.Errorf("write the capture: %w", err)
 	}
 	return report, cutShort

@@ -79,7 +79,8 @@ func (n *node) judge(ctx context.Context, e *evidence.Evidence, compare func(dif
 	report, err := compare(n.input(e))
 	for again := false; err == nil && e.Placement != nil && !e.Placement.AllFlows; again = true {
 		balancers := report.NeedsLogicalFlows()
-		if len(balancers) == 0 {
+		// Withheld flows cost no server anything, so any doubt is reason enough.
+		if len(balancers) == 0 && (e.Withheld == nil || !slices.ContainsFunc(report.Findings, func(f diff.Finding) bool { return f.Severity != diff.Info })) {
 			break
 		}
 		// With every VIP broken, the report is as large as the sample, so it is not kept meanwhile.

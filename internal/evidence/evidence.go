@@ -135,15 +135,6 @@ func (e *Evidence) WithWithheld(ctx context.Context) (*Evidence, error) {
 	return &fuller, fuller.decodePlacement()
 }
 
-// Unpacked returns a copy of a live sample with the rows that an audit needs, and Withhold kept back.
-func (e *Evidence) Unpacked() (_ *Evidence, err error) {
-	whole := *e
-	if e.DatapathRows != nil {
-		whole.DatapathRows, err = e.Southbound.With(e.DatapathRows).Unpacked()
-	}
-	return &whole, err
-}
-
 // AllNotes returns the notes on e and on its databases.
 func (e *Evidence) AllNotes() []string {
 	notes := slices.Clone(e.Notes)

@@ -31,8 +31,7 @@ type Request struct {
 	Service string
 	// WithoutIntent leaves out the load balancers and their groups. The Intent is then empty.
 	WithoutIntent bool
-	// Withhold lets a source that reads all logical flows keep them back, and
-	// those of AuditRows too; see [Evidence.Withheld].
+	// Withhold lets a source that reads all logical flows keep them back; see [Evidence.Withheld].
 	Withhold bool
 }
 
@@ -61,8 +60,8 @@ func (r Request) Southbound() []ovsdb.Query {
 	if r.Needs.Has(Wiring) {
 		flows = append(flows, tables.WayFlows()...)
 	}
-	if r.Withhold {
-		flows = tables.Packed(flows)
+	if r.Needs.Has(AuditRows) {
+		flows = tables.WithTags(flows)
 	}
 	return append(queries, flows...)
 }

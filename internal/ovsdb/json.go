@@ -128,11 +128,13 @@ func (seen *interner) parse(array gjson.Result) datum {
 
 // addRow adds a row of a reply to t.
 func (seen *interner) addRow(t *table, columns gjson.Result) {
-	t.rows = append(t.rows, seen.row(t, columns))
-}
-
-func (seen *interner) row(t *table, columns gjson.Result) Row {
-	row := t.newRow(strings.Clone(atomText(columns.Get("_uuid"))))
-	seen.update(row, columns, false)
-	return row
+	row := t.newRow("")
+	for name, value := range columns.ForEach {
+		if name.Str == "_uuid" {
+			row.UUID = strings.Clone(atomText(value))
+		} else if i := t.columnIndex(name.Str); i >= 0 {
+			row.values[i] = seen.datum(value)
+		}
+	}
+	t.rows = append(t.rows, row)
 }

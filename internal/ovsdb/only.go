@@ -11,9 +11,17 @@ func (s *Snapshot) Only(queries []Query) *Snapshot {
 		if len(asked) == 0 {
 			continue
 		}
-		fewer.tables[name] = &table{columns: t.columns, rows: slices.DeleteFunc(slices.Clone(t.rows), func(row Row) bool {
-			return !slices.ContainsFunc(asked, func(q Query) bool { return row.meets(q.Where) })
-		})}
+		if slices.ContainsFunc(asked, func(q Query) bool { return len(q.Where) == 0 }) {
+			fewer.tables[name] = t
+			continue
+		}
+		some := &table{columns: t.columns}
+		for _, row := range t.rows {
+			if slices.ContainsFunc(asked, func(q Query) bool { return row.meets(q.Where) }) {
+				some.rows = append(some.rows, row)
+			}
+		}
+		fewer.tables[name] = some
 	}
 	return &fewer
 }

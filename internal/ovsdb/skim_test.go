@@ -7,6 +7,13 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+func matchesOf(s *Snapshot) (matches []string) {
+	for _, row := range s.Rows("Flow") {
+		matches = append(matches, row.UUID+":"+row.String("match"))
+	}
+	return matches
+}
+
 func TestSkimmingSelectsTheSameRows(t *testing.T) {
 	const rows = `{"Flow":{"a":{"match":"1"},"b":{"match":"ip"},"c":{"match":"\u0031"},"d":{"match":"ip","ports":"1"},"e":{"priority":1}}}`
 	for want, where := range map[int]Condition{

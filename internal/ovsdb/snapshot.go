@@ -25,9 +25,6 @@ type Query struct {
 	// Bulk says that there can be too many rows for libovsdb, and that each
 	// select is a long scan. Many of them may be spread over several transactions.
 	Bulk bool
-	// Pack lets a Bulk query's rows be kept compressed. Rows then leaves them
-	// out, and only WriteFile and Unpacked see them.
-	Pack bool
 }
 
 // A Condition requires a column to equal Value or, with a Key, a map to hold
@@ -72,7 +69,6 @@ func LastChange(snapshots ...*Snapshot) (latest time.Time) {
 type table struct {
 	columns []column
 	rows    []Row
-	packed  []pack
 }
 
 type column struct {
@@ -123,7 +119,7 @@ func (s *Snapshot) With(later *Snapshot) *Snapshot {
 	both := *s
 	both.tables = maps.Clone(s.tables)
 	for name, t := range later.tables {
-		if earlier := s.tables[name]; earlier != nil {
+		if earlier := s.tables[name]; earlier != nil && earlier != t {
 			t = joinTables(earlier, t)
 		}
 		both.tables[name] = t
@@ -132,13 +128,12 @@ func (s *Snapshot) With(later *Snapshot) *Snapshot {
 }
 
 func joinTables(earlier, later *table) *table {
-	t := &table{columns: slices.Clone(later.columns), rows: slices.Concat(later.rows, earlier.rows), packed: slices.Concat(later.packed, earlier.packed)}
+	t := &table{columns: slices.Clone(later.columns), rows: merged(later.rows, earlier.rows)}
 	for _, c := range earlier.columns {
 		if t.columnIndex(c.name) < 0 {
 			t.columns = append(t.columns, c)
 		}
 	}
-	slices.SortStableFunc(t.rows, compareRows)
 	for i := 1; i < len(t.rows) && len(t.columns) > len(later.columns); i++ {
 		if first, second := t.rows[i-1], t.rows[i]; sameRow(first, second) {
 			row := t.newRow(first.UUID)
@@ -154,6 +149,19 @@ func joinTables(earlier, later *table) *table {
 	}
 	t.rows = slices.CompactFunc(t.rows, sameRow)
 	return t
+}
+
+// merged sorts two sorted lists together. Of equal rows, a's comes first.
+func merged(a, b []Row) []Row {
+	rows := make([]Row, 0, len(a)+len(b))
+	for len(a) > 0 && len(b) > 0 {
+		if b[0].UUID < a[0].UUID {
+			rows, b = append(rows, b[0]), b[1:]
+		} else {
+			rows, a = append(rows, a[0]), a[1:]
+		}
+	}
+	return append(append(rows, a...), b...)
 }
 
 func compareRows(a, b Row) int { return cmp.Compare(a.UUID, b.UUID) }

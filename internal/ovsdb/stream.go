@@ -81,17 +81,11 @@ func (c *socketConn) stream(ctx context.Context, queries []Query) (*Snapshot, er
 // readReply adds the rows of the reply to a transaction. It answers the
 // server's probes that come first.
 func (s *Snapshot) readReply(in *bufio.Reader, to io.Writer, queries []Query) error {
-	seen, packing := newInterner(), packers{}
-	defer packing.finish()
+	seen := newInterner()
 	for {
 		frame, err := splitRows(in, func(result int, text []byte) {
-			if result >= len(queries) {
-				return
-			}
-			if t, row := s.tables[queries[result].Table], gjson.ParseBytes(text); queries[result].Pack {
-				packing.add(seen.row(t, row))
-			} else {
-				seen.addRow(t, row)
+			if result < len(queries) {
+				seen.addRow(s.tables[queries[result].Table], gjson.ParseBytes(text))
 			}
 		})
 		if err != nil {

@@ -83,26 +83,16 @@ func (s *Snapshot) WriteFile(w io.Writer) error {
 	}
 	// One record for each row makes one line for each, which suits grep.
 	for _, name := range slices.Sorted(maps.Keys(s.tables)) {
-		start := append(appendString([]byte{'{'}, name), ':')
 		for _, row := range s.tables[name].rows {
-			body = append(appendKeyedRow(append(body[:0], start...), row), '}')
+			body = append(appendString(append(body[:0], '{'), name), ":{"...)
+			body = append(appendString(body, row.UUID), ':')
+			body = append(appendRow(body, row), "}}"...)
 			if err := writeRecord(w, body); err != nil {
 				return err
 			}
 		}
-		err := s.tables[name].eachPacked(func(line string) error {
-			body = append(append(append(body[:0], start...), line...), '}')
-			return writeRecord(w, body)
-		})
-		if err != nil {
-			return err
-		}
 	}
 	return nil
-}
-
-func appendKeyedRow(b []byte, row Row) []byte {
-	return append(appendRow(append(appendString(append(b, '{'), row.UUID), ':'), row), '}')
 }
 
 func appendRow(b []byte, row Row) []byte {

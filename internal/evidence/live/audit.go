@@ -14,13 +14,13 @@ import (
 // this node. It does not wait for the bridge, so that the two are read at
 // nearly the same time.
 func (l *Live) readDatapathRows(ctx context.Context, request evidence.Request, southbound *ovsdb.Snapshot, local localdb.DB) (*ovsdb.Snapshot, error) {
-	node := evidence.Evidence{Southbound: southbound, Local: local, Chassis: l.Chassis, BridgeName: l.bridgeName(local), Bridge: openflow.NewBridge()}
+	node := evidence.Evidence{Southbound: southbound.Only(tables.Southbound()), Local: local, Chassis: l.Chassis, BridgeName: l.bridgeName(local), Bridge: openflow.NewBridge()}
 	if err := node.Decode(l.Chassis != ""); err != nil {
 		return nil, err
 	}
 	queries := tables.AuditDatapaths(southbound, node.Placement.Local(node.Chassis, node.Interfaces))
-	if request.Withhold && request.Needs.Has(evidence.LogicalFlows) {
-		queries = tables.Packed(tables.OutsideVIPStages(queries))
+	if request.Needs.Has(evidence.LogicalFlows) {
+		queries = tables.OutsideVIPStages(queries) // southbound has those
 	}
 	return l.selectAt(ctx, tables.SouthboundDB, l.address(tables.SouthboundDB), queries, false)
 }
@@ -51,4 +51,13 @@ func (l *Live) WithOwners(ctx context.Context, e *evidence.Evidence) (*evidence.
 	fuller := *e
 	fuller.OwnerRows, fuller.Collected = rows, e.Collected|evidence.Owners
 	return &fuller, nil
+}
+
+// withhold leaves the checks what a replay of e's capture will first give them.
+// An audit and the capture find the logical flows among the DatapathRows.
+func withhold(e *evidence.Evidence, request evidence.Request) {
+	all := e.Southbound
+	request.Needs &^= evidence.LogicalFlows
+	e.Collected, e.Southbound, e.DatapathRows = request.Needs, all.Only(request.Southbound()), all.With(e.DatapathRows)
+	e.Withheld = func(context.Context) (*ovsdb.Snapshot, error) { return all, nil }
 }

@@ -120,9 +120,8 @@ func (l *Live) Read(ctx context.Context, request evidence.Request) (*evidence.Ev
 			e.Notes = append(e.Notes, absent.Error())
 		}
 	}
-	if rows := e.Southbound; rows != nil && request.Withhold && request.Needs.Has(evidence.LogicalFlows) {
-		e.Collected &^= evidence.LogicalFlows
-		e.Withheld = func(context.Context) (*ovsdb.Snapshot, error) { return rows.Unpacked() }
+	if e.Southbound != nil && request.Withhold && request.Needs.Has(evidence.LogicalFlows) {
+		withhold(e, request)
 	}
 	return e, e.Decode(l.Chassis != "")
 }

@@ -130,17 +130,25 @@ func (f *capturedFile) measure() error {
 	return nil
 }
 
-// WriteCapture saves e as a gzipped tar archive.
-func WriteCapture(w io.Writer, e *evidence.Evidence) error {
-	files := captureFiles(e)
+// A Capture is a sample that is ready to be saved.
+type Capture struct {
+	sample *evidence.Evidence
+	files  []*capturedFile
+}
+
+// NewCapture does half the work of saving e. Its Settling may change until [Capture.Write].
+func NewCapture(e *evidence.Evidence) (*Capture, error) {
+	c := &Capture{e, captureFiles(e)}
 	var measuring errgroup.Group
-	for _, f := range files {
+	for _, f := range c.files {
 		measuring.Go(f.measure)
 	}
-	if err := measuring.Wait(); err != nil {
-		return err
-	}
-	m := newManifest(e, files)
+	return c, measuring.Wait()
+}
+
+// Write saves the sample as a gzipped tar archive.
+func (c *Capture) Write(w io.Writer) error {
+	m := newManifest(c.sample, c.files)
 	text, err := json.MarshalIndent(m, "", "  ")
 	if err != nil {
 		return err
@@ -149,7 +157,7 @@ func WriteCapture(w io.Writer, e *evidence.Evidence) error {
 		_, err := w.Write(append(text, '\n'))
 		return err
 	}}
-	return compress(w, func(w io.Writer) error { return writeTar(w, m.Created, append([]*capturedFile{first}, files...)) })
+	return compress(w, func(w io.Writer) error { return writeTar(w, m.Created, append([]*capturedFile{first}, c.files...)) })
 }
 
 func writeTar(w io.Writer, created time.Time, files []*capturedFile) error {
@@ -167,7 +175,7 @@ func writeTar(w io.Writer, created time.Time, files []*capturedFile) error {
 
 // compress gzips what write writes, which it does on another core.
 func compress(w io.Writer, write func(io.Writer) error) error {
-	const chunk = 256 << 10
+	const chunk, level = 256 << 10, 3
 	from, to := io.Pipe()
 	var writing sync.WaitGroup
 	writing.Go(func() {
@@ -176,7 +184,7 @@ func compress(w io.Writer, write func(io.Writer) error) error {
 	})
 	defer writing.Wait()
 	defer from.Close()
-	compressor := gzip.NewWriter(w)
+	compressor, _ := gzip.NewWriterLevel(w, level) // the level is valid
 	if _, err := io.CopyBuffer(compressor, from, make([]byte, chunk)); err != nil {
 		return err
 	}

@@ -243,7 +243,9 @@ func TestACaptureVouchesOnlyForWhatItWrote(t *testing.T) {
 	require.NoError(t, err)
 	e.Bridge.Whole, e.Bridge.Groups[1].MaybeCut = true, true
 	var capture bytes.Buffer
-	require.NoError(t, WriteCapture(&capture, e))
+	c, err := NewCapture(e)
+	require.NoError(t, err)
+	require.NoError(t, c.Write(&capture))
 
 	b, err := OpenBytes("capture", capture.Bytes())
 	require.NoError(t, err)

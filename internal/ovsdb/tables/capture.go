@@ -2,12 +2,11 @@ package tables
 
 import "github.com/ovnverify/ovnverify/internal/ovsdb"
 
-// Packed has the logical flows that queries select kept compressed, with all
-// the columns that a capture has.
-func Packed(queries []ovsdb.Query) []ovsdb.Query {
+// WithTags gives the logical flows that queries select the column that an audit needs too.
+func WithTags(queries []ovsdb.Query) []ovsdb.Query {
 	for i, q := range queries {
 		if q.Table == logicalFlows.Table {
-			queries[i].Columns, queries[i].Bulk, queries[i].Pack = taggedFlows.Columns, true, true
+			queries[i].Columns = taggedFlows.Columns
 		}
 	}
 	return queries
