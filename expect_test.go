@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovnverify/ovnverify"
+	"github.com/ovnverify/ovnverify/internal/test/fixture"
 )
 
 func TestExpectBackendsAndRejects(t *testing.T) {
@@ -53,7 +54,7 @@ func TestExpectGoneAllowsAnotherServiceToReuseTheAddress(t *testing.T) {
 
 func TestExpectGoneWhereRowsNameNoService(t *testing.T) {
 	config := unpack(t, t.TempDir(), func(_ string, data []byte) []byte {
-		return renamed(renamed(data, "k8s.ovn.org/", "example.org/"), "Service_", "shared-")
+		return fixture.Renamed(fixture.Renamed(data, "k8s.ovn.org/", "example.org/"), "Service_", "shared-")
 	})
 	require.ErrorContains(t, ovnverify.ExpectGone(t.Context(), config, "shop/cart", webVIP), "shop/cart is not gone")
 	assert.NoError(t, ovnverify.ExpectGone(t.Context(), config, "shop/cart", "172.30.99.99:80"))
@@ -62,7 +63,7 @@ func TestExpectGoneWhereRowsNameNoService(t *testing.T) {
 func TestExpectGoneNeedsTheFlowsGoneToo(t *testing.T) {
 	config := unpack(t, t.TempDir(), func(name string, data []byte) []byte {
 		if name == "ovnnb_db.db" {
-			return renamed(data, "172.30.12.7", "172.30.12.8")
+			return fixture.Renamed(data, "172.30.12.7", "172.30.12.8")
 		}
 		return data
 	})

@@ -159,8 +159,7 @@ func mustGather(t *testing.T, edit func([]byte) []byte) ovnverify.Config {
 	}
 	for i, pod := range []string{"a", "b", "c"} {
 		for member, suffix := range map[string]string{"ovnnb_db.db": "_nbdb", "ovnsb_db.db": "_sbdb"} {
-			data := renamed(members[member], "node1", fmt.Sprint("node", i+1))
-			data = renamed(data, `"other_config":["map",[["`, `"other_config":["map",[["is-remote","false"],["`)
+			data := fixture.Renamed(members[member], "node1", fmt.Sprint("node", i+1))
 			if pod == "c" {
 				data = edit(data)
 			}
@@ -186,7 +185,7 @@ func TestAMustGathersNodesAreHeldAgainstEachOther(t *testing.T) {
 	assert.Regexp(t, `ovn-controller's log on node2\n.*03:04:05.*OFPBFC_MSG_FAILED`, text)
 	assert.Equal(t, 1, strings.Count(text, "OFPBFC_MSG_FAILED"))
 
-	config := ovnverify.ClusterConfig{KeepReports: true, Config: mustGather(t, func(data []byte) []byte { return renamed(data, "10.244.2.4:8080", "10.244.2.9:8080") })}
+	config := ovnverify.ClusterConfig{KeepReports: true, Config: mustGather(t, func(data []byte) []byte { return fixture.Renamed(data, "10.244.2.4:8080", "10.244.2.9:8080") })}
 	report, text = checkCluster(t, config)
 	assert.Regexp(t, `^BROKEN cluster: the database of node3 differs from the others`, text)
 	assert.Equal(t, []string{"node3"}, report.Findings[0].Nodes)
@@ -202,7 +201,7 @@ func TestAMustGathersNodesAreHeldAgainstEachOther(t *testing.T) {
 }
 
 func TestAServiceThatOneNodeLacksIsAFinding(t *testing.T) {
-	config := ovnverify.ClusterConfig{Config: mustGather(t, func(data []byte) []byte { return renamed(data, "demo/web", "demo/bew") })}
+	config := ovnverify.ClusterConfig{Config: mustGather(t, func(data []byte) []byte { return fixture.Renamed(data, "demo/web", "demo/bew") })}
 	config.Service = "demo/web"
 	report, _ := checkCluster(t, config)
 	assert.Equal(t, diff.Broken, report.Nodes[2].Verdict)

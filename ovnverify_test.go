@@ -3,7 +3,6 @@ package ovnverify_test
 import (
 	"bytes"
 	"context"
-	"crypto/sha1"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -154,7 +153,7 @@ func TestClusterSaysThatTheVIPAskedAboutIsEmpty(t *testing.T) {
 func TestInterruptedClusterKeepsTheNodesThatWereChecked(t *testing.T) {
 	dir := t.TempDir()
 	for _, name := range []string{"node1", "node2"} {
-		unpack(t, filepath.Join(dir, name), func(_ string, data []byte) []byte { return renamed(data, "node1", name) })
+		unpack(t, filepath.Join(dir, name), func(_ string, data []byte) []byte { return fixture.Renamed(data, "node1", name) })
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
@@ -166,19 +165,4 @@ func TestInterruptedClusterKeepsTheNodesThatWereChecked(t *testing.T) {
 	report, err = ovnverify.CheckCluster(ctx, config)
 	require.ErrorIs(t, err, context.Canceled)
 	assert.Nil(t, report)
-}
-
-// renamed replaces text in a file, and mends the headers of a database's records.
-func renamed(data []byte, old, replacement string) (out []byte) {
-	isDatabase := bytes.HasPrefix(data, []byte("OVSDB "))
-	for line := range bytes.Lines(bytes.ReplaceAll(data, []byte(old), []byte(replacement))) {
-		if bytes.HasPrefix(line, []byte("OVSDB ")) {
-			continue
-		}
-		if isDatabase {
-			out = fmt.Appendf(out, "OVSDB JSON %d %x\n", len(line), sha1.Sum(line))
-		}
-		out = append(out, line...)
-	}
-	return out
 }
