@@ -117,6 +117,12 @@ func (c *comparison) findNetworks() {
 			c.networks[namespaceOf(lb.Service)] = network
 		}
 	}
+	// Mirrors have another label, so the usual query for a Service's slices leaves them out.
+	for _, s := range c.ordered {
+		if !c.Complete && c.networks[s.Namespace] != "" && len(s.slices) > 0 && !s.mirrored() {
+			s.allSlices = false
+		}
+	}
 }
 
 // wants reports whether any VIP of a Service may be asked about.

@@ -63,6 +63,8 @@ func (c *comparison) whyEmpty(service, protocol string, addr netip.AddrPort, dat
 	switch {
 	case !s.allSlices:
 		return ""
+	case s.hasReadyEndpoint() && c.networks[s.Namespace] != "" && !s.mirrored():
+		return "it has ready endpoints, but ovnkube-cluster-manager has mirrored no EndpointSlice for its network"
 	case s.hasReadyEndpoint():
 		return "no ready endpoint has this port and family; compare the Service's targetPort with its pods' ports"
 	case len(s.Selector) == 0:

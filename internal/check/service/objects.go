@@ -63,3 +63,8 @@ func (s *service) served() bool { return len(s.ClusterIPs) > 0 && !s.OtherProxy 
 func (s *service) hasFamily(addr netip.Addr) bool {
 	return slices.ContainsFunc(s.ClusterIPs, func(ip netip.Addr) bool { return ip.Is4() == addr.Is4() })
 }
+
+// mirrored reports whether it has a slice for a user-defined network.
+func (s *service) mirrored() bool {
+	return slices.ContainsFunc(s.slices, func(slice *kube.EndpointSlice) bool { return slice.Network != "" })
+}

@@ -252,6 +252,10 @@ func TestUserDefinedNetworks(t *testing.T) {
 		{"one that does not exist yet", "", func(s *scene) {
 			s.EndpointSlices, s.Namespaces = s.EndpointSlices[:1], []kube.Namespace{{Meta: kube.Meta{Name: "demo"}, OwnNetwork: true}}
 		}},
+		{"saved without the mirrors", "", func(s *scene) {
+			row(s, "10.20.0.1:8080")
+			s.Complete, s.EndpointSlices = false, s.EndpointSlices[:1]
+		}},
 		{"a row shared with a connected network", "", func(s *scene) {
 			row(s, "10.20.0.1:8080")
 			s.Datapaths[0].LoadBalancers = s.LoadBalancers
@@ -374,6 +378,9 @@ func TestWhyEmpty(t *testing.T) {
 		},
 		"its internalTrafficPolicy is Local, and no ready endpoint is on node1": func(s *scene) {
 			s.web().InternalLocal, s.slice().Endpoints = true, []kube.Endpoint{ready("10.0.2.1", "node2", "b")}
+		},
+		"has mirrored no EndpointSlice": func(s *scene) {
+			s.Namespaces, s.slice().Endpoints = []kube.Namespace{{Meta: kube.Meta{Name: "demo"}, OwnNetwork: true}}, []kube.Endpoint{{Ready: true}}
 		},
 		"no ready endpoint has this port": func(s *scene) {
 			s.slice().Ports, s.slice().Endpoints = nil, []kube.Endpoint{ready("10.0.2.1", "node2", "b")}

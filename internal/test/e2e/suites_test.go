@@ -74,6 +74,23 @@ func TestNodesOfOVNKubernetes(t *testing.T) {
 		assert.Equal(t, diff.OK, report.Verdict, "%s: %s", set, report)
 	}
 
+	assert.Contains(t, check(t, from("shared-healthy")).String(), "the pod demo/pending is Pending")
+
+	var truth []diff.Finding
+	text, err := os.ReadFile(filepath.Join(folder, "shared-stale", "truth.json"))
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(text, &truth))
+	services := func(findings []diff.Finding) map[string]bool {
+		wrong := map[string]bool{}
+		for _, f := range findings {
+			if f.Severity != diff.Warning && f.Severity != diff.Info {
+				wrong[f.Service] = true
+			}
+		}
+		return wrong
+	}
+	assert.Equal(t, services(truth), services(check(t, from("shared-stale")).Findings))
+
 	var want struct {
 		Errors []diff.Finding `json:"errors"`
 	}
