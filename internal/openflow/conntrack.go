@@ -99,6 +99,9 @@ func (table *conntrack) pass(ct *CT, p *Packet) {
 // Invalid reports whether conntrack refused p.
 func (p *Packet) Invalid() bool { return p.Uint(CTState)&ctInvalid != 0 }
 
+// KnownReply reports whether conntrack took p for a connection's reply.
+func (p *Packet) KnownReply() bool { return p.Uint(CTState)&ctReply != 0 }
+
 func (c *connection) translate(ct *CT) {
 	end := &c.translated.Dst
 	if ct.NAT == SourceNAT {

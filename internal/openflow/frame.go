@@ -121,6 +121,12 @@ func (p *Packet) Forget(fields ...*Field) {
 // SenderFields are the headers that tell one client from another.
 var SenderFields = []*Field{EthSrc, InPort, IPv4Src, IPv6Src, srcPort, ctIPv4Src, ctIPv6Src, ctSrcPort, DSCP, pktMark}
 
+// ReceiverFields are those of a reply that tell one client from another.
+var ReceiverFields = []*Field{EthDst, IPv4Dst, IPv6Dst, DstPort, ctIPv4Src, ctIPv6Src, ctSrcPort, DSCP, pktMark}
+
+// ForgetService makes the protocol and both ports unknown.
+func (p *Packet) ForgetService() { p.Forget(IPProto, srcPort, DstPort) }
+
 // Frame returns p's headers, with the port that it came in by.
 func (p *Packet) Frame() Frame {
 	return Frame{p.Tuple(), p.Uint(EthSrc), p.Uint(EthDst), uint16(p.Uint(InPort)), uint16(p.Uint(VLANTCI) & (vlanPresent - 1))}

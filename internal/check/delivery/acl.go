@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/openflow"
@@ -28,9 +29,25 @@ type aclBypass struct {
 func (w *walker) stoppedByACL() (aclBypass, bool) {
 	end := &w.trip.End
 	d := w.at(end.Hop)
-	s := aclBypass{w.reply, d, w.stages.of(d, end.Table).afterACLs}
+	st := w.stages.of(d, end.Table)
+	s := aclBypass{w.reply, d, st.afterACLs}
 	stopped := len(w.trip.Exits) == 0 && w.trip.Opaque == "" && !w.trip.Looped
-	return s, stopped && s.afterACLs != 0 && end.Flow != nil && !w.isForeignDrop(end.Flow) && !w.droppedAsInvalid() && !slices.Contains(w.bypasses, s)
+	byRule := s.afterACLs != 0 && !st.neverDenies && end.Flow != nil && !w.isForeignDrop(end.Flow)
+	return s, stopped && byRule && !w.droppedAsInvalid() && !w.knownReplyMetRules() && !slices.Contains(w.bypasses, s)
+}
+
+// knownReplyMetRules reports whether ACLs stopped a reply that conntrack knows.
+// OVN has a flow above all rules that lets those pass, though older releases
+// have none in the stages after the load balancer.
+func (w *walker) knownReplyMetRules() bool {
+	end := &w.trip.End
+	if len(w.aclLookups) == 0 || len(w.bypasses) > 0 {
+		return false
+	}
+	last := &w.aclLookups[len(w.aclLookups)-1]
+	st := w.stages.of(w.at(end.Hop), end.Table)
+	return st.afterACLs != 0 && !st.neverDenies && !strings.Contains(st.name, "_after_lb") &&
+		last.packet.KnownReply() && last.Flow != nil && last.Flow.Priority >= aclPriorityOffset && last.Flow.Priority <= highestACLPriority
 }
 
 // droppedAsInvalid reports whether ACL stages dropped a reply for want of the
@@ -42,19 +59,15 @@ func (w *walker) droppedAsInvalid() bool {
 	return end.Packet.Invalid() && w.stages.of(d, end.Table).afterACLs != 0 && len(w.bypasses) == 0 && !w.statelessACLs
 }
 
-// aclAgainstAll returns the rule that just stopped the request, if it would stop any client's.
+// aclAgainstAll returns the rule that just stopped a packet, if it would whoever the client is.
 func (w *walker) aclAgainstAll(stopped aclBypass) (rule *openflow.Flow, searched bool) {
 	for i := range slices.Backward(w.aclLookups) {
 		l := &w.aclLookups[i]
 		if l.packet.Uint(openflow.Metadata) != stopped.datapath.Key || w.stages.of(stopped.datapath, l.Table).afterACLs != stopped.afterACLs {
 			break
 		}
-		l.packet.Forget(openflow.SenderFields...)
-		l.packet.Forget(inport)
-		if w.conn.portless() {
-			l.packet.Forget(openflow.IPProto, openflow.DstPort)
-		}
-		if l.Flow == nil || !l.Flow.Match.ReadsOnlyKnown(&l.packet) {
+		w.forgetClient(&l.packet)
+		if l.Flow == nil || w.reply && l.Flow.Priority > highestACLPriority || !l.Flow.Match.ReadsOnlyKnown(&l.packet) {
 			return nil, searched
 		}
 		if !w.bridge.AlwaysWins(l.Flow, &l.packet, highestACLPriority) {
@@ -63,6 +76,19 @@ func (w *walker) aclAgainstAll(stopped aclBypass) (rule *openflow.Flow, searched
 		rule, searched = cmp.Or(rule, l.Flow), true
 	}
 	return rule, searched
+}
+
+// forgetClient makes unknown all that the client chooses.
+func (w *walker) forgetClient(p *openflow.Packet) {
+	fields, port := openflow.SenderFields, inport
+	if w.reply {
+		fields, port = openflow.ReceiverFields, outport
+	}
+	p.Forget(fields...)
+	p.Forget(port)
+	if w.conn.portless() {
+		p.ForgetService()
+	}
 }
 
 func (w *walker) denied(d *datapath, rule *openflow.Flow) outcome {
@@ -74,12 +100,18 @@ func (w *walker) denied(d *datapath, rule *openflow.Flow) outcome {
 	if rule.Priority < aclPriorityOffset {
 		what = "the default for packets that no ACL allows"
 	}
-	does := "stops"
+	does, whom := "stops", "every client"
 	if rejects(w.trip.End.Flow) {
 		does = "rejects"
 	}
-	o := because(suspect, "%s %s every client on %s in %s", what, does, d, w.stages.describe(d, rule.Table)).fix(analysis.Northbound, remedyACL).as(Denied)
+	if w.reply {
+		whom = "the reply to every client"
+	}
+	o := because(suspect, "%s %s %s on %s in %s", what, does, whom, d, w.stages.describe(d, rule.Table)).fix(analysis.Northbound, remedyACL).as(Denied)
 	o.flow, o.request, o.owner = rule, w.listHops(nil), w.owner(w.conn.backend.Addr(), w.trip.End.Hop)
+	if w.reply {
+		o.request, o.reply = w.requestHops, o.request
+	}
 	return o
 }
 

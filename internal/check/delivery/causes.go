@@ -52,6 +52,8 @@ func (w *walker) causeOfEnd() outcome {
 		return w.looped()
 	case w.droppedAsInvalid():
 		return unexplained("conntrack on %s never saw the request, and takes the reply for invalid", d)
+	case w.knownReplyMetRules():
+		return bridgeFault("the bridge has lost the flow that lets replies pass the ACLs of %s", d)
 	case w.unanswered != nil:
 		return w.nobodyAnswers()
 	case end.Flow != nil && w.isForeignDrop(end.Flow):

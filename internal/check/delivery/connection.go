@@ -102,7 +102,8 @@ func (w *walker) roundTrip() outcome {
 			o.client, o.unshared = w.conn.client, o.unshared || unshared
 			return w.unlessDumpIncomplete(o)
 		}
-		if denial == nil && !stopped.reply {
+		// Once a request was overruled, its reply is not one that a client would get.
+		if denial == nil && (!stopped.reply || len(w.bypasses) == 0) {
 			rule, searched := w.aclAgainstAll(stopped)
 			unshared = unshared || searched
 			if rule != nil {
@@ -130,7 +131,7 @@ func (w *walker) attempt() (outcome, aclBypass) {
 		return o, aclBypass{}
 	}
 
-	w.reply = true
+	w.reply, w.requestHops = true, o.request
 	if !w.answer(exit, &packet) {
 		return o, aclBypass{}
 	}

@@ -43,11 +43,12 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 	}
 	w := c.newWalker()
 	targets := w.targets(verified)
-	c.followAll(targets)
+	c.noteChainsOutOfScope(targets)
+	tasks := c.followAll(targets)
 	targets = append(targets, w.unboundGatewayVIPs()...)
 	c.reportFaults(targets, &result)
 	c.reportCutOffPods(&result)
 	c.reportHealthChecks(verified, &result)
-	reportUnfollowed(targets, &result)
+	reportUnfollowed(targets, tasks, &result)
 	return result
 }

@@ -43,11 +43,7 @@ func (t *target) alarms() (groups [][]fault) {
 	if t.ingressFault != nil {
 		faults = append(faults, fault{outcome: t.ingressFault})
 	}
-	for _, f := range t.faults {
-		if f.status >= suspect {
-			faults = append(faults, f)
-		}
-	}
+	faults = append(faults, t.faults...)
 	slices.SortStableFunc(faults, func(a, b fault) int {
 		return cmp.Or(cmp.Compare(b.status, a.status), slices.Index(kindOrder, a.kind)-slices.Index(kindOrder, b.kind), a.backend.Compare(b.backend))
 	})
@@ -151,56 +147,6 @@ func (c *checker) reportCutOffPods(result *analysis.Result) {
 			}
 		}
 	}
-}
-
-// reportUnfollowed says once, for all VIPs, what was not followed to its end.
-func reportUnfollowed(targets []target, result *analysis.Result) {
-	var clientless, reasons []string
-	for i := range targets {
-		t := &targets[i]
-		hasClient := len(t.clients) > 0 || t.ingressFault != nil
-		for _, f := range t.faults {
-			switch f.status {
-			case unrouted:
-				result.Unrouted = append(result.Unrouted, analysis.Unrouted{VIP: t.Addr.Addr(), Backend: f.backend.Addr()})
-			case notFollowed:
-				reasons = append(reasons, f.cause)
-			case noClient:
-				hasClient = false
-			}
-		}
-		if !hasClient {
-			clientless = append(clientless, t.datapath.Name)
-		}
-	}
-	if names := distinct(clientless); len(names) > 0 {
-		result.Note("some packets were not followed to the backends, for want of a client on " + plaintext.List(names, mostNamed))
-	}
-	reasons = distinct(reasons)
-	for _, reason := range reasons[:min(mostNamed, len(reasons))] {
-		result.Note("some packets were not followed to the backends: " + reason)
-	}
-	result.Findings = append(result.Findings, SumUpUnrouted(result.Unrouted)...)
-}
-
-// SumUpUnrouted returns one finding for all of them, or none.
-func SumUpUnrouted(all []analysis.Unrouted) []analysis.Finding {
-	if len(all) == 0 {
-		return nil
-	}
-	backends := make([]netip.Addr, len(all))
-	for i, u := range all {
-		backends[i] = u.Backend
-	}
-	slices.SortFunc(backends, netip.Addr.Compare)
-	var addresses []string
-	for _, addr := range slices.Compact(backends) {
-		addresses = append(addresses, addr.String())
-	}
-	return []analysis.Finding{{
-		Kind: BackendUnreachable, Severity: analysis.Info,
-		Message: "this node knows no port and no route for the backends at " + plaintext.List(addresses, mostNamed),
-	}}
 }
 
 func distinct(words []string) []string {

@@ -115,7 +115,7 @@ func (w *walker) judgeExit(exit *openflow.Exit, owner *port) outcome {
 	astray := owner != nil && owner.chassis == w.self && !reached && !via.tunnel && !d.hasRouterMAC(exit.Packet.Uint(openflow.EthDst))
 	lost, router := w.lostRoute(exit.Hop)
 	switch {
-	case lost != nil && (astray || via.isLocalnet() && owner != nil && owner.datapath != d):
+	case lost != nil && (astray || via.isLocalnet() && (owner != nil && owner.datapath != d || !lost.bySource && w.leadsInward(lost))):
 		return routeLost(lost, router).showing("the packet leaves %s by %s instead", d, via.name)
 	case lost != nil && via.isLocalnet() && !lost.bySource:
 		o := routeLost(lost, router).showing("the packet leaves %s by %s, which may not lead there", d, via.name)

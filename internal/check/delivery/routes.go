@@ -23,6 +23,18 @@ type route struct {
 
 var routeMatch = regexp.MustCompile(`^(?:reg7 == 0 && )?ip[46]\.(dst|src) == (\S+)$`)
 
+var routeOutport = regexp.MustCompile(`outport = "([^"]+)"`)
+
+// leadsInward reports whether a route is known to keep packets off the physical networks.
+func (n *network) leadsInward(r *route) bool {
+	found := routeOutport.FindStringSubmatch(r.row.String("actions"))
+	if found == nil {
+		return false
+	}
+	out := n.ports[found[1]]
+	return out != nil && out.peer != nil && len(out.peer.datapath.localnets) == 0
+}
+
 func (r route) covers(t openflow.Tuple) bool {
 	if r.bySource {
 		return r.prefix.Contains(t.Src.Addr())

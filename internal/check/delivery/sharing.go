@@ -65,7 +65,7 @@ func listTasks(targets []target) []task {
 }
 
 // followAll follows each target's connections, and gives it their faults.
-func (c *checker) followAll(targets []target) {
+func (c *checker) followAll(targets []target) []task {
 	const tasksPerWalker, mostWalkers = 1024, 4 // the node's other cores have work of their own
 	tasks := listTasks(targets)
 	var walkers errgroup.Group
@@ -78,10 +78,11 @@ func (c *checker) followAll(targets []target) {
 	}
 	_ = walkers.Wait() // none fails
 	for _, t := range tasks {
-		if t.outcome.status != delivered {
+		if t.outcome.status >= suspect {
 			t.target.faults = append(t.target.faults, fault{t.to(), t.outcome})
 		}
 	}
+	return tasks
 }
 
 var wasDelivered = &outcome{}

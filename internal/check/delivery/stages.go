@@ -2,7 +2,6 @@ package delivery
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -22,6 +21,8 @@ type stage struct {
 	afterACLs uint8
 	// decidesACLs is set for the stages of such a run that hold the rules.
 	decidesACLs bool
+	// neverDenies is set for those that only prepare for the rules, or sample.
+	neverDenies bool
 	balances    bool
 	routes      bool
 }
@@ -99,15 +100,14 @@ func newStages(southbound *ovsdb.Snapshot, bridge *openflow.Bridge) *stages {
 		st.balances = st.name == tables.SwitchBalancer
 		if strings.HasPrefix(st.name, "ls_in_acl") || strings.HasPrefix(st.name, "ls_out_acl") {
 			st.afterACLs = max(s.switches[table+1].afterACLs, uint8(table+1))
-			st.decidesACLs = !aclHelper.MatchString(st.name)
+			st.neverDenies = strings.HasSuffix(st.name, "_hint") || strings.HasSuffix(st.name, "_sample")
+			st.decidesACLs = !st.neverDenies && !strings.HasSuffix(st.name, "_action")
 		}
 		st = &s.routers[table]
 		st.balances, st.routes = st.name == tables.RouterBalancer, st.name == tables.Routing
 	}
 	return s
 }
-
-var aclHelper = regexp.MustCompile(`_(hint|sample|action)$`)
 
 // findFirstEgress sees where ovn-controller has put the stages' default flows.
 // Releases differ, and the database does not say.

@@ -20,7 +20,7 @@ type target struct {
 	clients  []*client
 	// ingressFault is set if outside clients cannot send to the VIP at all.
 	ingressFault *outcome
-	// faults has the connections that were not simply delivered.
+	// faults has the connections that raise an alarm.
 	faults []fault
 }
 
@@ -77,6 +77,24 @@ func (w *walker) targets(verified []analysis.Verified) []target {
 		}
 	}
 	return targets
+}
+
+// noteChainsOutOfScope looks for backends that are VIPs of rows that were not
+// read, as when only one Service's were. The bridge has their flows.
+func (c *checker) noteChainsOutOfScope(targets []target) {
+	if c.bridge.Destinations == nil {
+		return
+	}
+	for i := range targets {
+		t := &targets[i]
+		installed := t.datapath.local.Installed
+		for _, backend := range t.backends {
+			key := ovn.NewVIPKey(backend, t.dialled().Protocol)
+			if installed != nil && cmp.Or(installed.Naming(key), installed.Naming(key.Portless())) != nil {
+				c.leftScope.Store(true)
+			}
+		}
+	}
 }
 
 // balancerOption returns one from a load balancer's northbound row.

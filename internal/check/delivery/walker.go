@@ -59,7 +59,8 @@ type walker struct {
 	lookups     []lookup
 	keepLookups bool
 	// wantHops gives each outcome its hops.
-	wantHops bool
+	wantHops    bool
+	requestHops []Hop
 
 	conn     connection
 	bypasses []aclBypass
