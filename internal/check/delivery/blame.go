@@ -174,6 +174,9 @@ type scope struct {
 }
 
 func (s scope) Port(_, name string, _ bool) (uint32, match.Presence) {
+	if name == "none" {
+		return 0, match.Present
+	}
 	if p := s.ports[name]; p != nil && p.datapath == s.datapath {
 		return uint32(p.key), match.Present
 	}

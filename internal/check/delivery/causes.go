@@ -42,6 +42,8 @@ func (w *walker) causeOfEnd() outcome {
 	byDefault := end.Flow == nil || end.Flow.Priority == 0
 	lost, router := w.lostRoute(end.Hop)
 	switch {
+	case end.Table == 0 && !byDefault && end.Flow.Cookie == 0:
+		return bridgeFault("the bridge has a flow of priority %d in table 0 that no port asks for", end.Flow.Priority)
 	case d == nil || end.Table == 0:
 		return noInput(w.ofPorts[w.sentFrom])
 	case !w.bridge.HasMetadata(ovn.FirstStage, d.Key) && !w.bridge.HasMetadata(ovn.FirstStage+1, d.Key):

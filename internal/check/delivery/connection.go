@@ -140,7 +140,7 @@ func (w *walker) attempt() (outcome, aclBypass) {
 		return outcome{}, stopped
 	}
 	exit, back := w.judgeReply(request)
-	back.request, back.reply = o.request, w.listHops(exit)
+	back.owner, back.request, back.reply = o.owner, o.request, w.listHops(exit)
 	return back.as(ReplyLost), aclBypass{}
 }
 

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
-	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 )
@@ -99,33 +98,6 @@ func (c *checker) finding(t *target, faults []fault) analysis.Finding {
 		f.Message += ". There are " + plaintext.Count(len(causes)-mostNamed, "more cause")
 	}
 	return f
-}
-
-// describeBackend names a backend, and its pod or port.
-func (c *checker) describeBackend(t *target, f fault) string {
-	name := endpoint.Format(f.backend)
-	if pod := c.podName(t, f); pod != "" {
-		return fmt.Sprintf("%s (pod %s)", name, pod)
-	} else if f.owner != nil {
-		return fmt.Sprintf("%s (port %s)", name, f.owner.name)
-	}
-	return name
-}
-
-// podName returns "namespace/name", or "". Without Kubernetes it goes by the port,
-// which ovn-kubernetes names [network_]namespace_pod, and neither name can have an underscore.
-func (c *checker) podName(t *target, f fault) string {
-	if pod := c.pass.PodAt(t.LB.Service, f.backend.Addr()); pod != "" {
-		return pod
-	}
-	if t.LB.Service == "" || f.owner == nil || f.owner.isManagement() {
-		return ""
-	}
-	parts := strings.Split(f.owner.name, "_")
-	if len(parts) < 2 {
-		return ""
-	}
-	return strings.Join(parts[len(parts)-2:], "/")
 }
 
 // reportCutOffPods reports the pods whose packets the bridge does not take,

@@ -5,13 +5,13 @@ package bench
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/ovntest"
 )
 
 // podsPerNode fills the /24 that services gives each 250 backends.
@@ -30,50 +30,69 @@ func startWired(b *testing.B, count int, withPorts bool) rig {
 	}
 	r := start(b, 245, nil)
 	r.AddOutside()
-	nb := func(format string, args ...any) { r.NBCtl(strings.Fields(fmt.Sprintf(format, args...))...) }
-	link := func(name, mac, network string) {
-		nb("ls-add %[1]s -- lrp-add ovn_cluster_router rto-%[1]s %[2]s %[3]s -- lsp-add %[1]s %[1]s-tor"+
-			" -- set Logical_Switch_Port %[1]s-tor type=router addresses=router options:router-port=rto-%[1]s", name, mac, network)
+	link := func(name, mac, network string) []string {
+		return strings.Fields(fmt.Sprintf("-- ls-add %[1]s -- lrp-add ovn_cluster_router rto-%[1]s %[2]s %[3]s -- lsp-add %[1]s %[1]s-tor"+
+			" -- set Logical_Switch_Port %[1]s-tor type=router addresses=router options:router-port=rto-%[1]s", name, mac, network))
 	}
-	nb("lr-route-add GR_node1 10.128.0.0/9 100.64.0.100")
-	link("transit", "0a:58:64:58:00:01", "100.88.0.1/16")
+	r.NBCtl("lr-route-add", "GR_node1", "10.128.0.0/9", "100.64.0.100")
+	r.NBCtl(link("transit", "0a:58:64:58:00:01", "100.88.0.1/16")...)
 
 	features := strings.TrimSpace(r.Run("ovn-sbctl", "get", "Chassis", r.Name, "other_config"))
 	bound := map[string][]string{}
+	// Each daemon would work through the whole cluster anew for every chassis.
+	r.Stop(ovntest.Northd)
+	r.Stop(ovntest.Controller)
+	var chassis, rows []string
 	for i := range 3 * count / podsPerNode {
 		name, subnet, mac := fmt.Sprint("far", i), fmt.Sprintf("10.%d.%d", 128+i/250, i%250), fmt.Sprintf("0a:59:00:%02x:%02x", i/250, i%250)
-		r.Run("ovn-sbctl", "chassis-add", name, "geneve", fmt.Sprintf("198.19.%d.%d", i/250, i%250+1), "--", "set", "Chassis", name, "other_config="+features)
+		chassis = append(chassis, "--", "chassis-add", name, "geneve", fmt.Sprintf("198.19.%d.%d", i/250, i%250+1))
+		chassis = append(chassis, "--", "set", "Chassis", name, "other_config="+features)
 		if !withPorts {
 			hop := fmt.Sprintf("100.88.%d.%d", 1+i/250, i%250)
-			r.NBCtl("lsp-add", "transit", name, "--", "lsp-set-type", name, "remote", "--", "lsp-set-addresses", name, mac+":01 "+hop,
+			rows = append(rows, "--", "lsp-add", "transit", name, "--", "lsp-set-type", name, "remote", "--", "lsp-set-addresses", name, mac+":01 "+hop,
 				"--", "lr-route-add", "ovn_cluster_router", subnet+".0/24", hop)
 			bound[name] = []string{name}
 			continue
 		}
-		link(name, mac+":01", subnet+".1/24")
-		script := []string{"lrp-set-gateway-chassis", "rto-" + name, name}
+		rows = append(rows, link(name, mac+":01", subnet+".1/24")...)
+		rows = append(rows, "--", "lrp-set-gateway-chassis", "rto-"+name, name)
 		bound[name] = []string{"cr-rto-" + name}
 		for host := 3; host < 3+podsPerNode; host++ {
 			pod := fmt.Sprintf("%s-pod%d", name, host)
-			script = append(script, "--", "lsp-add", name, pod, "--", "lsp-set-addresses", pod, fmt.Sprintf("%s:%02x %s.%d", mac, host, subnet, host))
+			rows = append(rows, "--", "lsp-add", name, pod, "--", "lsp-set-addresses", pod, fmt.Sprintf("%s:%02x %s.%d", mac, host, subnet, host))
 			bound[name] = append(bound[name], pod)
 		}
-		r.NBCtl(script...)
 	}
+	r.runAll("ovn-sbctl", chassis)
+	r.runAll("ovn-nbctl", rows)
+	r.Restart(ovntest.Northd)
 	r.NBCtl("--wait=sb", "sync")
+	r.Stop(ovntest.Northd)
 	var bindings []string
 	for name, ports := range bound {
-		uuid := strings.TrimSpace(r.Run("ovn-sbctl", "get", "Chassis", name, "_uuid"))
 		for _, port := range ports {
-			bindings = append(bindings, "--", "set", "Port_Binding", port, "chassis="+uuid)
+			bindings = append(bindings, "--", "lsp-bind", port, name)
 		}
 	}
-	for some := range slices.Chunk(bindings, 5*5000) {
-		r.Run("ovn-sbctl", some...)
-	}
+	r.runAll("ovn-sbctl", bindings)
 	r.AddServices(all...)
+	r.Restart(ovntest.Northd)
+	r.NBCtl("--wait=sb", "sync")
+	r.Restart(ovntest.Controller)
 	r.Sync()
 	return r
+}
+
+// runAll runs commands that each begin with "--", in as few calls as a command line allows.
+func (r rig) runAll(program string, words []string) {
+	for len(words) > 0 {
+		end := min(50000, len(words))
+		for end < len(words) && words[end] != "--" {
+			end++
+		}
+		r.Run(program, words[:end]...)
+		words = words[end:]
+	}
 }
 
 // BenchmarkDelivery is the whole check on nodes whose backends all lead somewhere.
