@@ -42,8 +42,8 @@ func (w *walker) causeOfEnd() outcome {
 	byDefault := end.Flow == nil || end.Flow.Priority == 0
 	lost, router := w.lostRoute(end.Hop)
 	switch {
-	case end.Table == 0 && !byDefault && end.Flow.Cookie == 0:
-		return bridgeFault("the bridge has a flow of priority %d in table 0 that no port asks for", end.Flow.Priority)
+	case end.Table == 0 && isStrayDrop(end.Flow):
+		return strayDrop(end.Flow)
 	case d == nil || end.Table == 0:
 		return noInput(w.ofPorts[w.sentFrom])
 	case !w.bridge.HasMetadata(ovn.FirstStage, d.Key) && !w.bridge.HasMetadata(ovn.FirstStage+1, d.Key):
@@ -73,6 +73,9 @@ func (w *walker) causeOfEnd() outcome {
 		return o
 	}
 	if o, ok := w.portSecurityDrop(d, st); ok && !byDefault {
+		return o
+	}
+	if o, ok := w.wrongMAC(d); ok {
 		return o
 	}
 	return outcome{status: broken, unexplained: true}
@@ -145,6 +148,8 @@ func (w *walker) nobodyAnswers() outcome {
 		o := because(byDesign, "no port of %s is known to have the address, but one may claim it", segment)
 		o.unshared = true
 		return o
+	case next != packet.Tuple().Dst.Addr() && segment.dangling != nil && w.disabledRouters[segment.dangling.option("peer")] != "":
+		return w.leadsNowhere(segment.dangling)
 	case next != packet.Tuple().Dst.Addr():
 		return because(broken, "no port of %s has the next hop's address, %s", segment, next).fix(analysis.Northbound, remedyNextHop)
 	}
@@ -215,7 +220,35 @@ func (w *walker) noOutput(d *datapath, st *stage) (o outcome, ok bool) {
 	if flow := w.trip.End.Flow; flow != nil && flow.Priority > 0 && out.key == w.trip.End.Packet.Uint(inport) {
 		return o, false // OVN sends no packet back where it came from
 	}
+	if isStrayDrop(w.trip.End.Flow) {
+		return strayDrop(w.trip.End.Flow), true
+	}
 	return bridgeFault("the bridge has lost a flow that outputs to the port %s", out.name), true
+}
+
+// isStrayDrop is for the tables outside the pipelines, where ovn-controller
+// gives each drop but the last the cookie of a port.
+func isStrayDrop(f *openflow.Flow) bool {
+	return f != nil && f.Priority > 0 && f.Cookie == 0 && len(f.Actions) == 0
+}
+
+func strayDrop(f *openflow.Flow) outcome {
+	return bridgeFault("the bridge has a drop flow of priority %d in table %d that no port asks for", f.Priority, f.Table)
+}
+
+// wrongMAC explains a packet that a router gave a MAC which its port does not have.
+func (w *walker) wrongMAC(d *datapath) (o outcome, ok bool) {
+	end := &w.trip.End
+	frame, from := end.Packet.Frame(), w.hops[end.Hop].from
+	mac, known := w.neighbor(d, frame.Dst.Addr())
+	if d.Router || from < 0 || !known || mac == frame.DstMAC || d.hasRouterMAC(frame.DstMAC) {
+		return o, false
+	}
+	const cause = "%s gives the packet a MAC that the address does not have on %s"
+	if router := &w.hops[from]; router.knewNeighbor {
+		return bridgeFault(cause, router.datapath, d), true
+	}
+	return unexplained(cause, w.at(from), d), true
 }
 
 // unusablePort reports a backend's port that cannot receive.
@@ -231,7 +264,7 @@ func (n *network) unusablePort(owner *port) (o outcome, ok bool) {
 		return o, false
 	case !plugged && (owner.chassis == n.self || n.belongsHere(owner)):
 		return portUnplugged(owner), true
-	case plugged && (n.belongsHere(owner) || owner.option("requested-chassis") == ""):
+	case plugged:
 		return because(broken, "the port %s is plugged in, but ovn-controller has not claimed it", owner.name).fix("", lookAtClaim), true
 	}
 	return portUnbound(owner), true

@@ -42,6 +42,8 @@ type network struct {
 	mappings map[string]string
 	// anyTunnel is set if one tunnel port serves every chassis.
 	anyTunnel bool
+	// disabledRouters has the name of each router that is disabled, by the names of its ports.
+	disabledRouters map[string]string
 	// statelessACLs is set if any ACL keeps packets out of conntrack.
 	statelessACLs bool
 }
@@ -61,7 +63,9 @@ type datapath struct {
 	ports  []*port          // by name
 	byKey  map[uint64]*port
 	// links are the ports that lead to another datapath.
-	links     []*port
+	links []*port
+	// dangling is a switch's port for a router that is not there, if any.
+	dangling  *port
 	localnets []*port
 	// open is set for a switch on which an address may have no port.
 	open bool
@@ -138,6 +142,7 @@ func newNetwork(node *expect.Node) *network {
 		}
 	}
 	n.statelessACLs = slices.ContainsFunc(node.Northbound.Rows("ACL"), func(row ovsdb.Row) bool { return row.String("action") == "allow-stateless" })
+	n.disabledRouters = findDisabledRouters(node.Northbound)
 	n.plugIn(node.Local.Snapshot, node.BridgeName)
 	return n
 }
@@ -218,6 +223,8 @@ func (n *network) connect(p *port) {
 		p.peer = n.ports[p.option("peer")]
 		if p.peer != nil {
 			d.links = append(d.links, p)
+		} else if !d.Router {
+			d.dangling = p
 		}
 	case redirectPort:
 		p.distributed = n.ports[p.option("distributed-port")]

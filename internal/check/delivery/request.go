@@ -73,6 +73,10 @@ func (w *walker) requestEnded() outcome {
 	} else {
 		o = w.whyEnded()
 	}
+	if detached := w.detachedOwner(end.Packet.Tuple().Dst.Addr()); owner == nil && detached != nil && (o.status == unrouted || o.unexplained) {
+		o, owner = w.leadsNowhere(detached.datapath.dangling), detached
+		o.symptom = w.whereEnded()
+	}
 	if o.status == unrouted && owner == nil {
 		owner = w.distantOwner(end.Packet.Tuple().Dst.Addr(), end.Hop)
 	}

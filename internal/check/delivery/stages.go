@@ -25,6 +25,7 @@ type stage struct {
 	neverDenies bool
 	balances    bool
 	routes      bool
+	resolves    bool
 }
 
 // stages are learnt from the logical flows that match "1", which nearly every
@@ -105,6 +106,7 @@ func newStages(southbound *ovsdb.Snapshot, bridge *openflow.Bridge) *stages {
 		}
 		st = &s.routers[table]
 		st.balances, st.routes = st.name == tables.RouterBalancer, st.name == tables.Routing
+		st.resolves = st.name == "lr_in_arp_resolve"
 	}
 	return s
 }

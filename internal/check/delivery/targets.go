@@ -18,7 +18,7 @@ type target struct {
 	datapath *datapath
 	backends []netip.AddrPort
 	clients  []*client
-	// ingressFault is set if outside clients cannot send to the VIP at all.
+	// ingressFault is set if clients cannot send to the VIP at all.
 	ingressFault *outcome
 	// faults has the connections that raise an alarm.
 	faults []fault
@@ -66,7 +66,7 @@ func (w *walker) targets(verified []analysis.Verified) []target {
 		targets = append(targets, target{VIP: v.VIP, datapath: d, backends: v.Backends})
 		t := &targets[len(targets)-1]
 		if !d.Router {
-			t.clients = w.podsOf(d, addr.Is6()).clients
+			t.clients, t.ingressFault = w.podsOf(d, addr.Is6()).clients, w.withoutGateway(d, addr)
 			continue
 		}
 		if _, known := subnets[d]; !known {

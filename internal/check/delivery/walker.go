@@ -18,6 +18,9 @@ var (
 // firstMulticastKey is above every port's key.
 const firstMulticastKey = 1 << 15
 
+// knownNeighborPriority is that of a router's flow for an address of a port.
+const knownNeighborPriority = 100
+
 // The punts that stand for a neighbour's or ovn-controller's answer.
 const (
 	opcodeARP      = 0x00
@@ -35,6 +38,9 @@ type hop struct {
 	frame openflow.Frame
 	// lostRoute is what should have routed the packet here, if it is not installed.
 	lostRoute *route
+	// knewNeighbor is set if a router had a flow for the next hop's port, and
+	// so needed no MAC binding.
+	knewNeighbor bool
 }
 
 // A lookup is a step with the packet as it was.
@@ -168,6 +174,8 @@ func (w *walker) Matched(step openflow.Step, p *openflow.Packet) {
 		w.metBalancer = w.metBalancer || w.conn.target != nil && d == w.conn.datapath
 	case st.decidesACLs:
 		w.aclLookups = append(w.aclLookups, lookup{step, *p})
+	case st.resolves:
+		w.hops[w.trip.Hop].knewNeighbor = step.Flow != nil && step.Flow.Priority == knownNeighborPriority
 	case st.routes && len(d.lostRoutes) > 0:
 		w.hops[w.trip.Hop].lostRoute = outranking(d.lostRoutes, step.Flow, p.Tuple())
 	}
