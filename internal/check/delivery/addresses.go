@@ -77,6 +77,16 @@ func (d *datapath) hasRouterMAC(mac uint64) bool {
 	return slices.ContainsFunc(d.links, func(link *port) bool { return link.peer.hasMAC(mac) })
 }
 
+// hasMAC reports whether a port of the switch, or a router on it, has this MAC.
+func (d *datapath) hasMAC(mac uint64) bool {
+	return d.hasRouterMAC(mac) || slices.ContainsFunc(d.ports, func(p *port) bool { return p.hasMAC(mac) })
+}
+
+// takesUnknown reports whether p gets the packets for MACs that no port has.
+func (p *port) takesUnknown() bool {
+	return !p.disabled && slices.Contains(p.row.Strings("mac"), "unknown")
+}
+
 func (p *port) hasMAC(mac uint64) bool {
 	return slices.ContainsFunc(p.addresses, func(a address) bool { return a.mac == mac })
 }

@@ -10,12 +10,17 @@ import (
 	"github.com/ovnverify/ovnverify/internal/ovn"
 )
 
+// sent names the last packet.
+func (w *walker) sent() string {
+	if w.reply {
+		return "reply"
+	}
+	return "packet"
+}
+
 // whereEnded names the datapath and the stage in which the last packet ended.
 func (w *walker) whereEnded() string {
-	end, what := &w.trip.End, "packet"
-	if w.reply {
-		what = "reply"
-	}
+	end, what := &w.trip.End, w.sent()
 	switch d := w.at(end.Hop); {
 	case w.trip.Looped:
 		return ""
@@ -66,6 +71,9 @@ func (w *walker) causeOfEnd() outcome {
 	if o, ok := w.disabledRouterPort(); ok {
 		return o
 	}
+	if o, ok := w.causeInStage(d, st, byDefault); ok {
+		return o
+	}
 	if st.routes && byDefault {
 		return because(unrouted, "%s has no route to the address", d)
 	}
@@ -79,6 +87,41 @@ func (w *walker) causeOfEnd() outcome {
 		return o
 	}
 	return outcome{status: broken, unexplained: true}
+}
+
+// causeInStage knows the stages that stop a packet for a reason of their own.
+func (w *walker) causeInStage(d *datapath, st *stage, byDefault bool) (o outcome, ok bool) {
+	end := &w.trip.End
+	in := w.hops[end.Hop].in
+	switch st.name {
+	case "lr_in_admission":
+		if byDefault && in != nil && in.redirect != nil && in.redirect.chassis == nil {
+			return w.unboundGateway(in.redirect), true
+		}
+	case "lr_in_ip_input": // a router drops what has its own address as the source
+		if !byDefault && w.cameBack(end.Hop) {
+			return routesLoop(w.routersPassed(end.Hop)), true
+		}
+	case "ls_in_l2_unknown":
+		if len(d.localnets) == 1 && !slices.ContainsFunc(d.ports, (*port).takesUnknown) && !d.hasMAC(end.Packet.Uint(openflow.EthDst)) {
+			return localnetClosed(d.localnets[0]), true
+		}
+	case "ls_in_external_port":
+		from := end.Packet.Uint(openflow.EthSrc)
+		if slices.ContainsFunc(d.ports, func(p *port) bool {
+			return p.kind == externalPort && p.hasMAC(from) && p.chassis != nil && p.chassis != w.self
+		}) {
+			return because(byDesign, "another node takes in the packets of that external port"), true
+		}
+	}
+	return o, false
+}
+
+func localnetClosed(p *port) outcome {
+	if p.disabled {
+		return portDisabled(p)
+	}
+	return because(broken, "the localnet port %s lacks the address \"unknown\", so nothing is sent to hosts outside", p.name).fix(analysis.Northbound, remedyUnknown)
 }
 
 // datapathMissing does not repeat that error for a backend that, for all the
@@ -124,17 +167,35 @@ func (w *walker) routeNeeded(o outcome) outcome {
 }
 
 func (w *walker) looped() outcome {
-	var routers []string
-	for _, h := range w.path(len(w.hops) - 1) {
-		if h.datapath.Router && !slices.Contains(routers, h.datapath.Name) {
-			routers = append(routers, h.datapath.Name)
-		}
-	}
+	routers := w.routersPassed(len(w.hops) - 1)
 	if len(routers) == 0 || !w.routingLoop {
 		return because(notFollowed, "the packet's way is longer than %d tables", openflow.MaxTripSteps)
 	}
-	slices.Sort(routers)
+	return routesLoop(routers)
+}
+
+func routesLoop(routers []string) outcome {
 	return because(unrouted, "the routes of %s send it round in a loop", strings.Join(routers, " and "))
+}
+
+func (w *walker) routersPassed(last int) (names []string) {
+	for _, h := range w.path(last) {
+		if h.datapath.Router {
+			names = append(names, h.datapath.Name)
+		}
+	}
+	return distinct(names)
+}
+
+// cameBack reports whether a router had sent a hop's packet on before, to the same address.
+func (w *walker) cameBack(hop int) bool {
+	now := &w.hops[hop]
+	for i := now.from; i >= 0 && w.hops[i].from >= 0; i = w.hops[i].from {
+		if next := &w.hops[i]; w.at(next.from) == now.datapath && next.frame.Dst == now.frame.Dst {
+			return true
+		}
+	}
+	return false
 }
 
 // nobodyAnswers explains a packet whose router asked for a MAC in vain.
@@ -204,11 +265,16 @@ func (w *walker) noOutput(d *datapath, st *stage) (o outcome, ok bool) {
 		return o, false
 	case unmapped && (key >= firstMulticastKey || out != nil && out.kind != patchPort && out.chassis != w.self):
 		return w.unmapped(d.localnets[0]), true
+	case out == nil && len(d.localnets) == 1 && d.localnets[0].disabled:
+		return portDisabled(d.localnets[0]), true
 	case out == nil:
 		return o, false
 	case out.chassis == nil && (out.kind == l3GatewayPort || out.kind == redirectPort):
 		return w.unboundGateway(out), true
 	case out.chassis == nil && out.kind != patchPort && out.kind != localnetPort:
+		if o, ok := w.unusablePort(out); ok {
+			return o, true
+		}
 		return portUnbound(out), true
 	case out.chassis != nil && out.chassis != w.self:
 		if missing, isMissing := w.noTunnel(out); isMissing {
@@ -249,68 +315,4 @@ func (w *walker) wrongMAC(d *datapath) (o outcome, ok bool) {
 		return bridgeFault(cause, router.datapath, d), true
 	}
 	return unexplained(cause, w.at(from), d), true
-}
-
-// unusablePort reports a backend's port that cannot receive.
-func (n *network) unusablePort(owner *port) (o outcome, ok bool) {
-	if owner == nil || owner.kind != vifPort {
-		return o, false
-	}
-	plugged := n.carrier(owner).ofport != 0
-	switch {
-	case owner.disabled:
-		return portDisabled(owner), true
-	case owner.chassis != nil && (owner.chassis != n.self || plugged):
-		return o, false
-	case !plugged && (owner.chassis == n.self || n.belongsHere(owner)):
-		return portUnplugged(owner), true
-	case plugged:
-		return because(broken, "the port %s is plugged in, but ovn-controller has not claimed it", owner.name).fix("", lookAtClaim), true
-	}
-	return portUnbound(owner), true
-}
-
-func portDisabled(p *port) outcome {
-	return because(broken, "the port %s is disabled", p.name).fix(analysis.Northbound, remedyEnablePort)
-}
-
-func routerPortDisabled(p *port) outcome {
-	return because(broken, "the router port %s is disabled", p.name).fix(analysis.Northbound, remedyEnableRouterPort)
-}
-
-func portUnplugged(p *port) outcome {
-	return because(broken, "the port %s is not plugged in", p.name).fix("", remedyPlugIn)
-}
-
-// portUnbound is only a warning: the port is another node's concern.
-func portUnbound(p *port) outcome {
-	return because(suspect, "the port %s is bound to no chassis", p.name).fix("", lookAtOtherNode)
-}
-
-// noTunnel reports a port on a chassis to which there is no tunnel.
-func (n *network) noTunnel(out *port) (o outcome, ok bool) {
-	there := out.chassis
-	if there.hasTunnel || n.anyTunnel || len(out.datapath.localnets) > 0 {
-		return o, false
-	}
-	shared := len(there.zones)+len(n.self.zones) == 0 || slices.ContainsFunc(there.zones, func(zone string) bool { return slices.Contains(n.self.zones, zone) })
-	if !shared {
-		return because(broken, "there is no tunnel to chassis %s, which shares no transport zone with this one", there).fix("", remedyZones), true
-	}
-	return because(broken, "there is no tunnel to chassis %s", there).fix("", lookAtTunnel), true
-}
-
-func (n *network) unmapped(p *port) outcome {
-	name := p.option("network_name")
-	if bridge := n.mappings[name]; bridge != "" {
-		return because(broken, "the network %s is mapped to the bridge %s, but %s has no patch port to it", name, bridge, p.name).fix("", remedyBridge)
-	}
-	return because(broken, "this node has no bridge mapping for %s, the network of %s", name, p.name).fix("", remedyMapping)
-}
-
-func (n *network) unboundGateway(p *port) outcome {
-	if name := p.option("l3gateway-chassis"); name != "" && n.chassis[name] == nil {
-		return because(broken, "the gateway of %s is bound nowhere: its chassis, %s, does not exist", routerOf(p), name).fix(analysis.Northbound, remedyGateway)
-	}
-	return because(broken, "the gateway of %s is bound nowhere", routerOf(p)).fix("", remedyGateway)
 }

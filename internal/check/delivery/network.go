@@ -21,6 +21,7 @@ const (
 	l3GatewayPort = "l3gateway"
 	redirectPort  = "chassisredirect"
 	remotePort    = "remote"
+	externalPort  = "external"
 )
 
 // A network is the logical switches, routers and ports, and how this node's
@@ -75,6 +76,8 @@ type datapath struct {
 	vifs, boundVIFs, localVIFs int
 	// component is equal for datapaths that are linked other than by a physical network.
 	component *datapath
+	// waysIn counts, for a component, its routers' ports on physical networks.
+	waysIn int
 	// lostRoutes are a router's routes that the bridge lacks.
 	lostRoutes []route
 }
@@ -141,6 +144,8 @@ func newNetwork(node *expect.Node) *network {
 			n.physical = append(n.physical, d)
 		}
 	}
+	n.sortOwners()
+	n.countWaysIn()
 	n.statelessACLs = slices.ContainsFunc(node.Northbound.Rows("ACL"), func(row ovsdb.Row) bool { return row.String("action") == "allow-stateless" })
 	n.disabledRouters = findDisabledRouters(node.Northbound)
 	n.plugIn(node.Local.Snapshot, node.BridgeName)
@@ -216,6 +221,16 @@ func (d *datapath) findComponent() {
 	}
 }
 
+func (n *network) countWaysIn() {
+	for _, router := range n.routers {
+		for _, link := range router.links {
+			if len(link.peer.datapath.localnets) > 0 {
+				router.component.waysIn++
+			}
+		}
+	}
+}
+
 func (n *network) connect(p *port) {
 	d := p.datapath
 	switch p.kind {
@@ -253,6 +268,17 @@ func (n *network) connect(p *port) {
 		}
 	}
 }
+
+// sortOwners puts working ports first: a pod's address may be given out again
+// while its old port lingers.
+func (n *network) sortOwners() {
+	rank := map[bool]int{false: 1}
+	for _, owners := range n.owners {
+		slices.SortStableFunc(owners, func(a, b *port) int { return rank[a.works()] - rank[b.works()] })
+	}
+}
+
+func (p *port) works() bool { return p.chassis != nil && !p.disabled }
 
 // carrier is the port whose interface p's packets use: its parent, if it is a container's.
 func (n *network) carrier(p *port) *port { return cmp.Or(n.ports[p.row.String("parent_port")], p) }

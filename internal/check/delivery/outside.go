@@ -110,6 +110,12 @@ func (w *walker) checkIngress(t *target, s *externalSubnet) *outcome {
 		return nil
 	}
 
+	switch {
+	case s.gateway.disabled:
+		return new(routerPortDisabled(s.gateway).as(VIPUnreachable))
+	case !s.localnet.takesUnknown():
+		return new(localnetClosed(s.localnet).as(VIPUnreachable))
+	}
 	question := "ARP"
 	if addr.Is6() {
 		question = "neighbour discovery"

@@ -6,6 +6,8 @@ const (
 	remedyEnableRouterPort = "Enable the router port (ovn-nbctl lrp-set-enabled)."
 	remedyEnableRouter     = "Enable the router (ovn-nbctl set Logical_Router NAME enabled=true)."
 	remedyRouterPort       = "Give the switch's port the name of a router port that exists (options:router-port), or add that port (ovn-nbctl lrp-add)."
+	remedyUnknown          = "Give the localnet port the address unknown (ovn-nbctl lsp-set-addresses)."
+	remedyEnableLink       = "Enable the port (ovn-nbctl lsp-set-enabled)."
 	remedyEnablePort       = "Enable the port (ovn-nbctl lsp-set-enabled), or take the backend out of the load balancer."
 	remedyNoPort           = "Take the backend out of the load balancer, or give it a port. In Kubernetes, look for a stale address in the Service's EndpointSlices."
 	remedyNextHop          = "Give the route a next hop that exists (ovn-nbctl lr-route-list, lr-policy-list)."

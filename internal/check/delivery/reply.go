@@ -123,5 +123,8 @@ func (w *walker) replyLeftElsewhere(exit *openflow.Exit) outcome {
 	if lost, router := w.lostRoute(exit.Hop); lost != nil && !via.tunnel {
 		return routeLost(lost, router).showing("the reply leaves by %s instead", via.name)
 	}
+	if w.leavesForGood(exit) {
+		return w.routedOutside(exit)
+	}
 	return because(byDesign, "the reply leaves by %s, and not towards the client", via.name)
 }

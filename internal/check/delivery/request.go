@@ -95,7 +95,11 @@ func (w *walker) requestLeft(exit *openflow.Exit) outcome {
 	if exit.Hop < 0 {
 		return because(notFollowed, "a flow sends the packet out before it reaches a switch")
 	}
-	owner := w.owner(exit.Packet.Tuple().Dst.Addr(), exit.Hop)
+	to := exit.Packet.Tuple().Dst.Addr()
+	owner := w.owner(to, exit.Hop)
+	if via := w.ofPorts[exit.Port].port; slices.Contains(w.owners[to], via) && owner != nil && via.datapath == owner.datapath {
+		owner = via // of several that have the address
+	}
 	o := w.judgeExit(exit, owner)
 	o.owner = owner
 	return o
@@ -127,6 +131,8 @@ func (w *walker) judgeExit(exit *openflow.Exit, owner *port) outcome {
 		return o
 	case via.isLocalnet() && owner == nil && !d.onLink(left.Dst.Addr()) && w.isOwnVIP(left):
 		return w.backendIsVIP().showing("the packet leaves %s by %s", d, via.port.name)
+	case w.leavesForGood(exit):
+		return w.routedOutside(exit)
 	case via.isLocalnet() && owner == nil && w.isLocalAddress(left.Dst.Addr(), w.hops[exit.Hop].from):
 		return because(suspect, "the packet leaves %s by %s, though the backend's port is on this node", d, via.port.name).fix("", lookAtRouterRules)
 	case astray:
@@ -137,6 +143,26 @@ func (w *walker) judgeExit(exit *openflow.Exit, owner *port) outcome {
 		return unexplained("%s does not replace the client's address with its own, so a backend on another node answers past it", w.conn.datapath).as(ReplyLost)
 	}
 	return outcome{}
+}
+
+// leavesForGood reports whether a router sends outside a packet for a port
+// further in, when no other router could take it in again.
+func (w *walker) leavesForGood(exit *openflow.Exit) bool {
+	if exit.Hop < 0 || !w.ofPorts[exit.Port].isLocalnet() {
+		return false
+	}
+	to, last := exit.Packet.Tuple().Dst.Addr(), &w.hops[exit.Hop]
+	if last.from < 0 || last.datapath.onLink(to) || w.at(last.from).component.waysIn != 1 {
+		return false
+	}
+	owner := w.distantOwner(to, last.from)
+	return owner != nil && owner.kind == vifPort && owner.works()
+}
+
+func (w *walker) routedOutside(exit *openflow.Exit) outcome {
+	last := &w.hops[exit.Hop]
+	return because(broken, "%s routes the address outside, though its port is further in", w.at(last.from)).
+		showing("the %s leaves %s by %s", w.sent(), last.datapath, w.ofPorts[exit.Port].port.name).fix(analysis.Northbound, remedyRoute)
 }
 
 // isLocalAddress reports whether a port of this node has an address that the

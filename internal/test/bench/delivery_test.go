@@ -5,6 +5,7 @@ package bench
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -37,44 +38,37 @@ func startWired(b *testing.B, count int, withPorts bool) rig {
 	r.NBCtl("lr-route-add", "GR_node1", "10.128.0.0/9", "100.64.0.100")
 	r.NBCtl(link("transit", "0a:58:64:58:00:01", "100.88.0.1/16")...)
 
-	features := strings.TrimSpace(r.Run("ovn-sbctl", "get", "Chassis", r.Name, "other_config"))
-	bound := map[string][]string{}
 	// Each daemon would work through the whole cluster anew for every chassis.
 	r.Stop(ovntest.Northd)
 	r.Stop(ovntest.Controller)
+	features := strings.TrimSpace(r.Run("ovn-sbctl", "get", "Chassis", r.Name, "other_config"))
+	far := make([]farNode, 3*count/podsPerNode)
 	var chassis, rows []string
-	for i := range 3 * count / podsPerNode {
-		name, subnet, mac := fmt.Sprint("far", i), fmt.Sprintf("10.%d.%d", 128+i/250, i%250), fmt.Sprintf("0a:59:00:%02x:%02x", i/250, i%250)
-		chassis = append(chassis, "--", "chassis-add", name, "geneve", fmt.Sprintf("198.19.%d.%d", i/250, i%250+1))
-		chassis = append(chassis, "--", "set", "Chassis", name, "other_config="+features)
-		if !withPorts {
-			hop := fmt.Sprintf("100.88.%d.%d", 1+i/250, i%250)
-			rows = append(rows, "--", "lsp-add", "transit", name, "--", "lsp-set-type", name, "remote", "--", "lsp-set-addresses", name, mac+":01 "+hop,
-				"--", "lr-route-add", "ovn_cluster_router", subnet+".0/24", hop)
-			bound[name] = []string{name}
-			continue
-		}
-		rows = append(rows, link(name, mac+":01", subnet+".1/24")...)
-		rows = append(rows, "--", "lrp-set-gateway-chassis", "rto-"+name, name)
-		bound[name] = []string{"cr-rto-" + name}
-		for host := 3; host < 3+podsPerNode; host++ {
-			pod := fmt.Sprintf("%s-pod%d", name, host)
-			rows = append(rows, "--", "lsp-add", name, pod, "--", "lsp-set-addresses", pod, fmt.Sprintf("%s:%02x %s.%d", mac, host, subnet, host))
-			bound[name] = append(bound[name], pod)
+	for i := range far {
+		f := farNode{fmt.Sprint("far", i), fmt.Sprintf("10.%d.%d", 128+i/250, i%250), fmt.Sprintf("0a:59:00:%02x:%02x", i/250, i%250)}
+		far[i] = f
+		chassis = append(chassis, "--", "chassis-add", f.name, "geneve", fmt.Sprintf("198.19.%d.%d", i/250, i%250+1))
+		chassis = append(chassis, "--", "set", "Chassis", f.name, "other_config="+features)
+		if hop := fmt.Sprintf("100.88.%d.%d", 1+i/250, i%250); withPorts {
+			rows = append(append(rows, link(f.name, f.mac+":01", f.subnet+".1/24")...), "--", "lrp-set-gateway-chassis", "rto-"+f.name, f.name)
+		} else {
+			rows = append(rows, "--", "lsp-add", "transit", f.name, "--", "lsp-set-type", f.name, "remote", "--", "lsp-set-addresses", f.name, f.mac+":01 "+hop,
+				"--", "lr-route-add", "ovn_cluster_router", f.subnet+".0/24", hop)
 		}
 	}
-	r.runAll("ovn-sbctl", chassis)
-	r.runAll("ovn-nbctl", rows)
+	r.Run("ovn-sbctl", chassis...)
+	r.NBCtl(rows...)
+	for _, f := range far {
+		if withPorts {
+			r.addPods(f)
+		}
+	}
 	r.Restart(ovntest.Northd)
 	r.NBCtl("--wait=sb", "sync")
 	r.Stop(ovntest.Northd)
-	var bindings []string
-	for name, ports := range bound {
-		for _, port := range ports {
-			bindings = append(bindings, "--", "lsp-bind", port, name)
-		}
+	for _, f := range far {
+		r.bind(f)
 	}
-	r.runAll("ovn-sbctl", bindings)
 	r.AddServices(all...)
 	r.Restart(ovntest.Northd)
 	r.NBCtl("--wait=sb", "sync")
@@ -83,16 +77,43 @@ func startWired(b *testing.B, count int, withPorts bool) rig {
 	return r
 }
 
-// runAll runs commands that each begin with "--", in as few calls as a command line allows.
-func (r rig) runAll(program string, words []string) {
-	for len(words) > 0 {
-		end := min(50000, len(words))
-		for end < len(words) && words[end] != "--" {
-			end++
-		}
-		r.Run(program, words[:end]...)
-		words = words[end:]
+// A farNode is a chassis that is only rows. Its subnet and MAC lack their last byte.
+type farNode struct{ name, subnet, mac string }
+
+// transact goes past ovn-nbctl and ovn-sbctl, which would index every port anew for each one.
+func (r rig) transact(address, database string, operations ...string) string {
+	out := r.Run("ovsdb-client", "transact", address, fmt.Sprintf("[%q,%s]", database, strings.Join(operations, ",")))
+	require.NotContains(r.b, out, `"error"`)
+	return out
+}
+
+func (r rig) addPods(f farNode) {
+	var operations, ports []string
+	for host := 3; host < 3+podsPerNode; host++ {
+		operations = append(operations, fmt.Sprintf(`{"op":"insert","table":"Logical_Switch_Port","uuid-name":"p%[1]d",`+
+			`"row":{"name":"%[2]s-pod%[1]d","addresses":"%[3]s:%02[1]x %[4]s.%[1]d"}}`, host, f.name, f.mac, f.subnet))
+		ports = append(ports, fmt.Sprintf(`["named-uuid","p%d"]`, host))
 	}
+	r.transact(r.NB, "OVN_Northbound", append(operations, fmt.Sprintf(`{"op":"mutate","table":"Logical_Switch","where":[["name","==",%q]],`+
+		`"mutations":[["ports","insert",["set",[%s]]]]}`, f.name, strings.Join(ports, ",")))...)
+}
+
+var rowUUID = regexp.MustCompile(`\["uuid","[-0-9a-f]+"\]`)
+
+// bind gives a far node its ports, as its ovn-controller would.
+func (r rig) bind(f farNode) {
+	find := func(table, condition string) string {
+		return rowUUID.FindString(r.transact(r.SB, "OVN_Southbound", fmt.Sprintf(`{"op":"select","table":%q,"where":[%s],"columns":["_uuid"]}`, table, condition)))
+	}
+	chassis := find("Chassis", fmt.Sprintf(`["name","==",%q]`, f.name))
+	claim := func(where string, value string) string {
+		return fmt.Sprintf(`{"op":"update","table":"Port_Binding","where":[%s],"row":{"chassis":%s}}`, fmt.Sprintf(where, value), chassis)
+	}
+	operations := []string{claim(`["logical_port","==",%q]`, f.name), claim(`["logical_port","==",%q]`, "cr-rto-"+f.name)}
+	if datapath := find("Datapath_Binding", fmt.Sprintf(`["external_ids","includes",["map",[["name",%q]]]]`, f.name)); datapath != "" {
+		operations = append(operations, claim(`["type","==",""],["datapath","==",%s]`, datapath))
+	}
+	r.transact(r.SB, "OVN_Southbound", operations...)
 }
 
 // BenchmarkDelivery is the whole check on nodes whose backends all lead somewhere.
