@@ -62,7 +62,7 @@ func (w *walker) causeOfEnd() outcome {
 	case w.knownReplyMetRules():
 		return bridgeFault("the bridge has lost the flow that lets replies pass the ACLs of %s", d)
 	case w.unanswered != nil:
-		return w.nobodyAnswers()
+		return w.nobodyAnswers(*w.unanswered)
 	case end.Flow != nil && w.isForeignDrop(end.Flow):
 		return bridgeFault("%s has a drop flow in %s that no logical flow asks for", d, w.stages.describe(d, end.Table))
 	case !byDefault && (strings.HasPrefix(st.name, "lr_in_policy") || st.routes && w.isLogical(end.Flow)):
@@ -103,8 +103,13 @@ func (w *walker) causeInStage(d *datapath, st *stage, byDefault bool) (o outcome
 			return routesLoop(w.routersPassed(end.Hop)), true
 		}
 	case "ls_in_l2_unknown":
-		if len(d.localnets) == 1 && !slices.ContainsFunc(d.ports, (*port).takesUnknown) && !d.hasMAC(end.Packet.Uint(openflow.EthDst)) {
+		to := end.Packet.Tuple().Dst.Addr()
+		switch _, known := w.neighbor(d, to); {
+		case d.hasMAC(end.Packet.Uint(openflow.EthDst)):
+		case len(d.localnets) == 1 && !slices.ContainsFunc(d.ports, (*port).takesUnknown):
 			return localnetClosed(d.localnets[0]), true
+		case !known && !d.open && d.onLink(to): // a MAC binding has outlived its port
+			return w.nobodyAnswers(unanswered{to, d}), true
 		}
 	case "ls_in_external_port":
 		from := end.Packet.Uint(openflow.EthSrc)
@@ -199,9 +204,9 @@ func (w *walker) cameBack(hop int) bool {
 }
 
 // nobodyAnswers explains a packet whose router asked for a MAC in vain.
-func (w *walker) nobodyAnswers() outcome {
+func (w *walker) nobodyAnswers(asked unanswered) outcome {
 	const linkLocal = 0xfe80
-	next, segment, packet := w.unanswered.addr, w.unanswered.on, &w.trip.End.Packet
+	next, segment, packet := asked.addr, asked.on, &w.trip.End.Packet
 	switch {
 	case !next.IsValid() && packet.Uint(openflow.Regs[0]) == 0 && packet.Uint(openflow.Regs[4])>>16 != linkLocal:
 		return unexplained("the route of %s gives it no next hop", w.at(w.trip.End.Hop))

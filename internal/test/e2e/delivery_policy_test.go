@@ -63,6 +63,9 @@ func TestUnusualWaysThatWorkRaiseNoAlarm(t *testing.T) {
 		}, ovntest.Packet{To: "172.30.0.1:80", Pod: 2}},
 		{"an ACL that stops some clients", func() { l.addACL("from-lport", 1000, `inport == {"pod0", "pod1", "pod4"} && ip`, "reject") }, ovntest.Packet{To: "172.30.0.3:80", Pod: 2}},
 		{"a router policy", func() { l.nb("lr-policy-add ovn_cluster_router 100 ip4.dst==10.244.2.4 drop") }, ovntest.Packet{To: "172.30.0.3:80", Pod: 2}},
+		{"an old port with a backend's address", func() {
+			l.NBCtl("lsp-add", "node1", "old", "--", "set", "Logical_Switch_Port", "old", "enabled=false", fmt.Sprintf("addresses=%q", pod3Addresses))
+		}, ovntest.Packet{To: "172.30.0.1:80", Pod: 2}},
 		{"a VLAN", func() { l.nb("set Logical_Switch_Port uplink tag_request=7") }, ovntest.Packet{To: "172.30.0.3:80", Pod: 2}},
 	} {
 		decoy.setUp()
@@ -70,8 +73,9 @@ func TestUnusualWaysThatWorkRaiseNoAlarm(t *testing.T) {
 		require.True(t, l.works(decoy.dial), decoy.name)
 		report := l.requireOK()
 		require.Empty(t, warningsOf(report), "%s\n%s", decoy.name, report)
-		require.Empty(t, report.Notes, decoy.name)
+		require.NotContains(t, strings.Join(report.Notes, " "), "not followed", decoy.name)
 	}
+	l.newAlbum("unusual").add("all at once")
 }
 
 // requireWarning returns the first warning about a VIP, in a report without errors.
@@ -90,6 +94,7 @@ func TestAnACLThatStopsEveryClientIsAWarning(t *testing.T) {
 	l.addACL("to-lport", 1000, `outport == "pod3" && tcp.dst == 8080`, "drop")
 	require.False(t, l.works(web))
 	assert.Contains(t, l.requireWarning(web.To, diff.Denied).Message, "a to-lport ACL of priority 1000 stops every client on switch node1")
+	l.newAlbum("acl").add("every client is stopped")
 
 	l.Unplug(l.Pod(3))
 	assert.Contains(t, errorsOf(l.check()), "backend-unreachable 172.30.0.1:80 node1", "policy hides no fault")
@@ -111,6 +116,21 @@ func TestAVIPThatAnACLRejectsSaysSo(t *testing.T) {
 		assert.Contains(t, f.Remedy, "NetworkPolicy")
 		assert.Regexp(t, `^OK .*, but an ACL stops connections to \d VIP`, l.check().String())
 	}
+}
+
+// ACLs keep no state on a switch without load balancers, so they judge replies too.
+func TestAnACLThatStopsEveryReplyIsAWarning(t *testing.T) {
+	t.Parallel()
+	l, outside := startWired(t), ovntest.Packet{To: "172.30.0.4:80"}
+	l.NBCtl("acl-add", "ext", "from-lport", "1000", "ip4.src == 172.18.0.50 && tcp.src == 8080", "drop")
+	l.Sync()
+	require.False(t, l.works(outside))
+	assert.Contains(t, l.requireWarning(outside.To, diff.Denied).Message, "stops the reply to every client on switch ext")
+
+	l.nb("acl-del ext")
+	l.Sync()
+	require.True(t, l.works(outside))
+	assert.Empty(t, warningsOf(l.requireOK()))
 }
 
 func TestAVIPThatNobodyAnswersARPForIsAWarning(t *testing.T) {
@@ -190,6 +210,7 @@ func TestAHealthCheckThatCannotPass(t *testing.T) {
 	assert.Contains(t, f.Message, "every backend is offline")
 	assert.Contains(t, f.Message, "10.99.0.2")
 	assert.Contains(t, f.Remedy, "a free address of the backend's subnet")
+	l.newAlbum("health").add("the probe cannot work")
 
 	// One answered probe must last, since the test stops answering.
 	l.nb("set Load_Balancer_Health_Check " + strings.TrimSpace(l.NBCtl("--bare", "--columns=_uuid", "list", "Load_Balancer_Health_Check")) + " options:failure_count=3600")

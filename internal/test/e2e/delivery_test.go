@@ -3,117 +3,18 @@ package e2e
 import (
 	"context"
 	"fmt"
-	"maps"
-	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
-	"github.com/ovnverify/ovnverify/ovntest"
 )
-
-var deliveryKinds = []diff.Kind{diff.VIPUnreachable, diff.BackendUnreachable, diff.ReplyLost}
-
-// wiredServices have a backend of each kind. Those at the edge are dialled from outside too.
-var wiredServices = []ovntest.Service{
-	{Name: "demo/local", VIPs: map[string]string{"172.30.0.1:80": "10.244.1.6:8080", "[fd02::1]:80": "[fd00:1::6]:8080"}},
-	{Name: "demo/dns", Protocol: "udp", VIPs: map[string]string{"172.30.0.2:53": "10.244.1.7:5353", "[fd02::2]:53": "[fd00:2::3]:5353"}},
-	{Name: "demo/remote", VIPs: map[string]string{"172.30.0.3:80": "10.244.2.3:8080"}},
-	{Name: "demo/outside", VIPs: map[string]string{"172.30.0.4:80": "172.18.0.50:8080", "[fd02::4]:80": "[fc00:18::32]:8080"}},
-	{Name: "demo/edge-port", VIPs: map[string]string{"172.18.0.2:30080": "10.244.1.7:8080", "[fc00:18::2]:30080": "[fd00:2::4]:8080"}},
-	{Name: "demo/edge-floating", VIPs: map[string]string{"172.18.0.30:80": "10.244.2.4:8080", "[fc00:18::30]:80": "[fd00:1::7]:8080"}},
-}
-
-// A wiredLab has both nodes and the outside. pod0 to pod2 are clients, and
-// pod3 and pod4, which have port security, are backends.
-type wiredLab struct {
-	lab
-	remote *ovntest.Node
-}
-
-func startWired(t *testing.T) wiredLab {
-	t.Helper()
-	l := start(t, ovntest.Config{Pods: 3})
-	remote := l.StartRemote()
-	l.AddOutside()
-	l.AddPod()
-	l.AddPod()
-	l.add(wiredServices...)
-	return wiredLab{l, remote}
-}
-
-// A connection is a real one, with the datapath that balances it.
-type connection struct {
-	ovntest.Packet
-	datapath string
-}
-
-func wiredConnections() (all []connection) {
-	for _, s := range wiredServices {
-		for _, vip := range slices.Sorted(maps.Keys(s.VIPs)) {
-			all = append(all, connection{ovntest.Packet{To: vip, Protocol: s.Protocol}, "node1"})
-			if strings.Contains(s.Name, "edge") {
-				all = append(all, connection{ovntest.Packet{To: vip, Protocol: s.Protocol, FromOutside: true}, "GR_node1"})
-			}
-		}
-	}
-	return all
-}
-
-// hasError reports whether r calls a connection broken, by one of the kinds if any are given.
-func hasError(r *diff.Report, c connection, kinds ...diff.Kind) bool {
-	return slices.ContainsFunc(r.Findings, func(f diff.Finding) bool {
-		return f.Severity == diff.Error && (f.VIP == c.To || f.VIP == "") && f.Datapath == c.datapath && (kinds == nil || slices.Contains(kinds, f.Kind))
-	})
-}
-
-// requireAgreement requires an error for just the connections that really
-// fail. A router that has no way in from outside gets only a warning.
-func (l wiredLab) requireAgreement(report *diff.Report) {
-	l.t.Helper()
-	for _, c := range wiredConnections() {
-		warned := slices.Contains(warningsOf(report), fmt.Sprint(diff.VIPUnreachable, " ", c.To, " ", c.datapath))
-		require.Equal(l.t, !l.RoundTrip(c.Packet).Answered, warned || hasError(report, c), "%+v\n%s", c, report)
-	}
-}
-
-// loseFlows deletes the flows of the logical flows whose line in lflow-list fits a pattern.
-func (l lab) loseFlows(datapath, pattern string) {
-	l.t.Helper()
-	found := regexp.MustCompile(`uuid=(\w+).*`+pattern).FindAllStringSubmatch(l.Run("ovn-sbctl", "--uuid", "lflow-list", datapath), -1)
-	require.NotEmpty(l.t, found, pattern)
-	for _, parts := range found {
-		l.OFCtl("del-flows", "br-int", fmt.Sprintf("%scookie=%s/-1", l.metadata(datapath), parts[1]))
-	}
-}
-
-func (l lab) ofport(name string) string {
-	l.t.Helper()
-	return strings.TrimSpace(l.Run("ovs-vsctl", "get", "Interface", name, "ofport"))
-}
-
-// awaitPort waits until a port of the node's bridges exists, or does not.
-func awaitPort(t *testing.T, node *ovntest.Node, name string, exists bool) {
-	t.Helper()
-	eventually(t, func(context.Context) error {
-		if ports := node.Run("ovs-vsctl", "list-ports", "br-int"); strings.Contains(ports, name) != exists {
-			return fmt.Errorf("waiting for %s, among %s", name, ports)
-		}
-		return nil
-	})
-	node.Sync()
-}
-
-func (l wiredLab) mapPhysnet(bridge string) {
-	l.t.Helper()
-	mapping := map[bool]string{true: "physnet:" + bridge, false: "other:br-ex"}[bridge != ""]
-	l.Run("ovs-vsctl", "set", "Open_vSwitch", ".", "external_ids:ovn-bridge-mappings="+mapping)
-	awaitPort(l.t, l.Node, "patch-br-int-to-uplink", bridge == "br-ex")
-}
 
 func nbStep(commands ...string) func(wiredLab) { return func(l wiredLab) { l.nb(commands...) } }
 
@@ -123,8 +24,8 @@ func losing(datapath, pattern string) func(wiredLab) {
 
 const pod3Addresses = "0a:58:0a:f4:01:06 10.244.1.6 fd00:1::6"
 
-// deliveryFaults each have the remedy that their finding advises, in words and as a step.
-var deliveryFaults = []struct {
+// A deliveryFault has the remedy that its finding advises, in words and as a step.
+type deliveryFault struct {
 	name          string
 	damage        func(wiredLab)
 	kind          diff.Kind
@@ -132,7 +33,9 @@ var deliveryFaults = []struct {
 	cause, advice string
 	// remedy restarts ovn-controller if it is nil.
 	remedy func(wiredLab)
-}{
+}
+
+var deliveryFaults = []deliveryFault{
 	{
 		"unplugged", func(l wiredLab) { l.Unplug(l.Pod(3)) },
 		diff.BackendUnreachable, "", "the port pod3 is not plugged in", "Plug the port in", func(l wiredLab) { l.Plug(l.Pod(3)) },
@@ -247,31 +150,151 @@ var deliveryFaults = []struct {
 			awaitPort(l.t, l.remote, "ovn-node1-0", true)
 		},
 	},
+	{
+		"stray drop", func(l wiredLab) { l.OFCtl("add-flow", "br-int", "priority=500,ip,nw_dst=172.30.0.1,actions=drop") },
+		diff.VIPUnreachable, diff.OpenFlow, "the bridge has a drop flow of priority 500 in table 0 that no port asks for", "Restart ovn-controller", nil,
+	},
+	{
+		"wrong MAC", func(l wiredLab) {
+			for _, f := range l.flows(l.metadata("ovn_cluster_router"), "priority=100,", "0a:58:0a:f4:01:06->eth_dst") {
+				l.put(f, strings.Replace(f.actions, "01:06->", "01:66->", 1))
+			}
+		},
+		diff.BackendUnreachable, diff.OpenFlow, "router ovn_cluster_router gives the packet a MAC that the address does not have on switch node1", "Restart ovn-controller", nil,
+	},
+	{
+		"wrong output", func(l wiredLab) {
+			for _, f := range l.flows("actions=output:" + l.ofport("pod3")) {
+				l.put(f, "output:"+l.ofport("pod2"))
+			}
+		},
+		diff.BackendUnreachable, diff.OpenFlow, "switch node1 sends the packets for pod3 to OpenFlow port 3, which is not its own", "Restart ovn-controller", nil,
+	},
+	{
+		"replies meet ACLs", func(l wiredLab) {
+			l.addACL("from-lport", 1000, `inport == "pod3" && ip`, "drop")
+			l.loseFlows("node1", `ls_in_acl(_eval)? .*ct.est && .* ct.rpl && ct_mark.blocked == 0`)
+		},
+		diff.ReplyLost, diff.OpenFlow, "the bridge has lost the flow that lets replies pass the ACLs of switch node1", "Restart ovn-controller", func(l wiredLab) {
+			l.heal()
+			l.requireAgreement(l.requireOK())
+			l.nb("acl-del node1")
+		},
+	},
+	{
+		"route leads outside", nbStep("lr-route-del GR_node1 10.244.0.0/16"),
+		diff.BackendUnreachable, diff.Northbound, "router GR_node1 routes the address outside, though its port is further in", "Give the router a route",
+		nbStep("lr-route-add GR_node1 10.244.0.0/16 100.64.0.100"),
+	},
+	{
+		"routes loop", nbStep("lr-route-add ovn_cluster_router 10.244.1.6/32 100.64.0.1"),
+		diff.BackendUnreachable, diff.Northbound, "the routes of GR_node1 and ovn_cluster_router send it round in a loop", "Give the router a route",
+		nbStep("--may-exist lr-route-add ovn_cluster_router 10.244.1.6/32 10.244.1.6"),
+	},
+	{
+		"localnet disabled", nbStep("lsp-set-enabled uplink disabled"),
+		diff.VIPUnreachable, diff.Northbound, "the port uplink is disabled", "lsp-set-enabled", nbStep("lsp-set-enabled uplink enabled"),
+	},
+	{
+		"localnet without an address", nbStep("lsp-set-addresses uplink"),
+		diff.VIPUnreachable, diff.Northbound, `the localnet port uplink lacks the address "unknown", so nothing is sent to hosts outside`, "lsp-set-addresses",
+		nbStep("lsp-set-addresses uplink unknown"),
+	},
+	{
+		"no such router port", nbStep("lsp-set-options to-rtos-node1 router-port=typo"),
+		diff.VIPUnreachable, diff.Northbound, `switch node1 has no router: its port to-rtos-node1 names the router port "typo", which does not exist`, "options:router-port",
+		nbStep("lsp-set-options to-rtos-node1 router-port=rtos-node1"),
+	},
+	{
+		"router disabled", nbStep("set Logical_Router ovn_cluster_router enabled=false"),
+		diff.VIPUnreachable, diff.Northbound, "the router ovn_cluster_router is disabled", "enabled=true", func(l wiredLab) {
+			l.nb("set Logical_Router ovn_cluster_router enabled=true")
+			l.Sync()
+			l.Run("ovn-sbctl", "wait-until", "Port_Binding", "cr-rtos-node1", "up=true", "--", "wait-until", "Port_Binding", "cr-rtos-remote", "up=true")
+		},
+	},
 }
 
+// Faults take turns on a few nodes, since each remedy leaves its node healthy.
 func TestDeliveryFaultsAndTheirRemedies(t *testing.T) {
-	for _, fault := range deliveryFaults {
-		t.Run(fault.name, func(t *testing.T) {
+	const faultsPerNode = 10
+	for i, faults := range slices.Collect(slices.Chunk(deliveryFaults, faultsPerNode)) {
+		name := fmt.Sprint("faults-", i+1)
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			l := startWired(t)
-			fault.damage(l)
-			l.Sync()
-			report := l.check()
-			i := slices.IndexFunc(report.Findings, func(f diff.Finding) bool { return f.Severity == diff.Error && f.Kind == fault.kind })
-			require.GreaterOrEqual(t, i, 0, "%s", report)
-			f := report.Findings[i]
-			assert.Equal(t, fault.cause, f.Cause)
-			assert.Equal(t, fault.layer, f.Layer)
-			assert.Contains(t, f.Remedy, fault.advice)
-			l.requireAgreement(report)
+			captures, w := l.newAlbum(name), keepWatching(t, ovnverify.WatchConfig{Config: l.config()})
+			for _, fault := range faults {
+				t.Log(fault.name)
+				fault.damage(l)
+				l.Sync()
+				report := l.check()
+				l.requireEveryPathAgrees(report, w, fault.requireIn(t, report), captures.add(fault.name))
+				l.requireAgreement(report)
 
-			if fault.remedy == nil {
-				l.heal()
-			} else {
-				fault.remedy(l)
+				if fault.remedy == nil {
+					l.heal()
+				} else {
+					fault.remedy(l)
+				}
+				l.Sync()
+				l.requireAgreement(l.requireOK())
 			}
-			l.Sync()
-			l.requireAgreement(l.requireOK())
 		})
 	}
+}
+
+func (fault deliveryFault) requireIn(t *testing.T, report *diff.Report) diff.Finding {
+	t.Helper()
+	i := slices.IndexFunc(report.Findings, func(f diff.Finding) bool { return f.Severity == diff.Error && f.Kind == fault.kind })
+	require.GreaterOrEqual(t, i, 0, "%s", report)
+	f := report.Findings[i]
+	assert.Equal(t, fault.cause, f.Cause)
+	assert.Equal(t, fault.layer, f.Layer)
+	assert.Contains(t, f.Remedy, fault.advice)
+	return f
+}
+
+// Each pod is a backend before it is plugged in, and still one after its port
+// is gone. Their names sort first, so that they are taken for clients too.
+func TestPodsThatComeAndGoRaiseNoAlarm(t *testing.T) {
+	l := startWired(t)
+	rolling := service("rolling", "172.30.2.1:80", "10.244.1.6:80")
+	l.add(rolling)
+	ctx, stop := context.WithCancel(t.Context())
+	run := func(program string, args ...string) {
+		if out, err := l.Command(ctx, program, args...).CombinedOutput(); ctx.Err() == nil {
+			assert.NoError(t, err, string(out))
+		}
+	}
+	setBackends := func(backends string) {
+		run("ovn-nbctl", "set", "Load_Balancer", rolling.LoadBalancer(), fmt.Sprintf(`vips:"172.30.2.1:80"=%q`, backends))
+	}
+	var churn sync.WaitGroup
+	pods := 0
+	churn.Go(func() {
+		for ; ctx.Err() == nil; pods++ {
+			name, host := fmt.Sprint("a", pods), 100+pods%100
+			addresses := fmt.Sprintf("0a:58:0a:f4:01:%02x 10.244.1.%d", host, host)
+			setBackends(fmt.Sprintf("10.244.1.6:80,10.244.1.%d:80", host))
+			run("ovn-nbctl", "lsp-add", "node1", name, "--", "lsp-set-addresses", name, addresses, "--", "lsp-set-port-security", name, addresses)
+			run("ovs-vsctl", "add-port", "br-int", name, "--", "set", "Interface", name, "external_ids:iface-id="+name)
+			run("ovn-nbctl", "wait-until", "Logical_Switch_Port", name, "up=true")
+			run("ovs-vsctl", "del-port", name)
+			run("ovn-nbctl", "lsp-del", name)
+			setBackends("10.244.1.6:80")
+		}
+	})
+	defer churn.Wait()
+	defer stop()
+
+	config, unsettled := l.config(), 0
+	config.Settle, config.Settling = 5*time.Second, func(int, time.Duration) { unsettled++ }
+	for range effort(3, 100) {
+		report := check(t, config)
+		require.Empty(t, errorsOf(report), "%s", report)
+	}
+	stop()
+	churn.Wait()
+	t.Logf("%d pods came and went, and %d samples had to settle", pods, unsettled)
 }
