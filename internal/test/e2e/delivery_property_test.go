@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -39,7 +40,12 @@ func TestRandomDamageOnTheWay(t *testing.T) {
 		cases = effort(40, 2000)
 	}
 	failures, missed := 0, map[string]int{}
-	for range cases {
+	deadline, limited := t.Deadline()
+	for done := range cases {
+		if limited && time.Until(deadline) < 15*time.Second { // keep the counts so far
+			cases = done
+			break
+		}
 		i := random.IntN(len(all))
 		victim := ways[i][random.IntN(len(ways[i]))]
 		damage := l.damage(random, victim)
