@@ -112,6 +112,17 @@ func (db DB) Bridges() (names []string) {
 
 // Interfaces returns a bridge's working ports that name a logical port.
 func (db DB) Interfaces(bridge string) (interfaces []ovnsb.Interface) {
+	for _, row := range db.interfaceRows(bridge) {
+		if name := row.Get("external_ids", "iface-id"); name != "" && row.Int("ofport") > 0 {
+			interfaces = append(interfaces, ovnsb.Interface{
+				LogicalPort: name, Version: row.Get("external_ids", "iface-id-ver"), Number: row.Int("ofport"),
+			})
+		}
+	}
+	return interfaces
+}
+
+func (db DB) interfaceRows(bridge string) (interfaces []ovsdb.Row) {
 	if db.Snapshot == nil {
 		return nil
 	}
@@ -122,14 +133,20 @@ func (db DB) Interfaces(bridge string) (interfaces []ovnsb.Interface) {
 		}
 		for _, port := range b.Strings("ports") {
 			for _, uuid := range ports[port].Strings("interfaces") {
-				row := rows[uuid]
-				if name := row.Get("external_ids", "iface-id"); name != "" && row.Int("ofport") > 0 {
-					interfaces = append(interfaces, ovnsb.Interface{
-						LogicalPort: name, Version: row.Get("external_ids", "iface-id-ver"), Number: row.Int("ofport"),
-					})
-				}
+				interfaces = append(interfaces, rows[uuid])
 			}
 		}
 	}
 	return interfaces
+}
+
+// PortNumbers returns the OpenFlow port of each of a bridge's interfaces, by name.
+func (db DB) PortNumbers(bridge string) map[string]uint16 {
+	numbers := map[string]uint16{}
+	for _, row := range db.interfaceRows(bridge) {
+		if number := row.Int("ofport"); number > 0 && row.String("name") != bridge {
+			numbers[row.String("name")] = uint16(number)
+		}
+	}
+	return numbers
 }

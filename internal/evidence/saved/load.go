@@ -159,6 +159,7 @@ func (s selection) parse(ctx context.Context, e *evidence.Evidence, request evid
 	}
 	readRows(request.Needs.Has(evidence.AuditRows), s.southbound, tables.AuditAllDatapaths(), &e.DatapathRows)
 	flows, groups := newDump(s.flows, s, e.BridgeName), newDump(s.groups, s, e.BridgeName)
+	flows.options.Ports = text.NewPortNumbers(e.Local.PortNumbers(e.BridgeName))
 	read(s.flows, flows.parse)
 	if s.groups != s.flows {
 		read(s.groups, groups.parse)

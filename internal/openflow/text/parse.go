@@ -88,7 +88,7 @@ func twoMoments(what string) error {
 
 func (p *parser) addFlow(l line) error {
 	text, trailer := cutTrailer(l.text)
-	f, err := p.flow(text)
+	f, err := p.flow(p.Ports.replace(text))
 	if errors.Is(err, errs.ErrLimit) {
 		return err
 	}

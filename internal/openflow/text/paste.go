@@ -16,6 +16,8 @@ type Options struct {
 	Bridge string
 	// SkipFlows and SkipGroups leave out what another text supplies.
 	SkipFlows, SkipGroups bool
+	// Ports, if set, are the bridge's, for a dump that names them.
+	Ports PortNumbers
 	// LinesBefore is how many of the file's lines the text lacks at its start.
 	LinesBefore int
 	// Note, if set, is told of each part of a paste that is passed over.

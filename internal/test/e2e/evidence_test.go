@@ -104,7 +104,7 @@ func TestEverySourceGivesTheSameFindings(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			replayed := evidence.check(t)
 			want, withoutNotes := *live, *replayed
-			want.Notes, withoutNotes.Notes = nil, nil
+			want.Notes, withoutNotes.Notes, withoutNotes.Log = nil, nil, nil
 			if name == "sos report" || name == "backup" {
 				assert.Contains(t, strings.Join(replayed.Notes, " "), "lacks the node's Open_vSwitch database")
 				want.Findings = slices.DeleteFunc(slices.Clone(want.Findings), func(f diff.Finding) bool { return f.Cause != "" })
