@@ -24,8 +24,6 @@ type client struct {
 	frame openflow.Frame
 }
 
-func (c *client) outside() bool { return c.port.kind == localnetPort }
-
 func (c *client) dial(vip ovn.VIPKey) openflow.Frame {
 	f := c.frame
 	f.Tuple = openflow.Tuple{Protocol: vip.Protocol, Src: netip.AddrPortFrom(c.addr, clientPort), Dst: vip.Addr}
