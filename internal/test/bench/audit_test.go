@@ -52,8 +52,10 @@ func BenchmarkAudit(b *testing.B) {
 	for _, count := range []int{2500, 25000} {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			r := start(b, pods, services(count))
+			r.Stop(ovntest.Northd) // or it recomputes for each batch
 			r.securePorts(pods)
 			r.addPolicies(count, pods)
+			r.Restart(ovntest.Northd)
 			r.Sync()
 			var baselines, times, ratios, memory []float64
 			for range 5 {

@@ -237,6 +237,26 @@ func TestAuditIsTheSameByEveryPath(t *testing.T) {
 	assert.Equal(t, 1, report.Summary.VIPs)
 }
 
+func TestAuditOfACluster(t *testing.T) {
+	l, remote := policedPair(t)
+	l.remove(l.flows("tp_dst=5353")...)
+	config, _ := fakePods{l.Name: l.enter(), remote.Name: lab{remote, t}.enter()}.config(t)
+	config.Timeout = time.Minute
+	report, err := ovnverify.CheckCluster(t.Context(), config)
+	require.NoError(t, err)
+	require.Equal(t, diff.OK, report.Verdict, "without an audit")
+
+	config.Audit = true
+	report, err = ovnverify.CheckCluster(t.Context(), config)
+	require.NoError(t, err)
+	var text strings.Builder
+	require.NoError(t, report.WriteText(&text, diff.TextOptions{}))
+	assert.Equal(t, diff.Broken, report.Verdict)
+	for _, line := range []string{`node1 +broken .*compared \d+ of`, `remote +ok .*compared \d+ of`, `ACL deny-dns .*fails open`} {
+		assert.Regexp(t, line, text.String())
+	}
+}
+
 func TestCaptureKnowsWhichDifferencesWereInFlight(t *testing.T) {
 	l := policed(t)
 	l.remove(l.flows("tp_dst=5353")...)
