@@ -5,10 +5,10 @@ package audit
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/openflow"
-	"github.com/ovnverify/ovnverify/internal/ovn/match"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 )
 
@@ -24,8 +24,7 @@ type node struct {
 // An auditor is one comparison.
 type auditor struct {
 	node
-	sb       *southbound
-	expander *match.Expander
+	sb *southbound
 
 	ingress, egress pipeline
 	tunnels         []tunnel
@@ -49,8 +48,8 @@ type auditor struct {
 	counts      analysis.Compared
 
 	// These are made for the first difference that needs them.
-	cachedOrigins *origins
-	stageNames    map[stageKey]string
+	origins    func() *origins
+	stageNames map[stageKey]string
 }
 
 func compare(n node) ([]difference, analysis.Compared) {
@@ -75,7 +74,7 @@ func compare(n node) ([]difference, analysis.Compared) {
 func newAuditor(n node) *auditor {
 	sb := newSouthbound(n.southbound, n.chassis, n.datapaths)
 	a := &auditor{
-		node: n, sb: sb, expander: match.NewExpander(sb.addressSets),
+		node: n, sb: sb, origins: sync.OnceValue(func() *origins { return newOrigins(n.northbound) }),
 		tunnels: sb.plug(n.local, n.bridgeName), tunnelsTo: map[string][]uint16{}, plugged: map[uint16]bool{},
 		hasEVPN: slices.ContainsFunc(sb.datapaths, func(dp *datapath) bool { return dp.local && dp.evpn }),
 		levels:  map[levelKey]*level{}, physical: map[uint32][]*openflow.Flow{}, releaseHas: map[portFlow]uint8{},

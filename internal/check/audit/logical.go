@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn/match"
 	"github.com/ovnverify/ovnverify/internal/ovn/template"
@@ -30,13 +33,43 @@ type instance struct {
 	asked map[*openflow.Flow]bool
 }
 
+// compareLogicalFlows takes a few tables at a time: no level is in two of them.
 func (a *auditor) compareLogicalFlows() {
-	asked := map[*openflow.Flow]bool{}
+	var byTable [256][]*logicalFlow
 	for i := range a.sb.logicalFlows {
-		l := &a.sb.logicalFlows[i]
-		if len(l.datapaths) == 0 {
-			continue
+		if l := &a.sb.logicalFlows[i]; len(l.datapaths) > 0 {
+			byTable[a.table(l)] = append(byTable[a.table(l)], l)
 		}
+	}
+	var parts []*auditor
+	var workers errgroup.Group
+	workers.SetLimit(mostWorkers)
+	for _, flows := range byTable {
+		if len(flows) > 0 {
+			part := *a
+			part.differences, part.counts = nil, analysis.Compared{}
+			parts = append(parts, &part)
+			workers.Go(func() error {
+				part.compareTable(flows)
+				return nil
+			})
+		}
+	}
+	_ = workers.Wait() // none fails
+	for _, part := range parts {
+		a.differences = append(a.differences, part.differences...)
+		a.counts.FlowsNotCompared += part.counts.FlowsNotCompared
+		a.counts.LogicalFlows += part.counts.LogicalFlows
+		a.counts.LogicalFlowsNotCompared += part.counts.LogicalFlowsNotCompared
+	}
+}
+
+// mostWorkers leaves a large node's other cores to its daemons.
+const mostWorkers = 4
+
+func (a *auditor) compareTable(logicalFlows []*logicalFlow) {
+	expander, asked := match.NewExpander(a.sb.addressSets), map[*openflow.Flow]bool{}
+	for _, l := range logicalFlows {
 		slices.SortStableFunc(l.installed, func(a, b installedFlow) int { return byKey(a.datapath, b.datapath) })
 		expression, parseErr := a.parse(l)
 		var terms []match.Term
@@ -46,7 +79,7 @@ func (a *auditor) compareLogicalFlows() {
 				continue
 			}
 			if parseErr == nil && (!expanded || expression.NamesPorts()) {
-				terms, err = a.expander.Expand(expression, &scope{a.sb, dp, l.egress})
+				terms, err = expander.Expand(expression, &scope{a.sb, dp, l.egress})
 				expanded = true
 			}
 			if len(asked) > 64 {

@@ -1,8 +1,8 @@
 package audit
 
 import (
-	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/ovn/match"
@@ -109,7 +109,7 @@ func (s *scope) Port(symbol, name string, grouped bool) (uint32, match.Presence)
 }
 
 func (s *scope) PortGroup(name string) ([]string, bool) {
-	ports, ok := s.sb.portGroups[fmt.Sprintf("%d_%s", s.datapath.key, name)]
+	ports, ok := s.sb.portGroups[strconv.FormatUint(s.datapath.key, 10)+"_"+name]
 	return ports, ok
 }
 

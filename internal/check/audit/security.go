@@ -230,7 +230,7 @@ func (a *auditor) requireSecurity(p *securedPort, rules []securityRule, values .
 		}
 		kind := portFlow{SecurityStage, verb + rule.match, loss, rule.essential}
 		complete, table := true, uint8(lastTable)
-		for _, want := range p.patterns(a.expander, fill.Replace(rule.match)) {
+		for _, want := range p.patterns(fill.Replace(rule.match)) {
 			plain := withoutReleaseDetails(want)
 			if i := slices.IndexFunc(have, func(f securityFlow) bool { return f.match.Equal(plain) }); i >= 0 {
 				table, have[i].asked = have[i].Table, true
@@ -246,12 +246,12 @@ func (a *auditor) requireSecurity(p *securedPort, rules []securityRule, values .
 }
 
 // patterns returns the match of each flow that a rule stands for.
-func (p *securedPort) patterns(expander *match.Expander, rule string) (patterns []openflow.Pattern) {
+func (p *securedPort) patterns(rule string) (patterns []openflow.Pattern) {
 	expression, err := match.Parse(rule)
 	if err != nil {
 		return nil
 	}
-	terms, _ := expander.Expand(expression, p) // it names no set, and is small
+	terms, _ := match.NewExpander(nil).Expand(expression, p) // it names no set, and is small
 	for _, term := range terms {
 		base := term.Base.And(exactly(openflow.Metadata, p.datapath.key))
 		if len(term.Clauses) == 0 {

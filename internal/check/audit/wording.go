@@ -13,13 +13,6 @@ import (
 	"github.com/ovnverify/ovnverify/internal/ovn"
 )
 
-func (a *auditor) origins() *origins {
-	if a.cachedOrigins == nil {
-		a.cachedOrigins = newOrigins(a.northbound)
-	}
-	return a.cachedOrigins
-}
-
 // aboutLogicalFlow starts a difference, and names the flow by the row behind it.
 func (a *auditor) aboutLogicalFlow(in *instance, kind analysis.Kind) difference {
 	from, match := a.origins().byHint[in.row.Get("external_ids", "stage-hint")], brief(in.row.String("match"))
