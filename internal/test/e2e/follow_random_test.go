@@ -56,8 +56,10 @@ func meddle(t *testing.T, seed uint64, steps int) {
 		if slices.ContainsFunc(report.Findings, func(f diff.Finding) bool { return f.Severity == diff.Error && slices.Contains(deliveryKinds, f.Kind) }) {
 			undelivered++
 		}
+		if done := step + 1; done%20 == 0 {
+			t.Logf("the node was broken after %d of %d steps, and had a fault of delivery after %d", broken, done, undelivered)
+		}
 	}
-	t.Logf("the node was broken after %d of %d steps, and had a fault of delivery after %d", broken, steps, undelivered)
 	assert.Greater(t, undelivered, steps/20)
 	assert.Equal(t, 1, w.now().full, "all but the first report must come from the monitors")
 }
