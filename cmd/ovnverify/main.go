@@ -4,6 +4,7 @@ package main
 
 import (
 	"os"
+	"runtime"
 	"runtime/debug"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
@@ -14,10 +15,16 @@ import (
 func main() {
 	// Go's collector does not know a container's memory limit unless it is told.
 	_, _ = memlimit.Set() // where there is none to read, Go's default stays
-	// Nearly all that a sample allocates stays in use until its end, so Go's
-	// default would double the peak for little gain in time.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(40)
+		paceCollector()
 	}
 	os.Exit(cli.Main())
+}
+
+// paceCollector suits the garbage collector to a sample, nearly all of which
+// stays in use until its end. Go's default would collect often while there is
+// little to gain, and then let the peak double.
+func paceCollector() {
+	debug.SetGCPercent(300) // the first collection comes at 12 MiB
+	runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, 40)
 }

@@ -41,7 +41,7 @@ func (d *decoder) instructions(raw []byte) (openflow.Actions, error) {
 		return list, nil
 	}
 	var list openflow.Actions
-	c := cursor{rest: raw}
+	c := cursor{data: raw}
 	for c.more() {
 		kind, body := c.element()
 		switch {
@@ -72,16 +72,16 @@ func (d *decoder) actions(raw []byte, depth int) (openflow.Actions, error) {
 		return nil, errs.Newf(errs.ErrLimit, "actions are nested more than %d deep", openflow.MaxNesting)
 	}
 	count := 0
-	for c := (cursor{rest: raw}); c.more(); count++ {
+	for c := (cursor{data: raw}); c.more(); count++ {
 		if c.element(); c.short {
 			return nil, malformed("action")
 		}
 	}
 	list := make(openflow.Actions, count)
-	c := cursor{rest: raw}
+	c := cursor{data: raw}
 	for i := range list {
 		kind, body := c.element()
-		fields := cursor{rest: body}
+		fields := cursor{data: body}
 		action, err := d.action(kind, &fields, depth)
 		if err != nil {
 			return nil, err

@@ -117,7 +117,7 @@ func (c *client) hello() error {
 	}
 	// Without a bitmap, the header's version and all before it are allowed.
 	allowed := m[0] >= version15
-	for elements := (cursor{rest: m[headerSize:]}); elements.more(); {
+	for elements := (cursor{data: m[headerSize:]}); elements.more(); {
 		if kind, bitmap := elements.element(); kind == 1 && len(bitmap) >= 4 {
 			allowed = bitmap[3]&(1<<version15) != 0
 		}
@@ -165,7 +165,7 @@ func (c *client) exchange(handle func(message) error) error {
 var errRefused = errors.New("the bridge refused a request")
 
 func refusal(m message) error {
-	code := cursor{rest: m[headerSize:]}
+	code := cursor{data: m[headerSize:]}
 	return fmt.Errorf("%w with OpenFlow error type %d, code %d", errRefused, code.u16(), code.u16())
 }
 
@@ -173,8 +173,8 @@ func refusal(m message) error {
 type tableSizes [openflow.NoTable]uint32
 
 func (sizes *tableSizes) decode(m message) error {
-	for entries := (cursor{rest: m.entries()}); entries.more(); {
-		entry := cursor{rest: entries.take(24)}
+	for entries := (cursor{data: m.entries()}); entries.more(); {
+		entry := cursor{data: entries.take(24)}
 		if table, _, active := entry.u8(), entry.take(3), entry.u32(); table != openflow.NoTable {
 			sizes[table] = active
 		}
@@ -217,7 +217,7 @@ func flowsRequest(table uint8) []byte {
 func (c *client) groupIDs() (ids []uint32, err error) {
 	c.request(multipartGroupStats, groupRequest(allGroups))
 	err = c.exchange(func(m message) error {
-		for entries := (cursor{rest: m.entries()}); entries.more(); {
+		for entries := (cursor{data: m.entries()}); entries.more(); {
 			entry := nextEntry(&entries, m.oversized())
 			entry.take(2)
 			ids = append(ids, entry.u32())

@@ -5,20 +5,23 @@ import "encoding/binary"
 // A cursor reads big-endian values. Past the end it reads zeros and remembers
 // that, so that a decoder checks once instead of at every field.
 type cursor struct {
-	rest  []byte
+	data []byte
+	// at is moved, not data, since each write of a pointer is work for the collector.
+	at    int
 	short bool
 }
 
 var zeros [16]byte
 
+func (c *cursor) rest() []byte { return c.data[c.at:] }
+
 func (c *cursor) take(n int) []byte {
-	if n < 0 || n > len(c.rest) {
-		c.rest, c.short = nil, true
+	if n < 0 || n > len(c.data)-c.at {
+		c.at, c.short = len(c.data), true
 		return nil
 	}
-	taken := c.rest[:n]
-	c.rest = c.rest[n:]
-	return taken
+	c.at += n
+	return c.data[c.at-n : c.at]
 }
 
 // fixed is take for at most 16 bytes, and always returns n of them.
@@ -34,7 +37,7 @@ func (c *cursor) u16() uint16 { return binary.BigEndian.Uint16(c.fixed(2)) }
 func (c *cursor) u32() uint32 { return binary.BigEndian.Uint32(c.fixed(4)) }
 func (c *cursor) u64() uint64 { return binary.BigEndian.Uint64(c.fixed(8)) }
 
-func (c *cursor) more() bool { return len(c.rest) > 0 }
+func (c *cursor) more() bool { return c.at < len(c.data) }
 
 // element reads a type, a length that counts those four bytes, and the body,
 // then skips the padding to eight bytes. Actions, instructions, matches,
@@ -43,6 +46,6 @@ func (c *cursor) element() (kind uint16, body []byte) {
 	kind = c.u16()
 	length := int(c.u16())
 	body = c.take(length - 4)
-	c.take(min(-length&7, len(c.rest)))
+	c.take(min(-length&7, len(c.rest())))
 	return kind, body
 }

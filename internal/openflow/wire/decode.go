@@ -27,8 +27,8 @@ func newDecoder(bridge *openflow.Bridge) *decoder {
 }
 
 func (d *decoder) flows(body []byte) error {
-	for c := (cursor{rest: body}); c.more(); {
-		entry := cursor{rest: c.take(int(c.u16()) - 2)}
+	for c := (cursor{data: body}); c.more(); {
+		entry := cursor{data: c.take(int(c.u16()) - 2)}
 		if err := d.flow(&entry); err != nil {
 			return err
 		}
@@ -54,7 +54,7 @@ func (d *decoder) flow(c *cursor) error {
 	if err != nil || !d.bridge.Wants(f.Match) {
 		return err
 	}
-	f.Actions, err = d.instructions(c.rest)
+	f.Actions, err = d.instructions(c.rest())
 	if err != nil {
 		return err
 	}
@@ -77,12 +77,12 @@ func (d *decoder) updatedFlow(c *cursor) (f *openflow.Flow, err error) {
 	if err != nil {
 		return nil, err
 	}
-	f.Actions, err = d.instructions(c.rest)
+	f.Actions, err = d.instructions(c.rest())
 	return f, err
 }
 
 func (d *decoder) terms(raw []byte) (openflow.Match, error) {
-	terms := cursor{rest: raw}
+	terms := cursor{data: raw}
 	for terms.more() {
 		if o := terms.oxm(); o.field != nil {
 			d.match.Add(o.field, o.value, o.mask)
@@ -102,15 +102,15 @@ func (d *decoder) terms(raw []byte) (openflow.Match, error) {
 func nextEntry(c *cursor, oversized bool) cursor {
 	length := int(c.u16()) - 2
 	if oversized {
-		length = len(c.rest)
+		length = len(c.rest())
 	}
-	return cursor{rest: c.take(length)}
+	return cursor{data: c.take(length)}
 }
 
 var groupTypes = []string{"all", "select", "indirect", "ff"}
 
 func (d *decoder) groups(reply message) error {
-	for c := (cursor{rest: reply.entries()}); c.more(); {
+	for c := (cursor{data: reply.entries()}); c.more(); {
 		entry := nextEntry(&c, reply.oversized())
 		if err := d.group(&entry); err != nil {
 			return err
@@ -127,8 +127,8 @@ func (d *decoder) group(c *cursor) error {
 	}
 	// bucketsLength may have wrapped, but the properties after the buckets
 	// are short, so their length is right modulo 65,536.
-	propertiesLength := int(uint16(len(c.rest)) - bucketsLength)
-	buckets := cursor{rest: c.take(len(c.rest) - propertiesLength)}
+	propertiesLength := int(uint16(len(c.rest())) - bucketsLength)
+	buckets := cursor{data: c.take(len(c.rest()) - propertiesLength)}
 
 	g := &openflow.Group{ID: id, Type: groupTypes[kind]}
 	count := 0
@@ -137,14 +137,14 @@ func (d *decoder) group(c *cursor) error {
 	}
 	g.Buckets = make([]openflow.Bucket, count)
 	for i := range g.Buckets {
-		entry := cursor{rest: buckets.take(int(buckets.u16()) - 2)}
+		entry := cursor{data: buckets.take(int(buckets.u16()) - 2)}
 		if err := d.bucket(&entry, &g.Buckets[i]); err != nil {
 			return err
 		}
 	}
 	for c.more() {
 		_, body := c.element()
-		selectionMethod(&cursor{rest: body}, g)
+		selectionMethod(&cursor{data: body}, g)
 	}
 	if c.short {
 		return malformed("group")
@@ -164,7 +164,7 @@ func (d *decoder) bucket(c *cursor, b *openflow.Bucket) (err error) {
 	var watch []string
 	for c.more() {
 		kind, body := c.element()
-		value := cursor{rest: body}
+		value := cursor{data: body}
 		switch kind {
 		case weight:
 			b.Weight = value.u16()

@@ -170,8 +170,8 @@ func (m *Monitor) catchUp(ctx context.Context, received *errs.Meter) (*batch, er
 }
 
 func (m *Monitor) collect(b *batch, a arrival) error {
-	for entries := (cursor{rest: a.entries()}); entries.more(); {
-		entry := cursor{rest: entries.take(int(entries.u16()) - 2)}
+	for entries := (cursor{data: a.entries()}); entries.more(); {
+		entry := cursor{data: entries.take(int(entries.u16()) - 2)}
 		event := entry.u16()
 		switch event {
 		case eventPaused, eventResumed:

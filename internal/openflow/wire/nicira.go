@@ -46,7 +46,7 @@ func (d *decoder) niciraAction(c *cursor, depth int) (openflow.Action, error) {
 		return d.learn(c), nil
 	case nxClone:
 		c.take(6)
-		list, err := d.actions(c.rest, depth+1)
+		list, err := d.actions(c.rest(), depth+1)
 		return openflow.Clone(list), err
 	default:
 		return flatNiciraAction(subtype, c), nil
@@ -95,21 +95,21 @@ func (d *decoder) conntrack(c *cursor, depth int) (openflow.Action, error) {
 	var to netip.AddrPort
 	afterNAT := *c
 	kind, body := afterNAT.element()
-	if first := (cursor{rest: body}); kind == actionExperimenter && first.u32() == vendorNicira && first.u16() == nxNAT {
+	if first := (cursor{data: body}); kind == actionExperimenter && first.u32() == vendorNicira && first.u16() == nxNAT {
 		known = known && translation(&first, &ct, &to)
 		*c = afterNAT
 	}
 	if !known {
 		return nil, nil //nolint:nilnil // nil is how action reports an unknown one
 	}
-	exec, ok := d.sharedExec[string(c.rest)]
+	exec, ok := d.sharedExec[string(c.rest())]
 	if !ok {
 		var err error
-		exec, err = d.actions(c.rest, depth+1)
+		exec, err = d.actions(c.rest(), depth+1)
 		if err != nil {
 			return nil, err
 		}
-		d.sharedExec[string(c.rest)] = exec
+		d.sharedExec[string(c.rest())] = exec
 	}
 	ct.Exec = exec
 	return d.recent.CT(to, ct), nil
@@ -160,7 +160,7 @@ func translation(c *cursor, ct *openflow.CTOptions, to *netip.AddrPort) bool {
 
 func (d *decoder) learn(c *cursor) openflow.Action {
 	const deleteLearned = 1 << 1
-	unknown := c.rest
+	unknown := c.rest()
 	l := &openflow.Learn{IdleTimeout: c.u16(), HardTimeout: c.u16(), Priority: c.u16(), Cookie: c.u64()}
 	flags := c.u16()
 	l.Table, l.DeleteLearned = c.u8(), flags&deleteLearned != 0
@@ -221,7 +221,7 @@ func controller(c *cursor) openflow.Action {
 	o := controllerOptions{maxLength: 0xffff, reason: reasonAction}
 	for c.take(6); c.more(); {
 		kind, body := c.element()
-		value := cursor{rest: body}
+		value := cursor{data: body}
 		switch kind {
 		case maxLength:
 			o.maxLength = value.u16()

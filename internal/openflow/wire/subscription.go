@@ -88,7 +88,7 @@ func (c *client) requireMonitors() error {
 	c.request(multipartSwitch, nil)
 	err := c.exchange(func(m message) error {
 		const textSize = 256
-		description := cursor{rest: m.entries()}
+		description := cursor{data: m.entries()}
 		description.take(2 * textSize) // the maker and the hardware
 		version = string(bytes.TrimRight(description.take(textSize), "\x00"))
 		return nil

@@ -14,13 +14,13 @@ func textAction(subtype uint16, c *cursor) openflow.Action {
 	case nxPopQueue:
 		return openflow.Harmless("pop_queue")
 	case nxNote:
-		return openflow.Harmless("note:" + strings.ReplaceAll(fmt.Sprintf("% x", c.rest), " ", "."))
+		return openflow.Harmless("note:" + strings.ReplaceAll(fmt.Sprintf("% x", c.rest()), " ", "."))
 	case nxDecTTLIDs:
 		count := int(c.u16())
 		c.take(4)
 		return openflow.Harmless("dec_ttl(" + numbers(c, count) + ")")
 	case nxLearn2:
-		return openflow.Harmless(fmt.Sprintf("learn(0x%x)", c.rest))
+		return openflow.Harmless(fmt.Sprintf("learn(0x%x)", c.rest()))
 	case nxSample, nxSample2, nxSample3, nxSample4:
 		return sample(subtype, c)
 	case nxOutputReg:
