@@ -103,9 +103,12 @@ func TestPrometheusAlertsOnARealFault(t *testing.T) {
 	shown := map[string]string{}
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
-			result := ask(t, "query?query="+url.QueryEscape(strings.ReplaceAll(target.Expr, "$node", ".*"))).Data.Result
-			require.NotEmpty(t, result, "the panel %q is empty", panel.Title)
-			shown[panel.Title] = strings.Trim(string(result[0].Value[1]), `"`)
+			// A rate needs a second scrape.
+			require.EventuallyWithT(t, func(c *assert.CollectT) {
+				result := ask(c, "query?query="+url.QueryEscape(strings.ReplaceAll(target.Expr, "$node", ".*"))).Data.Result
+				require.NotEmpty(c, result, "the panel %q is empty", panel.Title)
+				shown[panel.Title] = strings.Trim(string(result[0].Value[1]), `"`)
+			}, time.Minute, 200*time.Millisecond)
 		}
 	}
 	assert.Subset(t, shown, map[string]string{
