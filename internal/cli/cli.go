@@ -62,9 +62,12 @@ func run(ctx context.Context, program, args []string, stdout, stderr io.Writer) 
 		Use:   "ovnverify",
 		Short: "Check that Open vSwitch does what OVN's load balancers say",
 		Long: `ovnverify checks that Open vSwitch really does, for every load balancer VIP,
-what OVN's northbound database says. It only reads.
+what Kubernetes and OVN ask for, all the way to the backends. It only reads.
 
 Exit status: 0 ok, 1 broken, 2 could not run, 3 unknown (evidence is missing).`,
+		Example: `  ovnverify demo                             # a report, without a cluster
+  ovnverify check --pod demo/client-7d4b9    # this pod cannot reach a Service
+  ovnverify cluster                          # which nodes are broken?`,
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -114,7 +117,7 @@ func versionCommand() *cobra.Command {
 // rename makes usage lines and examples start with name.
 func rename(root *cobra.Command, name string) {
 	root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: name}
-	for _, cmd := range root.Commands() {
+	for _, cmd := range append([]*cobra.Command{root}, root.Commands()...) {
 		cmd.Example = strings.ReplaceAll(cmd.Example, " ovnverify ", " "+name+" ")
 	}
 }

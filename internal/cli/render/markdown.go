@@ -148,13 +148,33 @@ var (
 // spans, since backslashes do not stop a tracker from making links, mentions
 // and emoji of "@name", "#12" or the middle of "fd00:100::1".
 func prose(text string) string {
-	words := strings.Fields(plaintext.Line(text))
-	for i, word := range words {
-		if parts := wordParts.FindStringSubmatch(word); !plainWord.MatchString(parts[2]) {
-			words[i] = parts[1] + code(parts[2]) + parts[3]
+	var out, span []string
+	opening := ""
+	flush := func(closing string) {
+		if span != nil {
+			out, span = append(out, opening+code(strings.Join(span, " "))+closing), nil
 		}
 	}
-	return listNumber.ReplaceAllString(strings.Join(words, " "), `$1\$2`)
+	for word := range strings.FieldsSeq(plaintext.Line(text)) {
+		parts := wordParts.FindStringSubmatch(word)
+		plain := plainWord.MatchString(parts[2])
+		if plain || parts[1] != "" {
+			flush("")
+		}
+		if plain {
+			out = append(out, word)
+			continue
+		}
+		if span == nil {
+			opening = parts[1]
+		}
+		span = append(span, parts[2])
+		if parts[3] != "" {
+			flush(parts[3])
+		}
+	}
+	flush("")
+	return listNumber.ReplaceAllString(strings.Join(out, " "), `$1\$2`)
 }
 
 func code(text string) string {

@@ -134,6 +134,7 @@ func namesStayText(t *testing.T, verbose bool) {
 // A tracker makes mentions, links and emoji of these outside code spans, whatever is escaped.
 func TestMarkdownKeepsTrackersOff(t *testing.T) {
 	assert.Equal(t, "ask `@ops` about `#12` (`fd00:100::1`), twice.", prose("ask @ops about #12 (fd00:100::1), twice."))
+	assert.Equal(t, "if (`ip4.dst == {1.2.3.4}`) `=>` (`drop;`) is `a/b`, `c/d`", prose("if (ip4.dst == {1.2.3.4}) => (drop;) is a/b, c/d"))
 }
 
 func TestPageStandsAlone(t *testing.T) {
