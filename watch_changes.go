@@ -84,7 +84,7 @@ func changes(before []diff.Finding, report *diff.Report) (open, appeared, cleare
 		switch {
 		case is[identify(f)]:
 		case isError(f) && doubts.hides(f.Subject), noDatapaths && needsSouthbound(f),
-			noServices && check.FoundBy(analysis.Kind(f.Kind)) == service.Check.Name:
+			noServices && check.Describe(analysis.Kind(f.Kind)).FoundBy == service.Check.Name:
 			open = append(open, f)
 		default:
 			cleared = append(cleared, f)

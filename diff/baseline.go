@@ -77,7 +77,7 @@ func (r *Report) Since(earlier []Finding) *Report {
 // lookedFor reports whether f was within r's question, and its check ran.
 func (r *Report) lookedFor(f Finding) bool {
 	t := r.target
-	return slices.Contains(r.checks, check.FoundBy(analysis.Kind(f.Kind))) && t.HasAddr(endpoint.Parse(f.VIP)) &&
+	return slices.Contains(r.checks, check.Describe(analysis.Kind(f.Kind)).FoundBy) && t.HasAddr(endpoint.Parse(f.VIP)) &&
 		(t.Service == "" || t.Service == f.Service || t.Service == f.OctaviaID) &&
 		(t.Balancer == "" || t.Balancer == f.LoadBalancer || t.Balancer == f.LoadBalancerUUID)
 }

@@ -88,7 +88,7 @@ func (o *Outcome) run(c analysis.Check) analysis.Result {
 		f.Check = c.Name
 		o.wait.explain(f)
 		if f.Severity == "" {
-			f.Severity = usualSeverity(f.Kind)
+			f.Severity = Describe(f.Kind).Severities[0]
 		}
 	}
 	o.Pass.Results[c.Name] = result

@@ -28,6 +28,8 @@ type KindRow struct {
 	Kind analysis.Kind
 	// Severities has the usual one first, then any other that it may have.
 	Severities []analysis.Severity
+	// FoundBy is the check that must have run for such an error to be ruled out.
+	FoundBy string
 }
 
 var (
@@ -40,52 +42,41 @@ var (
 
 // Kinds lists every kind of finding.
 var Kinds = []KindRow{
-	{analysis.Punted, errorOnly},
-	{analysis.Dropped, usuallyError},
-	{analysis.FlowMissing, usuallyError},
-	{vip.ConntrackMissing, errorOnly},
-	{vip.BackendsDiffer, errorOnly},
-	{vip.GroupDiffers, usuallyError},
-	{vip.HairpinMissing, errorOnly},
-	{delivery.VIPUnreachable, usuallyError},
-	{delivery.BackendUnreachable, []analysis.Severity{analysis.Error, analysis.Warning, analysis.Info}},
-	{delivery.ReplyLost, usuallyError},
-	{delivery.Denied, warningOnly},
-	{stale.StaleVIP, errorOnly},
-	{analysis.DatapathMissing, errorOnly},
-	{analysis.InvalidVIP, usuallyError},
-	{service.Missing, errorOnly},
-	{service.Differs, usuallyError},
-	{service.Stale, errorOnly},
-	{service.NodesDiffer, usuallyError},
-	{analysis.DuplicateVIP, usuallyWarning},
-	{config.Unattached, warningOnly},
-	{analysis.SuspectConfig, warningOnly},
-	{stale.OrphanGroup, warningOnly},
-	{audit.LogicalFlowMissing, usuallyError},
-	{audit.PortFlowMissing, usuallyError},
-	{audit.StaleFlow, errorOnly},
-	{audit.ForeignFlow, warningOnly},
-	{analysis.Converging, warningOnly},
-	{analysis.Unverified, warningOnly},
-	{analysis.NoBackends, infoOnly},
+	{analysis.Punted, errorOnly, vip.Check.Name},
+	{analysis.Dropped, usuallyError, vip.Check.Name},
+	{analysis.FlowMissing, usuallyError, vip.Check.Name},
+	{vip.ConntrackMissing, errorOnly, vip.Check.Name},
+	{vip.BackendsDiffer, errorOnly, vip.Check.Name},
+	{vip.GroupDiffers, usuallyError, vip.Check.Name},
+	{vip.HairpinMissing, errorOnly, vip.Check.Name},
+	{delivery.VIPUnreachable, usuallyError, delivery.Check.Name},
+	{delivery.BackendUnreachable, []analysis.Severity{analysis.Error, analysis.Warning, analysis.Info}, delivery.Check.Name},
+	{delivery.ReplyLost, usuallyError, delivery.Check.Name},
+	{delivery.Denied, warningOnly, delivery.Check.Name},
+	{stale.StaleVIP, errorOnly, stale.Check.Name},
+	{analysis.DatapathMissing, errorOnly, vip.Check.Name},
+	{analysis.InvalidVIP, usuallyError, vip.Check.Name},
+	{service.Missing, errorOnly, service.Check.Name},
+	{service.Differs, usuallyError, service.Check.Name},
+	{service.Stale, errorOnly, service.Check.Name},
+	{service.NodesDiffer, usuallyError, service.Check.Name},
+	{analysis.DuplicateVIP, usuallyWarning, vip.Check.Name},
+	{config.Unattached, warningOnly, config.Check.Name},
+	{analysis.SuspectConfig, warningOnly, config.Check.Name},
+	{stale.OrphanGroup, warningOnly, stale.Check.Name},
+	{audit.LogicalFlowMissing, usuallyError, audit.Check.Name},
+	{audit.PortFlowMissing, usuallyError, audit.Check.Name},
+	{audit.StaleFlow, errorOnly, audit.Check.Name},
+	{audit.ForeignFlow, warningOnly, audit.Check.Name},
+	{analysis.Converging, warningOnly, vip.Check.Name},
+	{analysis.Unverified, warningOnly, vip.Check.Name},
+	{analysis.NoBackends, infoOnly, vip.Check.Name},
 }
 
-func usualSeverity(kind analysis.Kind) analysis.Severity {
-	return Kinds[slices.IndexFunc(Kinds, func(row KindRow) bool { return row.Kind == kind })].Severities[0]
-}
-
-// FoundBy names the check that must have run for an error of this kind to be ruled out.
-func FoundBy(kind analysis.Kind) string {
-	switch kind {
-	case delivery.VIPUnreachable, delivery.BackendUnreachable, delivery.ReplyLost:
-		return delivery.Check.Name
-	case audit.LogicalFlowMissing, audit.PortFlowMissing, audit.StaleFlow:
-		return audit.Check.Name
-	case service.Missing, service.Differs, service.Stale, service.NodesDiffer:
-		return service.Check.Name
-	case stale.StaleVIP:
-		return stale.Check.Name
+// Describe returns a kind's row, or the zero row for a kind of another release.
+func Describe(kind analysis.Kind) KindRow {
+	if i := slices.IndexFunc(Kinds, func(row KindRow) bool { return row.Kind == kind }); i >= 0 {
+		return Kinds[i]
 	}
-	return vip.Check.Name
+	return KindRow{}
 }

@@ -44,7 +44,7 @@ func (l *timeline) add(at int, judged string, findings ...analysis.Finding) []st
 }
 
 func found(kind analysis.Kind, vip string, have ...string) analysis.Finding {
-	f := analysis.Finding{Kind: kind, Severity: usualSeverity(kind), Subject: expect.Subject{VIP: vip, Datapath: "sw"}}
+	f := analysis.Finding{Kind: kind, Severity: Describe(kind).Severities[0], Subject: expect.Subject{VIP: vip, Datapath: "sw"}}
 	for _, backend := range have {
 		f.Have = append(f.Have, endpoint.Parse(backend))
 	}

@@ -80,5 +80,8 @@ func TestVersion1CaptureOpens(t *testing.T) {
 	report := check(t, ovnverify.Config{From: []string{fixture.Capture()}})
 	assert.Equal(t, []string{"punted 172.30.240.216:5432 GR_node1", "punted 172.30.240.216:5432 node1"}, errorsOf(report))
 	assert.Equal(t, diff.Summary{VIPs: 5, Broken: 1, NoBackends: 1, Datapaths: 2}, report.Summary)
-	assert.Equal(t, []string{"packets were not followed to the backends: the capture is from a release that did not save the ports' keys"}, report.Notes)
+	assert.Equal(t, []string{
+		"packets were not followed to the backends: the capture is from a release that did not save the ports' keys",
+		"Services were not compared with Kubernetes: they were not read; see --kubernetes",
+	}, report.Notes)
 }
