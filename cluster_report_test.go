@@ -25,3 +25,12 @@ func TestNodesAreMergedOnlyIfTheSameCureApplies(t *testing.T) {
 	}
 	assert.Equal(t, [][]string{{"openflow", "restart", "a", "d"}, {"openflow", "upgrade", "b"}, {"southbound", "restart", "c"}}, groups)
 }
+
+func TestNotesThatNameEachNodesRouterAreSaidOnce(t *testing.T) {
+	r := ClusterReport{Nodes: []NodeResult{
+		{Name: "w1", Notes: []string{"no client on GR_w1", "no log on w1"}},
+		{Name: "w2", Notes: []string{"no client on GR_w2"}},
+		{Name: "w3", Notes: []string{"no client on GR_w3"}},
+	}}
+	assert.Equal(t, []string{"on w1, w2, w3, no client on GR_NODE", "on w1, no log on w1"}, r.notes())
+}

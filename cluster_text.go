@@ -143,16 +143,20 @@ func (n NodeResult) detail() string {
 	return cmp.Or(n.Error, text)
 }
 
-// notes says each of the nodes' notes once.
+// notes says each of the nodes' notes once, also where each names its own switch or router.
 func (r *ClusterReport) notes() (notes []string) {
-	nodes := map[string][]string{}
+	nodes, wording := map[string][]string{}, map[string]string{}
 	for _, n := range r.Nodes {
 		for _, note := range n.Notes {
-			nodes[note] = append(nodes[note], n.Name)
+			gist := layout.WithoutNode(note, n.Name)
+			if first, seen := wording[gist]; seen && first != note {
+				note = gist
+			}
+			nodes[gist], wording[gist] = append(nodes[gist], n.Name), note
 		}
 	}
-	for _, note := range slices.Sorted(maps.Keys(nodes)) {
-		notes = append(notes, fmt.Sprintf("on %s, %s", plaintext.List(nodes[note], 3), note))
+	for _, gist := range slices.Sorted(maps.Keys(nodes)) {
+		notes = append(notes, fmt.Sprintf("on %s, %s", plaintext.List(nodes[gist], 3), wording[gist]))
 	}
 	return notes
 }

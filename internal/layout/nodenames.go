@@ -25,11 +25,16 @@ func withoutNodes(text string, isNode func(string) bool) string {
 	})
 }
 
+// WithoutNode returns what is said of one node in words that fit any.
+func WithoutNode(text, node string) string {
+	return withoutNodes(text, func(name string) bool { return name == node })
+}
+
 // gist is f's cause or else its message, in words that fit any node that has it.
 func (f Finding) gist() string {
 	text := cmp.Or(f.Cause, f.Message)
 	if len(f.Nodes) != 1 {
 		return text
 	}
-	return withoutNodes(text, func(name string) bool { return name == f.Nodes[0] })
+	return WithoutNode(text, f.Nodes[0])
 }

@@ -34,6 +34,7 @@ func stageIncident(t *testing.T) (c *kubetest.Cluster, nodes []*ovntest.Node) {
 	db := ovntest.Service{Name: "shop/db", VIPs: map[string]string{"10.96.0.21:80": "10.244.1.4:8080"}}
 	for _, name := range []string{"worker1", "worker2", "worker3"} {
 		n := fixture.Node(t, ovntest.Config{Name: name})
+		n.AddOutside()
 		n.AddServices(
 			ovntest.Service{Name: "shop/web", VIPs: map[string]string{"10.96.0.20:80": "10.244.1.3:8080"}},
 			ovntest.Service{Name: "shop/reports", VIPs: map[string]string{"10.96.0.22:80": ""}},
