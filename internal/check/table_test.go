@@ -27,6 +27,6 @@ func TestEachKindIsExportedAndDocumented(t *testing.T) {
 	require.NoError(t, err)
 	for _, row := range Kinds {
 		assert.Regexp(t, fmt.Sprintf(`Kind += "%s"`, row.Kind), string(constants))
-		assert.Contains(t, string(manual), fmt.Sprintf("\n### %s\n", row.Kind))
+		assert.Contains(t, string(manual), fmt.Sprintf("\n### %s\n\n```text\n", row.Kind))
 	}
 }

@@ -113,8 +113,31 @@ func entryOf(report *diff.Report, kind diff.Kind) string {
 	only := diff.Report{Findings: slices.DeleteFunc(slices.Clone(report.Findings), func(f diff.Finding) bool { return f.Kind != kind })}
 	var text strings.Builder
 	_ = only.WriteText(&text, diff.TextOptions{Verbose: kind == diff.NoBackends})
-	_, entry, _ := strings.Cut(text.String(), "\n\n")
+	return firstEntry(text.String())
+}
+
+func firstEntry(report string) string {
+	_, entry, _ := strings.Cut(report, "\n\n")
 	return regexp.MustCompile(`(?s)\n(\n|  layer |  fix |$).*`).ReplaceAllString(entry, "") + "\n"
+}
+
+// clusterSample saves the databases under three nodes' names, the last after a change.
+func clusterSample(l lab) string {
+	saved := files{}
+	for _, name := range []string{"node1", "node2", "node3"} {
+		if name == "node3" {
+			l.SetBackends(sampleService, sampleVIP, "10.244.1.4:8080")
+			l.Sync()
+		}
+		for suffix, address := range map[string]string{"_nbdb": l.NB, "_sbdb": l.SB} {
+			saved[name+suffix] = string(fixture.Renamed([]byte(l.Run("ovsdb-client", "backup", address)), l.Name, name))
+		}
+	}
+	report, err := ovnverify.CheckCluster(l.t.Context(), ovnverify.ClusterConfig{Config: ovnverify.Config{From: []string{saved.folder(l.t)}}})
+	require.NoError(l.t, err)
+	var text strings.Builder
+	require.NoError(l.t, report.WriteText(&text, diff.TextOptions{}))
+	return firstEntry(text.String())
 }
 
 // Each kind's section in the manual begins with what the product prints for it.
@@ -128,10 +151,15 @@ func TestTheManualsSamplesAreReal(t *testing.T) {
 	for _, section := range regexp.MustCompile("(?s)\n### ([a-z-]+)\n\n```text\n(.*?)```").FindAllStringSubmatch(manual, -1) {
 		kind, shown := diff.Kind(section[1]), section[2]
 		t.Run(string(kind), func(t *testing.T) {
-			require.Contains(t, samples, kind)
 			l := start(t, ovntest.Config{Pods: 3})
 			l.add(sampleService)
-			printed := entryOf(samples[kind](l), kind)
+			var printed string
+			if kind == diff.NodesDiffer {
+				printed = clusterSample(l)
+			} else {
+				require.Contains(t, samples, kind)
+				printed = entryOf(samples[kind](l), kind)
+			}
 			if l.release() != sampleRelease {
 				assert.Equal(t, strings.Fields(shown)[0], strings.Fields(printed)[0])
 				return
