@@ -52,7 +52,7 @@ func Capture(ctx context.Context, config Config, w io.Writer) (*diff.Report, err
 }
 
 // CaptureFile is Capture to a file of mode 0600, which appears whole or not
-// at all. Unless overwrite is set, an existing file gives fs.ErrExist.
+// at all. Its folder must exist. Unless overwrite is set, an existing file gives fs.ErrExist.
 func CaptureFile(ctx context.Context, config Config, path string, overwrite bool) (*diff.Report, error) {
 	failed := func(err error) (*diff.Report, error) { return nil, fmt.Errorf("save the capture as %s: %w", path, err) }
 	if info, err := os.Lstat(path); err == nil && !overwrite {
@@ -62,7 +62,7 @@ func CaptureFile(ctx context.Context, config Config, path string, overwrite bool
 	}
 	temp, err := os.CreateTemp(filepath.Dir(path), ".ovnverify-*")
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return failed(pathErr.Err) // the temporary name would only confuse
+		return failed(fmt.Errorf("the folder %s: %w", filepath.Dir(path), pathErr.Err)) // the temporary name would only confuse
 	} else if err != nil {
 		return failed(err)
 	}

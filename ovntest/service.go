@@ -111,8 +111,8 @@ func (n *Node) SetBackends(s Service, vip string, backends ...string) {
 	n.NBCtl("set", "Load_Balancer", s.LoadBalancer(), fmt.Sprintf("vips:%q=%q", vip, strings.Join(backends, ",")))
 }
 
-// StageStaleReject adds s so that the databases have its backends and the
-// bridge still rejects it, as in Red Hat bug 2111619: the VIPs are installed
+// StageStaleReject adds or replaces s, so that the databases have its backends
+// and the bridge still rejects it, as in Red Hat bug 2111619: the VIPs are installed
 // empty, then gain their backends while ovn-controller is paused.
 // Resume([Controller]) heals it.
 func (n *Node) StageStaleReject(s Service) {
@@ -122,6 +122,7 @@ func (n *Node) StageStaleReject(s Service) {
 	for vip := range s.VIPs {
 		empty.VIPs[vip] = ""
 	}
+	n.NBCtl("--if-exists", "lb-del", s.LoadBalancer())
 	n.AddServices(empty)
 	n.Sync()
 	n.Pause(Controller)

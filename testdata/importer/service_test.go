@@ -26,7 +26,11 @@ var _ = It("balances a Service once ovn-controller catches up", func(ctx context
 		return ovnverify.ExpectBackends(ctx, config, "demo/postgres", "10.244.1.4:5432")
 	}
 
-	node.StageStaleReject(ovntest.Service{Name: "demo/postgres", VIPs: map[string]string{"172.30.0.1:5432": "10.244.1.4:5432"}})
+	postgres := ovntest.Service{Name: "demo/postgres", VIPs: map[string]string{"172.30.0.1:5432": "10.244.1.4:5432"}}
+	node.AddServices(postgres)
+	Eventually(ctx, balanced).WithTimeout(time.Minute).Should(Succeed())
+
+	node.StageStaleReject(postgres)
 	Expect(balanced(ctx)).To(MatchError(ContainSubstring("sent to the controller")))
 
 	node.Resume(ovntest.Controller)

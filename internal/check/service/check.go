@@ -68,7 +68,7 @@ func addContext(pass *analysis.Pass) (result analysis.Result) {
 	if pass.Kubernetes == nil {
 		managed := func(lb *ovnnb.LoadBalancer) bool { return lb.Service != "" || isSharedRow(lb) }
 		if pass.KubernetesRequired || pass.KubernetesError != "" || pass.Collected.Has(evidence.Kubernetes) && slices.ContainsFunc(pass.Intent.LoadBalancers, managed) {
-			leaveOut(pass, &result, cmp.Or(pass.KubernetesError, "they were not read; see --kubernetes"))
+			leaveOut(pass, &result, cmp.Or(pass.KubernetesError, "they were not read; add --kubernetes on a live node, or saved Services with --from"))
 		}
 		return result
 	}

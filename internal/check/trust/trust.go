@@ -79,7 +79,8 @@ func (t *inspection) evidenceFits() bool {
 	return true
 }
 
-const remedyDump = `Run "ovnverify capture" on the node, or add the output of "ovs-ofctl -O OpenFlow15 dump-flows br-int" and its groups.`
+// remedyDump asks for no dump by hand, since one of all groups can abort ovs-vswitchd.
+const remedyDump = `Get the node's flows: "ovnverify capture" saves them.`
 
 func (t *inspection) reportDamage() {
 	for _, damage := range t.Coverage.Damage {

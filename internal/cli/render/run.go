@@ -62,7 +62,8 @@ func (r Run) complete(d *layout.Document) {
 	for i := range d.Entries {
 		e, node := &d.Entries[i], d.Nodes[0]
 		if d.Cluster {
-			node = nodes[e.Findings[0].Nodes[0]]
+			// More evidence is worth most from a node that is known to be broken.
+			node = nodes[slices.MaxFunc(e.Findings[0].Nodes, func(a, b string) int { return nodes[a].Tone.Harm() - nodes[b].Tone.Harm() })]
 		}
 		r.at(node, d).suggest(e, node, d.Audited)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/layout"
@@ -33,9 +34,9 @@ func (r Run) suggest(e *layout.Entry, node layout.Node, audited bool) {
 	case (e.Tone == layout.Bad || curable) && (!r.saved() || r.Demo):
 		e.Commands = append(e.Commands, r.own("save", "capture", file))
 	case first.Kind == string(analysis.Unverified) && r.saved():
-		collect := Run{Program: r.Program}.own("again", "capture", file)
-		collect.Remark = "on " + cmp.Or(node.Name, "the node")
-		e.Commands = append(e.Commands, collect)
+		e.Commands = append(e.Commands, r.onLiveNode(node, "capture", file))
+	case isAboutRow(first) && r.saved():
+		e.Commands = append(e.Commands, r.onLiveNode(node, "check", "--service", first.Owner))
 	}
 	if curable {
 		if len(e.Nodes) > 1 {
@@ -57,6 +58,24 @@ func (r Run) own(purpose, command string, args ...string) layout.Command {
 	return layout.Command{Purpose: purpose, Line: analysis.Command(words...)}
 }
 
+// onLiveNode returns a command for the node that saved evidence came from.
+func (r Run) onLiveNode(node layout.Node, command string, args ...string) layout.Command {
+	live, where := Run{Program: r.Program}, "on "+cmp.Or(node.Name, "the node")
+	if onKubernetes(node) && node.Name != "" {
+		live.Flags, where = []Flag{{Name: "node", Value: node.Name}}, "with access to the cluster"
+	}
+	again := live.own("again", command, args...)
+	again.Remark = where
+	return again
+}
+
+// isAboutRow reports whether f says that a Service's row is not what it should be.
+func isAboutRow(f layout.Finding) bool {
+	return f.IsService && serviceName.MatchString(f.Owner) && (strings.HasPrefix(f.Kind, "service-") || f.Kind == nodesDiffer)
+}
+
+const nodesDiffer = string(diff.NodesDiffer)
+
 func (r Run) looks(e *layout.Entry, node layout.Node) (commands []layout.Command) {
 	first, again := e.Findings[0], "check"
 	if first.Audited {
@@ -65,6 +84,12 @@ func (r Run) looks(e *layout.Entry, node layout.Node) (commands []layout.Command
 	hasDetail := slices.ContainsFunc(e.Fields, func(f layout.Field) bool { return f.Detail })
 	switch target := target(first); {
 	case r.Command == "explain":
+	case first.Kind == nodesDiffer: // one node alone, as "explain" sees it, shows no fault
+		if namespace, _, _ := strings.Cut(first.Owner, "/"); r.saved() && isAboutRow(first) {
+			commands = append(commands, layout.Command{
+				Purpose: "look", Line: "oc adm inspect ns/" + namespace, Remark: "add its folder with --from, and Kubernetes decides which node is right",
+			})
+		}
 	case target != "" && !first.Audited:
 		commands = append(commands, r.own("look", "explain", target))
 	case hasDetail || e.Nodes != nil:
@@ -87,7 +112,7 @@ func (r Run) looksAtKubernetes(f layout.Finding, node layout.Node) (commands []l
 	switch {
 	case f.Kind == "denied":
 		commands = append(commands, kubectl("get", "networkpolicies", "-n", namespace))
-	case strings.HasPrefix(f.Kind, "service-"), strings.Contains(f.Remedy, "Service's"):
+	case isAboutRow(f), strings.Contains(f.Remedy, "Service's"):
 		commands = append(commands, kubectl("describe", "service", "-n", namespace, name))
 	}
 	if podNamespace, pod, ok := strings.Cut(node.Pod, "/"); ok && strings.Contains(f.Remedy, "ovnkube-controller") {

@@ -23,6 +23,7 @@ var update = flag.Bool("update", false, "rewrite the output in docs/incident.md"
 func stageIncident(t *testing.T) (c *kubetest.Cluster, nodes []*ovntest.Node) {
 	t.Helper()
 	c = kubetest.Start(t)
+	c.AddNode("worker2") // a slice leaves out a pod whose Node is unknown
 	c.AddPods(
 		kubetest.Pod{Name: "shop/web-1", App: "web", Node: "worker2", IP: "10.244.1.3"},
 		kubetest.Pod{Name: "shop/db-0", App: "db", Node: "worker2", IP: "10.244.1.4"},
