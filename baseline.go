@@ -85,7 +85,8 @@ func (b *Baseline) addReport(r earlierReport) {
 			f.VIPs = []string{""}
 		}
 		for _, node := range f.Nodes {
-			for _, f.VIP = range f.VIPs {
+			for _, vip := range f.VIPs {
+				f.VIP = vip
 				byNode[node] = append(byNode[node], f.Finding)
 			}
 		}

@@ -103,7 +103,7 @@ func laidOut(findings []ClusterFinding) []layout.Finding {
 			Tone: layout.ToneOf(f.Severity), Kind: string(f.Kind), Layer: string(f.Layer),
 			Owner: cmp.Or(f.Service, f.OctaviaID, f.LoadBalancer), IsService: f.Service != "", VIPs: f.VIPs, Nodes: f.Nodes,
 			Message: f.Message, Cause: f.Cause, Remedy: f.Remedy, Want: f.Want, Have: f.Have,
-			Flow: f.Flow, LogicalFlow: f.LogicalFlow, Audited: f.Stage != "", FailsOpen: f.Fails == "open", Differences: f.Differences,
+			Flow: f.Flow, LogicalFlow: f.LogicalFlow, Audited: f.Stage != "", FailsOpen: f.Fails == diff.FailsOpen, Differences: f.Differences,
 		}
 		if endpoint.Parse(f.VIP).IsValid() {
 			all[i].Address = f.VIP

@@ -50,6 +50,10 @@ func needsSouthbound(f diff.Finding) bool {
 	return f.DatapathKey != 0 && !isDoubt(f) || slices.Contains([]diff.Kind{diff.OrphanGroup, diff.BackendUnreachable, diff.ForeignFlow}, f.Kind)
 }
 
+func needsKubernetes(f diff.Finding) bool {
+	return check.Describe(analysis.Kind(f.Kind)).FoundBy == service.Check.Name
+}
+
 // changes compares a report with the findings that were open before it.
 func changes(before []diff.Finding, report *diff.Report) (open, appeared, cleared []diff.Finding) {
 	was, wasBroken := map[findingID]bool{}, map[diff.Subject]bool{}
@@ -83,8 +87,7 @@ func changes(before []diff.Finding, report *diff.Report) (open, appeared, cleare
 	for _, f := range before {
 		switch {
 		case is[identify(f)]:
-		case isError(f) && doubts.hides(f.Subject), noDatapaths && needsSouthbound(f),
-			noServices && check.Describe(analysis.Kind(f.Kind)).FoundBy == service.Check.Name:
+		case isError(f) && doubts.hides(f.Subject), noDatapaths && needsSouthbound(f), noServices && needsKubernetes(f):
 			open = append(open, f)
 		default:
 			cleared = append(cleared, f)
@@ -96,7 +99,7 @@ func changes(before []diff.Finding, report *diff.Report) (open, appeared, cleare
 // keepServiceFindings takes back the clearing of those that only Kubernetes can clear.
 func keepServiceFindings(open, gone []diff.Finding) (stillOpen, cleared []diff.Finding) {
 	for _, f := range gone {
-		if f.Kind == diff.ServiceMissing || f.Kind == diff.ServiceDiffers || f.Kind == diff.ServiceStale {
+		if needsKubernetes(f) {
 			open = append(open, f)
 		} else {
 			cleared = append(cleared, f)

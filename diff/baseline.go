@@ -74,20 +74,24 @@ func (r *Report) Since(earlier []Finding) *Report {
 	return &since
 }
 
-// lookedFor reports whether f was within r's question, and its check ran.
+// lookedFor reports whether f was within r's question, and its check ran where it was.
 func (r *Report) lookedFor(f Finding) bool {
 	t := r.target
-	return slices.Contains(r.checks, check.Describe(analysis.Kind(f.Kind)).FoundBy) && t.HasAddr(endpoint.Parse(f.VIP)) &&
+	leftOut, ran := r.checks[check.Describe(analysis.Kind(f.Kind)).FoundBy]
+	if !ran || slices.Contains(leftOut, f.Datapath) || f.Datapath == "" && len(leftOut) > 0 {
+		return false
+	}
+	return t.HasAddr(endpoint.Parse(f.VIP)) &&
 		(t.Service == "" || t.Service == f.Service || t.Service == f.OctaviaID) &&
 		(t.Balancer == "" || t.Balancer == f.LoadBalancer || t.Balancer == f.LoadBalancerUUID)
 }
 
-func checksThatJudged(o *check.Outcome) (names []string) {
+func checksThatJudged(o *check.Outcome) map[string][]string {
+	checks := map[string][]string{}
 	for name, result := range o.Pass.Results {
 		if !result.GaveUp {
-			names = append(names, name)
+			checks[name] = result.GaveUpOn
 		}
 	}
-	slices.Sort(names)
-	return names
+	return checks
 }

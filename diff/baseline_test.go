@@ -49,8 +49,10 @@ func TestSince(t *testing.T) {
 		"without a VIP, changed":  {list{missing}, list{otherwise}, nil, "broken, 0 known, 0 cleared"},
 		"not asked about":         {list{punted}, nil, func(r *Report) { r.target = expect.Target{Service: "demo/db"} }, "ok, 0 known, 0 cleared"},
 		"its check did not run":   {list{punted}, nil, func(r *Report) { r.checks = nil }, "ok, 0 known, 0 cleared"},
+		"its datapath left out":   {list{punted, ofCluster}, nil, func(r *Report) { r.checks["vip"] = []string{"node1"} }, "ok, 0 known, 0 cleared"},
+		"another left out":        {list{punted}, nil, func(r *Report) { r.checks["vip"] = []string{"join"} }, "ok, 0 known, 1 cleared"},
 	} {
-		r := &Report{Findings: c.now, checks: []string{"vip"}}
+		r := &Report{Findings: c.now, checks: map[string][]string{"vip": nil}}
 		if c.change != nil {
 			c.change(r)
 		}

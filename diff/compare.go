@@ -42,7 +42,7 @@ func newReport(o *check.Outcome, listHealthy bool) *Report {
 		Host: o.Pass.Host(), Time: reportTime(o.Pass.Time), Platform: o.Pass.Platform(), Via: o.Pass.Via,
 		Versions: Versions{OVNVerify: version.String(), OVN: o.Pass.OVNVersion(), OVS: o.Pass.OVSVersion()},
 		Notes:    o.Notes, narrowed: o.Pass.Target.Narrows(), wants: o.Wants, log: o.Pass.Log, noBridge: o.Pass.Bridge == nil,
-		target: o.Pass.Target, checks: checksThatJudged(o),
+		target: o.Pass.Target, checks: checksThatJudged(o), restart: o.ControllerRemedy(),
 	}
 	if listHealthy {
 		r.Healthy = healthy(o)
@@ -86,7 +86,7 @@ func newFinding(f analysis.Finding) Finding {
 		Kind: Kind(f.Kind), Severity: Severity(f.Severity), Layer: Layer(f.Layer), Subject: Subject(f.Subject), Key: f.Key,
 		Want: endpoint.Strings(f.Want), Have: endpoint.Strings(f.Have), Message: f.Message, Remedy: f.Remedy,
 		LogicalFlow: f.LogicalFlow, Cause: f.Cause, Handling: Handling(f.Handling),
-		Stage: f.Stage, Owner: f.Owner, Fails: f.Fails, Differences: f.Differences, parts: f.Parts,
+		Stage: f.Stage, Owner: f.Owner, Fails: Failure(f.Fails), Differences: f.Differences, parts: f.Parts,
 		transient: f.Transient, explained: f.Explained, observed: f.Observed,
 	}
 	if f.Hides != nil {

@@ -140,9 +140,8 @@ type Finding struct {
 	// of a port's flows such as "input". Owner is the Kubernetes or Neutron object.
 	Stage string `json:"stage,omitempty"`
 	Owner string `json:"owner,omitempty"`
-	// Fails is "open" if traffic passes that should not, "closed" if traffic is
-	// lost, and empty where neither follows.
-	Fails string `json:"fails,omitempty"`
+	// Fails is empty where the effect on traffic does not follow.
+	Fails Failure `json:"fails,omitempty"`
 	// Differences lists up to 100 where there are several, of which Message names the first.
 	Differences []string `json:"differences,omitempty"`
 
@@ -163,6 +162,15 @@ func (f Finding) String() string {
 	}
 	return plaintext.Line(fmt.Sprintf("%s%s: %s", where, f.Kind, f.Message))
 }
+
+// A Failure is what a difference that an audit found does to traffic.
+type Failure string
+
+// The failures.
+const (
+	FailsOpen   Failure = "open"   // traffic passes that should not
+	FailsClosed Failure = "closed" // traffic is lost
+)
 
 // A Handling is what becomes of a packet to a VIP without backends.
 type Handling string

@@ -91,7 +91,7 @@ func (h *History) decide(r *Report) *Report {
 			f.Message = analysis.MessageConverging + f.Message
 			final.Findings[i] = f.fix("", analysis.RemedyConverging)
 		case state.NorthdWorks && f.Layer == Southbound && !f.explained:
-			final.Findings[i] = f.fix(OpenFlow, analysis.RemedyController)
+			final.Findings[i] = f.fix(OpenFlow, cmp.Or(r.restart, analysis.RemedyController))
 		}
 	}
 	final.conclude()

@@ -57,7 +57,8 @@ type Report struct {
 	noBridge bool
 	narrowed bool
 	target   expect.Target
-	checks   []string // those that ran
+	checks   map[string][]string // those that ran, with the datapaths that each left out
+	restart  string              // the remedy where ovn-controller is at fault
 	wants    evidence.FlowRequest
 }
 

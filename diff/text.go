@@ -107,7 +107,7 @@ func laidOut(findings []Finding) []layout.Finding {
 		l.Tone, l.Kind, l.Layer = layout.ToneOf(f.Severity), string(f.Kind), string(f.Layer)
 		l.Message, l.Cause, l.Remedy, l.Want, l.Have = f.Message, f.Cause, f.Remedy, f.Want, f.Have
 		l.Flow, l.LogicalFlow = f.Flow, f.LogicalFlow
-		l.Audited, l.FailsOpen, l.Differences = f.Stage != "", f.Fails == "open", f.Differences
+		l.Audited, l.FailsOpen, l.Differences = f.Stage != "", f.Fails == FailsOpen, f.Differences
 	}
 	return all
 }

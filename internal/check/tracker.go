@@ -123,7 +123,7 @@ func (t *Tracker) Add(at time.Time, o *Outcome, full bool) (changed bool) {
 		}
 		before := state.shown
 		// Between two transactions, even a warning may be a change in flight.
-		state.see(at, findings, t.Settle, isMismatch(first) || !full && first.Severity != analysis.Info)
+		state.see(at, findings, t.Settle, isMismatch(first) || !full && first.Severity != analysis.Info, o.ControllerRemedy())
 		changed = changed || !reflect.DeepEqual(before, state.shown)
 	}
 	cleared := t.clear(func(id trackedID, state *tracked) bool {
@@ -172,7 +172,7 @@ func (t *Tracker) clear(gone func(trackedID, *tracked) bool) (changed bool) {
 
 // see shows findings once they have been the same for the settling time, if
 // they must settle, or as Converging if they have kept changing for twice that.
-func (s *tracked) see(at time.Time, findings []analysis.Finding, settle time.Duration, mustSettle bool) {
+func (s *tracked) see(at time.Time, findings []analysis.Finding, settle time.Duration, mustSettle bool, controllerRemedy string) {
 	first, installed := findings[0], ""
 	if isMismatch(first) {
 		installed = fmt.Sprint(first.Have)
@@ -202,7 +202,7 @@ func (s *tracked) see(at time.Time, findings []analysis.Finding, settle time.Dur
 			switch {
 			case f.Layer != analysis.Southbound || f.Explained:
 			case s.northdWorks && settle > 0:
-				findings[i].Layer, findings[i].Remedy = analysis.OpenFlow, analysis.RemedyController
+				findings[i].Layer, findings[i].Remedy = analysis.OpenFlow, controllerRemedy
 			case s.reach == oneAddress:
 				s.recheck = at.Add(max(at.Sub(s.since), 100*time.Millisecond)) // ever more rarely
 			}

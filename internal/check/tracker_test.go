@@ -129,6 +129,17 @@ func TestTrackerDoesNotBlameANorthdThatWorks(t *testing.T) {
 	}
 }
 
+func TestTrackerAdvisesNoRestartOfAControllerThatWaits(t *testing.T) {
+	l, f := newTimeline(), found(analysis.Dropped, "10.0.0.1:80")
+	f.Layer = analysis.Southbound
+	for i, flow := range []string{"", "first", "second"} {
+		f.LogicalFlow = flow
+		l.latest = &Outcome{Pass: &analysis.Pass{}, Findings: []analysis.Finding{f}, wait: wait{remedy: "Set it."}}
+		l.Add(second(5*i), l.latest, true)
+	}
+	assert.Equal(t, "Set it.", l.Outcome(l.latest).Findings[0].Remedy)
+}
+
 func TestTrackerRenewsTheUnroutedBackendsOfOneVIP(t *testing.T) {
 	l, a, b := newTimeline(), netip.MustParseAddr("10.0.0.1"), netip.MustParseAddr("10.0.0.2")
 	judge := func(only map[netip.Addr]bool, unrouted ...analysis.Unrouted) []analysis.Finding {

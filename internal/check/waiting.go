@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -46,3 +47,6 @@ func (w wait) explain(f *analysis.Finding) {
 		f.Message += ": " + w.because
 	}
 }
+
+// ControllerRemedy is for a fault that settling lays at ovn-controller's door.
+func (o *Outcome) ControllerRemedy() string { return cmp.Or(o.wait.remedy, analysis.RemedyController) }

@@ -16,8 +16,8 @@ import (
 	"github.com/ovnverify/ovnverify/ovnsb"
 )
 
-// Evidence is one sample of one node. Only Intent is never nil. Nothing
-// changes it once its source has returned it, so goroutines may share it.
+// Evidence is one sample of one node. Only Intent is never nil. Whoever took
+// the sample may add to it between judgements; the checks only read it.
 type Evidence struct {
 	// Northbound, Southbound and Local are the rows as they were read. They
 	// are absent where an importer built the values below by itself.

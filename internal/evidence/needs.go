@@ -66,14 +66,6 @@ func (r Request) Southbound() []ovsdb.Query {
 	return append(queries, flows...)
 }
 
-// Local returns the queries for the node's own database.
-func (r Request) Local() []ovsdb.Query {
-	if r.Needs.Has(AuditRows) {
-		return append(tables.Local(), tables.AuditLocal()...)
-	}
-	return tables.Local()
-}
-
 // A FlowRequest asks for logical flows after a sample was judged. They are
 // many, and a healthy node needs none.
 type FlowRequest struct {

@@ -41,7 +41,9 @@ type Result struct {
 	// Notes are about the evidence, and do not change the verdict.
 	Notes []string
 	// GaveUp is set if it judged nothing, so that a lack of findings rules nothing out.
-	GaveUp bool
+	// GaveUpOn says the same of some VIPs of these datapaths.
+	GaveUp   bool
+	GaveUpOn []string
 	// Wants are logical flows that were not read and could change a finding.
 	Wants evidence.FlowRequest
 	// Distrusts is evidence that is there but does not belong with the rest.

@@ -35,9 +35,9 @@ func Command(words ...string) string {
 	return shellquote.Join(words...)
 }
 
-// ovsdbString quotes dp as ovn-nbctl reads a key or a value.
-func ovsdbString(dp string) string {
-	quoted, _ := json.Marshal(dp) // a string always encodes
+// ovsdbString quotes text as ovn-nbctl reads a key or a value.
+func ovsdbString(text string) string {
+	quoted, _ := json.Marshal(text) // a string always encodes
 	return string(quoted)
 }
 

@@ -88,3 +88,19 @@ func surplusEffect(f *openflow.Flow, stage string) effect {
 	}
 	return effect{}
 }
+
+// withdrawEffects takes back what was said of the stale flows that stand in for
+// a logical flow: the two may well do the same.
+func (a *auditor) withdrawEffects() {
+	standsIn := map[uint64]bool{}
+	for _, d := range a.differences {
+		if d.lacksFlow() && d.flow != nil {
+			standsIn[d.flow.Cookie] = true
+		}
+	}
+	for i, d := range a.differences {
+		if d.kind == StaleFlow && standsIn[d.flow.Cookie] {
+			a.differences[i].effect = effect{}
+		}
+	}
+}

@@ -46,8 +46,8 @@ func (in *instance) without(term match.Term, chosen []match.Member, leftOut int)
 // product of the clauses would, at the cost of their sum.
 func (in *instance) gaps(term match.Term, chosen []match.Member) (gaps []gap) {
 	if len(chosen) != 1 && !in.covers(in.without(term, chosen, none), term.Loose) {
-		if gaps = in.chooseInstalled(term, chosen); gaps != nil {
-			return gaps
+		if found := in.chooseInstalled(term, chosen); found != nil {
+			return found
 		}
 	}
 	for i, clause := range term.Clauses {

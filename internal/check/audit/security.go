@@ -90,10 +90,11 @@ func parseSecurity(text string) (entry securityEntry, ok bool) {
 	if len(words) == 0 || strings.Count(words[0], ":") != 5 {
 		return entry, false
 	}
-	var err error
-	if entry.mac, err = net.ParseMAC(words[0]); err != nil {
+	mac, err := net.ParseMAC(words[0])
+	if err != nil {
 		return entry, false
 	}
+	entry.mac = mac
 	for _, word := range words[1:] {
 		address, _, _ := strings.Cut(word, "/")
 		addr, err := netip.ParseAddr(address)

@@ -155,28 +155,6 @@ func (a *auditor) reportSurplus(in *instance, flows []*openflow.Flow) {
 	}
 }
 
-type stageKey struct {
-	table  uint8
-	router bool
-}
-
-// stageAt names the stage that a table is on a datapath, or else the table.
-func (a *auditor) stageAt(dp *datapath, table uint8) string {
-	if a.stageNames == nil {
-		a.stageNames = map[stageKey]string{}
-		for i := range a.sb.logicalFlows {
-			if l := &a.sb.logicalFlows[i]; len(l.datapaths) > 0 {
-				a.stageNames[stageKey{a.table(l), l.datapaths[0].router}] = l.stageName()
-			}
-		}
-	}
-	name := ""
-	if dp != nil {
-		name = a.stageNames[stageKey{table, dp.router}]
-	}
-	return cmp.Or(name, fmt.Sprint("table ", table))
-}
-
 func (a *auditor) aboutFlow(f *openflow.Flow, dp *datapath, kind analysis.Kind) difference {
 	stage := a.stageAt(dp, f.Table)
 	return difference{
@@ -196,22 +174,6 @@ func (a *auditor) reportStale(f *openflow.Flow, dp *datapath) {
 		d.logicalFlow = l
 	}
 	a.add(d)
-}
-
-// withdrawEffects takes back what was said of the stale flows that stand in for
-// a logical flow: the two may well do the same.
-func (a *auditor) withdrawEffects() {
-	standsIn := map[uint64]bool{}
-	for _, d := range a.differences {
-		if d.lacksFlow() && d.flow != nil {
-			standsIn[d.flow.Cookie] = true
-		}
-	}
-	for i, d := range a.differences {
-		if d.kind == StaleFlow && standsIn[d.flow.Cookie] {
-			a.differences[i].effect = effect{}
-		}
-	}
 }
 
 func (a *auditor) reportForeign(f *openflow.Flow, dp *datapath) {

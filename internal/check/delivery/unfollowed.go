@@ -12,7 +12,7 @@ import (
 
 // reportUnfollowed says once, for all VIPs, what was not followed to its end.
 func reportUnfollowed(targets []target, tasks []task, result *analysis.Result) {
-	clientless, reasons := map[string]bool{}, map[string]bool{}
+	clientless, reasons, unfollowed := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for i := range targets {
 		if t := &targets[i]; len(t.clients) == 0 && t.ingressFault == nil {
 			clientless[t.datapath.Name] = true
@@ -21,7 +21,7 @@ func reportUnfollowed(targets []target, tasks []task, result *analysis.Result) {
 	for _, t := range tasks {
 		switch t.outcome.status {
 		case notFollowed:
-			reasons[t.outcome.cause] = true
+			reasons[t.outcome.cause], unfollowed[t.target.datapath.Name] = true, true
 		case noClient:
 			clientless[t.target.datapath.Name] = true
 		}
@@ -32,6 +32,8 @@ func reportUnfollowed(targets []target, tasks []task, result *analysis.Result) {
 	for _, reason := range slices.Sorted(maps.Keys(reasons))[:min(mostNamed, len(reasons))] {
 		result.Note("some packets were not followed to the backends: " + reason)
 	}
+	maps.Copy(unfollowed, clientless)
+	result.GaveUpOn = slices.Sorted(maps.Keys(unfollowed))
 	result.Unrouted = listUnrouted(tasks)
 	result.Findings = append(result.Findings, SumUpUnrouted(result.Unrouted)...)
 }

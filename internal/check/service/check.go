@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	vipcheck "github.com/ovnverify/ovnverify/internal/check/vip"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
@@ -36,7 +37,7 @@ var Check = analysis.Check{Name: "service", Needs: evidence.Intent | evidence.Ku
 // Context names Kube-OVN's Services, and says why VIPs are empty or Check was skipped.
 // It accuses nothing, so the objects of an earlier sample serve it too.
 var Context = analysis.Check{
-	Name: "service-context", Needs: evidence.Intent, After: []string{"vip"}, Prepare: nameSharedRows, Run: addContext,
+	Name: "service-context", Needs: evidence.Intent, After: []string{vipcheck.Check.Name}, Prepare: nameSharedRows, Run: addContext,
 }
 
 func nameSharedRows(e *evidence.Evidence) {
@@ -72,7 +73,7 @@ func addContext(pass *analysis.Pass) (result analysis.Result) {
 		}
 		return result
 	}
-	c, verified := sync.OnceValue(func() *comparison { return newComparison(pass.Node, pass.Target) }), pass.Results["vip"].Verified
+	c, verified := sync.OnceValue(func() *comparison { return newComparison(pass.Node, pass.Target) }), pass.Results[vipcheck.Check.Name].Verified
 	// Whoever names such a VIP wants to hear of it.
 	isNoise := func(service string, addr netip.AddrPort) bool {
 		return !pass.Target.VIP.IsValid() && c().lacksFamily(service, addr.Addr())

@@ -61,7 +61,7 @@ func (l *Live) Read(ctx context.Context, request evidence.Request) (*evidence.Ev
 	// Either of these two can be done without.
 	var noLocal, noSouthbound error
 	local := sync.OnceValues(func() (localdb.DB, error) {
-		s, err := l.read(ctx, tables.LocalDB, nil, request.Local())
+		s, err := l.read(ctx, tables.LocalDB, nil, tables.Local())
 		if errors.Is(err, errNotFound) && l.Remote == nil && exists(l.bridgeSocket(cmp.Or(l.Bridge, localdb.DefaultBridge))) {
 			noLocal = err // the bridge is there, and the southbound database may name the chassis
 			return localdb.DB{}, nil

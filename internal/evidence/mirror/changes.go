@@ -85,7 +85,7 @@ const (
 
 func (c *Changes) addRow(before, after version, row ovsdb.Change) {
 	switch columns := row.Columns(); {
-	case row.Table == "Load_Balancer":
+	case row.Table == "Load_Balancer": // the southbound table of this name is not followed
 		c.addBalancer(before, after, row.UUID(), row.At, slices.Equal(columns, []string{"vips"}))
 	case slices.Equal(columns, []string{"load_balancer"}): // of a switch, a router or a group
 		old, current := row.Old.Strings("load_balancer"), row.New.Strings("load_balancer")

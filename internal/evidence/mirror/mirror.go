@@ -63,7 +63,7 @@ func (m *Mirror) open(ctx context.Context, node *live.Live) error {
 	}
 	request := evidence.Request{Needs: Follows}
 	for database, queries := range map[string][]ovsdb.Query{
-		tables.NorthboundDB: request.Northbound(), tables.SouthboundDB: request.Southbound(), tables.LocalDB: request.Local(),
+		tables.NorthboundDB: request.Northbound(), tables.SouthboundDB: request.Southbound(), tables.LocalDB: tables.Local(),
 	} {
 		monitor, err := ovsdb.NewMonitor(ctx, sockets.Databases[database], database, queries, signal(m.RowsChanged))
 		if err != nil {

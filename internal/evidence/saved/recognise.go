@@ -53,7 +53,7 @@ func surveyDatabase(m *member, r io.Reader) (err error) {
 	if err != nil || m.database != tables.LocalDB {
 		return err
 	}
-	s, err := ovsdb.ReadFile(io.MultiReader(&first, r), m.database, append(tables.Local(), tables.AuditLocal()...))
+	s, err := ovsdb.ReadFile(io.MultiReader(&first, r), m.database, tables.Local())
 	if err == nil {
 		m.local = localdb.New(s)
 	}

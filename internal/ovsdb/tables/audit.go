@@ -129,6 +129,3 @@ func AuditNorthbound(withBalancers bool) []ovsdb.Query {
 	}
 	return queries
 }
-
-// AuditLocal selects what tells tunnels and the patch ports of localnets apart, beyond Local.
-func AuditLocal() []ovsdb.Query { return []ovsdb.Query{query("Port", "external_ids")} }

@@ -94,7 +94,7 @@ func churn(ctx context.Context, c *kubetest.Cluster, n *ovntest.Node) error {
 		}
 		// It rests for as long as it lags, so that half the samples find the row behind.
 		for range 2 {
-			<-time.After(500 * time.Millisecond)
+			time.Sleep(500 * time.Millisecond)
 			ready, err := c.Try("", "get", "endpointslices", "-n", "demo", "-l", "kubernetes.io/service-name=web",
 				"-o", `jsonpath={range .items[*].endpoints[?(@.conditions.ready==true)]}{.addresses[0]}:8080,{end}`)
 			if err != nil {

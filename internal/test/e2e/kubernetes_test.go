@@ -49,7 +49,7 @@ func TestAPassingDifferenceDoesNotHideTheBridgesFault(t *testing.T) {
 	config.Kubernetes.Objects = func(ctx context.Context) (*kube.Objects, error) { return webWith(backends)(ctx) }
 	config.Settling = func(int, time.Duration) {
 		backends = "10.244.1.3:8080"
-		<-time.After(config.Settle) // the next sample is the last
+		time.Sleep(config.Settle) // the time is the condition: the next sample is the last
 	}
 	assert.Equal(t, onBoth(diff.Punted, sampleVIP), errorsOf(check(t, config)))
 }
