@@ -38,7 +38,7 @@ func TestEachKindIsExportedAndDocumented(t *testing.T) {
 func TestEachKindOfACheckIsInTheTable(t *testing.T) {
 	files, err := filepath.Glob("*/*.go")
 	require.NoError(t, err)
-	declaration, count := regexp.MustCompile(`\bKind += "([a-z-]+)"`), 0
+	declaration, count := regexp.MustCompile(`\w +(?:analysis\.)?Kind += "([a-z-]+)"`), 0
 	for _, file := range files {
 		source, err := os.ReadFile(file)
 		require.NoError(t, err)
