@@ -311,7 +311,10 @@ func TestMustGather(t *testing.T) {
 		l.add(s)
 		if l == stuck {
 			l.Stop(ovntest.Northd)
-			l.SetBackends(s, "172.30.0.1:80", "10.244.1.4:80")
+		}
+		l.SetBackends(s, "172.30.0.1:80", "10.244.1.4:80")
+		if l == healthy {
+			l.Sync()
 		}
 		store["ovnk_database_store/"+pod+"_nbdb"], store["ovnk_database_store/"+pod+"_sbdb"] = l.file("ovnnb_db.db"), l.file("ovnsb_db.db")
 	}

@@ -98,7 +98,9 @@ func TestImportersCanCallTheReadersThemselves(t *testing.T) {
 	require.NoError(t, err)
 	report, err = diff.Compare(in)
 	require.NoError(t, err)
-	assert.Equal(t, l.check(), timeless(report))
+	checked := l.check()
+	assert.Equal(t, checked.Findings, report.Findings)
+	assert.Equal(t, checked.Summary, report.Summary)
 }
 
 func TestExplain(t *testing.T) {

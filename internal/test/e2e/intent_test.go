@@ -62,14 +62,17 @@ func TestEverythingHealthy(t *testing.T) {
 	config.All = true
 	report := check(t, config)
 	require.Equal(t, diff.OK, report.Verdict, "%s", report)
-	assert.Equal(t, []string{"suspect-config ^ELSEWHERE:30083", "denied 172.30.0.2:80 node1", "suspect-config 192.0.2.1:30082"}, warningsOf(report),
-		"the templates without values, and the VIP that an ACL rejects")
+	assert.Equal(t, []string{
+		"suspect-config ^ELSEWHERE:30083", "denied 172.30.0.2:80 node1", "suspect-config 192.0.2.1:30082",
+		"denied [fd02::3]:443 node1", "denied fd02::4 node1", "denied [fd02::9]:80 node1",
+	}, warningsOf(report), "the templates without values, the VIP that an ACL rejects, and IPv6, which no ACL allows")
+	assert.False(t, l.RoundTrip(ovntest.Packet{To: "[fd02::3]:443"}).Answered)
 	assert.Equal(t, diff.Summary{VIPs: 20, NoBackends: 5, Datapaths: 2}, report.Summary)
 	assert.Len(t, report.Healthy, 30)
 
 	handling := map[string]diff.Handling{}
 	for _, f := range report.Findings {
-		if f.Datapath == "node1" {
+		if f.Datapath == "node1" && f.Kind == diff.NoBackends {
 			handling[f.Service] = f.Handling
 		}
 	}
