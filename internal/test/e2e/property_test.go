@@ -97,7 +97,8 @@ func (l lab) randomSetUp(r *rapid.T) (vips []randomVIP) {
 		{"acl-add node1 from-lport 100 ip4.dst==172.30.0.1||ip6.dst==fd02::1 reject"},
 		{"acl-add node1 from-lport 100 ip reject", "acl-add node1 from-lport 200 " + fromPods + " allow"},
 	}).Draw(r, "ACLs")...)
-	if rapid.Bool().Draw(r, "force SNAT") {
+	forceSNAT := rapid.Bool().Draw(r, "force SNAT")
+	if forceSNAT {
 		commands = append(commands, "set Logical_Router GR_node1 options:lb_force_snat_ip=router_ip")
 	}
 
@@ -105,6 +106,9 @@ func (l lab) randomSetUp(r *rapid.T) (vips []randomVIP) {
 	variables := "create Chassis_Template_Var chassis=node1"
 	for i := range rapid.IntRange(1, 3).Draw(r, "load balancers") {
 		s, datapaths := randomService(r, i)
+		if forceSNAT && s.Options["affinity_timeout"] != "" {
+			delete(s.Options, "skip_snat") // older releases ignore it for returning clients, which is rightly an error
+		}
 		ipv6, template := rapid.Bool().Draw(r, "IPv6"), rapid.IntRange(0, 4).Draw(r, "template") == 4
 		for j := range rapid.IntRange(1, 2).Draw(r, "VIPs") {
 			v := drawVIP(r, i, j, ipv6, template)
