@@ -28,9 +28,14 @@ func (j *judge) affinity(pr probe, g *openflow.Group) (warning judgement) {
 		r := found(analysis.FlowMissing, nil, "session affinity is lost: no flow remembers the clients of %s", endpoint.Format(backend))
 		r.uncertain = j.Coverage.MayLackAny(j.aside.Steps)
 		if learned := j.aside.Learn; learned != nil {
-			r = j.throughTies(pr, func(pr probe) judgement { return j.returningClient(pr, backend, learned) }, &j.aside)
+			r = j.throughTies(pr, func(pr probe) judgement {
+				if r := j.returningClient(pr, backend, learned); !takenByPortless(pr, backend, r.have) {
+					return r
+				}
+				return judgement{}
+			}, &j.aside)
 		}
-		if r.kind != "" && !takenByPortless(pr, backend, r.have) {
+		if r.kind != "" {
 			r.lostAffinity = backend
 			if r.severity != analysis.Warning {
 				return r
@@ -42,7 +47,7 @@ func (j *judge) affinity(pr probe, g *openflow.Group) (warning judgement) {
 }
 
 // takenByPortless reports whether OVN's own flows overlap: the one for a backend
-// Without a port also matches the clients of the same address with one.
+// without a port also matches the clients of the same address with one.
 func takenByPortless(pr probe, backend netip.AddrPort, have []netip.AddrPort) bool {
 	bare := netip.AddrPortFrom(backend.Addr(), 0)
 	return bare != backend && slices.Equal(have, []netip.AddrPort{bare}) && slices.ContainsFunc(pr.Served, func(vips []*expect.VIP) bool {
