@@ -182,7 +182,7 @@ func (f *follower) judge(ctx context.Context, checks []analysis.Check, e *eviden
 			return outcome, err
 		}
 		wanted := slices.Compact(slices.Sorted(slices.Values(outcome.Wants.Balancers)))
-		e, err = f.node.live.WithLogicalFlows(ctx, e, evidence.FlowRequest{All: again || outcome.Wants.All, Balancers: wanted})
+		e, err = f.mirror.WithLogicalFlows(ctx, e, evidence.FlowRequest{All: again || outcome.Wants.All, Balancers: wanted})
 		if err != nil {
 			return nil, err
 		}

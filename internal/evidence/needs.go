@@ -65,19 +65,3 @@ func (r Request) Southbound() []ovsdb.Query {
 	}
 	return append(queries, flows...)
 }
-
-// A FlowRequest asks for logical flows after a sample was judged. They are
-// many, and a healthy node needs none.
-type FlowRequest struct {
-	All bool
-	// Balancers are northbound UUIDs.
-	Balancers []string
-}
-
-// Empty reports whether r asks for nothing.
-func (r FlowRequest) Empty() bool { return !r.All && len(r.Balancers) == 0 }
-
-// Add asks for more.
-func (r *FlowRequest) Add(more FlowRequest) {
-	r.All, r.Balancers = r.All || more.All, append(r.Balancers, more.Balancers...)
-}

@@ -178,6 +178,12 @@ func (m *Monitor) date(changes []Change) {
 	m.reported = map[string]time.Time{}
 }
 
+// Select answers queries once, from the server that is followed.
+func (m *Monitor) Select(ctx context.Context, queries []Query) (*Snapshot, error) {
+	m.conn.received = errs.NewMeter() // a timeout speaks of this request alone
+	return m.conn.Select(ctx, queries)
+}
+
 // Close ends the connections.
 func (m *Monitor) Close() {
 	close(m.closed)

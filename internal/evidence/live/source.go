@@ -26,7 +26,6 @@ import (
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 	"github.com/ovnverify/ovnverify/ovnnb"
-	"github.com/ovnverify/ovnverify/ovnsb"
 )
 
 // A Live is a running node. Its fields are those of the root package's Config.
@@ -126,30 +125,11 @@ func (l *Live) Read(ctx context.Context, request evidence.Request) (*evidence.Ev
 	return e, e.Decode(l.Chassis != "")
 }
 
-// WithLogicalFlows returns a copy of the last sample, with the flows that the
-// request asks for in place of those that it had.
+// WithLogicalFlows is [evidence.Evidence.WithLogicalFlows] for the last sample.
 func (l *Live) WithLogicalFlows(ctx context.Context, e *evidence.Evidence, request evidence.FlowRequest) (*evidence.Evidence, error) {
-	selector := tables.Selector(func(queries []ovsdb.Query) (*ovsdb.Snapshot, error) {
+	return e.WithLogicalFlows(request, func(queries []ovsdb.Query) (*ovsdb.Snapshot, error) {
 		return l.selectAt(ctx, tables.SouthboundDB, l.address(tables.SouthboundDB), queries, false)
 	})
-	rows, all, err := selector.Flows(request.All, request.Balancers)
-	if err != nil {
-		return nil, err
-	}
-	more, err := ovnsb.Parse(rows.File())
-	if err != nil {
-		return nil, err
-	}
-	fuller, placement := *e, *e.Placement
-	placement.Flows, placement.AllFlows = more.Flows, all
-	fuller.Placement = &placement
-	if all && e.Collected.Has(evidence.Wiring) {
-		fuller.WayFlows, err = selector(tables.WayFlows())
-		if err != nil {
-			return nil, err
-		}
-	}
-	return &fuller, nil
 }
 
 // address returns where a database has answered.

@@ -145,6 +145,16 @@ func (m *Mirror) Update(ctx context.Context) (*evidence.Evidence, Changes, error
 	return &e, changesBetween(before, version{e.Intent, e.Placement, e.Chassis}, append(central, local...), flows), nil
 }
 
+// WithLogicalFlows is [evidence.Evidence.WithLogicalFlows] over the open
+// connection, since making one takes longer than a few flows do.
+func (m *Mirror) WithLogicalFlows(ctx context.Context, e *evidence.Evidence, request evidence.FlowRequest) (*evidence.Evidence, error) {
+	return e.WithLogicalFlows(request, func(queries []ovsdb.Query) (*ovsdb.Snapshot, error) {
+		ctx, cancel := context.WithTimeout(ctx, m.timeout)
+		defer cancel()
+		return m.databases[tables.SouthboundDB].Select(ctx, queries)
+	})
+}
+
 func (m *Mirror) updateLocal(ctx context.Context) ([]ovsdb.Change, error) {
 	s, changes, err := m.databases[tables.LocalDB].Update(ctx)
 	if err == nil {

@@ -184,11 +184,15 @@ func compress(w io.Writer, write func(io.Writer) error) error {
 	})
 	defer writing.Wait()
 	defer from.Close()
-	compressor, _ := gzip.NewWriterLevel(w, level) // the level is valid
+	out := bufio.NewWriterSize(w, chunk)             // gzip writes a few hundred bytes at a time
+	compressor, _ := gzip.NewWriterLevel(out, level) // the level is valid
 	if _, err := io.CopyBuffer(compressor, from, make([]byte, chunk)); err != nil {
 		return err
 	}
-	return compressor.Close()
+	if err := compressor.Close(); err != nil {
+		return err
+	}
+	return out.Flush()
 }
 
 func captureFiles(e *evidence.Evidence) (files []*capturedFile) {

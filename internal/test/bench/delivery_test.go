@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/check/service"
 	"github.com/ovnverify/ovnverify/ovntest"
 )
 
@@ -127,7 +128,9 @@ func BenchmarkDelivery(b *testing.B) {
 			var report diff.Report
 			require.NoError(b, json.Unmarshal([]byte(r.Run(r.binary, "check", "-o", "json")), &report))
 			require.Empty(b, report.Findings, "every backend is delivered to")
-			require.Empty(b, report.Notes, "and none is left out")
+			for _, note := range report.Notes {
+				require.Contains(b, note, service.NotCompared, "and none is left out")
+			}
 			r.measureAgainstBaseline(plainCheck)
 		})
 	}

@@ -115,7 +115,7 @@ func (w watcher) measureFaults() {
 		require.NotNil(w.b, flow)
 		time.Sleep(time.Second) // each fault comes out of the blue
 		began := time.Now()
-		w.OFCtl("add-flow", "br-int", flow[1]+",actions=drop")
+		w.OFCtl("--no-names", "add-flow", "br-int", flow[1]+",actions=drop")
 		w.await(`ovnverify_findings{kind="dropped",severity="error"}`, float64(i+1), 2*time.Millisecond)
 		times = append(times, float64(time.Since(began).Milliseconds()))
 	}

@@ -1,0 +1,45 @@
+package evidence
+
+import (
+	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+	"github.com/ovnverify/ovnverify/ovnsb"
+)
+
+// A FlowRequest asks for logical flows after a sample was judged. They are
+// many, and a healthy node needs none.
+type FlowRequest struct {
+	All bool
+	// Balancers are northbound UUIDs.
+	Balancers []string
+}
+
+// Empty reports whether r asks for nothing.
+func (r FlowRequest) Empty() bool { return !r.All && len(r.Balancers) == 0 }
+
+// Add asks for more.
+func (r *FlowRequest) Add(more FlowRequest) {
+	r.All, r.Balancers = r.All || more.All, append(r.Balancers, more.Balancers...)
+}
+
+// WithLogicalFlows returns a copy of e, with the flows that the request asks
+// for in place of those that it had.
+func (e *Evidence) WithLogicalFlows(request FlowRequest, southbound tables.Selector) (*Evidence, error) {
+	rows, all, err := southbound.Flows(request.All, request.Balancers)
+	if err != nil {
+		return nil, err
+	}
+	more, err := ovnsb.Parse(rows.File())
+	if err != nil {
+		return nil, err
+	}
+	fuller, placement := *e, *e.Placement
+	placement.Flows, placement.AllFlows = more.Flows, all
+	fuller.Placement = &placement
+	if all && e.Collected.Has(Wiring) {
+		fuller.WayFlows, err = southbound(tables.WayFlows())
+		if err != nil {
+			return nil, err
+		}
+	}
+	return &fuller, nil
+}
