@@ -63,9 +63,22 @@ func (sel Selector) Flows(wantAll bool, balancers []string) (s *ovsdb.Snapshot, 
 	if len(unseen) > 0 || len(matches) > mostMatches {
 		return everything()
 	}
-	for _, match := range slices.Sorted(maps.Keys(matches)) {
-		queries = append(queries, where(logicalFlows, ovsdb.Condition{Column: "match", Value: match}))
-	}
-	s, err = sel(slices.Concat(flowScopes, queries))
+	s, err = sel.withRivals(s, slices.Sorted(maps.Keys(matches)))
 	return s, false, err
+}
+
+// withRivals adds the flows' scopes, and all flows that have one of the matches.
+// Those come from one transaction, so that a flow is never its successor's rival.
+func (sel Selector) withRivals(own *ovsdb.Snapshot, matches []string) (*ovsdb.Snapshot, error) {
+	queries := slices.Clone(flowScopes)
+	var otherMatch []ovsdb.Condition
+	for _, match := range matches {
+		queries = append(queries, where(logicalFlows, ovsdb.Condition{Column: "match", Value: match}))
+		otherMatch = append(otherMatch, ovsdb.Condition{Column: "match", Value: match, Not: true})
+	}
+	rivals, err := sel(queries)
+	if err != nil {
+		return nil, err
+	}
+	return own.Only([]ovsdb.Query{where(logicalFlows, otherMatch...)}).With(rivals), nil
 }

@@ -2,6 +2,7 @@ package tables_test
 
 import (
 	"bytes"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -35,6 +36,20 @@ func TestFlowsOfSomeLoadBalancers(t *testing.T) {
 	for _, row := range some.Rows("Logical_Flow") {
 		assert.Equal(t, tables.Hint(uuid), row.Get("external_ids", "stage-hint"))
 	}
+
+	// The flows that the second select would find are gone by then.
+	selects := 0
+	changing := tables.Selector(func(queries []ovsdb.Query) (*ovsdb.Snapshot, error) {
+		selects++
+		if selects > 1 {
+			queries = slices.DeleteFunc(queries, func(q ovsdb.Query) bool { return q.Table == "Logical_Flow" })
+		}
+		return selector(queries)
+	})
+	left, _, err := changing.Flows(false, []string{uuid})
+	require.NoError(t, err)
+	assert.Less(t, len(left.Rows("Logical_Flow")), len(some.Rows("Logical_Flow")))
+	assert.NotEmpty(t, left.Rows("Datapath_Binding"))
 
 	every, all, err := selector.Flows(false, []string{uuid, "00000000-no-flow-names-it"})
 	require.NoError(t, err)
