@@ -33,7 +33,7 @@ func (j *judge) refusal(pr probe, empty judgement) judgement {
 	if empty.handling == ovn.Drops {
 		r.kind = analysis.Dropped
 	}
-	if own := pr.Datapath.Installed.Naming(pr.ID); asked == ovn.Rejects && j.walk.End == openflow.Left && !j.walk.Packet.Tracked() && own != nil && own != empty.flow {
+	if own := pr.Installed.Naming(pr.ID); asked == ovn.Rejects && j.walk.End == openflow.Left && !j.walk.Packet.Tracked() && own != nil && own != empty.flow {
 		r.kind = ConntrackMissing
 		j.noteBypass(pr, &r)
 	}

@@ -78,13 +78,13 @@ func (j *judge) borrowsPortless(pr probe) bool {
 		return false
 	}
 	key, ok := ovn.VIPOf(last)
-	return ok && key == pr.ID.Portless() && pr.Datapath.Installed.Naming(pr.ID) == nil
+	return ok && key == pr.ID.Portless() && pr.Installed.Naming(pr.ID) == nil
 }
 
 // shadowedByEvent reports whether OVN is meant to raise an event for the VIP's whole address.
 func (pr probe) shadowedByEvent() bool {
 	return slices.ContainsFunc(pr.Claims(pr.ID.Portless()), func(v *expect.VIP) bool {
-		return v.Value == "" && v.LB.Event && !v.LB.Reject && v.Protocol() == pr.VIP.Protocol()
+		return v.Value == "" && v.LB.Event && !v.LB.Reject && v.Protocol() == pr.Protocol()
 	})
 }
 
@@ -160,7 +160,7 @@ func (j *judge) inherited(pr probe, r judgement) judgement {
 		r.flow = f
 	}
 	flows, known := j.LogicalFlows(pr.Datapath, pr.ID)
-	if known && !slices.ContainsFunc(flows, func(l *ovn.LogicalFlow) bool { return pr.VIP.Permits(pr.Datapath, l) }) {
+	if known && !slices.ContainsFunc(flows, func(l *ovn.LogicalFlow) bool { return pr.Permits(pr.Datapath, l) }) {
 		return judgement{} // no packet minds that northd lost a flow which it never uses
 	} else if !known {
 		return needsLogicalFlow("which flows a switch inherits")
@@ -239,6 +239,6 @@ func (j *judge) cutCouldExplain(pr probe, r judgement) bool {
 	if !inSubroutine || r.kind == ConntrackMissing {
 		return false
 	}
-	own, winner := pr.Datapath.Installed.Naming(pr.ID), j.walk.Winner(pr.Balancer)
+	own, winner := pr.Installed.Naming(pr.ID), j.walk.Winner(pr.Balancer)
 	return own != nil && winner != nil && winner.Priority < own.Priority
 }

@@ -23,7 +23,10 @@ import (
 // works dials twice, since OVN may lose the packet that it learns from.
 func (l lab) works(p ovntest.Packet) bool {
 	l.t.Helper()
-	return l.RoundTrip(p).Answered || l.RoundTrip(p).Answered
+	if l.RoundTrip(p).Answered {
+		return true
+	}
+	return l.RoundTrip(p).Answered
 }
 
 func (l lab) addACL(direction string, priority int, match, action string) {

@@ -143,7 +143,7 @@ func TestWatchReadsKubernetesAgain(t *testing.T) {
 			stage = "changed"
 		case stage == "changed" && len(u.Appeared) > 0:
 			require.Equal(t, onBoth(diff.ServiceDiffers, sampleVIP), errorsOf(u.Report))
-			source.Store(objectSource(func(context.Context) (*kube.Objects, error) { return nil, errors.New("away") }))
+			source.Store(func(context.Context) (*kube.Objects, error) { return nil, errors.New("away") })
 			stage = "away"
 		case stage == "away" && u.Report.Verdict == diff.OK:
 			require.Len(t, u.Open, 2, "what cannot be judged has not cleared")
