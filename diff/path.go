@@ -121,7 +121,7 @@ func describeRow(dp *expect.Datapath, v *expect.VIP) string {
 		set  bool
 		name string
 	}{
-		{v.LB.Reject, "reject"}, {v.LB.Event, "event"}, {v.LB.SkipSNAT, "skip_snat"}, {v.LB.Affinity, "affinity"},
+		{v.LB.Reject, "reject if empty"}, {v.LB.Event, "event if empty"}, {v.LB.SkipSNAT, "skip_snat"}, {v.LB.Affinity, "affinity"},
 		{v.HealthChecked, "health-checked"}, {v.LB.Template, "template"}, {v.Distributed, "distributed"},
 		{dp.StandbyFor(v), "this node is not the router's active gateway"},
 	} {

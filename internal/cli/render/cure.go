@@ -46,7 +46,7 @@ func (r Run) inContainer(node layout.Node, container string, argv ...string) lay
 	if namespace, pod, ok := strings.Cut(node.Pod, "/"); ok {
 		prefix = append(r.kubectl(), "exec", "-n", namespace, pod, "-c", container, "--")
 	} else if r.Exec == nil && (r.saved() || r.Command == "watch") {
-		cure.Remark = "in the ovnkube-node pod on " + cmp.Or(node.Name, "the node")
+		cure.Remark = "in the " + container + " container of the ovnkube-node pod on " + cmp.Or(node.Name, "the node")
 	}
 	cure.Line = analysis.Command(slices.Concat(prefix, argv)...)
 	return cure

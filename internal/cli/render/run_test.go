@@ -51,10 +51,10 @@ func TestCommandsReachTheNodeAsTheRunDid(t *testing.T) {
 			"ssh w1 systemctl restart ovn-controller # on w1, or restart the container that runs it",
 		}},
 		"saved": {Run{Command: "check", Flags: []Flag{{Name: "from", Value: "sos report.tar"}}}, "ovn-kubernetes", "", []string{
-			"ovnverify explain demo/db --from 'sos report.tar'", "ovnverify audit --from 'sos report.tar'", restart + " # in the ovnkube-node pod on w1",
+			"ovnverify explain demo/db --from 'sos report.tar'", "ovnverify audit --from 'sos report.tar'", restart + " # in the ovn-controller container of the ovnkube-node pod on w1",
 		}},
 		"read from a watch": {Run{Command: "watch"}, "ovn-kubernetes", "", []string{
-			"ovnverify explain demo/db --node w1", "ovnverify audit --node w1", "ovnverify capture w1.tar.gz --node w1", restart + " # in the ovnkube-node pod on w1",
+			"ovnverify explain demo/db --node w1", "ovnverify audit --node w1", "ovnverify capture w1.tar.gz --node w1", restart + " # in the ovn-controller container of the ovnkube-node pod on w1",
 		}},
 		"Kube-OVN": {Run{Command: "check"}, "kube-ovn", "", []string{"ovnverify explain demo/db", "ovnverify audit", "ovnverify capture w1.tar.gz"}},
 	} {
