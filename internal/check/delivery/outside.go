@@ -134,10 +134,11 @@ func (w *walker) checkIngress(t *target, s *externalSubnet) *outcome {
 
 // solicit reports false if a client's question for an address's MAC surely goes unanswered.
 func (w *walker) solicit(from *client, addr netip.Addr) bool {
-	w.probe(new(from.dial(anyPortOf(addr)).Solicitation()))
-	_, byPolicy := w.stoppedByACL()
-	return byPolicy || w.advertised || w.trip.Opaque != "" || w.trip.Looped || w.cutCouldExplain() ||
-		slices.ContainsFunc(w.trip.Exits, func(e openflow.Exit) bool { return e.Port == from.frame.Port && e.Packet.AnswersARP(addr) })
+	return w.probe(new(from.dial(anyPortOf(addr)).Solicitation()), func() bool {
+		_, byPolicy := w.stoppedByACL()
+		return byPolicy || w.advertised || w.trip.Opaque != "" || w.trip.Looped || w.cutCouldExplain() ||
+			slices.ContainsFunc(w.trip.Exits, func(e openflow.Exit) bool { return e.Port == from.frame.Port && e.Packet.AnswersARP(addr) })
+	})
 }
 
 // unboundGatewayVIPs returns those of this node's gateway, if that is bound nowhere.
@@ -199,7 +200,10 @@ func (w *walker) endsForWantOf(s *externalSubnet, from *client) bool {
 	if host.Is6() != from.addr.Is6() {
 		return false
 	}
-	w.probe(new(from.dial(anyPortOf(host)).Opening()))
+	return !w.probe(new(from.dial(anyPortOf(host)).Opening()), func() bool { return !w.endedAtUnbound(s) })
+}
+
+func (w *walker) endedAtUnbound(s *externalSubnet) bool {
 	end := &w.trip.End
 	d := w.at(end.Hop)
 	if d == nil || len(w.trip.Exits) > 0 || w.trip.Looped || w.trip.Opaque != "" || w.cutCouldExplain() {

@@ -100,12 +100,20 @@ func (w *walker) send(p *openflow.Packet) {
 	w.trip.Send(p)
 }
 
-// probe sends a packet that belongs to no connection under test.
-func (w *walker) probe(p *openflow.Packet) {
-	w.conn, w.bypasses, w.hops, w.reply, w.isRecording = connection{}, w.bypasses[:0], w.hops[:0], false, false
-	w.trip.Backend, w.trip.Rival, w.trip.Hop = netip.AddrPort{}, 0, -1
-	w.trip.Start()
-	w.send(p)
+// probe sends a packet that belongs to no connection under test, and reports
+// whether it gets through. As in follow, any one of several tied flows may do.
+func (w *walker) probe(p *openflow.Packet, gotThrough func() bool) bool {
+	for rival, rivals := 0, 0; rival <= rivals; rival++ {
+		w.conn, w.bypasses, w.hops, w.reply, w.isRecording = connection{}, w.bypasses[:0], w.hops[:0], false, false
+		w.trip.Backend, w.trip.Rival, w.trip.Hop = netip.AddrPort{}, rival, -1
+		w.trip.Start()
+		w.send(p)
+		if gotThrough() {
+			return true
+		}
+		rivals = max(rivals, w.trip.Rivals)
+	}
+	return false
 }
 
 // at returns the datapath of a hop, or nil before the first.

@@ -81,6 +81,25 @@ func TestUnusualWaysThatWorkRaiseNoAlarm(t *testing.T) {
 	l.newAlbum("unusual").add("all at once")
 }
 
+// OVN answers neighbour discovery for a router's own address with several flows
+// of one priority. No dump tells which of them Open vSwitch takes.
+func TestTiedFlowsLeaveAVIPUnansweredOnlyIfAllDo(t *testing.T) {
+	t.Parallel()
+	l, nodePort := startWired(t), ovntest.Packet{To: "[fc00:18::2]:30080", FromOutside: true}
+	answers := l.flows("priority=90,", l.metadata("GR_node1"), "nd_target=fc00:18::2,", "controller(")
+	require.Greater(t, len(answers), 1)
+	for _, f := range answers {
+		l.put(f, "drop")
+		l.requireOK()
+		l.put(f, f.actions)
+	}
+	for _, f := range answers {
+		l.put(f, "drop")
+	}
+	require.False(t, l.works(nodePort))
+	assert.Contains(t, errorsOf(l.check()), "vip-unreachable [fc00:18::2]:30080 GR_node1")
+}
+
 // requireWarning returns the first warning about a VIP, in a report without errors.
 func (l wiredLab) requireWarning(vip string, kind diff.Kind) diff.Finding {
 	l.t.Helper()
