@@ -40,6 +40,13 @@ func (l *logicalFlow) hasUsersMatch() bool {
 	return l.row.Get("external_ids", "stage-hint") != "" && usersStage.MatchString(l.stageName())
 }
 
+// sharedStage has the matches of stateless ACLs and of mirror rules among ovn-northd's own.
+var sharedStage = regexp.MustCompile(`^ls_(in|out)_(pre_acl|pre_lb|mirror)$`)
+
+func (l *logicalFlow) mayQuoteUsersMatch() bool {
+	return l.hasUsersMatch() || l.row.Get("external_ids", "stage-hint") != "" && sharedStage.MatchString(l.stageName())
+}
+
 // refusable has actions that ovn-controller may refuse for what is in them:
 // options that users write, and "drop" after another action, which ovn-northd 23.03 writes.
 var refusable = regexp.MustCompile(`;\s*drop;|put_dhcp|put_nd_ra_opts`)
@@ -55,7 +62,7 @@ func (a *auditor) reportMissing(in *instance, gaps []gap) {
 	if !in.hasFlows {
 		d.problem = "is not installed"
 		d.uncertain = !slices.ContainsFunc(gaps, certain) || in.templated() ||
-			refusable.MatchString(in.row.String("actions")) || in.hasUsersMatch() && !in.expression.Exact()
+			refusable.MatchString(in.row.String("actions")) || in.mayQuoteUsersMatch() && !in.expression.Exact()
 		if d.uncertain {
 			d.problem, d.remedy = "has no effect here: ovn-controller may have refused to make its flow", readParseLog
 		}

@@ -109,6 +109,7 @@ func TestAuditAgreesWithOVNOnPortSecurity(t *testing.T) {
 		}
 		l.NBCtl(args...)
 		l.Sync()
+		l.heal() // while it runs, 23.03's can lose a flow that two entries share
 		report := audit(t, l.config())
 		require.Equal(t, diff.OK, report.Verdict, "seed %d: %s", seed, report)
 	}

@@ -314,6 +314,7 @@ func TestAuditAgreesWithOVNOnAwkwardMatches(t *testing.T) {
 	l := start(t, ovntest.Config{})
 	l.nb("create Address_Set name=a addresses=10.0.0.1,10.1.0.0/16,10.1.2.3,junk", "create Address_Set name=empty",
 		`create Address_Set name=mixed addresses=10.0.0.1,"fd00::1"`, "pg-add pg pod0 pod1")
+	l.NBCtl("acl-add", "join", "from-lport", "1", "unheard_of || tcp", "allow-stateless") // it is in a stage of its own
 	for seed := range uint64(effort(1, 20)) {
 		random, args := rand.New(rand.NewPCG(seed, 0)), []string{"acl-del", "node1"}
 		for i := range 150 {
