@@ -240,26 +240,27 @@ func TestSwitchesInheritFromRouters(t *testing.T) {
 	l := start(t, ovntest.Config{})
 	s := service("web", "172.30.0.1:80", "10.244.1.4:80")
 	s.Router = "GR_node1"
-	l.nb("set NB_Global . options:install_ls_lb_from_router=true")
-	l.add(s)
+	// With this option, 25.03's northd is right only when it starts, and a change may crash it.
+	withoutNorthd := func(change func()) {
+		l.Stop(ovntest.Northd)
+		change()
+		l.Restart(ovntest.Northd)
+		l.Sync()
+	}
+	withoutNorthd(func() {
+		l.NBCtl("set", "NB_Global", ".", "options:install_ls_lb_from_router=true")
+		l.AddServices(s)
+	})
 	assert.Equal(t, 2, l.requireOK().Summary.Datapaths)
 	assert.True(t, l.Send(ovntest.Packet{To: "172.30.0.1:80"}).Established)
 	assert.Equal(t, []string{"suspect-config join"}, warningsOf(l.requireOK()))
-	l.Restart(ovntest.Northd) // 25.03's makes the inherited flow only when it starts
-	l.Sync()
 	l.editGroup(l.vipFlow("join", "172.30.0.1:80"), "10.244.1.4", "10.244.1.9")
 	assert.Equal(t, []string{"backends-differ 172.30.0.1:80 join"}, errorsOf(l.check()))
-	l.heal()
+	l.editGroup(l.vipFlow("join", "172.30.0.1:80"), "10.244.1.9", "10.244.1.4")
 
 	own := service("own", "172.30.0.2:80", "10.244.1.4:81")
 	own.Switch = "join"
-	l.add(own)
-	// On this change 25.03's northd loses the inherited flow, until it restarts.
-	for _, f := range l.check().Findings {
-		assert.Equal(t, diff.Southbound, f.Layer)
-	}
-	l.Restart(ovntest.Northd)
-	l.Sync()
+	withoutNorthd(func() { l.AddServices(own) })
 	assert.Empty(t, warningsOf(l.requireOK()))
 	l.remove(l.vipFlow("join", "172.30.0.1:80"))
 	assert.Equal(t, []string{"flow-missing 172.30.0.1:80 join"}, errorsOf(l.check()))
