@@ -20,7 +20,7 @@ const (
 	remedyGateway          = "Assign the gateway to a chassis that is running (the router's options:chassis, or the port's gateway chassis)."
 	remedyACL              = "If that is not meant, remove the ACL or allow the clients above it. In Kubernetes, look at the NetworkPolicies."
 	remedyResponder        = "Unless something outside answers or routes for it, set the load balancer's options:neighbor_responder to reachable."
-	remedyProbe            = "Use a free address of the backend's subnet as the source in ip_port_mappings."
+	remedyProbe            = "Remove the entry from ip_port_mappings, and add it again with a free address of the backend's subnet as its source."
 )
 
 // inServiceTerms has Kubernetes make the same change, where ovn-kubernetes owns the rows.

@@ -236,6 +236,8 @@ func TestAHealthCheckThatCannotPass(t *testing.T) {
 
 	// One answered probe must last, since the test stops answering.
 	l.nb("set Load_Balancer_Health_Check " + strings.TrimSpace(l.NBCtl("--bare", "--columns=_uuid", "list", "Load_Balancer_Health_Check")) + " options:failure_count=3600")
+	l.nb("clear Load_Balancer " + balancer + " ip_port_mappings") // or 25.03 goes on with the old source
+	l.Sync()
 	probeFrom("10.244.1.2", "online")
 	require.True(t, l.works(web))
 	assert.Empty(t, warningsOf(l.requireOK()))
