@@ -260,7 +260,14 @@ func TestSwitchesInheritFromRouters(t *testing.T) {
 
 	own := service("own", "172.30.0.2:80", "10.244.1.4:81")
 	own.Switch = "join"
-	withoutNorthd(func() { l.AddServices(own) })
+	withoutNorthd(func() {
+		l.AddServices(own)
+		findings := l.check().Findings
+		assert.NotEmpty(t, findings)
+		for _, f := range findings {
+			assert.Equal(t, diff.Southbound, f.Layer, "%s", f)
+		}
+	})
 	assert.Empty(t, warningsOf(l.requireOK()))
 	l.remove(l.vipFlow("join", "172.30.0.1:80"))
 	assert.Equal(t, []string{"flow-missing 172.30.0.1:80 join"}, errorsOf(l.check()))
