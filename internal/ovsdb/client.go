@@ -127,11 +127,10 @@ func (c *socketConn) connect(ctx context.Context, database string, models map[st
 	c.relay, err = newRelay(ctx)
 	if err == nil {
 		defer c.relay.unlink()
-		server, err := dialServer(ctx, c.endpoint, c.config.TLS)
-		if err != nil {
+		if c.relay.server, err = dialServer(ctx, c.endpoint, c.config.TLS); err != nil {
 			return nil, err
 		}
-		go c.relay.serve(server, c.received)
+		go c.relay.serve(c.received)
 		endpoint = c.relay.endpoint()
 	}
 	conn, err := client.NewOVSDBClient(known,

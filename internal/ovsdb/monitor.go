@@ -85,7 +85,22 @@ func (m *Monitor) start(ctx context.Context, queries []Query, wake func()) error
 	m.cache.AddEventHandler(&cache.EventHandlerFuncs{
 		AddFunc: changed, DeleteFunc: changed, UpdateFunc: func(table string, _, row model.Model) { changed(table, row) },
 	})
-	_, err = data.Monitor(ctx, request)
+	return m.subscribe(ctx, request)
+}
+
+// subscribe gives up by hanging up, where it can. If its context ended,
+// libovsdb's Monitor would read the reply while that is still being decoded.
+func (m *Monitor) subscribe(ctx context.Context, request *client.Monitor) error {
+	relay := m.conn.relay
+	if relay == nil {
+		_, err := m.conn.client.Monitor(ctx, request)
+		return err
+	}
+	stop := context.AfterFunc(ctx, relay.hangUp)
+	_, err := m.conn.client.Monitor(context.WithoutCancel(ctx), request)
+	if !stop() {
+		return ctx.Err()
+	}
 	return err
 }
 
@@ -154,7 +169,7 @@ func (m *Monitor) Update(ctx context.Context) (*Snapshot, []Change, error) {
 }
 
 // catchUp fails for a server that has stalled or lost its cluster, which would
-// otherwise look like one without news. Updates come before the echo's reply.
+// otherwise look like one without news. Updates come before any reply.
 func (m *Monitor) catchUp(ctx context.Context) error {
 	if m.roles != nil {
 		roles, err := transact(ctx, m.roles, serverDB, roleQuery)
@@ -165,7 +180,9 @@ func (m *Monitor) catchUp(ctx context.Context) error {
 			return err
 		}
 	}
-	return m.conn.client.Echo(ctx)
+	// An empty transaction, since libovsdb's Echo races with its reply when ctx ends.
+	_, err := m.conn.client.Transact(ctx)
+	return err
 }
 
 func (m *Monitor) date(changes []Change) {

@@ -17,6 +17,7 @@ import (
 type relay struct {
 	folder   string
 	listener net.Listener
+	server   net.Conn
 
 	mu      sync.Mutex
 	readErr error
@@ -37,9 +38,9 @@ func newRelay(ctx context.Context) (*relay, error) {
 
 func (r *relay) endpoint() Endpoint { return Endpoint{"unix", r.listener.Addr().String()} }
 
-// serve joins the first client to server, until either of them closes.
-func (r *relay) serve(server net.Conn, received io.Writer) {
-	defer server.Close()
+// serve joins the first client to the server, until either of them closes.
+func (r *relay) serve(received io.Writer) {
+	defer r.hangUp()
 	client, err := r.listener.Accept()
 	r.unlink()
 	if err != nil {
@@ -47,15 +48,18 @@ func (r *relay) serve(server net.Conn, received io.Writer) {
 	}
 	go func() {
 		defer client.Close()
-		_, err := io.Copy(client, io.TeeReader(server, received))
+		_, err := io.Copy(client, io.TeeReader(r.server, received))
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.readErr = err
 	}()
 	// After a failed write, the server's own words on why are still to be read.
-	_, _ = io.Copy(server, client)
+	_, _ = io.Copy(r.server, client)
 	_, _ = io.Copy(io.Discard, client)
 }
+
+// hangUp fails every call that libovsdb is waiting on.
+func (r *relay) hangUp() { r.server.Close() }
 
 // unlink leaves a client that has connected as it is.
 func (r *relay) unlink() {
