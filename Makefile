@@ -29,7 +29,7 @@ test-25.03: $(CACHE)/ovn-trixie/bin
 	$(MAKE) test OVNVERIFY_OVN_PREFIX=$(CACHE)/ovn-trixie
 
 soak: $(OVN)
-	$(WITH_OVN) OVNVERIFY_SOAK=1 $(TEST) -v ./internal/test/e2e -run 'Random|Churn|ComeAndGo|Bursts|Flat|Cut|SampledOnce|AgreesWithOVN|AnyOrder'
+	$(WITH_OVN) OVNVERIFY_SOAK=1 $(TEST) -v ./internal/test/e2e -run 'Random|Churn|ComeAndGo|Bursts|Flat|Cut|SampledOnce|AgreesWithOVN|Awkward|AnyOrder'
 
 fuzz:
 	$(FUZZ) -fuzz FuzzDecode ./internal/openflow/wire

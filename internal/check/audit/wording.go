@@ -41,7 +41,7 @@ func (l *logicalFlow) hasUsersMatch() bool {
 }
 
 // sharedStage has the matches of stateless ACLs and of mirror rules among ovn-northd's own.
-var sharedStage = regexp.MustCompile(`^ls_(in|out)_(pre_acl|pre_lb|mirror)$`)
+var sharedStage = regexp.MustCompile(`^ls_(in|out)_(pre_acl|mirror)$`)
 
 func (l *logicalFlow) mayQuoteUsersMatch() bool {
 	return l.hasUsersMatch() || l.row.Get("external_ids", "stage-hint") != "" && sharedStage.MatchString(l.stageName())
@@ -61,7 +61,7 @@ func (a *auditor) reportMissing(in *instance, gaps []gap) {
 	certain := func(g gap) bool { return !g.loose && !in.shared.anyClause.has(g.packets) }
 	if !in.hasFlows {
 		d.problem = "is not installed"
-		d.uncertain = !slices.ContainsFunc(gaps, certain) || in.templated() ||
+		d.uncertain = !slices.ContainsFunc(gaps, certain) || in.templated() || !in.expression.Understood() ||
 			refusable.MatchString(in.row.String("actions")) || in.mayQuoteUsersMatch() && !in.expression.Exact()
 		if d.uncertain {
 			d.problem, d.remedy = "has no effect here: ovn-controller may have refused to make its flow", readParseLog

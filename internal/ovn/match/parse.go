@@ -49,6 +49,10 @@ var unknownExpression = &Expression{operation: unknownTest, inexact: true, unkno
 // terms. Otherwise they may accept more.
 func (e *Expression) Exact() bool { return !e.inexact }
 
+// Understood reports whether e has only tests that this package knows.
+// ovn-controller may refuse the whole of one that has others.
+func (e *Expression) Understood() bool { return !e.unknown }
+
 // NamesPorts reports whether e's terms depend on the datapath.
 func (e *Expression) NamesPorts() bool { return e.namesPorts }
 
