@@ -29,7 +29,7 @@ test-25.03: $(CACHE)/ovn-trixie/bin
 	$(MAKE) test OVNVERIFY_OVN_PREFIX=$(CACHE)/ovn-trixie
 
 soak: $(OVN)
-	$(WITH_OVN) OVNVERIFY_SOAK=1 $(TEST) -v ./internal/test/e2e -run 'Random|Churn|ComeAndGo|Bursts|Flat|Cut|SampledOnce|AgreesWithOVN|Awkward|AnyOrder'
+	$(WITH_OVN) OVNVERIFY_SOAK=1 $(TEST) -timeout 4h -v ./internal/test/e2e -run 'Random|Churn|ComeAndGo|Bursts|Flat|Cut|SampledOnce|AgreesWithOVN|Awkward|AnyOrder'
 
 fuzz:
 	$(FUZZ) -fuzz FuzzDecode ./internal/openflow/wire
@@ -39,7 +39,7 @@ fuzz:
 	$(FUZZ) -fuzz FuzzMatch ./internal/ovn/match
 
 bench: $(OVN)
-	$(WITH_OVN) $(TEST) -run '^$$' -bench . ./internal/test/bench ./internal/openflow/wire ./internal/openflow/text ./diff
+	$(WITH_OVN) $(TEST) -timeout 4h -run '^$$' -bench . ./internal/test/bench ./internal/openflow/wire ./internal/openflow/text ./diff
 
 lint: $(LINT)
 	go build ./...

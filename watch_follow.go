@@ -164,6 +164,9 @@ func (f *follower) judgeChanges(ctx context.Context, began time.Time, e *evidenc
 	changed := f.tracker.Add(began, outcome, false)
 	f.latencies.judged(outcome)
 	f.comparedPartly(began, wholeNode)
+	if outcome.Pass.Coverage.AllLogicalFlows {
+		f.readAllLogicalFlows(began)
+	}
 	f.logger().DebugContext(ctx, "judged changes", "took", time.Since(began), "vips", outcome.VIPs, "whole_node", wholeNode)
 	return f.report(ctx, began, outcome, changed || len(f.latencies.measured) > 0)
 }

@@ -57,6 +57,12 @@ func (p *pace) comparedFully(began time.Time) {
 	p.fullCost, p.sharedChanged, p.nodeRestEnds = time.Since(began), false, time.Now().Add(-restCredit)
 }
 
+// readAllLogicalFlows follows a partial comparison that did. It holds the
+// southbound server, and comes up just when OVN is behind, so its rest has no limit.
+func (p *pace) readAllLogicalFlows(began time.Time) {
+	p.restEnds = time.Now().Add(3 * time.Since(began))
+}
+
 // comparedPartly keeps a stream of changes to a quarter of the time.
 func (p *pace) comparedPartly(began time.Time, wholeNode bool) {
 	now := time.Now()

@@ -40,3 +40,15 @@ func TestPaceRestsAfterEachLook(t *testing.T) {
 	p.flowsChanged()
 	assert.WithinRange(t, p.nextPartial(time.Time{}), before.Add(time.Second), time.Now().Add(time.Second))
 }
+
+func TestPaceLeavesTheSouthboundServerThreeQuartersOfItsTime(t *testing.T) {
+	var p pace
+	began := time.Now().Add(-time.Minute)
+	p.comparedPartly(began, false)
+	p.readAllLogicalFlows(began)
+	p.flowsChanged()
+	for _, settles := range []time.Time{{}, time.Now()} {
+		assert.False(t, isDue(p.nextPartial(settles), began.Add(4*time.Minute-time.Second)))
+		assert.True(t, isDue(p.nextPartial(settles), time.Now().Add(4*time.Since(began))))
+	}
+}
