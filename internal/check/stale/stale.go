@@ -113,7 +113,7 @@ func (sr *search) staleOnBridge(dp *expect.Datapath) map[ovn.VIPKey]analysis.Fin
 	for _, table := range []uint8{dp.PreLB, dp.Balancer} {
 		for f := range sr.Bridge.FlowsOf(table, dp.Key) {
 			key, ok := ovn.VIPOf(f)
-			if !ok || dp.Serves(key) || sr.blamed[f] || !sr.wantsStale(key) {
+			if !ok || !sr.wantsStale(key) || dp.Serves(key) || sr.blamed[f] {
 				continue
 			}
 			if finding, ok := sr.confirmStale(dp, key, f); ok {

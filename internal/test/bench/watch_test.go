@@ -25,6 +25,8 @@ type watcher struct {
 	rig
 	pid     int
 	address string
+	// dropped gets a value when the log says that such an error appeared.
+	dropped chan struct{}
 }
 
 func (r rig) watch() watcher {
@@ -36,9 +38,15 @@ func (r rig) watch() watcher {
 	lines := bufio.NewReader(log)
 	first, err := lines.ReadString('\n')
 	require.NoError(r.b, err)
-	go func() { _, _ = io.Copy(io.Discard, lines) }()
-	w := watcher{r, cmd.Process.Pid, regexp.MustCompile(`listen=(\S+)`).FindStringSubmatch(first)[1]}
-	w.await("ovnverify_check_success", 1, 100*time.Millisecond)
+	w := watcher{r, cmd.Process.Pid, regexp.MustCompile(`listen=(\S+)`).FindStringSubmatch(first)[1], make(chan struct{}, faults)}
+	go func() {
+		for line, err := lines.ReadString('\n'); err == nil; line, err = lines.ReadString('\n') {
+			if strings.Contains(line, `msg="finding appeared" kind=dropped`) {
+				w.dropped <- struct{}{}
+			}
+		}
+	}()
+	w.await("ovnverify_check_success", 1)
 	return w
 }
 
@@ -56,8 +64,8 @@ func (w watcher) metric(name string) float64 {
 	return value
 }
 
-func (w watcher) await(name string, value float64, every time.Duration) {
-	for deadline := time.Now().Add(5 * time.Minute); w.metric(name) != value; time.Sleep(every) {
+func (w watcher) await(name string, value float64) {
+	for deadline := time.Now().Add(5 * time.Minute); w.metric(name) != value; time.Sleep(100 * time.Millisecond) {
 		require.True(w.b, time.Now().Before(deadline), "%s is not %v", name, value)
 	}
 }
@@ -100,23 +108,30 @@ func (w watcher) measureChanges(changed []ovntest.Service) {
 			w.SetBackends(s, vip, "10.127.0.1:8080", fmt.Sprintf("10.127.1.%d:8080", i+1))
 		}
 		w.Sync()
-		w.await("ovnverify_propagation_seconds_count", float64(i+1), 100*time.Millisecond)
+		w.await("ovnverify_propagation_seconds_count", float64(i+1))
 	}
 	w.b.ReportMetric(w.metric("process_cpu_seconds_total")-before, fmt.Sprint(len(changed), "-changes-cpu-s"))
 	w.b.ReportMetric(w.metric("ovnverify_propagation_seconds_sum")/float64(len(changed)), "propagation-s")
 }
 
-// measureFaults times from the start of ovs-ofctl until /metrics has the error.
+const faults = 11
+
+// measureFaults times from the start of ovs-ofctl until /metrics has shown the
+// error. The log says when to ask, since constant scraping would slow the watcher.
 func (w watcher) measureFaults() {
 	flows := regexp.MustCompile(`(table=\d+, priority=120,ct_state=\+new\S+) actions=\S*group:`)
 	var times []float64
-	for i := range 11 {
+	for i := range faults {
 		flow := flows.FindStringSubmatch(w.OFCtl("--no-stats", "dump-flows", "br-int", fmt.Sprintf("tcp,nw_dst=172.30.1.%d", i+1)))
 		require.NotNil(w.b, flow)
 		time.Sleep(time.Second) // each fault comes out of the blue
 		began := time.Now()
 		w.OFCtl("--no-names", "add-flow", "br-int", flow[1]+",actions=drop")
-		w.await(`ovnverify_findings{kind="dropped",severity="error"}`, float64(i+1), 2*time.Millisecond)
+		select {
+		case <-w.dropped:
+		case <-time.After(5 * time.Minute):
+		}
+		require.EqualValues(w.b, i+1, w.metric(`ovnverify_findings{kind="dropped",severity="error"}`))
 		times = append(times, float64(time.Since(began).Milliseconds()))
 	}
 	w.b.ReportMetric(median(times), "fault-ms")
