@@ -178,6 +178,11 @@ func Merge(parts ...*Objects) *Objects {
 }
 
 func (o *Objects) join(parts []*Objects) {
+	var services, endpointSlices int
+	for _, part := range parts {
+		services, endpointSlices = services+len(part.Services), endpointSlices+len(part.EndpointSlices)
+	}
+	o.Services, o.EndpointSlices = slices.Grow(o.Services, services), slices.Grow(o.EndpointSlices, endpointSlices)
 	for _, part := range parts {
 		o.Services = append(o.Services, part.Services...)
 		o.EndpointSlices = append(o.EndpointSlices, part.EndpointSlices...)

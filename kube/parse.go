@@ -130,7 +130,7 @@ func (o *Objects) parseItems(in *jsontext.Decoder) error {
 	workers.SetLimit(mostWorkers)
 	_, err := in.ReadToken()
 	for err == nil && in.PeekKind() != ']' {
-		var items []jsontext.Value
+		items := make([]jsontext.Value, 0, itemsPerPart)
 		for err == nil && in.PeekKind() != ']' && len(items) < itemsPerPart {
 			var item jsontext.Value
 			item, err = in.ReadValue()

@@ -78,8 +78,15 @@ func (at *datapath) bounds(s *service, r role, port kube.Port, addr netip.Addr) 
 func (c *comparison) compareDatapath(at *datapath) {
 	rows := at.rows()
 	var vips []vip
+	// In the order that they were read, Services are also close in memory.
+	for _, s := range c.ordered {
+		if c.services[s.key] == s && c.wants(s.key) { // a caller may list one twice
+			vips = at.vips(vips[:0], rows[s.key])
+			c.judgeRows(at, s.key, vips)
+		}
+	}
 	for owner, balancers := range rows {
-		if c.wants(owner) {
+		if c.services[owner] == nil && c.wants(owner) {
 			vips = at.vips(vips[:0], balancers)
 			c.judgeRows(at, owner, vips)
 		}

@@ -160,7 +160,8 @@ func (c Client) list(ctx context.Context, resource, where string, args ...string
 
 func (c Client) get(ctx context.Context, args ...string) (objects *kube.Objects, err error) {
 	parse := func(r io.Reader) (err error) {
-		in := bufio.NewReader(r)
+		// Each read of the pipe wakes its writer, so reads are large.
+		in := bufio.NewReaderSize(r, 64<<10)
 		if _, err := in.Peek(1); err != nil { // taken for an empty list, this would make every row stale
 			return errs.Newf(errs.ErrMalformed, "kubectl printed nothing")
 		}

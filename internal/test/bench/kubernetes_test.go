@@ -74,8 +74,9 @@ func BenchmarkKubernetes(b *testing.B) {
 	all := services(10000)
 	r, kubectl := start(b, 245, all), filepath.Join(writeObjects(b, all), "kubectl")
 	require.NoError(b, os.WriteFile(kubectl, []byte("#!/bin/sh\n"+`cat "${0%/*}/$2" 2>/dev/null || echo '{"items": []}'`), 0o700))
+	const pairs = 31 // the difference of two medians is noisier than either
 	var without, with cost
-	for range runs {
+	for range pairs {
 		without.add(b, 0, r.Command(b.Context(), r.binary, "check"))
 		require.NotContains(b, with.add(b, 0, r.Command(b.Context(), r.binary, "check", "--kubernetes", "--kubectl", kubectl)), "Kubernetes")
 	}
