@@ -31,8 +31,12 @@ func newCluster(objects *kube.Objects) *cluster {
 	c := &cluster{Objects: objects, services: make(map[string]*service, len(objects.Services)), unreadable: map[string]bool{}}
 	for i := range objects.Services {
 		s := &service{Service: &objects.Services[i], key: objects.Services[i].Key()}
-		c.services[s.key], c.ordered = s, append(c.ordered, s)
+		if other := c.services[s.key]; other == nil || s.Version >= other.Version {
+			c.services[s.key], c.ordered = s, append(c.ordered, s)
+		}
 	}
+	// A caller's own list may have a Service twice. As in a file, the newer copy counts.
+	c.ordered = slices.DeleteFunc(c.ordered, func(s *service) bool { return c.services[s.key] != s })
 	for i := range objects.EndpointSlices {
 		slice := &objects.EndpointSlices[i]
 		if s := c.services[slice.Namespace+"/"+slice.Service]; s != nil {

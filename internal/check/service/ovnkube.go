@@ -80,7 +80,7 @@ func (c *comparison) compareDatapath(at *datapath) {
 	var vips []vip
 	// In the order that they were read, Services are also close in memory.
 	for _, s := range c.ordered {
-		if c.services[s.key] == s && c.wants(s.key) { // a caller may list one twice
+		if c.wants(s.key) {
 			vips = at.vips(vips[:0], rows[s.key])
 			c.judgeRows(at, s.key, vips)
 		}

@@ -438,3 +438,17 @@ func TestTheOddNodeIsNamed(t *testing.T) {
 		assert.Equal(t, want, found)
 	}
 }
+
+func TestAServiceListedTwiceCountsOnce(t *testing.T) {
+	again := func(s *scene) { s.Services = append(s.Services, *s.web()) }
+	try(t, newScene, []example{
+		{"a wrong row", onBoth("differs", "10.96.0.1:80"), func(s *scene) { again(s); s.cluster(local) }},
+		{"no row", onBoth("missing", "10.96.0.1:80"), again},
+		{"an earlier copy with another address", "", func(s *scene) { again(s); s.web().ClusterIPs = addrs("10.96.0.9"); s.cluster(both) }},
+		{"an older copy that comes last", "", func(s *scene) {
+			again(s)
+			s.web().Version, s.Services[1].ClusterIPs = 2, addrs("10.96.0.9")
+			s.cluster(both)
+		}},
+	})
+}
