@@ -2,7 +2,6 @@ package saved
 
 import (
 	"cmp"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -39,16 +38,12 @@ func (n *Node) choose(bridge string) (s selection, err error) {
 		return s, err
 	}
 
-	flows := best(n.own.flows, func(m *member) int { return flowsRank(m, bridge) })
-	if len(flows) > 0 && !flows[0].contents.Logical {
-		flows = flows[:1] // none is the integration bridge's, which the report will say
-	}
-	s.flows, err = only("flow dumps", flows)
+	bridges := bridgeNames{own: bridge, all: n.local.Bridges()}
+	s.flows, err = bridges.chooseFlows(n.own.flows)
 	if err != nil {
 		return s, err
 	}
-	groups := slices.DeleteFunc(slices.Clone(n.own.groups), func(m *member) bool { return namesOtherBridge(m, bridge) })
-	s.groups, err = only("group dumps", best(groups, groupsRank))
+	s.groups, err = bridges.chooseGroups(n.own.groups, s.flows, n.own.flows)
 	return s, err
 }
 
@@ -146,22 +141,3 @@ func databaseRank(m *member) int {
 }
 
 func byDatabaseRank(a, b *member) int { return databaseRank(b) - databaseRank(a) }
-
-// Only OpenFlow 1.5 and the default protocol carry hash fields.
-func flowsRank(m *member, bridge string) int {
-	c := m.contents
-	return rank(!namesOtherBridge(m, bridge), c.Logical, c.TableZero, m.wire, c.Protocol == "1.5", c.Protocol == "1.0", c.Protocol != "")
-}
-
-func groupsRank(m *member) int {
-	c := m.contents
-	return rank(c.Methods, !strings.HasSuffix(m.name, ".tailed"), m.wire, c.Protocol == "1.5", c.Protocol == "1.0", c.Protocol == "1.4", c.Protocol == "1.3")
-}
-
-// sosDump matches a file that sos named after its command.
-var sosDump = regexp.MustCompile(`ovs-ofctl_.*dump-(?:flows|groups)_(.+?)(?:\.tailed)?$`)
-
-func namesOtherBridge(m *member, bridge string) bool {
-	named := sosDump.FindStringSubmatch(path.Base(m.name))
-	return named != nil && named[1] != bridge && !strings.HasPrefix(named[1], bridge+".")
-}

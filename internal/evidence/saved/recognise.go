@@ -20,7 +20,9 @@ func surveyFor(head []byte) survey {
 	if flows, groups := wire.Sniff(head); flows || groups {
 		return func(m *member, _ io.Reader) error {
 			m.wire = true
-			m.contents = text.Contents{Flows: flows, Groups: groups, Logical: flows, TableZero: flows, Methods: groups, Protocol: "1.5"}
+			m.contents = text.Contents{Flows: flows, Groups: groups, Logical: flows, TableZero: flows, Protocol: "1.5"}
+			m.contents.Methods = groups
+			m.contents.AnyGroup, m.contents.LogicalGroups = groups, groups
 			return nil
 		}
 	}

@@ -42,7 +42,7 @@ func node(prefix, chassis, hostname string) files {
 		prefix + "conf": database(`{"name":"Open_vSwitch","tables":{"Open_vSwitch":{"columns":{"external_ids":`+pairs+`}}}}`,
 			`{"Open_vSwitch":{"1":{"external_ids":["map",[["hostname","`+hostname+`"],["system-id","`+chassis+`"]]]}}}`),
 		prefix + "flows":  " table=0, priority=100,in_port=1 actions=drop\n table=8, priority=1,metadata=0x1 actions=output:\"" + chassis + "\"\n",
-		prefix + "groups": " group_id=1,type=select,bucket=bucket_id:0,actions=output:\"" + chassis + "\"\n",
+		prefix + "groups": " group_id=1,type=select,bucket=bucket_id:0,actions=resubmit(,9),output:\"" + chassis + "\"\n",
 	}
 }
 

@@ -3,6 +3,7 @@ package text
 import (
 	"bufio"
 	"bytes"
+	"regexp"
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/savedtext"
@@ -19,6 +20,10 @@ type Contents struct {
 	Protocol string
 	// Methods is set if groups come with their selection methods.
 	Methods bool
+	// AnyGroup is set if there is a group, and not only a reply's header.
+	AnyGroup bool
+	// LogicalGroups is set if a group goes on as OVN's do: to a table, or to a zone that a register holds.
+	LogicalGroups bool
 	// Announced is set if a reply header or a command says that a dump follows.
 	Announced bool
 	// TableZero is set if the flows of table 0 are there.
@@ -99,10 +104,7 @@ func (s *Survey) Add(text string) {
 		case flowLine:
 			s.flow(l)
 		case groupLine:
-			s.count(l.margin == "")
-			s.groups++
-			s.contents.Groups = true
-			s.contents.Methods = s.contents.Methods || strings.Contains(l.text, "bucket_id:")
+			s.group(l)
 		default:
 		}
 	}
@@ -125,6 +127,17 @@ func (s *Survey) header(l line) {
 	} else if c.Protocol == "" {
 		c.Protocol = "1.0"
 	}
+}
+
+var logicalBucket = regexp.MustCompile(`resubmit\(|zone=(NXM_NX_REG|reg)`)
+
+func (s *Survey) group(l line) {
+	s.count(l.margin == "")
+	s.groups++
+	c := &s.contents
+	c.Groups, c.AnyGroup = true, true
+	c.Methods = c.Methods || strings.Contains(l.text, "bucket_id:")
+	c.LogicalGroups = c.LogicalGroups || logicalBucket.MatchString(l.text)
 }
 
 func (s *Survey) flow(l line) {
