@@ -5,8 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"time"
+
+	"github.com/ovnverify/ovnverify/internal/unixsocket"
 )
 
 func (n *Node) tryControl(daemon Daemon, command string, args ...string) (string, error) {
@@ -25,7 +26,7 @@ func (n *Node) tryControl(daemon Daemon, command string, args ...string) (string
 // call makes one JSON-RPC request. It spares a process for each of the many
 // commands that send a packet, and has no limit on a transaction's size.
 func call[Result, Param any](socket, method string, params []Param) (result Result, err error) {
-	conn, err := new(net.Dialer).DialContext(context.Background(), "unix", socket)
+	conn, err := unixsocket.Dial(context.Background(), socket)
 	if err != nil {
 		return result, err
 	}

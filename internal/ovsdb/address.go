@@ -60,9 +60,13 @@ func (e Endpoint) url() string {
 	if e.Method != "unix" {
 		return e.String()
 	}
-	path, err := filepath.Abs(e.Target)
-	if err != nil {
-		path = e.Target
+	return (&url.URL{Scheme: e.Method, Path: e.absolute()}).String()
+}
+
+// absolute returns a Unix socket's whole path, if the working folder is known.
+func (e Endpoint) absolute() string {
+	if path, err := filepath.Abs(e.Target); err == nil {
+		return path
 	}
-	return (&url.URL{Scheme: e.Method, Path: path}).String()
+	return e.Target
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/ovn-org/libovsdb/model"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/unixsocket"
 )
 
 // ErrNeedsTLS is for an ssl: address without credentials.
@@ -132,6 +133,13 @@ func (c *socketConn) connect(ctx context.Context, database string, models map[st
 		}
 		go c.relay.serve(c.received)
 		endpoint = c.relay.endpoint()
+	} else if endpoint.Method == "unix" {
+		short, release, err := unixsocket.Shorten(endpoint.absolute())
+		if err != nil {
+			return nil, err
+		}
+		defer release()
+		endpoint.Target = short
 	}
 	conn, err := client.NewOVSDBClient(known,
 		client.WithEndpoint(endpoint.url()), client.WithTLSConfig(c.config.TLS), client.WithLogger(&logger))

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+
+	"github.com/ovnverify/ovnverify/internal/unixsocket"
 )
 
 // A relay stands between libovsdb and a server to count what the server sends:
@@ -75,8 +77,11 @@ func (r *relay) failure() error {
 }
 
 func dialServer(ctx context.Context, e Endpoint, config *tls.Config) (net.Conn, error) {
-	if e.Method == "ssl" {
+	switch e.Method {
+	case "ssl":
 		return (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", e.Target)
+	case "unix":
+		return unixsocket.Dial(ctx, e.Target)
 	}
 	return new(net.Dialer).DialContext(ctx, e.Method, e.Target)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/unixsocket"
 )
 
 const (
@@ -82,7 +83,7 @@ type client struct {
 }
 
 func dial(ctx context.Context, path string, received io.Writer) (*client, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
+	conn, err := unixsocket.Dial(ctx, path)
 	if err != nil {
 		return nil, err
 	}
