@@ -14,6 +14,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/kube"
 )
 
@@ -159,7 +160,7 @@ func (p *peers) readAgain(ctx context.Context, config ClusterConfig, outliers []
 // differing words an outlier. unsettled, if not nil, is why it is not known to last.
 func differing(o service.Outlier, unsettled error) diff.Finding {
 	f := diff.Finding{
-		Kind: diff.NodesDiffer, Severity: diff.Error, Layer: diff.Northbound, Message: o.Message, Remedy: service.RemedyOVNKubernetes,
+		Kind: diff.NodesDiffer, Severity: diff.Error, Layer: diff.Northbound, Message: o.Message, Remedy: report.LookAtOVNKubernetes.String(),
 		Subject: diff.Subject{Service: o.Service, Protocol: o.Protocol, Datapath: o.Datapath},
 		Want:    append([]string{}, o.Want...), Have: append([]string{}, o.Have...),
 	}
@@ -171,7 +172,7 @@ func differing(o service.Outlier, unsettled error) diff.Finding {
 		f.Kind, f.Severity, f.Layer, f.Remedy = diff.Unverified, diff.Warning, "", "Check again."
 		f.Message += "; that may have been a change in flight, since settling was cut short: " + reason(unsettled)
 	case o.ReleasesDiffer:
-		f.Severity, f.Remedy = diff.Warning, service.RemedyRelease
+		f.Severity, f.Remedy = diff.Warning, report.UseOneTargetPort.String()
 	}
 	return f
 }

@@ -5,9 +5,8 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/diff"
-	"github.com/ovnverify/ovnverify/internal/check"
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/check/service"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 type findingID struct {
@@ -51,7 +50,7 @@ func needsSouthbound(f diff.Finding) bool {
 }
 
 func needsKubernetes(f diff.Finding) bool {
-	return check.Describe(analysis.Kind(f.Kind)).FoundBy == service.Check.Name
+	return report.Kind(f.Kind).Row().FoundBy == service.Check.Name
 }
 
 // changes compares a report with the findings that were open before it.

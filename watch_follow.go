@@ -12,6 +12,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/mirror"
 	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // A follower judges a node as it changes, for as long as one set of connections lasts.
@@ -194,7 +195,7 @@ func (f *follower) judge(ctx context.Context, checks []analysis.Check, e *eviden
 
 // withOwners judges a sample again with the northbound rows that name what an audit found.
 func (f *follower) withOwners(ctx context.Context, outcome *check.Outcome) *check.Outcome {
-	if !slices.ContainsFunc(outcome.Findings, func(found analysis.Finding) bool {
+	if !slices.ContainsFunc(outcome.Findings, func(found report.Finding) bool {
 		return hasOwner(diff.Kind(found.Kind), found.Stage, found.LogicalFlow)
 	}) {
 		return outcome

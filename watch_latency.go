@@ -5,11 +5,11 @@ import (
 	"time"
 
 	"github.com/ovnverify/ovnverify/internal/check"
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/check/stale"
 	"github.com/ovnverify/ovnverify/internal/check/vip"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/evidence/mirror"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // latencies times each VIP's change from the northbound database to the bridge.
@@ -46,8 +46,8 @@ func (l *latencies) judged(o *check.Outcome) {
 	}
 	wrong := map[netip.AddrPort]bool{}
 	for _, f := range o.Findings {
-		if (f.Check == vip.Check.Name || f.Check == stale.Check.Name) && f.Layer != analysis.Northbound &&
-			(f.Severity == analysis.Error || f.Kind == analysis.Unverified) {
+		if (f.Check == vip.Check.Name || f.Check == stale.Check.Name) && f.Layer != report.Northbound &&
+			(f.Severity == report.Error || f.Kind == report.Unverified) {
 			wrong[endpoint.Parse(f.VIP)] = true
 		}
 	}

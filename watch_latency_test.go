@@ -12,6 +12,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/check/vip"
 	"github.com/ovnverify/ovnverify/internal/evidence/mirror"
 	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 func TestLatencyRunsFromTheFirstChangeToTheLastFlow(t *testing.T) {
@@ -21,13 +22,13 @@ func TestLatencyRunsFromTheFirstChangeToTheLastFlow(t *testing.T) {
 	installed := func(at int64) {
 		l.add(mirror.Changes{Installed: map[netip.Addr]time.Time{web.Addr(): time.Unix(at, 0)}})
 	}
-	judged := func(findings ...analysis.Finding) {
+	judged := func(findings ...report.Finding) {
 		l.judged(&check.Outcome{Pass: &analysis.Pass{}, Findings: findings})
 	}
 
 	asked(10)
 	installed(11)
-	judged(analysis.Finding{Check: vip.Check.Name, Severity: analysis.Error, Subject: expect.Subject{VIP: web.String()}})
+	judged(report.Finding{Check: vip.Check.Name, Severity: report.Error, Subject: expect.Subject{VIP: web.String()}})
 	asked(12)
 	installed(15)
 	l.judged(&check.Outcome{Pass: &analysis.Pass{Target: expect.Target{Addresses: map[netip.Addr]bool{}}}})
@@ -40,7 +41,7 @@ func TestLatencyRunsFromTheFirstChangeToTheLastFlow(t *testing.T) {
 	assert.Len(t, l.measured, 1, "that change needed no flow")
 	asked(30)
 	installed(31)
-	judged(analysis.Finding{Check: vip.Check.Name, Kind: analysis.Unverified})
+	judged(report.Finding{Check: vip.Check.Name, Kind: report.Unverified})
 	assert.Len(t, l.measured, 1, "nothing shows that the bridge has it")
 	assert.Empty(t, l.underWay)
 }

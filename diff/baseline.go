@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/check"
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // A fault is what stays of an error across an upgrade, which replaces rows,
@@ -77,7 +77,7 @@ func (r *Report) Since(earlier []Finding) *Report {
 // lookedFor reports whether f was within r's question, and its check ran where it was.
 func (r *Report) lookedFor(f Finding) bool {
 	t := r.target
-	leftOut, ran := r.checks[check.Describe(analysis.Kind(f.Kind)).FoundBy]
+	leftOut, ran := r.checks[report.Kind(f.Kind).Row().FoundBy]
 	if !ran || slices.Contains(leftOut, f.Datapath) || f.Datapath == "" && len(leftOut) > 0 {
 		return false
 	}

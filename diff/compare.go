@@ -4,10 +4,10 @@ import (
 	"time"
 
 	"github.com/ovnverify/ovnverify/internal/check"
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/check/vip"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/version"
 )
 
@@ -42,7 +42,7 @@ func newReport(o *check.Outcome, listHealthy bool) *Report {
 		Host: o.Pass.Host(), Time: reportTime(o.Pass.Time), Platform: o.Pass.Platform(), Via: o.Pass.Via,
 		Versions: Versions{OVNVerify: version.String(), OVN: o.Pass.OVNVersion(), OVS: o.Pass.OVSVersion()},
 		Notes:    o.Notes, narrowed: o.Pass.Target.Narrows(), wants: o.Wants, log: o.Pass.Log, noBridge: o.Pass.Bridge == nil,
-		target: o.Pass.Target, checks: checksThatJudged(o), restart: o.ControllerRemedy(),
+		target: o.Pass.Target, checks: checksThatJudged(o), restart: o.ControllerRemedy().String(),
 	}
 	if listHealthy {
 		r.Healthy = healthy(o)
@@ -63,7 +63,7 @@ func newReport(o *check.Outcome, listHealthy bool) *Report {
 func healthy(o *check.Outcome) (list []Healthy) {
 	broken := map[expect.Subject]bool{}
 	for _, f := range o.Findings {
-		broken[f.Subject] = broken[f.Subject] || f.Severity == analysis.Error
+		broken[f.Subject] = broken[f.Subject] || f.Severity == report.Error
 	}
 	for _, v := range o.Pass.Results[vip.Check.Name].Verified {
 		if len(v.Backends) > 0 && !broken[v.VIP.Subject(v.Datapath)] {
@@ -81,19 +81,16 @@ func reportTime(t time.Time) time.Time {
 	return t.UTC().Truncate(time.Second)
 }
 
-func newFinding(f analysis.Finding) Finding {
+func newFinding(f report.Finding) Finding {
 	public := Finding{
 		Kind: Kind(f.Kind), Severity: Severity(f.Severity), Layer: Layer(f.Layer), Subject: Subject(f.Subject), Key: f.Key,
-		Want: endpoint.Strings(f.Want), Have: endpoint.Strings(f.Have), Message: f.Message, Remedy: f.Remedy,
+		Want: append([]string{}, f.Want...), Have: append([]string{}, f.Have...), Message: f.Message, Remedy: f.Remedy.String(), Flow: f.Flow,
 		LogicalFlow: f.LogicalFlow, Cause: f.Cause, Handling: Handling(f.Handling),
 		Stage: f.Stage, Owner: f.Owner, Fails: Failure(f.Fails), Differences: f.Differences, parts: f.Parts,
 		transient: f.Transient, explained: f.Explained, observed: f.Observed,
 	}
 	if f.Hides != nil {
 		public.hides = new(newFinding(*f.Hides))
-	}
-	if f.Flow != nil {
-		public.Flow = f.Flow.String()
 	}
 	return public
 }

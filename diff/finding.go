@@ -145,7 +145,7 @@ type Finding struct {
 	// Differences lists up to 100 where there are several, of which Message names the first.
 	Differences []string `json:"differences,omitempty"`
 
-	transient, explained bool     // as in analysis.Finding
+	transient, explained bool     // as in report.Finding
 	parts                []string // so too
 	observed             string   // and this
 	hides                *Finding // and this

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/ovnverify/ovnverify/internal/check"
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // A History tells lasting faults from changes in flight, over successive
@@ -88,10 +88,10 @@ func (h *History) decide(r *Report) *Report {
 		case !f.mayPass():
 		case !followed:
 			f.Kind, f.Severity, f.transient = Converging, Warning, false
-			f.Message = analysis.MessageConverging + f.Message
-			final.Findings[i] = f.fix("", analysis.RemedyConverging)
+			f.Message = report.MessageConverging + f.Message
+			final.Findings[i] = f.fix("", report.CheckWhenQuiet.String())
 		case state.NorthdWorks && f.Layer == Southbound && !f.explained:
-			final.Findings[i] = f.fix(OpenFlow, cmp.Or(r.restart, analysis.RemedyController))
+			final.Findings[i] = f.fix(OpenFlow, cmp.Or(r.restart, report.RestartController.String()))
 		}
 	}
 	final.conclude()

@@ -15,6 +15,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/ovnnb"
 	"github.com/ovnverify/ovnverify/ovnsb"
 )
@@ -214,9 +215,9 @@ func newWays(ways []delivery.Way) (public []Way) {
 	for _, w := range ways {
 		outcome := WayDelivered
 		switch {
-		case w.Severity == analysis.Error:
+		case w.Severity == report.Error:
 			outcome = WayBroken
-		case w.Severity == analysis.Warning:
+		case w.Severity == report.Warning:
 			outcome = WayDoubtful
 		case w.Reason != "":
 			outcome = WayNotFollowed

@@ -8,6 +8,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // Needs returns what to collect for some checks.
@@ -22,7 +23,7 @@ func Needs(checks []analysis.Check) (needs evidence.Needs) {
 type Outcome struct {
 	// Pass has every check's own result.
 	Pass     *analysis.Pass
-	Findings []analysis.Finding
+	Findings []report.Finding
 	Notes    []string
 	Wants    evidence.FlowRequest
 	// VIPs counts each once, however many Datapaths serve it.
@@ -88,7 +89,7 @@ func (o *Outcome) run(c analysis.Check) analysis.Result {
 		f.Check = c.Name
 		o.wait.explain(f)
 		if f.Severity == "" {
-			f.Severity = Describe(f.Kind).Severities[0]
+			f.Severity = f.Kind.Row().Severities[0]
 		}
 	}
 	o.Pass.Results[c.Name] = result
@@ -105,8 +106,8 @@ func (o *Outcome) run(c analysis.Check) analysis.Result {
 // doubtSouthbound withdraws the errors that two databases of different moments explain.
 func (o *Outcome) doubtSouthbound() {
 	for i := range o.Findings {
-		if f := &o.Findings[i]; f.Severity == analysis.Error && f.Layer == analysis.Southbound {
-			f.Kind, f.Severity, f.Layer, f.Remedy = analysis.Unverified, analysis.Warning, "", analysis.RemedyCollect
+		if f := &o.Findings[i]; f.Severity == report.Error && f.Layer == report.Southbound {
+			f.Kind, f.Severity, f.Layer, f.Remedy = report.Unverified, report.Warning, "", report.CollectAgain
 			f.Message = "the two databases differ on it, but one file is cut off before the other's last change; as far as they go, " + f.Message
 		}
 	}

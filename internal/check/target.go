@@ -12,6 +12,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // requireTarget keeps a check of nothing from passing.
@@ -20,13 +21,13 @@ func (o *Outcome) requireTarget() error {
 	if !target.Narrows() || target.Addresses != nil || o.VIPs > 0 {
 		return nil
 	}
-	unverified := func(f analysis.Finding) bool { return f.Kind == analysis.Unverified }
+	unverified := func(f report.Finding) bool { return f.Kind == report.Unverified }
 	for lb, vips := range o.Pass.VIPs {
 		if slices.ContainsFunc(vips, target.Has) || len(vips) == 0 && !target.VIP.IsValid() && target.HasBalancer(lb) {
 			if !slices.ContainsFunc(o.Findings, unverified) {
-				o.Findings = append(o.Findings, analysis.Finding{
-					Kind: analysis.Unverified, Severity: analysis.Warning, Message: target.String() + " exists, but no datapath of this node serves it",
-					Remedy: "Check a node that has one of its switches or is its router's active gateway.",
+				o.Findings = append(o.Findings, report.Finding{
+					Kind: report.Unverified, Severity: report.Warning, Message: target.String() + " exists, but no datapath of this node serves it",
+					Remedy: report.CheckAnotherNode,
 				})
 			}
 			return nil
@@ -40,7 +41,7 @@ func (o *Outcome) requireTarget() error {
 	if target.Only != nil {
 		return errs.Newf(errs.ErrNoMatch, "no VIP matches %s%s", target, target.Hint)
 	}
-	if target.Service == "" && target.Balancer == "" && slices.ContainsFunc(o.Findings, func(f analysis.Finding) bool { return unverified(f) && f.VIP == "" }) {
+	if target.Service == "" && target.Balancer == "" && slices.ContainsFunc(o.Findings, func(f report.Finding) bool { return unverified(f) && f.VIP == "" }) {
 		return nil // it may be installed all the same; the findings say what is missing
 	}
 	return errs.Newf(errs.ErrNoMatch, "no load balancer matches %s%s", target, suggest(o.Pass))

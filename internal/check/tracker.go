@@ -12,9 +12,9 @@ import (
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/check/delivery"
 	"github.com/ovnverify/ovnverify/internal/check/service"
-	"github.com/ovnverify/ovnverify/internal/check/stale"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // A Tracker keeps a watched node's findings. A full comparison replaces all of
@@ -33,14 +33,14 @@ type Tracker struct {
 	audited   *analysis.Compared
 	unrouted  []analysis.Unrouted
 	// hide takes out what lies below a wrong row, as the last full comparison did.
-	hide func([]analysis.Finding) []analysis.Finding
+	hide func([]report.Finding) []report.Finding
 }
 
 // A trackedID has no kind for a mismatch, which lasts even if that changes.
 type trackedID struct {
 	evidence.FindingID
 	check string
-	kind  analysis.Kind
+	kind  report.Kind
 }
 
 // A reach is the least that must be judged to see a finding again.
@@ -56,7 +56,7 @@ type tracked struct {
 	addr  netip.Addr
 	reach reach
 	// shown is what reports have. While something else is waiting to settle, it is from before.
-	shown []analysis.Finding
+	shown []report.Finding
 	// waiting is when that began, and zero once it is over.
 	waiting time.Time
 	// installed describes what the bridge has had since then.
@@ -71,11 +71,11 @@ type tracked struct {
 	recheck time.Time
 }
 
-func isMismatch(f analysis.Finding) bool {
-	return f.Transient || f.Severity == analysis.Error && f.Kind != analysis.InvalidVIP
+func isMismatch(f report.Finding) bool {
+	return f.Transient || f.Severity == report.Error && f.Kind != report.InvalidVIP
 }
 
-func idOf(f analysis.Finding) trackedID {
+func idOf(f report.Finding) trackedID {
 	id := trackedID{check: f.Check, FindingID: evidence.FindingID{Protocol: f.Protocol, VIP: f.VIP, Datapath: f.Datapath, DatapathKey: f.DatapathKey, Key: f.Key}}
 	if !isMismatch(f) {
 		id.kind = f.Kind
@@ -83,9 +83,9 @@ func idOf(f analysis.Finding) trackedID {
 	return id
 }
 
-func (t *Tracker) reachOf(f analysis.Finding) reach {
+func (t *Tracker) reachOf(f report.Finding) reach {
 	switch {
-	case t.FullOnly[f.Check], f.Kind == stale.OrphanGroup: // nothing reports a group that no flow names
+	case t.FullOnly[f.Check], f.Kind == report.OrphanGroup: // nothing reports a group that no flow names
 		return fullComparison
 	case f.VIP == "":
 		return wholeNode
@@ -106,7 +106,7 @@ func (t *Tracker) Add(at time.Time, o *Outcome, full bool) (changed bool) {
 	if t.findings == nil {
 		t.findings, t.vips = map[trackedID]*tracked{}, map[netip.Addr]int{}
 	}
-	seen := map[trackedID][]analysis.Finding{}
+	seen := map[trackedID][]report.Finding{}
 	for _, f := range o.Findings {
 		if t.reachOf(f) <= judged && !sumsUpUnrouted(f) {
 			seen[idOf(f)] = append(seen[idOf(f)], f)
@@ -123,7 +123,7 @@ func (t *Tracker) Add(at time.Time, o *Outcome, full bool) (changed bool) {
 		}
 		before := state.shown
 		// Between two transactions, even a warning may be a change in flight.
-		state.see(at, findings, t.Settle, isMismatch(first) || !full && first.Severity != analysis.Info, o.ControllerRemedy())
+		state.see(at, findings, t.Settle, isMismatch(first) || !full && first.Severity != report.Info, o.ControllerRemedy())
 		changed = changed || !reflect.DeepEqual(before, state.shown)
 	}
 	cleared := t.clear(func(id trackedID, state *tracked) bool {
@@ -133,8 +133,8 @@ func (t *Tracker) Add(at time.Time, o *Outcome, full bool) (changed bool) {
 	return t.count(o) || changed || cleared || rerouted
 }
 
-func sumsUpUnrouted(f analysis.Finding) bool {
-	return f.Kind == delivery.BackendUnreachable && f.Severity == analysis.Info
+func sumsUpUnrouted(f report.Finding) bool {
+	return f.Kind == report.BackendUnreachable && f.Severity == report.Info
 }
 
 // renewUnrouted replaces those of the VIPs that were judged, and reports whether there were any.
@@ -151,7 +151,7 @@ func (t *Tracker) clear(gone func(trackedID, *tracked) bool) (changed bool) {
 	type place struct{ vip, datapath string }
 	settling := map[place]bool{}
 	for id, state := range t.findings {
-		if !state.waiting.IsZero() && state.reach < fullComparison && (id.kind == "" || id.kind == analysis.Unverified) && !gone(id, state) {
+		if !state.waiting.IsZero() && state.reach < fullComparison && (id.kind == "" || id.kind == report.Unverified) && !gone(id, state) {
 			settling[place{id.VIP, id.Datapath}] = true
 		}
 	}
@@ -160,7 +160,7 @@ func (t *Tracker) clear(gone func(trackedID, *tracked) bool) (changed bool) {
 			continue
 		}
 		replaced := settling[place{id.VIP, id.Datapath}] || settling[place{datapath: id.Datapath}] || settling[place{}]
-		if replaced && len(state.shown) > 0 && state.shown[0].Severity == analysis.Error {
+		if replaced && len(state.shown) > 0 && state.shown[0].Severity == report.Error {
 			*state = tracked{addr: state.addr, reach: state.reach, shown: state.shown}
 			continue
 		}
@@ -172,14 +172,10 @@ func (t *Tracker) clear(gone func(trackedID, *tracked) bool) (changed bool) {
 
 // see shows findings once they have been the same for the settling time, if
 // they must settle, or as Converging if they have kept changing for twice that.
-func (s *tracked) see(at time.Time, findings []analysis.Finding, settle time.Duration, mustSettle bool, controllerRemedy string) {
+func (s *tracked) see(at time.Time, findings []report.Finding, settle time.Duration, mustSettle bool, controllerRemedy report.Remedy) {
 	first, installed := findings[0], ""
 	if isMismatch(first) {
-		installed = fmt.Sprint(first.Have)
-		if first.Flow != nil {
-			installed += first.Flow.String()
-		}
-		installed = cmp.Or(first.Observed, installed)
+		installed = cmp.Or(first.Observed, fmt.Sprint(first.Have, first.Flow))
 	}
 	if s.since.IsZero() || installed != s.installed {
 		s.installed, s.since = installed, at
@@ -200,9 +196,9 @@ func (s *tracked) see(at time.Time, findings []analysis.Finding, settle time.Dur
 		s.shown, s.waiting = findings, time.Time{}
 		for i, f := range findings {
 			switch {
-			case f.Layer != analysis.Southbound || f.Explained:
+			case f.Layer != report.Southbound || f.Explained:
 			case s.northdWorks && settle > 0:
-				findings[i].Layer, findings[i].Remedy = analysis.OpenFlow, controllerRemedy
+				findings[i].Layer, findings[i].Remedy = report.OpenFlow, controllerRemedy
 			case s.reach == oneAddress:
 				s.recheck = at.Add(max(at.Sub(s.since), 100*time.Millisecond)) // ever more rarely
 			}
@@ -210,9 +206,9 @@ func (s *tracked) see(at time.Time, findings []analysis.Finding, settle time.Dur
 	case s.waiting.IsZero():
 		s.waiting = at
 	case at.Sub(s.waiting) >= 2*settle && !s.converging():
-		first.Kind, first.Severity, first.Layer, first.Transient = analysis.Converging, analysis.Warning, "", false
-		first.Message, first.Remedy = analysis.MessageConverging+first.Message, analysis.RemedyConverging
-		s.shown = []analysis.Finding{first}
+		first.Kind, first.Severity, first.Layer, first.Transient = report.Converging, report.Warning, "", false
+		first.Message, first.Remedy = report.MessageConverging+first.Message, report.CheckWhenQuiet
+		s.shown = []report.Finding{first}
 	}
 }
 
@@ -277,7 +273,7 @@ func (t *Tracker) Outcome(latest *Outcome) *Outcome {
 // Suffices reports whether a comparison of some addresses can be added. It
 // cannot if it met something new about a whole datapath or the node.
 func (t *Tracker) Suffices(o *Outcome) bool {
-	return !slices.ContainsFunc(o.Findings, func(f analysis.Finding) bool {
+	return !slices.ContainsFunc(o.Findings, func(f report.Finding) bool {
 		return t.reachOf(f) == wholeNode && !sumsUpUnrouted(f) && t.findings[idOf(f)] == nil
 	})
 }
@@ -296,9 +292,9 @@ func (t *Tracker) HasNodeFindings() bool {
 // IsEarly reports whether a partial comparison's mismatches and doubts are all
 // too new to be shown. Most of those pass, so their logical flows can wait.
 func (t *Tracker) IsEarly(at time.Time, o *Outcome) bool {
-	return t.Settle > 0 && !slices.ContainsFunc(o.Findings, func(f analysis.Finding) bool {
+	return t.Settle > 0 && !slices.ContainsFunc(o.Findings, func(f report.Finding) bool {
 		state := t.findings[idOf(f)]
-		return (isMismatch(f) || f.Kind == analysis.Unverified) && state != nil && at.Sub(state.waiting) >= t.Settle/2
+		return (isMismatch(f) || f.Kind == report.Unverified) && state != nil && at.Sub(state.waiting) >= t.Settle/2
 	})
 }
 
@@ -314,7 +310,7 @@ func (s *tracked) due(settle time.Duration) time.Time {
 }
 
 func (s *tracked) converging() bool {
-	return len(s.shown) > 0 && s.shown[0].Kind == analysis.Converging
+	return len(s.shown) > 0 && s.shown[0].Kind == report.Converging
 }
 
 // Next returns when a partial comparison, or a full one, can next decide a

@@ -11,9 +11,8 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/check/delivery"
-	"github.com/ovnverify/ovnverify/internal/check/stale"
-	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // A timeline feeds a Tracker that settles in ten seconds.
@@ -29,7 +28,7 @@ func newTimeline() *timeline {
 func second(n int) time.Time { return time.Unix(int64(1000+n), 0) }
 
 // add takes "full", "node" or an address for what was judged, and returns what is shown.
-func (l *timeline) add(at int, judged string, findings ...analysis.Finding) []string {
+func (l *timeline) add(at int, judged string, findings ...report.Finding) []string {
 	l.latest = &Outcome{Pass: &analysis.Pass{}, Findings: findings}
 	if addr, err := netip.ParseAddr(judged); err == nil {
 		l.latest.Pass.Target.Addresses = map[netip.Addr]bool{addr: true}
@@ -43,16 +42,14 @@ func (l *timeline) add(at int, judged string, findings ...analysis.Finding) []st
 	return shown
 }
 
-func found(kind analysis.Kind, vip string, have ...string) analysis.Finding {
-	f := analysis.Finding{Kind: kind, Severity: Describe(kind).Severities[0], Subject: expect.Subject{VIP: vip, Datapath: "sw"}}
-	for _, backend := range have {
-		f.Have = append(f.Have, endpoint.Parse(backend))
-	}
+func found(kind report.Kind, vip string, have ...string) report.Finding {
+	f := report.Finding{Kind: kind, Severity: kind.Row().Severities[0], Subject: expect.Subject{VIP: vip, Datapath: "sw"}}
+	f.Have = have
 	return f
 }
 
 func TestTrackerSettlesEachFindingByItself(t *testing.T) {
-	l, a, b := newTimeline(), found(analysis.Dropped, "10.0.0.1:80"), found(analysis.Punted, "10.0.0.2:80")
+	l, a, b := newTimeline(), found(report.Dropped, "10.0.0.1:80"), found(report.Punted, "10.0.0.2:80")
 	assert.Empty(t, l.add(0, "full", a))
 	assert.True(t, l.IsEarly(second(4), l.latest))
 	assert.False(t, l.IsEarly(second(5), l.latest))
@@ -73,7 +70,7 @@ func TestTrackerSettlesEachFindingByItself(t *testing.T) {
 
 func TestTrackerCallsWhatKeepsChangingConverging(t *testing.T) {
 	l := newTimeline()
-	differs := func(n int) analysis.Finding { return found(analysis.Dropped, "10.0.0.1:80", fmt.Sprint("10.1.0.", n)) }
+	differs := func(n int) report.Finding { return found(report.Dropped, "10.0.0.1:80", fmt.Sprint("10.1.0.", n)) }
 	for _, at := range []int{0, 8, 16} {
 		assert.Empty(t, l.add(at, "10.0.0.1", differs(at)))
 	}
@@ -85,7 +82,7 @@ func TestTrackerCallsWhatKeepsChangingConverging(t *testing.T) {
 }
 
 func TestTrackerHoldsBackWarningsOnlyBetweenFullComparisons(t *testing.T) {
-	l, warning, empty := newTimeline(), found(analysis.DuplicateVIP, "10.0.0.1:80"), found(analysis.NoBackends, "10.0.0.1:81")
+	l, warning, empty := newTimeline(), found(report.DuplicateVIP, "10.0.0.1:80"), found(report.NoBackends, "10.0.0.1:81")
 	assert.Equal(t, []string{"no-backends 10.0.0.1:81"}, l.add(0, "10.0.0.1", warning, empty))
 	assert.Equal(t, []string{"duplicate-vip 10.0.0.1:80"}, l.add(1, "full", warning))
 	assert.Equal(t, []string{"duplicate-vip 10.0.0.1:80"}, l.add(2, "10.0.0.1", warning))
@@ -93,10 +90,10 @@ func TestTrackerHoldsBackWarningsOnlyBetweenFullComparisons(t *testing.T) {
 }
 
 func TestTrackerKeepsAnErrorThatAWorseOneHides(t *testing.T) {
-	l, dropped, wiped := newTimeline(), found(analysis.Dropped, "10.0.0.1:80"), found(analysis.DatapathMissing, "")
+	l, dropped, wiped := newTimeline(), found(report.Dropped, "10.0.0.1:80"), found(report.DatapathMissing, "")
 	l.add(0, "full", dropped)
 	l.add(10, "10.0.0.1", dropped)
-	assert.False(t, l.Suffices(&Outcome{Findings: []analysis.Finding{wiped}}))
+	assert.False(t, l.Suffices(&Outcome{Findings: []report.Finding{wiped}}))
 	assert.Equal(t, []string{"dropped 10.0.0.1:80"}, l.add(11, "node", wiped))
 	assert.True(t, l.Suffices(l.latest) && l.HasNodeFindings())
 	assert.Equal(t, []string{"dropped 10.0.0.1:80"}, l.add(12, "10.0.0.1", wiped))
@@ -106,7 +103,7 @@ func TestTrackerKeepsAnErrorThatAWorseOneHides(t *testing.T) {
 }
 
 func TestTrackerLeavesSomeFindingsToFullComparisons(t *testing.T) {
-	l, audited, orphan := newTimeline(), found(analysis.FlowMissing, ""), found(stale.OrphanGroup, "")
+	l, audited, orphan := newTimeline(), found(report.FlowMissing, ""), found(report.OrphanGroup, "")
 	audited.Check = "audit"
 	assert.Empty(t, l.add(0, "node", orphan))
 	assert.Equal(t, []string{"orphan-group "}, l.add(1, "full", audited, orphan))
@@ -117,32 +114,32 @@ func TestTrackerLeavesSomeFindingsToFullComparisons(t *testing.T) {
 }
 
 func TestTrackerDoesNotBlameANorthdThatWorks(t *testing.T) {
-	for last, layer := range map[string]analysis.Layer{"first": analysis.Southbound, "second": analysis.OpenFlow} {
-		l, f := newTimeline(), found(analysis.Dropped, "10.0.0.1:80")
-		f.Layer = analysis.Southbound
+	for last, layer := range map[string]report.Layer{"first": report.Southbound, "second": report.OpenFlow} {
+		l, f := newTimeline(), found(report.Dropped, "10.0.0.1:80")
+		f.Layer = report.Southbound
 		for i, flow := range []string{"", "first", last} {
 			f.LogicalFlow = flow
 			l.add(5*i, "10.0.0.1", f)
 		}
 		assert.Equal(t, layer, l.Outcome(l.latest).Findings[0].Layer)
-		assert.Equal(t, layer == analysis.Southbound, l.Next(false).Equal(second(20)), "northd may yet catch up")
+		assert.Equal(t, layer == report.Southbound, l.Next(false).Equal(second(20)), "northd may yet catch up")
 	}
 }
 
 func TestTrackerAdvisesNoRestartOfAControllerThatWaits(t *testing.T) {
-	l, f := newTimeline(), found(analysis.Dropped, "10.0.0.1:80")
-	f.Layer = analysis.Southbound
+	l, f := newTimeline(), found(report.Dropped, "10.0.0.1:80")
+	f.Layer = report.Southbound
 	for i, flow := range []string{"", "first", "second"} {
 		f.LogicalFlow = flow
-		l.latest = &Outcome{Pass: &analysis.Pass{}, Findings: []analysis.Finding{f}, wait: wait{remedy: "Set it."}}
+		l.latest = &Outcome{Pass: &analysis.Pass{}, Findings: []report.Finding{f}, wait: wait{remedy: report.Remedy{Text: "Set it."}}}
 		l.Add(second(5*i), l.latest, true)
 	}
-	assert.Equal(t, "Set it.", l.Outcome(l.latest).Findings[0].Remedy)
+	assert.Equal(t, "Set it.", l.Outcome(l.latest).Findings[0].Remedy.Text)
 }
 
 func TestTrackerRenewsTheUnroutedBackendsOfOneVIP(t *testing.T) {
 	l, a, b := newTimeline(), netip.MustParseAddr("10.0.0.1"), netip.MustParseAddr("10.0.0.2")
-	judge := func(only map[netip.Addr]bool, unrouted ...analysis.Unrouted) []analysis.Finding {
+	judge := func(only map[netip.Addr]bool, unrouted ...analysis.Unrouted) []report.Finding {
 		o := &Outcome{Findings: delivery.SumUpUnrouted(unrouted), Pass: &analysis.Pass{
 			Target: expect.Target{Addresses: only}, Results: map[string]analysis.Result{delivery.Check.Name: {Unrouted: unrouted}},
 		}}
@@ -160,8 +157,8 @@ func TestTrackerRenewsTheUnroutedBackendsOfOneVIP(t *testing.T) {
 
 func TestTrackerSettlesAFindingByItsOldestPart(t *testing.T) {
 	l := newTimeline()
-	lacking := func(parts ...string) analysis.Finding {
-		f := found(analysis.FlowMissing, "")
+	lacking := func(parts ...string) report.Finding {
+		f := found(report.FlowMissing, "")
 		f.Check, f.Parts = "audit", parts
 		return f
 	}

@@ -5,15 +5,16 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // A wait is a setting that keeps ovn-controller from installing anything. A
 // restart does not end it.
 type wait struct {
 	// because is empty if the evidence cannot tell whether the setting bites.
-	because, remedy string
+	because string
+	remedy  report.Remedy
 }
 
 // controllerWait returns the zero value for an ovn-controller that is free to work.
@@ -21,7 +22,7 @@ func controllerWait(e *evidence.Evidence) wait {
 	if missing := e.Local.MissingSettings(e.Chassis); len(missing) > 0 {
 		return wait{
 			because: "ovn-controller is waiting, since Open vSwitch's external_ids lack " + strings.Join(missing, " and "),
-			remedy:  "Set it where the node is configured, or: ovs-vsctl set Open_vSwitch . external_ids:" + strings.Join(missing, "=VALUE external_ids:") + "=VALUE",
+			remedy:  report.Remedy{ID: "set-setting", Text: "Set it where the node is configured, or: ovs-vsctl set Open_vSwitch . external_ids:" + strings.Join(missing, "=VALUE external_ids:") + "=VALUE"},
 		}
 	}
 	northd, own := e.NorthdVersion(), e.ControllerVersion()
@@ -31,15 +32,15 @@ func controllerWait(e *evidence.Evidence) wait {
 	case !e.Local.MatchesNorthd(e.Chassis), own != "" && strings.HasPrefix(northd+"-", own+"-"):
 		return wait{}
 	case own == "" || northd == "":
-		return wait{remedy: `Look for "mismatch with northd version" in ovn-controller's log: with ` + setting +
-			", it installs nothing while the versions differ. If that is there, finish the upgrade. Only if it is not will a restart help."}
+		return wait{remedy: report.Remedy{ID: "look-for-mismatch", Text: `Look for "mismatch with northd version" in ovn-controller's log: with ` + setting +
+			", it installs nothing while the versions differ. If that is there, finish the upgrade. Only if it is not will a restart help."}}
 	}
-	return wait{fmt.Sprintf("ovn-controller is waiting, since %s, and it is %s while ovn-northd is %s", setting, own, northd), remedy}
+	return wait{fmt.Sprintf("ovn-controller is waiting, since %s, and it is %s while ovn-northd is %s", setting, own, northd), report.Remedy{ID: "finish-upgrade", Text: remedy}}
 }
 
 // explain takes back the advice to restart ovn-controller.
-func (w wait) explain(f *analysis.Finding) {
-	if w.remedy == "" || f.Remedy != analysis.RemedyController {
+func (w wait) explain(f *report.Finding) {
+	if w.remedy.ID == "" || !f.Remedy.Is(report.RestartController) {
 		return
 	}
 	f.Remedy = w.remedy
@@ -49,4 +50,6 @@ func (w wait) explain(f *analysis.Finding) {
 }
 
 // ControllerRemedy is for a fault that settling lays at ovn-controller's door.
-func (o *Outcome) ControllerRemedy() string { return cmp.Or(o.wait.remedy, analysis.RemedyController) }
+func (o *Outcome) ControllerRemedy() report.Remedy {
+	return cmp.Or(o.wait.remedy, report.RestartController)
+}

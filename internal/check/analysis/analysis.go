@@ -8,6 +8,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // A Check is one question about a node.
@@ -37,7 +38,7 @@ type Pass struct {
 
 // A Result is what a check found.
 type Result struct {
-	Findings []Finding
+	Findings []report.Finding
 	// Notes are about the evidence, and do not change the verdict.
 	Notes []string
 	// GaveUp is set if it judged nothing, so that a lack of findings rules nothing out.
@@ -59,7 +60,7 @@ type Result struct {
 	// Omitted are not counted, whichever check judged them.
 	Omitted []*expect.VIP
 	// Revise, if set, takes all findings so far, and returns those that stand.
-	Revise func([]Finding) []Finding
+	Revise func([]report.Finding) []report.Finding
 	// NoMatch says why the target rightly has no VIP.
 	NoMatch string
 	// Compared is set by the audit.
@@ -79,7 +80,7 @@ type Compared struct {
 }
 
 // Add appends a finding.
-func (r *Result) Add(f Finding) { r.Findings = append(r.Findings, f) }
+func (r *Result) Add(f report.Finding) { r.Findings = append(r.Findings, f) }
 
 // Note appends a note, once.
 func (r *Result) Note(note string) {

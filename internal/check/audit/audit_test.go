@@ -16,6 +16,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/openflow/text"
+	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/test/fixture"
 )
 
@@ -164,13 +165,13 @@ func TestDifferences(t *testing.T) {
 	} {
 		result := audit(edited(t, healthy, c.edit))
 		assert.Contains(t, told(result), c.says, name)
-		assert.True(t, slices.ContainsFunc(result.Findings, func(f analysis.Finding) bool { return f.Fails == c.fails }), "%s: %s", name, told(result))
+		assert.True(t, slices.ContainsFunc(result.Findings, func(f report.Finding) bool { return f.Fails == c.fails }), "%s: %s", name, told(result))
 	}
 }
 
 func TestManyLossesAreOneFindingForEachDatapathAndStage(t *testing.T) {
 	result := audit(edited(t, load(t, fixture.CaptureV2()), lose("table=11,")))
-	var folded analysis.Finding
+	var folded report.Finding
 	for _, f := range result.Findings {
 		if f.Datapath == "edge" {
 			require.Empty(t, folded.Kind, "a second finding")
@@ -208,7 +209,7 @@ func TestWhatEvidenceLacksIsNeitherHealthyNorBroken(t *testing.T) {
 	} {
 		result := audit(e)
 		require.Len(t, result.Findings, 1, told(result))
-		assert.Equal(t, analysis.Unverified, result.Findings[0].Kind)
+		assert.Equal(t, report.Unverified, result.Findings[0].Kind)
 		assert.Contains(t, result.Findings[0].Message, why)
 	}
 

@@ -6,33 +6,26 @@ import (
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
-)
-
-// The kinds.
-const (
-	LogicalFlowMissing analysis.Kind = "logical-flow-missing"
-	PortFlowMissing    analysis.Kind = "port-flow-missing"
-	StaleFlow          analysis.Kind = "stale-flow"
-	ForeignFlow        analysis.Kind = "foreign-flow"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // Check is the audit. It names northbound rows only if the evidence has their Owners.
 var Check = analysis.Check{Name: "audit", Needs: evidence.Placement | evidence.Flows, Uses: evidence.AuditRows, Run: run}
 
 func run(pass *analysis.Pass) (result analysis.Result) {
-	cannotVerify := func(remedy, format string, args ...any) {
-		result.Add(analysis.Finding{Kind: analysis.Unverified, Key: "audit", Message: fmt.Sprintf(format, args...), Remedy: remedy})
+	cannotVerify := func(remedy report.Remedy, format string, args ...any) {
+		result.Add(report.Finding{Kind: report.Unverified, Key: "audit", Message: fmt.Sprintf(format, args...), Remedy: remedy})
 	}
 	switch {
 	case !pass.Coverage.Parts.Has(evidence.AuditRows):
-		cannotVerify(analysis.RemedyCollect,
+		cannotVerify(report.CollectAgain,
 			"the evidence has only the southbound rows that bear on load balancers, as a version 1 capture does, so the bridge was not audited")
 		return result
 	case pass.Chassis == "":
-		cannotVerify("Name the chassis.", "without a chassis, nothing says which flows the bridge should have")
+		cannotVerify(report.NameChassis, "without a chassis, nothing says which flows the bridge should have")
 		return result
 	case pass.Coverage.Flows == evidence.Gaps:
-		cannotVerify(analysis.RemedyCollect, "the flow dump is damaged, so the bridge was not audited")
+		cannotVerify(report.CollectAgain, "the flow dump is damaged, so the bridge was not audited")
 		return result
 	}
 
@@ -57,7 +50,7 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 		} else if filtered {
 			why = "the flow dump has none of the default flows that every bridge has, and so is filtered or cut off"
 		}
-		cannotVerify(analysis.RemedyCollect, "%s cannot be judged, since %s; as far as the evidence goes, %s",
+		cannotVerify(report.CollectAgain, "%s cannot be judged, since %s; as far as the evidence goes, %s",
 			plaintext.Count(len(unproved), "difference"), why, sentence(unproved[:1]))
 	}
 	return result

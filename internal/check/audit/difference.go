@@ -1,13 +1,13 @@
 package audit
 
 import (
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // A difference is one thing that the bridge lacks, or has too much.
 type difference struct {
-	kind analysis.Kind
+	kind report.Kind
 	// uncertain is set if a healthy node can show it too.
 	uncertain bool
 	// present is set if it shows in what the evidence has, so that a cut dump cannot explain it.
@@ -26,7 +26,7 @@ type difference struct {
 	// Differences that have only their item apart are told together.
 	subject, problem, item string
 	effect                 effect
-	remedy                 string
+	remedy                 report.Remedy
 
 	flow        *openflow.Flow
 	logicalFlow *logicalFlow
@@ -41,14 +41,14 @@ func (d difference) withItem(item string) difference {
 }
 
 func (d difference) lacksFlow() bool {
-	return (d.kind == LogicalFlowMissing || d.kind == PortFlowMissing) && !d.present
+	return (d.kind == report.LogicalFlowMissing || d.kind == report.PortFlowMissing) && !d.present
 }
 
-func (d difference) severity() analysis.Severity {
+func (d difference) severity() report.Severity {
 	if d.uncertain {
-		return analysis.Warning
+		return report.Warning
 	}
-	return analysis.Error
+	return report.Error
 }
 
 func (d difference) datapathKey() uint64 {
@@ -59,12 +59,3 @@ func (d difference) datapathKey() uint64 {
 }
 
 func (a *auditor) add(d difference) { a.differences = append(a.differences, d) }
-
-const (
-	restart       = analysis.RemedyController
-	readParseLog  = `Look for "error parsing" in ovn-controller's log. If this logical flow is not there, restart ovn-controller on this node.`
-	correctMatch  = "Correct the match in the northbound database."
-	findWriter    = "Find out what added it. To remove it, restart ovn-controller on this node."
-	readClaimLog  = "See whether ovn-controller is running and connected, and look for the port's name in its log."
-	compareEncaps = `Compare the encapsulations and transport zones of the two chassis, and look for the tunnel's error in "ovs-vsctl show".`
-)

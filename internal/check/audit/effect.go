@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // An effect is what a difference does to traffic. The zero value is for one
@@ -99,7 +100,7 @@ func (a *auditor) withdrawEffects() {
 		}
 	}
 	for i, d := range a.differences {
-		if d.kind == StaleFlow && standsIn[d.flow.Cookie] {
+		if d.kind == report.StaleFlow && standsIn[d.flow.Cookie] {
 			a.differences[i].effect = effect{}
 		}
 	}

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 
 // findings tells the differences of each kind, datapath and stage: subject by
 // subject if they are few, and else together.
-func findings(differences []difference) (all []analysis.Finding) {
+func findings(differences []difference) (all []report.Finding) {
 	byStage := func(a, b difference) int {
 		return cmp.Or(cmp.Compare(a.datapathKey(), b.datapathKey()), cmp.Compare(a.stage, b.stage),
 			cmp.Compare(a.kind, b.kind), cmp.Compare(a.severity(), b.severity()))
@@ -55,10 +55,10 @@ func runs(sorted []difference, compare func(a, b difference) int) (all [][]diffe
 }
 
 // newFinding fills in what some differences of one stage have in common.
-func newFinding(differences []difference) analysis.Finding {
+func newFinding(differences []difference) report.Finding {
 	first := differences[0]
-	f := analysis.Finding{
-		Kind: first.kind, Severity: first.severity(), Layer: analysis.OpenFlow, Remedy: first.remedy, Flow: first.flow,
+	f := report.Finding{
+		Kind: first.kind, Severity: first.severity(), Layer: report.OpenFlow, Remedy: first.remedy, Flow: report.FlowText(first.flow),
 		Stage: first.stage, Owner: first.origin.owner(), Fails: string(first.effect.fails),
 	}
 	f.Service = first.origin.service()
@@ -81,7 +81,7 @@ func newFinding(differences []difference) analysis.Finding {
 	return f
 }
 
-func aboutSubject(differences []difference) analysis.Finding {
+func aboutSubject(differences []difference) report.Finding {
 	first, f := differences[0], newFinding(differences)
 	f.Key = fmt.Sprintf("%s/%08x", first.stage, crc32.ChecksumIEEE([]byte(first.subject+first.problem)))
 	f.Message = inStage(first.stage, sentence(differences))
@@ -90,14 +90,14 @@ func aboutSubject(differences []difference) analysis.Finding {
 	return f
 }
 
-var stageProblems = map[analysis.Kind]string{
-	LogicalFlowMissing: "%d logical flows or rules are not wholly installed",
-	PortFlowMissing:    "ports lack flows in %d cases",
-	StaleFlow:          "flows are stale in %d cases",
-	ForeignFlow:        "%d flows were not installed by ovn-controller",
+var stageProblems = map[report.Kind]string{
+	report.LogicalFlowMissing: "%d logical flows or rules are not wholly installed",
+	report.PortFlowMissing:    "ports lack flows in %d cases",
+	report.StaleFlow:          "flows are stale in %d cases",
+	report.ForeignFlow:        "%d flows were not installed by ovn-controller",
 }
 
-func aboutStage(differences []difference, subjects [][]difference) analysis.Finding {
+func aboutStage(differences []difference, subjects [][]difference) report.Finding {
 	first, f := differences[0], newFinding(differences)
 	f.Key = fmt.Sprintf("%s/%s/%s", first.stage, first.kind, first.severity())
 	open := func(subject []difference) bool { return subject[0].effect.fails == failsOpen }

@@ -8,15 +8,15 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // aboutLogicalFlow starts a difference, and names the flow by the row behind it.
-func (a *auditor) aboutLogicalFlow(in *instance, kind analysis.Kind) difference {
+func (a *auditor) aboutLogicalFlow(in *instance, kind report.Kind) difference {
 	from, match := a.origins().byHint[in.row.Get("external_ids", "stage-hint")], brief(in.row.String("match"))
-	d := difference{kind: kind, datapath: in.datapath, stage: in.stageName(), origin: from, identity: in.row.UUID, remedy: restart}
+	d := difference{kind: kind, datapath: in.datapath, stage: in.stageName(), origin: from, identity: in.row.UUID, remedy: report.RestartController}
 	d.logicalFlow, d.table = in.logicalFlow, a.table(in.logicalFlow)
 	switch {
 	case match == "1" && !in.hasUsersMatch():
@@ -55,7 +55,7 @@ func (a *auditor) reportMissing(in *instance, gaps []gap) {
 	if len(gaps) == 0 {
 		return
 	}
-	d := a.aboutLogicalFlow(in, LogicalFlowMissing)
+	d := a.aboutLogicalFlow(in, report.LogicalFlowMissing)
 	d.effect = lossEffect(in.logicalFlow, d.origin)
 	// A flow cannot also be a clause, and ovn-controller may keep either.
 	certain := func(g gap) bool { return !g.loose && !in.shared.anyClause.has(g.packets) }
@@ -64,7 +64,7 @@ func (a *auditor) reportMissing(in *instance, gaps []gap) {
 		d.uncertain = !slices.ContainsFunc(gaps, certain) || in.templated() || !in.expression.Understood() ||
 			refusable.MatchString(in.row.String("actions")) || in.mayQuoteUsersMatch() && !in.expression.Exact()
 		if d.uncertain {
-			d.problem, d.remedy = "has no effect here: ovn-controller may have refused to make its flow", readParseLog
+			d.problem, d.remedy = "has no effect here: ovn-controller may have refused to make its flow", report.LookForParseError
 		}
 		if stale := in.shared.stale.containing(gaps[0].packets); stale != nil && !d.uncertain {
 			// What the stale flow does may be the same, or anything else.
@@ -120,23 +120,23 @@ var portSymbols = map[string]string{"reg14": "inport", "reg15": "outport"}
 
 func (a *auditor) reportDatapath(dp *datapath) {
 	a.add(difference{
-		kind: LogicalFlowMissing, datapath: dp, subject: "the datapath", identity: "all", table: ovn.FirstStage,
-		problem: "belongs on this node, and none of its logical flows is installed", effect: noTraffic, remedy: restart,
+		kind: report.LogicalFlowMissing, datapath: dp, subject: "the datapath", identity: "all", table: ovn.FirstStage,
+		problem: "belongs on this node, and none of its logical flows is installed", effect: noTraffic, remedy: report.RestartController,
 	})
 }
 
 func (a *auditor) reportInvalid(in *instance, err error) {
-	d := a.aboutLogicalFlow(in, LogicalFlowMissing)
+	d := a.aboutLogicalFlow(in, report.LogicalFlowMissing)
 	d.uncertain, d.problem, d.effect = true, fmt.Sprintf("has no effect here (%s)", err), lossEffect(in.logicalFlow, d.origin)
-	d.remedy = readParseLog
+	d.remedy = report.LookForParseError
 	if in.hasUsersMatch() {
-		d.remedy = correctMatch
+		d.remedy = report.CorrectMatch
 	}
 	a.add(d)
 }
 
 func (a *auditor) reportVerdict(in *instance, f *openflow.Flow, does string, result effect) {
-	d := a.aboutLogicalFlow(in, LogicalFlowMissing)
+	d := a.aboutLogicalFlow(in, report.LogicalFlowMissing)
 	d.problem, d.flow, d.effect, d.present = "is installed with other actions: its flow "+does, f, result, true
 	a.add(d.withItem(in.datapath.matchText(f.Match.Pattern())))
 }
@@ -145,7 +145,7 @@ func (a *auditor) reportSurplus(in *instance, flows []*openflow.Flow) {
 	if len(flows) == 0 {
 		return
 	}
-	d := a.aboutLogicalFlow(in, StaleFlow)
+	d := a.aboutLogicalFlow(in, report.StaleFlow)
 	d.problem = "no longer asks for its flow for"
 	if len(flows) == mostSurplus {
 		d.problem = fmt.Sprintf("no longer asks for at least %d of its flows, among them those for", mostSurplus)
@@ -162,17 +162,17 @@ func (a *auditor) reportSurplus(in *instance, flows []*openflow.Flow) {
 	}
 }
 
-func (a *auditor) aboutFlow(f *openflow.Flow, dp *datapath, kind analysis.Kind) difference {
+func (a *auditor) aboutFlow(f *openflow.Flow, dp *datapath, kind report.Kind) difference {
 	stage := a.stageAt(dp, f.Table)
 	return difference{
-		kind: kind, datapath: dp, stage: stage, flow: f, effect: surplusEffect(f, stage), remedy: restart,
+		kind: kind, datapath: dp, stage: stage, flow: f, effect: surplusEffect(f, stage), remedy: report.RestartController,
 		subject:  fmt.Sprintf("the flow at priority %d for %s", f.Priority, dp.matchText(f.Match.Pattern())),
 		identity: fmt.Sprint(f.Cookie, f.Table, f.Priority, f.Match.Terms()),
 	}
 }
 
 func (a *auditor) reportStale(f *openflow.Flow, dp *datapath) {
-	d := a.aboutFlow(f, dp, StaleFlow)
+	d := a.aboutFlow(f, dp, report.StaleFlow)
 	at := a.level(levelKey{dp, f.Priority, f.Table})
 	at.stale.flows = append(at.stale.flows, f)
 	d.problem = fmt.Sprintf("has cookie %#x, and no southbound row with that cookie asks for it", f.Cookie)
@@ -184,15 +184,15 @@ func (a *auditor) reportStale(f *openflow.Flow, dp *datapath) {
 }
 
 func (a *auditor) reportForeign(f *openflow.Flow, dp *datapath) {
-	d := a.aboutFlow(f, dp, ForeignFlow)
-	d.uncertain, d.problem, d.remedy = true, "was not installed by ovn-controller", findWriter
+	d := a.aboutFlow(f, dp, report.ForeignFlow)
+	d.uncertain, d.problem, d.remedy = true, "was not installed by ovn-controller", report.FindFlowWriter
 	a.add(d)
 }
 
 func (a *auditor) aboutPort(p *port, stage, problem string, loss effect) difference {
 	return difference{
-		kind: PortFlowMissing, datapath: p.datapath, stage: stage, subject: "port " + p.name, origin: a.origins().byPort[p.name],
-		problem: problem, effect: loss, remedy: restart, identity: p.row.UUID + " " + problem, table: lastTable,
+		kind: report.PortFlowMissing, datapath: p.datapath, stage: stage, subject: "port " + p.name, origin: a.origins().byPort[p.name],
+		problem: problem, effect: loss, remedy: report.RestartController, identity: p.row.UUID + " " + problem, table: lastTable,
 	}
 }
 
@@ -214,7 +214,7 @@ func (a *auditor) reportInput(p *port) {
 
 func (a *auditor) reportStaleSecurity(p *port, f securityFlow, verb string, result effect) {
 	d := a.aboutPort(p, SecurityStage, "keeps a flow of its former port security, which "+verb, result)
-	d.kind, d.flow = StaleFlow, f.Flow
+	d.kind, d.flow = report.StaleFlow, f.Flow
 	a.add(d.withItem(p.datapath.matchText(f.match)))
 }
 
@@ -224,13 +224,13 @@ func (a *auditor) reportNeighbour(p *port, problem string, loss effect) {
 
 func (a *auditor) reportUnclaimed(p *port) {
 	d := a.aboutPort(p, "binding", "is plugged in, but ovn-controller has not claimed it", noTraffic)
-	d.remedy, d.present = readClaimLog, true
+	d.remedy, d.present = report.LookForPortInLog, true
 	a.add(d)
 }
 
 func (a *auditor) reportNoTunnel(p *port, chassis string, zonesDiffer bool) {
 	d := a.aboutPort(p, "tunnel", fmt.Sprintf("is on chassis %s, and the bridge has no working tunnel to it", chassis), nothingOut)
-	d.remedy, d.present = compareEncaps, true
+	d.remedy, d.present = report.CompareEncapsulations, true
 	if zonesDiffer {
 		d.uncertain, d.problem = true, d.problem+", since their transport zones differ"
 	}
@@ -239,15 +239,15 @@ func (a *auditor) reportNoTunnel(p *port, chassis string, zonesDiffer bool) {
 
 func (a *auditor) reportTunnel(t tunnel) {
 	a.add(difference{
-		kind: PortFlowMissing, stage: "input", subject: fmt.Sprintf("tunnel %s to chassis %s", t.name, t.chassis),
-		problem: fmt.Sprint("has no input flow from OpenFlow port ", t.ofport), effect: nothingIn, remedy: restart, identity: t.name,
+		kind: report.PortFlowMissing, stage: "input", subject: fmt.Sprintf("tunnel %s to chassis %s", t.name, t.chassis),
+		problem: fmt.Sprint("has no input flow from OpenFlow port ", t.ofport), effect: nothingIn, remedy: report.RestartController, identity: t.name,
 	})
 }
 
 func (a *auditor) reportDefault(table uint8) {
 	a.add(difference{
-		kind: PortFlowMissing, stage: "output", subject: fmt.Sprint("table ", table), identity: fmt.Sprint("default ", table), table: table,
-		problem: "lacks the default flow that takes packets on towards their port", remedy: restart,
+		kind: report.PortFlowMissing, stage: "output", subject: fmt.Sprint("table ", table), identity: fmt.Sprint("default ", table), table: table,
+		problem: "lacks the default flow that takes packets on towards their port", remedy: report.RestartController,
 		effect: effect{"most traffic on this node is dropped", failsClosed},
 	})
 }

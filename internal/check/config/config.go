@@ -10,11 +10,9 @@ import (
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
-
-// Unattached is the kind that only this check makes.
-const Unattached analysis.Kind = "unattached"
 
 // Check needs the northbound database alone, and says more where it knows the local datapaths.
 var Check = analysis.Check{
@@ -40,9 +38,9 @@ func run(pass *analysis.Pass) analysis.Result {
 	l := &linter{Pass: pass, taken: map[expect.Subject]bool{}, raisesEvent: map[expect.Subject]bool{}, invalid: map[expect.Subject]bool{}, winners: map[placedVIP]*expect.VIP{}}
 	for _, f := range pass.Results["vip"].Findings {
 		switch {
-		case f.Kind == analysis.InvalidVIP:
+		case f.Kind == report.InvalidVIP:
 			l.invalid[f.Anywhere()] = true
-		case f.Kind == analysis.DuplicateVIP:
+		case f.Kind == report.DuplicateVIP:
 			l.taken[f.Subject] = true
 		case f.Handling == ovn.RaisesEvent:
 			l.raisesEvent[f.Anywhere()] = true
@@ -66,8 +64,8 @@ func run(pass *analysis.Pass) analysis.Result {
 	return l.result
 }
 
-func (l *linter) warn(kind analysis.Kind, subject expect.Subject, message, remedy string) {
-	l.result.Add(analysis.Finding{Kind: kind, Severity: analysis.Warning, Layer: analysis.Northbound, Subject: subject, Message: message, Remedy: remedy})
+func (l *linter) warn(kind report.Kind, subject expect.Subject, message string, remedy report.Remedy) {
+	l.result.Add(report.Finding{Kind: kind, Severity: report.Warning, Layer: report.Northbound, Subject: subject, Message: message, Remedy: remedy})
 }
 
 func (l *linter) lintDatapath(dp *expect.Datapath) {
@@ -95,17 +93,17 @@ func (l *linter) lintDatapath(dp *expect.Datapath) {
 			if winner := l.winners[placedVIP{dp, v.ID}]; winner != nil {
 				message += ", here " + winner.Owner()
 			}
-			l.warn(analysis.DuplicateVIP, v.Subject(dp), message, analysis.ByOwner(v.LB, analysis.RemedyDuplicate, analysis.ServiceDuplicate))
+			l.warn(report.DuplicateVIP, v.Subject(dp), message, report.RemoveDuplicate.For(v.LB))
 		}
 		if dp.Intent.InheritsAll && len(warned) == 0 {
 			warned[v.LB] = true
-			l.warn(analysis.SuspectConfig, dp.Subject(), "the switch has only its routers' load balancers, and does not use them: its packets are left to the router",
-				analysis.RemedyInherited)
+			l.warn(report.SuspectConfig, dp.Subject(), "the switch has only its routers' load balancers, and does not use them: its packets are left to the router",
+				report.AttachToSwitch)
 		}
 		if plainRouter && !warned[v.LB] {
 			warned[v.LB] = true
-			l.warn(analysis.SuspectConfig, v.Subject(dp), "the router has no gateway chassis or gateway port, so replies are not translated back",
-				analysis.ByOwner(v.LB, "Attach the load balancer to the router's switches, or to a gateway router.", analysis.ServiceSeeLog))
+			l.warn(report.SuspectConfig, v.Subject(dp), "the router has no gateway chassis or gateway port, so replies are not translated back",
+				report.AttachToSwitches.For(v.LB))
 		}
 	}
 }
@@ -126,9 +124,9 @@ func (l *linter) lintRefused(dp *expect.Datapath, v *expect.VIP, servedAnyway bo
 		return
 	}
 	l.result.Counted = append(l.result.Counted, v)
-	f := analysis.Finding{Kind: analysis.InvalidVIP, Layer: analysis.Northbound, Subject: v.Subject(dp), Message: analysis.Refused(v), Remedy: analysis.RemedyEntry(v)}
+	f := report.Finding{Kind: report.InvalidVIP, Layer: report.Northbound, Subject: v.Subject(dp), Message: analysis.Refused(v), Remedy: report.CorrectEntry(v)}
 	if servedAnyway {
-		f.Severity = analysis.Warning
+		f.Severity = report.Warning
 	}
 	l.result.Add(f)
 }
@@ -136,10 +134,10 @@ func (l *linter) lintRefused(dp *expect.Datapath, v *expect.VIP, servedAnyway bo
 func (l *linter) lintVIP(v *expect.VIP) {
 	switch {
 	case v.Problem != "" && !v.Local:
-		l.warn(analysis.InvalidVIP, v.Subject(nil), analysis.Refused(v), analysis.RemedyEntry(v))
+		l.warn(report.InvalidVIP, v.Subject(nil), analysis.Refused(v), report.CorrectEntry(v))
 	case !v.Attached:
-		l.warn(Unattached, v.Subject(nil), "the load balancer is on no switch and no enabled router, so it serves nothing",
-			analysis.ByOwner(v.LB, "Attach it, or delete it.", analysis.ServiceSeeLog))
+		l.warn(report.Unattached, v.Subject(nil), "the load balancer is on no switch and no enabled router, so it serves nothing",
+			report.AttachOrDelete.For(v.LB))
 	case v.Local && !v.Refused():
 		l.lintSuspect(v)
 	}

@@ -6,16 +6,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 func (l *linter) lintSuspect(v *expect.VIP) {
-	suspect := func(message, remedy string) { l.warn(analysis.SuspectConfig, v.Subject(nil), message, remedy) }
+	suspect := func(message string, remedy report.Remedy) {
+		l.warn(report.SuspectConfig, v.Subject(nil), message, remedy)
+	}
 	if v.Tolerated {
-		suspect(v.Problem+", which OVN refuses from 22.12 on", analysis.RemedyEntry(v))
+		suspect(v.Problem+", which OVN refuses from 22.12 on", report.CorrectEntry(v))
 	}
 	var unmapped []string
 	for _, left := range v.LeftOut {
@@ -25,13 +27,12 @@ func (l *linter) lintSuspect(v *expect.VIP) {
 			unmapped = append(unmapped, endpoint.Format(left.Backend))
 		}
 	}
-	const remedyMapping = "Give the backend an entry in the load balancer's ip_port_mappings, as PORT:SOURCE_ADDRESS without a prefix length."
 	switch {
 	case len(unmapped) > 0 && v.HealthChecked:
-		suspect("the VIP has a health check, but no port mapping for "+plaintext.List(unmapped, 3)+", which thus cannot be probed", remedyMapping)
+		suspect("the VIP has a health check, but no port mapping for "+plaintext.List(unmapped, 3)+", which thus cannot be probed", report.AddPortMapping)
 	case len(unmapped) > 0:
 		suspect("the load balancer is distributed, but has no port mapping for "+plaintext.List(unmapped, 3)+", which no node thus uses",
-			"Look at the load balancer's ip_port_mappings, which should name each backend's port.")
+			report.LookAtPortMappings)
 	}
 	if v.LB.Template {
 		l.lintTemplate(v, suspect)
@@ -42,13 +43,12 @@ func (l *linter) lintSuspect(v *expect.VIP) {
 	for _, field := range v.LB.SelectionFields {
 		if side, ok := strings.CutPrefix(field, "ip_"); ok && !slices.Contains(v.LB.SelectionFields, "ipv6_"+side) {
 			suspect("selection_fields hashes IPv4 addresses, which this IPv6 VIP's packets do not have",
-				analysis.ByOwner(v.LB, "Add ipv6_src or ipv6_dst, which need OVN 25.03, or clear selection_fields.",
-					"Set the Service's sessionAffinityConfig.clientIP.timeoutSeconds below 86400. At exactly that, ovn-kubernetes hashes instead of remembering clients."))
+				report.HashIPv6.For(v.LB))
 			break
 		}
 	}
 	if meant, ok := withForgottenBrackets(v.Key); ok && v.Addr.Port() == 0 && backendsForgotBrackets(v.Value) {
-		suspect(fmt.Sprintf("%s is read as an address without a port", v.Key), fmt.Sprintf("If it was meant to have one, write %s.", meant))
+		suspect(fmt.Sprintf("%s is read as an address without a port", v.Key), report.AddBrackets(meant))
 	}
 }
 
@@ -70,21 +70,20 @@ func backendsForgotBrackets(list string) bool {
 	return true
 }
 
-func (l *linter) lintTemplate(v *expect.VIP, suspect func(message, remedy string)) {
+func (l *linter) lintTemplate(v *expect.VIP, suspect func(message string, remedy report.Remedy)) {
 	switch {
 	case v.Undefined != "":
 		if l.Registered && !l.isSpareAddress(v) {
 			suspect(fmt.Sprintf("the template variable %s has no value on this node, so the VIP serves nothing here", v.Undefined),
-				analysis.ByOwner(v.LB, "Give the variable a value in this chassis's Chassis_Template_Var row.",
-					"Look at the Node's annotations k8s.ovn.org/host-cidrs and k8s.ovn.org/node-chassis-id, from which ovn-kubernetes sets it."))
+				report.DefineVariable.For(v.LB))
 		}
 	case v.LB.Affinity && strings.Contains(v.Key+v.Value, "^"):
 		suspect("session affinity does not work for a template: ovn-controller cannot parse the action that would remember a client",
-			analysis.ByOwner(v.LB, "Write the load balancer without a template, or clear affinity_timeout.", analysis.ServiceNoAffinity))
+			report.DropTemplateOrAffinity.For(v.LB))
 	}
 	if v.LB.Event && !v.LB.Reject && v.Value == "" && v.Undefined == "" && strings.Contains(v.Key, "^") && !l.raisesEvent[v.Subject(nil)] {
 		suspect("its empty-backends event never fires, so connections will not wake an idled Service: ovn-controller cannot parse the action for a template",
-			analysis.ByOwner(v.LB, "Write the VIP without a template.", analysis.ServiceNoTemplate))
+			report.DropTemplate.For(v.LB))
 	}
 }
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // An ACL's flows have its priority plus an offset. Those above are OVN's own,
@@ -107,7 +107,7 @@ func (w *walker) denied(d *datapath, rule *openflow.Flow) outcome {
 	if w.reply {
 		whom = "the reply to every client"
 	}
-	o := because(suspect, "%s %s %s on %s in %s", what, does, whom, d, w.stages.describe(d, rule.Table)).fix(analysis.Northbound, remedyACL).as(Denied)
+	o := because(suspect, "%s %s %s on %s in %s", what, does, whom, d, w.stages.describe(d, rule.Table)).fix(report.Northbound, report.AllowInACL).as(report.Denied)
 	o.flow, o.request, o.owner = rule, w.listHops(nil), w.owner(w.conn.backend.Addr(), w.trip.End.Hop)
 	if w.reply {
 		o.request, o.reply = w.requestHops, o.request

@@ -12,6 +12,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/ovn/match"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // blame holds a failed packet's way against the logical flows. It blames
@@ -59,7 +60,7 @@ func (w *walker) isForeignDrop(f *openflow.Flow) bool {
 // flows, if they were read. send repeats the packets that showed it.
 func (w *walker) findLayer(o outcome, send func()) outcome {
 	o.unexplained = w.pass.WayFlows == nil
-	o = o.fix("", lookAtFlows)
+	o = o.fix("", report.LookAtFlows)
 	if o.unexplained {
 		return o
 	}

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // sent names the last packet.
@@ -126,7 +126,7 @@ func localnetClosed(p *port) outcome {
 	if p.disabled {
 		return portDisabled(p)
 	}
-	return because(broken, "the localnet port %s lacks the address \"unknown\", so nothing is sent to hosts outside", p.name).fix(analysis.Northbound, remedyUnknown)
+	return because(broken, "the localnet port %s lacks the address \"unknown\", so nothing is sent to hosts outside", p.name).fix(report.Northbound, report.AddUnknownAddress)
 }
 
 // datapathMissing does not repeat that error for a backend that, for all the
@@ -168,7 +168,7 @@ func (w *walker) routeNeeded(o outcome) outcome {
 		o.unexplained = true
 		return o
 	}
-	return o.fix(analysis.Northbound, remedyRoute)
+	return o.fix(report.Northbound, report.AddRoute)
 }
 
 func (w *walker) looped() outcome {
@@ -217,9 +217,9 @@ func (w *walker) nobodyAnswers(asked unanswered) outcome {
 	case next != packet.Tuple().Dst.Addr() && segment.dangling != nil && w.disabledRouters[segment.dangling.option("peer")] != "":
 		return w.leadsNowhere(segment.dangling)
 	case next != packet.Tuple().Dst.Addr():
-		return because(broken, "no port of %s has the next hop's address, %s", segment, next).fix(analysis.Northbound, remedyNextHop)
+		return because(broken, "no port of %s has the next hop's address, %s", segment, next).fix(report.Northbound, report.CorrectNextHop)
 	}
-	o := because(broken, "no port of %s has the address", segment).fix(analysis.Northbound, remedyNoPort)
+	o := because(broken, "no port of %s has the address", segment).fix(report.Northbound, report.RemoveBackend)
 	if gateway := segment.gateway; gateway != nil && gateway.chassis == nil {
 		o.status = suspect // the switch of a node that has not joined, or has left
 	}
@@ -256,7 +256,7 @@ func (w *walker) portSecurityDrop(d *datapath, st *stage) (o outcome, ok bool) {
 	case p.disabled:
 		return portDisabled(p), true
 	case !p.admits(used):
-		return because(broken, "the port security of %s does not admit the address", p.name).fix(analysis.Northbound, remedySecurity), true
+		return because(broken, "the port security of %s does not admit the address", p.name).fix(report.Northbound, report.AdmitAddress), true
 	}
 	return bridgeFault("the bridge's port security for %s refuses an address that the database admits", p.name), true
 }

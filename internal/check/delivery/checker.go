@@ -12,6 +12,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // A checker is what all connections of one check share.
@@ -68,7 +69,7 @@ func newChecker(pass *analysis.Pass) (c *checker, whyNot string) {
 	c.findLostRoutes()
 	c.reportedMissing = map[uint64]bool{}
 	for _, f := range pass.Results[vip.Check.Name].Findings {
-		if f.Kind == analysis.DatapathMissing {
+		if f.Kind == report.DatapathMissing {
 			c.reportedMissing[f.DatapathKey] = true
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // mostWays bounds the choices among ECMP routes, and the backends of a second
@@ -141,7 +142,7 @@ func (w *walker) attempt() (outcome, aclBypass) {
 	}
 	exit, back := w.judgeReply(request)
 	back.owner, back.request, back.reply = o.owner, o.request, w.listHops(exit)
-	return back.as(ReplyLost), aclBypass{}
+	return back.as(report.ReplyLost), aclBypass{}
 }
 
 // unlessDumpIncomplete takes back an alarm that a gap in the dump could have raised.

@@ -15,14 +15,6 @@ import (
 	"github.com/ovnverify/ovnverify/internal/evidence"
 )
 
-// The kinds that only this check makes.
-const (
-	VIPUnreachable     analysis.Kind = "vip-unreachable"
-	BackendUnreachable analysis.Kind = "backend-unreachable"
-	ReplyLost          analysis.Kind = "reply-lost"
-	Denied             analysis.Kind = "denied"
-)
-
 // Check follows each VIP that is rightly balanced to each of its backends, and back.
 var Check = analysis.Check{
 	Name:  "delivery",

@@ -3,8 +3,8 @@ package delivery
 import (
 	"net/netip"
 
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // findDisabledRouters reads the northbound rows, since ovn-northd leaves such a
@@ -33,10 +33,10 @@ func (d *datapath) isDetached() bool { return d.dangling != nil && len(d.links) 
 func (n *network) leadsNowhere(p *port) outcome {
 	peer := p.option("peer")
 	if router, ok := n.disabledRouters[peer]; ok {
-		return because(broken, "the router %s is disabled", router).fix(analysis.Northbound, remedyEnableRouter)
+		return because(broken, "the router %s is disabled", router).fix(report.Northbound, report.EnableRouter)
 	}
 	return because(broken, "%s has no router: its port %s names the router port %q, which does not exist", p.datapath, p.name, peer).
-		fix(analysis.Northbound, remedyRouterPort)
+		fix(report.Northbound, report.NameRouterPort)
 }
 
 // detachedOwner returns the only port that has an address, if its switch is detached.
@@ -56,5 +56,5 @@ func (n *network) withoutGateway(d *datapath, vip netip.Addr) *outcome {
 	if _, onSwitch := n.neighbor(d, vip); onSwitch {
 		return nil
 	}
-	return new(n.leadsNowhere(d.dangling).as(VIPUnreachable))
+	return new(n.leadsNowhere(d.dangling).as(report.VIPUnreachable))
 }

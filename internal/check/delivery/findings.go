@@ -8,15 +8,17 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // mostNamed is how many backends, causes or datapaths a message names.
 const mostNamed = 3
 
 // kindOrder is the order of a packet's way.
-var kindOrder = []analysis.Kind{VIPUnreachable, Denied, BackendUnreachable, ReplyLost}
+var kindOrder = []report.Kind{report.VIPUnreachable, report.Denied, report.BackendUnreachable, report.ReplyLost}
 
 func (c *checker) reportFaults(targets []target, result *analysis.Result) {
 	for i := range targets {
@@ -28,8 +30,8 @@ func (c *checker) reportFaults(targets []target, result *analysis.Result) {
 		}
 	}
 	if c.leftScope.Load() {
-		result.Add(analysis.Finding{
-			Kind: analysis.Unverified, Remedy: "Check the whole node.",
+		result.Add(report.Finding{
+			Kind: report.Unverified, Remedy: report.CheckWholeNode,
 			Message: "only this Service's flows were read, and its packets are translated to further addresses",
 		})
 	}
@@ -59,17 +61,17 @@ func (t *target) alarms() (groups [][]fault) {
 }
 
 // finding takes its kind, cause and remedy from the first fault.
-func (c *checker) finding(t *target, faults []fault) analysis.Finding {
+func (c *checker) finding(t *target, faults []fault) report.Finding {
 	first := faults[0]
-	f := analysis.Finding{
-		Kind: first.kind, Severity: analysis.Error, Layer: first.layer, Subject: t.subject(),
-		Remedy: analysis.ByOwner(t.LB, first.remedy, cmp.Or(inServiceTerms[first.remedy], first.remedy)),
-		Cause:  cmp.Or(first.cause, first.symptom), Message: first.String(), Flow: first.flow, LogicalFlow: first.logicalFlow, Want: t.backends,
+	f := report.Finding{
+		Kind: first.kind, Severity: report.Error, Layer: first.layer, Subject: t.subject(),
+		Remedy: first.remedy.For(t.LB),
+		Cause:  cmp.Or(first.cause, first.symptom), Message: first.String(), Flow: report.FlowText(first.flow), LogicalFlow: first.logicalFlow, Want: endpoint.Strings(t.backends),
 		// A pod that is going fails for a moment, and the next to go may fail alike.
 		Observed: fmt.Sprint(first.backend, first.outcome),
 	}
 	if first.status == suspect {
-		f.Severity = analysis.Warning
+		f.Severity = report.Warning
 	}
 	if !first.backend.IsValid() {
 		return f
@@ -85,8 +87,8 @@ func (c *checker) finding(t *target, faults []fault) analysis.Finding {
 		}
 		backends[cause] = append(backends[cause], c.describeBackend(t, fault))
 	}
-	f.Have = slices.DeleteFunc(slices.Clone(t.backends), func(b netip.AddrPort) bool { return failing[b] })
-	if first.kind == VIPUnreachable {
+	f.Have = endpoint.Strings(slices.DeleteFunc(slices.Clone(t.backends), func(b netip.AddrPort) bool { return failing[b] }))
+	if first.kind == report.VIPUnreachable {
 		return f
 	}
 	var parts []string
@@ -112,8 +114,8 @@ func (c *checker) reportCutOffPods(result *analysis.Result) {
 			o := noInput(c.ofPorts[p.ofport])
 			if len(on.datapath.local.Served) > 0 && !reported[o.cause] {
 				reported[o.cause] = true
-				result.Add(analysis.Finding{
-					Kind: VIPUnreachable, Layer: o.layer, Subject: expect.Subject{Datapath: on.datapath.Name, DatapathKey: on.datapath.Key}, Key: p.name,
+				result.Add(report.Finding{
+					Kind: report.VIPUnreachable, Layer: o.layer, Subject: expect.Subject{Datapath: on.datapath.Name, DatapathKey: on.datapath.Key}, Key: p.name,
 					Cause: o.cause, Message: o.cause + ", so it reaches no VIP", Remedy: o.remedy,
 				})
 			}

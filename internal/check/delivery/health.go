@@ -10,6 +10,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // reportHealthChecks warns of a VIP whose backends all fail their health check,
@@ -34,20 +35,20 @@ func (c *checker) reportHealthChecks(verified []analysis.Verified, result *analy
 			}
 		}
 
-		f := analysis.Finding{
-			Kind: BackendUnreachable, Severity: analysis.Warning, Subject: v.Subject(nil), Want: offline,
-			Message: "every backend is offline by its health check", Remedy: lookAtBackends,
+		f := report.Finding{
+			Kind: report.BackendUnreachable, Severity: report.Warning, Subject: v.Subject(nil), Want: endpoint.Strings(offline),
+			Message: "every backend is offline by its health check", Remedy: report.LookAtBackends,
 		}
 		switch allOffline := len(offline) > 0 && len(v.Listed) == 0; {
 		case !allOffline && hopeless == nil:
 			continue
 		case !allOffline:
-			f.Kind, f.Message, f.Want = analysis.SuspectConfig, "a backend is offline by its health check", nil
+			f.Kind, f.Message, f.Want = report.SuspectConfig, "a backend is offline by its health check", nil
 		}
 		if hopeless != nil {
 			f.Message += fmt.Sprintf("; the probe of %s cannot work: that source is not on the backend's subnet, so the answer is routed away",
 				plaintext.List(hopeless, mostNamed))
-			f.Layer, f.Remedy = analysis.Northbound, remedyProbe
+			f.Layer, f.Remedy = report.Northbound, report.ChangeProbeSource
 		}
 		result.Add(f)
 	}

@@ -3,8 +3,8 @@ package delivery
 import (
 	"fmt"
 
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // A status is how a connection fares, from best to worst.
@@ -23,12 +23,12 @@ const (
 // An outcome is what became of a connection.
 type outcome struct {
 	status status
-	kind   analysis.Kind
+	kind   report.Kind
 	// cause is why, and symptom where it shows. Neither names the VIP or the
 	// backend, so that all connections that it befalls share them.
 	cause, symptom string
-	layer          analysis.Layer
-	remedy         string
+	layer          report.Layer
+	remedy         report.Remedy
 	// flow decided, and logicalFlow is what the bridge lacks.
 	flow        *openflow.Flow
 	logicalFlow string
@@ -50,7 +50,7 @@ func because(s status, format string, args ...any) outcome {
 
 // bridgeFault is an error in what ovn-controller installed.
 func bridgeFault(format string, args ...any) outcome {
-	return because(broken, format, args...).fix(analysis.OpenFlow, analysis.RemedyController)
+	return because(broken, format, args...).fix(report.OpenFlow, report.RestartController)
 }
 
 // unexplained is an error whose layer is yet to be found.
@@ -60,7 +60,7 @@ func unexplained(format string, args ...any) outcome {
 	return o
 }
 
-func (o outcome) as(kind analysis.Kind) outcome {
+func (o outcome) as(kind report.Kind) outcome {
 	o.kind = kind
 	return o
 }
@@ -70,7 +70,7 @@ func (o outcome) showing(format string, args ...any) outcome {
 	return o
 }
 
-func (o outcome) fix(layer analysis.Layer, remedy string) outcome {
+func (o outcome) fix(layer report.Layer, remedy report.Remedy) outcome {
 	o.layer, o.remedy = layer, remedy
 	return o
 }

@@ -4,8 +4,8 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // outsideMAC is made up, for a host beyond a localnet port.
@@ -93,7 +93,7 @@ func subnetFacing(subnets []*externalSubnet, vip netip.Addr) (best *externalSubn
 // checkIngress returns what keeps outside clients from sending to a router's VIP at all, or nil.
 func (w *walker) checkIngress(t *target, s *externalSubnet) *outcome {
 	if s.localnet.ofport == 0 {
-		o := w.unmapped(s.localnet).as(VIPUnreachable)
+		o := w.unmapped(s.localnet).as(report.VIPUnreachable)
 		if w.mappings[s.localnet.option("network_name")] == "" {
 			o.status = suspect // the node may be meant to have no way in
 		}
@@ -112,9 +112,9 @@ func (w *walker) checkIngress(t *target, s *externalSubnet) *outcome {
 
 	switch {
 	case s.gateway.disabled:
-		return new(routerPortDisabled(s.gateway).as(VIPUnreachable))
+		return new(routerPortDisabled(s.gateway).as(report.VIPUnreachable))
 	case !s.localnet.takesUnknown():
-		return new(localnetClosed(s.localnet).as(VIPUnreachable))
+		return new(localnetClosed(s.localnet).as(report.VIPUnreachable))
 	}
 	question := "ARP"
 	if addr.Is6() {
@@ -123,11 +123,11 @@ func (w *walker) checkIngress(t *target, s *externalSubnet) *outcome {
 	responder := w.balancerOption(t.LB, "neighbor_responder")
 	switch silent := responder == "none" || responder == "" && t.LB.Template; {
 	case !silent || addr == s.address.Addr():
-		o := unexplained("%s does not answer %s for the VIP on %s", t.datapath, question, s.gateway.name).as(VIPUnreachable)
+		o := unexplained("%s does not answer %s for the VIP on %s", t.datapath, question, s.gateway.name).as(report.VIPUnreachable)
 		return new(w.findLayer(o, func() { w.solicit(s.clients[0], addr) }))
 	case t.LB.Service == "" && t.LB.OctaviaID == "":
 		o := because(suspect, "the VIP is on the subnet of %s, but with neighbor_responder=none, %s does not answer %s for it", s.gateway.name, t.datapath, question)
-		return new(o.fix(analysis.Northbound, remedyResponder).as(VIPUnreachable))
+		return new(o.fix(report.Northbound, report.AnswerForVIP).as(report.VIPUnreachable))
 	}
 	return nil // the cloud's manager answers for it, or routes it here
 }
@@ -165,7 +165,7 @@ func (w *walker) unboundGatewayVIPs() (targets []target) {
 					continue
 				}
 				if s.address.Contains(v.Addr.Addr()) || !slices.ContainsFunc(clients, func(c *client) bool { return c.port.datapath.serves(v.ID.Protocol, v.Addr) }) {
-					o := w.unboundGateway(s.gateway.chassisPort()).as(VIPUnreachable)
+					o := w.unboundGateway(s.gateway.chassisPort()).as(report.VIPUnreachable)
 					targets = append(targets, target{VIP: v, datapath: router, backends: v.Usable, ingressFault: &o})
 				}
 			}

@@ -5,8 +5,8 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // judgeRequest says what became of the request, and by which exit it left.
@@ -16,7 +16,7 @@ func (w *walker) judgeRequest() (exit *openflow.Exit, o outcome) {
 	case t.Opaque != "":
 		return nil, w.uninterpreted()
 	case !t.Balanced && !w.metBalancer && len(t.Exits) == 0:
-		return nil, w.whyEnded().as(VIPUnreachable)
+		return nil, w.whyEnded().as(report.VIPUnreachable)
 	case w.balancedOn != w.conn.datapath:
 		return nil, w.notBalanced()
 	case len(t.Exits) == 0:
@@ -25,7 +25,7 @@ func (w *walker) judgeRequest() (exit *openflow.Exit, o outcome) {
 		exit = w.mainExit()
 		o = w.requestLeft(exit)
 	}
-	return exit, o.as(cmp.Or(o.kind, BackendUnreachable))
+	return exit, o.as(cmp.Or(o.kind, report.BackendUnreachable))
 }
 
 func (w *walker) uninterpreted() outcome {
@@ -134,13 +134,13 @@ func (w *walker) judgeExit(exit *openflow.Exit, owner *port) outcome {
 	case w.leavesForGood(exit):
 		return w.routedOutside(exit)
 	case via.isLocalnet() && owner == nil && w.isLocalAddress(left.Dst.Addr(), w.hops[exit.Hop].from):
-		return because(suspect, "the packet leaves %s by %s, though the backend's port is on this node", d, via.port.name).fix("", lookAtRouterRules)
+		return because(suspect, "the packet leaves %s by %s, though the backend's port is on this node", d, via.port.name).fix("", report.LookAtRouterRules)
 	case astray:
-		return because(suspect, "the packet leaves %s by %s, which is not the backend's port", d, via.name).fix("", lookAtRouterRules)
+		return because(suspect, "the packet leaves %s by %s, which is not the backend's port", d, via.name).fix("", report.LookAtRouterRules)
 	case via.tunnel && owner != nil && hasUnknownMAC(d, exit, owner):
 		return unexplained("%s gives the packet a MAC that no port of %s has", d, owner.datapath)
 	case via.tunnel && w.conn.datapath.intent.ForceSNAT && !w.conn.LB.SkipSNAT && left.Src.Addr() == w.conn.client.addr:
-		return unexplained("%s does not replace the client's address with its own, so a backend on another node answers past it", w.conn.datapath).as(ReplyLost)
+		return unexplained("%s does not replace the client's address with its own, so a backend on another node answers past it", w.conn.datapath).as(report.ReplyLost)
 	}
 	return outcome{}
 }
@@ -162,7 +162,7 @@ func (w *walker) leavesForGood(exit *openflow.Exit) bool {
 func (w *walker) routedOutside(exit *openflow.Exit) outcome {
 	last := &w.hops[exit.Hop]
 	return because(broken, "%s routes the address outside, though its port is further in", w.at(last.from)).
-		showing("the %s leaves %s by %s", w.sent(), last.datapath, w.ofPorts[exit.Port].port.name).fix(analysis.Northbound, remedyRoute)
+		showing("the %s leaves %s by %s", w.sent(), last.datapath, w.ofPorts[exit.Port].port.name).fix(report.Northbound, report.AddRoute)
 }
 
 // isLocalAddress reports whether a port of this node has an address that the
@@ -195,7 +195,7 @@ func (w *walker) isOwnVIP(t openflow.Tuple) bool {
 }
 
 func (w *walker) backendIsVIP() outcome {
-	return because(broken, "the backend is itself a VIP, and nothing further on the way balances it").fix(analysis.Northbound, remedyChain)
+	return because(broken, "the backend is itself a VIP, and nothing further on the way balances it").fix(report.Northbound, report.UnchainVIPs)
 }
 
 // wrongOutput reports an output flow that does not lead to its logical port.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // reportUnfollowed says once, for all VIPs, what was not followed to its end.
@@ -49,7 +50,7 @@ func listUnrouted(tasks []task) []analysis.Unrouted {
 }
 
 // SumUpUnrouted returns one finding for all of them, or none. It reorders them.
-func SumUpUnrouted(all []analysis.Unrouted) []analysis.Finding {
+func SumUpUnrouted(all []analysis.Unrouted) []report.Finding {
 	slices.SortFunc(all, func(a, b analysis.Unrouted) int { return a.Backend.Compare(b.Backend) })
 	var named []string
 	count := 0
@@ -69,7 +70,7 @@ func SumUpUnrouted(all []analysis.Unrouted) []analysis.Finding {
 	case count > len(named):
 		list = fmt.Sprintf("%s and %d more", strings.Join(named[:mostNamed], ", "), count-mostNamed)
 	}
-	return []analysis.Finding{{
-		Kind: BackendUnreachable, Severity: analysis.Info, Message: "this node knows no port and no route for the backends at " + list,
+	return []report.Finding{{
+		Kind: report.BackendUnreachable, Severity: report.Info, Message: "this node knows no port and no route for the backends at " + list,
 	}}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
 
@@ -18,7 +19,7 @@ type Way struct {
 	Pod     string
 	// Severity is that of its finding, and empty if it has none. Reason is
 	// then empty if it was delivered.
-	Severity       analysis.Severity
+	Severity       report.Severity
 	Reason         string
 	Request, Reply []Hop
 }
@@ -69,7 +70,7 @@ func Explain(pass *analysis.Pass) map[expect.Subject]Explanation {
 }
 
 func (c *checker) newWay(t *target, f fault) Way {
-	severity := map[status]analysis.Severity{broken: analysis.Error, suspect: analysis.Warning}[f.status]
+	severity := map[status]report.Severity{broken: report.Error, suspect: report.Warning}[f.status]
 	return Way{f.backend, c.podName(t, f), severity, f.String(), f.request, f.reply}
 }
 

@@ -12,23 +12,8 @@ import (
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/ovnnb"
-)
-
-// The kinds that only this package makes.
-const (
-	Missing     analysis.Kind = "service-missing"
-	Differs     analysis.Kind = "service-differs"
-	Stale       analysis.Kind = "service-stale"
-	NodesDiffer analysis.Kind = "nodes-differ"
-)
-
-// The remedies only say where to look. An edit to a row would not last.
-const (
-	RemedyOVNKubernetes = "ovn-kubernetes writes this node's load balancers: check that its ovnkube-controller is running, and search that log for the Service."
-	remedyKubeOVN       = "Kube-OVN writes these load balancers: check that kube-ovn-controller is running, and search its leader's log for the Service."
-	RemedyRelease       = "Give all of the Service's pods one target port, or upgrade ovn-kubernetes."
-	remedyObjects       = "Give ovnverify the cluster's Services and EndpointSlices, or leave out --kubernetes."
 )
 
 // Check holds the node's switches and routers against the Services.
@@ -83,11 +68,11 @@ func addContext(pass *analysis.Pass) (result analysis.Result) {
 			result.Omitted = append(result.Omitted, v.VIP)
 		}
 	}
-	result.Revise = func(all []analysis.Finding) []analysis.Finding {
-		all = slices.DeleteFunc(all, func(f analysis.Finding) bool {
-			return f.Kind == analysis.NoBackends && isNoise(f.Service, endpoint.Parse(f.VIP))
+	result.Revise = func(all []report.Finding) []report.Finding {
+		all = slices.DeleteFunc(all, func(f report.Finding) bool {
+			return f.Kind == report.NoBackends && isNoise(f.Service, endpoint.Parse(f.VIP))
 		})
-		if slices.ContainsFunc(all, func(f analysis.Finding) bool { return f.Kind == analysis.NoBackends }) {
+		if slices.ContainsFunc(all, func(f report.Finding) bool { return f.Kind == report.NoBackends }) {
 			c().explainEmpty(all, verified)
 		}
 		return all
@@ -101,7 +86,7 @@ const NotCompared = "Services were not compared with Kubernetes: "
 func leaveOut(pass *analysis.Pass, result *analysis.Result, why string) {
 	message := NotCompared + why
 	if pass.KubernetesRequired {
-		result.Add(analysis.Finding{Kind: analysis.Unverified, Message: message, Remedy: remedyObjects})
+		result.Add(report.Finding{Kind: report.Unverified, Message: message, Remedy: report.GiveObjects})
 	} else {
 		result.Note(message)
 	}
@@ -114,36 +99,38 @@ func place(s expect.Subject) expect.Subject {
 
 // keepFirstLayer leaves a VIP with a wrong row no other error. To make the
 // bridge follow that row would not help, and may break what still works.
-func keepFirstLayer(all []analysis.Finding) []analysis.Finding {
-	isOwn := func(f analysis.Finding) bool { return f.Kind == Missing || f.Kind == Differs || f.Kind == Stale }
+func keepFirstLayer(all []report.Finding) []report.Finding {
+	isOwn := func(f report.Finding) bool {
+		return f.Kind == report.ServiceMissing || f.Kind == report.ServiceDiffers || f.Kind == report.ServiceStale
+	}
 	wrongRows := map[expect.Subject]int{}
 	for i, f := range all {
-		if _, seen := wrongRows[place(f.Subject)]; !seen && isOwn(f) && f.Severity == analysis.Error {
+		if _, seen := wrongRows[place(f.Subject)]; !seen && isOwn(f) && f.Severity == report.Error {
 			wrongRows[place(f.Subject)] = i
 		}
 	}
 	if len(wrongRows) == 0 {
 		return all
 	}
-	hiddenBy := func(f analysis.Finding) (int, bool) {
+	hiddenBy := func(f report.Finding) (int, bool) {
 		i, wrong := wrongRows[place(f.Subject)]
 		// Another Service may claim the address too, and its faults are its own.
-		return i, wrong && !isOwn(f) && f.Severity != analysis.Warning && (f.Service == "" || f.Service == all[i].Service)
+		return i, wrong && !isOwn(f) && f.Severity != report.Warning && (f.Service == "" || f.Service == all[i].Service)
 	}
 	for _, f := range all {
-		if i, hidden := hiddenBy(f); hidden && f.Severity == analysis.Error && all[i].Hides == nil {
+		if i, hidden := hiddenBy(f); hidden && f.Severity == report.Error && all[i].Hides == nil {
 			all[i].Hides = &f
 			all[i].Message += "; below the row, it is also " + string(f.Kind)
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(all), func(f analysis.Finding) bool {
+	return slices.DeleteFunc(slices.Clone(all), func(f report.Finding) bool {
 		_, hidden := hiddenBy(f)
 		return hidden
 	})
 }
 
 // explainEmpty adds Kubernetes' reason to each VIP without backends.
-func (c *comparison) explainEmpty(all []analysis.Finding, verified []analysis.Verified) {
+func (c *comparison) explainEmpty(all []report.Finding, verified []analysis.Verified) {
 	type serviceVIP struct {
 		service string
 		key     ovn.VIPKey
@@ -161,7 +148,7 @@ func (c *comparison) explainEmpty(all []analysis.Finding, verified []analysis.Ve
 	}
 	for i := range all {
 		f := &all[i]
-		if f.Kind != analysis.NoBackends || f.Service == "" {
+		if f.Kind != report.NoBackends || f.Service == "" {
 			continue
 		}
 		addr := endpoint.Parse(f.VIP)

@@ -7,10 +7,10 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/kube"
 	"github.com/ovnverify/ovnverify/ovnnb"
 	"github.com/ovnverify/ovnverify/ovnsb"
@@ -31,7 +31,7 @@ type comparison struct {
 	networks map[string]string
 	pods     map[string][]*kube.Pod // by namespace, once needed
 
-	findings []analysis.Finding
+	findings []report.Finding
 	notes    []string
 	// unknown are the owners of rows that the evidence does not cover.
 	unknown map[string]bool
@@ -131,22 +131,22 @@ func (c *comparison) wants(service string) bool {
 }
 
 // report adds a finding, if it is asked about. A VIP without a row has one with no name.
-func (c *comparison) report(dp *ovnnb.Datapath, v vip, f analysis.Finding) {
+func (c *comparison) report(dp *ovnnb.Datapath, v vip, f report.Finding) {
 	resolved := &expect.VIP{VIP: v.VIP, LB: v.lb}
 	if !c.target.Has(resolved) {
 		return
 	}
-	f.Subject, f.Have = resolved.Subject(nil), set(slices.Clone(v.Backends))
+	f.Subject, f.Have = resolved.Subject(nil), endpoint.Strings(set(slices.Clone(v.Backends)))
 	// The key lets it settle apart from the VIP's other layers, and from another Service's claim to it.
 	f.Datapath, f.DatapathKey, f.Key = dp.Name, c.keys[dp], cmp.Or(v.lb.Service, "no Service")
 	switch {
-	case f.Kind == analysis.NoBackends:
-	case f.Severity == analysis.Warning:
-		f.Layer, f.Remedy, f.Transient = analysis.Northbound, RemedyRelease, true
+	case f.Kind == report.NoBackends:
+	case f.Severity == report.Warning:
+		f.Layer, f.Remedy, f.Transient = report.Northbound, report.UseOneTargetPort, true
 	case c.kubeOVN:
-		f.Layer, f.Remedy = analysis.Northbound, remedyKubeOVN
+		f.Layer, f.Remedy = report.Northbound, report.LookAtKubeOVN
 	default:
-		f.Layer, f.Remedy = analysis.Northbound, RemedyOVNKubernetes
+		f.Layer, f.Remedy = report.Northbound, report.LookAtOVNKubernetes
 	}
 	c.findings = append(c.findings, f)
 }
@@ -168,9 +168,9 @@ func (c *comparison) judge(dp *ovnnb.Datapath, s *service, v vip, b bounds) {
 	if message == "" {
 		return
 	}
-	f := analysis.Finding{Kind: Differs, Message: message, Want: b.want()}
+	f := report.Finding{Kind: report.ServiceDiffers, Message: message, Want: endpoint.Strings(b.want())}
 	if releasesDiffer {
-		f.Severity = analysis.Warning
+		f.Severity = report.Warning
 	}
 	c.report(dp, v, f)
 }

@@ -8,8 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/kube"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
@@ -179,7 +180,7 @@ func (c *comparison) compareKubeOVN() {
 		if c.target.Service != "" {
 			break
 		} else if proven {
-			k.everywhere(v.lb.Name, v, analysis.Finding{Kind: Stale, Message: "no Service has this address"})
+			k.everywhere(v.lb.Name, v, report.Finding{Kind: report.ServiceStale, Message: "no Service has this address"})
 		} else {
 			c.unknown[v.Addr.Addr().String()] = true
 		}
@@ -187,7 +188,7 @@ func (c *comparison) compareKubeOVN() {
 }
 
 // everywhere reports a finding on each local datapath that has a row.
-func (k sharedRows) everywhere(row string, v vip, f analysis.Finding) {
+func (k sharedRows) everywhere(row string, v vip, f report.Finding) {
 	for _, dp := range k.attached[row] {
 		k.report(dp, v, f)
 	}
@@ -197,7 +198,7 @@ func (k sharedRows) judgeService(s *service, vips []vip) {
 	for _, v := range vips {
 		port, ok := s.port(v.protocol(), v.Addr.Port())
 		if !ok {
-			k.everywhere(v.lb.Name, v, analysis.Finding{Kind: Stale, Message: v.portIsGone()})
+			k.everywhere(v.lb.Name, v, report.Finding{Kind: report.ServiceStale, Message: v.portIsGone()})
 		} else if v.Problem == "" {
 			b := k.bounds(s, port, v.Addr.Addr(), v.Backends)
 			for _, dp := range k.attached[v.lb.Name] {
@@ -217,12 +218,12 @@ func (k sharedRows) judgeService(s *service, vips []vip) {
 			}
 			switch b := k.bounds(s, port, addr, nil); {
 			case slices.ContainsFunc(s.pool(port, "").backends, b.readyInFamily):
-				k.everywhere(k.rowFor(s, port.Protocol), absent, analysis.Finding{
-					Kind: Missing, Want: b.want(), Message: "the Service has this address and ready endpoints, and no load balancer has it",
+				k.everywhere(k.rowFor(s, port.Protocol), absent, report.Finding{
+					Kind: report.ServiceMissing, Want: endpoint.Strings(b.want()), Message: "the Service has this address and ready endpoints, and no load balancer has it",
 				})
 			case s.allSlices:
-				k.everywhere(k.rowFor(s, port.Protocol), absent, analysis.Finding{
-					Kind: analysis.NoBackends, Handling: ovn.HasNoFlow, Message: "it has no backends, so Kube-OVN gives it no VIP",
+				k.everywhere(k.rowFor(s, port.Protocol), absent, report.Finding{
+					Kind: report.NoBackends, Handling: ovn.HasNoFlow, Message: "it has no backends, so Kube-OVN gives it no VIP",
 				})
 			}
 		}

@@ -6,7 +6,8 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/kube"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
@@ -114,7 +115,7 @@ func (c *comparison) judgeRows(at *datapath, owner string, vips []vip) {
 	}
 	for _, v := range vips {
 		if reason := s.whyStale(v); reason != "" {
-			c.report(at.Datapath, v, analysis.Finding{Kind: Stale, Message: reason})
+			c.report(at.Datapath, v, report.Finding{Kind: report.ServiceStale, Message: reason})
 			continue
 		}
 		r, port := s.roleOf(v.protocol(), v.Addr)
@@ -185,8 +186,8 @@ func (c *comparison) findMissing(at *datapath, s *service, vips []vip, nodeAddre
 				continue
 			}
 			have[key] = true
-			c.report(at.Datapath, withoutRow(s, port.Protocol, key.addr), analysis.Finding{
-				Kind: Missing, Want: at.bounds(s, r, port, addr).want(), Message: fmt.Sprintf("the Service has this %s, and no load balancer here does", r),
+			c.report(at.Datapath, withoutRow(s, port.Protocol, key.addr), report.Finding{
+				Kind: report.ServiceMissing, Want: endpoint.Strings(at.bounds(s, r, port, addr).want()), Message: fmt.Sprintf("the Service has this %s, and no load balancer here does", r),
 			})
 		}
 	}

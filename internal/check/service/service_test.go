@@ -12,6 +12,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/kube"
 	"github.com/ovnverify/ovnverify/ovnnb"
 	"github.com/ovnverify/ovnverify/ovnsb"
@@ -106,7 +107,7 @@ func (s *scene) found() string {
 	var lines []string
 	for _, f := range s.result().Findings {
 		kind := strings.TrimPrefix(string(f.Kind), "service-")
-		if f.Severity == analysis.Warning {
+		if f.Severity == report.Warning {
 			kind += "?"
 		}
 		lines = append(lines, fmt.Sprint(kind, " ", f.VIP, " ", f.Datapath))

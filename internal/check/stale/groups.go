@@ -5,10 +5,10 @@ import (
 	"net/netip"
 	"strings"
 
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 func (sr *search) findOrphanGroups() {
@@ -28,10 +28,10 @@ func (sr *search) findOrphanGroups() {
 		if len(backends) == 0 || explained[strings.Join(backends, ",")] {
 			continue // ECMP's groups have no backends
 		}
-		sr.result.Add(analysis.Finding{
-			Kind: OrphanGroup, Layer: analysis.OpenFlow, Have: ovn.BackendsOf(nil, g),
+		sr.result.Add(report.Finding{
+			Kind: report.OrphanGroup, Layer: report.OpenFlow, Have: backends,
 			Message: fmt.Sprintf("no flow uses group %d, which has %s", id, plaintext.List(backends, 3)),
-			Remedy:  "It does no harm. Restarting ovn-controller removes it.",
+			Remedy:  report.IgnoreOrphanGroup,
 		})
 	}
 }
@@ -43,8 +43,8 @@ func (sr *search) unusedByDesign() map[string]bool {
 	lists := map[string]bool{}
 	add := func(backends ...netip.AddrPort) { lists[strings.Join(endpoint.Strings(backends), ",")] = true }
 	for _, f := range sr.Results["vip"].Findings {
-		if f.Kind != analysis.NoBackends {
-			add(f.Want...)
+		if f.Kind != report.NoBackends {
+			lists[strings.Join(f.Want, ",")] = true
 		}
 	}
 	for _, dp := range sr.Datapaths {

@@ -12,12 +12,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
-)
-
-// The kinds that only this check makes.
-const (
-	StaleVIP    analysis.Kind = "stale-vip"
-	OrphanGroup analysis.Kind = "orphan-group"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // Check finds VIPs and groups that are installed and not asked for.
@@ -31,16 +26,16 @@ type search struct {
 	*analysis.Pass
 	result analysis.Result
 	// blamed are the flows that the vip check's errors name.
-	blamed map[*openflow.Flow]bool
+	blamed map[string]bool
 	// ownAddresses, if not nil, are the only ones to look for stale VIPs on.
 	ownAddresses map[netip.Addr]bool
 	walk         openflow.Walk
 }
 
 func run(pass *analysis.Pass) analysis.Result {
-	sr := &search{Pass: pass, blamed: map[*openflow.Flow]bool{}}
+	sr := &search{Pass: pass, blamed: map[string]bool{}}
 	for _, f := range pass.Results["vip"].Findings {
-		if f.Severity == analysis.Error {
+		if f.Severity == report.Error {
 			sr.blamed[f.Flow] = true
 		}
 	}
@@ -108,12 +103,12 @@ func (sr *search) addressesOfOwner() map[netip.Addr]bool {
 	return own
 }
 
-func (sr *search) staleOnBridge(dp *expect.Datapath) map[ovn.VIPKey]analysis.Finding {
-	found := map[ovn.VIPKey]analysis.Finding{}
+func (sr *search) staleOnBridge(dp *expect.Datapath) map[ovn.VIPKey]report.Finding {
+	found := map[ovn.VIPKey]report.Finding{}
 	for _, table := range []uint8{dp.PreLB, dp.Balancer} {
 		for f := range sr.Bridge.FlowsOf(table, dp.Key) {
 			key, ok := ovn.VIPOf(f)
-			if !ok || !sr.wantsStale(key) || dp.Serves(key) || sr.blamed[f] {
+			if !ok || !sr.wantsStale(key) || dp.Serves(key) || sr.blamed[f.String()] {
 				continue
 			}
 			if finding, ok := sr.confirmStale(dp, key, f); ok {
@@ -125,28 +120,28 @@ func (sr *search) staleOnBridge(dp *expect.Datapath) map[ovn.VIPKey]analysis.Fin
 }
 
 // confirmStale reports whether a packet to key really ends in f, as a VIP's would.
-func (sr *search) confirmStale(dp *expect.Datapath, key ovn.VIPKey, f *openflow.Flow) (analysis.Finding, bool) {
+func (sr *search) confirmStale(dp *expect.Datapath, key ovn.VIPKey, f *openflow.Flow) (report.Finding, bool) {
 	w, packet := &sr.walk, openflow.NewPacket(dp.Key, key.Protocol, key.Addr)
 	w.Run(sr.Bridge, dp.Route, &packet)
 	switch {
 	case w.End == openflow.Uninterpreted || w.End == openflow.Looped:
-		return analysis.Finding{Kind: analysis.Unverified, Message: analysis.Unreadable(w)}, true
+		return report.Finding{Kind: report.Unverified, Message: analysis.Unreadable(w)}, true
 	case w.Last.Flow != f:
 	case w.End == openflow.Grouped:
-		found := analysis.Finding{Kind: StaleVIP, Flow: f, Message: "still balanced"}
+		found := report.Finding{Kind: report.StaleVIP, Flow: f.String(), Message: "still balanced"}
 		if g := sr.Bridge.Groups[w.Group]; g != nil {
-			found.Have = ovn.BackendsOf(nil, g)
+			found.Have = endpoint.Strings(ovn.BackendsOf(nil, g))
 		}
 		return found, true
 	case w.End == openflow.Punted:
 		handling := ovn.DecodePunt(w.Controller).Handling
-		return analysis.Finding{Kind: StaleVIP, Flow: f, Message: "still " + handling.Text()}, handling != ovn.Drops
+		return report.Finding{Kind: report.StaleVIP, Flow: f.String(), Message: "still " + handling.Text()}, handling != ovn.Drops
 	}
-	return analysis.Finding{}, false
+	return report.Finding{}, false
 }
 
-func (sr *search) staleInSouthbound(dp *expect.Datapath) map[ovn.VIPKey]analysis.Finding {
-	found := map[ovn.VIPKey]analysis.Finding{}
+func (sr *search) staleInSouthbound(dp *expect.Datapath) map[ovn.VIPKey]report.Finding {
+	found := map[ovn.VIPKey]report.Finding{}
 	if slices.ContainsFunc(dp.Unkeyed, (*expect.VIP).Absent) && sr.Chassis == "" {
 		return found
 	}
@@ -156,7 +151,7 @@ func (sr *search) staleInSouthbound(dp *expect.Datapath) map[ovn.VIPKey]analysis
 		}
 		for _, l := range dp.Applying(all) {
 			if l.Handling == "" || l.Handling == ovn.Rejects || l.Handling == ovn.RaisesEvent {
-				found[key] = analysis.Finding{Kind: StaleVIP, Message: "a logical flow still handles it", Have: l.Backends}
+				found[key] = report.Finding{Kind: report.StaleVIP, Message: "a logical flow still handles it", Have: endpoint.Strings(l.Backends)}
 			}
 		}
 	}
@@ -164,19 +159,19 @@ func (sr *search) staleInSouthbound(dp *expect.Datapath) map[ovn.VIPKey]analysis
 }
 
 // report completes a finding with its subject and its cause.
-func (sr *search) report(dp *expect.Datapath, key ovn.VIPKey, f analysis.Finding) {
+func (sr *search) report(dp *expect.Datapath, key ovn.VIPKey, f report.Finding) {
 	f.Subject = dp.Subject()
 	f.Protocol, f.VIP = ovn.ProtocolName(key.Protocol), endpoint.Format(key.Addr)
-	if f.Kind == analysis.Unverified {
+	if f.Kind == report.Unverified {
 		f.Message = "no load balancer of this datapath has this VIP, but a flow names it, and " + f.Message
 		sr.result.Add(f)
 		return
 	}
 	f.Message += ", though no load balancer of this datapath has this VIP"
-	f.Layer, f.Remedy = analysis.OpenFlow, analysis.RemedyController
+	f.Layer, f.Remedy = report.OpenFlow, report.RestartController
 	flows, known := sr.LogicalFlows(dp, key)
 	if len(flows) > 0 {
-		f.Layer, f.Remedy, f.LogicalFlow = analysis.Southbound, analysis.RemedyNorthd, flows[0].String()
+		f.Layer, f.Remedy, f.LogicalFlow = report.Southbound, report.RecomputeNorthd, flows[0].String()
 	}
 	sr.result.Wants.Add(evidence.FlowRequest{All: !known}) // no row is left to ask by
 	sr.result.Add(f)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // Check reports what is wrong with the evidence. The checks that compare the
@@ -29,9 +30,9 @@ func run(pass *analysis.Pass) analysis.Result { return (&inspection{Pass: pass})
 func (t *inspection) inspect() analysis.Result {
 	switch {
 	case t.Placement == nil && t.withoutIntent:
-		t.cannotVerify("Give the southbound database's address or file.", "without the southbound database, nothing says which flows the bridge should have")
+		t.cannotVerify(report.GiveSouthbound, "without the southbound database, nothing says which flows the bridge should have")
 	case t.Placement == nil:
-		t.cannotVerify("Give the southbound database's address or file.",
+		t.cannotVerify(report.GiveSouthbound,
 			"without the southbound database, flows cannot be tied to datapaths; only stale punts were looked for")
 		if t.Bridge != nil {
 			t.reportDamage()
@@ -42,8 +43,8 @@ func (t *inspection) inspect() analysis.Result {
 	return t.result
 }
 
-func (t *inspection) cannotVerify(remedy, format string, args ...any) {
-	t.result.Add(analysis.Finding{Kind: analysis.Unverified, Message: fmt.Sprintf(format, args...), Remedy: remedy})
+func (t *inspection) cannotVerify(remedy report.Remedy, format string, args ...any) {
+	t.result.Add(report.Finding{Kind: report.Unverified, Message: fmt.Sprintf(format, args...), Remedy: remedy})
 }
 
 // evidenceFits reports what is wrong with the evidence, and whether its parts
@@ -52,46 +53,43 @@ func (t *inspection) evidenceFits() bool {
 	p := t.Placement
 	switch {
 	case len(p.Datapaths) > 0 && len(t.Placed) == 0 && !t.withoutIntent:
-		t.cannotVerify("Use the two databases of one deployment; with interconnect, each node has its own pair.",
+		t.cannotVerify(report.UseOneDeployment,
 			"the northbound and southbound databases have no switch or router in common")
 		return false
 	case len(p.Datapaths) == 0 && len(t.Intent.Datapaths) > 0:
-		t.cannotVerify(analysis.RemedyNorthd, "the southbound database has no datapaths: it is another deployment's, or ovn-northd has not run")
+		t.cannotVerify(report.RecomputeNorthd, "the southbound database has no datapaths: it is another deployment's, or ovn-northd has not run")
 		return false
 	case t.Chassis == "" && t.Bridge != nil && len(t.Datapaths) == 0:
-		t.cannotVerify("Name the chassis.", "the bridge has no datapath, and without a chassis nothing says which it should have")
+		t.cannotVerify(report.NameChassis, "the bridge has no datapath, and without a chassis nothing says which it should have")
 	case t.Chassis != "" && !t.Registered && len(p.Ports) > 0:
-		t.cannotVerify("Check that ovn-controller is running, or name the chassis.",
+		t.cannotVerify(report.LookAtChassis,
 			"the southbound database does not list the chassis %q, so some of its datapaths may be left out", t.Chassis)
 	}
 	if t.Bridge == nil && t.withoutIntent {
-		t.cannotVerify(remedyDump, "the evidence has no flows of the bridge")
+		t.cannotVerify(report.CaptureFlows, "the evidence has no flows of the bridge")
 		return true
 	} else if t.Bridge == nil {
-		t.cannotVerify(remedyDump, "the evidence has no flows of the bridge, so only the two databases were compared")
+		t.cannotVerify(report.CaptureFlows, "the evidence has no flows of the bridge, so only the two databases were compared")
 		return true
 	}
 	t.reportDamage()
 	if why := t.foreignDump(); why != "" {
-		t.cannotVerify("Use this node's integration bridge, and the databases that its ovn-controller is connected to.", "%s", why)
+		t.cannotVerify(report.UseOwnBridge, "%s", why)
 		return false
 	}
 	return true
 }
 
-// remedyDump asks for no dump by hand, since one of all groups can abort ovs-vswitchd.
-const remedyDump = `Get the node's flows: "ovnverify capture" saves them.`
-
 func (t *inspection) reportDamage() {
 	for _, damage := range t.Coverage.Damage {
-		t.cannotVerify(analysis.RemedyCollect, "%s", damage)
+		t.cannotVerify(report.CollectAgain, "%s", damage)
 	}
 	if b := t.Bridge; !t.withoutIntent && t.Coverage.Flows != evidence.Whole && len(t.Coverage.Damage) == 0 && len(b.Groups) == 0 && len(b.UsedGroups()) > 0 {
-		t.cannotVerify(analysis.RemedyCollect, "the evidence has flows but no dump of their groups")
+		t.cannotVerify(report.CollectAgain, "the evidence has flows but no dump of their groups")
 	}
 	if t.Coverage.Headless() && t.Coverage.NoFlows {
-		t.cannotVerify(analysis.RemedyCollect, "the flow dump has no flows: it is cut, or the bridge was empty")
+		t.cannotVerify(report.CollectAgain, "the flow dump has no flows: it is cut, or the bridge was empty")
 	} else if t.Coverage.Headless() {
-		t.cannotVerify(analysis.RemedyCollect, "the flow dump begins in table %d: its head is cut off, as sos does to output over 25 MiB", t.Coverage.FirstTable)
+		t.cannotVerify(report.CollectAgain, "the flow dump begins in table %d: its head is cut off, as sos does to output over 25 MiB", t.Coverage.FirstTable)
 	}
 }

@@ -6,11 +6,11 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
 
@@ -25,7 +25,7 @@ func (j *judge) affinity(pr probe, g *openflow.Group) (warning judgement) {
 		ct, _ := bucket.DNAT()
 		backend, packet := ct.To, j.translated(ct)
 		j.aside.Run(j.Bridge, pr.Between(pr.LearnAffinity, pr.LearnAffinity), &packet)
-		r := found(analysis.FlowMissing, nil, "session affinity is lost: no flow remembers the clients of %s", endpoint.Format(backend))
+		r := found(report.FlowMissing, nil, "session affinity is lost: no flow remembers the clients of %s", endpoint.Format(backend))
 		r.uncertain = j.Coverage.MayLackAny(j.aside.Steps)
 		if learned := j.aside.Learn; learned != nil {
 			r = j.throughTies(pr, func(pr probe) judgement {
@@ -37,7 +37,7 @@ func (j *judge) affinity(pr probe, g *openflow.Group) (warning judgement) {
 		}
 		if r.kind != "" {
 			r.lostAffinity = backend
-			if r.severity != analysis.Warning {
+			if r.severity != report.Warning {
 				return r
 			}
 			warning = r
@@ -64,11 +64,11 @@ func (j *judge) returningClient(pr probe, backend netip.AddrPort, learned *openf
 	case w.End == openflow.Uninterpreted || w.End == openflow.Looped:
 		return unreadable(w)
 	case w.End == openflow.Punted:
-		return found(analysis.Punted, w.Last.Flow, "%s is sent to the controller, %s", client, ovn.DecodePunt(w.Controller).Effect)
+		return found(report.Punted, w.Last.Flow, "%s is sent to the controller, %s", client, ovn.DecodePunt(w.Controller).Effect)
 	case w.End == openflow.Dropped:
-		return found(analysis.Dropped, w.Last.Flow, "a flow drops %s", client)
+		return found(report.Dropped, w.Last.Flow, "a flow drops %s", client)
 	case w.End != openflow.Grouped || w.Last.Flow == j.walk.Last.Flow:
-		return found(analysis.FlowMissing, nil, "session affinity is lost: no flow handles %s", client)
+		return found(report.FlowMissing, nil, "session affinity is lost: no flow handles %s", client)
 	}
 	group, r := j.installedGroup(w)
 	if group == nil {
@@ -81,9 +81,9 @@ func (j *judge) returningClient(pr probe, backend netip.AddrPort, learned *openf
 		if r.message == "" {
 			return r
 		}
-		r.kind = GroupDiffers
+		r.kind = report.GroupDiffers
 		if bucketProblem(pr.group, ct) == "" && ovn.SNATFlags(&w.Packet) == ovn.MarkSkipSNAT && reachedWithoutSNAT(pr, backend) {
-			r.severity = analysis.Warning
+			r.severity = report.Warning
 		}
 	}
 	r.message, r.flow, r.have, r.uncertain = "for "+client+", "+r.message, w.Last.Flow, ovn.BackendsOf(nil, group), j.Coverage.MayLackBuckets(group)

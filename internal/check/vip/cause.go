@@ -7,24 +7,17 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
-)
-
-// Each remedy is tested against the real daemons, or only says where to look.
-const (
-	remedyVersions = "Run the same release of ovn-northd and ovn-controller. Look for \"error parsing actions\" in ovn-controller's log."
-	whyNoTemplate  = " No restart helps: this ovn-northd does not let a template's packets reach the router's own address."
-	whyNoAffinity  = " No restart helps: this ovn-northd cannot give its returning clients their own SNAT flag."
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // A cause is the first layer that is wrong. Its layer is empty if the evidence cannot tell.
 type cause struct {
-	layer  analysis.Layer
-	remedy string
+	layer  report.Layer
+	remedy report.Remedy
 	// because is added to the finding's message.
 	because string
 	flow    *ovn.LogicalFlow
@@ -44,24 +37,24 @@ func (j *judge) cause(dp *expect.Datapath, r judgement) cause {
 	}
 	partial := !j.Coverage.AllLogicalFlows
 	switch {
-	case r.remedy != "":
-		return cause{layer: analysis.Northbound, remedy: r.remedy, flow: own, undecided: !known}
+	case r.remedy.ID != "":
+		return cause{layer: report.Northbound, remedy: r.remedy, flow: own, undecided: !known}
 	case own == nil && known && !dp.StandbyFor(v) && (len(v.Listed) > 0 || v.LB.Reject && v.Undefined == ""):
-		return cause{layer: analysis.Southbound, remedy: analysis.RemedyNorthd}
+		return cause{layer: report.Southbound, remedy: report.RecomputeNorthd}
 	case own != nil && j.Bridge != nil && j.cannotParse(dp, own):
-		return cause{layer: analysis.Southbound, remedy: remedyVersions, flow: own,
+		return cause{layer: report.Southbound, remedy: report.MatchReleases, flow: own,
 			because: fmt.Sprintf("ovn-controller installed nothing for its logical flow, and seems unable to parse the action %.200q", own.Actions)}
 	case own != nil && right < 0:
 		// Another load balancer's flow may be the right one: equal flows are merged.
-		return cause{layer: analysis.Southbound, remedy: analysis.RemedyNorthd, flow: own, undecided: partial}
+		return cause{layer: report.Southbound, remedy: report.RecomputeNorthd, flow: own, undecided: partial}
 	}
-	bridge := cause{layer: analysis.OpenFlow, remedy: analysis.RemedyController, flow: own, undecided: !known}
+	bridge := cause{layer: report.OpenFlow, remedy: report.RestartController, flow: own, undecided: !known}
 	if j.Bridge == nil {
 		return bridge
 	}
 	for _, look := range []func(*expect.Datapath, judgement, *ovn.LogicalFlow) cause{j.bypassed, j.lacksHelper, j.misled} {
 		why := look(dp, r, own)
-		if why.remedy != "" {
+		if why.remedy.ID != "" {
 			why.undecided = why.undecided || bridge.undecided
 			return why
 		}
@@ -90,7 +83,7 @@ func (j *judge) lacksHelper(dp *expect.Datapath, r judgement, own *ovn.LogicalFl
 	switch {
 	case r.lostAffinity.IsValid():
 		helpers = ix.Affinity[r.lostAffinity.Addr()]
-	case dp.Router && (r.kind == ConntrackMissing || oneGateway):
+	case dp.Router && (r.kind == report.ConntrackMissing || oneGateway):
 		stage = tables.RouterDefrag
 		helpers = slices.DeleteFunc(slices.Clone(ix.Naming[v.Addr.Addr()]), func(l *ovn.LogicalFlow) bool { return l.Stage != stage })
 	case r.bare != 0:
@@ -105,11 +98,11 @@ func (j *judge) lacksHelper(dp *expect.Datapath, r judgement, own *ovn.LogicalFl
 	case !j.Coverage.HasStage(stage):
 		return cause{undecided: !j.Coverage.AllLogicalFlows}
 	case oneGateway:
-		return cause{layer: analysis.Northbound, flow: own,
+		return cause{layer: report.Northbound, flow: own,
 			because: "use_stateless_nat takes it out of conntrack, which a router with fewer than two gateway ports needs",
-			remedy:  "Look at the load balancer's option use_stateless_nat: it is meant for routers with several gateway ports."}
+			remedy:  report.LookAtStatelessNAT}
 	}
-	return cause{layer: analysis.Southbound, remedy: analysis.RemedyNorthd}
+	return cause{layer: report.Southbound, remedy: report.RecomputeNorthd}
 }
 
 // misled asks whether the flow that decides is true to a logical flow of its own.
@@ -126,15 +119,15 @@ func (j *judge) misled(dp *expect.Datapath, r judgement, own *ovn.LogicalFlow) c
 	case l == nil && !j.Coverage.AllLogicalFlows:
 		return cause{undecided: true}
 	case l == nil && !j.Coverage.HasStage(stage) && !slices.Contains(tables.BulkStages, stage):
-		return cause{flow: own, remedy: fmt.Sprintf("The evidence lacks the logical flows of %s. Look for the cookie %#x in \"ovn-sbctl --uuid lflow-list\", or make a new capture.", stage, f.Cookie)}
+		return cause{flow: own, remedy: report.LookForCookie(stage, f.Cookie)}
 	case l == nil || l == own || !j.saysTheSame(l, f):
 		return cause{}
 	case own != nil && own.Stateless && l.Hint == own.Hint:
 		return cause{} // its own choice of a number
 	case r.lostAffinity.IsValid():
-		if l.Returning && l.SNAT != v.SNATMark(dp) && r.kind == GroupDiffers {
+		if l.Returning && l.SNAT != v.SNATMark(dp) && r.kind == report.GroupDiffers {
 			why := j.misledBy(dp, l)
-			why.remedy = analysis.ByOwner(v.LB, "Clear the load balancer's affinity_timeout.", analysis.ServiceNoAffinity) + whyNoAffinity
+			why.remedy = report.ClearAffinity.For(v.LB)
 			return why
 		}
 		return cause{}
@@ -150,7 +143,7 @@ func (j *judge) misled(dp *expect.Datapath, r judgement, own *ovn.LogicalFlow) c
 	why := j.misledBy(dp, l)
 	why.undecided = !j.Coverage.AllLogicalFlows
 	if v.LB.Template && l.Handling == ovn.Drops && stage == "lr_in_ip_input" {
-		why.remedy = analysis.ByOwner(v.LB, "Write the VIP without a template.", analysis.ServiceNoTemplate) + whyNoTemplate
+		why.remedy = report.DropRouterTemplate.For(v.LB)
 	}
 	return why
 }
@@ -185,7 +178,7 @@ func (j *judge) misledBy(dp *expect.Datapath, l *ovn.LogicalFlow) cause {
 	if row := j.rowBehind(dp, l.Hint); row != "" {
 		because += ", which ovn-northd made for " + row
 	}
-	return cause{layer: analysis.Southbound, remedy: analysis.RemedyNorthd, because: because, flow: l}
+	return cause{layer: report.Southbound, remedy: report.RecomputeNorthd, because: because, flow: l}
 }
 
 // rowBehind names the northbound row that a logical flow's hint points to.

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
 
@@ -29,7 +29,7 @@ func (j *judge) bypassed(dp *expect.Datapath, r judgement, _ *ovn.LogicalFlow) (
 				acls = slices.DeleteFunc(acls, func(acl ovnnb.ACL) bool { return tables.Hint(acl.UUID) != l.Hint && acl.Match != l.Match })
 			}
 			if len(acls) > 0 {
-				return cause{layer: analysis.Northbound, remedy: remedyStatelessACL(dp, acls[0]), flow: l, undecided: why.undecided,
+				return cause{layer: report.Northbound, remedy: report.NarrowACL(acls[0].UUID, dp.Intent.UUID), flow: l, undecided: why.undecided,
 					because: fmt.Sprintf("the allow-stateless ACL %q%s keeps its packets out of conntrack", acls[0].Match, ofPortGroup(acls[0]))}
 			} else if l != nil {
 				return j.misledBy(dp, l)
@@ -38,9 +38,9 @@ func (j *judge) bypassed(dp *expect.Datapath, r judgement, _ *ovn.LogicalFlow) (
 		case l != nil && f.Table == dp.PreLB && l.Actions == "next;" && !strings.Contains(l.Match, "reg0["):
 			for _, option := range skipsConntrack {
 				if value := j.Intent.Options[option]; skips(value, r.vip.Addr.Addr()) {
-					return cause{layer: analysis.Northbound, flow: l,
+					return cause{layer: report.Northbound, flow: l,
 						because: fmt.Sprintf("NB_Global's option %s=%q keeps its packets out of conntrack", option, value),
-						remedy:  "Look at where that option is set, which is in Kube-OVN's settings, and at whether it should cover this VIP."}
+						remedy:  report.LookAtSkipConntrack}
 				}
 			}
 			return j.misledBy(dp, l)
@@ -68,12 +68,4 @@ func ofPortGroup(acl ovnnb.ACL) string {
 		return ""
 	}
 	return fmt.Sprintf(" of the port group %q", acl.PortGroup)
-}
-
-func remedyStatelessACL(dp *expect.Datapath, acl ovnnb.ACL) string {
-	show := analysis.Command("ovn-nbctl", "list", "ACL", acl.UUID)
-	if acl.UUID == "" {
-		show = analysis.Command("ovn-nbctl", "acl-list", dp.Intent.UUID)
-	}
-	return "Narrow the ACL so that it does not match the VIP, or make it allow-related. To see it: " + show
 }

@@ -3,9 +3,9 @@ package vip
 import (
 	"slices"
 
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // betweenDatabases compares a VIP with its logical flow, for want of a dump.
@@ -26,15 +26,15 @@ func (j *judge) betweenDatabases(dp *expect.Datapath, v *expect.VIP) judgement {
 	case len(flows) == 0 && len(v.Listed) == 0:
 		return r
 	case len(flows) == 0, flows[0].Handling == ovn.PassesOn:
-		r = found(analysis.FlowMissing, nil, "no logical flow balances it")
+		r = found(report.FlowMissing, nil, "no logical flow balances it")
 	case flows[0].Handling == ovn.Drops:
-		r = found(analysis.Dropped, nil, "its logical flow drops new connections")
+		r = found(report.Dropped, nil, "its logical flow drops new connections")
 	case flows[0].Handling != "":
-		r = found(analysis.Punted, nil, "by its logical flow, new connections are %s", flows[0].Handling.Text())
+		r = found(report.Punted, nil, "by its logical flow, new connections are %s", flows[0].Handling.Text())
 	case !slices.Equal(flows[0].Backends, v.Listed):
-		r = found(BackendsDiffer, nil, "its logical flow has other backends")
+		r = found(report.BackendsDiffer, nil, "its logical flow has other backends")
 	default:
-		r = found(GroupDiffers, nil, "its logical flow has other hash fields or SNAT flags")
+		r = found(report.GroupDiffers, nil, "its logical flow has other hash fields or SNAT flags")
 	}
 	r.want = v.Listed
 	if len(flows) > 0 {

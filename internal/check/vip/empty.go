@@ -3,9 +3,9 @@ package vip
 import (
 	"slices"
 
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // refusal holds what the bridge does with an empty VIP against its logical
@@ -29,19 +29,19 @@ func (j *judge) refusal(pr probe, empty judgement) judgement {
 		empty.undecided = !known
 		return empty
 	}
-	r := found(analysis.FlowMissing, empty.flow, "it has no backends, and new connections should be %s; instead: %s", asked.Text(), empty.handling.Text())
+	r := found(report.FlowMissing, empty.flow, "it has no backends, and new connections should be %s; instead: %s", asked.Text(), empty.handling.Text())
 	if empty.handling == ovn.Drops {
-		r.kind = analysis.Dropped
+		r.kind = report.Dropped
 	}
 	if own := pr.Installed.Naming(pr.ID); asked == ovn.Rejects && j.walk.End == openflow.Left && !j.walk.Packet.Tracked() && own != nil && own != empty.flow {
-		r.kind = ConntrackMissing
+		r.kind = report.ConntrackMissing
 		j.noteBypass(pr, &r)
 	}
 	if asked != ovn.Rejects {
-		r.severity = analysis.Warning
+		r.severity = report.Warning
 	}
 	r.vip = pr.VIP
-	if cause := j.cause(pr.Datapath, r); cause.layer != analysis.OpenFlow || cause.undecided || slices.ContainsFunc(flows, func(l *ovn.LogicalFlow) bool { return l.Unknown != "" }) {
+	if cause := j.cause(pr.Datapath, r); cause.layer != report.OpenFlow || cause.undecided || slices.ContainsFunc(flows, func(l *ovn.LogicalFlow) bool { return l.Unknown != "" }) {
 		empty.undecided = cause.undecided
 		return empty // the bridge is true to the database
 	}

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 func (j *judge) compareGroup(pr probe, w *openflow.Walk, g *openflow.Group) judgement {
@@ -31,13 +31,13 @@ func (j *judge) compareBackends(want []netip.AddrPort, g *openflow.Group) judgem
 	}
 	for _, b := range g.Buckets {
 		if _, ok := b.DNAT(); !ok && slices.ContainsFunc(b.Actions, mayTranslate) {
-			return found(analysis.Unverified, nil, "a bucket of its group has %.120s, which ovnverify does not interpret", b.Actions)
+			return found(report.Unverified, nil, "a bucket of its group has %.120s, which ovnverify does not interpret", b.Actions)
 		}
 	}
 	if len(want) == 0 {
-		return found(BackendsDiffer, nil, "it has no usable backends, but is still balanced")
+		return found(report.BackendsDiffer, nil, "it has no usable backends, but is still balanced")
 	}
-	return found(BackendsDiffer, nil, "its group %s", difference(want, j.backends, others))
+	return found(report.BackendsDiffer, nil, "its group %s", difference(want, j.backends, others))
 }
 
 // difference words what have lacks of want and has beyond it.
@@ -68,7 +68,7 @@ func mayTranslate(action openflow.Action) bool {
 
 // compareSettings checks all of a group but its backends.
 func (j *judge) compareSettings(pr probe, w *openflow.Walk, g *openflow.Group) judgement {
-	differs := func(format string, args ...any) judgement { return found(GroupDiffers, nil, format, args...) }
+	differs := func(format string, args ...any) judgement { return found(report.GroupDiffers, nil, format, args...) }
 	if g.Type != "select" {
 		return differs("its group has the type %s, not select", g.Type)
 	}
@@ -121,11 +121,11 @@ func (j *judge) compareMethod(want expect.Group, g *openflow.Group) judgement {
 	method, fields := want.Method, want.Fields
 	switch {
 	case j.Coverage.LacksMethod(g) && fields != nil:
-		return found(analysis.Unverified, nil, "its backends are right, but the dump's OpenFlow version leaves out hash fields; dump groups with -O OpenFlow15")
+		return found(report.Unverified, nil, "its backends are right, but the dump's OpenFlow version leaves out hash fields; dump groups with -O OpenFlow15")
 	case j.Coverage.LacksMethod(g):
 		return judgement{note: "the group dump's OpenFlow version leaves out selection methods and hash fields, so they were not compared"}
 	case g.Method != method || len(g.Fields)+len(fields) > 0 && !slices.Equal(slices.Sorted(slices.Values(g.Fields)), fields):
-		return found(GroupDiffers, nil, "its group selects by %s, not %s", ovn.MethodText(g.Method, g.Fields), ovn.MethodText(method, fields))
+		return found(report.GroupDiffers, nil, "its group selects by %s, not %s", ovn.MethodText(g.Method, g.Fields), ovn.MethodText(method, fields))
 	}
 	return judgement{}
 }

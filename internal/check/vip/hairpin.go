@@ -4,10 +4,10 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // translated returns the first packet as a bucket hands it on.
@@ -43,9 +43,9 @@ func (j *judge) hairpin(pr probe, g *openflow.Group) judgement {
 			case openflow.Uninterpreted, openflow.Looped:
 				return unreadable(&j.aside)
 			}
-			return judgement{kind: HairpinMissing, message: "a backend cannot reach itself"}
+			return judgement{kind: report.HairpinMissing, message: "a backend cannot reach itself"}
 		}, &j.aside)
-		if r.kind == analysis.Unverified {
+		if r.kind == report.Unverified {
 			return r
 		} else if r.failed() {
 			lost = append(lost, ct.To)
@@ -58,7 +58,7 @@ func (j *judge) hairpin(pr probe, g *openflow.Group) judgement {
 	if len(lost) == 0 {
 		return judgement{}
 	}
-	r := found(HairpinMissing, nil, "a backend cannot reach itself through the VIP: %s", plaintext.List(endpoint.Strings(slices.Compact(endpoint.Sorted(lost))), 3))
+	r := found(report.HairpinMissing, nil, "a backend cannot reach itself through the VIP: %s", plaintext.List(endpoint.Strings(slices.Compact(endpoint.Sorted(lost))), 3))
 	r.uncertain, r.bare = uncertain, bare
 	return r
 }

@@ -9,12 +9,13 @@ import (
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // A judgement is of one VIP on one datapath. Without a kind, there is
 // nothing to report.
 type judgement struct {
-	kind      analysis.Kind
+	kind      report.Kind
 	message   string
 	balanced  bool // verified, and healthy
 	handling  ovn.Handling
@@ -26,13 +27,13 @@ type judgement struct {
 	want, have []netip.AddrPort
 	flow       *openflow.Flow
 	// remedy is set where the northbound database is to blame.
-	remedy string
+	remedy report.Remedy
 	// lostAffinity is the backend whose session affinity fails.
 	lostAffinity netip.AddrPort
 	// uncertain is set if a flow that a cut took from the dump could explain it.
 	uncertain bool
 	// severity, if set, replaces the kind's.
-	severity analysis.Severity
+	severity report.Severity
 	// bypass are the flows that may have kept the packet out of conntrack.
 	bypass []*openflow.Flow
 	// bare is a stage in which the packet met no flow but the default.
@@ -43,13 +44,13 @@ type judgement struct {
 
 // isFault reports whether the bridge does not do what was asked.
 func (r judgement) isFault() bool {
-	return r.kind != "" && r.kind != analysis.Unverified && r.kind != analysis.NoBackends
+	return r.kind != "" && r.kind != report.Unverified && r.kind != report.NoBackends
 }
 
 // failed reports whether that is an error.
-func (r judgement) failed() bool { return r.isFault() && r.severity != analysis.Warning }
+func (r judgement) failed() bool { return r.isFault() && r.severity != report.Warning }
 
-func found(kind analysis.Kind, flow *openflow.Flow, format string, args ...any) judgement {
+func found(kind report.Kind, flow *openflow.Flow, format string, args ...any) judgement {
 	return judgement{kind: kind, flow: flow, message: fmt.Sprintf(format, args...)}
 }
 
@@ -87,15 +88,15 @@ func (j *judge) decide(dp *expect.Datapath, vips []*expect.VIP) judgement {
 	}
 	right, lost := slices.IndexFunc(passed, asked), slices.IndexFunc(failed, asked)
 	r := passed[max(0, right)]
-	if len(failed) == 0 || !r.balanced && r.kind != analysis.NoBackends {
+	if len(failed) == 0 || !r.balanced && r.kind != report.NoBackends {
 		return r
 	}
 	r.won = true
 	if right >= 0 || lost < 0 {
 		return r
 	}
-	taken := found(analysis.DuplicateVIP, failed[lost].flow, "its VIP is taken by %s, which has it too", r.vip.Owner())
-	taken.severity, taken.remedy = analysis.Error, analysis.ByOwner(failed[lost].vip.LB, analysis.RemedyDuplicate, analysis.ServiceDuplicate)
+	taken := found(report.DuplicateVIP, failed[lost].flow, "its VIP is taken by %s, which has it too", r.vip.Owner())
+	taken.severity, taken.remedy = report.Error, report.RemoveDuplicate.For(failed[lost].vip.LB)
 	taken.vip, taken.want, taken.have = failed[lost].vip, failed[lost].want, r.want
 	return taken
 }
@@ -132,7 +133,7 @@ func (j *judge) onBridge(dp *expect.Datapath, v *expect.VIP, overlaps bool) judg
 }
 
 func needsLogicalFlow(subject string) judgement {
-	r := found(analysis.Unverified, nil, "OVN's releases differ on %s, and the logical flow that would tell was not read", subject)
+	r := found(report.Unverified, nil, "OVN's releases differ on %s, and the logical flow that would tell was not read", subject)
 	r.undecided = true
 	return r
 }
@@ -143,19 +144,19 @@ func (j *judge) qualify(dp *expect.Datapath, v *expect.VIP, r judgement) judgeme
 	case v.LB.Distributed && !j.Coverage.AllLogicalFlows && len(j.Logical().Deciding[v.ID]) == 0:
 		return needsLogicalFlow("the option distributed")
 	case v.Distributed && j.Chassis == "":
-		return found(analysis.Unverified, nil, "its backends depend on the node, and nothing names the chassis")
-	case dp.StandbyFor(v) && (r.uncertain || r.kind != analysis.Punted):
+		return found(report.Unverified, nil, "its backends depend on the node, and nothing names the chassis")
+	case dp.StandbyFor(v) && (r.uncertain || r.kind != report.Punted):
 		return judgement{} // a standby needs no flow, but a stale reject harms it too
 	case r.uncertain:
-		r.kind, r.message = analysis.Unverified, "the dump may be cut where its flows belong; as far as it goes, "+r.message
-	case v.LB.PreferLocal && r.failed() && r.kind != analysis.Punted:
-		return found(analysis.Unverified, r.flow, "the load balancer has the option prefer_local_backend, whose flows ovnverify cannot verify")
+		r.kind, r.message = report.Unverified, "the dump may be cut where its flows belong; as far as it goes, "+r.message
+	case v.LB.PreferLocal && r.failed() && r.kind != report.Punted:
+		return found(report.Unverified, r.flow, "the load balancer has the option prefer_local_backend, whose flows ovnverify cannot verify")
 	case !r.failed():
 	case v.Tolerated:
 		if flows, _ := j.LogicalFlows(dp, v.ID); !slices.ContainsFunc(flows, func(l *ovn.LogicalFlow) bool { return v.Permits(dp, l) }) {
 			return invalid(v)
 		}
-	case dp.PartlyActive() && !v.Distributed && r.kind != analysis.Punted:
+	case dp.PartlyActive() && !v.Distributed && r.kind != report.Punted:
 		if flows, known := j.LogicalFlows(dp, v.ID); !known {
 			return needsLogicalFlow("which gateway port serves a VIP")
 		} else if len(flows) == 0 {
@@ -166,7 +167,7 @@ func (j *judge) qualify(dp *expect.Datapath, v *expect.VIP, r judgement) judgeme
 }
 
 func invalid(v *expect.VIP) judgement {
-	r := judgement{kind: analysis.InvalidVIP, message: analysis.Refused(v)}
-	r.remedy = analysis.RemedyEntry(v)
+	r := judgement{kind: report.InvalidVIP, message: analysis.Refused(v)}
+	r.remedy = report.CorrectEntry(v)
 	return r
 }

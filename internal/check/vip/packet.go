@@ -8,6 +8,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 func (j *judge) firstPacket(pr probe) judgement {
@@ -17,37 +18,37 @@ func (j *judge) firstPacket(pr probe) judgement {
 	case w.End == openflow.Uninterpreted || w.End == openflow.Looped:
 		return unreadable(w)
 	case j.borrowsPortless(pr):
-		r = unserved(pr, ovn.HasNoFlow, found(analysis.FlowMissing, nil, "no flow balances it, so the VIP without a port takes its connections"))
+		r = unserved(pr, ovn.HasNoFlow, found(report.FlowMissing, nil, "no flow balances it, so the VIP without a port takes its connections"))
 	case j.rewritesStatelessly(pr):
 		r = j.statelessNAT(pr)
 	case w.End == openflow.Grouped:
 		r = j.balanced(pr)
 	case w.End == openflow.Punted:
 		punt := ovn.DecodePunt(w.Controller)
-		r = found(analysis.Punted, w.Last.Flow, "new connections are sent to the controller, %s", punt.Effect)
+		r = found(report.Punted, w.Last.Flow, "new connections are sent to the controller, %s", punt.Effect)
 		if punt.Handling == ovn.RaisesEvent && pr.shadowedByEvent() {
-			r.remedy = "The same address without a port has no backends, and its event outranks this VIP. Give it backends, or remove it."
+			r.remedy = report.FillPortlessVIP
 		}
 		r = unserved(pr, punt.Handling, r)
 	case w.End == openflow.Dropped:
-		r = unserved(pr, ovn.Drops, found(analysis.Dropped, w.Last.Flow, "a flow drops new connections"))
+		r = unserved(pr, ovn.Drops, found(report.Dropped, w.Last.Flow, "a flow drops new connections"))
 	case w.End == openflow.Missed:
-		r = found(analysis.FlowMissing, nil, "no flow of table %d (%s) matches, so new connections are dropped", w.Last.Table, pr.Names[w.Last.Table])
+		r = found(report.FlowMissing, nil, "no flow of table %d (%s) matches, so new connections are dropped", w.Last.Table, pr.Names[w.Last.Table])
 		r = unserved(pr, ovn.HasNoFlow, r)
 	default:
 		r = j.unbalanced(pr)
 	}
-	if r.kind == analysis.NoBackends {
+	if r.kind == report.NoBackends {
 		r = j.refusal(pr, r)
 	}
-	if r.kind != "" && r.kind != analysis.Unverified && r.handling != ovn.Rejects && r.handling != ovn.RaisesEvent {
+	if r.kind != "" && r.kind != report.Unverified && r.handling != ovn.Rejects && r.handling != ovn.RaisesEvent {
 		r.uncertain = r.uncertain || j.cutCouldExplain(pr, r)
 	}
 	return r
 }
 
 func unreadable(w *openflow.Walk) judgement {
-	return judgement{kind: analysis.Unverified, flow: w.Last.Flow, message: analysis.Unreadable(w)}
+	return judgement{kind: report.Unverified, flow: w.Last.Flow, message: analysis.Unreadable(w)}
 }
 
 // unserved returns fault, unless the VIP is meant to have no backends.
@@ -65,7 +66,7 @@ func unserved(pr probe, handling ovn.Handling, fault judgement) judgement {
 	} else if len(pr.LeftOut) > 0 {
 		why = "no backend passes its health check"
 	}
-	r := found(analysis.NoBackends, fault.flow, "%s: %s", why, handling.Text())
+	r := found(report.NoBackends, fault.flow, "%s: %s", why, handling.Text())
 	r.handling = handling
 	return r
 }
@@ -90,7 +91,7 @@ func (pr probe) shadowedByEvent() bool {
 
 // unbalanced explains a packet that left the balancing stage as it came.
 func (j *judge) unbalanced(pr probe) judgement {
-	missing := found(analysis.FlowMissing, nil, "no flow balances it, so new connections go on addressed to the VIP")
+	missing := found(report.FlowMissing, nil, "no flow balances it, so new connections go on addressed to the VIP")
 	if last := j.walk.Last.Flow; last != nil && last.Priority > 0 {
 		missing.flow = last
 		return unserved(pr, ovn.PassesOn, missing)
@@ -105,7 +106,7 @@ func (j *judge) unbalanced(pr probe) judgement {
 	if j.aside.End != openflow.Grouped {
 		return missing
 	}
-	r := found(ConntrackMissing, j.aside.Last.Flow, "its flow is installed, but packets reach it untracked and pass it by")
+	r := found(report.ConntrackMissing, j.aside.Last.Flow, "its flow is installed, but packets reach it untracked and pass it by")
 	j.noteBypass(pr, &r)
 	return r
 }
@@ -147,9 +148,9 @@ func (j *judge) inherited(pr probe, r judgement) judgement {
 			r.balanced, r.have = r.kind == "", ovn.BackendsOf(nil, group)
 		}
 	case openflow.Punted:
-		r = found(analysis.Punted, nil, "its flow sends new connections to the controller, %s", ovn.DecodePunt(w.Controller).Effect)
+		r = found(report.Punted, nil, "its flow sends new connections to the controller, %s", ovn.DecodePunt(w.Controller).Effect)
 	case openflow.Dropped:
-		r = found(analysis.Dropped, nil, "its flow drops new connections")
+		r = found(report.Dropped, nil, "its flow drops new connections")
 	case openflow.Uninterpreted, openflow.Looped:
 		return unreadable(w)
 	}
@@ -175,10 +176,10 @@ func (j *judge) balanced(pr probe) judgement {
 		return r
 	}
 	if ct := j.walk.LastCT; len(pr.group.Backends) > 0 && (ct == nil || ct.NAT == openflow.NoNAT || !ct.Zone.SameBits(pr.Zone)) {
-		r = found(ConntrackMissing, nil, "a connection's first packet is balanced, but the rest are lost: no conntrack lookup with NAT in its zone comes first")
+		r = found(report.ConntrackMissing, nil, "a connection's first packet is balanced, but the rest are lost: no conntrack lookup with NAT in its zone comes first")
 		j.noteBypass(pr, &r)
 		if pr.Intent.InheritsAll {
-			r.remedy = analysis.RemedyInherited
+			r.remedy = report.AttachToSwitch
 		}
 	} else {
 		r = j.compareGroup(pr, &j.walk, group)
@@ -217,7 +218,7 @@ func (j *judge) installedGroup(w *openflow.Walk) (*openflow.Group, judgement) {
 		return group, judgement{}
 	}
 	// Open vSwitch never holds a flow whose group is absent.
-	r := found(analysis.Unverified, w.Last.Flow, "its flow uses a group that the evidence lacks: the group dump is missing, cut or from another moment, or the group is too large for ovs-ofctl")
+	r := found(report.Unverified, w.Last.Flow, "its flow uses a group that the evidence lacks: the group dump is missing, cut or from another moment, or the group is too large for ovs-ofctl")
 	r.transient = true
 	return nil, r
 }
@@ -236,7 +237,7 @@ func (j *judge) cutCouldExplain(pr probe, r judgement) bool {
 			inSubroutine = true
 		}
 	}
-	if !inSubroutine || r.kind == ConntrackMissing {
+	if !inSubroutine || r.kind == report.ConntrackMissing {
 		return false
 	}
 	own, winner := pr.Installed.Naming(pr.ID), j.walk.Winner(pr.Balancer)

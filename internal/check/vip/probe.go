@@ -3,10 +3,10 @@ package vip
 import (
 	"cmp"
 
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // A probe is one packet to evaluate, and the group that it should reach.
@@ -33,7 +33,7 @@ func (j *judge) send(pr probe) {
 func (j *judge) allWays(dp *expect.Datapath, v *expect.VIP, want expect.Group, overlaps bool) judgement {
 	pr := probe{Datapath: dp, VIP: v, group: want, protocol: v.ID.Protocol, overlaps: overlaps}
 	r := j.throughTies(pr, j.firstPacket, &j.walk)
-	if v.ID.Protocol == 0 && (r.balanced || r.kind == analysis.NoBackends) {
+	if v.ID.Protocol == 0 && (r.balanced || r.kind == report.NoBackends) {
 		// A VIP without a port takes every protocol, but its event flow, stale
 		// or not, matches only the row's.
 		pr.protocol = ovn.ProtocolNumber(v.Protocol())
@@ -56,13 +56,13 @@ func (j *judge) throughTies(pr probe, ask func(probe) judgement, w *openflow.Wal
 		}
 		if r.failed() {
 			wrong = cmp.Or(wrong, new(r))
-		} else if right == nil || r.kind == analysis.Unverified {
+		} else if right == nil || r.kind == report.Unverified {
 			right = new(r)
 		}
 		if !more {
 			break
 		} else if ways == openflow.MaxWays {
-			return found(analysis.Unverified, first.flow, "so many flows of equal priority overlap that the packet has over %d ways", openflow.MaxWays)
+			return found(report.Unverified, first.flow, "so many flows of equal priority overlap that the packet has over %d ways", openflow.MaxWays)
 		}
 		pr.way = next
 		r = ask(pr)
@@ -72,12 +72,12 @@ func (j *judge) throughTies(pr probe, ask func(probe) judgement, w *openflow.Wal
 		return *right
 	case right == nil:
 		return *wrong
-	case (w != &j.walk || wrong.kind == HairpinMissing || wrong.lostAffinity.IsValid()) && pr.sharesAddressWithPortless():
+	case (w != &j.walk || wrong.kind == report.HairpinMissing || wrong.lostAffinity.IsValid()) && pr.sharesAddressWithPortless():
 		// OVN itself ties the flows that save a VIP with a port and one
 		// without, and only the first saves the port that these need.
 		return *right
 	}
-	return found(analysis.Unverified, wrong.flow, "flows of equal priority overlap, and Open vSwitch may take any; with one, %s", wrong.message)
+	return found(report.Unverified, wrong.flow, "flows of equal priority overlap, and Open vSwitch may take any; with one, %s", wrong.message)
 }
 
 func (pr probe) sharesAddressWithPortless() bool { return pr.Serves(pr.ID.Portless()) }

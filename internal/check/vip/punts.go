@@ -5,10 +5,12 @@ import (
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // WithoutSouthbound stands in for Check when flows cannot be tied to datapaths
@@ -48,10 +50,10 @@ func findPunts(pass *analysis.Pass) (result analysis.Result) {
 			continue
 		}
 		seen[subject], result.Counted = true, append(result.Counted, v)
-		result.Add(analysis.Finding{
-			Kind: analysis.Punted, Subject: subject, Want: v.Usable, Flow: f,
+		result.Add(report.Finding{
+			Kind: report.Punted, Subject: subject, Want: endpoint.Strings(v.Usable), Flow: f.String(),
 			Message: "new connections are sent to the controller, " + punt.Effect,
-			Remedy:  "Either ovn-northd or ovn-controller is behind. Check again with the southbound database, which tells them apart.",
+			Remedy:  report.CheckWithSouthbound,
 		})
 	}
 	return result

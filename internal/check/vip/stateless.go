@@ -4,10 +4,10 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // With use_stateless_nat, a router with several gateway ports does without
@@ -36,14 +36,14 @@ func (j *judge) rewrites(pr probe, g *openflow.Group) (have []netip.AddrPort, fa
 		case w.End == openflow.Left && to != pr.Addr:
 			have = append(have, to)
 		case w.End == openflow.Punted:
-			r = found(analysis.Punted, w.Last.Flow, "new connections are sent to the controller, %s", ovn.DecodePunt(w.Controller).Effect)
+			r = found(report.Punted, w.Last.Flow, "new connections are sent to the controller, %s", ovn.DecodePunt(w.Controller).Effect)
 		case w.End == openflow.Dropped:
-			r = found(analysis.Dropped, w.Last.Flow, "a flow drops new connections")
+			r = found(report.Dropped, w.Last.Flow, "a flow drops new connections")
 		case w.End == openflow.Left, w.End == openflow.Missed:
-			r = found(analysis.FlowMissing, nil, "no flow rewrites the packets of bucket %d, so they go on addressed to the VIP", bucket.ID)
+			r = found(report.FlowMissing, nil, "no flow rewrites the packets of bucket %d, so they go on addressed to the VIP", bucket.ID)
 			r.uncertain = j.Coverage.MayLack(pr.Balancer)
 		case w.End == openflow.Grouped:
-			r = found(analysis.Unverified, w.Last.Flow, "a bucket of its group leads to another group, which ovnverify does not follow")
+			r = found(report.Unverified, w.Last.Flow, "a bucket of its group leads to another group, which ovnverify does not follow")
 		default:
 			r = unreadable(w)
 		}
@@ -69,7 +69,7 @@ func (j *judge) statelessNAT(pr probe) (r judgement) {
 		return unserved(pr, ovn.PassesOn, r)
 	case r.kind != "":
 	case !slices.Equal(want, have):
-		r = found(BackendsDiffer, nil, "its stateless NAT %s", difference(want, have, 0))
+		r = found(report.BackendsDiffer, nil, "its stateless NAT %s", difference(want, have, 0))
 	case group != nil:
 		r = j.compareMethod(pr.group, group)
 	}

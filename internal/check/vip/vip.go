@@ -10,19 +10,13 @@ import (
 	"sync"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/ovnnb"
-)
-
-// The kinds that only this check makes.
-const (
-	ConntrackMissing analysis.Kind = "conntrack-missing"
-	BackendsDiffer   analysis.Kind = "backends-differ"
-	GroupDiffers     analysis.Kind = "group-differs"
-	HairpinMissing   analysis.Kind = "hairpin-missing"
 )
 
 // Check judges each VIP on each local datapath. Without a dump, it holds the
@@ -87,16 +81,16 @@ func verifiable(pass *analysis.Pass, dp *expect.Datapath, served [][]*expect.VIP
 	}
 	switch {
 	case dp.Pipeline == nil:
-		result.Add(analysis.Finding{Kind: analysis.Unverified, Subject: dp.Subject(), Remedy: analysis.RemedyNorthd,
+		result.Add(report.Finding{Kind: report.Unverified, Subject: dp.Subject(), Remedy: report.RecomputeNorthd,
 			Message: "the southbound database names no load balancing stage for this datapath"})
 	case pass.Bridge == nil || dp.Installed.Any():
 		return true
 	case !serves:
 	case pass.Coverage.MayLackAll(ovn.FirstStage, dp.Balancer):
-		result.Add(analysis.Finding{Kind: analysis.Unverified, Subject: dp.Subject(), Remedy: analysis.RemedyCollect,
+		result.Add(report.Finding{Kind: report.Unverified, Subject: dp.Subject(), Remedy: report.CollectAgain,
 			Message: "the dump has no flows of this datapath, but it may be cut"})
 	default:
-		result.Add(analysis.Finding{Kind: analysis.DatapathMissing, Subject: dp.Subject(), Layer: analysis.OpenFlow, Remedy: analysis.RemedyController,
+		result.Add(report.Finding{Kind: report.DatapathMissing, Subject: dp.Subject(), Layer: report.OpenFlow, Remedy: report.RestartController,
 			Message: "the bridge has no flows of this datapath, which should serve " + plaintext.Count(len(served), "VIP")})
 	}
 	return false
@@ -109,8 +103,8 @@ func findUnplacedGateways(pass *analysis.Pass, result *analysis.Result) {
 	for i := range pass.Intent.Datapaths {
 		dp := &pass.Intent.Datapaths[i]
 		if dp.Chassis != "" && dp.Chassis == pass.Chassis && !pass.Placed[dp] && slices.ContainsFunc(dp.LoadBalancers, asked) {
-			result.Add(analysis.Finding{Kind: analysis.DatapathMissing, Subject: expect.Subject{Datapath: dp.Name},
-				Layer: analysis.Southbound, Remedy: analysis.RemedyNorthd, Message: "this gateway router is not in the southbound database"})
+			result.Add(report.Finding{Kind: report.DatapathMissing, Subject: expect.Subject{Datapath: dp.Name},
+				Layer: report.Southbound, Remedy: report.RecomputeNorthd, Message: "this gateway router is not in the southbound database"})
 		}
 	}
 }
@@ -144,21 +138,22 @@ func (j *judge) record(dp *expect.Datapath, r judgement, result *analysis.Result
 	switch {
 	case r.balanced:
 		result.Verified = append(result.Verified, analysis.Verified{Datapath: dp, VIP: r.vip, Backends: r.want, Won: r.won})
-	case r.kind == analysis.NoBackends:
+	case r.kind == report.NoBackends:
 		result.Verified = append(result.Verified, analysis.Verified{Datapath: dp, VIP: r.vip, Won: r.won})
 	}
 	if r.kind == "" {
 		return
 	}
-	f := analysis.Finding{
+	f := report.Finding{
 		Kind: r.kind, Severity: r.severity, Subject: r.vip.Subject(dp), Message: r.message,
-		Want: r.want, Have: r.have, Flow: r.flow, Handling: r.handling, Transient: r.transient,
+		Want: endpoint.Strings(r.want), Have: endpoint.Strings(r.have), Flow: report.FlowText(r.flow),
+		Handling: r.handling, Transient: r.transient,
 	}
 	switch {
 	case r.isFault():
 		why := j.cause(dp, r)
 		f.Layer, f.Remedy, r.undecided = why.layer, why.remedy, why.undecided
-		f.Transient, f.Explained = r.severity == analysis.Warning, why.because != ""
+		f.Transient, f.Explained = r.severity == report.Warning, why.because != ""
 		if f.Explained {
 			f.Message += ": " + why.because
 		}
@@ -166,7 +161,7 @@ func (j *judge) record(dp *expect.Datapath, r judgement, result *analysis.Result
 			f.LogicalFlow = why.flow.String()
 		}
 	case r.uncertain || r.transient:
-		f.Remedy = analysis.RemedyCollect
+		f.Remedy = report.CollectAgain
 	}
 	if r.undecided {
 		result.Wants.Add(j.FlowRequest(r.vip.LB))

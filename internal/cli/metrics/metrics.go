@@ -14,8 +14,8 @@ import (
 
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
-	"github.com/ovnverify/ovnverify/internal/check"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // mostVIPSeries keeps a node with every VIP broken from flooding Prometheus.
@@ -125,7 +125,7 @@ func (e *Exporter) Collect(out chan<- prometheus.Metric) {
 		counts[series{diff.Unverified, diff.Warning}] = 1
 	}
 	// Every kind is exported even at zero, so that a rule can tell none from no data.
-	for _, row := range check.Kinds {
+	for _, row := range report.Kinds {
 		for _, severity := range row.Severities {
 			if ran {
 				counts[series{diff.Kind(row.Kind), diff.Severity(severity)}] = 0

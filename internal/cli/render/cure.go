@@ -8,31 +8,31 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/layout"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // cure returns the command that carries out a remedy, where one is known to be safe.
 func (r Run) cure(remedy string, node layout.Node) (cure layout.Command, ok bool) {
 	name := cmp.Or(node.Name, "the node")
 	switch ovnKubernetes := node.Platform == evidence.OVNKubernetes; {
-	case remedy == analysis.RemedyController && ovnKubernetes:
+	case remedy == report.RestartController.String() && ovnKubernetes:
 		// With --restart it leaves its flows and ports in place, and the kubelet starts it again.
 		return r.inContainer(node, "ovn-controller", "ovn-appctl", "-t", "ovn-controller", "exit", "--restart"), true
-	case remedy == analysis.RemedyController && node.Platform != evidence.KubeOVN:
+	case remedy == report.RestartController.String() && node.Platform != evidence.KubeOVN:
 		// Elsewhere nothing may start it again. Kube-OVN has no systemd, and its
 		// ovn-ctl needs the TLS options of the pod's own script.
-		cure = layout.Command{Purpose: "cure", Line: analysis.Command(slices.Concat(r.Exec, []string{"systemctl", "restart", "ovn-controller"})...)}
+		cure = layout.Command{Purpose: "cure", Line: report.Quote(slices.Concat(r.Exec, []string{"systemctl", "restart", "ovn-controller"})...)}
 		cure.Remark = "on " + name + ", or restart the container that runs it"
 		return cure, true
-	case remedy == analysis.RemedyNorthd && ovnKubernetes:
+	case remedy == report.RecomputeNorthd.String() && ovnKubernetes:
 		container := "ovn-northd"
 		if strings.HasPrefix(node.Pod, "openshift-") {
 			container = "northd"
 		}
 		return r.inContainer(node, container, recompute...), true
-	case remedy == analysis.RemedyNorthd:
+	case remedy == report.RecomputeNorthd.String():
 		return layout.Command{Purpose: "cure", Line: strings.Join(recompute, " "), Remark: "where the active ovn-northd runs"}, true
 	}
 	return cure, false
@@ -48,12 +48,12 @@ func (r Run) inContainer(node layout.Node, container string, argv ...string) lay
 	} else if r.Exec == nil && (r.saved() || r.Command == "watch") {
 		cure.Remark = "in the " + container + " container of the ovnkube-node pod on " + cmp.Or(node.Name, "the node")
 	}
-	cure.Line = analysis.Command(slices.Concat(prefix, argv)...)
+	cure.Line = report.Quote(slices.Concat(prefix, argv)...)
 	return cure
 }
 
 // A remedy may end in a command. No text from a database comes before it.
-var endsInCommand = regexp.MustCompile(`^([\w ().,;-]+?)(, or|, run|\. To see (?:it|the row)): (ov[ns]-(?:nb|vs|app)ctl .+)$`)
+var endsInCommand = regexp.MustCompile(`^([\w ().,;-]+?)( To do that| To see it): (ov[ns]-(?:nb|vs|app)ctl .+)$`)
 
 // namedCommand takes the command out of a remedy that ends in one, since in a
 // sentence it would be wrapped and marked up.
@@ -73,19 +73,15 @@ func (r Run) namedCommand(remedy string, node layout.Node) (advice string, comma
 	if node.Platform == evidence.OVNKubernetes {
 		command = r.inContainer(node, "ovn-controller", argv...)
 	} else {
-		command = layout.Command{Purpose: "cure", Line: analysis.Command(slices.Concat(r.Exec, argv)...)}
+		command = layout.Command{Purpose: "cure", Line: report.Quote(slices.Concat(r.Exec, argv)...)}
 		if r.saved() || node.Pod != "" {
 			command.Remark = where
 		}
 	}
-	switch parts[2] {
-	case ", or":
-		return parts[1] + ", or run the cure below.", command
-	case ", run":
-		return parts[1] + ", run the cure below.", command
+	if parts[2] == " To see it" {
+		command.Purpose = "look"
 	}
-	command.Purpose = "look"
-	return parts[1] + ".", command
+	return parts[1], command
 }
 
 // databaseOptions lead ovn-nbctl to the database that was read.

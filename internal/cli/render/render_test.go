@@ -17,9 +17,9 @@ import (
 
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/layout"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 func write(t *testing.T, r Report, o Options) string {
@@ -34,7 +34,7 @@ func reportsNamed(name string) map[string]Report {
 	subject := diff.Subject{Service: name, LoadBalancer: name, Protocol: "tcp", VIP: "10.0.0.1:80", Datapath: name}
 	fault := diff.Finding{
 		Kind: diff.Punted, Severity: diff.Error, Layer: diff.OpenFlow, Subject: subject,
-		Want: []string{name}, Message: name, Remedy: analysis.RemedyController, Cause: "since " + name,
+		Want: []string{name}, Message: name, Remedy: report.RestartController.String(), Cause: "since " + name,
 	}
 	warning, second, empty := fault, fault, fault
 	warning.Kind, warning.Severity, warning.VIP, warning.Remedy = diff.SuspectConfig, diff.Warning, name, name
@@ -43,7 +43,7 @@ func reportsNamed(name string) map[string]Report {
 	empty.Cause = "the pod " + name
 	audited := diff.Finding{
 		Kind: diff.StaleFlow, Severity: diff.Error, Subject: diff.Subject{Datapath: name}, Stage: name, Owner: name, Message: "audited: " + name,
-		Differences: []string{name, "then " + name}, Flow: name, LogicalFlow: "logical " + name, Remedy: "To go on, run: " + analysis.Command("ovn-nbctl", "list", name),
+		Differences: []string{name, "then " + name}, Flow: name, LogicalFlow: "logical " + name, Remedy: "Go on. To do that: " + report.Quote("ovn-nbctl", "list", name),
 	}
 	aside := diff.Finding{Kind: diff.BackendUnreachable, Severity: diff.Info, Message: name}
 	node := &diff.Report{

@@ -10,8 +10,7 @@ import (
 
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
-	"github.com/ovnverify/ovnverify/internal/check/service"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 func commandsOf(r Report, run Run) (lines []string) {
@@ -58,7 +57,7 @@ func TestCommandsReachTheNodeAsTheRunDid(t *testing.T) {
 		}},
 		"Kube-OVN": {Run{Command: "check"}, "kube-ovn", "", []string{"ovnverify explain demo/db", "ovnverify audit", "ovnverify capture w1.tar.gz"}},
 	} {
-		r := &diff.Report{Host: "w1", Platform: c.platform, Via: c.via, Findings: []diff.Finding{fault(analysis.RemedyController)}}
+		r := &diff.Report{Host: "w1", Platform: c.platform, Via: c.via, Findings: []diff.Finding{fault(report.RestartController.String())}}
 		assert.Equal(t, c.want, commandsOf(Node(r), c.run), name)
 	}
 }
@@ -73,7 +72,7 @@ func TestEveryEntryEndsWithACommand(t *testing.T) {
 		want     []string
 	}{
 		"a row to set": {
-			diff.Finding{Severity: diff.Error, Remedy: "Correct it, or: " + row}, "", []Flag{{Name: "nb", Value: "unix:nb"}},
+			diff.Finding{Severity: diff.Error, Remedy: "Correct it. To do that: " + row}, "", []Flag{{Name: "nb", Value: "unix:nb"}},
 			[]string{"ovnverify capture w1.tar.gz --nb unix:nb", `ovn-nbctl --db=unix:nb set Load_Balancer 1234 vips:\"10.0.0.1:80\"=\"10.1.1.1:80\"`},
 		},
 		"a row to see": {
@@ -85,7 +84,7 @@ func TestEveryEntryEndsWithACommand(t *testing.T) {
 			[]string{"ovnverify capture w1.tar.gz"},
 		},
 		"a Service's rows": {
-			diff.Finding{Kind: diff.ServiceDiffers, Severity: diff.Error, Subject: web, Remedy: service.RemedyOVNKubernetes}, "ovn-kubernetes", byName,
+			diff.Finding{Kind: diff.ServiceDiffers, Severity: diff.Error, Subject: web, Remedy: report.LookAtOVNKubernetes.String()}, "ovn-kubernetes", byName,
 			[]string{
 				"ovnverify explain demo/web --node w1", "kubectl describe service -n demo web",
 				"kubectl logs -n ovn pod -c ovnkube-controller | grep demo/web", "ovnverify capture w1.tar.gz --node w1",
@@ -113,7 +112,7 @@ func TestEveryEntryEndsWithACommand(t *testing.T) {
 
 func TestClusterCommandsAreForOneOfTheBrokenNodes(t *testing.T) {
 	r := &ovnverify.ClusterReport{
-		Findings: []ovnverify.ClusterFinding{{Finding: fault(analysis.RemedyNorthd), Nodes: []string{"w2", "w3"}}},
+		Findings: []ovnverify.ClusterFinding{{Finding: fault(report.RecomputeNorthd.String()), Nodes: []string{"w2", "w3"}}},
 		Nodes: []ovnverify.NodeResult{
 			{Name: "w1", Verdict: diff.Broken},
 			{Name: "w2", Verdict: diff.Broken, Platform: "ovn-kubernetes", Via: "openshift-ovn-kubernetes/pod2"},

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/diff"
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/layout"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // suggest ends an entry with commands to copy: look closer, save the evidence, then the cure.
@@ -21,7 +21,7 @@ func (r Run) suggest(e *layout.Entry, node layout.Node, audited bool) {
 		e.Commands = append(e.Commands, named)
 	}
 	// A failed bundle loses flows of any kind, and not only those that were noticed.
-	if e.Tone == layout.Bad && first.Remedy == analysis.RemedyController && !audited {
+	if e.Tone == layout.Bad && first.Remedy == report.RestartController.String() && !audited {
 		e.Commands = append(e.Commands, r.own("audit", "audit"))
 	}
 
@@ -33,7 +33,7 @@ func (r Run) suggest(e *layout.Entry, node layout.Node, audited bool) {
 	switch {
 	case (e.Tone == layout.Bad || curable) && (!r.saved() || r.Demo):
 		e.Commands = append(e.Commands, r.own("save", "capture", file))
-	case first.Kind == string(analysis.Unverified) && r.saved():
+	case first.Kind == string(report.Unverified) && r.saved():
 		e.Commands = append(e.Commands, r.onLiveNode(node, "capture", file))
 	case isAboutRow(first) && r.saved():
 		e.Commands = append(e.Commands, r.onLiveNode(node, "check", "--service", first.Owner))
@@ -55,7 +55,7 @@ func (r Run) own(purpose, command string, args ...string) layout.Command {
 	for _, f := range r.Flags {
 		words = append(words, f.words()...)
 	}
-	return layout.Command{Purpose: purpose, Line: analysis.Command(words...)}
+	return layout.Command{Purpose: purpose, Line: report.Quote(words...)}
 }
 
 // onLiveNode returns a command for the node that saved evidence came from.
@@ -107,7 +107,7 @@ func (r Run) looks(e *layout.Entry, node layout.Node) (commands []layout.Command
 func (r Run) looksAtKubernetes(f layout.Finding, node layout.Node) (commands []layout.Command) {
 	namespace, name, _ := strings.Cut(f.Owner, "/")
 	kubectl := func(args ...string) layout.Command {
-		return layout.Command{Purpose: "look", Line: analysis.Command(append(r.kubectl(), args...)...)}
+		return layout.Command{Purpose: "look", Line: report.Quote(append(r.kubectl(), args...)...)}
 	}
 	switch {
 	case f.Kind == "denied":

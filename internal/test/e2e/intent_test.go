@@ -198,7 +198,7 @@ func TestNorthboundMistakes(t *testing.T) {
 	l.nb("clear Load_Balancer "+bad.LoadBalancer()+" external_ids", "set Load_Balancer "+bad.LoadBalancer()+" name=bad")
 	for _, f := range l.check().Findings[:len(want)] {
 		assert.Equal(t, diff.Northbound, f.Layer)
-		if _, command, ok := strings.Cut(f.Remedy, "or: ovn-nbctl "); ok {
+		if _, command, ok := strings.Cut(f.Remedy, "To do that: ovn-nbctl "); ok {
 			words, err := shellquote.Split(command)
 			require.NoError(t, err)
 			l.NBCtl(words...)

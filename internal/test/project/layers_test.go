@@ -20,6 +20,7 @@ var layers = [][]string{
 	{"internal/endpoint", "internal/evidence", "internal/evidence/"},
 	{"internal/ovn"},
 	{"internal/expect"},
+	{"internal/report"},
 	{"internal/check/analysis"},
 	{"internal/check/"},
 	{"internal/check"},

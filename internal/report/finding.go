@@ -1,30 +1,10 @@
-package analysis
+// Package report has what the checks found, before it is public or has a format.
+package report
 
 import (
-	"fmt"
-	"net/netip"
-
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
-)
-
-// A Kind names what a finding found. A check declares its own beside its code,
-// and package check's table lists them all.
-type Kind string
-
-// The kinds that several checks make or read.
-const (
-	Punted          Kind = "punted"
-	Dropped         Kind = "dropped"
-	FlowMissing     Kind = "flow-missing"
-	DatapathMissing Kind = "datapath-missing"
-	InvalidVIP      Kind = "invalid-vip"
-	DuplicateVIP    Kind = "duplicate-vip"
-	SuspectConfig   Kind = "suspect-config"
-	Converging      Kind = "converging"
-	Unverified      Kind = "unverified"
-	NoBackends      Kind = "no-backends"
 )
 
 // A Severity says how much a finding matters.
@@ -59,13 +39,13 @@ type Finding struct {
 	// Check is the name of the one that found it. The driver sets it.
 	Check string
 
-	Want, Have             []netip.AddrPort
-	Message, Remedy, Cause string
-	Flow                   *openflow.Flow
-	LogicalFlow            string
-	Handling               ovn.Handling
-	Stage, Owner, Fails    string
-	Differences            []string
+	Want, Have          []string
+	Message, Cause      string
+	Remedy              Remedy
+	Flow, LogicalFlow   string
+	Handling            ovn.Handling
+	Stage, Owner, Fails string
+	Differences         []string
 
 	// Parts name the differences that a finding tells together. It has lasted once any of them has.
 	Parts []string
@@ -83,10 +63,13 @@ type Finding struct {
 	Explained bool
 }
 
-// Unreadable says why a walk that ended Uninterpreted or Looped proves nothing.
-func Unreadable(w *openflow.Walk) string {
-	if w.End == openflow.Looped {
-		return fmt.Sprintf("the flows loop: the packet's way is longer than %d tables", openflow.MaxSteps)
+// FlowText is for [Finding.Flow]. It returns "" for nil.
+func FlowText(f *openflow.Flow) string {
+	if f == nil {
+		return ""
 	}
-	return fmt.Sprintf("a flow on the packet's way, in table %d, has %.80s, which ovnverify does not interpret", w.Last.Table, w.Opaque)
+	return f.String()
 }
+
+// MessageConverging starts the message of a mismatch that never stayed the same for long enough.
+const MessageConverging = "it was changing while it was checked; in the last sample, "

@@ -1,0 +1,30 @@
+package report
+
+// Remedies for evidence that is absent, cut or of another node.
+var (
+	CollectAgain     = advice("collect-again", "Collect it again with \"ovnverify capture\" on the node.")
+	GiveSouthbound   = advice("give-southbound", "Give the southbound database's address or file.")
+	UseOneDeployment = advice("use-one-deployment",
+		"Use the two databases of one deployment; with interconnect, each node has its own pair.")
+	NameChassis   = advice("name-chassis", "Name the chassis.")
+	LookAtChassis = advice("look-at-chassis", "Check that ovn-controller is running, or name the chassis.")
+	UseOwnBridge  = advice("use-own-bridge",
+		"Use this node's integration bridge, and the databases that its ovn-controller is connected to.")
+	// CaptureFlows asks for no dump by hand, since one of all groups can abort ovs-vswitchd.
+	CaptureFlows = advice("capture-flows", "Get the node's flows: \"ovnverify capture\" saves them.")
+)
+
+// Remedies for what an audit finds.
+var (
+	LookForParseError = advice("look-for-parse-error",
+		"Look for \"error parsing\" in ovn-controller's log. If this logical flow is not there, restart "+
+			"ovn-controller on this node.")
+	CorrectMatch   = advice("correct-match", "Correct the match in the northbound database.")
+	FindFlowWriter = advice("find-flow-writer",
+		"Find out what added it. To remove it, restart ovn-controller on this node.")
+	LookForPortInLog = advice("look-for-port-in-log",
+		"See whether ovn-controller is running and connected, and look for the port's name in its log.")
+	CompareEncapsulations = advice("compare-encapsulations",
+		"Compare the encapsulations and transport zones of the two chassis, and look for the tunnel's error in "+
+			"\"ovs-vsctl show\".")
+)
