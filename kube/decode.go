@@ -95,7 +95,9 @@ func (d *decoder) failf(format string, args ...any) {
 
 func (o *Objects) decode(kind string, raw *object, listed bool) error {
 	version, _ := strconv.ParseUint(raw.Metadata.Version, 10, 64)
-	d := &decoder{object: raw, meta: Meta{Namespace: raw.Metadata.Namespace, Name: raw.Metadata.Name, Version: version, Listed: listed}}
+	d := &decoder{object: raw, meta: Meta{
+		Namespace: raw.Metadata.Namespace, Name: raw.Metadata.Name, Version: version, Listed: listed, Gap: raw.Gap,
+	}}
 	if d.meta.Name == "" {
 		return errors.New("it has no name")
 	} else if d.meta.Namespace == "" && kind != kindNode && kind != kindNamespace {
@@ -130,7 +132,9 @@ func (d *decoder) service() Service {
 		ExternalLocal: d.Spec.ExternalPolicy == "Local", InternalLocal: d.Spec.InternalPolicy == "Local",
 		Affinity: d.Spec.Affinity == "ClientIP", PublishNotReady: d.Spec.PublishNotReady,
 		OtherProxy: d.Metadata.labelled(keyProxyName), PodsKnown: d.PodsKnown, VPC: annotations[keyVPC],
+		labels: d.Metadata.Labels,
 	}
+	_, s.LocalWithFallback = annotations[keyFallback] // whatever its value
 	switch {
 	case d.Spec.Type == "ExternalName" || d.Spec.ClusterIP == "None" || slices.Contains(d.Spec.ClusterIPs, "None"):
 	case len(d.Spec.ClusterIPs) > 0:

@@ -21,7 +21,8 @@ import (
 var everyField = []string{
 	`{"apiVersion":"v1","kind":"Service","metadata":{"namespace":"demo","name":"web","resourceVersion":"7",
 	  "labels":{"service.kubernetes.io/service-proxy-name":""},
-	  "annotations":{"idling.alpha.openshift.io/idled-at":"now","note":"secret","ovn.kubernetes.io/vpc":"red","ovn.kubernetes.io/router_lb_vip":"10.1.0.1, fd01::1"}},
+	  "annotations":{"idling.alpha.openshift.io/idled-at":"now","note":"secret",
+	   "traffic-policy.network.alpha.openshift.io/local-with-fallback":"","ovn.kubernetes.io/vpc":"red","ovn.kubernetes.io/router_lb_vip":"10.1.0.1, fd01::1"}},
 	 "spec":{"type":"LoadBalancer","clusterIP":"10.96.0.1","clusterIPs":["10.96.0.1","fd02::1"],"externalIPs":["198.51.100.1"],"selector":{"app":"web"},
 	  "ports":[{"name":"dns","protocol":"UDP","port":53,"nodePort":30053,"targetPort":"dns"}],"sessionAffinity":"ClientIP",
 	  "externalTrafficPolicy":"Local","internalTrafficPolicy":"Local","publishNotReadyAddresses":true},
@@ -64,11 +65,11 @@ func asYAML(t *testing.T, text string) string {
 func TestEveryField(t *testing.T) {
 	o := parse(t, fixture.List(everyField...))
 	assert.Equal(t, []kube.Service{{
-		Meta:       kube.Meta{Namespace: "demo", Name: "web", Version: 7, Listed: true},
+		Meta:       kube.Meta{Namespace: "demo", Name: "web", Version: 7, Listed: true, Gap: kube.Selected},
 		ClusterIPs: addrs("10.96.0.1", "fd02::1"), ExternalIPs: addrs("198.51.100.1"), IngressIPs: addrs("203.0.113.1"), ProxiedIPs: addrs("203.0.113.2"),
 		Ports: []kube.Port{{Name: "dns", Protocol: "udp", Port: 53, NodePort: 30053}}, Selector: map[string]string{"app": "web"},
 		ExternalLocal: true, InternalLocal: true, Affinity: true, PublishNotReady: true, Idled: true, OtherProxy: true, PodsKnown: true,
-		VPC: "red", RuleIPs: addrs("10.1.0.1", "fd01::1"),
+		LocalWithFallback: true, VPC: "red", RuleIPs: addrs("10.1.0.1", "fd01::1"),
 	}}, o.Services)
 	assert.Equal(t, []kube.EndpointSlice{{
 		Meta: kube.Meta{Namespace: "demo", Name: "web-1", Listed: true}, Service: "web", Network: "demo_net",
@@ -171,9 +172,40 @@ func TestACutListIsRefused(t *testing.T) {
 	require.ErrorContains(t, err, "neither an object nor a list")
 }
 
+func TestSignsThatAListIsAPart(t *testing.T) {
+	a, b := fixture.Service("demo/a", "10.96.0.1"), fixture.Service("demo/b", "10.96.0.2")
+	labelled := func(service, label string) string {
+		return strings.Replace(service, `"metadata":{`, `"metadata":{"labels":{`+label+`},`, 1)
+	}
+	withMetadata := func(field string) string {
+		return strings.Replace(fixture.List(a, b), `"resourceVersion":""`, field, 1)
+	}
+	selection := fixture.List(labelled(a, `"app":"a"`), labelled(b, `"app":"b"`))
+	kindFirst := "kind: List\n" + asYAML(t, `{"items":[`+a+","+b+"]}")
+	for name, c := range map[string]struct {
+		text        string
+		first, last kube.Gap
+	}{
+		"whole":                  {text: fixture.List(a, b)},
+		"whole YAML":             {text: asYAML(t, fixture.List(a, b))},
+		"a page":                 {withMetadata(`"continue":"token"`), kube.Paged, kube.Paged},
+		"a page of YAML":         {asYAML(t, withMetadata(`"remainingItemCount":3`)), kube.Paged, kube.Paged},
+		"a page, then the whole": {text: withMetadata(`"continue":"token"`) + fixture.List(a, b)},
+		"one label":              {selection, kube.Selected, kube.Selected},
+		"different labels":       {text: fixture.List(labelled(a, `"app":"a"`), labelled(b, `"tier":"b"`))},
+		"a must-gather's list":   {text: strings.Replace(selection, `"List"`, `"ServiceList"`, 1)},
+		"items come last":        {text: kindFirst, last: kube.OpenEnded},
+		"documents":              {text: asYAML(t, a) + "---\n" + asYAML(t, b), last: kube.OpenEnded},
+	} {
+		o := parse(t, c.text)
+		require.Len(t, o.Services, 2, name)
+		assert.Equal(t, []kube.Gap{c.first, c.last}, []kube.Gap{o.Services[0].Gap, o.Services[1].Gap}, name)
+	}
+}
+
 func TestWhatIsWrittenReadsBackAndHoldsNothingElse(t *testing.T) {
 	o := parse(t, fixture.List(append(everyField, fixture.Service("demo/bad", "ten"))...)+fixture.Service("other/web", "10.96.0.9"))
-	o.Complete = true
+	o.Complete, o.OnlyNamespace = true, "demo"
 	var text strings.Builder
 	require.NoError(t, o.WriteJSON(&text))
 	assert.NotContains(t, text.String(), "secret")

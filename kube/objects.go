@@ -20,6 +20,8 @@ type Objects struct {
 	// Complete says that the cluster has no other Service or EndpointSlice.
 	// Without it, an absence counts only where most of the others are here.
 	Complete bool
+	// OnlyNamespace, if set, is the one namespace of which Complete speaks.
+	OnlyNamespace string
 	// AllNamespaces says that one list held Services of several namespaces, as
 	// that of "kubectl get -A" does and none in a must-gather.
 	AllNamespaces bool
@@ -32,6 +34,8 @@ type Meta struct {
 	Version uint64
 	// Listed is set if it came in a list, and thus with others of its kind.
 	Listed bool
+	// Gap is set on a Service or an EndpointSlice if others may have been left out.
+	Gap Gap
 }
 
 // Key returns "namespace/name", or the name of an object without a namespace.
@@ -43,6 +47,14 @@ func (m Meta) Key() string {
 }
 
 func (m Meta) meta() Meta { return m }
+
+// inherit takes from another copy the better of the lists that they came in.
+func (m *Meta) inherit(other Meta) {
+	inWholeList := m.Listed && m.Gap == ""
+	if other.Listed && !inWholeList {
+		m.Listed, m.Gap = true, other.Gap
+	}
+}
 
 // A Service asks for VIPs.
 type Service struct {
@@ -57,6 +69,9 @@ type Service struct {
 
 	// ExternalLocal and InternalLocal are set if that traffic policy is Local.
 	ExternalLocal, InternalLocal bool
+	// LocalWithFallback is set by OpenShift's annotation of that name. A node
+	// without an endpoint then takes all, in spite of ExternalLocal.
+	LocalWithFallback bool
 	// Affinity is set for sessionAffinity ClientIP.
 	Affinity        bool
 	PublishNotReady bool
@@ -71,6 +86,9 @@ type Service struct {
 	// addresses that a SwitchLBRule or RouterLBRule puts in place of ClusterIPs.
 	VPC     string
 	RuleIPs []netip.Addr
+
+	// labels are kept only while its file is read.
+	labels map[string]string
 }
 
 // Selects reports whether the Service's selector matches a Pod.
@@ -152,6 +170,9 @@ type Namespace struct {
 	OwnNetwork bool
 }
 
+// WholeFile is the Kind of a [Malformed] that stands for a file of Services or EndpointSlices.
+const WholeFile = "file"
+
 // Malformed is an object that could not be read. Its names may be empty.
 type Malformed struct {
 	Kind      string `json:"kind"`
@@ -190,17 +211,21 @@ func (o *Objects) join(parts []*Objects) {
 		o.Pods = append(o.Pods, part.Pods...)
 		o.Namespaces = append(o.Namespaces, part.Namespaces...)
 		o.Malformed = append(o.Malformed, part.Malformed...)
-		o.Complete, o.AllNamespaces = o.Complete || part.Complete, o.AllNamespaces || part.AllNamespaces
+		o.AllNamespaces = o.AllNamespaces || part.AllNamespaces
+		if widest := o.Complete && o.OnlyNamespace == ""; part.Complete && !widest {
+			o.Complete, o.OnlyNamespace = true, part.OnlyNamespace
+		}
 	}
 }
 
 // normalize drops the older copies, and notes whose Pods were listed.
 func (o *Objects) normalize() {
 	o.Services = newest(o.Services, func(s *Service, old Service) {
-		s.Listed, s.PodsKnown = s.Listed || old.Listed, s.PodsKnown || old.PodsKnown
+		s.inherit(old.Meta)
+		s.PodsKnown = s.PodsKnown || old.PodsKnown
 	})
-	o.EndpointSlices = newest(o.EndpointSlices, func(s *EndpointSlice, old EndpointSlice) { s.Listed = s.Listed || old.Listed })
-	o.Pods = newest(o.Pods, func(p *Pod, old Pod) { p.Listed = p.Listed || old.Listed })
+	o.EndpointSlices = newest(o.EndpointSlices, func(s *EndpointSlice, old EndpointSlice) { s.inherit(old.Meta) })
+	o.Pods = newest(o.Pods, func(p *Pod, old Pod) { p.inherit(old.Meta) })
 	o.Nodes = newest(o.Nodes, func(*Node, Node) {})
 	o.Namespaces = newest(o.Namespaces, func(*Namespace, Namespace) {})
 
@@ -215,6 +240,7 @@ func (o *Objects) normalize() {
 	}
 	for i := range o.Services {
 		o.Services[i].PodsKnown = o.Services[i].PodsKnown || listed[o.Services[i].Namespace]
+		o.Services[i].labels = nil
 	}
 }
 

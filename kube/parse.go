@@ -6,19 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"go.yaml.in/yaml/v3"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/savedtext"
 )
-
-// maxYAML bounds a YAML file, which unlike JSON is held whole while it is read.
-const maxYAML = 64 << 20
 
 // lenient accepts what encoding/json and the API server do, and saves the work of refusing it.
 var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
@@ -55,8 +50,9 @@ func (o *Objects) parseJSON(r io.Reader) error {
 		case '{':
 			err = o.parseDocument(in)
 		case '[':
-			before := len(o.Services)
-			err = errors.Join(o.parseItems(in), o.endList(before, nil))
+			start := o.position()
+			err = o.parseItems(in)
+			o.endList(start, listHeader{})
 		default:
 			_, err = in.ReadToken()
 			if errors.Is(err, io.EOF) {
@@ -76,7 +72,8 @@ func (o *Objects) parseDocument(in *jsontext.Decoder) error {
 	if _, err := in.ReadToken(); err != nil {
 		return err
 	}
-	fields, isList, before := map[string]jsontext.Value{}, false, len(o.Services)
+	fields, isList := map[string]jsontext.Value{}, false
+	start := o.position()
 	for in.PeekKind() != '}' {
 		token, err := in.ReadToken()
 		if err != nil {
@@ -96,29 +93,19 @@ func (o *Objects) parseDocument(in *jsontext.Decoder) error {
 	}
 	if _, err := in.ReadToken(); err != nil {
 		return err
-	} else if isList {
-		return o.endList(before, fields[keyProvenance])
 	}
-	single, err := json.Marshal(fields, lenient)
-	if err == nil {
-		o.add(single, false)
-	}
-	return err
-}
-
-// endList notes how much a list covers, given how many Services came before
-// it. One that WriteJSON wrote says so itself.
-func (o *Objects) endList(before int, written jsontext.Value) error {
-	var p provenance
-	if written == nil {
-		list := o.Services[before:]
-		p.AllNamespaces = slices.ContainsFunc(list, func(s Service) bool { return s.Namespace != list[0].Namespace })
-	} else if err := json.Unmarshal(written, &p); err != nil {
+	text, err := json.Marshal(fields, lenient)
+	if err != nil {
 		return err
 	}
-	o.Complete, o.AllNamespaces = o.Complete || p.Complete, o.AllNamespaces || p.AllNamespaces
-	o.Malformed = append(o.Malformed, p.Malformed...)
-	return nil
+	if !isList {
+		o.add(text, false)
+		return nil
+	}
+	var header listHeader
+	err = json.Unmarshal(text, &header, lenient)
+	o.endList(start, header)
+	return err
 }
 
 // parseItems decodes on other cores, which takes three times as long as
@@ -151,62 +138,4 @@ func (o *Objects) parseItems(in *jsontext.Decoder) error {
 	o.join(parts)
 	_, err = in.ReadToken()
 	return err
-}
-
-func (o *Objects) parseYAML(r io.Reader) error {
-	text, err := io.ReadAll(io.LimitReader(r, maxYAML+1))
-	if err != nil {
-		return err
-	} else if len(text) > maxYAML {
-		return errs.Newf(errs.ErrLimit, "the Kubernetes objects are more than %d MiB of YAML; save them as JSON", maxYAML>>20)
-	}
-	for in := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		var document yaml.Node
-		if err := in.Decode(&document); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if err := o.addDocument(&document); err != nil {
-			return err
-		}
-	}
-}
-
-func (o *Objects) addDocument(document *yaml.Node) error {
-	var list struct {
-		APIVersion string `yaml:"apiVersion"`
-		Kind       string
-		Items      []yaml.Node
-	}
-	if err := document.Decode(&list); err != nil {
-		return fmt.Errorf("line %d starts neither an object nor a list", document.Line)
-	}
-	if list.Items == nil {
-		return o.addYAML(document, false)
-	}
-	// Cut YAML is often still valid, but a list's kind comes after its items.
-	if list.APIVersion != "" && list.Kind == "" {
-		return io.ErrUnexpectedEOF
-	}
-	before := len(o.Services)
-	for i := range list.Items {
-		if err := o.addYAML(&list.Items[i], true); err != nil {
-			return err
-		}
-	}
-	return o.endList(before, nil)
-}
-
-func (o *Objects) addYAML(node *yaml.Node, listed bool) error {
-	var value any
-	if err := node.Decode(&value); err != nil || value == nil {
-		return err
-	}
-	text, err := json.Marshal(value, lenient)
-	if err != nil {
-		return fmt.Errorf("line %d: %w", node.Line, err)
-	}
-	o.add(text, listed)
-	return nil
 }

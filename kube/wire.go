@@ -25,6 +25,8 @@ const (
 	keyHostCIDRs  = "k8s.ovn.org/host-cidrs"
 	keyMasquerade = "k8s.ovn.org/node-masquerade-subnet"
 
+	keyFallback = "traffic-policy.network.alpha.openshift.io/local-with-fallback"
+
 	keyVPC        = "ovn.kubernetes.io/vpc"
 	keySwitchRule = "ovn.kubernetes.io/switch_lb_vip"
 	keyRouterRule = "ovn.kubernetes.io/router_lb_vip"
@@ -43,8 +45,9 @@ type object struct {
 	Ports       []port     `json:"ports,omitzero"`
 	Endpoints   []endpoint `json:"endpoints,omitzero"`
 
-	// PodsKnown is ovnverify's own.
+	// These are ovnverify's own.
 	PodsKnown bool `json:"ovnverifyPodsKnown,omitzero"`
+	Gap       Gap  `json:"ovnverifyGap,omitzero"`
 }
 
 type metadata struct {

@@ -14,6 +14,7 @@ import (
 // A provenance is what a list's items cannot say, under the key keyProvenance.
 type provenance struct {
 	Complete      bool        `json:"complete"`
+	OnlyNamespace string      `json:"onlyNamespace,omitzero"`
 	AllNamespaces bool        `json:"allNamespaces"`
 	Malformed     []Malformed `json:"malformed,omitempty"`
 }
@@ -32,7 +33,9 @@ func (o *Objects) WriteJSON(w io.Writer) error {
 			failure = err
 		}
 	}
-	write(`{"apiVersion":"v1","kind":"List","`+keyProvenance+`":`, provenance{o.Complete, o.AllNamespaces, o.Malformed})
+	write(`{"apiVersion":"v1","kind":"List","`+keyProvenance+`":`, provenance{
+		o.Complete, o.OnlyNamespace, o.AllNamespaces, o.Malformed,
+	})
 	fmt.Fprint(out, `,"items":[`)
 	separator := "\n"
 	o.encode(true, func(item object) {
@@ -84,7 +87,7 @@ func (o *Objects) encode(listed bool, visit func(object)) {
 }
 
 func (m Meta) object(kind string) object {
-	return object{APIVersion: "v1", Kind: kind, Metadata: metadata{
+	return object{APIVersion: "v1", Kind: kind, Gap: m.Gap, Metadata: metadata{
 		Namespace: m.Namespace, Name: m.Name, Version: strconv.FormatUint(m.Version, 10),
 		Labels: map[string]string{}, Annotations: map[string]string{},
 	}}
@@ -120,6 +123,7 @@ func (s Service) encode() object {
 	}
 	setIf(s.OtherProxy, raw.Metadata.Labels, keyProxyName, "")
 	setIf(s.Idled, raw.Metadata.Annotations, "k8s.ovn.org"+idledSuffix, "")
+	setIf(s.LocalWithFallback, raw.Metadata.Annotations, keyFallback, "")
 	setIf(s.VPC != "", raw.Metadata.Annotations, keyVPC, s.VPC)
 	setIf(len(s.RuleIPs) > 0, raw.Metadata.Annotations, keySwitchRule, strings.Join(texts(s.RuleIPs), ","))
 	return raw

@@ -94,7 +94,9 @@ func IsKey(text string) bool {
 func (s *Source) read(ctx context.Context) *Sample {
 	sample := &Sample{Objects: &kube.Objects{}}
 	scope, where := []string{"--all-namespaces"}, " in all namespaces"
-	if namespace, _, _ := strings.Cut(s.Service, "/"); IsKey(s.Service) {
+	var namespace string
+	if IsKey(s.Service) {
+		namespace, _, _ = strings.Cut(s.Service, "/")
 		scope, where = []string{"-n", namespace}, " in "+namespace
 	}
 	var services, endpointSlices, nodes, namespaces listing
@@ -119,7 +121,7 @@ func (s *Source) read(ctx context.Context) *Sample {
 		sample.Notes = append(sample.Notes, "which namespaces have a network of their own is known only from their Services: "+namespaces.err.Error())
 	}
 	sample.Objects = kube.Merge(services.Objects, endpointSlices.Objects, nodes.Objects, namespaces.Objects)
-	sample.Objects.Complete = true
+	sample.Objects.Complete, sample.Objects.OnlyNamespace = true, namespace
 	if err := s.addPods(ctx, sample.Objects); err != nil {
 		sample.Notes = append(sample.Notes, "why some Services are empty is not known: "+err.Error())
 	}

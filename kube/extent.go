@@ -1,0 +1,129 @@
+package kube
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// This file reads the signs that a list is not all there is.
+
+// A Gap is why objects may have been left out beside the one that has it.
+type Gap string
+
+// The gaps that a file can show.
+const (
+	// Paged is for the items of a list that says that more pages follow.
+	Paged Gap = "paged"
+	// Selected is for Services that all have one label, as those that kubectl
+	// lists with a selector do.
+	Selected Gap = "selected"
+	// OpenEnded is for the last of several objects in YAML, if nothing after it
+	// shows that the file ends where it should.
+	OpenEnded Gap = "open-ended"
+)
+
+// A listHeader is what a list says of itself.
+type listHeader struct {
+	Kind     string `json:"kind"`
+	Metadata struct {
+		Continue  string `json:"continue" yaml:"continue"`
+		Remaining int64  `json:"remainingItemCount" yaml:"remainingItemCount"`
+	} `json:"metadata"`
+	// Written is there if WriteJSON wrote the list.
+	Written *provenance `json:"ovnverify" yaml:"-"`
+}
+
+// A position is how many objects had been read at some point.
+type position struct{ services, slices, pods int }
+
+func (o *Objects) position() position {
+	return position{len(o.Services), len(o.EndpointSlices), len(o.Pods)}
+}
+
+// endList notes how much the list that began at start covers.
+func (o *Objects) endList(start position, header listHeader) {
+	services := o.Services[start.services:]
+	if p := header.Written; p != nil {
+		o.join([]*Objects{{
+			Complete: p.Complete, OnlyNamespace: p.OnlyNamespace, AllNamespaces: p.AllNamespaces, Malformed: p.Malformed,
+		}})
+		return
+	}
+	if slices.ContainsFunc(services, func(s Service) bool { return s.Namespace != services[0].Namespace }) {
+		o.AllNamespaces = true
+	}
+	switch {
+	case header.Metadata.Continue != "" || header.Metadata.Remaining > 0:
+		setGap(services, Paged)
+		for i := start.slices; i < len(o.EndpointSlices); i++ {
+			o.EndpointSlices[i].Gap = Paged
+		}
+		for i := start.pods; i < len(o.Pods); i++ {
+			o.Pods[i].Listed = false
+		}
+	case header.Kind == kindService+"List": // not kubectl's: a must-gather saves these whole
+	case shareALabel(services):
+		setGap(services, Selected)
+	}
+}
+
+func setGap(services []Service, gap Gap) {
+	for i := range services {
+		services[i].Gap = gap
+	}
+}
+
+// shareALabel goes by keys, since a selector may allow several values.
+func shareALabel(services []Service) bool {
+	if len(services) == 0 {
+		return false
+	}
+	for key := range services[0].labels {
+		lacksIt := func(s Service) bool {
+			_, has := s.labels[key]
+			return !has
+		}
+		if !slices.ContainsFunc(services, lacksIt) {
+			return true
+		}
+	}
+	return false
+}
+
+// leaveOpen marks the object that was read since before, which is a file's last.
+func (o *Objects) leaveOpen(before position) {
+	for i := before.services; i < len(o.Services); i++ {
+		o.Services[i].Gap = cmp.Or(o.Services[i].Gap, OpenEnded)
+	}
+	for i := before.slices; i < len(o.EndpointSlices); i++ {
+		o.EndpointSlices[i].Gap = cmp.Or(o.EndpointSlices[i].Gap, OpenEnded)
+	}
+}
+
+// lacksItsEnd reports whether an object lacks the fields that an API server
+// always gives, and that YAML has last.
+func lacksItsEnd(text []byte) bool {
+	object := gjson.ParseBytes(text)
+	if object.Get("metadata.name").Str == "" && !strings.HasSuffix(object.Get("kind").Str, "List") {
+		return true
+	}
+	if !object.Get("metadata.resourceVersion").Exists() {
+		return false // it was written by hand
+	}
+	switch cmp.Or(kindByShape(text), object.Get("kind").Str) {
+	case kindService:
+		if object.Get("status.loadBalancer").IsObject() {
+			return false
+		}
+		return !slices.Contains([]string{"ClusterIP", "NodePort", "ExternalName"}, object.Get("spec.type").Str)
+	case kindSlice:
+		if ports := object.Get("ports").Array(); len(ports) > 0 {
+			return !ports[len(ports)-1].Get("protocol").Exists()
+		}
+		return !object.Get("ports").Exists()
+	}
+	return false
+}
