@@ -50,7 +50,26 @@ func (j *judge) bypassed(dp *expect.Datapath, r judgement, _ *ovn.LogicalFlow) (
 }
 
 // skipsConntrack are the options of Kube-OVN's patched northd that name destinations not to track.
-var skipsConntrack = []string{"skip_conntrack_dst_cidrs", "node_local_dns_ip", "ls_ct_skip_dst_lport_ips"}
+var skipsConntrack = []string{"skip_conntrack_dst_cidrs", nodeDNSOption, "ls_ct_skip_dst_lport_ips"}
+
+const (
+	nodeDNSOption = "node_local_dns_ip"
+	noteNodeDNS   = "%s is not balanced, on purpose: Kube-OVN's " + nodeDNSOption + " leaves it to the node, whose answer was not checked"
+)
+
+// leftToNodeDNS reports whether a flow for the VIP's address kept the packet
+// out of conntrack, as Kube-OVN asks so that the node's DNS cache gets it.
+func (j *judge) leftToNodeDNS(pr probe) bool {
+	if pr.Router || j.walk.Packet.Tracked() || !skips(j.Intent.Options[nodeDNSOption], pr.Addr.Addr()) {
+		return false
+	}
+	bypass := j.walk.Winner(pr.PreLB)
+	if bypass == nil {
+		return false
+	}
+	key, named := ovn.VIPOf(bypass)
+	return named && key == pr.ID.Portless()
+}
 
 func skips(option string, vip netip.Addr) bool {
 	for item := range strings.SplitSeq(option, ",") {

@@ -18,6 +18,7 @@ type judgement struct {
 	kind      report.Kind
 	message   string
 	balanced  bool // verified, and healthy
+	exempt    bool // not balanced, on purpose
 	handling  ovn.Handling
 	transient bool
 	undecided bool

@@ -96,13 +96,17 @@ func (j *judge) unbalanced(pr probe) judgement {
 		missing.flow = last
 		return unserved(pr, ovn.PassesOn, missing)
 	}
-	if len(pr.group.Backends) == 0 || j.walk.Packet.Tracked() || pr.Tracker == 0 {
+	switch {
+	case len(pr.group.Backends) == 0 || pr.Tracker == 0:
 		return unserved(pr, ovn.HasNoFlow, missing)
+	case j.leftToNodeDNS(pr):
+		return judgement{exempt: true, note: fmt.Sprintf(noteNodeDNS, pr.Addr.Addr())}
+	case pr.Intent.InheritsAll:
+		return j.inherited(pr, missing)
+	case j.walk.Packet.Tracked():
+		return missing
 	}
 	j.sendTracked(pr)
-	if pr.Intent.InheritsAll {
-		return j.inherited(pr, missing)
-	}
 	if j.aside.End != openflow.Grouped {
 		return missing
 	}
@@ -135,10 +139,14 @@ func (j *judge) noteBypass(pr probe, r *judgement) {
 	}
 }
 
-// inherited judges a switch whose packets northd does not track, because it
+// inherited judges a switch whose packets northd does not prepare for balancing, because it
 // has only its routers' VIPs. The router serves them, but the bridge must
 // still have the flow that northd made for the switch.
 func (j *judge) inherited(pr probe, r judgement) judgement {
+	packet := j.walk.Packet
+	packet.Track()
+	ovn.ExtractVIP(&packet, pr.protocol, pr.Addr.Port())
+	j.aside.Run(j.Bridge, pr.Between(pr.Balancer, pr.Balancer), &packet)
 	switch w := &j.aside; w.End {
 	case openflow.Grouped:
 		var group *openflow.Group

@@ -55,6 +55,7 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 		result.Findings = append(result.Findings, t.result.Findings...)
 		result.Verified = append(result.Verified, t.result.Verified...)
 		result.Counted = append(result.Counted, t.result.Counted...)
+		result.Omitted = append(result.Omitted, t.result.Omitted...)
 		result.Wants.Add(t.result.Wants)
 		for _, note := range t.result.Notes {
 			result.Note(note)
@@ -136,6 +137,8 @@ func (j *judge) record(dp *expect.Datapath, r judgement, result *analysis.Result
 		result.Note(r.note)
 	}
 	switch {
+	case r.exempt:
+		result.Omitted = append(result.Omitted, r.vip)
 	case r.balanced:
 		result.Verified = append(result.Verified, analysis.Verified{Datapath: dp, VIP: r.vip, Backends: r.want, Won: r.won})
 	case r.kind == report.NoBackends:

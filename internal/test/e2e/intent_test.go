@@ -253,7 +253,7 @@ func TestSwitchesInheritFromRouters(t *testing.T) {
 	})
 	assert.Equal(t, 2, l.requireOK().Summary.Datapaths)
 	assert.True(t, l.Send(ovntest.Packet{To: "172.30.0.1:80"}).Established)
-	assert.Equal(t, []string{"suspect-config join"}, warningsOf(l.requireOK()))
+	assert.Empty(t, warningsOf(l.requireOK()))
 	l.editGroup(l.vipFlow("join", "172.30.0.1:80"), "10.244.1.4", "10.244.1.9")
 	assert.Equal(t, []string{"backends-differ 172.30.0.1:80 join"}, errorsOf(l.check()))
 	l.editGroup(l.vipFlow("join", "172.30.0.1:80"), "10.244.1.9", "10.244.1.4")
