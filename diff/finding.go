@@ -41,6 +41,7 @@ const (
 	ServiceMissing Kind = "service-missing" // a Service asks for a VIP that is not there
 	ServiceDiffers Kind = "service-differs" // its backends or affinity are not the Service's
 	ServiceStale   Kind = "service-stale"   // its Service or port is gone
+	ObjectsPartial Kind = "objects-partial" // Kubernetes' objects are too few to compare some rows
 	NodesDiffer    Kind = "nodes-differ"    // it should be the same on all nodes, and is not
 
 	// These are the audit's.

@@ -28,6 +28,7 @@ var (
 	ServiceMissing = kind("service-missing", "service", Error)
 	ServiceDiffers = kind("service-differs", "service", Error, Warning)
 	ServiceStale   = kind("service-stale", "service", Error)
+	ObjectsPartial = kind("objects-partial", "service", Warning)
 	NodesDiffer    = kind("nodes-differ", "service", Error, Warning)
 
 	DuplicateVIP  = kind("duplicate-vip", "vip", Warning, Error)

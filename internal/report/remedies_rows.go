@@ -100,6 +100,9 @@ var (
 			"log for the Service.")
 	UseOneTargetPort = aboutService("use-one-target-port",
 		"Give all of the Service's pods one target port, or upgrade ovn-kubernetes.")
+	ListAllObjects = advice("list-all-objects",
+		"Save all of the objects, and give that file in their place: "+
+			"kubectl get services,endpointslices,nodes,namespaces -A -o json")
 	GiveObjects = advice("give-objects",
 		"Give ovnverify the cluster's Services and EndpointSlices, or leave out --kubernetes.")
 )

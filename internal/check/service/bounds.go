@@ -40,20 +40,22 @@ func (s *service) pool(port kube.Port, network string) (p pool) {
 			}
 			p.mixedPorts, number = p.mixedPorts || number != 0 && number != target.Port, target.Port
 			if target.Name == port.Name {
-				p.add(slice, target.Port, s.PublishNotReady)
+				p.add(s, slice, target.Port)
 			}
 		}
 	}
 	return p
 }
 
-func (p *pool) add(slice *kube.EndpointSlice, port uint16, publishNotReady bool) {
+func (p *pool) add(s *service, slice *kube.EndpointSlice, port uint16) {
+	// The Service of one of Kube-OVN's rules is headless, and balanced all the same.
+	balanced := !slice.Headless || len(s.RuleIPs) > 0
 	p.backends = slices.Grow(p.backends, len(slice.Endpoints))
 	for i := range slice.Endpoints {
 		e := &slice.Endpoints[i]
-		allowed := e.Ready || e.Serving && e.Terminating || publishNotReady
+		allowed := e.Ready || e.Serving && e.Terminating || s.PublishNotReady
 		for _, addr := range e.Addresses {
-			p.backends = append(p.backends, backend{netip.AddrPortFrom(addr, port), e, e.Ready && !slice.Headless, allowed})
+			p.backends = append(p.backends, backend{netip.AddrPortFrom(addr, port), e, e.Ready && balanced, allowed})
 		}
 	}
 }
@@ -78,6 +80,9 @@ type bounds struct {
 	router bool
 	// open is set if the evidence may lack some of the Service's slices.
 	open bool
+	// fellBack is set if it takes all nodes' for want of a ready endpoint here.
+	// Some releases keep to the node's terminating ones instead.
+	fellBack bool
 }
 
 func (b bounds) inFamily(e backend) bool { return e.Addr().Is4() == b.ipv4 }
@@ -181,6 +186,13 @@ func (b bounds) holds(sorted []netip.AddrPort, addr netip.AddrPort) bool {
 // judge returns what is wrong with a row's backends, if anything is, and
 // whether some release writes just that.
 func (b bounds) judge(backends []netip.AddrPort) (message string, releasesDiffer bool) {
+	if b.fellBack && len(backends) > 0 {
+		own := b
+		own.scope, own.open = ownNode, false
+		if len(own.compare(backends).extra) == 0 {
+			b = own
+		}
+	}
 	d := b.compare(backends)
 	var parts []string
 	if len(d.missing) > 0 {

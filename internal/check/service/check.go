@@ -41,7 +41,7 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 	result.Findings, result.Notes = c.findings, c.notes
 	withoutRow := map[expect.Subject]bool{}
 	for _, f := range c.findings {
-		if f.LoadBalancer == "" {
+		if f.LoadBalancer == "" && f.VIP != "" {
 			withoutRow[f.Anywhere()] = true
 		}
 	}
@@ -51,6 +51,9 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 }
 
 func addContext(pass *analysis.Pass) (result analysis.Result) {
+	if note := whereTurnedOff(pass.Intent); note != "" {
+		result.Note(note)
+	}
 	if pass.Kubernetes == nil {
 		managed := func(lb *ovnnb.LoadBalancer) bool { return lb.Service != "" || isSharedRow(lb) }
 		if pass.KubernetesRequired || pass.KubernetesError != "" || pass.Collected.Has(evidence.Kubernetes) && slices.ContainsFunc(pass.Intent.LoadBalancers, managed) {

@@ -3,13 +3,12 @@ package service
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
-	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/kube"
 	"github.com/ovnverify/ovnverify/ovnnb"
@@ -24,8 +23,12 @@ type comparison struct {
 	// kubeOVN is set if the rows are Kube-OVN's. Otherwise datapaths has ovn-kubernetes'.
 	kubeOVN   bool
 	datapaths []*datapath
+	// turnedOff is set if Kube-OVN runs without load balancers.
+	turnedOff bool
 	// keys has the tunnel key of each local datapath.
-	keys     map[*ovnnb.Datapath]uint64
+	keys map[*ovnnb.Datapath]uint64
+	// owners are the Services that have a row.
+	owners   map[string]bool
 	absences absences
 	// networks has those of the namespaces that are not on the default one.
 	networks map[string]string
@@ -33,27 +36,30 @@ type comparison struct {
 
 	findings []report.Finding
 	notes    []string
-	// unknown are the owners of rows that the evidence does not cover.
-	unknown map[string]bool
+	// omitted has the Services, or the addresses, that the evidence does not cover.
+	omitted map[omission]map[string]bool
 }
 
 func newComparison(n *expect.Node, target expect.Target) *comparison {
-	c := &comparison{cluster: newCluster(n.Kubernetes), node: n, target: target, keys: map[*ovnnb.Datapath]uint64{}, unknown: map[string]bool{}}
+	c := &comparison{
+		cluster: newCluster(n.Kubernetes), node: n, target: target,
+		keys: map[*ovnnb.Datapath]uint64{}, owners: make(map[string]bool, len(n.Intent.LoadBalancers)),
+	}
 	for _, dp := range n.Datapaths {
 		c.keys[dp.Intent] = dp.Key
 	}
-	owners := make(map[string]bool, len(n.Intent.LoadBalancers))
 	for _, lb := range n.Intent.LoadBalancers {
 		if lb.Service != "" {
-			owners[lb.Service] = true
+			c.owners[lb.Service] = true
 		}
 		c.kubeOVN = c.kubeOVN || isSharedRow(lb)
 	}
-	c.absences = c.cluster.absences(owners)
+	c.absences = c.cluster.absences(c.owners)
 	if !c.kubeOVN {
 		c.datapaths = findDatapaths(n.Intent, n.Chassis, hostname(n.Placement, n.Chassis), c.Nodes)
 		c.findNetworks()
 	}
+	c.turnedOff = !c.kubeOVN && len(c.datapaths) == 0 && n.Platform() == evidence.KubeOVN
 	return c
 }
 
@@ -61,17 +67,34 @@ func newComparison(n *expect.Node, target expect.Target) *comparison {
 func (c *comparison) compare() (why string) {
 	switch {
 	case c.kubeOVN:
-		c.compareKubeOVN()
+	case c.turnedOff:
+		c.notef("%s", allTurnedOff)
 	case len(c.datapaths) == 0:
 		return "the northbound database has neither ovn-kubernetes' switch for this node nor Kube-OVN's load balancers"
 	case c.ofAnotherCluster():
 		return fmt.Sprintf("the cluster has neither the Node %s nor most of its Services, so it seems to be another; check the context", c.datapaths[0].node.Name)
 	}
+	c.compareRows()
+	// Slices outlive their Service where the garbage collector lags. If the list looks whole
+	// and the rows are demonstrably behind, that is likelier than a filter.
+	isError := func(f report.Finding) bool { return f.Severity == "" && f.Kind != report.NoBackends }
+	if c.absences.all.listed && c.omitted[omission{ofServices, filtered}] != nil && slices.ContainsFunc(c.findings, isError) {
+		c.onlySlices = nil
+		c.absences = c.cluster.absences(c.owners)
+		c.compareRows()
+	}
+	c.reportGaps()
+	return ""
+}
+
+func (c *comparison) compareRows() {
+	c.findings, c.omitted = nil, map[omission]map[string]bool{}
+	if c.kubeOVN {
+		c.compareKubeOVN()
+	}
 	for _, dp := range c.datapaths {
 		c.compareDatapath(dp)
 	}
-	c.noteGaps()
-	return ""
 }
 
 // ofAnotherCluster guards against a kubeconfig that points elsewhere.
@@ -120,7 +143,7 @@ func (c *comparison) findNetworks() {
 	// Mirrors have another label, so the usual query for a Service's slices leaves them out.
 	for _, s := range c.ordered {
 		if !c.Complete && c.networks[s.Namespace] != "" && len(s.slices) > 0 && !s.mirrored() {
-			s.allSlices = false
+			s.sliceGap = cmp.Or(s.sliceGap, slicesLeftOut)
 		}
 	}
 }
@@ -158,6 +181,9 @@ func withoutRow(s *service, protocol string, addr netip.AddrPort) vip {
 
 // judge compares a VIP that the Service asks for.
 func (c *comparison) judge(dp *ovnnb.Datapath, s *service, v vip, b bounds) {
+	if !s.allSlices() {
+		c.omit(omission{ofBackends, s.sliceGap}, s.key, v)
+	}
 	message, releasesDiffer := b.judge(v.Backends)
 	if sticky := v.lb.Affinity || len(v.lb.SelectionFields) > 0; sticky != s.Affinity && (message == "" || releasesDiffer) {
 		message, releasesDiffer = "it has session affinity, and the Service does not", false
@@ -181,35 +207,13 @@ func (c *comparison) notef(format string, args ...any) {
 	}
 }
 
-// noteGaps says what the objects were not enough for.
-func (c *comparison) noteGaps() {
-	const mostNamed = 10
-	for i, m := range c.Malformed {
-		if i == mostNamed {
-			c.notef("%s more cannot be read", plaintext.Count(len(c.Malformed)-i, "Kubernetes object"))
-			break
-		}
-		c.notef("%s", m)
-	}
-	if len(c.unknown) > 0 {
-		c.notef("not compared with Kubernetes, since the evidence may lack their Services: %s", plaintext.List(slices.Sorted(maps.Keys(c.unknown)), 3))
-	}
-	var partial []string
-	for _, s := range c.ordered {
-		if !s.allSlices && s.served() && c.wants(s.key) {
-			partial = append(partial, s.key)
-		}
-	}
-	if len(partial) > 0 {
-		c.notef("backends were not fully compared, since the evidence may lack EndpointSlices of %s", plaintext.List(partial, 3))
-	}
-}
-
 // whyNoVIP says why a Service rightly has none on this node, if it has none.
 func (c *comparison) whyNoVIP(key string) string {
 	switch s := c.services[key]; {
 	case s == nil:
 		return ""
+	case c.turnedOff:
+		return allTurnedOff
 	case s.OtherProxy:
 		return "the Service belongs to another proxy"
 	case len(s.addresses()) == 0:

@@ -1,6 +1,8 @@
 package service
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/ovnverify/ovnverify/kube"
@@ -9,22 +11,75 @@ import (
 // Saved objects may be any part of a cluster's. This file decides when one
 // that they lack does not exist.
 
+// apiService is in every cluster, with endpoints, though it has no selector.
+const apiService = "default/kubernetes"
+
+// A gap is why the objects may lack some. The zero value is that they lack none.
+type gap struct {
+	cause string
+	// damage is set if they show that they are not whole. Otherwise nobody may have meant to give more.
+	damage bool
+}
+
+var (
+	paged          = gap{"the list is one page of several", true}
+	filtered       = gap{"the list is filtered: it lacks Services whose EndpointSlices are there", true}
+	lacksAPI       = gap{"the list is filtered: it lacks " + apiService + ", which every cluster has", true}
+	openEnded      = gap{cause: "nothing shows that the YAML file is not cut off at its end"}
+	selected       = gap{cause: "all listed Services have one label, so a selector may have filtered them"}
+	otherNamespace = gap{cause: "only some namespaces are listed"}
+	fewListed      = gap{cause: "too few of the Services are listed, so the list seems filtered"}
+	slicesLeftOut  = gap{cause: "the EndpointSlices are filtered or left out"}
+	// These need no finding: a note names what is malformed, and a live read asks only for what it needs.
+	malformed = gap{cause: "an object cannot be read"}
+	notAsked  = gap{cause: "their namespaces were not read"}
+)
+
+// completeIn reports whether the objects' source vouches for a namespace.
+func (c *cluster) completeIn(namespace string) bool {
+	return c.Complete && cmp.Or(c.OnlyNamespace, namespace) == namespace
+}
+
 // findWholeSlices goes by the Services with a selector, to each of which
-// Kubernetes gives at least one slice.
+// Kubernetes gives at least one slice for each family.
 func (c *cluster) findWholeSlices(damaged map[string]bool) {
 	namespaces := map[string]*coverage{}
 	for _, s := range c.ordered {
 		seen := valueAt(namespaces, s.Namespace)
 		if len(s.slices) > 0 {
-			seen.present, seen.listed = seen.present+1, seen.listed || s.slices[0].Listed
-		} else if len(s.Selector) > 0 && s.served() {
+			seen.add(s.slices[0].Meta)
+		} else if s.lacksASlice() {
 			seen.absent++
 		}
 	}
+	// On any page, a Service's slices may begin on the one before.
+	somePaged := slices.ContainsFunc(c.EndpointSlices, func(s kube.EndpointSlice) bool { return s.Gap == kube.Paged })
+	isLast := func(slice *kube.EndpointSlice) bool { return slice.Gap == kube.OpenEnded }
 	for _, s := range c.ordered {
-		s.allSlices = (c.Complete || namespaces[s.Namespace].whole()) && !names(damaged, s.key)
+		switch seen := namespaces[s.Namespace]; {
+		case names(damaged, s.key):
+			s.sliceGap = malformed
+		case c.completeIn(s.Namespace):
+		case somePaged:
+			s.sliceGap = paged
+		case !seen.whole(), s.lacksASlice(), len(s.slices) == 0 && seen.absent > 0:
+			s.sliceGap = slicesLeftOut
+		case slices.ContainsFunc(s.slices, isLast):
+			s.sliceGap = openEnded
+		}
 	}
 }
+
+// lacksASlice reports whether Kubernetes has made more slices for s than are here.
+func (s *service) lacksASlice() bool {
+	if s.key == apiService {
+		return len(s.slices) == 0
+	}
+	return len(s.Selector) > 0 && s.served() && len(s.slices) < len(s.ClusterIPs)
+}
+
+// allSlices reports whether s has no others, so that a backend can be too many.
+func (s *service) allSlices() bool { return s.sliceGap == gap{} }
 
 // names reports whether a set like cluster.unreadable may hold a Service.
 func names(set map[string]bool, key string) bool {
@@ -40,11 +95,19 @@ func names(set map[string]bool, key string) bool {
 type coverage struct {
 	present, absent int
 	listed          bool
+	// unselected is set if some came in a list that shows no sign of a selector.
+	unselected bool
+}
+
+func (s *coverage) add(object kube.Meta) {
+	s.present++
+	s.listed = s.listed || object.Listed
+	s.unselected = s.unselected || object.Gap != kube.Selected
 }
 
 // whole reports whether the absent ones are gone, rather than left out. Nothing
-// in a file says that "kubectl get" was given names or a selector, but it then
-// lacks most; and objects that came one by one count only if nearly all did.
+// in a file says that "kubectl get" was given names, but it then lacks most;
+// and objects that came one by one count only if nearly all did.
 func (s *coverage) whole() bool {
 	switch {
 	case s == nil:
@@ -67,35 +130,99 @@ type absences struct {
 	*cluster
 	namespaces map[string]*coverage
 	// all counts the owners of rows, in every namespace.
-	all        coverage
-	everywhere bool
+	all coverage
+	// general is a gap that may hide any Service.
+	general gap
+	// cutAfter is the Service that a file ends with, if more may have followed. Lists are sorted.
+	cutAfter string
 }
 
 // absences weighs the Services that are here against the owners of rows.
 func (c *cluster) absences(owners map[string]bool) absences {
 	a := absences{cluster: c, namespaces: map[string]*coverage{}}
 	for _, s := range c.ordered {
-		seen := valueAt(a.namespaces, s.Namespace)
-		seen.present, seen.listed = seen.present+1, seen.listed || s.Listed
-	}
-	for owner := range owners {
-		if c.services[owner] == nil {
-			valueAt(a.namespaces, namespaceOf(owner)).absent++
-			a.all.absent++
-		} else {
-			a.all.present++
+		valueAt(a.namespaces, s.Namespace).add(s.Meta)
+		switch s.Gap {
+		case kube.Paged:
+			a.general = paged
+		case kube.OpenEnded:
+			a.cutAfter = min(cmp.Or(a.cutAfter, s.key), s.key)
 		}
 	}
-	// Every cluster has this Service, so a list without it was filtered.
-	a.all.listed = c.AllNamespaces && c.services["default/kubernetes"] != nil
-	a.everywhere = c.Complete || a.all.listed && a.all.whole()
+	for owner := range owners {
+		if c.services[owner] != nil {
+			a.all.present++
+			continue
+		}
+		valueAt(a.namespaces, namespaceOf(owner)).absent++
+		a.all.absent++
+		// Kubernetes deletes a Service's slices with it.
+		if c.onlySlices[owner] {
+			a.general = cmp.Or(a.general, filtered)
+		}
+	}
+	api := c.services[apiService]
+	a.all.listed = c.AllNamespaces && api != nil && api.Gap != kube.Selected
+	if c.AllNamespaces && api == nil && owners[apiService] {
+		a.general = cmp.Or(a.general, lacksAPI)
+	}
 	return a
 }
 
-// proves reports whether the evidence would hold the Service if it existed.
-func (a absences) proves(key string) bool {
-	return (a.everywhere || a.namespaces[namespaceOf(key)].whole()) && !names(a.unreadable, key)
+// hiding returns why the evidence may lack a Service that exists.
+func (a absences) hiding(key string) gap {
+	namespace := namespaceOf(key)
+	seen := a.namespaces[namespace]
+	switch {
+	case names(a.unreadable, key):
+		return malformed
+	case a.completeIn(namespace):
+		return gap{}
+	case a.Complete:
+		return notAsked
+	case a.general != gap{}:
+		return a.general
+	case a.cutAfter != "" && key > a.cutAfter:
+		return openEnded
+	case a.all.listed && a.all.whole():
+		return gap{}
+	case seen == nil || seen.present == 0:
+		return otherNamespace
+	case !seen.unselected:
+		return selected
+	case !seen.whole(), key == apiService:
+		return fewListed
+	}
+	return gap{}
 }
+
+// hidingAny is hiding, for a Service of which not even the namespace is known.
+// VIPs counts those that have a Service here, and those that have none.
+func (a absences) hidingAny(vips coverage) gap {
+	vips.listed = true
+	switch {
+	case len(a.unreadable) > 0:
+		return malformed
+	case a.OnlyNamespace != "":
+		return notAsked
+	case a.Complete:
+		return gap{}
+	case a.general != gap{}:
+		return a.general
+	case len(a.onlySlices) > 0:
+		return filtered
+	case a.cutAfter != "":
+		return openEnded
+	case !a.AllNamespaces:
+		return otherNamespace
+	case !a.all.listed || !vips.whole():
+		return fewListed
+	}
+	return gap{}
+}
+
+// proves reports whether the evidence would hold the Service if it existed.
+func (a absences) proves(key string) bool { return a.hiding(key) == gap{} }
 
 // Covered returns a test for the Services that the objects are enough to
 // judge, whether they exist or not. The owners are those of the nodes' rows.
@@ -104,7 +231,7 @@ func Covered(objects *kube.Objects, owners map[string]bool) func(service string)
 	absences := c.absences(owners)
 	return func(key string) bool {
 		if s := c.services[key]; s != nil {
-			return s.allSlices
+			return s.allSlices()
 		}
 		return absences.proves(key)
 	}

@@ -32,6 +32,9 @@ func (c *comparison) boundsOf(key, protocol string, addr netip.AddrPort, datapat
 		if !ok {
 			return nil, "", bounds{}
 		}
+		if slices.Contains(s.RuleIPs, addr.Addr()) {
+			r = ruleIP
+		}
 		return s, cmp.Or(r, clusterIP), bounds{pool: s.pool(port, ""), ipv4: addr.Addr().Is4(), node: &node{}}
 	} else if r == "" {
 		return nil, "", bounds{}
@@ -61,7 +64,7 @@ func (c *comparison) whyEmpty(service, protocol string, addr netip.AddrPort, dat
 		return states
 	}
 	switch {
-	case !s.allSlices:
+	case !s.allSlices():
 		return ""
 	case s.hasReadyEndpoint() && c.networks[s.Namespace] != "" && !s.mirrored():
 		return "it has ready endpoints, but ovnkube-cluster-manager has mirrored no EndpointSlice for its network"

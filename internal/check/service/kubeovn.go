@@ -36,29 +36,58 @@ func (s *service) addresses() []netip.Addr {
 }
 
 // owners finds Services by address.
-type owners map[netip.Addr][]*service
+type owners struct {
+	byAddress map[netip.Addr][]*service
+	// vpcs are those that have rows.
+	vpcs map[string]bool
+}
 
-func (c *cluster) owners() owners {
-	byAddress := make(owners, len(c.ordered))
+func (c *cluster) owners(rows []*ovnnb.LoadBalancer) owners {
+	vpcs := map[string]bool{}
+	for _, lb := range rows {
+		if isSharedRow(lb) {
+			vpcs[vpcOf(lb)] = true
+		}
+	}
+	byAddress := make(map[netip.Addr][]*service, len(c.ordered))
 	for _, s := range c.ordered {
 		for _, addr := range slices.Concat(s.addresses(), s.IngressIPs, s.ProxiedIPs) {
 			byAddress[addr] = append(byAddress[addr], s)
 		}
 	}
-	return byAddress
+	return owners{byAddress, vpcs}
 }
 
-// of prefers a Service that has the port, and then one of the row's VPC.
+// rowsVPC returns a Service's VPC as vpcOf spells it. The default one may have any name.
+func (o owners) rowsVPC(s *service) string {
+	if o.vpcs[s.VPC] {
+		return s.VPC
+	}
+	return ""
+}
+
+// of prefers a Service that has the port, and then one of the row's VPC. Only
+// a cluster IP is one Service's alone: another may be in each VPC, for a
+// Service on each port, and those Services need not be at hand.
 func (o owners) of(v vip, vpc string) (owner *service) {
 	best := -1
-	for _, s := range o[v.Addr.Addr()] {
-		score := 0
-		if _, ok := s.port(v.protocol(), v.Addr.Port()); ok {
-			score += 4
+	for _, s := range o.byAddress[v.Addr.Addr()] {
+		_, hasPort := s.port(v.protocol(), v.Addr.Port())
+		inVPC := o.rowsVPC(s) == vpc
+		// A Service that never had endpoints may lack its VPC, and has no VIP.
+		mayBeInVPC := inVPC
+		if s.VPC == "" {
+			mayBeInVPC = inVPC || s.hasReadyEndpoint()
 		}
-		if s.VPC == vpc {
+		fits := hasPort && mayBeInVPC
+		if !fits && !slices.Contains(s.ClusterIPs, v.Addr.Addr()) {
+			continue
+		}
+		score := 0
+		if hasPort {
 			score += 2
-		} else if vpc == "" && s.VPC == defaultVPC {
+		}
+		if inVPC {
 			score++
 		}
 		if score > best {
@@ -86,7 +115,7 @@ func Name(intent *ovnnb.Intent, objects *kube.Objects) *ovnnb.Intent {
 	if !slices.ContainsFunc(intent.LoadBalancers, unsplit) {
 		return intent
 	}
-	owners, parts := newCluster(objects).owners(), map[*ovnnb.LoadBalancer][]*ovnnb.LoadBalancer{}
+	owners, parts := newCluster(objects).owners(intent.LoadBalancers), map[*ovnnb.LoadBalancer][]*ovnnb.LoadBalancer{}
 	split := func(rows []*ovnnb.LoadBalancer) (all []*ovnnb.LoadBalancer) {
 		for _, lb := range rows {
 			if parts[lb] == nil && unsplit(lb) {
@@ -174,15 +203,12 @@ func (c *comparison) compareKubeOVN() {
 		}
 	}
 	// An address does not say which namespace it was in.
-	all := coverage{present: named, absent: len(ownerless), listed: true}
-	proven := c.absences.everywhere && (c.Complete || all.whole()) && len(c.unreadable) == 0
+	why := c.absences.hidingAny(coverage{present: named, absent: len(ownerless)})
 	for _, v := range ownerless {
-		if c.target.Service != "" {
-			break
-		} else if proven {
-			k.everywhere(v.lb.Name, v, report.Finding{Kind: report.ServiceStale, Message: "no Service has this address"})
+		if why == (gap{}) {
+			k.everywhere(v.lb.Name, v, report.Finding{Kind: report.ServiceStale, Message: "no Service has this address and port"})
 		} else {
-			c.unknown[v.Addr.Addr().String()] = true
+			c.omit(omission{ofServices, why}, v.Addr.Addr().String(), v)
 		}
 	}
 }
@@ -221,7 +247,7 @@ func (k sharedRows) judgeService(s *service, vips []vip) {
 				k.everywhere(k.rowFor(s, port.Protocol), absent, report.Finding{
 					Kind: report.ServiceMissing, Want: endpoint.Strings(b.want()), Message: "the Service has this address and ready endpoints, and no load balancer has it",
 				})
-			case s.allSlices:
+			case s.allSlices():
 				k.everywhere(k.rowFor(s, port.Protocol), absent, report.Finding{
 					Kind: report.NoBackends, Handling: ovn.HasNoFlow, Message: "it has no backends, so Kube-OVN gives it no VIP",
 				})
@@ -246,7 +272,7 @@ func (k sharedRows) rowFor(s *service, protocol string) string {
 
 // bounds takes every node's endpoints: prefer_local_backend narrows only flows.
 func (k sharedRows) bounds(s *service, port kube.Port, addr netip.Addr, have []netip.AddrPort) bounds {
-	b := bounds{pool: s.pool(port, ""), ipv4: addr.Is4(), node: &node{}, open: !s.allSlices}
+	b := bounds{pool: s.pool(port, ""), ipv4: addr.Is4(), node: &node{}, open: !s.allSlices()}
 	b.mixedPorts = false
 	// As a secondary CNI, Kube-OVN uses a pod's address on its own network,
 	// whose port is named POD.NAMESPACE.PROVIDER.

@@ -16,6 +16,8 @@ type cluster struct {
 	// unreadable has the Services that are malformed; "namespace/" stands for
 	// one without a name, and "/" for one without a namespace either.
 	unreadable map[string]bool
+	// onlySlices has the Services that are not here, though slices of theirs are.
+	onlySlices map[string]bool
 }
 
 // A service is a Service with its slices, on every network.
@@ -23,12 +25,15 @@ type service struct {
 	*kube.Service
 	key    string
 	slices []*kube.EndpointSlice
-	// allSlices is set if it has no others, so that a backend can be too many.
-	allSlices bool
+	// sliceGap is why it may have more slices.
+	sliceGap gap
 }
 
 func newCluster(objects *kube.Objects) *cluster {
-	c := &cluster{Objects: objects, services: make(map[string]*service, len(objects.Services)), unreadable: map[string]bool{}}
+	c := &cluster{
+		Objects: objects, services: make(map[string]*service, len(objects.Services)),
+		unreadable: map[string]bool{}, onlySlices: map[string]bool{},
+	}
 	for i := range objects.Services {
 		s := &service{Service: &objects.Services[i], key: objects.Services[i].Key()}
 		if other := c.services[s.key]; other == nil || s.Version >= other.Version {
@@ -41,6 +46,8 @@ func newCluster(objects *kube.Objects) *cluster {
 		slice := &objects.EndpointSlices[i]
 		if s := c.services[slice.Namespace+"/"+slice.Service]; s != nil {
 			s.slices = append(s.slices, slice)
+		} else if slice.Service != "" && slice.Network == "" {
+			c.onlySlices[slice.Namespace+"/"+slice.Service] = true
 		}
 	}
 	damaged := map[string]bool{}

@@ -21,6 +21,7 @@ const (
 	clusterIP  role = "cluster IP"
 	externalIP role = "external IP"
 	ingressIP  role = "load balancer address"
+	ruleIP     role = "rule's address" // Kube-OVN's
 	nodePort   role = "NodePort"
 )
 
@@ -70,9 +71,32 @@ func (at *datapath) scope(s *service, r role, addr netip.Addr) scope {
 }
 
 func (at *datapath) bounds(s *service, r role, port kube.Port, addr netip.Addr) bounds {
-	return bounds{
+	b := bounds{
 		pool: s.pool(port, at.network), ipv4: addr.Is4(), scope: at.scope(s, r, addr),
-		node: at.node, router: at.Router, open: !s.allSlices,
+		node: at.node, router: at.Router, open: !s.allSlices(),
+	}
+	at.applyOpenShift(s, r, &b)
+	return b
+}
+
+// openShiftDNS is the Service for which OpenShift gives a switch only the node's own pods, if it has any.
+const openShiftDNS = "openshift-dns/dns-default"
+
+// applyOpenShift adds the two rules of OpenShift's fork. Each gives a node
+// all endpoints only if it has none of the VIP's family.
+func (at *datapath) applyOpenShift(s *service, r role, b *bounds) {
+	var withOwn scope
+	switch {
+	case b.scope == allNodes && s.key == openShiftDNS && !at.Router:
+		withOwn = ownOrAllNodes
+	case b.scope != allNodes && b.scope != otherNode && s.LocalWithFallback && r != clusterIP:
+		withOwn = b.scope
+	default:
+		return
+	}
+	b.scope = withOwn
+	if !slices.ContainsFunc(b.backends, b.requires) {
+		b.scope, b.fellBack = allNodes, true
 	}
 }
 
@@ -108,8 +132,10 @@ func (c *comparison) compareDatapath(at *datapath) {
 func (c *comparison) judgeRows(at *datapath, owner string, vips []vip) {
 	s := c.services[owner]
 	if s == nil && !c.absences.proves(owner) {
-		if !names(c.unreadable, owner) {
-			c.unknown[owner] = true
+		for _, v := range vips {
+			if why := c.absences.hiding(owner); why != malformed {
+				c.omit(omission{ofServices, why}, owner, v)
+			}
 		}
 		return
 	}

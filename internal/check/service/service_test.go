@@ -110,7 +110,7 @@ func (s *scene) found() string {
 		if f.Severity == report.Warning {
 			kind += "?"
 		}
-		lines = append(lines, fmt.Sprint(kind, " ", f.VIP, " ", f.Datapath))
+		lines = append(lines, strings.TrimSpace(fmt.Sprint(kind, " ", f.VIP, " ", f.Datapath)))
 	}
 	slices.Sort(lines)
 	return strings.Join(lines, "; ")
@@ -253,7 +253,7 @@ func TestUserDefinedNetworks(t *testing.T) {
 		{"one that does not exist yet", "", func(s *scene) {
 			s.EndpointSlices, s.Namespaces = s.EndpointSlices[:1], []kube.Namespace{{Meta: kube.Meta{Name: "demo"}, OwnNetwork: true}}
 		}},
-		{"saved without the mirrors", "", func(s *scene) {
+		{"saved without the mirrors", "objects-partial?", func(s *scene) {
 			row(s, "10.20.0.1:8080")
 			s.Complete, s.EndpointSlices = false, s.EndpointSlices[:1]
 		}},
@@ -262,47 +262,6 @@ func TestUserDefinedNetworks(t *testing.T) {
 			s.Datapaths[0].LoadBalancers = s.LoadBalancers
 		}},
 	})
-}
-
-func TestWhatSavedObjectsLeaveOutIsNotGone(t *testing.T) {
-	start := func() *scene {
-		s := newScene()
-		s.Complete = false
-		s.cluster(both)
-		return s
-	}
-	others := func(s *scene, namespace string, count int) {
-		for i := range count {
-			s.row("node1", fmt.Sprintf("10.96.1.%d:80", i), "").Service = fmt.Sprint(namespace, "/other", i)
-		}
-	}
-	try(t, start, []example{
-		{"one of a listed namespace", "stale 10.96.1.0:80 node1", func(s *scene) { others(s, "demo", 1) }},
-		{"most of a listed namespace", "", func(s *scene) { others(s, "demo", 3) }},
-		{"a Service given alone", "", func(s *scene) { others(s, "demo", 1); s.web().Listed = false }},
-		{"another namespace", "", func(s *scene) { others(s, "apps", 1) }},
-		{"another namespace, in a list of all", "stale 10.96.1.0:80 node1", func(s *scene) {
-			others(s, "apps", 1)
-			s.AllNamespaces, s.Services = true, append(s.Services, kube.Service{Meta: kube.Meta{Namespace: "default", Name: "kubernetes"}})
-		}},
-		{"a malformed Service", "", func(s *scene) {
-			others(s, "demo", 1)
-			s.Complete, s.Malformed = true, []kube.Malformed{{Kind: "Service", Namespace: "demo", Service: "other0"}}
-		}},
-		{"no slices", "", func(s *scene) { s.EndpointSlices = nil }},
-		{"a malformed slice", "", func(s *scene) {
-			s.Complete, s.EndpointSlices, s.Malformed = true, nil, []kube.Malformed{{Kind: "EndpointSlice", Namespace: "demo", Service: "web"}}
-		}},
-	})
-	s := start()
-	others(s, "apps", 1)
-	s.EndpointSlices = nil
-	assert.Equal(t, []string{
-		"not compared with Kubernetes, since the evidence may lack their Services: apps/other0",
-		"backends were not fully compared, since the evidence may lack EndpointSlices of demo/web",
-	}, s.result().Notes)
-	s.Datapaths = nil
-	assert.Contains(t, s.result().Notes[0], "neither ovn-kubernetes' switch")
 }
 
 func TestAnotherClustersObjectsAreNotCompared(t *testing.T) {

@@ -68,7 +68,7 @@ func (z *Zone) add(network string, lb *ovnnb.LoadBalancer) {
 	for _, v := range lb.VIPs {
 		z.states[Item{network: network, Service: lb.Service}] = state{present: true}
 		item := Item{network, lb.Service, vip{v, lb}.protocol(), v.Addr}
-		if strings.HasSuffix(lb.Name, "_cluster") && v.Addr.IsValid() {
+		if strings.HasSuffix(lb.Name, "_cluster") && lb.Service != openShiftDNS && v.Addr.IsValid() {
 			backends := strings.Join(endpoint.Strings(set(slices.Clone(v.Backends))), " ")
 			z.states[item] = state{present: true, affinity: lb.Affinity || len(lb.SelectionFields) > 0, backends: backends}
 		} else if v.Addr.IsValid() && !z.states[item].present {

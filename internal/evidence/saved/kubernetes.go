@@ -23,6 +23,8 @@ var (
 	jsonStart = regexp.MustCompile(`\A[\[\s]*\{\s*"(?:apiVersion|items|addressType|metadata|kind": ?"(?:Service|EndpointSlice|Node|Pod|Namespace)?(?:List)?)"`)
 	jsonKind  = regexp.MustCompile(`"kind": ?"(?:Service|EndpointSlice|Node|Pod|Namespace)(?:List)?"|"(?:addressType|clusterIPs?|nodeInfo)":`)
 
+	ofServices = regexp.MustCompile(`kind"?: ?"?(?:Service|EndpointSlice)(?:List)?\b|\b(?:addressType|clusterIPs?)"?:`)
+
 	// aroundObjects matches the lines that a paste has between kubectl's outputs:
 	// prompts, kubectl's warnings and Markdown's fences.
 	aroundObjects = regexp.MustCompile(`(?m)^(?:(?:[^\s"{].*)?[$#%>❯] (?:sudo )?(?:kubectl|oc|k) .*|(?:[^\s"{-].*)?[$#%>❯] ?|Warning: .*|[WE]\d{4} .*|` + "```.*" + `)\r?$`)
@@ -36,9 +38,7 @@ func isKubernetes(head []byte) bool {
 }
 
 // parseKubernetes reads each command's output of a paste apart.
-func parseKubernetes(r io.Reader) (parts []*kube.Objects, err error) {
-	in := bufio.NewReaderSize(savedtext.Decode(r), archive.HeadSize)
-	head, _ := in.Peek(archive.HeadSize) // an error comes again on the first read
+func parseKubernetes(in io.Reader, head []byte) (parts []*kube.Objects, err error) {
 	outputs := []io.Reader{in}
 	if aroundObjects.Match(head) {
 		text, err := io.ReadAll(in)
@@ -136,11 +136,18 @@ func readObjects(ctx context.Context, files []*member) (_ *kube.Objects, notes [
 	const mostNotes = 3
 	var parts []*kube.Objects
 	for _, m := range files {
+		var hasServices bool
 		err := m.read(ctx, func(r io.Reader) error {
-			more, err := parseKubernetes(r)
+			in := bufio.NewReaderSize(savedtext.Decode(r), archive.HeadSize)
+			head, _ := in.Peek(archive.HeadSize) // an error comes again on the first read
+			hasServices = ofServices.Match(head)
+			more, err := parseKubernetes(in, head)
 			parts = append(parts, more...)
 			return err
 		})
+		if err != nil && hasServices {
+			parts = append(parts, &kube.Objects{Malformed: []kube.Malformed{{Kind: kube.WholeFile, Reason: err.Error()}}})
+		}
 		if err != nil && len(notes) < mostNotes {
 			notes = append(notes, "a file was passed over: "+err.Error())
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -23,6 +24,13 @@ type objectSource = func(context.Context) (*kube.Objects, error)
 // webWith is a cluster whose one Service is demo/web, on sampleVIP.
 func webWith(backends string) objectSource {
 	return fixture.Cluster(fixture.Service("demo/web", "172.30.0.10"), fixture.Slice("demo/web", backends))
+}
+
+// listOf is a source of objects that does not say whether they are all.
+func listOf(items ...string) objectSource {
+	return func(context.Context) (*kube.Objects, error) {
+		return kube.Parse(strings.NewReader(fixture.List(items...)))
+	}
 }
 
 func TestKubernetesIsReadAgainWhileItSettles(t *testing.T) {

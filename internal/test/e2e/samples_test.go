@@ -84,6 +84,12 @@ var samples = map[diff.Kind]func(lab) *diff.Report{
 		fixture.Service("demo/shop", "172.30.0.11"), fixture.Slice("demo/shop", "10.244.1.3:8080")),
 	diff.ServiceDiffers: checkAgainst(fixture.Service("demo/web", "172.30.0.10"), fixture.Slice("demo/web", "10.244.1.3:8080,10.244.1.4:8080,10.244.1.5:8080")),
 	diff.ServiceStale:   checkAgainst(),
+	diff.ObjectsPartial: func(l lab) *diff.Report {
+		config := l.config()
+		config.Kubernetes.Objects = listOf(fixture.Service("shop/db", "172.30.0.11"))
+		config.Service = "demo/web"
+		return check(l.t, config)
+	},
 	// Rows are met in the order of their UUIDs.
 	diff.DuplicateVIP: checkAfterNB("--id="+lastUUID+` create Load_Balancer name=web-old vips:"172.30.0.10:80"="10.244.1.4:8080,10.244.1.5:8080"`,
 		"add Logical_Switch node1 load_balancer "+lastUUID),

@@ -1,0 +1,53 @@
+package service
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/ovnnb"
+)
+
+// This file knows where Kube-OVN is set not to balance.
+
+// TurnedOff returns a test for the rows of a VPC in which no subnet has any.
+// That is what enableLb: false does; a fault takes off only some of the six.
+func TurnedOff(intent *ovnnb.Intent) func(*ovnnb.LoadBalancer) bool {
+	off := vpcsTurnedOff(intent)
+	return func(lb *ovnnb.LoadBalancer) bool { return len(off) > 0 && isSharedRow(lb) && off[vpcOf(lb)] }
+}
+
+func vpcsTurnedOff(intent *ovnnb.Intent) map[string]bool {
+	vpcs, off := map[string]string{}, map[string]bool{}
+	for _, lb := range intent.LoadBalancers {
+		if _, seen := vpcs[lb.Name]; !seen && isSharedRow(lb) {
+			vpcs[lb.Name], off[vpcOf(lb)] = vpcOf(lb), true
+		}
+	}
+	if len(off) == 0 {
+		return nil
+	}
+	for _, dp := range intent.Datapaths {
+		for _, lb := range dp.LoadBalancers {
+			if vpc, shared := vpcs[lb.Name]; shared && !dp.Router {
+				delete(off, vpc)
+			}
+		}
+	}
+	return off
+}
+
+const allTurnedOff = "Kube-OVN has no load balancers for Services, as with --enable-lb=false; only kube-proxy can serve them"
+
+// whereTurnedOff returns a note on the VPCs whose subnets balance nothing, if there are any.
+func whereTurnedOff(intent *ovnnb.Intent) string {
+	var names []string
+	for _, vpc := range slices.Sorted(maps.Keys(vpcsTurnedOff(intent))) {
+		names = append(names, cmp.Or(vpc, "the default VPC"))
+	}
+	if names == nil {
+		return ""
+	}
+	return "no subnet of " + plaintext.List(names, 3) + " has load balancers, as with enableLb: false, so OVN does not balance its Services there"
+}
