@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/check/service"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/ovn"
@@ -27,6 +28,9 @@ type linter struct {
 	// These are what the vip check found.
 	taken, raisesEvent, invalid map[expect.Subject]bool
 	winners                     map[placedVIP]*expect.VIP
+	turnedOff                   func(*ovnnb.LoadBalancer) bool
+	// links has each local router's switches, once needed.
+	links map[uint64][]link
 }
 
 type placedVIP struct {
@@ -36,6 +40,7 @@ type placedVIP struct {
 
 func run(pass *analysis.Pass) analysis.Result {
 	l := &linter{Pass: pass, taken: map[expect.Subject]bool{}, raisesEvent: map[expect.Subject]bool{}, invalid: map[expect.Subject]bool{}, winners: map[placedVIP]*expect.VIP{}}
+	l.turnedOff = service.TurnedOff(pass.Intent)
 	for _, f := range pass.Results["vip"].Findings {
 		switch {
 		case f.Kind == report.InvalidVIP:
@@ -84,7 +89,7 @@ func (l *linter) lintDatapath(dp *expect.Datapath) {
 			continue
 		}
 		v := vips[first]
-		if served > 1 && !l.taken[v.Subject(dp)] {
+		if served > 1 && !l.taken[v.Subject(dp)] && !onePerProtocol(vips) {
 			var names []string
 			for _, other := range vips {
 				names = append(names, strconv.Quote(other.LB.Name))
@@ -95,17 +100,24 @@ func (l *linter) lintDatapath(dp *expect.Datapath) {
 			}
 			l.warn(report.DuplicateVIP, v.Subject(dp), message, report.RemoveDuplicate.For(v.LB))
 		}
-		if dp.Intent.InheritsAll && len(warned) == 0 {
-			warned[v.LB] = true
-			l.warn(report.SuspectConfig, dp.Subject(), "the switch has only its routers' load balancers, and does not use them: its packets are left to the router",
-				report.AttachToSwitch)
-		}
 		if plainRouter && !warned[v.LB] {
-			warned[v.LB] = true
-			l.warn(report.SuspectConfig, v.Subject(dp), "the router has no gateway chassis or gateway port, so replies are not translated back",
-				report.AttachToSwitches.For(v.LB))
+			warned[v.LB] = l.lintPlainRouter(dp, v)
 		}
 	}
+}
+
+// onePerProtocol reports whether claims are one VIP without a port, in a row
+// for each protocol, and do the same. Incus writes a forward so.
+func onePerProtocol(claims []*expect.VIP) bool {
+	first, protocols := claims[0], map[string]bool{}
+	for _, v := range claims {
+		sameOptions := v.LB.Affinity == first.LB.Affinity && v.LB.SkipSNAT == first.LB.SkipSNAT && v.LB.Reject == first.LB.Reject
+		if protocols[v.Protocol()] || !sameOptions || !slices.Equal(v.Usable, first.Usable) {
+			return false
+		}
+		protocols[v.Protocol()] = true
+	}
+	return true
 }
 
 func countFunc(vips []*expect.VIP, counts func(*expect.VIP) bool) (n int) {
@@ -135,6 +147,7 @@ func (l *linter) lintVIP(v *expect.VIP) {
 	switch {
 	case v.Problem != "" && !v.Local:
 		l.warn(report.InvalidVIP, v.Subject(nil), analysis.Refused(v), report.CorrectEntry(v))
+	case !v.Attached && l.turnedOff(v.LB):
 	case !v.Attached:
 		l.warn(report.Unattached, v.Subject(nil), "the load balancer is on no switch and no enabled router, so it serves nothing",
 			report.AttachOrDelete.For(v.LB))

@@ -40,16 +40,25 @@ func (l *linter) lintSuspect(v *expect.VIP) {
 	if !v.Addr.Addr().Is6() {
 		return
 	}
-	for _, field := range v.LB.SelectionFields {
-		if side, ok := strings.CutPrefix(field, "ip_"); ok && !slices.Contains(v.LB.SelectionFields, "ipv6_"+side) {
-			suspect("selection_fields hashes IPv4 addresses, which this IPv6 VIP's packets do not have",
-				report.HashIPv6.For(v.LB))
-			break
-		}
+	if hashesOnlyIPv4(v.LB.SelectionFields) {
+		suspect("selection_fields hashes IPv4 addresses, which this IPv6 VIP's packets do not have",
+			report.HashIPv6.For(v.LB))
 	}
 	if meant, ok := withForgottenBrackets(v.Key); ok && v.Addr.Port() == 0 && backendsForgotBrackets(v.Value) {
 		suspect(fmt.Sprintf("%s is read as an address without a port", v.Key), report.AddBrackets(meant))
 	}
+}
+
+// hashesOnlyIPv4 reports whether IPv4 addresses are all that would spread connections.
+// OpenStack hashes them for IPv6 too, but with the client's port.
+func hashesOnlyIPv4(fields []string) bool {
+	if slices.Contains(fields, "tp_src") || slices.Contains(fields, "ipv6_src") {
+		return false
+	}
+	return slices.ContainsFunc(fields, func(field string) bool {
+		side, ok := strings.CutPrefix(field, "ip_")
+		return ok && !slices.Contains(fields, "ipv6_"+side)
+	})
 }
 
 // withForgottenBrackets reads "fd00::1:80" as [fd00::1]:80. Ports below 20
