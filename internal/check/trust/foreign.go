@@ -2,7 +2,6 @@ package trust
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/evidence"
@@ -39,10 +38,7 @@ func (t *inspection) foreignDump() string {
 	if other := t.otherChassis(); other != "" {
 		return fmt.Sprintf("the bridge has the ports of the chassis %q and none of %q: the dump is another node's", other, t.Chassis)
 	}
-	if t.foreignGroups() {
-		return "most flows lead to groups with other VIPs' backends: the group dump is another node's, or ovn-controller restarted between the dumps"
-	}
-	return ""
+	return t.foreignGroups()
 }
 
 func (t *inspection) defaultsAreForeign() bool {
@@ -93,38 +89,4 @@ func (t *inspection) otherChassis() string {
 		return ports[0].Chassis[0]
 	}
 	return ""
-}
-
-// foreignGroups reports whether most VIPs lead to the backends of others.
-// Groups have no cookies, but each ovn-controller numbers them in its own order.
-func (t *inspection) foreignGroups() bool {
-	const fewest = 3 // two VIPs may really have swapped
-	if t.Coverage.Flows == evidence.Whole {
-		return false // flows and groups were read together
-	}
-	type service struct {
-		vip     ovn.VIPKey
-		backend netip.AddrPort
-	}
-	own, anyones := map[service]bool{}, map[netip.AddrPort]bool{}
-	for _, vips := range t.VIPs {
-		for _, v := range vips {
-			for _, backend := range v.Backends {
-				own[service{v.ID, backend}], anyones[backend] = true, true
-			}
-		}
-	}
-	balanced, astray := map[ovn.VIPKey]bool{}, map[ovn.VIPKey]bool{}
-	for f := range t.Bridge.Flows() {
-		f.Actions.Groups(func(id uint32) {
-			key, named := ovn.VIPOf(f)
-			if g := t.Bridge.Groups[id]; named && g != nil {
-				balanced[key] = true
-				if slices.ContainsFunc(ovn.BackendsOf(nil, g), func(b netip.AddrPort) bool { return anyones[b] && !own[service{key, b}] }) {
-					astray[key] = true
-				}
-			}
-		})
-	}
-	return len(astray) >= fewest && 2*len(astray) > len(balanced)
 }
