@@ -79,15 +79,20 @@ func (n *Node) tableSizes(ctx context.Context, name string) (sizes flowCounts, c
 // and still report success.
 type flowDump struct {
 	arrived flowCounts
-	// learned are the tables that learn actions fill, whose flows come and go by themselves.
-	learned [256]bool
+	// uncountable are the tables that learn actions fill, whose flows come and go
+	// by themselves, and those with flows that are too large to dump.
+	uncountable [256]bool
+	// absent is how many flows did not come from the tables that may have such large ones.
+	absent flowCounts
+	// earlier is the first dump, if this is the second.
+	earlier *flowDump
 }
 
 func (d *flowDump) count(f *openflow.Flow) {
 	d.arrived[f.Table]++
 	for _, action := range f.Actions {
 		if learn, ok := action.(*openflow.Learn); ok {
-			d.learned[learn.Table] = true
+			d.uncountable[learn.Table] = true
 		}
 	}
 }
@@ -96,19 +101,35 @@ func (d *flowDump) count(f *openflow.Flow) {
 // before and after the dump, or returns "".
 func (d *flowDump) lacks(before, after flowCounts) string {
 	for table, arrived := range d.arrived {
-		if held := min(before[table], after[table]); arrived < held && !d.learned[table] {
+		if held := min(before[table], after[table]); arrived < held && !d.uncountable[table] {
 			return fmt.Sprintf("table %d holds %s, and %d came", table, plaintext.Count(held, "flow"), arrived)
 		}
 	}
 	return ""
 }
 
+// allowForLargeFlows notes the tables that lack only flows which are too large to dump. Those are absent from every
+// dump, while a transport does not lose just as many twice. It reports whether a second dump could tell.
+func (d *flowDump) allowForLargeFlows(bridge *openflow.Bridge, sizes flowCounts) (possible bool) {
+	for table, arrived := range d.arrived {
+		if arrived >= sizes[table] || !bridge.MayHideFlows(uint8(table)) {
+			continue
+		}
+		possible = true
+		if d.earlier != nil && d.earlier.absent[table] == sizes[table]-arrived {
+			d.uncountable[table] = true
+		}
+		d.absent[table] = sizes[table] - arrived
+	}
+	return possible
+}
+
 func (n *Node) readFlows(ctx context.Context, name string, bridge *openflow.Bridge) error {
-	lost, changing, err := n.tryFlows(ctx, name, bridge)
-	if err == nil && lost != "" && changing {
-		// The dump may only have fallen between a removal and an addition.
+	var first flowDump
+	lost, again, err := n.tryFlows(ctx, name, bridge, &first)
+	if err == nil && lost != "" && again {
 		bridge.Tables, bridge.Damage = [256][]*openflow.Flow{}, nil
-		lost, _, err = n.tryFlows(ctx, name, bridge)
+		lost, _, err = n.tryFlows(ctx, name, bridge, &flowDump{earlier: &first})
 	}
 	if len(bridge.Damage) == 0 && lost != "" {
 		bridge.Damage = []string{"some of ovs-ofctl's output was lost on its way from the node: " + lost}
@@ -118,13 +139,14 @@ func (n *Node) readFlows(ctx context.Context, name string, bridge *openflow.Brid
 	return err
 }
 
-// tryFlows dumps the flows once. It says what is missing, and whether the tables' sizes changed meanwhile.
-func (n *Node) tryFlows(ctx context.Context, name string, bridge *openflow.Bridge) (lost string, changing bool, err error) {
+// tryFlows dumps the flows once. It says what is missing, and whether to try again.
+func (n *Node) tryFlows(
+	ctx context.Context, name string, bridge *openflow.Bridge, dump *flowDump,
+) (lost string, again bool, err error) {
 	before, complete, err := n.tableSizes(ctx, name)
 	if err != nil {
 		return "", false, err
 	}
-	var dump flowDump
 	for _, args := range flowRequests(name, before) {
 		read := func(r io.Reader) error { return text.Parse(r, bridge, text.Options{Seen: dump.count}) }
 		if err := n.Stream(ctx, read, n.ofctl(args...)...); err != nil {
@@ -134,6 +156,7 @@ func (n *Node) tryFlows(ctx context.Context, name string, bridge *openflow.Bridg
 	if !complete {
 		return "the list of tables is cut", false, nil
 	}
+	mayBeLarge := dump.allowForLargeFlows(bridge, before)
 	if dump.lacks(before, before) == "" {
 		return "", false, nil
 	}
@@ -141,7 +164,8 @@ func (n *Node) tryFlows(ctx context.Context, name string, bridge *openflow.Bridg
 	if !complete {
 		after = before
 	}
-	return dump.lacks(before, after), after != before, err
+	// If the sizes changed, the dump may only have fallen between a removal and an addition.
+	return dump.lacks(before, after), after != before || mayBeLarge, err
 }
 
 func flowRequests(name string, sizes flowCounts) (requests [][]string) {

@@ -92,7 +92,11 @@ func (m *Monitor) update(ctx context.Context, received *errs.Meter) ([]Change, e
 	// While it is paused, Open vSwitch does not report the removal of a flow
 	// that was also replaced. Only the count shows that.
 	for table, size := range b.sizes[:userTables] {
-		if have := len(m.bridge.Tables[table]); have != int(size) && !m.learned[table] {
+		have := len(m.bridge.Tables[table])
+		if have < int(size) && m.bridge.MayHideFlows(uint8(table)) {
+			continue // no dump would make the two agree
+		}
+		if have != int(size) && !m.learned[table] {
 			return nil, errs.Newf(errs.ErrUnavailable, "the monitor lost track of table %d: it counts %d, and the bridge %d", table, have, size)
 		}
 	}
