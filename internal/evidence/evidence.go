@@ -60,6 +60,8 @@ type Evidence struct {
 	Collected Needs
 	// Skewed says that one database may lack changes that the other reflects.
 	Skewed bool
+	// EarlyDump is nil unless the databases changed after the bridge was saved.
+	EarlyDump *EarlyDump
 	// Settling is what further samples had shown when a capture was made.
 	Settling Settling
 }

@@ -82,6 +82,9 @@ type replay struct {
 	applied  int
 	// skim is nil unless rows may be passed over.
 	skim *skim
+	// until, if not 0, is the time in milliseconds after which transactions are left out. ended is set from the first.
+	until int64
+	ended bool
 }
 
 func (log *replay) standalone(schemaRecord gjson.Result, records *recordReader) error {
@@ -93,6 +96,9 @@ func (log *replay) standalone(schemaRecord gjson.Result, records *recordReader) 
 		}
 		if isSchema(transaction) {
 			return errs.Newf(errs.ErrMalformed, "record %d begins a second database; save each as a file of its own", records.count)
+		}
+		if log.endsBefore(transaction) {
+			return io.EOF
 		}
 		log.apply(transaction)
 	}
@@ -126,6 +132,9 @@ func (log *replay) clustered(header gjson.Result, records *recordReader) error {
 		// A schema without data converts the rows in place, which changes
 		// nothing that we read.
 		newSchema, transaction := two(e.data)
+		if log.endsBefore(transaction) {
+			break
+		}
 		if newSchema.IsObject() && (transaction.IsObject() || log.snapshot == nil) {
 			log.reset(newSchema)
 		}
@@ -160,6 +169,9 @@ func (log *replay) apply(transaction gjson.Result) {
 			isDiff = value.Bool()
 		} else if name.Str == "_date" {
 			log.snapshot.changed = value.Int()
+			if log.applied == 1 {
+				log.snapshot.begins = value.Int()
+			}
 		} else if log.rows[name.Str] != nil {
 			changed = append(changed, tableChanges{name.Str, value})
 		}

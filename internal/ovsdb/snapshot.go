@@ -42,8 +42,8 @@ type Snapshot struct {
 
 	tables map[string]*table
 	torn   bool
-	// changed is the time of a file's last whole transaction, in milliseconds, or 0.
-	changed int64
+	// begins and changed are the times of a file's first and last whole transaction, in milliseconds, or 0.
+	begins, changed int64
 }
 
 // Torn reports whether s's file lost its end.

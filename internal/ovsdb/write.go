@@ -81,18 +81,30 @@ func (s *Snapshot) WriteFile(w io.Writer) error {
 	if err := writeRecord(w, []byte("{}")); err != nil {
 		return err
 	}
-	// One record for each row makes one line for each, which suits grep.
 	for _, name := range slices.Sorted(maps.Keys(s.tables)) {
-		for _, row := range s.tables[name].rows {
-			body = append(appendString(append(body[:0], '{'), name), ":{"...)
-			body = append(appendString(body, row.UUID), ':')
-			body = append(appendRow(body, row), "}}"...)
-			if err := writeRecord(w, body); err != nil {
-				return err
-			}
+		if err := writeRows(w, name, s.tables[name].rows); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// writeRows gives each row a record, and so a line, which suits grep.
+func writeRows(w io.Writer, table string, rows []Row) error {
+	var body []byte
+	for _, row := range rows {
+		body = append(appendRow(startChange(body[:0], table, row), row), "}}"...)
+		if err := writeRecord(w, body); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// startChange appends a transaction on one row, up to the row's value.
+func startChange(b []byte, table string, row Row) []byte {
+	b = append(appendString(append(b, '{'), table), ":{"...)
+	return append(appendString(b, row.UUID), ':')
 }
 
 func appendRow(b []byte, row Row) []byte {

@@ -25,6 +25,8 @@ type unpacker struct {
 	members  int
 	declared int64
 	buffers  [maxLayers + 1]*bufio.Reader
+	// written is of the file or member that was entered last.
+	written Stamp
 }
 
 func (w Walker) unpacker(ctx context.Context) *unpacker { return &unpacker{Walker: w, ctx: ctx} }
@@ -44,7 +46,9 @@ func (u *unpacker) file(name string) error {
 		return err
 	}
 	u.members, u.declared = 0, 0
+	u.written = Stamp{}
 	if info.Mode().IsRegular() {
+		u.written = stampOf(info.ModTime())
 		err = u.open(name, diskFile{f}, info.Size(), 0)
 	} else {
 		err = u.open(name, f, 0, 0)
@@ -88,7 +92,7 @@ func (u *unpacker) open(name string, r io.Reader, size int64, layer int) error {
 	case len(head) == 512 && string(head[257:262]) == "ustar":
 		return u.tar(name, in, layer)
 	default:
-		return u.Visit(File{Name: name, Size: size, OnDisk: isOnDisk, Reader: in})
+		return u.Visit(File{Name: name, Size: size, Written: u.written, OnDisk: isOnDisk, Reader: in})
 	}
 	if err != nil {
 		return Damaged(name, err)
@@ -130,6 +134,7 @@ func (u *unpacker) tar(name string, r io.Reader, layer int) error {
 		if !header.FileInfo().Mode().IsRegular() {
 			content, size = bytes.NewReader(nil), 0
 		}
+		u.written = stampOf(header.ModTime)
 		if err := u.member(name, header.Name, content, size, layer); err != nil {
 			return err
 		}
@@ -168,6 +173,7 @@ func (u *unpacker) zip(name string, whole io.ReaderAt, size int64, layer int) er
 			u.Skip(name+"/"+f.Name, Damaged(name+"/"+f.Name, err))
 			continue
 		}
+		u.written = zipStamp(f)
 		err = u.member(name, f.Name, content, int64(f.UncompressedSize64), layer)
 		content.Close()
 		if err != nil {

@@ -25,6 +25,8 @@ type File struct {
 	Name string
 	// Size is what its folder or archive declares, or 0.
 	Size int64
+	// Written is that of the compressed file, for what was in one.
+	Written Stamp
 	// OnDisk is set if opening Name gives the same content again.
 	OnDisk bool
 	*bufio.Reader

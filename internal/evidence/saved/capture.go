@@ -53,6 +53,9 @@ type manifest struct {
 	evidence.Settling
 	Log []string `json:"log,omitempty"`
 
+	// EarlyDump is set if the databases' files begin with their rows as they were when the bridge was saved.
+	EarlyDump *evidence.EarlyDump `json:"early_dump,omitempty"`
+
 	KubernetesError    string `json:"kubernetes_error,omitempty"`
 	KubernetesRequired bool   `json:"kubernetes_required,omitempty"`
 }
@@ -97,6 +100,9 @@ func (m *manifest) restore(e *evidence.Evidence, s selection) {
 	if s.flows.sum == m.SHA256["flows.txt"] {
 		e.Bridge.Whole, e.Bridge.Headed, e.Bridge.Garbled = m.Whole, m.Headed, m.Garbled
 		e.Bridge.Damage = append(e.Bridge.Damage, m.Damage...)
+	}
+	if s.groups != nil && s.groups.sum != m.SHA256["groups.txt"] {
+		e.Bridge.Whole = false // the two were not read together
 	}
 	for _, id := range m.CutGroups {
 		if g := e.Bridge.Groups[id]; g != nil {
@@ -199,11 +205,13 @@ func captureFiles(e *evidence.Evidence) (files []*capturedFile) {
 	add := func(name string, write func(io.Writer) error) {
 		files = append(files, &capturedFile{name: name, write: write})
 	}
-	for name, s := range map[string]*ovsdb.Snapshot{
-		"ovnnb_db.db": e.Northbound.With(e.OwnerRows), "ovnsb_db.db": e.Southbound.With(e.DatapathRows), "conf.db": e.Local.Snapshot,
-	} {
+	var earlier map[string]*ovsdb.Snapshot
+	if e.EarlyDump != nil {
+		earlier = databaseFiles(e.EarlyDump.Then)
+	}
+	for name, s := range databaseFiles(e) {
 		if s != nil {
-			add(name, s.WriteFile)
+			add(name, func(w io.Writer) error { return s.WriteFileSince(w, earlier[name]) })
 		}
 	}
 	if e.Kubernetes != nil {
@@ -217,12 +225,20 @@ func captureFiles(e *evidence.Evidence) (files []*capturedFile) {
 	return files
 }
 
+func databaseFiles(e *evidence.Evidence) map[string]*ovsdb.Snapshot {
+	return map[string]*ovsdb.Snapshot{
+		"ovnnb_db.db": e.Northbound.With(e.OwnerRows),
+		"ovnsb_db.db": e.Southbound.With(e.DatapathRows),
+		"conf.db":     e.Local.Snapshot,
+	}
+}
+
 func newManifest(e *evidence.Evidence, files []*capturedFile) *manifest {
 	m := &manifest{
 		Format: captureFormat, Version: captureVersion, Writer: "ovnverify " + version.String(),
 		Created: e.Time.UTC().Truncate(time.Second), Chassis: e.Chassis, Bridge: e.BridgeName, Controller: e.ControllerRelease,
 		SHA256: map[string]string{}, Notes: e.AllNotes(), Settling: e.Settling, Log: e.Log, Skewed: e.Skewed,
-		KubernetesError: e.KubernetesError, KubernetesRequired: e.KubernetesRequired,
+		KubernetesError: e.KubernetesError, KubernetesRequired: e.KubernetesRequired, EarlyDump: e.EarlyDump,
 	}
 	for _, f := range files {
 		m.SHA256[f.name] = f.sum

@@ -63,6 +63,7 @@ type member struct {
 	skippedLines int
 	sum          string
 	size         int64
+	written      archive.Stamp
 
 	database string
 	cluster  string // of a raft log
@@ -169,6 +170,7 @@ func (b *Bundle) add(ctx context.Context, f archive.File, named bool) error {
 // addMember reads content to its end, to learn what it is and its checksum.
 func (b *Bundle) addMember(ctx context.Context, m *member, f archive.File, content io.Reader, survey survey) (err error) {
 	sum := sha256.New()
+	m.written = f.Written
 	if !f.OnDisk {
 		// Spooling comes first, so that a file past the limit is refused unparsed.
 		m.spooled, err = b.spool.Add(content)
@@ -197,7 +199,8 @@ func (b *Bundle) addMember(ctx context.Context, m *member, f archive.File, conte
 
 // readAgain reports whether loading a node needs more of m than its survey kept.
 func (m *member) readAgain() bool {
-	return m.database == tables.NorthboundDB || m.database == tables.SouthboundDB || m.contents.Flows || m.contents.Groups
+	return m.database == tables.NorthboundDB || m.database == tables.SouthboundDB || m.local.Snapshot != nil ||
+		m.contents.Flows || m.contents.Groups
 }
 
 // file puts m in the lists that it belongs in.

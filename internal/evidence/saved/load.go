@@ -50,7 +50,7 @@ func (n *Node) Load(ctx context.Context, bridge string, request evidence.Request
 		s.groups = nil
 	}
 	captured := n.bundle.manifestIn[s.folder()]
-	if withhold && captured.vouchesFor(s.southbound, s.flows) {
+	if withhold && captured.vouchesFor(s.southbound, s.flows) && captured.EarlyDump == nil {
 		e.Withheld = s.southbound.rowsFor(request.Southbound())
 		request.Needs &^= evidence.LogicalFlows
 		e.Collected = request.Needs
@@ -70,7 +70,10 @@ func (n *Node) Load(ctx context.Context, bridge string, request evidence.Request
 	if captured != nil {
 		captured.restore(e, s)
 	}
-	return e, e.Decode(n.named)
+	if err := e.Decode(n.named); err != nil {
+		return e, err
+	}
+	return e, n.addEarlyDump(ctx, e, s, request)
 }
 
 // folder is where the databases are, and so a capture's manifest.

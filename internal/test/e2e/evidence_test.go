@@ -280,6 +280,30 @@ func TestGroupsOfAnotherMomentAreNoFault(t *testing.T) {
 	assert.Equal(t, []string{"backends-differ 172.30.0.1:80 GR_node1", "backends-differ 172.30.0.1:80 node1"}, errorsOf(one))
 }
 
+func TestGroupsThatAreOnlyPartlyRenumberedAreNoFault(t *testing.T) {
+	t.Parallel()
+	l := start(t, ovntest.Config{})
+	l.add(manyServices(12, 2)...)
+	saved := l.saved()
+	id := func(datapath, vip string) string { return "group_id=" + l.vipFlow(datapath, vip).group() + "," }
+	a, b, c := id("node1", "172.30.0.1:80"), id("node1", "172.30.0.2:80"), id("GR_node1", "172.30.0.1:80")
+	for name, renumbering := range map[string][]string{
+		"in a ring":      {a, b, b, c, c, a},
+		"to new numbers": {a, b, b, "group_id=999,"},
+	} {
+		report := saved.but(files{"groups": strings.NewReplacer(renumbering...).Replace(saved["groups"])}).check(t)
+		assert.Equal(t, diff.Unknown, report.Verdict, name)
+		assert.Contains(t, messages(report), "the group dump is another node's", name)
+	}
+
+	// As many groups that are really wrong stay errors.
+	for _, vip := range []string{"172.30.0.1:80", "172.30.0.2:80", "172.30.0.3:80"} {
+		l.removeBucket(l.vipFlow("node1", vip))
+		l.put(l.vipFlow("GR_node1", vip), l.vipFlow("GR_node1", "172.30.0.9:80").actions)
+	}
+	assert.Len(t, errorsOf(l.saved().check(t)), 6)
+}
+
 func TestCutDatabaseBlamesNobody(t *testing.T) {
 	l := start(t, ovntest.Config{})
 	s := service("web", "172.30.0.1:80", "10.244.1.4:80")

@@ -100,3 +100,12 @@ func (f files) explain(t *testing.T, target string) string {
 	require.NoError(t, err)
 	return x.String()
 }
+
+// recaptured returns the source of a capture of another source.
+func recaptured(t *testing.T, config ovnverify.Config) ovnverify.Config {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "capture.tar.gz")
+	_, err := ovnverify.CaptureFile(t.Context(), config, path, false)
+	require.NoError(t, err)
+	return ovnverify.Config{From: []string{path}}
+}

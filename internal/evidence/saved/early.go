@@ -1,0 +1,118 @@
+package saved
+
+import (
+	"context"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/evidence/archive"
+	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+)
+
+// earlyDump returns nil unless the files' times show that e's databases changed after its bridge was saved.
+func (s selection) earlyDump(e *evidence.Evidence) *evidence.EarlyDump {
+	database, changed := s.southbound, ovsdb.LastChange(e.Southbound)
+	if northbound := ovsdb.LastChange(e.Northbound); northbound.After(changed) {
+		database, changed = s.northbound, northbound
+	}
+	zone := zoneOf(database.written, changed)
+	when := func(m *member) time.Time {
+		if m.written.Zoneless {
+			return m.written.Latest.Add(-zone)
+		}
+		return m.written.Latest
+	}
+	saved := when(s.flows)
+	if s.groups != nil && s.groups.contents.AnyGroup && when(s.groups).Before(saved) {
+		saved = when(s.groups)
+	}
+	// A file that claims to be older than its own last record has a made-up time, and so have those beside it.
+	madeUp := !database.written.Latest.IsZero() && when(database).Before(changed)
+	// Tools that drop times write the first day that their format has.
+	const firstRealYear = 2000
+	if madeUp || saved.Year() < firstRealYear || !changed.After(saved) {
+		return nil
+	}
+	return &evidence.EarlyDump{
+		Saved:               saved.UTC(),
+		NorthboundCompacted: e.Northbound == nil || !e.Northbound.Reaches(saved),
+		SouthboundCompacted: !e.Southbound.Reaches(saved),
+	}
+}
+
+// zoneOf finds a zip's time zone from a database file in it, which was last written with its last record.
+// It is 0 if the file was copied later.
+func zoneOf(written archive.Stamp, lastRecord time.Time) time.Duration {
+	const step, furthest, rounding = 15 * time.Minute, 14 * time.Hour, 3 * time.Second
+	ahead := written.Latest.Sub(lastRecord)
+	zone := ahead.Round(step)
+	if !written.Zoneless || zone.Abs() > furthest || (ahead-zone).Abs() > rounding {
+		return 0
+	}
+	return zone
+}
+
+// addEarlyDump reads the databases again, as they were when the bridge was saved, if they changed since.
+func (n *Node) addEarlyDump(ctx context.Context, e *evidence.Evidence, s selection, request evidence.Request) error {
+	if e.Bridge == nil || e.Southbound == nil {
+		return nil
+	}
+	var early *evidence.EarlyDump
+	// A capture's own files have the times of its packing and unpacking.
+	if captured := n.bundle.manifestIn[s.folder()]; !captured.vouchesFor(s.flows) {
+		early = s.earlyDump(e)
+	} else if captured.EarlyDump != nil {
+		early = new(*captured.EarlyDump)
+	}
+	if early == nil {
+		return nil
+	}
+
+	then := &evidence.Evidence{
+		Collected: e.Collected, Chassis: e.Chassis, Local: e.Local,
+		Bridge: e.Bridge, BridgeName: e.BridgeName, Time: early.Saved,
+	}
+	var local *ovsdb.Snapshot
+	for _, part := range []struct {
+		wanted  bool
+		file    *member
+		queries []ovsdb.Query
+		rows    **ovsdb.Snapshot
+	}{
+		{e.Northbound != nil, s.northbound, request.Northbound(), &then.Northbound},
+		{true, s.southbound, request.Southbound(), &then.Southbound},
+		{e.DatapathRows != nil, s.southbound, tables.AuditAllDatapaths(), &then.DatapathRows},
+		{n.localFile() != nil, n.localFile(), tables.Local(), &local},
+	} {
+		if !part.wanted {
+			continue
+		}
+		err := part.file.read(ctx, func(r io.Reader) (err error) {
+			*part.rows, err = ovsdb.ReadFileAt(r, part.file.database, part.queries, early.Saved)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if local != nil {
+		then.Local = localdb.New(local)
+	}
+	early.Then, e.EarlyDump = then, early
+	return then.Decode(false)
+}
+
+// localFile returns the file of the node's own database, or nil if there is at most a listing.
+func (n *Node) localFile() *member {
+	i := slices.IndexFunc(n.anchors, func(m *member) bool {
+		return m.local.Snapshot != nil && m.local.Snapshot == n.local.Snapshot
+	})
+	if i < 0 {
+		return nil
+	}
+	return n.anchors[i]
+}
