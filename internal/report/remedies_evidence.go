@@ -17,11 +17,22 @@ var (
 // Remedies for what an audit finds.
 var (
 	LookForParseError = advice("look-for-parse-error",
-		"Look for \"error parsing\" in ovn-controller's log. If this logical flow is not there, restart "+
-			"ovn-controller on this node.")
+		"Look for \"error parsing\" in ovn-controller's log, which names only some of the logical flows that it "+
+			"refuses. Those need another row or a newer OVN. Only if it refuses none was the flow lost, and "+
+			"then restart ovn-controller on this node.")
+	LookForRefusal = advice("look-for-refusal",
+		"OVN refuses this logical flow. Look for \"error parsing\" in ovn-controller's log, and correct the row "+
+			"that it was made from.")
+	LookForExcludedFlow = advice("look-for-excluded-flow",
+		"If ovs-vswitchd's log says \"excluded from the response\", the flow is installed. A few more such rules, "+
+			"and it cannot be: merge them, or spread them over several priorities.")
+	UseSilentSink = advice("use-silent-sink",
+		"If this port must send, make another one the mirror's sink. OVN gives the two one match, and a restart "+
+			"does not change which it installs.")
 	CorrectMatch   = advice("correct-match", "Correct the match in the northbound database.")
 	FindFlowWriter = advice("find-flow-writer",
-		"Find out what added it. To remove it, restart ovn-controller on this node.")
+		"Find out what added it, and whether it is needed. To remove it, with every other flow that is not "+
+			"OVN's, restart ovn-controller on this node.")
 	LookForPortInLog = advice("look-for-port-in-log",
 		"See whether ovn-controller is running and connected, and look for the port's name in its log.")
 	CompareEncapsulations = advice("compare-encapsulations",

@@ -2,6 +2,8 @@ package audit
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/evidence"
@@ -29,29 +31,33 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 		return result
 	}
 
-	differences, compared := compare(node{
-		southbound: pass.Southbound.With(pass.DatapathRows), northbound: pass.OwnerRows.With(pass.Northbound), local: pass.Local.Snapshot,
-		bridge: pass.Bridge, bridgeName: pass.BridgeName, chassis: pass.Chassis, datapaths: pass.Placement.Local(pass.Chassis, pass.Interfaces),
-	})
-	var proved, unproved []difference
-	filtered := pass.Coverage.Flows != evidence.Whole && !hasDefaults(pass.Bridge)
+	differences, compared := compare(nodeOf(pass.Evidence))
+	doubts := newDoubts(pass, differences)
+	var proved []difference
+	unproved := map[string][]difference{}
 	for _, d := range differences {
-		if pass.Southbound.Torn() || d.lacksFlow() && (filtered || pass.Coverage.MayLack(d.table)) {
-			unproved = append(unproved, d)
+		if why := doubts.about(d); why != "" {
+			unproved[why] = append(unproved[why], d)
 		} else {
 			proved = append(proved, d)
 		}
 	}
 	result.Findings, result.Compared = findings(proved), &compared
-	if len(unproved) > 0 {
-		why := "the flow dump may be cut off where they are"
-		if pass.Southbound.Torn() {
-			why = "the southbound database's file is cut off"
-		} else if filtered {
-			why = "the flow dump has none of the default flows that every bridge has, and so is filtered or cut off"
+	for _, why := range slices.Sorted(maps.Keys(unproved)) {
+		remedy := report.CollectAgain
+		if why == tooLargeToDump {
+			remedy = report.LookForExcludedFlow
 		}
-		cannotVerify(report.CollectAgain, "%s cannot be judged, since %s; as far as the evidence goes, %s",
-			plaintext.Count(len(unproved), "difference"), why, sentence(unproved[:1]))
+		cannotVerify(remedy, "%s cannot be judged, since %s; as far as the evidence goes, %s",
+			plaintext.Count(len(unproved[why]), "difference"), why, sentence(unproved[why][:1]))
 	}
 	return result
+}
+
+func nodeOf(e *evidence.Evidence) node {
+	return node{
+		southbound: e.Southbound.With(e.DatapathRows), northbound: e.OwnerRows.With(e.Northbound),
+		local: e.Local.Snapshot, bridge: e.Bridge, bridgeName: e.BridgeName,
+		chassis: e.Chassis, datapaths: e.Placement.Local(e.Chassis, e.Interfaces),
+	}
 }

@@ -12,6 +12,8 @@ type difference struct {
 	uncertain bool
 	// present is set if it shows in what the evidence has, so that a cut dump cannot explain it.
 	present bool
+	// inherent is set if OVN makes it of the rows as they are, so that no restart mends it.
+	inherent bool
 	// identity is the same in every sample that shows this difference.
 	identity string
 
@@ -30,6 +32,7 @@ type difference struct {
 
 	flow        *openflow.Flow
 	logicalFlow *logicalFlow
+	clause      lostClause
 }
 
 // lastTable stands for a table that is not known.

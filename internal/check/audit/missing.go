@@ -13,6 +13,8 @@ type gap struct {
 	// member is the value that is missing, if the gap is due to one.
 	member match.Member
 	loose  bool
+	// base is what all of the term's packets have in common.
+	base openflow.Pattern
 }
 
 // firstRequired picks a member of each clause that must have a flow here.
@@ -54,7 +56,7 @@ func (in *instance) gaps(term match.Term, chosen []match.Member) (gaps []gap) {
 		rest := in.without(term, chosen, i)
 		for _, m := range clause.Members {
 			if p := rest.And(m.Pattern); !m.Optional && !in.covers(p, term.Loose) {
-				gaps = append(gaps, gap{p, m, term.Loose})
+				gaps = append(gaps, gap{p, m, term.Loose, term.Base})
 			}
 		}
 	}
@@ -75,7 +77,7 @@ func (in *instance) chooseInstalled(term match.Term, chosen []match.Member) (gap
 		lost++
 		for _, m := range clause.Members {
 			if !m.Optional {
-				gaps = append(gaps, gap{rest.And(m.Pattern), m, term.Loose})
+				gaps = append(gaps, gap{rest.And(m.Pattern), m, term.Loose, term.Base})
 			}
 		}
 	}

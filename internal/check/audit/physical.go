@@ -3,6 +3,7 @@ package audit
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
 )
@@ -76,6 +77,18 @@ func (a *auditor) compareInterface(p *port) {
 	}
 	a.compareLocalOutput(p)
 	a.compareSecurity(p)
+}
+
+// mirrorInPlaceOf returns the port of a mirror that has p's input flow, or nil. OVN asks for a flow with the same
+// match for a sink and for each port that mirrors to it, and installs that of the lowest UUID.
+func (a *auditor) mirrorInPlaceOf(p *port) *port {
+	takesInput := func(f *openflow.Flow) bool { return comesFrom(f, p.hasOFPort) }
+	for _, mirror := range a.sb.mirrors {
+		if strings.HasSuffix(mirror.name, "-"+p.name) && slices.ContainsFunc(a.flowsOf(mirror), takesInput) {
+			return mirror
+		}
+	}
+	return nil
 }
 
 var ethernetSource = openflow.Fields("eth_src")

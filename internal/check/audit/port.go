@@ -64,6 +64,9 @@ func (sb *southbound) readPorts() {
 			standby:   standby[row.String("ha_chassis_group")] || slices.Contains(row.Strings("additional_chassis"), sb.self.UUID),
 		}
 		sb.ports[p.name], dp.portByKey[p.key], dp.ports = p, p, append(dp.ports, p)
+		if p.kind == "mirror" {
+			sb.mirrors = append(sb.mirrors, p)
+		}
 	}
 }
 

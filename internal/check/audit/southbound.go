@@ -24,6 +24,7 @@ type southbound struct {
 	byKey     map[uint64]*datapath
 	byUUID    map[string]*datapath
 	ports     map[string]*port // by name
+	mirrors   []*port
 
 	logicalFlows []logicalFlow
 	// logicalCookies chains the logical flows that have each cookie.

@@ -75,7 +75,10 @@ func (a *auditor) reportMissing(in *instance, gaps []gap) {
 	}
 	d.problem = "has no flow for"
 	for _, g := range gaps {
-		d.uncertain = !certain(g)
+		d.uncertain, d.clause = !certain(g), lostClause{}
+		if len(in.conjunctions) > 0 && g.member.Value != "" {
+			d.clause = lostClause{levelKey{in.datapath, in.priority, d.table}, g.base.And(g.member.Pattern).String()}
+		}
 		a.add(d.withItem(g.describe(in.datapath)))
 	}
 }
@@ -127,8 +130,9 @@ func (a *auditor) reportDatapath(dp *datapath) {
 
 func (a *auditor) reportInvalid(in *instance, err error) {
 	d := a.aboutLogicalFlow(in, report.LogicalFlowMissing)
+	d.inherent = true
 	d.uncertain, d.problem, d.effect = true, fmt.Sprintf("has no effect here (%s)", err), lossEffect(in.logicalFlow, d.origin)
-	d.remedy = report.LookForParseError
+	d.remedy = report.LookForRefusal
 	if in.hasUsersMatch() {
 		d.remedy = report.CorrectMatch
 	}
@@ -209,6 +213,12 @@ func (a *auditor) reportPort(p *port, stage, problem string, loss effect) {
 func (a *auditor) reportInput(p *port) {
 	d := a.aboutPort(p, "input", "has no input flow from "+p.describeOFPort(), nothingIn)
 	d.table = 0
+	if mirror := a.mirrorInPlaceOf(p); mirror != nil {
+		d.problem = fmt.Sprintf("is the sink of a mirror, whose port %s has taken its input flow from %s",
+			mirror.name, p.describeOFPort())
+		d.effect = effect{text: "what it sends is not taken for its own"}
+		d.uncertain, d.inherent, d.remedy = true, true, report.UseSilentSink
+	}
 	a.add(d)
 }
 
