@@ -24,9 +24,10 @@ func (p *Placement) Local(chassis string, interfaces []Interface) []uint64 {
 	if i := slices.IndexFunc(p.Chassis, func(c Chassis) bool { return c.Name == chassis }); i >= 0 {
 		self = p.Chassis[i]
 	}
-	plugged := make(map[string]Interface, len(interfaces))
+	// An interface that was left behind may name the same port as its successor.
+	plugged := make(map[string][]Interface, len(interfaces))
 	for _, iface := range interfaces {
-		plugged[iface.LogicalPort] = iface
+		plugged[iface.LogicalPort] = append(plugged[iface.LogicalPort], iface)
 	}
 
 	var local []uint64
@@ -43,7 +44,7 @@ func (p *Placement) Local(chassis string, interfaces []Interface) []uint64 {
 		if port.Type == "patch" {
 			patches[port.Datapath] = append(patches[port.Datapath], port)
 		}
-		if port.belongsOn(self, plugged) {
+		if port.belongsOn(self, plugged[port.Name]) {
 			add(port.Datapath)
 		}
 	}
@@ -70,7 +71,7 @@ func (p *Placement) Local(chassis string, interfaces []Interface) []uint64 {
 }
 
 // belongsOn reports whether the port makes its datapath local to self.
-func (port *Port) belongsOn(self Chassis, plugged map[string]Interface) bool {
+func (port *Port) belongsOn(self Chassis, plugged []Interface) bool {
 	switch port.Type {
 	case "l3gateway", "l2gateway":
 		return port.Options[port.Type+"-chassis"] == self.Name
@@ -80,12 +81,20 @@ func (port *Port) belongsOn(self Chassis, plugged map[string]Interface) bool {
 		if slices.Contains(port.Chassis, self.Name) {
 			return true
 		}
-		iface, ok := plugged[port.Name]
-		version, requested := port.Options["iface-id-ver"], port.Options["requested-chassis"]
-		return ok && port.Type == "" && len(port.Chassis) == 0 && (version == "" || version == iface.Version) &&
-			(requested == "" || slices.ContainsFunc(strings.Split(requested, ","), func(name string) bool {
-				return name == self.Name || name == self.Hostname
-			}))
+		return port.Type == "" && len(port.Chassis) == 0 && port.mayBindOn(self) && port.fitsAny(plugged)
 	}
 	return false
+}
+
+func (port *Port) mayBindOn(c Chassis) bool {
+	requested := port.Options["requested-chassis"]
+	return requested == "" || slices.ContainsFunc(strings.Split(requested, ","), func(name string) bool {
+		return name == c.Name || name == c.Hostname
+	})
+}
+
+// fitsAny reports whether ovn-controller takes one of the interfaces that name the port.
+func (port *Port) fitsAny(interfaces []Interface) bool {
+	version := port.Options["iface-id-ver"]
+	return slices.ContainsFunc(interfaces, func(i Interface) bool { return version == "" || version == i.Version })
 }

@@ -15,3 +15,12 @@ func TestPeeredGatewayRouterStaysOnItsChassis(t *testing.T) {
 	assert.Equal(t, []uint64{1}, p.Local("worker", nil))
 	assert.Equal(t, []uint64{2}, p.Local("gateway", nil))
 }
+
+func TestALeftoverInterfaceNeitherHidesNorClaimsAPort(t *testing.T) {
+	p := Placement{Ports: []Port{{Name: "pod", Datapath: 1, Options: map[string]string{"iface-id-ver": "new"}}}}
+	current := Interface{LogicalPort: "pod", Version: "new", Number: 2}
+	leftover := Interface{LogicalPort: "pod", Version: "old", Number: 1}
+	assert.Equal(t, []uint64{1}, p.Local("worker", []Interface{current, leftover}))
+	assert.Equal(t, []uint64{1}, p.Local("worker", []Interface{leftover, current}))
+	assert.Empty(t, p.Local("worker", []Interface{leftover}))
+}
