@@ -46,6 +46,8 @@ type Node struct {
 	subnet  int
 	pods    int
 	daemons map[Daemon]*process
+	// floating are the announced addresses of all nodes. Only the first node has them.
+	floating []host
 	// pcapRead is how much of each port's traffic has been seen.
 	pcapRead map[string]int64
 }

@@ -17,6 +17,8 @@ type Packet struct {
 	Protocol string
 	// Pod is the number of the sender.
 	Pod int
+	// From is an address that the sender has from [Node.Announce]. The default is its own.
+	From netip.Addr
 	// SourcePort takes part in the choice of a backend. The default is 40000.
 	SourcePort int
 	// FromOutside makes the outside network's client the sender, for [Node.RoundTrip].
@@ -92,6 +94,7 @@ func (n *Node) opening(p Packet) frame {
 	if to.Addr().Is6() {
 		from = client.IPv6
 	}
+	from = cmp.Or(p.From, from)
 	return frame{port: port, protocol: protocol, from: netip.AddrPortFrom(from, uint16(cmp.Or(p.SourcePort, 40000))), to: to}
 }
 

@@ -3,6 +3,7 @@ package ovntest
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 )
 
 const (
@@ -67,6 +68,28 @@ func (n *Node) Unplug(pod Pod) {
 	n.Run("ovs-vsctl", "del-port", pod.Name)
 	n.NBCtl("wait-until", "Logical_Switch_Port", pod.Name, "up=false")
 	n.Sync()
+}
+
+// Announce gives a pod a further address, such as one that floats between
+// servers, and has it tell its neighbours. Any pod that had the address loses it.
+func (n *Node) Announce(pod Pod, addr netip.Addr) {
+	n.t.Helper()
+	hosts := n.hosts(addr.Is6())
+	i := slices.IndexFunc(hosts, func(h host) bool { return h.node == n && h.port == pod.Name })
+	if i < 0 {
+		n.t.Fatalf("ovntest: %s has no pod %s", n.Name, pod.Name)
+	}
+	holder := hosts[i]
+	holder.addr = addr
+	n.central.floating = slices.DeleteFunc(n.central.floating, func(h host) bool { return h.addr == addr })
+	n.central.floating = append(n.central.floating, holder)
+
+	everyone, everyMAC := addr, "ff:ff:ff:ff:ff:ff"
+	if addr.Is6() {
+		everyone, everyMAC = netip.IPv6LinkLocalAllNodes(), "33:33:00:00:00:01"
+	}
+	from, to := netip.AddrPortFrom(addr, 0), netip.AddrPortFrom(everyone, 0)
+	n.inject(frame{holder.port, holder.mac, everyMAC, advertisement, from, to}, "")
 }
 
 func (n *Node) plug(s *script, pod Pod) {

@@ -46,6 +46,11 @@ func (n *Node) hosts(ipv6 bool) (all []host) {
 			add(n.central, outsidePort, outsideHost(byte(number)), outsideSubnet, number, routerHost)
 		}
 	}
+	for _, h := range n.central.floating {
+		if h.addr.Is6() == ipv6 {
+			all = append(all, h)
+		}
+	}
 	return all
 }
 
