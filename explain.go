@@ -98,9 +98,16 @@ func (n *node) secondOpinion(ctx context.Context, e *evidence.Evidence, path dif
 
 // probeFor returns a packet from a local port of the path's datapath.
 func probeFor(in diff.Input, path diff.Path) (probe live.Probe, portName string, ok bool) {
+	versions := map[string]string{}
+	for _, port := range in.Placement.Ports {
+		versions[port.Name] = port.Options["iface-id-ver"]
+	}
 	numbers := map[string]int{}
 	for _, iface := range in.Interfaces {
-		numbers[iface.LogicalPort] = iface.Number
+		// An interface with another version was left behind, and has no flows.
+		if version := versions[iface.LogicalPort]; version == "" || version == iface.Version {
+			numbers[iface.LogicalPort] = iface.Number
+		}
 	}
 	probe.To, probe.Protocol = ovnnb.ParseVIP(path.VIP, "").Addr, path.Protocol
 	if probe.Protocol == "" {
