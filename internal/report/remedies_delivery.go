@@ -1,42 +1,40 @@
 package report
 
+import "strconv"
+
+const keepTheList = " Keep its other entries: setting it replaces the whole list."
+
 // Remedies for a fault on the way to a backend and back.
 var (
 	PlugInPort = advice("plug-in-port",
 		"Plug the port in, by recreating the pod or starting the machine, or take the backend out of the load "+
 			"balancer.").
 		orForService(plugInPortForService)
-	EnableRouterPort = advice("enable-router-port", "Enable the router port (ovn-nbctl lrp-set-enabled).")
-	EnableRouter     = advice("enable-router",
-		"Enable the router (ovn-nbctl set Logical_Router NAME enabled=true).")
 	NameRouterPort = advice("name-router-port",
-		"Give the switch's port the name of a router port that exists (options:router-port), or add that port "+
-			"(ovn-nbctl lrp-add).")
-	AddUnknownAddress = advice("add-unknown-address",
-		"Give the localnet port the address unknown (ovn-nbctl lsp-set-addresses).")
-	EnableLink        = advice("enable-link", "Enable the port (ovn-nbctl lsp-set-enabled).")
-	EnableBackendPort = advice("enable-backend-port",
-		"Enable the port (ovn-nbctl lsp-set-enabled), or take the backend out of the load balancer.").
-		orForService(enableBackendPortForService)
+		"Give the switch's port the name of a router port that exists (ovn-nbctl set Logical_Switch_Port PORT "+
+			"options:router-port=NAME), or add that port (ovn-nbctl lrp-add).")
+	NameNetwork = advice("name-network",
+		"Give the port the name of a network that is mapped to a bridge (ovn-nbctl set Logical_Switch_Port PORT "+
+			"options:network_name=NAME).")
 	RemoveBackend = advice("remove-backend",
 		"Take the backend out of the load balancer, or give it a port. In Kubernetes, look for a stale address in "+
 			"the Service's EndpointSlices.").
 		orForService(removeBackendForService)
 	CorrectNextHop = advice("correct-next-hop",
-		"Give the route a next hop that exists (ovn-nbctl lr-route-list, lr-policy-list).")
+		"Give the route a next hop that exists (ovn-nbctl lr-route-list ROUTER, lr-policy-list ROUTER).")
 	AddRoute = advice("add-route",
-		"Give the router a route to it (ovn-nbctl lr-route-list shows those that it has).")
-	AdmitAddress = advice("admit-address",
-		"Add the address to the port's port security (ovn-nbctl lsp-set-port-security).")
+		"Give the router a route to it (ovn-nbctl lr-route-list ROUTER shows those that it has).")
 	UnchainVIPs = advice("unchain-vi-ps",
 		"List that VIP's own backends instead: a switch or router balances a connection only once.").
 		orForService(unchainVIPsForService)
 	ShareTransportZone = advice("share-transport-zone",
-		"Give the two chassis a transport zone in common (external_ids:ovn-transport-zones).")
+		"Give the two chassis a transport zone in common: add one of the other's to "+
+			"external_ids:ovn-transport-zones."+keepTheList)
 	MapNetwork = advice("map-network",
-		"Map the network to a bridge of this node (external_ids:ovn-bridge-mappings).")
+		"Map the network to a bridge of this node: add NETWORK:BRIDGE to external_ids:ovn-bridge-mappings."+
+			keepTheList)
 	CreateBridge = advice("create-bridge",
-		"Create that bridge, or map the network to one that exists (external_ids:ovn-bridge-mappings).")
+		"Create that bridge, or map the network to one that exists in external_ids:ovn-bridge-mappings."+keepTheList)
 	AssignGateway = advice("assign-gateway",
 		"Assign the gateway to a chassis that is running (the router's options:chassis, or the port's gateway "+
 			"chassis).")
@@ -52,12 +50,52 @@ var (
 			"its source.")
 )
 
+// The commands below change one value, or add to a list. Those of ovn-nbctl that
+// set a port's addresses, port security or options would drop what it has.
+
+// EnableRouter takes the UUID of a router's row, since routers may share a name.
+func EnableRouter(uuid string) Remedy {
+	return advice("enable-router", "Enable the router.").
+		curedBy(AtNorthbound, "ovn-nbctl", "set", "Logical_Router", uuid, "enabled=true")
+}
+
+// EnableRouterPort is for a router's port.
+func EnableRouterPort(port string) Remedy {
+	return advice("enable-router-port", "Enable the router port.").
+		curedBy(AtNorthbound, "ovn-nbctl", "lrp-set-enabled", port, "enabled")
+}
+
+// EnableLink is for a switch's port to a router or a physical network.
+func EnableLink(port string) Remedy { return advice("enable-link", "Enable the port.").enabling(port) }
+
+// EnableBackendPort is for a backend's own port, which may be disabled on purpose.
+func EnableBackendPort(port string) Remedy {
+	forService := aboutService("enable-backend-port-for-service",
+		"Take the pod out of the Service's endpoints, or else enable the port.")
+	return advice("enable-backend-port", "Take the backend out of the load balancer, or else enable the port.").
+		enabling(port).orForService(forService.enabling(port))
+}
+
+func (r Remedy) enabling(port string) Remedy {
+	return r.curedBy(AtNorthbound, "ovn-nbctl", "lsp-set-enabled", port, "enabled")
+}
+
+// AddUnknownAddress is for a localnet port.
+func AddUnknownAddress(port string) Remedy {
+	return advice("add-unknown-address", "Add the address unknown to the localnet port.").
+		curedBy(AtNorthbound, "ovn-nbctl", "add", "Logical_Switch_Port", port, "addresses", "unknown")
+}
+
+// AdmitAddress adds an entry, a MAC with its addresses, to a port's port security.
+func AdmitAddress(port, entry string) Remedy {
+	return advice("admit-address", "If the port is meant to have the address, add it to its port security.").
+		curedBy(AtNorthbound, "ovn-nbctl", "add", "Logical_Switch_Port", port, "port_security", strconv.Quote(entry))
+}
+
 // These have Kubernetes make the same change.
 var (
 	plugInPortForService = aboutService("plug-in-port-for-service",
 		"Plug the port in by recreating the pod, or take the pod out of the Service's endpoints.")
-	enableBackendPortForService = aboutService("enable-backend-port-for-service",
-		"Enable the port (ovn-nbctl lsp-set-enabled), or take the pod out of the Service's endpoints.")
 	removeBackendForService = aboutService("remove-backend-for-service",
 		"Take the stale address out of the Service's EndpointSlices, or give it a port by starting its pod.")
 	unchainVIPsForService = aboutService("unchain-vi-ps-for-service",
@@ -76,10 +114,20 @@ var (
 			"requested-chassis.")
 	LookAtTunnel = advice("look-at-tunnel",
 		"Look at whether ovn-controller is running, and at the other chassis's encapsulation (ovn-sbctl show).")
+	LookAtTransportZones = advice("look-at-transport-zones",
+		"Look at external_ids:ovn-transport-zones on all chassis. Two have a tunnel if they have a transport zone in "+
+			"common, or if neither has any; so a chassis that gets its first zone, or loses its last, loses tunnels.")
+	LookAtParents = advice("look-at-parents",
+		"Look at whether one of the port's options:virtual-parents has the address, and announces it.")
+	LookAtVirtualMAC = advice("look-at-virtual-mac",
+		"Look at the MAC with which the parent announces the address (ovn-sbctl list MAC_Binding). It must be one "+
+			"of the parent's own.")
+	LookAtManagementPort = advice("look-at-management-port",
+		"Look in ovnkube-node's log for why the node's management port is not set up.")
 	LookAtOtherNode = advice("look-at-other-node", "Look at the node that should have it.")
 	LookAtFlows     = advice("look-at-flows",
 		"Look at that stage's logical flows (ovn-sbctl lflow-list), and at whether the bridge has them.")
 	LookAtRouterRules = advice("look-at-router-rules",
-		"Look at the router's policies and routes (ovn-nbctl lr-policy-list, lr-route-list).")
+		"Look at the router's policies and routes (ovn-nbctl lr-policy-list ROUTER, lr-route-list ROUTER).")
 	CheckWholeNode = advice("check-whole-node", "Check the whole node.")
 )

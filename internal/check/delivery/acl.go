@@ -92,6 +92,22 @@ func (w *walker) forgetClient(p *openflow.Packet) {
 }
 
 func (w *walker) denied(d *datapath, rule *openflow.Flow) outcome {
+	o := w.stoppedBy(d, rule, "every client").fix(report.Northbound, report.AllowInACL).as(report.Denied)
+	o.status = suspect
+	return o
+}
+
+// clientStopped names the rule that just stopped a packet, though it may let other clients pass.
+func (w *walker) clientStopped(d *datapath) *outcome {
+	if len(w.aclLookups) == 0 || w.aclLookups[len(w.aclLookups)-1].Flow == nil {
+		return nil
+	}
+	o := w.stoppedBy(d, w.aclLookups[len(w.aclLookups)-1].Flow, "this client")
+	o.stopsClient = true
+	return new(o.showing("other clients may be allowed"))
+}
+
+func (w *walker) stoppedBy(d *datapath, rule *openflow.Flow, whom string) outcome {
 	direction := "from-lport"
 	if w.stages.of(d, rule.Table).egress {
 		direction = "to-lport"
@@ -100,14 +116,14 @@ func (w *walker) denied(d *datapath, rule *openflow.Flow) outcome {
 	if rule.Priority < aclPriorityOffset {
 		what = "the default for packets that no ACL allows"
 	}
-	does, whom := "stops", "every client"
+	does := "stops"
 	if rejects(w.trip.End.Flow) {
 		does = "rejects"
 	}
 	if w.reply {
-		whom = "the reply to every client"
+		whom = "the reply to " + whom
 	}
-	o := because(suspect, "%s %s %s on %s in %s", what, does, whom, d, w.stages.describe(d, rule.Table)).fix(report.Northbound, report.AllowInACL).as(report.Denied)
+	o := because(byDesign, "%s %s %s on %s in %s", what, does, whom, d, w.stages.describe(d, rule.Table))
 	o.flow, o.request, o.owner = rule, w.listHops(nil), w.owner(w.conn.backend.Addr(), w.trip.End.Hop)
 	if w.reply {
 		o.request, o.reply = w.requestHops, o.request

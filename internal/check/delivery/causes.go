@@ -104,11 +104,15 @@ func (w *walker) causeInStage(d *datapath, st *stage, byDefault bool) (o outcome
 		}
 	case "ls_in_l2_unknown":
 		to := end.Packet.Tuple().Dst.Addr()
+		mac := end.Packet.Uint(openflow.EthDst)
+		gateway := d.gatewayAway(mac, w.self)
 		switch _, known := w.neighbor(d, to); {
-		case d.hasMAC(end.Packet.Uint(openflow.EthDst)):
+		case gateway != nil && gateway.chassis == nil:
+			return w.unboundGateway(gateway), true
+		case gateway == nil && d.hasMAC(mac):
 		case len(d.localnets) == 1 && !slices.ContainsFunc(d.ports, (*port).takesUnknown):
 			return localnetClosed(d.localnets[0]), true
-		case !known && !d.open && d.onLink(to): // a MAC binding has outlived its port
+		case !known && !d.segment.open && d.onLink(to): // a MAC binding has outlived its port
 			return w.nobodyAnswers(unanswered{to, d}), true
 		}
 	case "ls_in_external_port":
@@ -122,11 +126,23 @@ func (w *walker) causeInStage(d *datapath, st *stage, byDefault bool) (o outcome
 	return o, false
 }
 
+// gatewayAway returns the chassisredirect port of the router that has a MAC, if
+// the switch leaves its packets to the physical network, as it does on every
+// chassis but the gateway's.
+func (d *datapath) gatewayAway(mac uint64, self *chassis) *port {
+	p := d.routerPortWith(mac)
+	if p == nil || p.redirect == nil || p.redirect.chassis == self || len(d.localnets) == 0 {
+		return nil
+	}
+	return p.redirect
+}
+
 func localnetClosed(p *port) outcome {
 	if p.disabled {
 		return portDisabled(p)
 	}
-	return because(broken, "the localnet port %s lacks the address \"unknown\", so nothing is sent to hosts outside", p.name).fix(report.Northbound, report.AddUnknownAddress)
+	return because(broken, "the localnet port %s lacks the address \"unknown\", so nothing is sent to hosts outside", p.name).
+		fix(report.Northbound, report.AddUnknownAddress(p.name))
 }
 
 // datapathMissing does not repeat that error for a backend that, for all the
@@ -214,7 +230,7 @@ func (w *walker) nobodyAnswers(asked unanswered) outcome {
 		o := because(byDesign, "no port of %s is known to have the address, but one may claim it", segment)
 		o.unshared = true
 		return o
-	case next != packet.Tuple().Dst.Addr() && segment.dangling != nil && w.disabledRouters[segment.dangling.option("peer")] != "":
+	case next != packet.Tuple().Dst.Addr() && segment.dangling != nil && w.disabledRouters[segment.dangling.option("peer")].UUID != "":
 		return w.leadsNowhere(segment.dangling)
 	case next != packet.Tuple().Dst.Addr():
 		return because(broken, "no port of %s has the next hop's address, %s", segment, next).fix(report.Northbound, report.CorrectNextHop)
@@ -256,7 +272,8 @@ func (w *walker) portSecurityDrop(d *datapath, st *stage) (o outcome, ok bool) {
 	case p.disabled:
 		return portDisabled(p), true
 	case !p.admits(used):
-		return because(broken, "the port security of %s does not admit the address", p.name).fix(report.Northbound, report.AdmitAddress), true
+		return because(broken, "the port security of %s does not admit the address", p.name).
+			fix(report.Northbound, report.AdmitAddress(p.name, p.ruleAdmitting(used))), true
 	}
 	return bridgeFault("the bridge's port security for %s refuses an address that the database admits", p.name), true
 }
@@ -274,6 +291,9 @@ func (w *walker) noOutput(d *datapath, st *stage) (o outcome, ok bool) {
 		return portDisabled(d.localnets[0]), true
 	case out == nil:
 		return o, false
+	case out.kind == virtualPort:
+		return because(broken, "the packet has the MAC of the virtual port %s, which has no interface", out.name).
+			fix("", report.LookAtVirtualMAC), true
 	case out.chassis == nil && (out.kind == l3GatewayPort || out.kind == redirectPort):
 		return w.unboundGateway(out), true
 	case out.chassis == nil && out.kind != patchPort && out.kind != localnetPort:

@@ -3,7 +3,6 @@ package delivery
 import (
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
@@ -22,6 +21,11 @@ type client struct {
 	addr netip.Addr
 	// frame has the link layer.
 	frame openflow.Frame
+	// lastResort is set if the client can show that a way works, but never that it is broken.
+	lastResort bool
+	// byHost is set if the node's host has balanced the connection before the
+	// bridge sees it. The host also undoes whatever was translated in the reply.
+	byHost bool
 }
 
 func (c *client) dial(vip ovn.VIPKey) openflow.Frame {
@@ -29,10 +33,6 @@ func (c *client) dial(vip ovn.VIPKey) openflow.Frame {
 	f.Tuple = openflow.Tuple{Protocol: vip.Protocol, Src: netip.AddrPortFrom(c.addr, clientPort), Dst: vip.Addr}
 	return f
 }
-
-// isManagement tells ovn-kubernetes' port for the node itself. Its replies may
-// be masqueraded in ways that only the host undoes, so its failure proves nothing.
-func (p *port) isManagement() bool { return strings.HasPrefix(p.name, "k8s-") }
 
 // podsOn names a switch's pods of one address family.
 type podsOn struct {
@@ -95,11 +95,12 @@ func (n *network) asClients(p *port, ipv6 bool) (clients []*client) {
 		if a.Addr().Is6() != ipv6 || a.Addr().IsLinkLocalUnicast() || !p.admits(a) {
 			continue
 		}
-		for _, link := range p.datapath.links {
-			gateway, ok := link.peer.subnetOf(a.Addr())
-			anotherNodes := link.kind == l3GatewayPort && link.chassis != nil && link.chassis != n.self
+		for _, routerPort := range p.datapath.segment.routerPorts {
+			gateway, ok := routerPort.subnetOf(a.Addr())
+			anotherNodes := routerPort.kind == l3GatewayPort && routerPort.chassis != nil && routerPort.chassis != n.self
 			if ok && !anotherNodes && len(clients) < mostClients {
-				clients = append(clients, &client{p, a.Addr(), openflow.Frame{Port: p.ofport, SrcMAC: a.mac, DstMAC: gateway.mac}})
+				frame := openflow.Frame{Port: p.ofport, SrcMAC: a.mac, DstMAC: gateway.mac}
+				clients = append(clients, &client{port: p, addr: a.Addr(), frame: frame, lastResort: p.isManagement()})
 			}
 		}
 		if len(clients) > 0 {

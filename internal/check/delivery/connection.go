@@ -1,10 +1,13 @@
 package delivery
 
 import (
+	"cmp"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/report"
 )
 
@@ -19,26 +22,49 @@ type connection struct {
 	client  *client
 }
 
+// request is the first packet, as the bridge gets it.
+func (c *connection) request() openflow.Frame {
+	to := c.dialled()
+	if c.client.byHost {
+		to.Addr = netip.AddrPortFrom(c.backend.Addr(), cmp.Or(c.backend.Port(), to.Addr.Port()))
+	}
+	return c.client.dial(to)
+}
+
 // followFromClients follows a connection from one client after another. A failure
 // counts only if it befalls them all.
 func (w *walker) followFromClients(t *target, backend netip.AddrPort) outcome {
+	if t.unused != "" {
+		return because(byDesign, "%s", t.unused)
+	}
 	best := because(noClient, "there is no client to follow it from")
+	// A client whose own port has the backend's address too can show only the request.
+	isApart := func(c *client) bool { return !slices.Contains(w.owners[backend.Addr()], c.port) }
 	var last *client
 	tried := 0
 	for _, from := range t.clients {
 		if from.addr == backend.Addr() {
 			continue // that is a hairpin, which the check of the VIP has judged
 		}
+		if !isApart(from) && slices.ContainsFunc(t.clients, isApart) {
+			continue
+		}
+		if from.byHost && !w.isNeighbor(from.port, backend.Addr()) {
+			return because(byDesign, "the host does not send it through this bridge")
+		}
 		if last == nil || from.addr != last.addr {
 			tried++
 		}
-		if tried > mostClients || from.port.isManagement() && last != nil {
+		if tried > mostClients {
+			break
+		}
+		if from.lastResort && last != nil {
 			break
 		}
 		o := w.follow(connection{t, backend, from})
 		w.isRecording = false
 		switch {
-		case o.status >= suspect && from.port.isManagement():
+		case o.status >= suspect && from.lastResort:
 			best.unshared = true
 			return best
 		case last == nil:
@@ -46,7 +72,7 @@ func (w *walker) followFromClients(t *target, backend netip.AddrPort) outcome {
 		case o.status < best.status:
 			best, best.unshared = o, true
 		}
-		if best.status < suspect {
+		if best.status < suspect && !best.stopsClient {
 			break
 		}
 		last = from
@@ -92,13 +118,15 @@ func (w *walker) allWays(rival int) (worst outcome) {
 // roundTrip sends the request and the reply, again each time that an ACL has
 // to be overruled: policy is no fault, and must not hide one.
 func (w *walker) roundTrip() outcome {
-	var denial *outcome
+	var denial, stop *outcome
 	unshared := false
 	for w.bypasses = w.bypasses[:0]; ; w.trip.Repeat() {
 		o, stopped := w.attempt()
 		if stopped.datapath == nil {
 			if denial != nil && o.status < broken {
 				o = *denial
+			} else if stop != nil && o.status == delivered {
+				o = *stop
 			}
 			o.client, o.unshared = w.conn.client, o.unshared || unshared
 			return w.unlessDumpIncomplete(o)
@@ -110,6 +138,8 @@ func (w *walker) roundTrip() outcome {
 			if rule != nil {
 				denied := w.denied(stopped.datapath, rule)
 				denial = &denied
+			} else if w.wantHops && stop == nil {
+				stop = w.clientStopped(stopped.datapath)
 			}
 		}
 		w.bypasses = append(w.bypasses, stopped)
@@ -120,7 +150,7 @@ func (w *walker) roundTrip() outcome {
 func (w *walker) attempt() (outcome, aclBypass) {
 	w.hops, w.lookups, w.reply, w.balancedOn, w.metBalancer = w.hops[:0], w.lookups[:0], false, nil, false
 	w.trip.Hop = -1
-	request := w.conn.client.dial(w.conn.dialled())
+	request := w.conn.request()
 	packet := request.Opening()
 	w.send(&packet)
 	if stopped, ok := w.stoppedByACL(); ok {
@@ -128,7 +158,7 @@ func (w *walker) attempt() (outcome, aclBypass) {
 	}
 	exit, o := w.judgeRequest()
 	o.request = w.listHops(exit)
-	if exit == nil || o.status >= suspect {
+	if exit == nil || o.status >= suspect || o.owner == w.conn.client.port {
 		return o, aclBypass{}
 	}
 

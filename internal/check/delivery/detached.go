@@ -9,12 +9,12 @@ import (
 
 // findDisabledRouters reads the northbound rows, since ovn-northd leaves such a
 // router out of the southbound database altogether.
-func findDisabledRouters(northbound *ovsdb.Snapshot) map[string]string {
-	byUUID, byName := map[string]string{}, map[string]string{}
+func findDisabledRouters(northbound *ovsdb.Snapshot) map[string]ovsdb.Row {
+	byUUID, byName := map[string]ovsdb.Row{}, map[string]ovsdb.Row{}
 	for _, router := range northbound.Rows("Logical_Router") {
 		if router.String("enabled") == "false" {
 			for _, uuid := range router.Strings("ports") {
-				byUUID[uuid] = router.String("name")
+				byUUID[uuid] = router
 			}
 		}
 	}
@@ -27,13 +27,16 @@ func findDisabledRouters(northbound *ovsdb.Snapshot) map[string]string {
 }
 
 // isDetached reports whether a switch was meant to have a router, and has no way out.
-func (d *datapath) isDetached() bool { return d.dangling != nil && len(d.links) == 0 && !d.open }
+func (d *datapath) isDetached() bool {
+	return d.dangling != nil && len(d.segment.routerPorts) == 0 && !d.segment.open
+}
 
 // leadsNowhere explains a switch's port for a router that is not there.
 func (n *network) leadsNowhere(p *port) outcome {
 	peer := p.option("peer")
 	if router, ok := n.disabledRouters[peer]; ok {
-		return because(broken, "the router %s is disabled", router).fix(report.Northbound, report.EnableRouter)
+		return because(broken, "the router %s is disabled", router.String("name")).
+			fix(report.Northbound, report.EnableRouter(router.UUID))
 	}
 	return because(broken, "%s has no router: its port %s names the router port %q, which does not exist", p.datapath, p.name, peer).
 		fix(report.Northbound, report.NameRouterPort)

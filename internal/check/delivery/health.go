@@ -67,8 +67,8 @@ func (c *checker) probeSource(v *expect.VIP, backend netip.AddrPort) (source net
 	if err != nil || p == nil || v.Protocol() != "tcp" || !p.datapath.onLink(backend.Addr()) {
 		return source, false
 	}
-	return source, !slices.ContainsFunc(p.datapath.links, func(link *port) bool {
-		subnet, ok := link.peer.subnetOf(backend.Addr())
+	return source, !slices.ContainsFunc(p.datapath.segment.routerPorts, func(gateway *port) bool {
+		subnet, ok := gateway.subnetOf(backend.Addr())
 		return ok && subnet.Contains(source)
 	})
 }

@@ -22,6 +22,7 @@ const (
 	redirectPort  = "chassisredirect"
 	remotePort    = "remote"
 	externalPort  = "external"
+	virtualPort   = "virtual"
 )
 
 // A network is the logical switches, routers and ports, and how this node's
@@ -36,6 +37,7 @@ type network struct {
 	// scopes are the datapaths of a Datapath_Binding or a Logical_DP_Group, by its UUID.
 	scopes map[string][]*datapath
 	ports  map[string]*port
+	// owners are the ports that take the packets for an address.
 	owners map[netip.Addr][]*port
 	// ofPorts is what each OpenFlow port leads to.
 	ofPorts map[uint16]ofPort
@@ -43,8 +45,8 @@ type network struct {
 	mappings map[string]string
 	// anyTunnel is set if one tunnel port serves every chassis.
 	anyTunnel bool
-	// disabledRouters has the name of each router that is disabled, by the names of its ports.
-	disabledRouters map[string]string
+	// disabledRouters has the row of each router that is disabled, by the names of its ports.
+	disabledRouters map[string]ovsdb.Row
 	// statelessACLs is set if any ACL keeps packets out of conntrack.
 	statelessACLs bool
 }
@@ -68,8 +70,7 @@ type datapath struct {
 	// dangling is a switch's port for a router that is not there, if any.
 	dangling  *port
 	localnets []*port
-	// open is set for a switch on which an address may have no port.
-	open bool
+	segment   *segment
 	// gateway is the chassisredirect port by which a switch's router reaches it, if any.
 	gateway *port
 	// A switch's VIFs are counted: all, those that have a chassis, and this node's.
@@ -97,13 +98,19 @@ type port struct {
 	// chassis is nil for a port that is bound nowhere.
 	chassis   *chassis
 	addresses []address
-	peer      *port
+	// floating are the addresses of the virtual ports that it holds.
+	floating []address
+	peer     *port
 	// redirect is a distributed gateway port's chassisredirect port, and
 	// distributed the reverse.
 	redirect, distributed *port
 	// ofport is 0 unless the port is plugged into this node's bridge.
-	ofport   uint16
-	disabled bool
+	ofport uint16
+	// hasStaleInterface is set if an interface names it with another iface-id-ver.
+	hasStaleInterface bool
+	// wantsRouter is set for a switch's port of the northbound type "router".
+	wantsRouter bool
+	disabled    bool
 }
 
 func (p *port) option(name string) string { return p.row.Get("options", name) }
@@ -136,6 +143,7 @@ func newNetwork(node *expect.Node) *network {
 	}
 	for _, dp := range node.Placement.Datapaths {
 		d := n.datapaths[dp.Key]
+		d.findSegment()
 		d.findComponent()
 		if i := slices.IndexFunc(d.links, func(link *port) bool { return link.peer.redirect != nil }); i >= 0 {
 			d.gateway = d.links[i].peer.redirect
@@ -149,6 +157,7 @@ func newNetwork(node *expect.Node) *network {
 	n.statelessACLs = slices.ContainsFunc(node.Northbound.Rows("ACL"), func(row ovsdb.Row) bool { return row.String("action") == "allow-stateless" })
 	n.disabledRouters = findDisabledRouters(node.Northbound)
 	n.plugIn(node.Local.Snapshot, node.BridgeName)
+	n.chooseInterfaces(node.Bridge)
 	return n
 }
 
@@ -203,6 +212,7 @@ func (n *network) addPorts(node *expect.Node) {
 	for _, row := range slices.Concat(node.Northbound.Rows("Logical_Switch_Port"), node.Northbound.Rows("Logical_Router_Port")) {
 		if p := n.ports[row.String("name")]; p != nil {
 			p.disabled = row.String("enabled") == "false"
+			p.wantsRouter = row.String("type") == "router"
 		}
 	}
 }
@@ -238,7 +248,7 @@ func (n *network) connect(p *port) {
 		p.peer = n.ports[p.option("peer")]
 		if p.peer != nil {
 			d.links = append(d.links, p)
-		} else if !d.Router {
+		} else if p.wantsRouter {
 			d.dangling = p
 		}
 	case redirectPort:
@@ -247,9 +257,10 @@ func (n *network) connect(p *port) {
 			p.distributed.redirect = p
 		}
 	case localnetPort:
-		d.localnets, d.open = append(d.localnets, p), true
+		d.localnets = append(d.localnets, p)
+	case virtualPort:
+		n.addVirtual(p)
 	case "l2gateway", "vtep":
-		d.open = true
 	default:
 		if p.kind == vifPort {
 			d.vifs++
@@ -260,7 +271,6 @@ func (n *network) connect(p *port) {
 		if p.chassis == n.self {
 			d.localVIFs++
 		}
-		d.open = d.open || slices.Contains(p.row.Strings("mac"), "unknown")
 		for _, a := range p.addresses {
 			if !d.Router {
 				n.owners[a.Addr()] = append(n.owners[a.Addr()], p)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 )
 
@@ -48,6 +49,10 @@ func (n *network) addOFPort(portRow, iface ovsdb.Row) {
 	w := ofPort{name: iface.String("name")}
 	w.port = n.ports[cmp.Or(iface.Get("external_ids", "iface-id"),
 		portRow.Get("external_ids", "ovn-localnet-port"), portRow.Get("external_ids", "ovn-l2gateway-port"))]
+	if w.port != nil && isStale(iface, w.port) {
+		w.port.hasStaleInterface = true
+		w.port = nil
+	}
 	if w.port != nil {
 		w.port.ofport = uint16(ofport)
 	}
@@ -60,4 +65,25 @@ func (n *network) addOFPort(portRow, iface ovsdb.Row) {
 		}
 	}
 	n.ofPorts[uint16(ofport)] = w
+}
+
+// isStale reports whether ovn-controller passes over an interface that names p,
+// as it does one that an earlier pod of the same name left behind.
+func isStale(iface ovsdb.Row, p *port) bool {
+	version := p.option("iface-id-ver")
+	if version == "" || iface.Get("external_ids", "iface-id") == "" {
+		return false
+	}
+	return version != iface.Get("external_ids", "iface-id-ver")
+}
+
+// chooseInterfaces lets the flows say which of several interfaces that fit a
+// port ovn-controller has taken.
+func (n *network) chooseInterfaces(bridge *openflow.Bridge) {
+	for _, f := range bridge.Tables[0] {
+		in, _ := f.Match.Exact(openflow.InPort.All())
+		if p := n.ofPorts[uint16(in.Lo)].port; p != nil && f.Cookie == cookieOf(p.row) {
+			p.ofport = uint16(in.Lo)
+		}
+	}
 }

@@ -38,6 +38,8 @@ type outcome struct {
 	owner *port
 
 	client *client
+	// stopsClient is set if an ACL stops this client, and another may fare better.
+	stopsClient bool
 	// unshared is set if it says nothing about other connections.
 	unshared bool
 	// request and reply are the hops, if the walker lists them.

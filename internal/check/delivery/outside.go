@@ -34,7 +34,8 @@ func (c *checker) externalSubnets(router *datapath) (all []*externalSubnet) {
 		for _, a := range link.addresses {
 			s := &externalSubnet{address: a, gateway: link, localnet: segment, answered: map[netip.Addr]bool{}}
 			for _, addr := range c.unusedAddresses(outside, a.Prefix) {
-				s.clients = append(s.clients, &client{segment, addr, openflow.Frame{Port: segment.ofport, VLAN: segment.tag(), SrcMAC: outsideMAC, DstMAC: a.mac}})
+				frame := openflow.Frame{Port: segment.ofport, VLAN: segment.tag(), SrcMAC: outsideMAC, DstMAC: a.mac}
+				s.clients = append(s.clients, &client{port: segment, addr: addr, frame: frame})
 			}
 			if len(s.clients) > 0 && !a.Addr().IsLinkLocalUnicast() {
 				all = append(all, s)

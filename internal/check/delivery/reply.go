@@ -96,7 +96,7 @@ func (w *walker) judgeReply(request openflow.Frame) (*openflow.Exit, outcome) {
 	for i := range t.Exits {
 		switch e := &t.Exits[i]; {
 		case e.Port != request.Port:
-		case e.Packet.Tuple() == request.Reverse():
+		case e.Packet.Tuple() == request.Reverse(), w.conn.client.byHost:
 			return e, outcome{}
 		default:
 			wrong = e

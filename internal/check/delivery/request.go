@@ -12,12 +12,13 @@ import (
 // judgeRequest says what became of the request, and by which exit it left.
 func (w *walker) judgeRequest() (exit *openflow.Exit, o outcome) {
 	t := &w.trip
+	toBalance := !w.conn.client.byHost
 	switch {
 	case t.Opaque != "":
 		return nil, w.uninterpreted()
-	case !t.Balanced && !w.metBalancer && len(t.Exits) == 0:
+	case toBalance && !t.Balanced && !w.metBalancer && len(t.Exits) == 0:
 		return nil, w.whyEnded().as(report.VIPUnreachable)
-	case w.balancedOn != w.conn.datapath:
+	case toBalance && w.balancedOn != w.conn.datapath:
 		return nil, w.notBalanced()
 	case len(t.Exits) == 0:
 		o = w.requestEnded()
@@ -43,7 +44,7 @@ func (w *walker) notBalanced() outcome {
 func (w *walker) mainExit() *openflow.Exit {
 	rank := func(e *openflow.Exit) int {
 		via := w.ofPorts[e.Port]
-		switch owner := w.owner(e.Packet.Tuple().Dst.Addr(), e.Hop); {
+		switch owner := w.ownerAt(e); {
 		case e.Hop < 0:
 			return 0
 		case owner != nil && via.port == w.carrier(owner):
@@ -68,6 +69,9 @@ func (w *walker) requestEnded() outcome {
 	end := &w.trip.End
 	owner := w.owner(end.Packet.Tuple().Dst.Addr(), end.Hop)
 	o, unusable := w.unusablePort(owner)
+	if owner != nil && owner.kind == virtualPort {
+		o, unusable = portUnclaimed(owner), true
+	}
 	if unusable {
 		o.symptom = w.whereEnded()
 	} else {
@@ -95,14 +99,27 @@ func (w *walker) requestLeft(exit *openflow.Exit) outcome {
 	if exit.Hop < 0 {
 		return because(notFollowed, "a flow sends the packet out before it reaches a switch")
 	}
-	to := exit.Packet.Tuple().Dst.Addr()
-	owner := w.owner(to, exit.Hop)
-	if via := w.ofPorts[exit.Port].port; slices.Contains(w.owners[to], via) && owner != nil && via.datapath == owner.datapath {
-		owner = via // of several that have the address
-	}
+	owner := w.ownerAt(exit)
 	o := w.judgeExit(exit, owner)
 	o.owner = owner
 	return o
+}
+
+// ownerAt returns the port that has the address of a packet that left. Of
+// several that have it, that is the one that the flows chose.
+func (w *walker) ownerAt(exit *openflow.Exit) *port {
+	to := exit.Packet.Tuple().Dst.Addr()
+	owner := w.owner(to, exit.Hop)
+	if owner == nil {
+		return nil
+	}
+	chosen := w.at(exit.Hop).byKey[exit.Packet.Uint(outport)]
+	for _, p := range []*port{chosen, w.ofPorts[exit.Port].port} {
+		if slices.Contains(w.owners[to], p) && p.datapath.segment == owner.datapath.segment {
+			return p
+		}
+	}
+	return owner
 }
 
 // judgeExit asks whether an exit can lead to the backend, whose port may be nil.
@@ -120,7 +137,7 @@ func (w *walker) judgeExit(exit *openflow.Exit, owner *port) outcome {
 	}
 
 	reached := owner != nil && via.port == w.carrier(owner)
-	astray := owner != nil && owner.chassis == w.self && !reached && !via.tunnel && !d.hasRouterMAC(exit.Packet.Uint(openflow.EthDst))
+	astray := owner != nil && owner.kind != virtualPort && owner.chassis == w.self && !reached && !via.tunnel && !d.hasRouterMAC(exit.Packet.Uint(openflow.EthDst))
 	lost, router := w.lostRoute(exit.Hop)
 	switch {
 	case lost != nil && (astray || via.isLocalnet() && (owner != nil && owner.datapath != d || !lost.bySource && w.leadsInward(lost))):
@@ -183,9 +200,9 @@ func hasUnknownMAC(router *datapath, exit *openflow.Exit, owner *port) bool {
 		return false
 	}
 	has := func(p *port) bool { return p.hasMAC(mac) || p.kind == vifPort && len(p.addresses) == 0 }
-	segment := owner.datapath
-	return !has(owner) && !segment.open && !slices.ContainsFunc(segment.ports, has) &&
-		!slices.ContainsFunc(segment.links, func(link *port) bool { return link.peer != out.distributed && has(link.peer) })
+	segment := owner.datapath.segment
+	return !has(owner) && !segment.open && !segment.anyPort(has) &&
+		!slices.ContainsFunc(segment.routerPorts, func(p *port) bool { return p != out.distributed && has(p) })
 }
 
 // isOwnVIP reports whether a balanced packet is addressed to another VIP of

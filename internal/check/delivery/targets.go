@@ -20,6 +20,8 @@ type target struct {
 	clients  []*client
 	// ingressFault is set if clients cannot send to the VIP at all.
 	ingressFault *outcome
+	// unused says why no client sends to the VIP on this datapath, if none does.
+	unused string
 	// faults has the connections that raise an alarm.
 	faults []fault
 }
@@ -58,6 +60,7 @@ func (t *target) followable() bool { return len(t.clients) > 0 && t.clients[0].p
 func (w *walker) targets(verified []analysis.Verified) []target {
 	targets := make([]target, 0, len(verified))
 	subnets := map[*datapath][]*externalSubnet{}
+	localGateways := w.findLocalGateways()
 	for _, v := range verified {
 		if len(v.Backends) == 0 || !w.pass.Target.Has(v.VIP) {
 			continue
@@ -72,7 +75,11 @@ func (w *walker) targets(verified []analysis.Verified) []target {
 		if _, known := subnets[d]; !known {
 			subnets[d] = slices.DeleteFunc(w.externalSubnets(d), func(s *externalSubnet) bool { return !w.boundHere(s.gateway) })
 		}
-		if s := subnetFacing(subnets[d], addr); s != nil {
+		s := subnetFacing(subnets[d], addr)
+		if s == nil {
+			continue
+		}
+		if management := localGateways[d.component]; management == nil || !w.enterByHost(t, s, management) {
 			t.clients, t.ingressFault = s.clients, w.checkIngress(t, s)
 		}
 	}

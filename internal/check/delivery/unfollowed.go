@@ -15,7 +15,7 @@ import (
 func reportUnfollowed(targets []target, tasks []task, result *analysis.Result) {
 	clientless, reasons, unfollowed := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for i := range targets {
-		if t := &targets[i]; len(t.clients) == 0 && t.ingressFault == nil {
+		if t := &targets[i]; len(t.clients) == 0 && t.ingressFault == nil && t.unused == "" {
 			clientless[t.datapath.Name] = true
 		}
 	}

@@ -223,13 +223,13 @@ func (w *walker) resolve(p *openflow.Packet) openflow.AfterPunt {
 	if out == nil || out.peer == nil {
 		return openflow.Stop
 	}
-	segment, next := out.peer.datapath, nextHop(p, out)
-	mac, known := w.neighbor(segment, next)
-	if !known && segment.Router {
+	beyond, next := out.peer.datapath, nextHop(p, out)
+	mac, known := w.neighbor(beyond, next)
+	if !known && beyond.Router {
 		mac, known = out.peer.macOf(next)
 	}
-	if !known && !segment.open {
-		w.unanswered = &unanswered{next, segment}
+	if !known && !beyond.segment.open {
+		w.unanswered = &unanswered{next, beyond}
 		return openflow.Stop
 	}
 	w.resolved = w.trip.Hop
@@ -262,13 +262,13 @@ func (w *walker) path(last int) (path []*hop) {
 	return path
 }
 
-// owner returns the port that has an address, on a switch that the packet
+// owner returns the port that has an address, on a segment that the packet
 // visited or beside a router that it did. Looking further would confuse tenants.
 func (w *walker) owner(addr netip.Addr, last int) *port {
 	for i := last; i >= 0; i = w.hops[i].from {
 		d := w.hops[i].datapath
 		for _, p := range w.owners[addr] {
-			if p.datapath == d || d.Router && slices.ContainsFunc(p.datapath.links, func(link *port) bool { return link.peer.datapath == d }) {
+			if s := p.datapath.segment; s == d.segment || s.hasRouter(d) {
 				return p
 			}
 		}

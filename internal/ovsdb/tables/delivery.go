@@ -16,7 +16,7 @@ func WiringSouthbound() []ovsdb.Query {
 	return []ovsdb.Query{
 		query("Chassis", "transport_zones"),
 		query("Logical_DP_Group", "datapaths"),
-		query("Port_Binding", "tunnel_key", "port_security", "tag", "parent_port", "up", "nat_addresses"),
+		query("Port_Binding", "tunnel_key", "port_security", "tag", "parent_port", "up", "nat_addresses", "virtual_parent"),
 		where(logicalFlows, ovsdb.Condition{Column: "match", Value: "1"}, ovsdb.Condition{Column: "pipeline", Value: "egress"}),
 		routes,
 	}

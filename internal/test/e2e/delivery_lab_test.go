@@ -113,8 +113,11 @@ func awaitPort(t *testing.T, node *ovntest.Node, name string, exists bool) {
 func (l wiredLab) mapPhysnet(bridge string) {
 	l.t.Helper()
 	l.Control(ovntest.Controller, "debug/ignore-startup-delay") // or a restarted one keeps its patch ports for a while
-	mapping := map[bool]string{true: "physnet:" + bridge, false: "other:br-ex"}[bridge != ""]
-	l.Run("ovs-vsctl", "set", "Open_vSwitch", ".", "external_ids:ovn-bridge-mappings="+mapping)
+	mappings := "other:br-phys"
+	if bridge != "" {
+		mappings += ",physnet:" + bridge
+	}
+	l.Run("ovs-vsctl", "set", "Open_vSwitch", ".", fmt.Sprintf("external_ids:ovn-bridge-mappings=%q", mappings))
 	awaitPort(l.t, l.Node, "patch-br-int-to-uplink", bridge == "br-ex")
 }
 

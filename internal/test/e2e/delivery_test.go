@@ -42,7 +42,7 @@ var deliveryFaults = []deliveryFault{
 	},
 	{
 		"port disabled", nbStep("lsp-set-enabled pod3 disabled"),
-		diff.BackendUnreachable, diff.Northbound, "the port pod3 is disabled", "lsp-set-enabled", nbStep("lsp-set-enabled pod3 enabled"),
+		diff.BackendUnreachable, diff.Northbound, "the port pod3 is disabled", "lsp-set-enabled", wiredLab.runCures,
 	},
 	{
 		"port not claimed", func(l wiredLab) {
@@ -66,8 +66,8 @@ var deliveryFaults = []deliveryFault{
 	},
 	{
 		"port security", func(l wiredLab) { l.NBCtl("lsp-set-port-security", "pod3", "0a:58:0a:f4:01:06 10.244.1.66 fd00:1::66") },
-		diff.BackendUnreachable, diff.Northbound, "the port security of pod3 does not admit the address", "lsp-set-port-security",
-		func(l wiredLab) { l.NBCtl("lsp-set-port-security", "pod3", pod3Addresses) },
+		diff.BackendUnreachable, diff.Northbound, "the port security of pod3 does not admit the address", "add it to its port security",
+		wiredLab.runCures,
 	},
 	{
 		"output lost", func(l wiredLab) { l.OFCtl("del-flows", "br-int", "out_port="+l.ofport("pod3")) },
@@ -93,7 +93,7 @@ var deliveryFaults = []deliveryFault{
 	},
 	{
 		"router port disabled", nbStep("lrp-set-enabled rtos-remote disabled"),
-		diff.BackendUnreachable, diff.Northbound, "the router port rtos-remote is disabled", "lrp-set-enabled", nbStep("lrp-set-enabled rtos-remote enabled"),
+		diff.BackendUnreachable, diff.Northbound, "the router port rtos-remote is disabled", "lrp-set-enabled", wiredLab.runCures,
 	},
 	{
 		"backend is a VIP", func(l wiredLab) {
@@ -141,11 +141,14 @@ var deliveryFaults = []deliveryFault{
 	},
 	{
 		"no tunnel", func(l wiredLab) {
+			l.Run("ovs-vsctl", "set", "Open_vSwitch", ".", "external_ids:ovn-transport-zones=near")
 			l.remote.Run("ovs-vsctl", "set", "Open_vSwitch", ".", "external_ids:ovn-transport-zones=far")
+			l.Run("ovn-sbctl", "wait-until", "Chassis", "node1", "transport_zones=near",
+				"--", "wait-until", "Chassis", "remote", "transport_zones=far")
 			awaitPort(l.t, l.Node, "ovn-remote-0", false)
 		},
 		diff.BackendUnreachable, "", "there is no tunnel to chassis remote, which shares no transport zone with this one", "a transport zone in common", func(l wiredLab) {
-			l.Run("ovs-vsctl", "set", "Open_vSwitch", ".", "external_ids:ovn-transport-zones=far")
+			l.Run("ovs-vsctl", "set", "Open_vSwitch", ".", `external_ids:ovn-transport-zones="near,far"`)
 			awaitPort(l.t, l.Node, "ovn-remote-0", true)
 			awaitPort(l.t, l.remote, "ovn-node1-0", true)
 		},
@@ -193,22 +196,22 @@ var deliveryFaults = []deliveryFault{
 	},
 	{
 		"localnet disabled", nbStep("lsp-set-enabled uplink disabled"),
-		diff.VIPUnreachable, diff.Northbound, "the port uplink is disabled", "lsp-set-enabled", nbStep("lsp-set-enabled uplink enabled"),
+		diff.VIPUnreachable, diff.Northbound, "the port uplink is disabled", "lsp-set-enabled", wiredLab.runCures,
 	},
 	{
 		"localnet without an address", nbStep("lsp-set-addresses uplink"),
-		diff.VIPUnreachable, diff.Northbound, `the localnet port uplink lacks the address "unknown", so nothing is sent to hosts outside`, "lsp-set-addresses",
-		nbStep("lsp-set-addresses uplink unknown"),
+		diff.VIPUnreachable, diff.Northbound, `the localnet port uplink lacks the address "unknown", so nothing is sent to hosts outside`, "addresses unknown",
+		wiredLab.runCures,
 	},
 	{
 		"no such router port", nbStep("lsp-set-options to-rtos-node1 router-port=typo"),
 		diff.VIPUnreachable, diff.Northbound, `switch node1 has no router: its port to-rtos-node1 names the router port "typo", which does not exist`, "options:router-port",
-		nbStep("lsp-set-options to-rtos-node1 router-port=rtos-node1"),
+		nbStep("set Logical_Switch_Port to-rtos-node1 options:router-port=rtos-node1"),
 	},
 	{
 		"router disabled", nbStep("set Logical_Router ovn_cluster_router enabled=false"),
 		diff.VIPUnreachable, diff.Northbound, "the router ovn_cluster_router is disabled", "enabled=true", func(l wiredLab) {
-			l.nb("set Logical_Router ovn_cluster_router enabled=true")
+			l.runCures()
 			l.Sync()
 			l.Run("ovn-sbctl", "wait-until", "Port_Binding", "cr-rtos-node1", "up=true", "--", "wait-until", "Port_Binding", "cr-rtos-remote", "up=true")
 		},

@@ -1,0 +1,83 @@
+package e2e
+
+import (
+	"net/netip"
+	"strings"
+	"testing"
+
+	"github.com/kballard/go-shellquote"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/ovntest"
+)
+
+// runCures runs each command that the node's report advises, as it is printed.
+func (l lab) runCures() {
+	l.t.Helper()
+	report, ran := l.check(), map[string]bool{}
+	for _, f := range report.Findings {
+		if _, line, ok := strings.Cut(f.Remedy, " To do that: "); ok && !ran[line] {
+			words, err := shellquote.Split(line)
+			require.NoError(l.t, err)
+			l.Run(words[0], words[1:]...)
+			ran[line] = true
+		}
+	}
+	require.NotEmpty(l.t, ran, "%s", report)
+	l.Sync()
+}
+
+func TestTheCureForPortSecurityKeepsWhatItAdmitsAndWhatItStops(t *testing.T) {
+	t.Parallel()
+	l := start(t, ovntest.Config{Pods: 2})
+	const mac, name = "0a:58:0a:f4:01:04", `it's a "pod"; $(true)`
+	l.Run("ovs-vsctl", "set", "Interface", "pod1", `external_ids:iface-id="it's a \"pod\"; $(true)"`)
+	l.nb("lsp-del pod1")
+	l.NBCtl("lsp-add", "node1", name, "--", "lsp-set-addresses", name, mac+" 10.244.1.4 10.244.1.40 10.244.1.41 fd00:1::4",
+		"--", "lsp-set-port-security", name, mac+" 10.244.1.40", mac+" fd00:1::4")
+	l.NBCtl("wait-until", "Logical_Switch_Port", name, "up=true")
+	for _, addr := range []string{"10.244.1.40", "10.244.1.41"} {
+		l.Announce(l.Pod(1), netip.MustParseAddr(addr))
+	}
+	web := ovntest.Packet{To: "172.30.0.1:80"}
+	l.add(service("web", web.To, "10.244.1.4:8080"))
+	require.False(t, l.works(web))
+
+	l.runCures()
+	assert.True(t, l.works(web))
+	l.requireOK()
+	assert.True(t, l.works(ovntest.Packet{To: "10.244.1.40:80"}))
+	assert.True(t, l.works(ovntest.Packet{To: "[fd00:1::4]:80"}))
+	assert.False(t, l.works(ovntest.Packet{To: "10.244.1.41:80"}))
+}
+
+func TestTheCuresForALocalnetKeepItsOtherSettings(t *testing.T) {
+	t.Parallel()
+	l, server := start(t, ovntest.Config{}), ovntest.Packet{To: "172.30.0.4:80"}
+	l.AddOutside()
+	l.add(service("outside", server.To, "172.18.0.50:8080"))
+	get := func(column string) string { return l.NBCtl("get", "Logical_Switch_Port", "uplink", column) }
+
+	l.NBCtl("lsp-set-addresses", "uplink", "02:00:00:00:00:77 172.18.0.77")
+	l.Sync()
+	require.False(t, l.works(server))
+	l.runCures()
+	require.True(t, l.works(server))
+	assert.Contains(t, get("addresses"), "172.18.0.77")
+
+	l.Control(ovntest.Controller, "debug/ignore-startup-delay") // or it keeps its patch ports for a while
+	l.nb("lsp-set-options uplink mcast_flood_reports=true")
+	awaitPort(t, l.Node, "patch-br-int-to-uplink", false)
+	require.False(t, l.works(server))
+	f := l.requireCause(server.To, "node1", "the localnet port uplink names no network")
+	assert.Equal(t, diff.Northbound, f.Layer)
+	const command = "set Logical_Switch_Port PORT options:network_name=NAME"
+	require.Contains(t, f.Remedy, command)
+	l.nb(strings.NewReplacer("PORT", "uplink", "NAME", "physnet").Replace(command))
+	awaitPort(t, l.Node, "patch-br-int-to-uplink", true)
+	require.True(t, l.works(server))
+	l.requireOK()
+	assert.Contains(t, get("options"), "mcast_flood_reports")
+}

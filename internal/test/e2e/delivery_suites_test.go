@@ -1,0 +1,65 @@
+package e2e
+
+import (
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ovnverify/ovnverify"
+	"github.com/ovnverify/ovnverify/diff"
+)
+
+func deliveryAlarms(t *testing.T, from ...string) []string {
+	t.Helper()
+	return listed(check(t, ovnverify.Config{From: from}), func(f diff.Finding) bool {
+		return f.Severity != diff.Info && slices.Contains(append([]diff.Kind{diff.Denied}, deliveryKinds...), f.Kind)
+	})
+}
+
+func TestHealthyNodesOfPlatformsRaiseNoDeliveryAlarm(t *testing.T) {
+	for _, platform := range []string{"ovnkube-node-local", "ovnkube-node-shared", "kube-ovn", "openstack"} {
+		t.Run(platform, func(t *testing.T) {
+			t.Parallel()
+			databases, err := filepath.Glob(filepath.Join(unpackReference(t, platform+".tar.xz"), "*/healthy*/*/conf.db"))
+			require.NoError(t, err)
+			require.NotEmpty(t, databases)
+			for _, database := range databases {
+				assert.Empty(t, deliveryAlarms(t, filepath.Dir(database)), database)
+			}
+		})
+	}
+}
+
+func TestARealManagementPortThatLostItsOutput(t *testing.T) {
+	t.Parallel()
+	node := filepath.Join(unpackReference(t, "ovnkube-node-local.tar.xz"), "local-1", "healthy", "worker1")
+	edit(t, filepath.Join(node, "br-int.flows"), func(flows string) string {
+		// The cookie is that of the port k8s-worker1.
+		return regexp.MustCompile(`.*cookie=0xc47b225c.*actions=output:.*\n`).ReplaceAllString(flows, "")
+	})
+	alarms := deliveryAlarms(t, node)
+	assert.Contains(t, alarms, "reply-lost 172.18.0.2:30081 GR_worker1")
+	assert.NotContains(t, strings.Join(alarms, " "), "blue_net", "another network has its own management port")
+}
+
+func TestDeliveryOnNodesOfOVNsWiderTests(t *testing.T) {
+	t.Parallel()
+	folder := unpackReference(t, "ovn-suite-wide.tar.xz")
+	for _, node := range []string{"01", "03", "05", "07", "09", "23", "25", "41", "43", "45", "47", "49", "51", "53"} {
+		for _, alarm := range deliveryAlarms(t, filepath.Join(folder, "node"+node)) {
+			// Those two really have no bridge mapping for their router's way in.
+			assert.Contains(t, []string{"01", "05"}, node, alarm)
+			assert.Regexp(t, `^vip-unreachable .* lr0$`, alarm, node)
+		}
+	}
+	for _, node := range []string{"27", "35", "39"} {
+		report := check(t, ovnverify.Config{From: []string{filepath.Join(folder, "node"+node)}})
+		require.Equal(t, diff.Broken, report.Verdict, node)
+		assert.Equal(t, diff.Northbound, report.Findings[0].Layer, node)
+	}
+}
