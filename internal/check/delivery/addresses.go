@@ -164,7 +164,8 @@ func (d *datapath) mayClaim(addr netip.Addr) bool {
 	return d.segment.anyPort(func(p *port) bool {
 		switch p.kind {
 		case virtualPort:
-			return p.virtualIP() == addr
+			_, listed := p.macOf(addr) // only one of its addresses can be its virtual-ip
+			return listed || p.virtualIP() == addr
 		case vifPort, remotePort:
 			return len(p.addresses) == 0 || anyCovers(parseAddresses(p.row.Strings("port_security")), addr)
 		}

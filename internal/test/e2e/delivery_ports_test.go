@@ -71,15 +71,13 @@ func (l lab) loseOutput(iface string) {
 func TestABackendBehindAVirtualPort(t *testing.T) {
 	t.Parallel()
 	l := start(t, ovntest.Config{Pods: 3})
-	remote := l.StartRemote()
 	floating, web := netip.MustParseAddr("10.244.1.50"), ovntest.Packet{To: "172.30.0.1:80"}
-	l.NBCtl("lsp-add", "node1", "floating", "--", "lsp-set-addresses", "floating", "02:00:00:00:00:50 10.244.1.50")
+	l.NBCtl("lsp-add", "node1", "floating", "--", "lsp-set-addresses", "floating", "02:00:00:00:00:50 10.244.1.50 10.244.1.51")
 	l.nb("lsp-set-type floating virtual", "lsp-set-options floating virtual-ip=10.244.1.50 virtual-parents=pod1,pod2")
 	l.add(service("web", web.To, "10.244.1.50:8080"))
-	remote.Sync()
 
 	require.False(t, l.works(web))
-	unclaimed := wiredLab{l, remote}.requireWarning(web.To, diff.BackendUnreachable)
+	unclaimed := wiredLab{lab: l}.requireWarning(web.To, diff.BackendUnreachable)
 	assert.Equal(t, "no parent has claimed the virtual port floating", unclaimed.Cause)
 
 	for _, holder := range []ovntest.Pod{l.Pod(1), l.Pod(2)} {
@@ -97,6 +95,14 @@ func TestABackendBehindAVirtualPort(t *testing.T) {
 	require.False(t, l.works(web))
 	l.requireCause(web.To, "node1", "the bridge has lost a flow that outputs to the port pod2")
 	captures.add("the parent's output is lost")
+	l.heal()
+
+	second := ovntest.Packet{To: "172.30.0.2:80"}
+	l.Announce(l.Pod(2), floating.Next())
+	l.add(service("second", second.To, "10.244.1.51:8080"))
+	require.True(t, l.works(second), "an address of the port that is not its virtual-ip")
+	l.forgetMACBindings()
+	assert.Empty(t, warningsOf(l.requireOK()))
 }
 
 func TestABackendOnAPeerSwitch(t *testing.T) {
