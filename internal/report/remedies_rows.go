@@ -34,8 +34,10 @@ var (
 	LookAtSkipConntrack = advice("look-at-skip-conntrack",
 		"Look at where that option is set, which is in Kube-OVN's settings, and at whether it should cover this "+
 			"VIP.")
-	IgnoreOrphanGroup = advice("ignore-orphan-group", "It does no harm. Restarting ovn-controller removes it.")
-	MatchReleases     = advice("match-releases",
+	AskNodeDNS        = advice("ask-node-dns", "Ask that address from a pod of this node, and look at the node's DNS cache.")
+	IgnoreOrphanGroup = advice("ignore-orphan-group",
+		"It does no harm, and needs no cure. It goes when ovn-controller next restarts.")
+	MatchReleases = advice("match-releases",
 		"Run the same release of ovn-northd and ovn-controller. Look for \"error parsing actions\" in "+
 			"ovn-controller's log.")
 	ClearAffinity = advice("clear-affinity",
@@ -48,11 +50,13 @@ var (
 		orForService(dropRouterTemplates)
 	AddPortMapping = advice("add-port-mapping",
 		"Give the backend an entry in the load balancer's ip_port_mappings, as PORT:SOURCE_ADDRESS without a "+
-			"prefix length.")
+			"prefix length.").
+		orForService(leaveRowAlone)
 	LookAtPortMappings = advice("look-at-port-mappings",
 		"Look at the load balancer's ip_port_mappings, which should name each backend's port.")
-	HashIPv6 = advice("hash-i-pv6",
-		"Add ipv6_src or ipv6_dst, which need OVN 25.03, or clear selection_fields.").
+	HashIPv6 = advice("hash-ipv6",
+		"Add ipv6_src to selection_fields, which needs OVN 25.03. Or add tp_src, if a client need not stay on one "+
+			"backend.").
 		orForService(shortenAffinity)
 	DefineVariable = advice("define-variable",
 		"Give the variable a value in this chassis's Chassis_Template_Var row.").
@@ -84,8 +88,21 @@ var (
 	leaveRowAlone = Remedy{
 		ID: "leave-row-alone", SeeServiceLog: true,
 		Text: "Do not edit the row: ovn-kubernetes owns it, and would write it again. Look at the Service, and for its " +
-			"name in ovnkube-controller's log.",
+			"name in ovnkube-controller's log" + whereCentral,
 	}
+)
+
+// whereCentral ends a sentence about ovnkube-controller, which only interconnect has.
+const whereCentral = " (ovnkube-master's on MicroShift and with central databases, as in OpenShift up to 4.13)."
+
+// These are for the rows of other platforms, which many Services may share.
+var (
+	leaveRowToKubeOVN = advice("leave-row-to-kube-ovn",
+		"Do not edit or delete the row: Kube-OVN keeps all of a VPC's Services in it. Look at the Service and at its "+
+			"Subnets' enableLb, and for the row's name in the log of kube-ovn-controller's leader.")
+	leaveRowToOctavia = advice("leave-row-to-octavia",
+		"Do not edit or delete the row: Octavia's OVN provider owns it. Look at the load balancer's listeners, pools "+
+			"and members in Octavia, and for its id in the provider's log.")
 )
 
 // Remedies for a row that is not what its Service asks for. An edit to the row would not last.
@@ -93,7 +110,7 @@ var (
 	LookAtOVNKubernetes = Remedy{
 		ID: "look-at-ovn-kubernetes", SeeServiceLog: true,
 		Text: "ovn-kubernetes writes this node's load balancers: check that its ovnkube-controller is running, and " +
-			"search that log for the Service.",
+			"search that log for the Service" + whereCentral,
 	}
 	LookAtKubeOVN = advice("look-at-kube-ovn",
 		"Kube-OVN writes these load balancers: check that kube-ovn-controller is running, and search its leader's "+

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
@@ -16,6 +17,7 @@ type Remedy struct {
 	ID   string
 	Text string
 	// ForService replaces it where ovn-kubernetes owns the row, and would undo an edit.
+	// A remedy that has one is replaced for the rows of Kube-OVN and Octavia too.
 	ForService *Remedy
 	// Command, if it has a Line, carries it out or shows what it speaks of.
 	Command Command
@@ -47,8 +49,14 @@ func (r Remedy) Is(row Remedy) bool { return r.ID == row.ID }
 
 // For returns the remedy in the terms of whoever owns a load balancer.
 func (r Remedy) For(lb *ovnnb.LoadBalancer) Remedy {
-	if r.ForService != nil && lb.Service != "" && strings.HasPrefix(lb.Name, "Service_") {
+	switch {
+	case r.ForService == nil:
+	case lb.Service != "" && strings.HasPrefix(lb.Name, "Service_"):
 		return *r.ForService
+	case expect.IsSharedRow(lb):
+		return leaveRowToKubeOVN
+	case lb.OctaviaID != "":
+		return leaveRowToOctavia
 	}
 	return r
 }

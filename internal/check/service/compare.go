@@ -52,7 +52,7 @@ func newComparison(n *expect.Node, target expect.Target) *comparison {
 		if lb.Service != "" {
 			c.owners[lb.Service] = true
 		}
-		c.kubeOVN = c.kubeOVN || isSharedRow(lb)
+		c.kubeOVN = c.kubeOVN || expect.IsSharedRow(lb)
 	}
 	c.absences = c.cluster.absences(c.owners)
 	if !c.kubeOVN {
@@ -141,8 +141,9 @@ func (c *comparison) findNetworks() {
 		}
 	}
 	// Mirrors have another label, so the usual query for a Service's slices leaves them out.
+	// A slice without endpoints gets no mirror.
 	for _, s := range c.ordered {
-		if !c.Complete && c.networks[s.Namespace] != "" && len(s.slices) > 0 && !s.mirrored() {
+		if !c.Complete && c.networks[s.Namespace] != "" && s.hasReadyEndpoint() && !s.mirrored() {
 			s.sliceGap = cmp.Or(s.sliceGap, slicesLeftOut)
 		}
 	}
@@ -218,6 +219,8 @@ func (c *comparison) whyNoVIP(key string) string {
 		return "the Service belongs to another proxy"
 	case len(s.addresses()) == 0:
 		return "the Service has no cluster IP: it is headless, or an ExternalName"
+	case c.kubeOVN && vpcsTurnedOff(c.node.Intent)[c.cluster.owners(c.node.Intent.LoadBalancers).rowsVPC(s)]:
+		return whereTurnedOff(c.node.Intent)
 	case c.networks[s.Namespace] != "" && !slices.ContainsFunc(c.datapaths, func(dp *datapath) bool { return dp.network == c.networks[s.Namespace] }):
 		return "the Service is on a network that this node does not have"
 	}

@@ -2,7 +2,6 @@ package service
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -20,10 +19,12 @@ type omission struct {
 	gap
 }
 
-const (
-	ofServices = "not compared with Kubernetes, since the evidence may lack their Services: %s"
-	ofBackends = "backends were not fully compared, since the evidence may lack EndpointSlices of %s"
-)
+const ofServices, ofBackends = "services", "backends"
+
+var omissionTexts = map[string]string{
+	ofServices: "not compared with Kubernetes, since the evidence may lack their Services: ",
+	ofBackends: "backends were not fully compared, since the evidence may lack EndpointSlices of ",
+}
 
 // omit records an omission under a name, if its VIP is asked about.
 func (c *comparison) omit(o omission, name string, v vip) {
@@ -41,12 +42,13 @@ func (c *comparison) reportGaps() {
 	unreadFile := c.noteMalformed()
 	inOrder := func(a, b omission) int { return cmp.Or(cmp.Compare(b.what, a.what), cmp.Compare(a.cause, b.cause)) }
 	for _, o := range slices.SortedFunc(maps.Keys(c.omitted), inOrder) {
-		message := fmt.Sprintf(o.what, plaintext.List(slices.Sorted(maps.Keys(c.omitted[o])), 3))
+		message := omissionTexts[o.what] + plaintext.List(slices.Sorted(maps.Keys(c.omitted[o])), 3)
 		if o.gap == malformed || o.gap == notAsked {
 			c.notef("%s", message)
 			continue
 		}
-		f := report.Finding{Kind: report.ObjectsPartial, Severity: report.Warning, Key: o.what + o.cause, Remedy: report.ListAllObjects}
+		f := report.Finding{Kind: report.ObjectsPartial, Severity: report.Warning, Remedy: report.ListAllObjects}
+		f.Key = o.what + ": " + o.cause
 		why := o.gap
 		if !why.damage {
 			why = cmp.Or(unreadFile, why)

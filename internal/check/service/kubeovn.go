@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/kube"
@@ -17,15 +17,6 @@ import (
 
 // This file has Kube-OVN's rules. All Services of a VPC share a row for each
 // protocol, and another if they have affinity, so VIPs are matched by address.
-
-var sharedRow = regexp.MustCompile(`^(?:cluster-(?:tcp|udp|sctp)(?:-session)?-loadbalancer|vpc-(.+)-(?:tcp|udp|sctp)(?:-sess)?-load)$`)
-
-func isSharedRow(lb *ovnnb.LoadBalancer) bool {
-	return (strings.HasSuffix(lb.Name, "-loadbalancer") || strings.HasSuffix(lb.Name, "-load")) && sharedRow.MatchString(lb.Name)
-}
-
-// vpcOf returns a shared row's VPC. The default one's rows do not name it.
-func vpcOf(lb *ovnnb.LoadBalancer) string { return sharedRow.FindStringSubmatch(lb.Name)[1] }
 
 // addresses are the VIPs that Kube-OVN gives a Service in any configuration.
 func (s *service) addresses() []netip.Addr {
@@ -45,8 +36,8 @@ type owners struct {
 func (c *cluster) owners(rows []*ovnnb.LoadBalancer) owners {
 	vpcs := map[string]bool{}
 	for _, lb := range rows {
-		if isSharedRow(lb) {
-			vpcs[vpcOf(lb)] = true
+		if expect.IsSharedRow(lb) {
+			vpcs[expect.VPCOf(lb)] = true
 		}
 	}
 	byAddress := make(map[netip.Addr][]*service, len(c.ordered))
@@ -58,7 +49,7 @@ func (c *cluster) owners(rows []*ovnnb.LoadBalancer) owners {
 	return owners{byAddress, vpcs}
 }
 
-// rowsVPC returns a Service's VPC as vpcOf spells it. The default one may have any name.
+// rowsVPC returns a Service's VPC as expect.VPCOf spells it. The default one may have any name.
 func (o owners) rowsVPC(s *service) string {
 	if o.vpcs[s.VPC] {
 		return s.VPC
@@ -111,7 +102,9 @@ func (s *service) port(protocol string, number uint16) (kube.Port, bool) {
 // for each Service, under the same name and UUID. Any other intent, and one
 // that is already split, is returned as it is.
 func Name(intent *ovnnb.Intent, objects *kube.Objects) *ovnnb.Intent {
-	unsplit := func(lb *ovnnb.LoadBalancer) bool { return lb.Service == "" && len(lb.VIPs) > 0 && isSharedRow(lb) }
+	unsplit := func(lb *ovnnb.LoadBalancer) bool {
+		return lb.Service == "" && len(lb.VIPs) > 0 && expect.IsSharedRow(lb)
+	}
 	if !slices.ContainsFunc(intent.LoadBalancers, unsplit) {
 		return intent
 	}
@@ -142,7 +135,7 @@ func Name(intent *ovnnb.Intent, objects *kube.Objects) *ovnnb.Intent {
 }
 
 func (o owners) split(lb *ovnnb.LoadBalancer) (parts []*ovnnb.LoadBalancer) {
-	byService, vpc := map[string]*ovnnb.LoadBalancer{}, vpcOf(lb)
+	byService, vpc := map[string]*ovnnb.LoadBalancer{}, expect.VPCOf(lb)
 	for _, v := range lb.VIPs {
 		var key string
 		if s := o.of(vip{v, lb}, vpc); s != nil {
@@ -186,7 +179,7 @@ func (c *comparison) compareKubeOVN() {
 	}
 	have, ownerless, named := map[string][]vip{}, []vip{}, 0
 	for _, lb := range intent.LoadBalancers {
-		if k.attached[lb.Name] == nil || !isSharedRow(lb) {
+		if k.attached[lb.Name] == nil || !expect.IsSharedRow(lb) {
 			continue
 		}
 		for _, v := range lb.VIPs {

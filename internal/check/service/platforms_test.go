@@ -145,6 +145,6 @@ func TestKubeOVNWithoutLoadBalancers(t *testing.T) {
 
 	s = vpcScene()
 	assert.Empty(t, whereTurnedOff(&s.Intent))
-	s.Datapaths[1].LoadBalancers = nil
-	assert.Contains(t, whereTurnedOff(&s.Intent), "no subnet of blue has")
+	s.Datapaths[0].LoadBalancers = nil
+	assert.Contains(t, s.comparison().whyNoVIP("demo/web"), "no subnet of red has")
 }

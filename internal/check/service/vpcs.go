@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
@@ -15,14 +16,16 @@ import (
 // That is what enableLb: false does; a fault takes off only some of the six.
 func TurnedOff(intent *ovnnb.Intent) func(*ovnnb.LoadBalancer) bool {
 	off := vpcsTurnedOff(intent)
-	return func(lb *ovnnb.LoadBalancer) bool { return len(off) > 0 && isSharedRow(lb) && off[vpcOf(lb)] }
+	return func(lb *ovnnb.LoadBalancer) bool {
+		return len(off) > 0 && expect.IsSharedRow(lb) && off[expect.VPCOf(lb)]
+	}
 }
 
 func vpcsTurnedOff(intent *ovnnb.Intent) map[string]bool {
 	vpcs, off := map[string]string{}, map[string]bool{}
 	for _, lb := range intent.LoadBalancers {
-		if _, seen := vpcs[lb.Name]; !seen && isSharedRow(lb) {
-			vpcs[lb.Name], off[vpcOf(lb)] = vpcOf(lb), true
+		if _, seen := vpcs[lb.Name]; !seen && expect.IsSharedRow(lb) {
+			vpcs[lb.Name], off[expect.VPCOf(lb)] = expect.VPCOf(lb), true
 		}
 	}
 	if len(off) == 0 {

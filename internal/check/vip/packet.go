@@ -100,7 +100,7 @@ func (j *judge) unbalanced(pr probe) judgement {
 	case len(pr.group.Backends) == 0 || pr.Tracker == 0:
 		return unserved(pr, ovn.HasNoFlow, missing)
 	case j.leftToNodeDNS(pr):
-		return judgement{exempt: true, note: fmt.Sprintf(noteNodeDNS, pr.Addr.Addr())}
+		return judgement{exempt: true, message: fmt.Sprintf(noteNodeDNS, pr.Addr.Addr())}
 	case pr.Intent.InheritsAll:
 		return j.inherited(pr, missing)
 	case j.walk.Packet.Tracked():

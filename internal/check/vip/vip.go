@@ -131,6 +131,16 @@ func judgeAll(pass *analysis.Pass, tasks []*task) {
 	workers.Wait()
 }
 
+// leaveOut keeps a VIP that OVN is not to balance from counting as verified. Whoever names it learns why.
+func (j *judge) leaveOut(dp *expect.Datapath, r judgement, result *analysis.Result) {
+	if j.Target.Service == "" && !j.Target.VIP.IsValid() {
+		result.Note(r.message)
+		result.Omitted = append(result.Omitted, r.vip)
+		return
+	}
+	result.Add(report.Finding{Kind: report.Unverified, Subject: r.vip.Subject(dp), Message: r.message, Remedy: report.AskNodeDNS})
+}
+
 // record turns a judgement into the check's result, and finds a fault's cause.
 func (j *judge) record(dp *expect.Datapath, r judgement, result *analysis.Result) {
 	if r.note != "" {
@@ -138,7 +148,7 @@ func (j *judge) record(dp *expect.Datapath, r judgement, result *analysis.Result
 	}
 	switch {
 	case r.exempt:
-		result.Omitted = append(result.Omitted, r.vip)
+		j.leaveOut(dp, r, result)
 	case r.balanced:
 		result.Verified = append(result.Verified, analysis.Verified{Datapath: dp, VIP: r.vip, Backends: r.want, Won: r.won})
 	case r.kind == report.NoBackends:

@@ -201,6 +201,7 @@ var causes = map[string]cause{
 		cure: func(l lab) { l.nb("remove Load_Balancer Service_demo/local_TCP_cluster options affinity_timeout") },
 	},
 	"stateful ACLs on a switch that only inherits": {
+		releases: func(release int) bool { return release < 2509 },
 		stage: func(l lab) {
 			l.nb("set NB_Global . options:install_ls_lb_from_router=true", "acl-add join from-lport 7 ip allow-related",
 				"lb-add routed 172.30.0.2:80 10.244.1.4:80", "lr-lb-add GR_node1 routed", "lb-del "+web.LoadBalancer())
@@ -359,7 +360,7 @@ func TestWarningsAndTheirCures(t *testing.T) {
 		{"event never fires", []string{template, attach, `set Load_Balancer x options:event=true vips={"^IP:80"=""}`}, []string{literal + `""}`}},
 		{"on no switch", []string{plain}, []string{attach}},
 		{`here "`, []string{plain, attach, "lb-add y 172.30.0.9:80 10.244.1.3:80", "ls-lb-add node1 y"}, []string{"lb-del y"}},
-		{"hashes IPv4", []string{"lb-add x [fd02::9]:80 [fd00:1::4]:80", attach, "set Load_Balancer x selection_fields=ip_src"}, []string{"clear Load_Balancer x selection_fields"}},
+		{"hashes IPv4", []string{"lb-add x [fd02::9]:80 [fd00:1::4]:80", attach, "set Load_Balancer x selection_fields=ip_src"}, []string{"add Load_Balancer x selection_fields tp_src"}},
 		{"without a port", []string{"lb-add x fd02::1:80 fd00:9::4:80", attach}, []string{`set Load_Balancer x vips={"[fd02::1]:80"="[fd00:1::4]:80"}`}},
 		{"replies are not translated", []string{plain, "lr-add r", "lrp-add r r-p 0a:00:00:00:00:01 10.244.1.250/24", "lsp-add node1 to-r",
 			"set Logical_Switch_Port to-r type=router addresses=router options:router-port=r-p", "lr-lb-add r x"}, []string{"lr-lb-del r x", attach}},
