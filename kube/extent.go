@@ -37,10 +37,10 @@ type listHeader struct {
 }
 
 // A position is how many objects had been read at some point.
-type position struct{ services, slices, pods int }
+type position struct{ services, slices, pods, malformed int }
 
 func (o *Objects) position() position {
-	return position{len(o.Services), len(o.EndpointSlices), len(o.Pods)}
+	return position{len(o.Services), len(o.EndpointSlices), len(o.Pods), len(o.Malformed)}
 }
 
 // endList notes how much the list that began at start covers.
@@ -110,7 +110,7 @@ func lacksItsEnd(text []byte) bool {
 	if object.Get("metadata.name").Str == "" && !strings.HasSuffix(object.Get("kind").Str, "List") {
 		return true
 	}
-	if !object.Get("metadata.resourceVersion").Exists() {
+	if !object.Get("metadata.creationTimestamp").Exists() && !object.Get("metadata.resourceVersion").Exists() {
 		return false // it was written by hand
 	}
 	switch cmp.Or(kindByShape(text), object.Get("kind").Str) {

@@ -172,6 +172,20 @@ func TestACutListIsRefused(t *testing.T) {
 	require.ErrorContains(t, err, "neither an object nor a list")
 }
 
+func TestYAMLThatIsCutWithinItsLastObjectIsRefused(t *testing.T) {
+	first := asYAML(t, fixture.Service("demo/a", "10.96.0.1")) + "---\n"
+	for object, ends := range map[string][]string{
+		fixture.Service("demo/b", "10.96.0.2"): {"metadata:", "namespace:", "spec:", "ports:", "sessionAffinity:"},
+		fixture.Slice("demo/b", "10.0.0.1:80"): {"conditions:", "namespace: demo\n    owner", "ports:", "protocol:"},
+	} {
+		text := asYAML(t, object)
+		for _, end := range ends {
+			_, err := kube.Parse(strings.NewReader(first + text[:strings.Index(text, end)]))
+			assert.ErrorContains(t, err, "cut off", end)
+		}
+	}
+}
+
 func TestSignsThatAListIsAPart(t *testing.T) {
 	a, b := fixture.Service("demo/a", "10.96.0.1"), fixture.Service("demo/b", "10.96.0.2")
 	labelled := func(service, label string) string {

@@ -48,7 +48,7 @@ func (o *Objects) parseYAML(r io.Reader) error {
 func (r *yamlReader) end() error {
 	switch {
 	case r.last == nil:
-	case lacksItsEnd(r.last):
+	case lacksItsEnd(r.last), r.count > 1 && len(r.Malformed) > r.beforeLast.malformed:
 		return io.ErrUnexpectedEOF
 	case r.count > 1:
 		r.leaveOpen(r.beforeLast)
