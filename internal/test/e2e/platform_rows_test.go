@@ -38,6 +38,20 @@ func TestIncusForwardInTwoProtocols(t *testing.T) {
 	assert.Equal(t, []string{"duplicate-vip 192.0.2.81 node1"}, warningsOf(l.requireOK()))
 }
 
+func TestAnInheritingSwitchThatTracksLeavesItsVIPsToTheRouter(t *testing.T) {
+	l := start(t, ovntest.Config{})
+	if l.release() < 2509 {
+		t.Skip("earlier releases balance on such a switch, and lose the connection")
+	}
+	l.Stop(ovntest.Northd)
+	l.nb("set NB_Global . options:install_ls_lb_from_router=true", "acl-add join from-lport 7 ip allow-related",
+		"lb-add routed "+webVIP+" 10.244.1.4:80", "lr-lb-add GR_node1 routed")
+	l.Restart(ovntest.Northd)
+	l.Sync()
+	assert.Empty(t, l.requireOK().Findings)
+	assert.True(t, l.Send(ovntest.Packet{To: webVIP}).Established)
+}
+
 func TestOctaviasHashSpreadsIPv6(t *testing.T) {
 	l := start(t, ovntest.Config{Pods: 3})
 	const vip = "[fd02::9]:80"
