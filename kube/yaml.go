@@ -79,7 +79,8 @@ func (r *yamlReader) addDocument(document *yaml.Node) error {
 		}
 	}
 	r.endList(start, list.Header)
-	if keysAndValues := document.Content[0].Content; len(keysAndValues) < 2 || keysAndValues[len(keysAndValues)-2].Value != "items" {
+	keysAndValues := document.Content[0].Content
+	if len(keysAndValues) < 2 || keysAndValues[len(keysAndValues)-2].Value != "items" {
 		r.last = nil
 	}
 	return nil

@@ -34,7 +34,8 @@ var (
 	LookAtSkipConntrack = advice("look-at-skip-conntrack",
 		"Look at where that option is set, which is in Kube-OVN's settings, and at whether it should cover this "+
 			"VIP.")
-	AskNodeDNS        = advice("ask-node-dns", "Ask that address from a pod of this node, and look at the node's DNS cache.")
+	AskNodeDNS = advice("ask-node-dns",
+		"Ask that address from a pod of this node, and look at the node's DNS cache.")
 	IgnoreOrphanGroup = advice("ignore-orphan-group",
 		"It does no harm, and needs no cure. It goes when ovn-controller next restarts.")
 	MatchReleases = advice("match-releases",

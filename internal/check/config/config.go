@@ -111,7 +111,8 @@ func (l *linter) lintDatapath(dp *expect.Datapath) {
 func onePerProtocol(claims []*expect.VIP) bool {
 	first, protocols := claims[0], map[string]bool{}
 	for _, v := range claims {
-		sameOptions := v.LB.Affinity == first.LB.Affinity && v.LB.SkipSNAT == first.LB.SkipSNAT && v.LB.Reject == first.LB.Reject
+		sameOptions := v.LB.Affinity == first.LB.Affinity && v.LB.SkipSNAT == first.LB.SkipSNAT &&
+			v.LB.Reject == first.LB.Reject
 		if protocols[v.Protocol()] || !sameOptions || !slices.Equal(v.Usable, first.Usable) {
 			return false
 		}

@@ -29,7 +29,8 @@ func (l *linter) lintSuspect(v *expect.VIP) {
 	}
 	switch {
 	case len(unmapped) > 0 && v.HealthChecked:
-		suspect("the VIP has a health check, but no port mapping for "+plaintext.List(unmapped, 3)+", which thus cannot be probed", report.AddPortMapping.For(v.LB))
+		suspect("the VIP has a health check, but no port mapping for "+plaintext.List(unmapped, 3)+
+			", which thus cannot be probed", report.AddPortMapping.For(v.LB))
 	case len(unmapped) > 0:
 		suspect("the load balancer is distributed, but has no port mapping for "+plaintext.List(unmapped, 3)+", which no node thus uses",
 			report.LookAtPortMappings)

@@ -78,7 +78,8 @@ func (c *comparison) compare() (why string) {
 	// Slices outlive their Service where the garbage collector lags. If the list looks whole
 	// and the rows are demonstrably behind, that is likelier than a filter.
 	isError := func(f report.Finding) bool { return f.Severity == "" && f.Kind != report.NoBackends }
-	if c.absences.all.listed && c.omitted[omission{ofServices, filtered}] != nil && slices.ContainsFunc(c.findings, isError) {
+	seemsFiltered := c.omitted[omission{ofServices, filtered}] != nil
+	if seemsFiltered && c.absences.all.listed && slices.ContainsFunc(c.findings, isError) {
 		c.onlySlices = nil
 		c.absences = c.cluster.absences(c.owners)
 		c.compareRows()

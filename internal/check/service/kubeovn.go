@@ -199,7 +199,9 @@ func (c *comparison) compareKubeOVN() {
 	why := c.absences.hidingAny(coverage{present: named, absent: len(ownerless)})
 	for _, v := range ownerless {
 		if why == (gap{}) {
-			k.everywhere(v.lb.Name, v, report.Finding{Kind: report.ServiceStale, Message: "no Service has this address and port"})
+			k.everywhere(v.lb.Name, v, report.Finding{
+				Kind: report.ServiceStale, Message: "no Service has this address and port",
+			})
 		} else {
 			c.omit(omission{ofServices, why}, v.Addr.Addr().String(), v)
 		}

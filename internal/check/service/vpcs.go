@@ -41,7 +41,8 @@ func vpcsTurnedOff(intent *ovnnb.Intent) map[string]bool {
 	return off
 }
 
-const allTurnedOff = "Kube-OVN has no load balancers for Services, as with --enable-lb=false; only kube-proxy can serve them"
+const allTurnedOff = "Kube-OVN has no load balancers for Services, as with --enable-lb=false; " +
+	"only kube-proxy can serve them"
 
 // whereTurnedOff returns a note on the VPCs whose subnets balance nothing, if there are any.
 func whereTurnedOff(intent *ovnnb.Intent) string {
@@ -52,5 +53,6 @@ func whereTurnedOff(intent *ovnnb.Intent) string {
 	if names == nil {
 		return ""
 	}
-	return "no subnet of " + plaintext.List(names, 3) + " has load balancers, as with enableLb: false, so OVN does not balance its Services there"
+	return "no subnet of " + plaintext.List(names, 3) +
+		" has load balancers, as with enableLb: false, so OVN does not balance its Services there"
 }

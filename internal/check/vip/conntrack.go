@@ -54,7 +54,8 @@ var skipsConntrack = []string{"skip_conntrack_dst_cidrs", nodeDNSOption, "ls_ct_
 
 const (
 	nodeDNSOption = "node_local_dns_ip"
-	noteNodeDNS   = "%s is not balanced, on purpose: Kube-OVN's " + nodeDNSOption + " leaves it to the node, whose answer was not checked"
+	noteNodeDNS   = "%s is not balanced, on purpose: Kube-OVN's " + nodeDNSOption +
+		" leaves it to the node, whose answer was not checked"
 )
 
 // leftToNodeDNS reports whether a flow for the VIP's address kept the packet

@@ -138,7 +138,9 @@ func (j *judge) leaveOut(dp *expect.Datapath, r judgement, result *analysis.Resu
 		result.Omitted = append(result.Omitted, r.vip)
 		return
 	}
-	result.Add(report.Finding{Kind: report.Unverified, Subject: r.vip.Subject(dp), Message: r.message, Remedy: report.AskNodeDNS})
+	result.Add(report.Finding{
+		Kind: report.Unverified, Subject: r.vip.Subject(dp), Message: r.message, Remedy: report.AskNodeDNS,
+	})
 }
 
 // record turns a judgement into the check's result, and finds a fault's cause.

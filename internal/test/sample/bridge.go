@@ -59,7 +59,8 @@ func (b *builder) addFlow(words []string) {
 	match, actions, _ := strings.Cut(strings.Join(words[3:], " "), " => ")
 	next := fmt.Sprint(table + 1)
 	actions = strings.NewReplacer("=>", "="+next, ",>", ","+next).Replace(actions)
-	b.dump = append(b.dump, fmt.Sprintf("table=%d,priority=%s,%s,metadata=%#x actions=%s", table, words[2], match, key, actions))
+	b.dump = append(b.dump,
+		fmt.Sprintf("table=%d,priority=%s,%s,metadata=%#x actions=%s", table, words[2], match, key, actions))
 }
 
 func (b *builder) addGroup(words []string) {

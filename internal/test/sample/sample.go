@@ -174,7 +174,8 @@ func (b *builder) addBackend(words []string) {
 
 func (b *builder) addACL(words []string) {
 	dp, _ := b.datapath(words[0])
-	dp.StatelessACLs = append(dp.StatelessACLs, ovnnb.ACL{Priority: b.number(words[1]), Match: strings.Join(words[2:], " ")})
+	dp.StatelessACLs = append(dp.StatelessACLs,
+		ovnnb.ACL{Priority: b.number(words[1]), Match: strings.Join(words[2:], " ")})
 }
 
 func (b *builder) addLogical(words []string) {
