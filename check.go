@@ -2,105 +2,61 @@ package ovnverify
 
 import (
 	"context"
-	"errors"
-	"slices"
 
 	"github.com/ovnverify/ovnverify/diff"
-	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/hook"
+	"github.com/ovnverify/ovnverify/internal/report"
+	"github.com/ovnverify/ovnverify/internal/run"
 )
 
 // Check verifies one node. If a later sample fails or ctx ends while a mismatch
 // settles, it returns what it had found beside the error. That report is never
 // OK, and a mismatch that had not yet lasted is [diff.Unverified] in it.
 func Check(ctx context.Context, config Config) (*diff.Report, error) {
-	n, err := open(ctx, config)
+	return askNode(ctx, config, (*run.Node).Check)
+}
+
+// Audit holds all of one node's bridge against the southbound database: the
+// flows of every ACL, route, NAT rule and port. It settles, and is cut short,
+// as [Check] is. The config's Service and VIP do not narrow it, and it can do
+// without the northbound database, which only names what is lost.
+func Audit(ctx context.Context, config Config) (*diff.Report, error) {
+	return askNode(ctx, config, (*run.Node).RunAudit)
+}
+
+func askNode(
+	ctx context.Context, config Config, ask func(*run.Node, context.Context) (*report.Report, error),
+) (*diff.Report, error) {
+	n, err := run.Open(ctx, config.internal())
 	if err != nil {
 		return nil, err
 	}
-	report, err := n.check(ctx)
-	return config.Baseline.apply(report, ""), err
+	r, err := ask(n, ctx)
+	return publicReport(n.Baseline.Apply(r, "")), err
+}
+
+// Explain checks one Service, VIP, load balancer or backend, named as for
+// [diff.Explain], and returns each layer's evidence with the report. The target replaces the
+// config's Service and VIP. An unknown one gives ErrNoMatch, with suggestions.
+// Like [Check], it returns what it had found if settling is cut short.
+func Explain(ctx context.Context, config Config, target string) (*diff.Explanation, error) {
+	x, err := run.Explain(ctx, config.internal(), target)
+	return hook.Convert[*diff.Explanation](x), err
 }
 
 // Collect takes one sample, with the logical flows of every VIP, for
 // [diff.Compare] or [diff.Explain].
 func Collect(ctx context.Context, config Config) (diff.Input, error) {
-	n, err := open(ctx, config)
+	n, err := run.Open(ctx, config.internal())
 	if err != nil {
 		return diff.Input{}, err
 	}
-	if n.objects != nil {
-		n.objects.Service = "" // the caller may widen the question
-	}
-	e, err := n.read(ctx, n.request(evidence.LogicalFlows))
+	e, err := n.Collect(ctx)
 	if err != nil {
 		return diff.Input{}, err
 	}
-	return n.input(e), nil
-}
-
-func (n *node) check(ctx context.Context) (*diff.Report, error) {
-	// One Service's rows and flows are enough to show that it is right. That
-	// it is wrong takes the others too, which may overlap with it.
-	var narrow judged
-	if n.live != nil && n.Service != "" && !n.Audit {
-		request := n.request(0)
-		request.Service = n.Service
-		report, e, err := n.compare(ctx, request)
-		if report != nil {
-			report.Notes = append(e.AllNotes(), report.Notes...)
-			narrow = judged{report, e, mismatches(report)}
-		}
-		if err == nil && report.Verdict == diff.OK {
-			return report, nil
-		} else if err != nil && !errors.Is(err, ErrNoMatch) {
-			report, _, err = narrow.cutShort(ctx, err)
-			return report, err
-		}
-	}
-	report, _, err := n.settled(ctx, func() (*diff.Report, *evidence.Evidence, error) { return n.compare(ctx, n.request(0)) })
-	if report == nil {
-		report, _, err = narrow.cutShort(ctx, err)
-	}
-	return report, err
-}
-
-// compare judges one sample, and fetches logical flows only if it needs them.
-func (n *node) compare(ctx context.Context, request evidence.Request) (*diff.Report, *evidence.Evidence, error) {
-	request.Withhold = !n.Audit
-	e, err := n.read(ctx, request)
-	if err != nil {
-		return nil, nil, err
-	}
-	return n.judge(ctx, e, diff.Compare)
-}
-
-// judge returns the report so far beside a failure to read logical flows.
-func (n *node) judge(ctx context.Context, e *evidence.Evidence, compare func(diff.Input) (*diff.Report, error)) (*diff.Report, *evidence.Evidence, error) {
-	report, err := compare(n.input(e))
-	for again := false; err == nil && e.Placement != nil && !e.Placement.AllFlows; again = true {
-		balancers := report.NeedsLogicalFlows()
-		// Withheld flows cost no server anything, so any doubt is reason enough.
-		if len(balancers) == 0 && (e.Withheld == nil || !slices.ContainsFunc(report.Findings, func(f diff.Finding) bool { return f.Severity != diff.Info })) {
-			break
-		}
-		// With every VIP broken, the report is as large as the sample, so it is not kept meanwhile.
-		fuller, failure := n.withLogicalFlows(ctx, e, evidence.FlowRequest{All: again || slices.Contains(balancers, ""), Balancers: balancers})
-		if failure != nil {
-			report, _ = compare(n.input(e)) // it has not failed before
-			return report, e, failure
-		}
-		e = fuller
-		report, err = compare(n.input(e))
-	}
-	if err != nil {
-		return report, e, err
-	}
-	return n.withOwners(ctx, report, e, compare)
-}
-
-func (n *node) withLogicalFlows(ctx context.Context, e *evidence.Evidence, request evidence.FlowRequest) (*evidence.Evidence, error) {
-	if e.Withheld != nil {
-		return e.WithWithheld(ctx)
-	}
-	return n.live.WithLogicalFlows(ctx, e, request)
+	in := hook.Convert[diff.Input](e)
+	in.Service, in.VIP = config.Service, n.Target().VIP
+	in.All, in.Audit = config.All, config.Audit
+	return in, nil
 }

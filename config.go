@@ -3,16 +3,13 @@ package ovnverify
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"log/slog"
-	"net/netip"
 	"time"
 
 	"github.com/ovnverify/ovnverify/internal/evidence/exec"
-	"github.com/ovnverify/ovnverify/internal/ovsdb"
-	"github.com/ovnverify/ovnverify/ovnnb"
+	"github.com/ovnverify/ovnverify/internal/evidence/live"
+	"github.com/ovnverify/ovnverify/internal/run"
 )
 
 // The defaults of a Config.
@@ -106,37 +103,23 @@ type ExecFunc func(ctx context.Context, argv []string, stdout io.Writer) error
 // "kubectl", "exec", "-n", namespace, pod, "--".
 func Command(prefix ...string) ExecFunc { return ExecFunc(exec.Command(prefix)) }
 
-func (c Config) timeout() time.Duration { return cmp.Or(c.Timeout, DefaultTimeout) }
-
-func (c Config) settle() time.Duration { return max(cmp.Or(c.Settle, DefaultSettle), 0) }
-
-func (c Config) logger() *slog.Logger { return cmp.Or(c.Logger, slog.New(slog.DiscardHandler)) }
-
-// validate finds the mistakes that no second try can cure.
-func (c Config) validate() error {
-	for _, address := range []string{c.NB, c.SB} {
-		if _, err := ovsdb.ParseAddress(address); address != "" && err != nil {
-			return err
-		}
+// internal fills in the defaults.
+func (c Config) internal() run.Config {
+	k := c.Kubernetes
+	config := run.Config{
+		NB: c.NB, SB: c.SB, OVS: c.OVS, Bridge: c.Bridge, Chassis: c.Chassis, TLS: live.TLS(c.TLS),
+		Node: c.Node, Pod: c.Pod, From: c.From, Exec: exec.Func(c.Exec), ControllerLog: c.ControllerLog,
+		Kubernetes: run.Kubernetes{
+			Require: k.Require, Skip: k.Skip, Objects: k.Objects,
+			Kubectl: k.Kubectl, Kubeconfig: k.Kubeconfig, Context: k.Context, Exec: exec.Func(k.Exec),
+			Namespace: k.Namespace, Selector: k.Selector, Container: k.Container,
+		},
+		Service: c.Service, VIP: c.VIP, All: c.All, Audit: c.Audit, Trace: c.Trace,
+		Timeout: cmp.Or(c.Timeout, DefaultTimeout), Settle: max(cmp.Or(c.Settle, DefaultSettle), 0),
+		Settling: c.Settling, Logger: c.Logger,
 	}
-	if _, err := parseVIP(c.VIP); c.VIP != "" && err != nil {
-		return err
+	if c.Baseline != nil {
+		config.Baseline = c.Baseline.findings
 	}
-	switch t := c.TLS; {
-	case c.Timeout < 0:
-		return errors.New("the timeout must not be negative")
-	case len(c.From) > 0 && (c.Exec != nil || c.NB != "" || c.SB != "" || c.OVS != "" || t != TLS{}):
-		return errors.New("saved evidence cannot be mixed with a live node: they are from different moments")
-	case t != TLS{} && (t.PrivateKey == "" || t.Certificate == "" || t.CACert == ""):
-		return errors.New("TLS needs all of a private key, a certificate and a CA certificate")
-	}
-	return c.validateKubernetes()
-}
-
-func parseVIP(text string) (netip.AddrPort, error) {
-	vip := ovnnb.ParseVIP(text, "").Addr
-	if !vip.IsValid() {
-		return vip, fmt.Errorf("bad VIP %q: write ADDRESS or ADDRESS:PORT, with brackets around IPv6 before a port", text)
-	}
-	return vip, nil
+	return config
 }

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/ovnverify/ovnverify/diff"
-	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/internal/run"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
 
@@ -20,6 +20,13 @@ import (
 // mismatch time to settle, so other tests' changes do not fail it.
 func ExpectConsistent(ctx context.Context, config Config) error {
 	_, err := requireOK(Check(ctx, config))
+	return err
+}
+
+// ExpectAudited returns nil if the verdict of [Audit] is OK. It gives a
+// difference time to settle, so other tests' changes do not fail it.
+func ExpectAudited(ctx context.Context, config Config) error {
+	_, err := requireOK(Audit(ctx, config))
 	return err
 }
 
@@ -42,12 +49,8 @@ func expectService(ctx context.Context, config Config, service string) (*diff.Re
 // expectBalancing is ExpectConsistent up to the choice of a backend. Tests often
 // give a Service backends that do not exist.
 func expectBalancing(ctx context.Context, config Config) (*diff.Report, error) {
-	n, err := open(ctx, config)
-	if err != nil {
-		return nil, err
-	}
-	n.leaveOut = evidence.Wiring
-	return requireOK(n.check(ctx))
+	config.Baseline = nil
+	return requireOK(askNode(ctx, config, (*run.Node).CheckBalancing))
 }
 
 // ExpectBackends returns nil if the node balances a Service rightly, and over
@@ -116,7 +119,7 @@ func WaitFor(ctx context.Context, expect func(context.Context) error) error {
 		if ctx.Err() == nil || last == nil {
 			last = err
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := run.Sleep(ctx, pause); err != nil {
 			return fmt.Errorf("%w; still wrong: %w", err, last)
 		}
 	}
@@ -141,7 +144,8 @@ func CaptureOnFailure(t TB, config Config, dir string) {
 			return
 		}
 		config.Settle = OneSample
-		path, err := captureInto(context.Background(), config, dir, unfitForFileName.ReplaceAllString(t.Name(), "_"))
+		name := unfitForFileName.ReplaceAllString(t.Name(), "_")
+		path, err := run.Capture{Config: config.internal()}.ToFolder(context.Background(), dir, name)
 		if err != nil {
 			t.Logf("ovnverify: no capture: %v", err)
 		} else {

@@ -15,6 +15,7 @@ import (
 	"github.com/ovnverify/ovnverify/diff"
 	services "github.com/ovnverify/ovnverify/internal/check/service"
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/run"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
 
@@ -29,7 +30,7 @@ import (
 func ExpectGone(ctx context.Context, config Config, service, vip string, moreVIPs ...string) error {
 	var vips []netip.AddrPort
 	for _, text := range append([]string{vip}, moreVIPs...) {
-		parsed, err := parseVIP(text)
+		parsed, err := run.ParseVIP(text)
 		if err != nil {
 			return err
 		}

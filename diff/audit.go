@@ -2,12 +2,10 @@ package diff
 
 import (
 	"cmp"
-	"fmt"
 
 	"github.com/ovnverify/ovnverify/internal/check"
 	"github.com/ovnverify/ovnverify/internal/expect"
-	"github.com/ovnverify/ovnverify/internal/layout"
-	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // Audit holds all of one sample's bridge against its southbound database, and
@@ -22,7 +20,7 @@ func Audit(in Input) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := newReport(outcome, false)
+	r := newReport(outcome.Report(false))
 	r.Audit = cmp.Or(r.Audit, &AuditSummary{})
 	return r, nil
 }
@@ -39,31 +37,4 @@ type AuditSummary struct {
 }
 
 // String says both what was compared and what was not.
-func (s AuditSummary) String() string {
-	return fmt.Sprintf("compared %d of %s, %d of %s and %d of %s",
-		s.Flows-s.FlowsNotCompared, plaintext.Count(s.Flows, "flow"),
-		s.LogicalFlows-s.LogicalFlowsNotCompared, plaintext.Count(s.LogicalFlows, "logical flow"),
-		s.Ports-s.PortsNotCompared, plaintext.Count(s.Ports, "port"))
-}
-
-// auditHeadline is that of a report whose errors, if any, are the audit's.
-func (r *Report) auditHeadline() string {
-	switch {
-	case r.Verdict == Broken:
-		return "the bridge differs from the southbound database in " + plaintext.Count(r.errors(), "place")
-	case r.Verdict == Unknown:
-		return "no difference found, but not everything could be compared"
-	case len(r.Findings) > 0:
-		return "no difference found that is surely a fault"
-	}
-	return "no difference found"
-}
-
-func (r *Report) auditSection() layout.Section {
-	s := layout.Section{Title: "Audit"}
-	if r.Audit == nil || r.Audit.Flows == 0 {
-		return s
-	}
-	s.Lines = []layout.Line{{Text: r.Audit.String() + "; of actions, only whether packets go on"}}
-	return s
-}
+func (s AuditSummary) String() string { return report.Audit(s).String() }

@@ -2,12 +2,12 @@ package diff
 
 import (
 	"errors"
-	"fmt"
 	"net/netip"
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/expect"
-	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/explain"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // An Expectation is what one datapath should do with one VIP.
@@ -38,7 +38,7 @@ type Group struct {
 
 // String describes everything but the backends.
 func (g Group) String() string {
-	return fmt.Sprintf("select by %s, zone %s, marks %#x, then table %d", ovn.MethodText(g.Method, g.Fields), g.Zone, g.Marks, g.Table)
+	return explain.GroupText(g.Method, g.Fields, g.Zone, g.Marks, g.Table)
 }
 
 // A LeftOut is a backend that should have no bucket.
@@ -76,7 +76,9 @@ func Expected(in Input) ([]Expectation, error) {
 			all = append(all, x)
 		}
 	}
-	slices.SortFunc(all, func(a, b Expectation) int { return a.compare(b.Subject) })
+	slices.SortFunc(all, func(a, b Expectation) int {
+		return report.CompareSubjects(expect.Subject(a.Subject), expect.Subject(b.Subject))
+	})
 	return all, nil
 }
 

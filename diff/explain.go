@@ -1,12 +1,9 @@
 package diff
 
 import (
-	"errors"
-
 	"github.com/ovnverify/ovnverify/internal/check"
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
-	"github.com/ovnverify/ovnverify/internal/evidence"
-	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+	"github.com/ovnverify/ovnverify/internal/explain"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // An Explanation is the report on one target, with each layer's evidence.
@@ -83,36 +80,16 @@ type Step struct {
 // For an unknown one, the error suggests near matches.
 func Explain(in Input, target string) (*Explanation, error) {
 	if target == "" {
-		return nil, errors.New("nothing to explain: name a Service, a VIP or a load balancer")
+		return nil, explain.ErrNoTarget
 	}
 	e, err := in.evidence()
 	if err != nil {
 		return nil, err
 	}
-	outcome, err := in.run(check.ParseTarget(e, target))
+	outcome, err := in.run(e, check.ParseTarget(e, target))
 	if err != nil {
 		return nil, err
 	}
-	report := newReport(outcome, true)
-	x := &Explanation{Report: report, Target: target, Paths: paths(outcome.Pass, report), Log: report.Log}
-	report.wants.Add(flowsToShow(outcome.Pass, x.Paths))
-	return x, nil
-}
-
-// flowsToShow asks for the logical flows that paths lack: first their load
-// balancers' own, and then all if a packet ends in none of those.
-func flowsToShow(pass *analysis.Pass, paths []Path) (request evidence.FlowRequest) {
-	if pass.Placement == nil || pass.Coverage.AllLogicalFlows {
-		return request
-	}
-	for _, path := range paths {
-		switch uuid := path.LoadBalancerUUID; {
-		case path.unplaced:
-		case uuid != "" && !pass.Logical().Hints[tables.Hint(uuid)]:
-			request.Balancers = append(request.Balancers, uuid)
-		case len(path.LogicalFlows) == 0, path.Flow != "" && path.Cookie == "":
-			request.All = true
-		}
-	}
-	return request
+	r := outcome.Report(true)
+	return newExplanation(&report.Explanation{Report: r, Target: target, Paths: explain.Paths(outcome.Pass, r.Findings)}), nil
 }

@@ -1,13 +1,8 @@
 package diff
 
 import (
-	"cmp"
-	"fmt"
-	"net/netip"
-	"strings"
-
-	"github.com/ovnverify/ovnverify/internal/endpoint"
-	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // A Kind names what a finding found. Later releases may add kinds.
@@ -88,27 +83,7 @@ type Subject struct {
 }
 
 // String names the owner and the VIP, as in "demo/web tcp 10.96.0.1:80".
-func (s Subject) String() string {
-	owner := cmp.Or(s.Service, s.OctaviaID, s.LoadBalancer, s.LoadBalancerUUID)
-	if _, err := netip.ParseAddr(s.VIP); err == nil {
-		s.Protocol = "" // a VIP without a port takes every protocol
-	}
-	return plaintext.Line(strings.Join(strings.Fields(owner+" "+s.Protocol+" "+s.VIP), " "))
-}
-
-// vip is s on any datapath.
-func (s Subject) vip() Subject {
-	s.Datapath, s.DatapathKey = "", 0
-	return s
-}
-
-func (s Subject) compare(o Subject) int {
-	if s.VIP != o.VIP {
-		return cmp.Or(endpoint.Parse(s.VIP).Compare(endpoint.Parse(o.VIP)), cmp.Compare(s.VIP, o.VIP))
-	}
-	return cmp.Or(cmp.Compare(s.Protocol, o.Protocol), cmp.Compare(s.LoadBalancer, o.LoadBalancer),
-		cmp.Compare(s.LoadBalancerUUID, o.LoadBalancerUUID), cmp.Compare(s.Datapath, o.Datapath), cmp.Compare(s.DatapathKey, o.DatapathKey))
-}
+func (s Subject) String() string { return report.Name(expect.Subject(s)) }
 
 // A Finding is one thing worth telling. A VIP has at most one error on each
 // datapath: the first cause on the packet's way.
@@ -146,23 +121,11 @@ type Finding struct {
 	// Differences lists up to 100 where there are several, of which Message names the first.
 	Differences []string `json:"differences,omitempty"`
 
-	transient, explained bool     // as in report.Finding
-	parts                []string // so too
-	observed             string   // and this
-	hides                *Finding // and this
+	state findingState
 }
 
 // String describes f on one line.
-func (f Finding) String() string {
-	where := f.Subject.String()
-	if f.Datapath != "" {
-		where = strings.TrimSpace(where + " on " + f.Datapath)
-	}
-	if where != "" {
-		where += ": "
-	}
-	return plaintext.Line(fmt.Sprintf("%s%s: %s", where, f.Kind, f.Message))
-}
+func (f Finding) String() string { return f.internal().String() }
 
 // A Failure is what a difference that an audit found does to traffic.
 type Failure string
@@ -184,9 +147,3 @@ const (
 	PassesOn    Handling = "pass"    // it goes on, still addressed to the VIP
 	HasNoFlow   Handling = "no-flow" // nothing matches it
 )
-
-// fix returns f with a layer and a remedy.
-func (f Finding) fix(layer Layer, remedy string) Finding {
-	f.Layer, f.Remedy = layer, remedy
-	return f
-}

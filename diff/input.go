@@ -4,7 +4,6 @@ import (
 	"errors"
 	"net/netip"
 
-	"github.com/ovnverify/ovnverify/internal/check"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/openflow"
@@ -38,7 +37,7 @@ type Input struct {
 	// Skewed says that one database may lack changes that the other reflects,
 	// as when its file is cut. A disagreement between them is then Unverified.
 	Skewed bool
-	// Evidence may be nil. The checks that need it are then left out.
+	// Evidence may be nil. The checks that need it are then left out, and a note says so.
 	Evidence *Evidence
 
 	// Service narrows the verdict to a Kubernetes Service, as
@@ -54,20 +53,35 @@ type Input struct {
 
 // Evidence is what the root package's Collect read, with what an Input's other
 // fields cannot hold. It is opaque, and never changes.
-type Evidence check.Sealed
+type Evidence struct{ sample evidence.Evidence }
+
+func newInput(e *evidence.Evidence) Input {
+	in := Input{
+		Intent: e.Intent, Placement: e.Placement, Kubernetes: e.Kubernetes, Evidence: &Evidence{*e},
+		Chassis: e.Chassis, Interfaces: e.Interfaces, Log: e.Log, Skewed: e.Skewed,
+	}
+	if e.Bridge != nil {
+		in.Dump = (*ovsflow.Dump)(openflow.Seal(e.Bridge))
+	}
+	return in
+}
 
 // evidence lays the fields that a caller may have set or changed over the rest.
 func (in *Input) evidence() (*evidence.Evidence, error) {
-	e := (*check.Sealed)(in.Evidence).Evidence()
+	e := &evidence.Evidence{}
+	if in.Evidence != nil {
+		*e = in.Evidence.sample
+	}
 	switch {
 	case in.Intent == nil && e.Intent == nil:
 		return nil, errors.New("nothing to compare with: the input has no Intent")
 	case in.Intent == nil:
 		return e, nil
 	}
-	e.Intent, e.Placement, e.Bridge = in.Intent, in.Placement, nil
-	e.Chassis, e.Interfaces, e.Log, e.Skewed = in.Chassis, in.Interfaces, in.Log, in.Skewed
-	e.Kubernetes = in.Kubernetes
+	e.Intent, e.Placement = in.Intent, in.Placement
+	e.Chassis, e.Interfaces = in.Chassis, in.Interfaces
+	e.Log, e.Skewed = in.Log, in.Skewed
+	e.Kubernetes, e.Bridge = in.Kubernetes, nil
 	if in.Kubernetes != nil {
 		e.Collected |= evidence.Kubernetes
 	}

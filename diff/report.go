@@ -1,12 +1,11 @@
 package diff
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
 	"github.com/ovnverify/ovnverify/internal/evidence"
-	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/hook"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // A Verdict is the answer for a node.
@@ -39,6 +38,8 @@ type Report struct {
 	Summary Summary `json:"summary"`
 	// Audit is set if one was asked for.
 	Audit *AuditSummary `json:"audit,omitempty"`
+	// Judged says where the lack of a finding means that there is no fault.
+	Judged Judged `json:"judged,omitzero"`
 	// Findings are sorted by severity, then by VIP and datapath.
 	Findings []Finding `json:"findings"`
 	// Known are the errors that a baseline had too, and Cleared those of the
@@ -53,13 +54,29 @@ type Report struct {
 	// Notes are about the evidence, and do not change the verdict.
 	Notes []string `json:"notes,omitempty"`
 
-	log      []string // all that Log is chosen from
-	noBridge bool
-	narrowed bool
-	target   expect.Target
-	checks   map[string][]string // those that ran, with the datapaths that each left out
-	restart  string              // the remedy where ovn-controller is at fault
-	wants    evidence.FlowRequest
+	access     evidence.Access
+	controller report.Controller
+}
+
+// Judged is what a report looked at. [Report.Since] clears only what lies within it.
+type Judged struct {
+	// Narrowed is set if the question was less than the whole node. The next three say what it was, as far as they can.
+	Narrowed     bool   `json:"narrowed,omitempty"`
+	Service      string `json:"service,omitempty"`
+	LoadBalancer string `json:"load_balancer,omitempty"`
+	VIP          string `json:"vip,omitempty"`
+	// Checks names those that had their evidence, such as "vip", "delivery", "service" and "audit".
+	Checks []string `json:"checks"`
+	// Gaps are what those checks could not judge.
+	Gaps []Gap `json:"gaps,omitempty"`
+}
+
+// A Gap is a VIP on a datapath that a check did not judge. Without a VIP, it is all of the datapath's.
+type Gap struct {
+	Check    string `json:"check"`
+	Datapath string `json:"datapath"`
+	VIP      string `json:"vip,omitempty"`
+	Why      string `json:"why"`
 }
 
 // Versions are those of the programs behind a report, where they are known.
@@ -89,58 +106,15 @@ type Healthy struct {
 
 const reportVersion = 1
 
-var severityOrder = map[Severity]int{Error: 0, Warning: 1, Info: 2}
-
-// conclude sorts the findings and derives the verdict and the counts.
-func (r *Report) conclude() {
-	if r.Findings == nil {
-		r.Findings = []Finding{}
-	}
-	slices.SortFunc(r.Findings, func(a, b Finding) int {
-		if a.Severity != b.Severity {
-			return cmp.Compare(severityOrder[a.Severity], severityOrder[b.Severity])
-		}
-		return cmp.Or(a.compare(b.Subject), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Message, b.Message), cmp.Compare(a.Key, b.Key))
-	})
-	slices.SortFunc(r.Healthy, func(a, b Healthy) int { return a.compare(b.Subject) })
-
-	r.Verdict, r.Log = OK, quoteLog(r.log, r.Findings, r.noBridge)
-	r.Summary.Broken, r.Summary.Unverified, r.Summary.NoBackends, r.Summary.Known = 0, 0, 0, 0
-	counted := map[Subject]bool{}
-	count := func(f Finding, counter *int) {
-		if f.VIP != "" && !counted[f.vip()] {
-			counted[f.vip()] = true
-			*counter++
-		}
-	}
-	for _, f := range r.Findings {
-		switch {
-		case f.Severity == Error:
-			r.Verdict = Broken
-			count(f, &r.Summary.Broken)
-		case f.Kind == Unverified, f.Kind == Converging && (r.narrowed || f.VIP == "" && f.Stage == ""):
-			if r.Verdict == OK {
-				r.Verdict = Unknown
-			}
-			count(f, &r.Summary.Unverified)
-		case f.Kind == NoBackends:
-			count(f, &r.Summary.NoBackends)
-		}
-	}
-	for _, f := range r.Known {
-		count(f, &r.Summary.Known)
-	}
-}
-
-// NeedsLogicalFlows returns the UUIDs, sorted, of the load balancers whose
-// findings could change if the Placement had their logical flows. An empty
-// one stands for all flows. Pass them to [ovnsb.Placement.ReadFlows] and
-// compare again, until none is left.
-func (r *Report) NeedsLogicalFlows() (balancers []string) {
-	balancers = slices.Clone(r.wants.Balancers)
-	if r.wants.All {
-		balancers = append(balancers, "")
-	}
-	slices.Sort(balancers)
-	return slices.Compact(balancers)
+// Since returns a copy of r in which only new errors count. Those that are
+// among the node's earlier findings move to Known, and the earlier errors that
+// r shows to be gone are in Cleared.
+//
+// An error is the same if its kind, VIP, protocol and datapath are, or its
+// kind, datapath and message where it names no VIP. An earlier one with
+// neither a protocol nor a datapath stands for all.
+func (r *Report) Since(earlier []Finding) *Report {
+	since := newReport(r.internal().Since(hook.Each(earlier, Finding.internal)))
+	since.Version = r.Version
+	return since
 }

@@ -1,7 +1,5 @@
 package diff
 
-import "github.com/ovnverify/ovnverify/internal/layout"
-
 // A Way is one client's connection to one backend, followed through this
 // node's bridge and back.
 type Way struct {
@@ -42,6 +40,8 @@ type Hop struct {
 	EndsIn string `json:"ends_in,omitempty"`
 	// LeavesNode is set for the tunnel or network by which the packet leaves.
 	LeavesNode bool `json:"leaves_node,omitempty"`
+
+	atFault bool
 }
 
 // A HopKind is the kind of place that a hop is.
@@ -57,17 +57,4 @@ const (
 )
 
 // String describes h in a few words, as in "switch node1 (to 10.244.1.4:8080)".
-func (h Hop) String() string { return h.laidOut().String() }
-
-func (h Hop) laidOut() layout.Hop {
-	hop := layout.Hop{Kind: string(h.Kind), Name: h.Name, Ends: h.EndsIn != ""}
-	for _, remark := range [][2]string{{"from ", h.Source}, {"to ", h.Destination}, {"ENDS in ", h.EndsIn}} {
-		if remark[1] != "" {
-			hop.Remarks = append(hop.Remarks, remark[0]+remark[1])
-		}
-	}
-	if h.LeavesNode {
-		hop.Remarks = append(hop.Remarks, "leaves the node")
-	}
-	return hop
-}
+func (h Hop) String() string { return h.internal().String() }

@@ -1,11 +1,13 @@
 // Package check runs checks on one sample of evidence, and does no I/O. Each
-// question is a package under it, and table.go lists them and their kinds.
+// question is a package under it, and table.go lists them.
 package check
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/check/audit"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/report"
@@ -25,15 +27,14 @@ type Outcome struct {
 	Pass     *analysis.Pass
 	Findings []report.Finding
 	Notes    []string
-	Wants    evidence.FlowRequest
-	// VIPs counts each once, however many Datapaths serve it.
-	VIPs, Datapaths int
-	// Audited is set if the audit ran.
-	Audited *analysis.Compared
-
-	wait wait
-	// counted are those of VIPs that have a row.
-	counted map[*expect.VIP]struct{}
+	Judged   report.Judged
+	// Wants are logical flows that were not read and could change a finding.
+	Wants evidence.FlowRequest
+	// VIPs are those that have a row and were judged, on however many Datapaths.
+	VIPs      map[*expect.VIP]struct{}
+	Datapaths int
+	// Audit is set if that ran.
+	Audit *report.Audit
 }
 
 // Run judges one sample. It fails only for a target that does not exist, with errs.ErrNoMatch.
@@ -45,32 +46,22 @@ func Run(checks []analysis.Check, e *evidence.Evidence, target expect.Target) (*
 		}
 	}
 	node := expect.New(e)
-	o := &Outcome{Pass: &analysis.Pass{Node: node, Target: target, Results: map[string]analysis.Result{}}}
-	o.counted = make(map[*expect.VIP]struct{}, len(node.VIPs))
-	o.wait = controllerWait(e)
-	if o.wait.because != "" {
-		o.Notes = append(o.Notes, o.wait.because)
+	o := &Outcome{
+		Pass:   &analysis.Pass{Node: node, Target: target, Results: map[string]analysis.Result{}},
+		Judged: report.Judged{Service: target.Service, Balancer: target.Balancer, VIP: target.VIP, Narrowed: target.Narrows()},
+		VIPs:   make(map[*expect.VIP]struct{}, len(node.VIPs)),
 	}
 	var distrusted evidence.Needs
 	for _, c := range checks {
-		if lacks := !node.Coverage.Parts.Has(c.Needs); lacks || c.Needs&distrusted != 0 {
-			if lacks && c.Skipped != "" {
+		switch {
+		case !node.Coverage.Parts.Has(c.Needs):
+			if c.Skipped != "" {
 				o.Notes = append(o.Notes, c.Skipped)
 			}
-			continue
-		}
-		result := o.run(c)
-		distrusted |= result.Distrusts
-		for _, v := range result.Counted {
-			if target.Has(v) {
-				o.counted[v] = struct{}{}
-			}
-		}
-		for _, v := range result.Omitted {
-			delete(o.counted, v)
+		case c.Needs&distrusted == 0:
+			distrusted |= o.run(c).Distrusts
 		}
 	}
-	o.VIPs += len(o.counted)
 	if node.Coverage.Skewed {
 		o.doubtSouthbound()
 	}
@@ -87,28 +78,58 @@ func (o *Outcome) run(c analysis.Check) analysis.Result {
 	for i := range result.Findings {
 		f := &result.Findings[i]
 		f.Check = c.Name
-		o.wait.explain(f)
 		if f.Severity == "" {
 			f.Severity = f.Kind.Row().Severities[0]
 		}
 	}
 	o.Pass.Results[c.Name] = result
-	o.Findings, o.Notes = append(o.Findings, result.Findings...), append(o.Notes, result.Notes...)
+	o.Findings = append(o.Findings, result.Findings...)
 	if result.Revise != nil {
 		o.Findings = result.Revise(o.Findings)
 	}
-	o.VIPs, o.Datapaths = o.VIPs+result.WithoutRow, max(o.Datapaths, result.Datapaths)
+	o.Notes = append(o.Notes, result.Notes...)
 	o.Wants.Add(result.Wants)
-	o.Audited = cmp.Or(result.Compared, o.Audited)
+	o.Audit = cmp.Or((*report.Audit)(result.Compared), o.Audit)
+	o.record(c.Name, result)
 	return result
+}
+
+// record notes what a check judged.
+func (o *Outcome) record(check string, result analysis.Result) {
+	if !result.GaveUp && report.FindsAKind(check) {
+		o.Judged.Checks = append(o.Judged.Checks, check)
+	}
+	for _, datapath := range result.GaveUpOn {
+		o.Judged.Gaps = append(o.Judged.Gaps, report.Gap{Check: check, Datapath: datapath})
+	}
+	o.Datapaths = max(o.Datapaths, result.Datapaths)
+	for _, v := range result.Counted {
+		if o.Pass.Target.Has(v) {
+			o.VIPs[v] = struct{}{}
+		}
+	}
+	for _, v := range result.Omitted {
+		delete(o.VIPs, v)
+	}
 }
 
 // doubtSouthbound withdraws the errors that two databases of different moments explain.
 func (o *Outcome) doubtSouthbound() {
-	for i := range o.Findings {
-		if f := &o.Findings[i]; f.Severity == report.Error && f.Layer == report.Southbound {
-			f.Kind, f.Severity, f.Layer, f.Remedy = report.Unverified, report.Warning, "", report.CollectAgain
-			f.Message = "the two databases differ on it, but one file is cut off before the other's last change; as far as they go, " + f.Message
+	const why = "the two databases differ on it, but one file is cut off before the other's last change; as far as they go, "
+	for i, f := range o.Findings {
+		if f.IsError() && f.Layer == report.Southbound {
+			o.Findings[i] = f.Doubted(why, report.CollectAgain)
 		}
 	}
+}
+
+// WantsOwners reports whether northbound rows that were not read could name what an audit found.
+func (o *Outcome) WantsOwners() bool {
+	mayHaveRow := func(f report.Finding) bool {
+		if f.Stage == "" {
+			return false
+		}
+		return f.LogicalFlow != "" || f.Kind == report.PortFlowMissing || f.Stage == audit.SecurityStage
+	}
+	return !o.Pass.Collected.Has(evidence.Owners) && slices.ContainsFunc(o.Findings, mayHaveRow)
 }

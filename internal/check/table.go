@@ -6,6 +6,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/check/audit"
 	"github.com/ovnverify/ovnverify/internal/check/config"
+	"github.com/ovnverify/ovnverify/internal/check/daemon"
 	"github.com/ovnverify/ovnverify/internal/check/delivery"
 	"github.com/ovnverify/ovnverify/internal/check/service"
 	"github.com/ovnverify/ovnverify/internal/check/stale"
@@ -14,10 +15,13 @@ import (
 )
 
 // Default are the checks of "ovnverify check", each after those that it follows.
-var Default = []analysis.Check{trust.Check, vip.Check, vip.WithoutSouthbound, delivery.Check, stale.Check, config.Check, service.Check, service.Context}
+var Default = []analysis.Check{
+	trust.Check, daemon.Check, vip.Check, vip.WithoutSouthbound, vip.OnOutdatedBridge,
+	delivery.Check, stale.Check, config.Check, service.Check, service.Context,
+}
 
 // Audit are the checks of "ovnverify audit".
-var Audit = []analysis.Check{trust.WithoutIntent, audit.Check}
+var Audit = []analysis.Check{trust.WithoutIntent, daemon.Check, audit.Check}
 
 // DefaultAndAudit are both together.
 var DefaultAndAudit = append(slices.Clone(Default), audit.Check)

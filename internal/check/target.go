@@ -18,7 +18,7 @@ import (
 // requireTarget keeps a check of nothing from passing.
 func (o *Outcome) requireTarget() error {
 	target := o.Pass.Target
-	if !target.Narrows() || target.Addresses != nil || o.VIPs > 0 {
+	if !target.Narrows() || target.Addresses != nil || len(o.VIPs)+o.CountWithoutRow(o.Findings) > 0 {
 		return nil
 	}
 	unverified := func(f report.Finding) bool { return f.Kind == report.Unverified }

@@ -46,12 +46,12 @@ type Evidence struct {
 	KubernetesRequired bool
 
 	Chassis, BridgeName string
-	// Via is the pod, as "namespace/name", through which the node was read, if any.
-	Via string
+	Access              Access
 	// Time is when the node was read or, for files that do not say, when their databases last changed.
 	Time time.Time
-	// ControllerRelease is asked for only where ovn-controller insists on northd's.
+	// ControllerRelease and ControllerState are asked for only where they matter.
 	ControllerRelease string
+	ControllerState   ControllerState
 	// Log has the lines of ovn-controller's log that tell of failures.
 	Log   []string
 	Notes []string

@@ -6,10 +6,11 @@
 package layout
 
 import (
-	"cmp"
-	"io"
 	"strings"
 	"time"
+
+	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // A Tone says how a verdict, an entry or a layer stands.
@@ -31,8 +32,8 @@ func ToneOf[Word ~string](word Word) Tone {
 // Harm is greater for a worse tone.
 func (t Tone) Harm() int { return map[Tone]int{Neutral: 1, Doubtful: 2, Bad: 3}[t] }
 
-// Versions names those that are known.
-func Versions(ours, ovn, ovs string) (known []string) {
+// versions names those that are known.
+func versions(ours, ovn, ovs string) (known []string) {
 	for _, v := range [][2]string{{"OVN ", ovn}, {"Open vSwitch ", ovs}, {"ovnverify ", ours}} {
 		if v[1] != "" {
 			known = append(known, v[0]+v[1])
@@ -100,7 +101,7 @@ type Entry struct {
 	Commands []Command
 
 	// Findings are those that it stands for, the worst first.
-	Findings []Finding
+	Findings []report.Finding
 	// Nodes maps each node of a cluster that has it to how many Services it touches there.
 	Nodes map[string]int
 }
@@ -149,8 +150,9 @@ type Node struct {
 	Name          string
 	Tone          Tone
 	State, Detail string
-	// Platform is as in diff.Report, and Pod the one that led to the node, if any did.
-	Platform, Pod string
+	// Platform and Access say where its commands run.
+	Platform string
+	Access   evidence.Access
 }
 
 // A Section is a list that changes no verdict.
@@ -183,38 +185,15 @@ func (p Path) Where(verbose bool) string {
 }
 
 // A Way is a connection to one backend, and back.
-type Way struct {
-	Heading
-	Reason         string
-	Request, Reply []Hop
-}
+type Way struct{ report.Way }
 
-// A Hop is a place on a way.
-type Hop struct {
-	Kind, Name string
-	// Remarks say what happens to the packet here.
-	Remarks []string
-	Ends    bool
-}
+var wayTones = map[report.WayOutcome]Tone{report.WayDelivered: Good, report.WayBroken: Bad, report.WayDoubtful: Doubtful}
 
-func (h Hop) String() string {
-	text := h.Kind + " " + h.Name
-	if len(h.Remarks) > 0 {
-		text += " (" + strings.Join(h.Remarks, ", ") + ")"
+// Heading names the outcome and the backend.
+func (w Way) Heading() Heading {
+	title := w.Backend
+	if w.Pod != "" {
+		title += " (pod " + w.Pod + ")"
 	}
-	return text
-}
-
-// A recorder takes a document in place of its text.
-type recorder struct {
-	io.Writer
-	document *Document
-}
-
-// Of returns the document that a report's WriteText method would write. The
-// command gets at it this way, so that the public API need not offer it.
-func Of(writeText func(io.Writer) error) *Document {
-	r := &recorder{Writer: io.Discard}
-	_ = writeText(r) // nothing is written, so nothing fails
-	return cmp.Or(r.document, &Document{})
+	return Heading{Tone: wayTones[w.Outcome], Label: string(w.Outcome), Title: title}
 }

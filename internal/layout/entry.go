@@ -6,36 +6,24 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
-// A Finding is a node's or a cluster's, in the words that a report uses.
-type Finding struct {
-	Tone        Tone
-	Kind, Layer string
-	// Owner is the Service or else the load balancer.
-	Owner     string
-	IsService bool
-	// VIPs may have their protocols. Address is one of them as "explain" takes it.
-	VIPs    []string
-	Address string
-	// A node's finding may have a datapath, and a cluster's has nodes.
-	Datapath string
-	Nodes    []string
+func owner(f report.Finding) []string { return []string{report.OwnerOf(f.Subject)} }
+func kind(f report.Finding) []string  { return []string{string(f.Kind)} }
 
-	Message, Cause, Remedy string
-	Want, Have             []string
-	Flow, LogicalFlow      string
-	// Audited is set for an audit's, and so may be the others.
-	Audited, FailsOpen bool
-	Differences        []string
+// vips lists a cluster's finding's, or a node's one with its protocol.
+func vips(f report.Finding) []string {
+	if f.Nodes != nil || f.VIP == "" {
+		return f.VIPs
+	}
+	return []string{report.Name(expect.Subject{Protocol: f.Protocol, VIP: f.VIP})}
 }
 
-func owner(f Finding) []string { return []string{f.Owner} }
-func vips(f Finding) []string  { return f.VIPs }
-func kind(f Finding) []string  { return []string{f.Kind} }
-
-func places(f Finding) []string {
+func places(f report.Finding) []string {
 	if f.Nodes != nil {
 		return f.Nodes
 	}
@@ -45,25 +33,28 @@ func places(f Finding) []string {
 // A cause is what the findings of one entry share. A daemon that has fallen out
 // of step causes errors of many kinds, and one remedy heals them all.
 type cause struct {
-	tone                               Tone
-	layer, remedy, cause, kind, detail string
+	tone                  Tone
+	layer                 report.Layer
+	kind                  report.Kind
+	remedy, cause, detail string
 }
 
-func causeOf(f Finding) cause {
-	c := cause{tone: f.Tone, layer: f.Layer, remedy: f.Remedy, cause: f.Cause}
-	if f.Tone != Bad || f.Remedy == "" {
+func causeOf(f report.Finding) cause {
+	c := cause{tone: ToneOf(f.Severity), layer: f.Layer, remedy: f.Remedy.String(), cause: f.Cause}
+	if !f.IsError() || f.Remedy.Text == "" {
 		c.kind = f.Kind
 	}
 	switch {
-	case f.Remedy == "" && f.Cause == "":
+	case f.Remedy.Text == "" && f.Cause == "":
 		c.detail = f.Message
-	case f.Remedy != "" && f.Tone == Bad && (f.Layer == "openflow" || f.Layer == "southbound"):
+	case f.Remedy.Text == "" || !f.IsError():
+	case f.Layer == report.OpenFlow || f.Layer == report.Southbound:
 		c.cause = "" // it says which flow the daemon got wrong
 	}
 	return c
 }
 
-func byCause(findings []Finding) [][]Finding {
+func byCause(findings []report.Finding) [][]report.Finding {
 	nodes := map[string]bool{}
 	for _, f := range findings {
 		for _, name := range f.Nodes {
@@ -71,7 +62,7 @@ func byCause(findings []Finding) [][]Finding {
 		}
 	}
 	isNode := func(name string) bool { return nodes[name] }
-	return GroupBy(findings, func(f Finding) cause {
+	return GroupBy(findings, func(f report.Finding) cause {
 		c := causeOf(f)
 		if len(nodes) > 1 {
 			c.cause, c.detail = withoutNodes(c.cause, isNode), withoutNodes(c.detail, isNode)
@@ -80,16 +71,16 @@ func byCause(findings []Finding) [][]Finding {
 	})
 }
 
-// Entries makes one entry of each cause of errors or warnings, the worst first.
+// entriesOf makes one entry of each cause of errors or warnings, the worst first.
 // nodes is the size of the cluster, or 0 for one node's findings.
-func Entries(findings []Finding, nodes int) (entries []Entry, information []Finding) {
+func entriesOf(findings []report.Finding, nodes int) (entries []Entry, information []report.Finding) {
 	type ranked struct {
 		Entry
 		harm [3]int
 	}
 	var all []ranked
 	for _, group := range byCause(findings) {
-		if group[0].Tone == Neutral {
+		if ToneOf(group[0].Severity) == Neutral {
 			information = append(information, group...)
 		} else {
 			all = append(all, ranked{newEntry(group, nodes), harm(group)})
@@ -103,18 +94,18 @@ func Entries(findings []Finding, nodes int) (entries []Entry, information []Find
 }
 
 // harm ranks a cause: by its class, then by how much it touches, then by how much of that reaches no backend.
-func harm(group []Finding) [3]int {
+func harm(group []report.Finding) [3]int {
 	class, touched, dead := 0, 0, 0
 	for _, f := range group {
 		switch {
-		case f.Kind == "datapath-missing":
+		case f.Kind == report.DatapathMissing:
 			class = max(class, 3)
-		case f.Tone == Bad:
+		case f.IsError():
 			class = max(class, 2)
-		case f.Kind == "unverified":
+		case f.Kind == report.Unverified:
 			class = max(class, 1)
 		}
-		touched += len(f.VIPs) * max(len(f.Nodes), 1)
+		touched += len(vips(f)) * max(len(f.Nodes), 1)
 		if len(f.Want) > 0 && len(f.Have) == 0 {
 			dead++
 		}
@@ -122,7 +113,7 @@ func harm(group []Finding) [3]int {
 	return [3]int{class, touched, dead}
 }
 
-var layerText = map[string]string{
+var layerText = map[report.Layer]string{
 	"northbound": "northbound: the database's own rows are at fault",
 	"southbound": "southbound: ovn-northd has not turned the row into the right logical flow",
 	"openflow":   "openflow: the bridge does not have what the databases ask for",
@@ -130,17 +121,17 @@ var layerText = map[string]string{
 
 // A symptom is what the findings of one line share. The message of a fault on
 // the way names its backend, and its cause does not.
-func symptom(f Finding) [2]string { return [2]string{f.Kind, f.gist()} }
+func symptom(f report.Finding) [2]string { return [2]string{string(f.Kind), gist(f)} }
 
 // says words findings that have one symptom.
-func says(alike []Finding) string {
+func says(alike []report.Finding) string {
 	first := alike[0]
 	switch {
-	case !slices.ContainsFunc(alike, func(f Finding) bool { return f.Message != first.Message }):
-	case first.Cause != "" && !slices.ContainsFunc(alike, func(f Finding) bool { return f.Cause != first.Cause }):
+	case !slices.ContainsFunc(alike, func(f report.Finding) bool { return f.Message != first.Message }):
+	case first.Cause != "" && !slices.ContainsFunc(alike, func(f report.Finding) bool { return f.Cause != first.Cause }):
 		return first.Cause
 	default:
-		return first.gist()
+		return gist(first)
 	}
 	if len(first.Differences) > 1 {
 		if lead, _, ok := strings.Cut(first.Message, ": "+first.Differences[0]); ok {
@@ -151,19 +142,19 @@ func says(alike []Finding) string {
 }
 
 // urgency puts first the traffic that passes, which nobody else will notice.
-func urgency(alike []Finding) []int {
-	if alike[0].FailsOpen {
+func urgency(alike []report.Finding) []int {
+	if alike[0].Fails == "open" {
 		return []int{1, len(alike)}
 	}
 	return []int{0, len(alike)}
 }
 
-func newEntry(group []Finding, nodes int) Entry {
+func newEntry(group []report.Finding, nodes int) Entry {
 	symptoms := GroupBy(group, symptom)
-	slices.SortStableFunc(symptoms, func(a, b []Finding) int { return slices.Compare(urgency(b), urgency(a)) })
+	slices.SortStableFunc(symptoms, func(a, b []report.Finding) int { return slices.Compare(urgency(b), urgency(a)) })
 	group = slices.Concat(symptoms...)
 	first, kinds := group[0], distinct(group, kind)
-	e := Entry{Heading: Heading{Tone: first.Tone, Label: label(first.Tone, kinds)}, Findings: group}
+	e := Entry{Heading: Heading{Tone: ToneOf(first.Severity), Label: label(ToneOf(first.Severity), kinds)}, Findings: group}
 	e.Title, e.counts = title(group)
 	if nodes > 0 {
 		e.Nodes = ownersByNode(group)
@@ -177,7 +168,7 @@ func newEntry(group []Finding, nodes int) Entry {
 		for _, alike := range symptoms {
 			line := Line{Text: says(alike), Under: subjects(alike)}
 			if len(kinds) > 1 {
-				line.Text = alike[0].Kind + ": " + line.Text
+				line.Text = string(alike[0].Kind) + ": " + line.Text
 			}
 			found.Lines = append(found.Lines, line)
 		}
@@ -194,23 +185,23 @@ func (e Entry) Gist() string { return cmp.Or(e.Findings[0].Cause, e.Findings[0].
 // Advice returns the fields that say which layer is wrong, and what to do.
 func (e Entry) Advice() (fields []Field) {
 	first := e.Findings[0]
-	if first.Tone == Bad && first.Layer != "" {
+	if first.IsError() && first.Layer != "" {
 		fields = append(fields, NewField("layer", layerText[first.Layer]))
 	}
-	return append(fields, NewField("fix", first.Remedy))
+	return append(fields, NewField("fix", first.Remedy.String()))
 }
 
 // particulars has what the lines of an entry leave out. Where there is a VIP,
 // it is for "explain" to show the flows.
-func particulars(symptoms [][]Finding) Field {
+func particulars(symptoms [][]report.Finding) Field {
 	field := Field{Name: "detail", Detail: true}
 	for _, alike := range symptoms {
 		said := says(alike)
-		for _, same := range GroupBy(alike, func(f Finding) string { return f.Message }) {
+		for _, same := range GroupBy(alike, func(f report.Finding) string { return f.Message }) {
 			f := same[0]
 			line := Line{Text: f.Message}
-			if f.Address == "" {
-				for _, text := range distinct(same, func(f Finding) []string { return []string{f.LogicalFlow, f.Flow} }) {
+			if !endpoint.Parse(f.VIP).IsValid() {
+				for _, text := range distinct(same, func(f report.Finding) []string { return []string{f.LogicalFlow, f.Flow} }) {
 					line.Under = append(line.Under, Line{Text: text, Code: true})
 				}
 			}
@@ -236,14 +227,14 @@ func label(tone Tone, kinds []string) string {
 	return strings.Join(kinds, ", ")
 }
 
-func title(group []Finding) (text string, counts bool) {
+func title(group []report.Finding) (text string, counts bool) {
 	owners, addresses := distinct(group, owner), distinct(group, vips)
 	noun := "Service"
-	if slices.ContainsFunc(group, func(f Finding) bool { return f.Owner != "" && !f.IsService }) {
+	if slices.ContainsFunc(group, func(f report.Finding) bool { return report.OwnerOf(f.Subject) != "" && f.Service == "" }) {
 		noun = "load balancer"
 	}
 	switch {
-	case len(addresses) == 0 && len(group) > 1 && slices.ContainsFunc(group, func(f Finding) bool { return f.Owner == "" }):
+	case len(addresses) == 0 && len(group) > 1 && slices.ContainsFunc(group, func(f report.Finding) bool { return report.OwnerOf(f.Subject) == "" }):
 		return plaintext.Count(len(group), "finding"), true
 	case len(owners) <= 1 && len(addresses) <= 1:
 		return strings.Join(slices.Concat(owners, addresses), " "), false
@@ -257,9 +248,9 @@ func title(group []Finding) (text string, counts bool) {
 	return fmt.Sprintf("%s of %s", plaintext.Count(len(addresses), "VIP"), plaintext.Count(len(owners), noun)), true
 }
 
-func ownersByNode(group []Finding) map[string]int {
+func ownersByNode(group []report.Finding) map[string]int {
 	counts := map[string]int{}
-	for _, alike := range GroupBy(group, func(f Finding) string { return f.Owner }) {
+	for _, alike := range GroupBy(group, func(f report.Finding) string { return report.OwnerOf(f.Subject) }) {
 		for _, node := range distinct(alike, places) {
 			counts[node]++
 		}
@@ -268,7 +259,7 @@ func ownersByNode(group []Finding) map[string]int {
 }
 
 // details are the rows of an entry that has one symptom, and one owner.
-func details(group []Finding, about []Line) (fields []Field) {
+func details(group []report.Finding, about []Line) (fields []Field) {
 	list := func(name string, items []string) {
 		if len(items) > 0 {
 			fields = append(fields, Field{Name: name, Lines: []Line{{List: items}}})
@@ -281,7 +272,9 @@ func details(group []Finding, about []Line) (fields []Field) {
 		list("on", subject.On)
 	}
 	first := group[0]
-	differs := func(f Finding) bool { return !slices.Equal(f.Want, first.Want) || !slices.Equal(f.Have, first.Have) }
+	differs := func(f report.Finding) bool {
+		return !slices.Equal(f.Want, first.Want) || !slices.Equal(f.Have, first.Have)
+	}
 	// A cluster keeps one node's backends of one VIP, which need not be the others'.
 	if slices.ContainsFunc(group, differs) || len(first.Nodes) > 1 || len(first.VIPs) > 1 {
 		return fields
@@ -295,10 +288,12 @@ func details(group []Finding, about []Line) (fields []Field) {
 }
 
 // subjects says what findings are about: a line for each owner's VIPs that are in the same places.
-func subjects(findings []Finding) (lines []Line) {
+func subjects(findings []report.Finding) (lines []Line) {
 	var perVIP []Line
-	for _, alike := range GroupBy(findings, func(f Finding) [2]string { return [2]string{f.Owner, strings.Join(f.VIPs, " ")} }) {
-		perVIP = append(perVIP, Line{Text: alike[0].Owner, List: alike[0].VIPs, On: distinct(alike, places)})
+	for _, alike := range GroupBy(findings, func(f report.Finding) [2]string {
+		return [2]string{report.OwnerOf(f.Subject), strings.Join(vips(f), " ")}
+	}) {
+		perVIP = append(perVIP, Line{Text: report.OwnerOf(alike[0].Subject), List: vips(alike[0]), On: distinct(alike, places)})
 	}
 	for _, alike := range GroupBy(perVIP, func(l Line) [2]string { return [2]string{l.Text, strings.Join(l.On, "\x00")} }) {
 		lines = append(lines, Line{Text: alike[0].Text, List: distinct(alike, func(l Line) []string { return l.List }), On: alike[0].On})

@@ -2,12 +2,14 @@ package layout
 
 import (
 	"fmt"
-	"io"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 func text(t *testing.T, d *Document, options TextOptions) string {
@@ -17,27 +19,28 @@ func text(t *testing.T, d *Document, options TextOptions) string {
 	return out.String()
 }
 
-func entries(findings []Finding, nodes int) []Entry {
-	all, _ := Entries(findings, nodes)
+func entries(findings []report.Finding, nodes int) []Entry {
+	all, _ := entriesOf(findings, nodes)
 	return all
 }
 
-func punted(service int, datapath string) Finding {
-	return Finding{
-		Tone: Bad, Kind: "punted", Layer: "openflow", Owner: fmt.Sprint("demo/svc", service), IsService: true,
-		VIPs: []string{fmt.Sprintf("tcp 10.96.0.%d:80", service)}, Datapath: datapath,
-		Message: "rejected", Remedy: "Restart it.", Want: []string{"10.244.1.4:80"},
+func punted(service int, datapath string) report.Finding {
+	return report.Finding{
+		Severity: report.Error, Kind: "punted", Layer: "openflow", Subject: expect.Subject{
+			Service: fmt.Sprint("demo/svc", service), Protocol: "tcp", VIP: fmt.Sprintf("10.96.0.%d:80", service), Datapath: datapath,
+		},
+		Message: "rejected", Remedy: report.Remedy{Text: "Restart it."}, Want: []string{"10.244.1.4:80"},
 	}
 }
 
 func TestOneCauseIsOneEntry(t *testing.T) {
-	var findings []Finding
+	var findings []report.Finding
 	for i := range 20 {
 		findings = append(findings, punted(i, "node1"), punted(i, "GR_node1"))
 	}
 	dropped := punted(20, "node1")
 	dropped.Kind, dropped.Message = "dropped", "a flow drops it"
-	d := &Document{Verdict: "BROKEN", Headline: "node1", Entries: entries(append([]Finding{dropped}, findings...), 0)}
+	d := &Document{Verdict: "BROKEN", Headline: "node1", Entries: entries(append([]report.Finding{dropped}, findings...), 0)}
 
 	assert.Equal(t, `BROKEN node1
 
@@ -61,20 +64,22 @@ punted, dropped: 21 VIPs of 21 Services
 }
 
 func TestCausesStayApartAndTheWorstIsFirst(t *testing.T) {
-	with := func(f Finding, change func(*Finding)) Finding {
+	with := func(f report.Finding, change func(*report.Finding)) report.Finding {
 		change(&f)
 		return f
 	}
-	unplugged := func(f *Finding) { f.Kind, f.Layer, f.Cause, f.Have = "backend-unreachable", "", "unplugged", f.Want }
+	unplugged := func(f *report.Finding) {
+		f.Kind, f.Layer, f.Cause, f.Have = "backend-unreachable", "", "unplugged", f.Want
+	}
 	var headings []string
-	for _, e := range entries([]Finding{
-		with(punted(1, "node1"), func(f *Finding) { f.Tone, f.Kind = Doubtful, "orphan-group" }),
-		with(punted(2, "node1"), func(f *Finding) { f.Tone, f.Kind = Doubtful, "unverified" }),
-		with(punted(3, "node1"), func(f *Finding) { f.Kind, f.Remedy, f.Have = "backends-differ", "Recompute.", f.Want }),
+	for _, e := range entries([]report.Finding{
+		with(punted(1, "node1"), func(f *report.Finding) { f.Severity, f.Kind = report.Warning, "orphan-group" }),
+		with(punted(2, "node1"), func(f *report.Finding) { f.Severity, f.Kind = report.Warning, "unverified" }),
+		with(punted(3, "node1"), func(f *report.Finding) { f.Kind, f.Remedy.Text, f.Have = "backends-differ", "Recompute.", f.Want }),
 		punted(4, "node1"),
 		with(punted(5, "node1"), unplugged),
 		with(punted(6, "node1"), unplugged),
-		{Tone: Bad, Kind: "datapath-missing", Datapath: "join", Remedy: "Look."},
+		{Severity: report.Error, Kind: "datapath-missing", Subject: expect.Subject{Datapath: "join"}, Remedy: report.Remedy{Text: "Look."}},
 	}, 0) {
 		headings = append(headings, e.Label+" "+e.Title)
 	}
@@ -85,10 +90,10 @@ func TestCausesStayApartAndTheWorstIsFirst(t *testing.T) {
 }
 
 func TestFaultsOnTheWayAreToldByTheirCause(t *testing.T) {
-	var findings []Finding
+	var findings []report.Finding
 	for i, cause := range []string{"a route is lost", "a route is lost", "an output is lost"} {
 		f := punted(i, "node1")
-		f.Kind, f.Cause, f.Message, f.Address = "backend-unreachable", cause, fmt.Sprintf("backend %d: %s", i, cause), "10.96.0.1:80"
+		f.Kind, f.Cause, f.Message = "backend-unreachable", cause, fmt.Sprintf("backend %d: %s", i, cause)
 		findings = append(findings, f)
 	}
 	d := &Document{Entries: entries(findings, 0)}
@@ -104,40 +109,41 @@ backend-unreachable: 3 VIPs of 3 Services
 }
 
 func TestAnAuditPutsWhatFailsOpenFirst(t *testing.T) {
-	closed := Finding{Tone: Bad, Kind: "stale-flow", Layer: "openflow", Remedy: "Restart it.", Message: "3 are stale: a; b; c", Differences: []string{"a", "b", "c"}}
+	closed := report.Finding{Severity: report.Error, Kind: "stale-flow", Layer: "openflow", Remedy: report.Remedy{Text: "Restart it."}, Message: "3 are stale: a; b; c", Differences: []string{"a", "b", "c"}}
 	open := closed
-	open.Message, open.Differences, open.FailsOpen, open.Flow = "one lets all pass", nil, true, "actions=next"
-	d := &Document{Entries: entries([]Finding{closed, open}, 0)}
+	open.Message, open.Differences, open.Fails, open.Flow = "one lets all pass", nil, "open", "actions=next"
+	d := &Document{Entries: entries([]report.Finding{closed, open}, 0)}
 	assert.Contains(t, text(t, d, TextOptions{}), "stale-flow: 2 findings\n  found  one lets all pass\n         3 are stale, such as: a\n  layer")
 	assert.Regexp(t, `detail one lets all pass\s+actions=next\s+3 are stale\s+a\s+b\s+c\n`, text(t, d, TextOptions{Verbose: true}))
 }
 
 func TestInformationAboutTheNodeIsItsMessage(t *testing.T) {
-	d := &Document{Sections: Information([]Finding{{Kind: "backend-unreachable", Message: "no route is known"}}, false)}
+	d := &Document{Sections: informationOf([]report.Finding{{Kind: "backend-unreachable", Message: "no route is known"}}, false)}
 	assert.Contains(t, text(t, d, TextOptions{}), "\nFor information: no route is known.\n")
 }
 
 func TestBackendsAreShownOnlyWhereAllShareThem(t *testing.T) {
 	other := punted(1, "GR_node1")
-	assert.Contains(t, text(t, &Document{Entries: entries([]Finding{punted(1, "node1"), other}, 0)}, TextOptions{}), "want   10.244.1.4:80")
+	assert.Contains(t, text(t, &Document{Entries: entries([]report.Finding{punted(1, "node1"), other}, 0)}, TextOptions{}), "want   10.244.1.4:80")
 	other.Want = []string{"10.244.9.9:80"}
-	assert.NotContains(t, text(t, &Document{Entries: entries([]Finding{punted(1, "node1"), other}, 0)}, TextOptions{}), "want")
+	assert.NotContains(t, text(t, &Document{Entries: entries([]report.Finding{punted(1, "node1"), other}, 0)}, TextOptions{}), "want")
 }
 
 func TestOneCauseAcrossNodes(t *testing.T) {
 	a, b := punted(1, ""), punted(2, "")
 	a.Nodes, b.Nodes = []string{"n1", "n2"}, []string{"n2"}
-	all := entries([]Finding{a, b}, 200)
+	a.VIPs, b.VIPs = []string{a.VIP}, []string{b.VIP}
+	all := entries([]report.Finding{a, b}, 200)
 	require.Len(t, all, 1)
 	assert.Equal(t, "2 VIPs of 2 Services on 2 of 200 nodes", all[0].Title)
 	assert.Equal(t, map[string]int{"n1": 1, "n2": 2}, all[0].Nodes)
 }
 
 func TestOneCauseIsOneEntryWhateverTheNodesAreCalled(t *testing.T) {
-	var findings []Finding
+	var findings []report.Finding
 	for _, node := range []string{"w-1", "w-10", "ip-10-0-0-1.ec2.internal"} {
 		f := punted(1, "")
-		f.Tone, f.Kind, f.Nodes = Doubtful, "denied", []string{node}
+		f.Severity, f.Kind, f.Nodes = report.Warning, "denied", []string{node}
 		f.Cause = fmt.Sprintf("an ACL stops it on switch %s, before rtos-%[1]s and GR_%[1]s", node)
 		f.Message = "backend 1: " + f.Cause
 		findings = append(findings, f)
@@ -188,9 +194,9 @@ func TestNoAddressIsEverSplit(t *testing.T) {
 }
 
 func TestWayMarksWhereItEnds(t *testing.T) {
-	way := Way{Heading: Heading{Tone: Bad, Label: "broken", Title: "10.244.1.4:80"}, Reason: "no tunnel", Request: []Hop{
-		{Kind: "port", Name: "client"}, {Kind: "tunnel", Name: "node2", Remarks: []string{"ENDS in table 37"}, Ends: true},
-	}}
+	way := Way{report.Way{Outcome: report.WayBroken, Backend: "10.244.1.4:80", Reason: "no tunnel", Request: []report.Hop{
+		{Kind: "port", Name: "client"}, {Kind: "tunnel", Name: "node2", EndsIn: "table 37"},
+	}}}
 	assert.Contains(t, text(t, &Document{Paths: []Path{{Ways: []Way{way}}}}, TextOptions{}), `
 >> way         10.244.1.4:80: broken: no tunnel
                  out   port client -> tunnel node2 (ENDS in table 37)
@@ -198,13 +204,18 @@ func TestWayMarksWhereItEnds(t *testing.T) {
 }
 
 func TestInformationIsOneLineUnlessAskedFor(t *testing.T) {
-	section := NewSection("Empty", []Finding{punted(1, "node1"), punted(2, "node1")}, func(f Finding) string { return f.Message })
+	section := newSection("Empty", []report.Finding{punted(1, "node1"), punted(2, "node1")}, func(f report.Finding) string { return f.Message })
 	d := &Document{Verdict: "OK", Sections: []Section{section, {Title: "Nothing"}}}
 	assert.Equal(t, "OK\n\nEmpty: demo/svc1, demo/svc2 (--verbose says more).\n", text(t, d, TextOptions{}))
 	assert.Contains(t, text(t, d, TextOptions{Verbose: true}), "Empty\n  rejected\n    demo/svc1 tcp 10.96.0.1:80 on node1\n")
 }
 
-func TestOfReturnsTheDocument(t *testing.T) {
-	d := &Document{Verdict: "OK"}
-	assert.Same(t, d, Of(func(w io.Writer) error { return d.WriteText(w, TextOptions{}) }))
+func TestNotesThatNameEachNodesRouterAreSaidOnce(t *testing.T) {
+	node := func(name string, notes ...string) report.Member {
+		return report.Member{Name: name, Report: &report.Report{Notes: notes}}
+	}
+	r := &report.Cluster{Nodes: []report.Member{
+		node("w1", "no client on GR_w1", "no log on w1"), node("w2", "no client on GR_w2"), node("w3", "no client on GR_w3"),
+	}}
+	assert.Equal(t, []string{"on w1, w2, w3, no client on GR_NODE", "on w1, no log on w1"}, clusterNotes(r))
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"regexp"
 	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // anyNode stands for a node's name in what is said of several.
@@ -25,16 +27,16 @@ func withoutNodes(text string, isNode func(string) bool) string {
 	})
 }
 
-// WithoutNode returns what is said of one node in words that fit any.
-func WithoutNode(text, node string) string {
+// withoutNode returns what is said of one node in words that fit any.
+func withoutNode(text, node string) string {
 	return withoutNodes(text, func(name string) bool { return name == node })
 }
 
 // gist is f's cause or else its message, in words that fit any node that has it.
-func (f Finding) gist() string {
+func gist(f report.Finding) string {
 	text := cmp.Or(f.Cause, f.Message)
 	if len(f.Nodes) != 1 {
 		return text
 	}
-	return WithoutNode(text, f.Nodes[0])
+	return withoutNode(text, f.Nodes[0])
 }

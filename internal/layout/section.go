@@ -3,12 +3,14 @@ package layout
 import (
 	"cmp"
 	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
-// NewSection lists findings by what they say. It is empty if there are none.
-func NewSection(title string, findings []Finding, says func(Finding) string) Section {
-	s := Section{Title: title, Summary: distinct(findings, func(f Finding) []string {
-		return []string{cmp.Or(f.Owner, strings.Join(f.VIPs, ", "), f.Datapath)}
+// newSection lists findings by what they say. It is empty if there are none.
+func newSection(title string, findings []report.Finding, says func(report.Finding) string) Section {
+	s := Section{Title: title, Summary: distinct(findings, func(f report.Finding) []string {
+		return []string{cmp.Or(report.OwnerOf(f.Subject), strings.Join(vips(f), ", "), f.Datapath)}
 	})}
 	for _, alike := range GroupBy(findings, says) {
 		s.Lines = append(s.Lines, Line{Text: says(alike[0]), Under: subjects(alike)})
@@ -16,19 +18,19 @@ func NewSection(title string, findings []Finding, says func(Finding) string) Sec
 	return s
 }
 
-// Information returns a section for each kind of finding that is no fault.
-func Information(findings []Finding, askedFor bool) (sections []Section) {
-	for _, alike := range GroupBy(findings, func(f Finding) string { return f.Kind }) {
-		title := "For information, " + alike[0].Kind
-		if alike[0].Kind == "no-backends" {
+// informationOf returns a section for each kind of finding that is no fault.
+func informationOf(findings []report.Finding, askedFor bool) (sections []Section) {
+	for _, alike := range GroupBy(findings, func(f report.Finding) report.Kind { return f.Kind }) {
+		title := "For information, " + string(alike[0].Kind)
+		if alike[0].Kind == report.NoBackends {
 			title = "Without backends"
 		}
-		s := NewSection(title, alike, func(f Finding) string { return strings.TrimPrefix(f.Message, "no backends: ") })
+		s := newSection(title, alike, func(f report.Finding) string { return strings.TrimPrefix(f.Message, "no backends: ") })
 		s.Summary = withPods(s.Summary, alike)
 		if askedFor {
 			s.Summary = nil
 		} else if s.Summary == nil { // they are about the whole node
-			s.Title, s.Summary = "For information", distinct(alike, func(f Finding) []string { return []string{f.Message} })
+			s.Title, s.Summary = "For information", distinct(alike, func(f report.Finding) []string { return []string{f.Message} })
 			s.Whole = true
 		}
 		sections = append(sections, s)
@@ -38,11 +40,11 @@ func Information(findings []Finding, askedFor bool) (sections []Section) {
 
 // withPods puts first the Services that are empty for their pods' state, and
 // names those pods. The other reasons are how a Service was set up.
-func withPods(summary []string, findings []Finding) (named []string) {
+func withPods(summary []string, findings []report.Finding) (named []string) {
 	causes := map[string]string{}
 	for _, f := range findings {
 		if strings.HasPrefix(f.Cause, "the pod") {
-			causes[f.Owner] = f.Cause
+			causes[report.OwnerOf(f.Subject)] = f.Cause
 		}
 	}
 	var rest []string
@@ -56,8 +58,8 @@ func withPods(summary []string, findings []Finding) (named []string) {
 	return append(named, rest...)
 }
 
-// Log quotes the lines of a log.
-func Log(title string, lines []string) Section {
+// logSection quotes the lines of a log.
+func logSection(title string, lines []string) Section {
 	s := Section{Title: title}
 	for _, line := range lines {
 		s.Lines = append(s.Lines, Line{Text: line, Code: true})
@@ -65,10 +67,10 @@ func Log(title string, lines []string) Section {
 	return s
 }
 
-// Baseline returns the sections for the errors that an earlier report had.
-func Baseline(known, cleared []Finding) []Section {
-	says := func(f Finding) string { return f.Kind + ": " + cmp.Or(f.Cause, f.Message) }
-	sections := []Section{NewSection("Known from the baseline", known, says), NewSection("Cleared since the baseline", cleared, says)}
+// baselineSections returns the sections for the errors that an earlier report had.
+func baselineSections(known, cleared []report.Finding) []Section {
+	says := func(f report.Finding) string { return string(f.Kind) + ": " + cmp.Or(f.Cause, f.Message) }
+	sections := []Section{newSection("Known from the baseline", known, says), newSection("Cleared since the baseline", cleared, says)}
 	for i := range sections {
 		sections[i].Summary = nil // whoever gives a baseline asks for these
 	}

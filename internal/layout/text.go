@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // TextOptions are diff.TextOptions, and the terminal's width. At 0, no line is wrapped.
@@ -22,12 +23,15 @@ type printer struct {
 	TextOptions
 }
 
+// String returns the text, without colour.
+func (d *Document) String() string {
+	var text strings.Builder
+	_ = d.WriteText(&text, TextOptions{}) // a Builder takes every write
+	return text.String()
+}
+
 // WriteText writes d for a terminal or a test's log.
 func (d *Document) WriteText(w io.Writer, options TextOptions) error {
-	if r, ok := w.(*recorder); ok {
-		r.document = d
-		return nil
-	}
 	p := printer{bufio.NewWriter(w), options}
 	p.heading(Heading{Tone: d.Tone, Label: d.Verdict, Title: d.Headline})
 	if origin := d.Origin(); origin != "" {
@@ -119,7 +123,7 @@ func (p printer) path(path Path) {
 	}
 	ways, rest := Fold(path.Ways, MostWays, p.Verbose)
 	for _, w := range ways {
-		p.lines(margin("way", w.Tone == Bad), indent, 1, []Line{w.Line()})
+		p.lines(margin("way", w.Outcome == report.WayBroken), indent, 1, []Line{w.Line()})
 	}
 	if rest != nil {
 		fmt.Fprintln(p, margin("", false)+More(len(rest)))
@@ -128,11 +132,11 @@ func (p printer) path(path Path) {
 
 // Line draws w with arrows.
 func (w Way) Line() Line {
-	line := Line{Text: strings.TrimPrefix(w.Title+": "+w.Label, ": ")}
+	line := Line{Text: strings.TrimPrefix(w.Heading().Title+": "+string(w.Outcome), ": ")}
 	if w.Reason != "" {
 		line.Text += ": " + w.Reason
 	}
-	for i, hops := range [][]Hop{w.Request, w.Reply} {
+	for i, hops := range [][]report.Hop{w.Request, w.Reply} {
 		var names []string
 		for _, h := range hops {
 			names = append(names, h.String())

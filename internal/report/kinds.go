@@ -1,12 +1,11 @@
 package report
 
-import "slices"
-
 // A Kind names what a finding found. It is also the label in the metrics, and
 // the anchor of its section in docs/findings.md.
 type Kind string
 
 // The kinds. Each names the check that finds it, and its severities, the usual one first.
+// A new kind is one line here.
 var (
 	Punted           = kind("punted", "vip", Error)
 	Dropped          = kind("dropped", "vip", Error, Warning)
@@ -22,14 +21,14 @@ var (
 	Denied             = kind("denied", "delivery", Warning)
 
 	StaleVIP        = kind("stale-vip", "stale", Error)
-	DatapathMissing = kind("datapath-missing", "vip", Error)
-	InvalidVIP      = kind("invalid-vip", "vip", Error, Warning)
+	DatapathMissing = kind("datapath-missing", "vip", Error).with(doubt)
+	InvalidVIP      = kind("invalid-vip", "vip", Error, Warning).with(immediate)
 
-	ServiceMissing = kind("service-missing", "service", Error)
-	ServiceDiffers = kind("service-differs", "service", Error, Warning)
-	ServiceStale   = kind("service-stale", "service", Error)
+	ServiceMissing = kind("service-missing", "service", Error).with(wrongRow)
+	ServiceDiffers = kind("service-differs", "service", Error, Warning).with(wrongRow)
+	ServiceStale   = kind("service-stale", "service", Error).with(wrongRow)
+	NodesDiffer    = kind("nodes-differ", "service", Error, Warning).with(wrongRow)
 	ObjectsPartial = kind("objects-partial", "service", Warning)
-	NodesDiffer    = kind("nodes-differ", "service", Error, Warning)
 
 	DuplicateVIP  = kind("duplicate-vip", "vip", Warning, Error)
 	Unattached    = kind("unattached", "config", Warning)
@@ -41,32 +40,57 @@ var (
 	StaleFlow          = kind("stale-flow", "audit", Error)
 	ForeignFlow        = kind("foreign-flow", "audit", Warning)
 
-	Converging = kind("converging", "vip", Warning)
-	Unverified = kind("unverified", "vip", Warning)
+	Converging = kind("converging", "vip", Warning).with(doubt)
+	Unverified = kind("unverified", "vip", Warning).with(doubt)
 	NoBackends = kind("no-backends", "vip", Info)
 )
 
-// A KindRow describes a kind.
+// A KindRow is what other code asks of a kind.
 type KindRow struct {
 	Kind Kind
-	// FoundBy is the check that must have run for such an error to be ruled out.
+	// FoundBy is the check that must have run for such a finding to be ruled out.
 	FoundBy string
 	// Severities has the usual one first, then any other that it may have.
 	Severities []Severity
+	// Immediate is set if one sample proves it, so that it does not settle.
+	Immediate bool
+	// Doubt is set if nothing else is known of what it is about.
+	Doubt bool
+	// WrongRow is set if it holds a northbound row against what asked for that row.
+	WrongRow bool
 }
 
-// Kinds lists every kind, in the order above.
-var Kinds []KindRow
+func immediate(row *KindRow) { row.Immediate = true }
+func doubt(row *KindRow)     { row.Doubt = true }
+func wrongRow(row *KindRow)  { row.WrongRow = true }
+
+// Kinds has every kind's row.
+var Kinds = map[Kind]*KindRow{}
 
 func kind(name Kind, foundBy string, severities ...Severity) Kind {
-	Kinds = append(Kinds, KindRow{name, foundBy, severities})
+	Kinds[name] = &KindRow{Kind: name, FoundBy: foundBy, Severities: severities}
 	return name
+}
+
+func (k Kind) with(trait func(*KindRow)) Kind {
+	trait(Kinds[k])
+	return k
 }
 
 // Row returns the zero row for a kind of another release.
 func (k Kind) Row() KindRow {
-	if i := slices.IndexFunc(Kinds, func(row KindRow) bool { return row.Kind == k }); i >= 0 {
-		return Kinds[i]
+	if row := Kinds[k]; row != nil {
+		return *row
 	}
 	return KindRow{}
+}
+
+// FindsAKind reports whether some kind is a check's own. Others only help those that have one.
+func FindsAKind(check string) bool {
+	for _, row := range Kinds {
+		if row.FoundBy == check {
+			return true
+		}
+	}
+	return false
 }

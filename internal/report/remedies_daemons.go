@@ -1,13 +1,51 @@
 package report
 
-// Remedies for a daemon that is out of step, and for a sample that could not decide.
+import "strings"
+
+// Remedies for a daemon that is out of step.
 var (
+	// RestartController has no Command, since its steps differ by platform.
 	RestartController = advice("restart-controller",
-		"Restart ovn-controller on this node. A recompute is not enough: it compares with its own memory, not with the bridge.")
+		`Restart ovn-controller on this node, by "exit --restart" and a start: a plain stop deletes its tunnels. `+
+			"A recompute is not enough.")
 	RecomputeNorthd = advice("recompute-northd",
 		"Check that ovn-northd is running and active (ovn-appctl -t ovn-northd status). If it is, make it recompute.").
 		curedBy(AtNorthd, "ovn-appctl", "-t", "ovn-northd", "inc-engine/recompute")
+)
 
+// These take the place of RestartController where a restart would not help, or would do harm.
+var (
+	FinishUpgrade = advice("finish-upgrade",
+		"Finish the upgrade, so that this node's ovn-controller is of ovn-northd's release. "+
+			"Until then, leave its settings alone: an older one cannot parse the new flows, and every Service would stop.")
+	LookForVersionMismatch = advice("look-for-version-mismatch",
+		`Look for "mismatch with northd version" in ovn-controller's log: with ovn-match-northd-version set, `+
+			"it installs nothing while the versions differ. If that is there, finish the upgrade. "+
+			"Only if it is not will a restart help.")
+	StartController = advice("start-controller",
+		"If ovn-controller is being restarted, wait for it. If not, start it; its log says why it ended.")
+	WaitForController = advice("wait-for-controller",
+		"Wait until ovn-controller has caught up, and check again. A restart would begin its work anew.")
+	LookAtSilentController = advice("look-at-silent-controller",
+		"See whether ovn-controller is using the processor (top). If it is, wait: a restart would begin its work anew. "+
+			"If it stays idle, it is stuck: end it with SIGKILL, which keeps its tunnels, and start it again.")
+	ReconnectController = advice("reconnect-controller",
+		"Look at why it cannot reach the southbound database: its log, external_ids:ovn-remote and its certificate. "+
+			"A restart does not help.")
+	LookAtRefusal = advice("look-at-refusal",
+		"Look at what Open vSwitch lacks or limits, which the log's line names. "+
+			"A restart does not help: the same flows would be refused again.")
+)
+
+// SetSettings is for an ovn-controller that waits for some of Open vSwitch's external_ids.
+// It has no Command, since the values are for the reader to fill in.
+func SetSettings(names []string) Remedy {
+	return advice("set-settings", "Set it where the node is configured, or: ovs-vsctl set Open_vSwitch . external_ids:"+
+		strings.Join(names, "=VALUE external_ids:")+"=VALUE")
+}
+
+// Remedies for samples that could not decide.
+var (
 	CheckAgain     = advice("check-again", "Check again.")
 	CheckWhenQuiet = advice("check-when-quiet", "Check it again when it is quiet.")
 	CheckOneSample = advice("check-one-sample",

@@ -46,7 +46,6 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 		}
 	}
 	result.WithoutRow, result.NoMatch = len(withoutRow), c.whyNoVIP(pass.Target.Service)
-	result.Revise = keepFirstLayer
 	return result
 }
 
@@ -98,38 +97,6 @@ func leaveOut(pass *analysis.Pass, result *analysis.Result, why string) {
 // place is a VIP on a datapath, whichever row has it.
 func place(s expect.Subject) expect.Subject {
 	return expect.Subject{Protocol: s.Protocol, VIP: s.VIP, Datapath: s.Datapath}
-}
-
-// keepFirstLayer leaves a VIP with a wrong row no other error. To make the
-// bridge follow that row would not help, and may break what still works.
-func keepFirstLayer(all []report.Finding) []report.Finding {
-	isOwn := func(f report.Finding) bool {
-		return f.Kind == report.ServiceMissing || f.Kind == report.ServiceDiffers || f.Kind == report.ServiceStale
-	}
-	wrongRows := map[expect.Subject]int{}
-	for i, f := range all {
-		if _, seen := wrongRows[place(f.Subject)]; !seen && isOwn(f) && f.Severity == report.Error {
-			wrongRows[place(f.Subject)] = i
-		}
-	}
-	if len(wrongRows) == 0 {
-		return all
-	}
-	hiddenBy := func(f report.Finding) (int, bool) {
-		i, wrong := wrongRows[place(f.Subject)]
-		// Another Service may claim the address too, and its faults are its own.
-		return i, wrong && !isOwn(f) && f.Severity != report.Warning && (f.Service == "" || f.Service == all[i].Service)
-	}
-	for _, f := range all {
-		if i, hidden := hiddenBy(f); hidden && f.Severity == report.Error && all[i].Hides == nil {
-			all[i].Hides = &f
-			all[i].Message += "; below the row, it is also " + string(f.Kind)
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(all), func(f report.Finding) bool {
-		_, hidden := hiddenBy(f)
-		return hidden
-	})
 }
 
 // explainEmpty adds Kubernetes' reason to each VIP without backends.

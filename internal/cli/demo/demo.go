@@ -11,6 +11,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/check"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/saved"
+	"github.com/ovnverify/ovnverify/internal/hook"
 )
 
 //go:embed stale-reject.tar.gz
@@ -36,5 +37,5 @@ func Check(ctx context.Context) (*diff.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	return diff.Compare(diff.Input{Evidence: (*diff.Evidence)(check.Seal(e))})
+	return diff.Compare(hook.Convert[diff.Input](e))
 }

@@ -2,94 +2,122 @@ package render
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/kballard/go-shellquote"
 
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/layout"
 	"github.com/ovnverify/ovnverify/internal/report"
 )
 
-// cure returns the command that carries out a remedy, where one is known to be safe.
-func (r Run) cure(remedy string, node layout.Node) (cure layout.Command, ok bool) {
-	name := cmp.Or(node.Name, "the node")
-	switch ovnKubernetes := node.Platform == evidence.OVNKubernetes; {
-	case remedy == report.RestartController.String() && ovnKubernetes:
-		// With --restart it leaves its flows and ports in place, and the kubelet starts it again.
-		return r.inContainer(node, "ovn-controller", "ovn-appctl", "-t", "ovn-controller", "exit", "--restart"), true
-	case remedy == report.RestartController.String() && node.Platform != evidence.KubeOVN:
-		// Elsewhere nothing may start it again. Kube-OVN has no systemd, and its
-		// ovn-ctl needs the TLS options of the pod's own script.
-		cure = layout.Command{Purpose: "cure", Line: report.Quote(slices.Concat(r.Exec, []string{"systemctl", "restart", "ovn-controller"})...)}
-		cure.Remark = "on " + name + ", or restart the container that runs it"
-		return cure, true
-	case remedy == report.RecomputeNorthd.String() && ovnKubernetes:
-		container := "ovn-northd"
-		if strings.HasPrefix(node.Pod, "openshift-") {
-			container = "northd"
-		}
-		return r.inContainer(node, container, recompute...), true
-	case remedy == report.RecomputeNorthd.String():
-		return layout.Command{Purpose: "cure", Line: strings.Join(recompute, " "), Remark: "where the active ovn-northd runs"}, true
+// steps returns the commands that carry out a remedy, or show what it speaks
+// of, each with the place where it must run.
+func (r Run) steps(remedy report.Remedy, node layout.Node) []layout.Command {
+	switch {
+	case remedy.Is(report.RestartController):
+		return r.restart(node)
+	case remedy.Is(report.StartController) && !onKubernetes(node):
+		return []layout.Command{startController(node, "")}
+	case remedy.Command.Line == "":
+		return nil
 	}
-	return cure, false
+	var step layout.Command
+	switch line := remedy.Command.Line; remedy.Command.Place {
+	case report.AtNorthd:
+		step = r.besideNorthd(node, line)
+	case report.AtNorthbound:
+		step = r.atNorthbound(node, line)
+	default:
+		step = r.besideController(node, line)
+	}
+	if remedy.Command.OnlyLooks {
+		step.Purpose = "look"
+	}
+	return []layout.Command{step}
 }
 
-var recompute = []string{"ovn-appctl", "-t", "ovn-northd", "inc-engine/recompute"}
-
-// inContainer runs a program beside a daemon of an ovnkube-node pod.
-func (r Run) inContainer(node layout.Node, container string, argv ...string) layout.Command {
-	cure, prefix := layout.Command{Purpose: "cure"}, r.Exec
-	if namespace, pod, ok := strings.Cut(node.Pod, "/"); ok {
-		prefix = append(r.kubectl(), "exec", "-n", namespace, pod, "-c", container, "--")
-	} else if r.Exec == nil && (r.saved() || r.Command == "watch") {
-		cure.Remark = "in the " + container + " container of the ovnkube-node pod on " + cmp.Or(node.Name, "the node")
+// restart never uses the unit's own restart, which stops ovn-controller without
+// --restart, so that it deletes its chassis, its bindings and its tunnels.
+func (r Run) restart(node layout.Node) []layout.Command {
+	exit := r.besideController(node, "ovn-appctl -t ovn-controller exit --restart")
+	switch node.Platform {
+	case evidence.OVNKubernetes:
+		return []layout.Command{exit} // the kubelet starts it again
+	case evidence.KubeOVN:
+		return nil // it has no unit, and its ovn-ctl needs the TLS options of the pod's own script
 	}
-	cure.Line = report.Quote(slices.Concat(prefix, argv)...)
-	return cure
+	return []layout.Command{exit, startController(node, "once it has exited, ")}
 }
 
-// A remedy may end in a command. No text from a database comes before it.
-var endsInCommand = regexp.MustCompile(`^([\w ().,;-]+?)( To do that| To see it): (ov[ns]-(?:nb|vs|app)ctl .+)$`)
+// startController has no prefix, which may lead into a container and not to the host.
+func startController(node layout.Node, when string) layout.Command {
+	return layout.Command{
+		Purpose: "cure", Line: "systemctl start ovn-controller",
+		Remark: when + "on the host " + nameOf(node) + "; or start the container that runs it",
+	}
+}
 
-// namedCommand takes the command out of a remedy that ends in one, since in a
-// sentence it would be wrapped and marked up.
-func (r Run) namedCommand(remedy string, node layout.Node) (advice string, command layout.Command) {
-	parts := endsInCommand.FindStringSubmatch(remedy)
-	if parts == nil || strings.Contains(remedy, "=VALUE") { // that one is to be filled in, not copied
-		return remedy, command
+func (r Run) besideController(node layout.Node, line string) layout.Command {
+	if step, ok := r.inContainer(node, line, "ovn-controller", "openvswitch"); ok {
+		return step
 	}
-	argv, err := shellquote.Split(parts[3])
-	if err != nil {
-		return remedy, command
+	step := layout.Command{Purpose: "cure", Line: line}
+	switch {
+	case r.Exec != nil:
+		step.Line = report.Quote(r.Exec...) + " " + line
+	case node.Platform == evidence.OVNKubernetes:
+		step.Remark = "in the ovn-controller container of the ovnkube-node pod on " + nameOf(node)
+	default:
+		step.Remark = "on " + nameOf(node) + ", where ovn-controller runs"
 	}
-	where := "on " + cmp.Or(node.Name, "the node")
-	if argv[0] == "ovn-nbctl" {
-		argv, where = slices.Insert(argv, 1, r.databaseOptions()...), "where the northbound database can be reached"
+	return step
+}
+
+// besideNorthd enters the node's pod only if that has ovn-northd. With central
+// databases, as on MicroShift and on OpenShift up to 4.13, another pod has it.
+func (r Run) besideNorthd(node layout.Node, line string) layout.Command {
+	if step, ok := r.inContainer(node, line, "northd", "ovn-northd"); ok {
+		return step
 	}
+	step := layout.Command{Purpose: "cure", Line: line, Remark: "where the active ovn-northd runs"}
 	if node.Platform == evidence.OVNKubernetes {
-		command = r.inContainer(node, "ovn-controller", argv...)
-	} else {
-		command = layout.Command{Purpose: "cure", Line: report.Quote(slices.Concat(r.Exec, argv)...)}
-		if r.saved() || node.Pod != "" {
-			command.Remark = where
-		}
+		step.Remark += ": in the ovnkube-node pod on " + nameOf(node) + " if that has a container for it, or else in ovnkube-master"
 	}
-	if parts[2] == " To see it" {
-		command.Purpose = "look"
-	}
-	return parts[1], command
+	return step
 }
 
-// databaseOptions lead ovn-nbctl to the database that was read.
-func (r Run) databaseOptions() (options []string) {
-	for _, name := range [][2]string{{"nb", "db"}, {"private-key", "private-key"}, {"certificate", "certificate"}, {"ca-cert", "ca-cert"}} {
-		if value := r.value(name[0]); value != "" {
-			options = append(options, "--"+name[1]+"="+value)
+// atNorthbound leads ovn-nbctl to the database that was read, from where it was read.
+func (r Run) atNorthbound(node layout.Node, line string) layout.Command {
+	program, args, _ := strings.Cut(line, " ")
+	words := []string{program}
+	if address := cmp.Or(node.Access.Northbound, r.value("nb")); address != "" {
+		words = append(words, "--db="+address)
+	}
+	for _, name := range []string{"private-key", "certificate", "ca-cert"} {
+		if value := r.value(name); value != "" {
+			words = append(words, "--"+name+"="+value)
 		}
 	}
-	return options
+	line = report.Quote(words...) + " " + args
+	if step, ok := r.inContainer(node, line, node.Access.Container); ok {
+		return step
+	}
+	step := layout.Command{Purpose: "cure", Line: strings.TrimSpace(report.Quote(r.Exec...) + " " + line)}
+	if r.saved() || r.Command == "watch" || node.Access.Pod != "" {
+		step.Remark = "where the northbound database of " + nameOf(node) + " can be reached"
+	}
+	return step
 }
+
+// inContainer runs a command in the first of some containers that the node's pod has.
+func (r Run) inContainer(node layout.Node, line string, containers ...string) (_ layout.Command, ok bool) {
+	i := slices.IndexFunc(containers, func(name string) bool { return slices.Contains(node.Access.Containers, name) })
+	if i < 0 {
+		return layout.Command{}, false
+	}
+	namespace, pod, _ := strings.Cut(node.Access.Pod, "/")
+	prefix := append(r.kubectl(), "exec", "-n", namespace, pod, "-c", containers[i], "--")
+	return layout.Command{Purpose: "cure", Line: report.Quote(prefix...) + " " + line}, true
+}
+
+func nameOf(node layout.Node) string { return cmp.Or(node.Name, "the node") }

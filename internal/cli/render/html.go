@@ -12,6 +12,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/layout"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 var (
@@ -106,15 +107,15 @@ func rows(nodes []layout.Node, causes []layout.Entry) (rows []row) {
 // that is not translated: the first that the reason names, or else the last.
 func markBreak(w layout.Way) layout.Way {
 	hops := slices.Concat(w.Request, w.Reply)
-	if w.Tone.Harm() < layout.Doubtful.Harm() || len(hops) == 0 || slices.ContainsFunc(hops, func(h layout.Hop) bool { return h.Ends }) {
+	if w.Heading().Tone.Harm() < layout.Doubtful.Harm() || len(hops) == 0 || slices.ContainsFunc(hops, func(h report.Hop) bool { return h.EndsIn != "" }) {
 		return w
 	}
 	words := " " + strings.NewReplacer(",", "", ";", "", "'s", "").Replace(w.Reason) + " "
-	at := slices.IndexFunc(hops, func(h layout.Hop) bool { return strings.Contains(words, " "+h.Kind+" "+h.Name+" ") })
+	at := slices.IndexFunc(hops, func(h report.Hop) bool { return strings.Contains(words, " "+h.Kind+" "+h.Name+" ") })
 	if at < 0 {
 		at = len(hops) - 1
 	}
-	hops[at].Ends = true
+	hops[at].AtFault = true
 	w.Request, w.Reply = hops[:len(w.Request)], hops[len(w.Request):]
 	return w
 }

@@ -7,11 +7,14 @@ import (
 	"io"
 	"unicode"
 	"unicode/utf16"
+
+	"github.com/ovnverify/ovnverify"
+	"github.com/ovnverify/ovnverify/diff"
 )
 
 // writeJSON also escapes the invisible characters that JSON allows, since some
 // of them command a terminal.
-func writeJSON(w io.Writer, d value) error {
+func writeJSON[T *diff.Report | *diff.Explanation | *ovnverify.ClusterReport](w io.Writer, d T) error {
 	var text, escaped bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)

@@ -7,7 +7,9 @@ import (
 
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/hook"
 	"github.com/ovnverify/ovnverify/internal/layout"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // Formats are the values of -o. The first is the default.
@@ -19,31 +21,39 @@ var MediaTypes = map[string]string{
 	"markdown": "text/markdown; charset=utf-8", "html": "text/html; charset=utf-8",
 }
 
-type value interface {
-	WriteText(w io.Writer, options diff.TextOptions) error
-}
-
 // A Report is any of the library's.
 type Report struct {
 	Verdict diff.Verdict
 
-	value value
-	junit func() testSuite
+	json   func(io.Writer) error
+	junit  func() testSuite
+	layOut func(verbose bool) *layout.Document
 }
 
 // Node takes the report of check or audit.
 func Node(r *diff.Report) Report {
-	return Report{r.Verdict, r, func() testSuite { return reportSuite(r) }}
+	return Report{
+		r.Verdict, func(w io.Writer) error { return writeJSON(w, r) }, func() testSuite { return reportSuite(r) },
+		func(bool) *layout.Document { return layout.Report(hook.Convert[*report.Report](r)) },
+	}
 }
 
 // Explanation takes the report of explain.
 func Explanation(x *diff.Explanation) Report {
-	return Report{x.Verdict, x, func() testSuite { return reportSuite(x.Report) }}
+	return Report{
+		x.Verdict, func(w io.Writer) error { return writeJSON(w, x) }, func() testSuite { return reportSuite(x.Report) },
+		func(verbose bool) *layout.Document {
+			return layout.Explanation(hook.Convert[*report.Explanation](x), verbose)
+		},
+	}
 }
 
 // Cluster takes the report of cluster.
 func Cluster(r *ovnverify.ClusterReport) Report {
-	return Report{r.Verdict, r, func() testSuite { return clusterSuite(r) }}
+	return Report{
+		r.Verdict, func(w io.Writer) error { return writeJSON(w, r) }, func() testSuite { return clusterSuite(r) },
+		func(verbose bool) *layout.Document { return layout.Cluster(hook.Convert[*report.Cluster](r), verbose) },
+	}
 }
 
 // Options say how to write a report. Only text has a colour and a width.
@@ -57,7 +67,7 @@ type Options struct {
 func (r Report) Write(w io.Writer, o Options) error {
 	switch o.Format {
 	case "json":
-		return writeJSON(w, r.value)
+		return r.json(w)
 	case "junit":
 		return r.junit().write(w)
 	case "text":
@@ -71,7 +81,7 @@ func (r Report) Write(w io.Writer, o Options) error {
 }
 
 func (r Report) document(o Options) *layout.Document {
-	d := layout.Of(func(w io.Writer) error { return r.value.WriteText(w, diff.TextOptions{Verbose: o.Verbose}) })
+	d := r.layOut(o.Verbose)
 	o.Run.complete(d)
 	return d
 }

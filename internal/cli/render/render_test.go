@@ -17,6 +17,7 @@ import (
 
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/hook"
 	"github.com/ovnverify/ovnverify/internal/layout"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/internal/report"
@@ -29,13 +30,20 @@ func write(t *testing.T, r Report, o Options) string {
 	return out.String()
 }
 
+func withRemedy(public diff.Finding, remedy report.Remedy) diff.Finding {
+	f := hook.Convert[report.Finding](public)
+	f.Remedy = remedy
+	return hook.Convert[diff.Finding](f)
+}
+
 // reportsNamed has one report of each type, with name wherever a database, a cluster or a user supplies the text.
 func reportsNamed(name string) map[string]Report {
 	subject := diff.Subject{Service: name, LoadBalancer: name, Protocol: "tcp", VIP: "10.0.0.1:80", Datapath: name}
 	fault := diff.Finding{
 		Kind: diff.Punted, Severity: diff.Error, Layer: diff.OpenFlow, Subject: subject,
-		Want: []string{name}, Message: name, Remedy: report.RestartController.String(), Cause: "since " + name,
+		Want: []string{name}, Message: name, Cause: "since " + name,
 	}
+	fault = withRemedy(fault, report.RestartController)
 	warning, second, empty := fault, fault, fault
 	warning.Kind, warning.Severity, warning.VIP, warning.Remedy = diff.SuspectConfig, diff.Warning, name, name
 	second.VIP, second.Message = "10.0.0.2:80", "also "+name
@@ -43,8 +51,9 @@ func reportsNamed(name string) map[string]Report {
 	empty.Cause = "the pod " + name
 	audited := diff.Finding{
 		Kind: diff.StaleFlow, Severity: diff.Error, Subject: diff.Subject{Datapath: name}, Stage: name, Owner: name, Message: "audited: " + name,
-		Differences: []string{name, "then " + name}, Flow: name, LogicalFlow: "logical " + name, Remedy: "Go on. To do that: " + report.Quote("ovn-nbctl", "list", name),
+		Differences: []string{name, "then " + name}, Flow: name, LogicalFlow: "logical " + name,
 	}
+	audited = withRemedy(audited, report.NarrowACL(name, ""))
 	aside := diff.Finding{Kind: diff.BackendUnreachable, Severity: diff.Info, Message: name}
 	node := &diff.Report{
 		Log: []string{name}, Known: []diff.Finding{fault}, Cleared: []diff.Finding{audited},
@@ -149,11 +158,11 @@ func TestPageStandsAlone(t *testing.T) {
 }
 
 func TestAWayThatEndsNowhereStillHasItsBreakMarked(t *testing.T) {
-	way := layout.Way{Heading: layout.Heading{Tone: layout.Bad}, Request: []layout.Hop{{Kind: "router", Name: "GR"}, {Kind: "router", Name: "GR_2"}, {Kind: "tunnel", Name: "w2"}}}
+	way := layout.Way{Way: report.Way{Outcome: report.WayBroken, Request: []report.Hop{{Kind: "router", Name: "GR"}, {Kind: "router", Name: "GR_2"}, {Kind: "tunnel", Name: "w2"}}}}
 	for reason, want := range map[string]int{"a flow is lost on router GR_2; so it goes": 1, "it leaves by the wrong port": 2} {
 		way.Reason = reason
 		for i, hop := range markBreak(way).Request {
-			assert.Equal(t, i == want, hop.Ends, reason)
+			assert.Equal(t, i == want, hop.AtFault, reason)
 		}
 	}
 }

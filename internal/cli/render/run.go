@@ -81,8 +81,8 @@ func (r Run) source(d *layout.Document) string {
 		return "live through " + r.Exec[0]
 	case d.Cluster:
 		return "live through " + r.kubectl()[0]
-	case d.Nodes[0].Pod != "":
-		return "live through the pod " + d.Nodes[0].Pod
+	case d.Nodes[0].Access.Pod != "":
+		return "live through the pod " + d.Nodes[0].Access.Pod
 	}
 	return "live"
 }

@@ -4,9 +4,12 @@ package ctllog
 
 import (
 	"bytes"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/savedtext"
 )
 
 // The latest lines matter, but a flood of one error must not push out another.
@@ -95,4 +98,11 @@ func Version(lines []string) string {
 		}
 	}
 	return ""
+}
+
+// Read picks from a whole log.
+func Read(r io.Reader) ([]string, error) {
+	var p Picker
+	err := savedtext.EachText(r, p.Add)
+	return p.Lines(), err
 }

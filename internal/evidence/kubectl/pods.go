@@ -14,7 +14,6 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/evidence/ctllog"
-	"github.com/ovnverify/ovnverify/internal/savedtext"
 )
 
 // Options override where the pods are looked for.
@@ -30,9 +29,11 @@ type Pod struct {
 	Place string
 	// Problem says why it cannot be entered, if it cannot.
 	Problem string
+	// Container is the one that is entered, of all its Containers.
+	Container  string
+	Containers []string
 
-	client    Client
-	container string
+	client Client
 	// logger is the container whose output is ovn-controller's log.
 	logger  string
 	leaving bool
@@ -40,14 +41,17 @@ type Pod struct {
 
 // Run runs a program in the pod.
 func (p Pod) Run(ctx context.Context, argv []string, stdout io.Writer) error {
-	return p.client.run(ctx, slices.Concat(p.command("exec", p.container), []string{"--"}, argv), stdout)
+	return p.client.run(ctx, slices.Concat(p.command("exec", p.Container), []string{"--"}, argv), stdout)
 }
 
 // Log returns the lines of ovn-controller's log that tell of flows it failed to install.
-func (p Pod) Log(ctx context.Context) ([]string, error) {
-	var log ctllog.Picker
-	err := p.client.stream(ctx, func(r io.Reader) error { return savedtext.EachText(r, log.Add) }, p.command("logs", p.logger)...)
-	return log.Lines(), explain("get pods/log in "+p.Namespace, err)
+func (p Pod) Log(ctx context.Context) (lines []string, err error) {
+	pick := func(r io.Reader) (err error) {
+		lines, err = ctllog.Read(r)
+		return err
+	}
+	err = p.client.stream(ctx, pick, p.command("logs", p.logger)...)
+	return lines, explain("get pods/log in "+p.Namespace, err)
 }
 
 func (p Pod) command(verb, container string) []string {
@@ -145,8 +149,9 @@ func (o Options) pods(p place, items []item) []Pod {
 		pod := Pod{Node: cmp.Or(it.Spec.NodeName, it.Metadata.Name), Name: it.Metadata.Name, leaving: it.Metadata.Deleted != ""}
 		pod.Place = p.selector + " in " + p.namespace
 		container := cmp.Or(o.Container, it.container())
-		pod.client, pod.Namespace, pod.container, pod.logger = o.Client, p.namespace, container, container
+		pod.client, pod.Namespace, pod.Container, pod.logger = o.Client, p.namespace, container, container
 		for _, c := range it.Spec.Containers {
+			pod.Containers = append(pod.Containers, c.Name)
 			if c.Name == "ovn-controller" { // Kube-OVN's one container prints that log too
 				pod.logger = c.Name
 			}

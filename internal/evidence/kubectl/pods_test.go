@@ -28,7 +28,7 @@ func TestThePodAndContainerThatWorkAreChosen(t *testing.T) {
 
 	var chosen []string
 	for _, p := range (Options{}).pods(place{namespace: "ns"}, items) {
-		chosen = append(chosen, strings.Join(p.command("exec", p.container), " ")+" --"+p.Problem)
+		chosen = append(chosen, strings.Join(p.command("exec", p.Container), " ")+" --"+p.Problem)
 	}
 	assert.Equal(t, []string{
 		"exec -n ns new -c ovnkube-controller --",

@@ -44,7 +44,8 @@ type Live struct {
 	// found has the address of each database that has answered.
 	found sync.Map
 	// lastRead is when the previous sample ended.
-	lastRead time.Time
+	lastRead   time.Time
+	controller controllerHistory
 }
 
 // Read takes one sample.

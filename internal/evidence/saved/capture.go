@@ -34,13 +34,14 @@ const (
 // A manifest holds what the other members' formats cannot say. Every later
 // release must read every version of it; docs/evidence.md describes the keys.
 type manifest struct {
-	Format     string    `json:"format"`
-	Version    int       `json:"version"`
-	Writer     string    `json:"writer"`
-	Created    time.Time `json:"created"`
-	Chassis    string    `json:"chassis"`
-	Bridge     string    `json:"bridge"`
-	Controller string    `json:"controller_release,omitempty"`
+	Format          string                   `json:"format"`
+	Version         int                      `json:"version"`
+	Writer          string                   `json:"writer"`
+	Created         time.Time                `json:"created"`
+	Chassis         string                   `json:"chassis"`
+	Bridge          string                   `json:"bridge"`
+	Controller      string                   `json:"controller_release,omitempty"`
+	ControllerState evidence.ControllerState `json:"controller_state,omitempty"`
 
 	SHA256    map[string]string `json:"sha256"`
 	Whole     bool              `json:"whole"`
@@ -86,6 +87,7 @@ func (m *manifest) vouchesFor(members ...*member) bool {
 // members that are as they were written.
 func (m *manifest) restore(e *evidence.Evidence, s selection) {
 	e.Notes, e.Settling, e.Log = append(e.Notes, m.Notes...), m.Settling, append(e.Log, m.Log...)
+	e.ControllerState = m.ControllerState
 	e.Skewed, e.Time = e.Skewed || m.Skewed, m.Created
 	e.ControllerRelease, e.KubernetesError, e.KubernetesRequired = m.Controller, m.KubernetesError, m.KubernetesRequired
 	if e.Bridge == nil {
@@ -239,6 +241,7 @@ func newManifest(e *evidence.Evidence, files []*capturedFile) *manifest {
 		Created: e.Time.UTC().Truncate(time.Second), Chassis: e.Chassis, Bridge: e.BridgeName, Controller: e.ControllerRelease,
 		SHA256: map[string]string{}, Notes: e.AllNotes(), Settling: e.Settling, Log: e.Log, Skewed: e.Skewed,
 		KubernetesError: e.KubernetesError, KubernetesRequired: e.KubernetesRequired, EarlyDump: e.EarlyDump,
+		ControllerState: e.ControllerState,
 	}
 	for _, f := range files {
 		m.SHA256[f.name] = f.sum

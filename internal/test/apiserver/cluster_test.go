@@ -20,7 +20,7 @@ func TestClusterFindsAndEntersThePods(t *testing.T) {
 	c.AddNode("node3")
 	assert.Contains(t, c.Run("logs", "-n", "ovn-kubernetes", "ovnkube-node-node1", "-c", "ovn-controller"), "|INFO|")
 
-	report, err := ovnverify.CheckCluster(t.Context(), ovnverify.ClusterConfig{Kubectl: c.Kubectl})
+	report, err := ovnverify.CheckCluster(t.Context(), ovnverify.ClusterConfig{Config: ovnverify.Config{Kubernetes: ovnverify.Kubernetes{Kubectl: c.Kubectl}}})
 	require.NoError(t, err)
 	require.Len(t, report.Nodes, 3)
 	assert.Equal(t, diff.OK, report.Nodes[0].Verdict)

@@ -182,7 +182,8 @@ func TestTheDocumentedPermissionsAreExactlyEnough(t *testing.T) {
 	n.Pause(ovntest.Controller)
 	n.OFCtl("del-flows", "br-int", "tcp,nw_dst=10.96.0.20") // a fault, so that the log is wanted
 	run := func(account string) string {
-		config := ovnverify.ClusterConfig{Kubectl: c.Kubectl, Context: account}
+		config := ovnverify.ClusterConfig{}
+		config.Kubernetes = ovnverify.Kubernetes{Kubectl: c.Kubectl, Context: account}
 		config.Settle, config.Timeout = ovnverify.OneSample, 2*time.Minute
 		report, err := ovnverify.CheckCluster(t.Context(), config)
 		if err != nil {

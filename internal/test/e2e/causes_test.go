@@ -304,15 +304,12 @@ func (l lab) otherPaths() map[string]*diff.Report {
 	require.NoError(l.t, err)
 	in.Placement, err = ovnsb.Read(ctx, ovnsb.Config{Address: l.SB})
 	require.NoError(l.t, err)
-	for round := 0; ; round++ {
-		require.Less(l.t, round, 3, "the loop ends")
-		report, err := diff.Compare(in)
-		require.NoError(l.t, err)
-		if len(report.NeedsLogicalFlows()) == 0 {
-			return map[string]*diff.Report{"exec": check(l.t, through), "capture": check(l.t, ovnverify.Config{From: []string{path}}), "loop": report}
-		}
-		in.Placement, err = in.Placement.ReadFlows(ctx, ovnsb.Config{Address: l.SB}, report.NeedsLogicalFlows()...)
-		require.NoError(l.t, err)
+	in.Placement, err = in.Placement.ReadFlows(ctx, ovnsb.Config{Address: l.SB}, "")
+	require.NoError(l.t, err)
+	compared, err := diff.Compare(in)
+	require.NoError(l.t, err)
+	return map[string]*diff.Report{
+		"exec": check(l.t, through), "capture": check(l.t, ovnverify.Config{From: []string{path}}), "readers": compared,
 	}
 }
 

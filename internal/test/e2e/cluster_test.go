@@ -69,7 +69,7 @@ func (pods fakePods) config(t *testing.T) (config ovnverify.ClusterConfig, log s
 	t.Setenv(fakeKubectlVariable, dir)
 	self, err := os.Executable()
 	require.NoError(t, err)
-	config.Kubectl, config.Settle, config.Timeout = self, ovnverify.OneSample, 10*time.Second
+	config.Kubernetes.Kubectl, config.Settle, config.Timeout = self, ovnverify.OneSample, 10*time.Second
 	return config, filepath.Join(dir, "log")
 }
 
@@ -133,7 +133,7 @@ func TestClusterWithNoNodeChecked(t *testing.T) {
 	config, _ := fakePods{"node1": {"false"}}.config(t)
 	_, err := ovnverify.CheckCluster(t.Context(), config)
 	require.ErrorContains(t, err, "none of the 1 nodes could be checked")
-	config.Namespace = "elsewhere"
+	config.Kubernetes.Namespace = "elsewhere"
 	_, err = ovnverify.CheckCluster(t.Context(), config)
 	assert.ErrorContains(t, err, "Forbidden")
 }

@@ -92,9 +92,10 @@ func TestImportersCanCallTheReadersThemselves(t *testing.T) {
 	require.NoError(t, errors.Join(nbErr, sbErr, bridgeErr))
 	report, err := diff.Compare(in)
 	require.NoError(t, err)
-	require.Len(t, report.NeedsLogicalFlows(), 1)
+	assert.Contains(t, report.String(), "the Placement lacks logical flows")
+	assert.Contains(t, report.String(), "packets were not followed to the backends")
 
-	in.Placement, err = in.Placement.ReadFlows(t.Context(), sb, report.NeedsLogicalFlows()...)
+	in.Placement, err = in.Placement.ReadFlows(t.Context(), sb, "")
 	require.NoError(t, err)
 	report, err = diff.Compare(in)
 	require.NoError(t, err)

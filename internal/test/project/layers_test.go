@@ -13,9 +13,8 @@ import (
 // layers is the diagram in docs/architecture.md, from the bottom. A name that
 // ends in "/" stands for the packages under it. The first match counts.
 var layers = [][]string{
-	{"internal/errs", "internal/plaintext", "internal/savedtext", "internal/unixsocket", "internal/version"},
+	{"internal/errs", "internal/hook", "internal/plaintext", "internal/savedtext", "internal/unixsocket", "internal/version"},
 	{"internal/openflow", "internal/openflow/", "internal/ovsdb", "internal/ovsdb/", "internal/ovn/"},
-	{"internal/layout"},
 	inputs,
 	{"internal/endpoint", "internal/evidence", "internal/evidence/"},
 	{"internal/ovn"},
@@ -24,7 +23,10 @@ var layers = [][]string{
 	{"internal/check/analysis"},
 	{"internal/check/"},
 	{"internal/check"},
+	{"internal/settle", "internal/explain", "internal/layout"},
 	{"diff"},
+	{"internal/run"},
+	{"internal/watch", "internal/cluster"},
 	{""},
 	{"internal/cli", "internal/cli/", "cmd/"},
 	{"ovntest", "internal/test/"},

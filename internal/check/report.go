@@ -1,0 +1,75 @@
+package check
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ovnverify/ovnverify/internal/check/daemon"
+	"github.com/ovnverify/ovnverify/internal/check/vip"
+	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/report"
+	"github.com/ovnverify/ovnverify/internal/version"
+)
+
+// Report concludes an outcome, whose Findings may since have been settled.
+func (o *Outcome) Report(listHealthy bool) *report.Report {
+	r := o.Draft(listHealthy)
+	r.Conclude()
+	return r
+}
+
+// Draft is Report for a caller that has more to add before it concludes.
+func (o *Outcome) Draft(listHealthy bool) *report.Report {
+	e := o.Pass.Evidence
+	r := &report.Report{
+		Chassis: e.Chassis, Host: e.Host(), Time: reportTime(e.Time), Platform: e.Platform(), Access: e.Access,
+		Versions: report.Versions{OVNVerify: version.String(), OVN: e.OVNVersion(), OVS: e.OVSVersion()},
+		Summary:  report.Summary{VIPs: len(o.VIPs) + o.CountWithoutRow(o.Findings), Datapaths: o.Datapaths},
+		Audit:    o.Audit, Judged: o.Judged, Findings: o.Findings, Notes: slices.Clone(o.Notes),
+		Controller: daemon.Advise(e),
+	}
+	if listHealthy {
+		r.Healthy = o.healthy()
+	}
+	return r
+}
+
+// CountWithoutRow counts the findings' VIPs that only the bridge or only Kubernetes has.
+func (o *Outcome) CountWithoutRow(findings []report.Finding) int {
+	vips := map[expect.Subject]bool{}
+	for _, f := range findings {
+		if f.VIP != "" && f.LoadBalancer == "" && f.LoadBalancerUUID == "" {
+			vips[f.Anywhere()] = true
+		}
+	}
+	for v := range o.VIPs {
+		if v.LB.Name == "" && v.LB.UUID == "" { // as an importer may build one
+			delete(vips, v.Subject(nil))
+		}
+	}
+	return len(vips)
+}
+
+func (o *Outcome) healthy() (list []report.Healthy) {
+	broken := map[expect.Subject]bool{}
+	for _, f := range o.Findings {
+		if f.IsError() {
+			broken[f.Subject] = true
+		}
+	}
+	for _, v := range o.Pass.Results[vip.Check.Name].Verified {
+		if subject := v.VIP.Subject(v.Datapath); len(v.Backends) > 0 && !broken[subject] {
+			list = append(list, report.Healthy{Subject: subject, Backends: endpoint.Strings(v.Backends)})
+		}
+	}
+	return list
+}
+
+// reportTime drops a date that JSON cannot hold, which only a damaged file has.
+func reportTime(t time.Time) time.Time {
+	if t.UTC().Year() > 9999 {
+		return time.Time{}
+	}
+	return t.UTC().Truncate(time.Second)
+}

@@ -1,0 +1,118 @@
+package layout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/internal/report"
+)
+
+// Report lays out one node's.
+func Report(r *report.Report) *Document {
+	d := document(r, r.Findings)
+	d.Sections = slices.Insert(d.Sections, 0, logSection("ovn-controller's log", r.Log))
+	d.Sections = append(d.Sections, healthySection(r.Healthy), auditSection(r))
+	return d
+}
+
+// document lays out the report with some of its findings.
+func document(r *report.Report, findings []report.Finding) *Document {
+	name := cmp.Or(r.Host, r.Chassis)
+	d := &Document{
+		Tone: ToneOf(r.Verdict), Verdict: strings.ToUpper(string(r.Verdict)),
+		Headline: strings.TrimPrefix(name+": "+headline(r), ": "),
+		Time:     r.Time, Versions: versions(r.Versions.OVNVerify, r.Versions.OVN, r.Versions.OVS),
+		Nodes: []Node{{Name: name, Platform: r.Platform, Access: r.Access}}, Notes: r.Notes, Audited: r.Audit != nil,
+	}
+	var information []report.Finding
+	d.Entries, information = entriesOf(findings, 0)
+	// For one Service or VIP, that it has no backends is the answer.
+	d.Sections = append(baselineSections(r.Known, r.Cleared), informationOf(information, r.Judged.Narrowed || len(r.Healthy) > 0)...)
+	return d
+}
+
+func headline(r *report.Report) string {
+	s := r.Summary
+	vips := plaintext.Count(s.VIPs, "VIP")
+	switch {
+	case r.Verdict == report.OK && s.Known > 0:
+		return fmt.Sprintf("nothing new, but %d of %s still broken", s.Known, vips)
+	case r.Verdict == report.OK && len(r.Known) > 0:
+		return "nothing new, but " + plaintext.Count(len(r.Known), "known error")
+	case s.Broken > 0 && s.Known > 0:
+		return fmt.Sprintf("%d of %s newly broken, and %d still broken", s.Broken, vips, s.Known)
+	case r.Verdict == report.Broken && s.Broken > 0:
+		return fmt.Sprintf("%d of %s broken", s.Broken, vips)
+	case r.Audit != nil && s.VIPs == 0, r.Audit != nil && r.Verdict == report.Broken:
+		return auditHeadline(r)
+	case slices.ContainsFunc(r.Findings, func(f report.Finding) bool { return f.Kind == report.DatapathMissing }):
+		return "whole datapaths are missing"
+	case r.Verdict == report.Broken:
+		return plaintext.Count(countErrors(r), "node-wide error")
+	case r.Verdict == report.Unknown && len(r.Known) > 0:
+		return "no new fault found, but not everything could be verified"
+	case r.Verdict == report.Unknown && s.Unverified > 0:
+		return fmt.Sprintf("no fault found, but %d of %s could not be verified", s.Unverified, vips)
+	case r.Verdict == report.Unknown:
+		return "no fault found, but not everything could be verified"
+	}
+	verified := fmt.Sprintf("%s verified on %s", vips, plaintext.Count(s.Datapaths, "datapath"))
+	denied := map[expect.Subject]bool{}
+	for _, f := range r.Findings {
+		if f.Kind == report.Denied {
+			denied[f.Anywhere()] = true
+		}
+	}
+	if len(denied) > 0 {
+		return fmt.Sprintf("%s, but an ACL stops connections to %s", verified, plaintext.Count(len(denied), "VIP"))
+	}
+	return verified
+}
+
+func countErrors(r *report.Report) (count int) {
+	for _, f := range r.Findings {
+		if f.Severity == report.Error {
+			count++
+		}
+	}
+	return count
+}
+
+func healthySection(all []report.Healthy) Section {
+	s := Section{Title: "Healthy"}
+	for len(all) > 0 {
+		first := all[0]
+		line := Line{Text: report.Name(first.Subject), Under: []Line{{Text: "to", List: first.Backends}}}
+		for len(all) > 0 && all[0].Anywhere() == first.Anywhere() && slices.Equal(all[0].Backends, first.Backends) {
+			line.On, all = append(line.On, all[0].Datapath), all[1:]
+		}
+		s.Lines = append(s.Lines, line)
+	}
+	return s
+}
+
+// auditHeadline is that of a report whose errors, if any, are the audit's.
+func auditHeadline(r *report.Report) string {
+	switch {
+	case r.Verdict == report.Broken:
+		return "the bridge differs from the southbound database in " + plaintext.Count(countErrors(r), "place")
+	case r.Verdict == report.Unknown:
+		return "no difference found, but not everything could be compared"
+	case len(r.Findings) > 0:
+		return "no difference found that is surely a fault"
+	}
+	return "no difference found"
+}
+
+func auditSection(r *report.Report) Section {
+	s := Section{Title: "Audit"}
+	if r.Audit == nil || r.Audit.Flows == 0 {
+		return s
+	}
+	s.Lines = []Line{{Text: r.Audit.String() + "; actions were checked only for drop or continue"}}
+	return s
+}

@@ -1,0 +1,146 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/evidence/saved"
+	"github.com/ovnverify/ovnverify/internal/report"
+	"github.com/ovnverify/ovnverify/internal/settle"
+)
+
+// A Capture saves the sample that decided a check of the whole node.
+type Capture struct {
+	Config
+	// Lasted, if not nil, are the findings that a watch has seen last. One sample
+	// is then enough, and its other mismatches are saved as not known to last.
+	Lasted []report.Finding
+}
+
+// Write is ovnverify.Capture.
+func (c Capture) Write(ctx context.Context, w io.Writer) (*report.Report, error) {
+	c.Service, c.VIP = "", ""
+	n, err := Open(ctx, c.Config)
+	if err != nil {
+		return nil, err
+	}
+	a, cutShort := c.take(ctx, n)
+	if a.Report == nil {
+		return nil, cutShort
+	}
+	var auditing errgroup.Group
+	canSample := cutShort == nil && c.Lasted == nil // a watch's update should not wait for that
+	auditing.Go(func() error { return c.settleAudit(ctx, n, a.evidence, canSample) })
+	capture, err := saved.NewCapture(a.evidence)
+	cutShort = cmp.Or(cutShort, auditing.Wait())
+	if err == nil {
+		err = capture.Write(w)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("write the capture: %w", err)
+	}
+	return a.Report, cutShort
+}
+
+func (c Capture) take(ctx context.Context, n *Node) (answer, error) {
+	q := n.Question()
+	q.Request.Needs |= evidence.LogicalFlows | evidence.AuditRows | evidence.Owners
+	q.Request.Withhold = !n.Audit
+	if c.Lasted == nil {
+		return n.ask(ctx, q, true)
+	}
+	s, err := n.sample(ctx, q)
+	if err != nil {
+		return answer{}, err
+	}
+	unsettled := settle.Changed(s.Findings, c.Lasted)
+	n.AskController(ctx, s, true)
+	return n.conclude(ctx, s, evidence.Settling{Unsettled: unsettled}), nil
+}
+
+// settleAudit records in a sample which of its differences were only changes in
+// flight, since an audit of the capture could not tell. Without further samples,
+// all are left unsettled.
+func (c Capture) settleAudit(ctx context.Context, n *Node, e *evidence.Evidence, canSample bool) error {
+	if n.Live == nil || n.Audit || n.Settle == 0 {
+		return nil
+	}
+	captured, err := auditQuestion().judge(e)
+	if err != nil || len(settle.Mismatches(captured.Findings)) == 0 {
+		return err
+	}
+	var later answer
+	if canSample {
+		later, err = n.ask(ctx, auditQuestion(), false)
+	}
+	if later.Report == nil || err != nil {
+		e.Settling.Unsettled = append(e.Settling.Unsettled, settle.Mismatches(captured.Findings)...)
+		return ctx.Err()
+	}
+	e.Settling.Converging = append(e.Settling.Converging, settle.Changed(captured.Findings, later.Findings)...)
+	return nil
+}
+
+// ToFile is ovnverify.CaptureFile.
+func (c Capture) ToFile(ctx context.Context, path string, overwrite bool) (*report.Report, error) {
+	failed := func(err error) (*report.Report, error) {
+		return nil, fmt.Errorf("save the capture as %s: %w", path, err)
+	}
+	if info, err := os.Lstat(path); err == nil && !overwrite {
+		return failed(fs.ErrExist)
+	} else if err == nil && !info.Mode().IsRegular() {
+		return failed(errors.New("it is not a regular file"))
+	}
+	temp, err := os.CreateTemp(filepath.Dir(path), ".ovnverify-*")
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return failed(fmt.Errorf("the folder %s: %w", filepath.Dir(path), pathErr.Err)) // the temporary name would only confuse
+	} else if err != nil {
+		return failed(err)
+	}
+	defer os.Remove(temp.Name())
+	defer temp.Close()
+
+	r, cutShort := c.Write(ctx, temp)
+	if r == nil {
+		return nil, cutShort
+	}
+	if err := errors.Join(temp.Sync(), temp.Close()); err != nil {
+		return failed(err)
+	}
+	// A link, unlike a rename, fails if the file has appeared meanwhile.
+	// Where links are not supported, the look above must do.
+	if !overwrite {
+		if err := os.Link(temp.Name(), path); err == nil {
+			return r, cutShort
+		} else if errors.Is(err, fs.ErrExist) {
+			return failed(fs.ErrExist)
+		}
+	}
+	if err := os.Rename(temp.Name(), path); err != nil {
+		return failed(err)
+	}
+	return r, cutShort
+}
+
+// ToFolder saves a capture whose name sorts by time after the prefix.
+func (c Capture) ToFolder(ctx context.Context, dir, prefix string) (string, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	now := time.Now().UTC().Format("20060102T150405.000000Z")
+	path := filepath.Join(dir, fmt.Sprintf("%.150s-%s.tar.gz", prefix, now))
+	if r, err := c.ToFile(ctx, path, false); r == nil {
+		return "", err
+	}
+	return path, nil
+}

@@ -1,0 +1,115 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/evidence/live"
+	"github.com/ovnverify/ovnverify/internal/explain"
+	"github.com/ovnverify/ovnverify/internal/report"
+	"github.com/ovnverify/ovnverify/ovnnb"
+)
+
+// Explain is ovnverify.Explain.
+func Explain(ctx context.Context, config Config, target string) (*report.Explanation, error) {
+	if config.Trace && len(config.From) > 0 {
+		return nil, errors.New("ofproto/trace needs a live node, not saved evidence")
+	}
+	config.Audit, config.All = false, true
+	n, err := Open(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	if target == "" {
+		return nil, explain.ErrNoTarget
+	}
+	if n.Objects != nil {
+		// What a Service or a pod needs is in its own namespace.
+		key, _, _ := strings.Cut(target, ":")
+		n.Objects.Service, n.Objects.Pod = key, key
+		n.Objects.Target = target
+	}
+	q := n.Question()
+	q.Explain = target
+	a, err := n.ask(ctx, q, false)
+	if a.Report == nil {
+		return nil, err
+	}
+	x := &report.Explanation{Report: a.Report, Target: target, Paths: a.paths}
+	if err != nil {
+		return x, err
+	}
+	for i := range x.Paths {
+		if config.Trace {
+			x.Paths[i].Trace = n.secondOpinion(ctx, a.evidence, x.Paths[i])
+		}
+	}
+	return x, ctx.Err()
+}
+
+// secondOpinion words what ofproto/trace makes of a path. It never changes the verdict.
+func (n *Node) secondOpinion(ctx context.Context, e *evidence.Evidence, path report.Path) string {
+	if len(path.Steps) == 0 {
+		return "not run: no local datapath is known to serve this VIP"
+	}
+	probe, port, ok := probeFor(e, path)
+	switch {
+	case path.UsesOriginalTuple:
+		return "not run: this OVN release matches on conntrack's original tuple, which ofproto/trace leaves empty"
+	case !ok:
+		return "not run: this datapath has no local port with an address of the VIP's family to send from"
+	}
+	traced, err := n.Live.Trace(ctx, e.BridgeName, probe)
+	if err != nil {
+		return "could not run: " + err.Error()
+	}
+
+	outcome, agrees := "is not balanced", path.Group == nil && path.Punt == ""
+	if traced.Group != "" {
+		outcome, agrees = "reaches group "+traced.Group, path.Group != nil && fmt.Sprint(*path.Group) == traced.Group
+	} else if traced.Rejected {
+		outcome, agrees = "is sent to the controller", path.Punt != ""
+	}
+	if agrees {
+		return fmt.Sprintf("ofproto/trace agrees: a packet from %s %s", port, outcome)
+	}
+	return fmt.Sprintf("by ofproto/trace, a packet from %s %s; ACLs, affinity and later datapaths apply to it, which the verdict leaves out", port, outcome)
+}
+
+// probeFor returns a packet from a local port of the path's datapath.
+func probeFor(e *evidence.Evidence, path report.Path) (probe live.Probe, portName string, ok bool) {
+	versions := map[string]string{}
+	for _, port := range e.Placement.Ports {
+		versions[port.Name] = port.Options["iface-id-ver"]
+	}
+	numbers := map[string]int{}
+	for _, iface := range e.Interfaces {
+		// An interface with another version was left behind, and has no flows.
+		if version := versions[iface.LogicalPort]; version == "" || version == iface.Version {
+			numbers[iface.LogicalPort] = iface.Number
+		}
+	}
+	probe.To, probe.Protocol = ovnnb.ParseVIP(path.VIP, "").Addr, path.Protocol
+	if probe.Protocol == "" {
+		probe.Protocol = string(ovnnb.TCP)
+	}
+	for _, port := range e.Placement.Ports {
+		if port.Datapath != path.DatapathKey || numbers[port.Name] == 0 || len(port.Addresses) == 0 || ok && port.Name > portName {
+			continue
+		}
+		macText, addresses, _ := strings.Cut(port.Addresses[0], " ")
+		mac, err := net.ParseMAC(macText)
+		for word := range strings.FieldsSeq(addresses) {
+			text, _, _ := strings.Cut(word, "/")
+			if addr, _ := netip.ParseAddr(text); err == nil && addr.BitLen() == probe.To.Addr().BitLen() && addr.Zone() == "" {
+				probe.Port, probe.MAC, probe.Source, portName, ok = numbers[port.Name], mac.String(), addr, port.Name, true
+			}
+		}
+	}
+	return probe, portName, ok
+}

@@ -1,0 +1,158 @@
+package run
+
+import (
+	"context"
+	"slices"
+
+	"github.com/ovnverify/ovnverify/internal/check"
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/explain"
+	"github.com/ovnverify/ovnverify/internal/report"
+)
+
+// A Question is what to read of a node, and what to ask of each sample.
+type Question struct {
+	Checks  []analysis.Check
+	Request evidence.Request
+	Target  expect.Target
+	// Explain, if set, names the target in a user's words, and asks for its paths.
+	Explain string
+
+	// ReadFlows, if set, reads logical flows in place of the node's source.
+	ReadFlows func(context.Context, *evidence.Evidence, evidence.FlowRequest) (*evidence.Evidence, error)
+	// TooEarly, if set, reports whether an outcome can do without them for now.
+	TooEarly func(*check.Outcome) bool
+}
+
+// Question returns the one that the config asks.
+func (c Config) Question() Question {
+	q := Question{Checks: check.Default, Target: c.Target()}
+	if c.Audit {
+		q.Checks = check.DefaultAndAudit
+	}
+	q.Request.Needs = check.Needs(q.Checks)
+	if c.Kubernetes.Skip {
+		q.Request.Needs &^= evidence.Kubernetes
+	}
+	return q
+}
+
+// A Sample is evidence, and what the checks made of it.
+type Sample struct {
+	// Evidence is as it was read. The Outcome has a copy that checks have prepared.
+	Evidence *evidence.Evidence
+	*check.Outcome
+	// Paths are set if the question asked to explain.
+	Paths []report.Path
+}
+
+func (q Question) judge(e *evidence.Evidence) (*Sample, error) {
+	if q.Explain != "" {
+		q.Target = check.ParseTarget(e, q.Explain)
+	}
+	outcome, err := check.Run(q.Checks, e, q.Target)
+	if err != nil {
+		return nil, err
+	}
+	s := &Sample{Evidence: e, Outcome: outcome}
+	s.Notes = append(e.AllNotes(), s.Notes...)
+	if q.Explain != "" {
+		s.Paths = explain.Paths(outcome.Pass, outcome.Report(false).Findings)
+		s.Wants.Add(explain.Wants(outcome.Pass, s.Paths))
+	}
+	return s, nil
+}
+
+// Judge runs the checks on e, reads the logical flows and the owners that they
+// ask for, and runs them again. Those rows are many, and a healthy node needs
+// none. If the flows cannot be read, the sample without them comes beside the error.
+func (n *Node) Judge(ctx context.Context, q Question, e *evidence.Evidence) (*Sample, error) {
+	s, err := q.judge(e)
+	for again := false; err == nil && q.wantsFlows(s); again = true {
+		// With every VIP broken, s is as large as the evidence, so it is not kept meanwhile.
+		request := evidence.FlowRequest{
+			All: again || s.Wants.All, Balancers: slices.Compact(slices.Sorted(slices.Values(s.Wants.Balancers))),
+		}
+		fuller, failure := n.readFlows(ctx, q, e, request)
+		if failure != nil {
+			s, _ = q.judge(e) // it has not failed before
+			return s, failure
+		}
+		e = fuller
+		s, err = q.judge(e)
+	}
+	if err != nil || n.Live == nil || !s.WantsOwners() {
+		return s, err
+	}
+	fuller, err := n.Live.WithOwners(ctx, e)
+	if err != nil {
+		s.Notes = append(s.Notes, "the findings name no ACL, route or owner: "+Reason(err))
+		return s, ctx.Err()
+	}
+	return q.judge(fuller)
+}
+
+func (q Question) wantsFlows(s *Sample) bool {
+	switch e := s.Evidence; {
+	case e.Placement == nil || e.Placement.AllFlows:
+		return false
+	case q.TooEarly != nil && q.TooEarly(s.Outcome):
+		return false
+	case e.Withheld != nil && slices.ContainsFunc(s.Findings, func(f report.Finding) bool { return f.Severity != report.Info }):
+		return true // they cost no server anything, so any doubt is reason enough
+	}
+	return !s.Wants.Empty()
+}
+
+func (n *Node) readFlows(
+	ctx context.Context, q Question, e *evidence.Evidence, request evidence.FlowRequest,
+) (*evidence.Evidence, error) {
+	switch {
+	case q.ReadFlows != nil:
+		return q.ReadFlows(ctx, e, request)
+	case e.Withheld != nil:
+		return e.WithWithheld(ctx)
+	}
+	return n.Live.WithLogicalFlows(ctx, e, request)
+}
+
+// sample reads one and judges it.
+func (n *Node) sample(ctx context.Context, q Question) (*Sample, error) {
+	e, err := n.Read(ctx, q.Request)
+	if err != nil {
+		return nil, err
+	}
+	return n.Judge(ctx, q, e)
+}
+
+// blamesController reports whether ovn-controller's state or log may explain a finding.
+func blamesController(f report.Finding) bool {
+	onBridge := f.IsError() && f.Layer == report.OpenFlow
+	return onBridge || f.Remedy.Is(report.RestartController)
+}
+
+// AskController adds to a sample what ovn-controller is doing, if a finding
+// blames it. A log may be large, so ask for that only once a fault has lasted.
+func (n *Node) AskController(ctx context.Context, s *Sample, withLog bool) {
+	if n.Live == nil || !slices.ContainsFunc(s.Findings, blamesController) {
+		return
+	}
+	e := s.Evidence
+	n.Live.AskController(ctx, e)
+	switch {
+	case !withLog || n.ControllerLog != "":
+	case n.Through == nil:
+		e.Log = n.Live.ControllerLog(ctx)
+	default:
+		var err error
+		if e.Log, err = n.Through.Log(ctx); err != nil {
+			note := "ovn-controller's log was not searched for the cause: " + Reason(err)
+			e.Notes, s.Notes = append(e.Notes, note), append(s.Notes, note)
+		}
+	}
+	prepared := s.Pass.Evidence
+	prepared.ControllerState, prepared.ControllerRelease = e.ControllerState, e.ControllerRelease
+	prepared.Log = e.Log
+}

@@ -1,0 +1,110 @@
+package run
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/evidence/exec"
+	"github.com/ovnverify/ovnverify/internal/evidence/kubectl"
+	"github.com/ovnverify/ovnverify/internal/evidence/live"
+	"github.com/ovnverify/ovnverify/internal/evidence/saved"
+)
+
+// A Node is where samples come from. Exactly one of Live and Saved is set.
+type Node struct {
+	Config
+	Live  *live.Live
+	Saved *saved.Node
+	// Through is the way into a live node that kubectl found.
+	Through *kubectl.Pod
+	// Objects is nil unless Kubernetes' objects are fetched.
+	Objects *kubectl.Source
+	// Observe, if set, sees each sample.
+	Observe func(*evidence.Evidence)
+
+	// hadObjects is set once a sample had them.
+	hadObjects bool
+	// sampled is when the last sample ended. Older objects are not used again.
+	sampled time.Time
+}
+
+// Open finds the node that a config names.
+func Open(ctx context.Context, config Config) (*Node, error) {
+	if err := config.Validate(); err != nil {
+		return nil, err
+	}
+	named := config.Node != "" || config.Pod != ""
+	n := &Node{Config: config, Objects: config.ObjectSource(named)}
+	if len(config.From) > 0 {
+		bundle, err := saved.Open(ctx, config.From)
+		switch {
+		case err != nil:
+			return nil, err
+		case named:
+			n.Saved, err = bundle.ChooseNode(ctx, config.Node, config.Pod)
+		default:
+			n.Saved, err = bundle.Choose(ctx, config.Chassis)
+		}
+		return n, err
+	}
+	if named {
+		pod, err := config.findPod(ctx)
+		if err != nil {
+			return nil, err
+		}
+		n.Through, config.Exec = pod, pod.Run
+	}
+	n.Live = config.NewLive()
+	return n, nil
+}
+
+// NewLive returns the running node that c leads to.
+func (c Config) NewLive() *live.Live {
+	l := &live.Live{
+		NB: c.NB, SB: c.SB, OVS: c.OVS, Bridge: c.Bridge, Chassis: c.Chassis,
+		TLS: c.TLS, Timeout: c.Timeout, Logger: c.Logger,
+	}
+	if c.Exec != nil {
+		l.Remote = &exec.Node{Run: c.Exec, Timeout: c.Timeout}
+	}
+	return l
+}
+
+// Read takes one sample.
+func (n *Node) Read(ctx context.Context, request evidence.Request) (e *evidence.Evidence, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	addKubernetes := n.readKubernetes(ctx, request)
+	if n.Live != nil {
+		e, err = n.Live.Read(ctx, request)
+	} else {
+		e, err = n.Saved.Load(ctx, n.Bridge, request)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := addKubernetes(e); err != nil {
+		return nil, err
+	}
+	if n.Live != nil {
+		e.Access.Northbound = n.Live.UnusualNorthbound()
+	}
+	if pod := n.Through; pod != nil {
+		e.Access.Pod = pod.Namespace + "/" + pod.Name
+		e.Access.Container, e.Access.Containers = pod.Container, pod.Containers
+	}
+	if n.Observe != nil {
+		n.Observe(e)
+	}
+	if n.ControllerLog != "" {
+		lines, err := saved.ReadLog(ctx, n.ControllerLog)
+		if err != nil {
+			return nil, err
+		}
+		e.Log = slices.DeleteFunc(e.Log, func(line string) bool { return slices.Contains(lines, line) })
+		e.Log = append(e.Log, lines...)
+	}
+	return e, nil
+}

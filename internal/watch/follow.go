@@ -1,0 +1,199 @@
+package watch
+
+import (
+	"context"
+	"time"
+
+	"github.com/ovnverify/ovnverify/internal/check"
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/evidence/mirror"
+	"github.com/ovnverify/ovnverify/internal/run"
+)
+
+// A follower judges a node as it changes, for as long as one set of connections lasts.
+type follower struct {
+	*watcher
+	node   *run.Node
+	mirror *mirror.Mirror
+	tally  tally
+	// partialChecks are those whose evidence the mirror follows.
+	partialChecks []analysis.Check
+	latencies     latencies
+	pace
+
+	// fullBegan is when the full comparison began whose update waits for its
+	// findings to settle.
+	fullBegan time.Time
+	published bool
+}
+
+func (w *watcher) connect(ctx context.Context) (*follower, error) {
+	if len(w.From) > 0 {
+		return nil, errNoSockets
+	}
+	n, err := run.Open(ctx, w.Config.Config)
+	if err != nil {
+		return nil, err
+	} else if n.Live.Remote != nil {
+		return nil, errNoSockets
+	}
+	f := w.newFollower(n)
+	f.mirror, err = mirror.Open(ctx, n.Live)
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (w *watcher) newFollower(n *run.Node) *follower {
+	f := &follower{watcher: w, node: n, tally: tally{fullOnly: map[string]bool{}}}
+	f.tally.Settle = n.Settle
+	for _, c := range n.Question().Checks {
+		if mirror.Follows.Has(c.Needs | c.Uses) {
+			f.partialChecks = append(f.partialChecks, c)
+		} else {
+			f.tally.fullOnly[c.Name] = true
+		}
+	}
+	return f
+}
+
+// follow returns when a connection fails or ctx ends.
+func (f *follower) follow(ctx context.Context) error {
+	defer f.mirror.Close()
+	err := f.compareFully(ctx)
+	for err == nil {
+		now, full, partial := time.Now(), f.nextFull(), f.nextPartial(f.tally.next(false))
+		switch {
+		case ctx.Err() != nil:
+			err = ctx.Err()
+		case isDue(full, now):
+			err = f.compareFully(ctx)
+		case isDue(partial, now):
+			err = f.comparePartly(ctx)
+		default:
+			select {
+			case <-ctx.Done():
+			case <-time.After(earliest(full, partial).Sub(now)):
+			case <-f.mirror.FlowsChanged:
+				f.flowsChanged()
+			case <-f.mirror.RowsChanged:
+				f.rowsChanged()
+			}
+		}
+	}
+	return err
+}
+
+func (f *follower) nextFull() time.Time {
+	if f.fullBegan.IsZero() {
+		return f.fullDue
+	}
+	return f.tally.next(true)
+}
+
+// compareFully takes a sample as Check does, so that it owes nothing to the monitors.
+func (f *follower) compareFully(ctx context.Context) error {
+	began := time.Now()
+	e, err := f.mirror.Resample(func() (*evidence.Evidence, error) { return f.node.Read(ctx, f.Question().Request) })
+	if err != nil {
+		return err
+	}
+	return f.judgeSample(ctx, began, e)
+}
+
+func (f *follower) judgeSample(ctx context.Context, began time.Time, e *evidence.Evidence) error {
+	q := f.Question()
+	q.ReadFlows = f.mirror.WithLogicalFlows
+	s, err := f.node.Judge(ctx, q, e)
+	if err != nil {
+		return err
+	}
+	changed := f.tally.add(began, s.Outcome, true)
+	if f.fullBegan.IsZero() {
+		f.fullBegan = began
+	}
+	f.comparedFully(began)
+	f.report(ctx, began, s, changed)
+	return nil
+}
+
+func (f *follower) comparePartly(ctx context.Context) error {
+	began := time.Now()
+	e, changes, err := f.mirror.Update(ctx)
+	if err != nil {
+		return err
+	}
+	return f.judgeChanges(ctx, began, e, changes)
+}
+
+// judgeChanges judges what they can touch, and the findings that may have settled.
+func (f *follower) judgeChanges(ctx context.Context, began time.Time, e *evidence.Evidence, changes mirror.Changes) error {
+	f.latencies.add(changes)
+	settled, allOfNode := f.tally.due(began)
+	for _, addr := range settled {
+		changes.Addresses[addr] = true
+	}
+	q := run.Question{
+		Checks: f.partialChecks, Target: f.Target(), ReadFlows: f.mirror.WithLogicalFlows,
+		TooEarly: func(o *check.Outcome) bool { return f.tally.isEarly(began, o) },
+	}
+	// A list of the healthy VIPs, and whether a target exists, cannot be put together from parts.
+	indivisible := f.All || q.Target.Narrows()
+	if indivisible || f.tally.hasNodeFindings() {
+		changes.Shared = changes.Shared || len(changes.Addresses) > 0
+	}
+	f.sharedChanged = f.sharedChanged || changes.Shared
+	if indivisible && len(settled) > 0 {
+		allOfNode = true
+	}
+	allOfNode = allOfNode || f.mayJudgeNode(began)
+	if !allOfNode {
+		q.Target.Addresses = changes.Addresses
+		if indivisible || len(changes.Addresses) == 0 {
+			f.comparedPartly(began, false)
+			return nil
+		}
+	}
+
+	s, err := f.node.Judge(ctx, q, e)
+	if err == nil && !allOfNode && !f.tally.suffices(s.Outcome) {
+		allOfNode, q.Target = true, f.Target()
+		s, err = f.node.Judge(ctx, q, e)
+	}
+	if err != nil {
+		return err
+	}
+	changed := f.tally.add(began, s.Outcome, false)
+	f.latencies.judged(s.Outcome)
+	f.comparedPartly(began, allOfNode)
+	if s.Pass.Coverage.AllLogicalFlows {
+		f.readAllLogicalFlows(began)
+	}
+	f.Log().DebugContext(ctx, "judged changes", "took", time.Since(began), "vips", len(s.VIPs), "whole_node", allOfNode)
+	f.report(ctx, began, s, changed || len(f.latencies.measured) > 0)
+	return nil
+}
+
+// report publishes a full comparison once its findings have settled, and a
+// partial one that has news. None comes before the first full one.
+func (f *follower) report(ctx context.Context, began time.Time, latest *run.Sample, news bool) {
+	u := Update{Started: began, Partial: true}
+	if !f.fullBegan.IsZero() {
+		if undecided := f.tally.undecided(f.fullBegan); undecided == 0 {
+			u = Update{Started: f.fullBegan}
+			f.fullBegan, f.published = time.Time{}, true
+		} else if f.Settling != nil {
+			f.Settling(undecided, time.Since(f.fullBegan))
+		}
+	}
+	if worthTelling := news && f.published; u.Partial && !worthTelling {
+		return
+	}
+	latest.Findings = f.tally.findings()
+	f.node.AskController(ctx, latest, true)
+	u.Report = f.tally.report(latest.Outcome, f.All)
+	u.Latencies, f.latencies.measured = f.latencies.measured, nil
+	f.publish(ctx, u)
+}
