@@ -62,6 +62,7 @@ func Run(checks []analysis.Check, e *evidence.Evidence, target expect.Target) (*
 			distrusted |= o.run(c).Distrusts
 		}
 	}
+	o.doubtEarlyDump(checks)
 	if node.Coverage.Skewed {
 		o.doubtSouthbound()
 	}
