@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ovnverify/ovnverify/internal/evidence/ctllog"
+	"github.com/ovnverify/ovnverify/internal/ovn/ctllog"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
 

@@ -85,7 +85,7 @@ func TestFindingsOfOneDatapathAreToldApartByKey(t *testing.T) {
 		return report.Finding{Kind: report.LogicalFlowMissing, Severity: report.Error, Subject: expect.Subject{Datapath: "sw", DatapathKey: 1}, Key: key}
 	}
 	_, appeared, cleared := changes([]report.Finding{lost("a"), lost("b")}, &report.Report{
-		Findings: []report.Finding{lost("b"), lost("c")}, Judged: report.Judged{Checks: []string{"audit"}},
+		Findings: []report.Finding{lost("b"), lost("c")}, Judged: report.Judged{Checks: []string{"vip", "audit"}},
 	})
 	assert.Equal(t, []report.Finding{lost("c")}, appeared)
 	assert.Equal(t, []report.Finding{lost("a")}, cleared)

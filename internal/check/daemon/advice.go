@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/ovnverify/ovnverify/internal/evidence"
-	"github.com/ovnverify/ovnverify/internal/evidence/ctllog"
+	"github.com/ovnverify/ovnverify/internal/ovn/ctllog"
 	"github.com/ovnverify/ovnverify/internal/report"
 )
 

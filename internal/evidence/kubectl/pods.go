@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
-	"github.com/ovnverify/ovnverify/internal/evidence/ctllog"
+	"github.com/ovnverify/ovnverify/internal/ovn/ctllog"
 )
 
 // Options override where the pods are looked for.

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/ovnverify/ovnverify/internal/evidence/ctllog"
+	"github.com/ovnverify/ovnverify/internal/ovn/ctllog"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/evidence/archive"
-	"github.com/ovnverify/ovnverify/internal/evidence/ctllog"
 	"github.com/ovnverify/ovnverify/internal/openflow/text"
+	"github.com/ovnverify/ovnverify/internal/ovn/ctllog"
 	"github.com/ovnverify/ovnverify/internal/savedtext"
 )
 

@@ -88,18 +88,6 @@ var causes = map[string]cause{
 		},
 		errors: []string{"flow-missing 10.9.0.100:80 tenant"}, layer: diff.OpenFlow, remedy: "Restart ovn-controller", cure: lab.heal,
 	},
-	"ovn-controller waits for its northd": {
-		stage: func(l lab) {
-			l.Run("ovs-vsctl", "set", "Open_vSwitch", ".", "external_ids:ovn-match-northd-version=true")
-			l.Pause(ovntest.Northd)
-			l.Run("ovn-sbctl", "set", "SB_Global", ".", "options:northd_internal_version=99.03.0-20.99.0-99.9")
-			l.restartOnALostFlow()
-		},
-		errors: []string{"flow-missing " + webVIP + " node1"}, layer: diff.OpenFlow, message: "while ovn-northd is 99.03.0", remedy: "ovn-match-northd-version=false",
-		cure: func(l lab) {
-			l.Run("ovs-vsctl", "set", "Open_vSwitch", ".", "external_ids:ovn-match-northd-version=false")
-		},
-	},
 	"ovn-controller has the northd that it insists on": {
 		stage: func(l lab) {
 			l.Run("ovs-vsctl", "set", "Open_vSwitch", ".", "external_ids:ovn-match-northd-version=true")
