@@ -155,7 +155,9 @@ func (n *network) neighbor(d *datapath, addr netip.Addr) (uint64, bool) {
 
 // isNeighbor reports whether a port on p's segment has addr.
 func (n *network) isNeighbor(p *port, addr netip.Addr) bool {
-	return slices.ContainsFunc(n.owners[addr], func(owner *port) bool { return owner.datapath.segment == p.datapath.segment })
+	return slices.ContainsFunc(n.owners[addr], func(owner *port) bool {
+		return owner.datapath.segment == p.datapath.segment
+	})
 }
 
 // mayClaim reports whether a port of the switch's segment could answer for an

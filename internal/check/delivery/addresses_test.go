@@ -36,7 +36,7 @@ func FuzzParseAddresses(f *testing.F) {
 	f.Fuzz(func(t *testing.T, entry string) {
 		for _, a := range parseAddresses([]string{entry}) {
 			require.NotEqual(t, netip.Prefix{}, a.Prefix)
-			require.Equal(t, []address{a}, parseAddresses([]string{formatMAC(a.mac) + " " + a.Prefix.String()}))
+			require.Equal(t, []address{a}, parseAddresses([]string{formatMAC(a.mac) + " " + a.String()}))
 		}
 	})
 }

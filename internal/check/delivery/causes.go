@@ -141,8 +141,8 @@ func localnetClosed(p *port) outcome {
 	if p.disabled {
 		return portDisabled(p)
 	}
-	return because(broken, "the localnet port %s lacks the address \"unknown\", so nothing is sent to hosts outside", p.name).
-		fix(report.Northbound, report.AddUnknownAddress(p.name))
+	const cause = `the localnet port %s lacks the address "unknown", so nothing is sent to hosts outside`
+	return because(broken, cause, p.name).fix(report.Northbound, report.AddUnknownAddress(p.name))
 }
 
 // datapathMissing does not repeat that error for a backend that, for all the
@@ -230,7 +230,7 @@ func (w *walker) nobodyAnswers(asked unanswered) outcome {
 		o := because(byDesign, "no port of %s is known to have the address, but one may claim it", segment)
 		o.unshared = true
 		return o
-	case next != packet.Tuple().Dst.Addr() && segment.dangling != nil && w.disabledRouters[segment.dangling.option("peer")].UUID != "":
+	case next != packet.Tuple().Dst.Addr() && w.hasDisabledRouter(segment):
 		return w.leadsNowhere(segment.dangling)
 	case next != packet.Tuple().Dst.Addr():
 		return because(broken, "no port of %s has the next hop's address, %s", segment, next).fix(report.Northbound, report.CorrectNextHop)

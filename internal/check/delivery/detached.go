@@ -31,6 +31,15 @@ func (d *datapath) isDetached() bool {
 	return d.dangling != nil && len(d.segment.routerPorts) == 0 && !d.segment.open
 }
 
+// hasDisabledRouter reports whether a switch's router is not there because it is disabled.
+func (n *network) hasDisabledRouter(d *datapath) bool {
+	if d.dangling == nil {
+		return false
+	}
+	_, disabled := n.disabledRouters[d.dangling.option("peer")]
+	return disabled
+}
+
 // leadsNowhere explains a switch's port for a router that is not there.
 func (n *network) leadsNowhere(p *port) outcome {
 	peer := p.option("peer")

@@ -70,7 +70,8 @@ func (c *checker) enterByHost(t *target, outside *externalSubnet, management *po
 		return true
 	}
 	for _, host := range c.asClients(management, t.Addr.Addr().Is6()) {
-		t.clients = append(t.clients, &client{port: management, addr: outside.clients[0].addr, frame: host.frame, byHost: true})
+		from := &client{port: management, addr: outside.clients[0].addr, frame: host.frame, byHost: true}
+		t.clients = append(t.clients, from)
 	}
 	return true
 }

@@ -137,7 +137,8 @@ func (w *walker) judgeExit(exit *openflow.Exit, owner *port) outcome {
 	}
 
 	reached := owner != nil && via.port == w.carrier(owner)
-	astray := owner != nil && owner.kind != virtualPort && owner.chassis == w.self && !reached && !via.tunnel && !d.hasRouterMAC(exit.Packet.Uint(openflow.EthDst))
+	isHere := owner != nil && owner.kind != virtualPort && owner.chassis == w.self
+	astray := isHere && !reached && !via.tunnel && !d.hasRouterMAC(exit.Packet.Uint(openflow.EthDst))
 	lost, router := w.lostRoute(exit.Hop)
 	switch {
 	case lost != nil && (astray || via.isLocalnet() && (owner != nil && owner.datapath != d || !lost.bySource && w.leadsInward(lost))):

@@ -74,7 +74,8 @@ func (n *network) noTunnel(out *port) (o outcome, ok bool) {
 func (n *network) unmapped(p *port) outcome {
 	name := p.option("network_name")
 	if name == "" {
-		return because(broken, "the localnet port %s names no network", p.name).fix(report.Northbound, report.NameNetwork)
+		return because(broken, "the localnet port %s names no network", p.name).
+			fix(report.Northbound, report.NameNetwork)
 	}
 	if bridge := n.mappings[name]; bridge != "" {
 		return because(broken, "the network %s is mapped to the bridge %s, but %s has no patch port to it", name, bridge, p.name).fix("", report.CreateBridge)

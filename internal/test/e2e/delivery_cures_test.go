@@ -35,7 +35,8 @@ func TestTheCureForPortSecurityKeepsWhatItAdmitsAndWhatItStops(t *testing.T) {
 	const mac, name = "0a:58:0a:f4:01:04", `it's a "pod"; $(true)`
 	l.Run("ovs-vsctl", "set", "Interface", "pod1", `external_ids:iface-id="it's a \"pod\"; $(true)"`)
 	l.nb("lsp-del pod1")
-	l.NBCtl("lsp-add", "node1", name, "--", "lsp-set-addresses", name, mac+" 10.244.1.4 10.244.1.40 10.244.1.41 fd00:1::4",
+	l.NBCtl("lsp-add", "node1", name,
+		"--", "lsp-set-addresses", name, mac+" 10.244.1.4 10.244.1.40 10.244.1.41 fd00:1::4",
 		"--", "lsp-set-port-security", name, mac+" 10.244.1.40", mac+" fd00:1::4")
 	l.NBCtl("wait-until", "Logical_Switch_Port", name, "up=true")
 	for _, addr := range []string{"10.244.1.40", "10.244.1.41"} {
@@ -67,7 +68,7 @@ func TestTheCuresForALocalnetKeepItsOtherSettings(t *testing.T) {
 	require.True(t, l.works(server))
 	assert.Contains(t, get("addresses"), "172.18.0.77")
 
-	l.Control(ovntest.Controller, "debug/ignore-startup-delay") // or it keeps its patch ports for a while
+	l.endStartupDelay()
 	l.nb("lsp-set-options uplink mcast_flood_reports=true")
 	awaitPort(t, l.Node, "patch-br-int-to-uplink", false)
 	require.False(t, l.works(server))

@@ -36,7 +36,8 @@ func TestLocalGatewayMode(t *testing.T) {
 	require.False(t, l.works(ovntest.Packet{To: nodePort, FromOutside: true}), "the way that nothing takes")
 	l.requireDelivered(nodePort, "GR_node1", "pod1")
 	assert.Equal(t, "k8s-node1", l.waysOf(nodePort, "GR_node1")[0].Request[0].Name)
-	assert.Equal(t, diff.LocalnetHop, l.waysOf(clusterIP, "GR_node1")[0].Request[0].Kind, "the host's way to a cluster IP")
+	assert.Equal(t, diff.LocalnetHop, l.waysOf(clusterIP, "GR_node1")[0].Request[0].Kind,
+		"the host's way to a cluster IP")
 	captures := l.newAlbum("local-gateway")
 
 	l.loseOutput("pod2")

@@ -110,9 +110,18 @@ func awaitPort(t *testing.T, node *ovntest.Node, name string, exists bool) {
 	node.Sync()
 }
 
+// endStartupDelay has a new ovn-controller delete patch ports at once, in the releases that wait.
+func (l lab) endStartupDelay() {
+	l.t.Helper()
+	const command = "debug/ignore-startup-delay"
+	if strings.Contains(l.Control(ovntest.Controller, "list-commands"), command) {
+		l.Control(ovntest.Controller, command)
+	}
+}
+
 func (l wiredLab) mapPhysnet(bridge string) {
 	l.t.Helper()
-	l.Control(ovntest.Controller, "debug/ignore-startup-delay") // or a restarted one keeps its patch ports for a while
+	l.endStartupDelay()
 	mappings := "other:br-phys"
 	if bridge != "" {
 		mappings += ",physnet:" + bridge

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"net/netip"
 	"strings"
@@ -72,7 +73,8 @@ func TestABackendBehindAVirtualPort(t *testing.T) {
 	t.Parallel()
 	l := start(t, ovntest.Config{Pods: 3})
 	floating, web := netip.MustParseAddr("10.244.1.50"), ovntest.Packet{To: "172.30.0.1:80"}
-	l.NBCtl("lsp-add", "node1", "floating", "--", "lsp-set-addresses", "floating", "02:00:00:00:00:50 10.244.1.50 10.244.1.51")
+	l.NBCtl("lsp-add", "node1", "floating",
+		"--", "lsp-set-addresses", "floating", "02:00:00:00:00:50 10.244.1.50 10.244.1.51")
 	l.nb("lsp-set-type floating virtual", "lsp-set-options floating virtual-ip=10.244.1.50 virtual-parents=pod1,pod2")
 	l.add(service("web", web.To, "10.244.1.50:8080"))
 
@@ -81,8 +83,14 @@ func TestABackendBehindAVirtualPort(t *testing.T) {
 	assert.Equal(t, "no parent has claimed the virtual port floating", unclaimed.Cause)
 
 	for _, holder := range []ovntest.Pod{l.Pod(1), l.Pod(2)} {
-		l.Announce(holder, floating)
-		l.Run("ovn-sbctl", "wait-until", "Port_Binding", "floating", "virtual_parent="+holder.Name)
+		eventually(t, func(context.Context) error { // new releases pass over a claim that follows another closely
+			l.Announce(holder, floating)
+			have := l.Run("ovn-sbctl", "get", "Port_Binding", "floating", "virtual_parent")
+			if !strings.Contains(have, holder.Name) {
+				return fmt.Errorf("the parent is %s", have)
+			}
+			return nil
+		})
 		l.forgetMACBindings()
 		l.requireDelivered(web.To, "node1", holder.Name)
 		require.True(t, l.works(web))
@@ -157,7 +165,8 @@ func TestALeftoverInterface(t *testing.T) {
 		l.Run("ovs-vsctl", "--if-exists", "del-port", "old", "--", "del-port", "pod1")
 		l.nb("lsp-set-options pod1")
 		l.Plug(l.Pod(1))
-		l.Run("ovs-vsctl", "set", "Interface", "pod1", "external_ids:iface-id-ver=new", "--", "add-port", "br-int", "old",
+		l.Run("ovs-vsctl", "set", "Interface", "pod1", "external_ids:iface-id-ver=new",
+			"--", "add-port", "br-int", "old",
 			"--", "set", "Interface", "old", "external_ids:iface-id=pod1", "external_ids:iface-id-ver=old")
 		l.nb("lsp-set-options pod1 iface-id-ver=new")
 		l.heal()
@@ -181,13 +190,15 @@ func TestALeftoverInterface(t *testing.T) {
 	l.nb("set Logical_Switch_Port pod1 options:requested-chassis=remote")
 	l.heal()
 	l.Run("ovn-sbctl", "wait-until", "Port_Binding", "pod1", "chassis=[]")
-	assert.Equal(t, "the port pod1 is bound to no chassis", wiredLab{lab: l}.requireWarning(web.To, diff.BackendUnreachable).Cause)
+	unbound := wiredLab{lab: l}.requireWarning(web.To, diff.BackendUnreachable)
+	assert.Equal(t, "the port pod1 is bound to no chassis", unbound.Cause)
 }
 
 func TestAMACWithOneDigitOctets(t *testing.T) {
 	t.Parallel()
 	l, web := start(t, ovntest.Config{}), ovntest.Packet{To: "172.30.0.1:80"}
-	for pod, addresses := range map[string]string{"pod0": "a:58:a:f4:1:3 10.244.1.3", "pod1": "A:58:A:F4:1:4 10.244.1.4"} {
+	short := map[string]string{"pod0": "a:58:a:f4:1:3 10.244.1.3", "pod1": "A:58:A:F4:1:4 10.244.1.4"}
+	for pod, addresses := range short {
 		l.NBCtl("lsp-set-addresses", pod, addresses, "--", "lsp-set-port-security", pod, addresses)
 	}
 	l.add(service("web", web.To, "10.244.1.4:8080"))

@@ -25,7 +25,8 @@ func TestHealthyNodesOfPlatformsRaiseNoDeliveryAlarm(t *testing.T) {
 	for _, platform := range []string{"ovnkube-node-local", "ovnkube-node-shared", "kube-ovn", "openstack"} {
 		t.Run(platform, func(t *testing.T) {
 			t.Parallel()
-			databases, err := filepath.Glob(filepath.Join(unpackReference(t, platform+".tar.xz"), "*/healthy*/*/conf.db"))
+			folder := unpackReference(t, platform+".tar.xz")
+			databases, err := filepath.Glob(filepath.Join(folder, "*/healthy*/*/conf.db"))
 			require.NoError(t, err)
 			require.NotEmpty(t, databases)
 			for _, database := range databases {

@@ -66,8 +66,8 @@ var deliveryFaults = []deliveryFault{
 	},
 	{
 		"port security", func(l wiredLab) { l.NBCtl("lsp-set-port-security", "pod3", "0a:58:0a:f4:01:06 10.244.1.66 fd00:1::66") },
-		diff.BackendUnreachable, diff.Northbound, "the port security of pod3 does not admit the address", "add it to its port security",
-		wiredLab.runCures,
+		diff.BackendUnreachable, diff.Northbound, "the port security of pod3 does not admit the address",
+		"add it to its port security", wiredLab.runCures,
 	},
 	{
 		"output lost", func(l wiredLab) { l.OFCtl("del-flows", "br-int", "out_port="+l.ofport("pod3")) },
@@ -93,7 +93,8 @@ var deliveryFaults = []deliveryFault{
 	},
 	{
 		"router port disabled", nbStep("lrp-set-enabled rtos-remote disabled"),
-		diff.BackendUnreachable, diff.Northbound, "the router port rtos-remote is disabled", "lrp-set-enabled", wiredLab.runCures,
+		diff.BackendUnreachable, diff.Northbound, "the router port rtos-remote is disabled",
+		"lrp-set-enabled", wiredLab.runCures,
 	},
 	{
 		"backend is a VIP", func(l wiredLab) {
@@ -200,8 +201,9 @@ var deliveryFaults = []deliveryFault{
 	},
 	{
 		"localnet without an address", nbStep("lsp-set-addresses uplink"),
-		diff.VIPUnreachable, diff.Northbound, `the localnet port uplink lacks the address "unknown", so nothing is sent to hosts outside`, "addresses unknown",
-		wiredLab.runCures,
+		diff.VIPUnreachable, diff.Northbound,
+		`the localnet port uplink lacks the address "unknown", so nothing is sent to hosts outside`,
+		"addresses unknown", wiredLab.runCures,
 	},
 	{
 		"no such router port", nbStep("lsp-set-options to-rtos-node1 router-port=typo"),
