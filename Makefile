@@ -33,13 +33,13 @@ soak: $(OVN)
 
 fuzz:
 	$(FUZZ) -fuzz FuzzDecode ./internal/openflow/wire
-	$(FUZZ) -fuzz FuzzParse ./internal/openflow/text
+	$(FUZZ) -fuzz FuzzParse ./internal/paste
 	$(FUZZ) -fuzz FuzzReadFile ./internal/ovsdb
 	$(FUZZ) -fuzz FuzzStream ./internal/ovsdb
 	$(FUZZ) -fuzz FuzzMatch ./internal/ovn/match
 
 bench: $(OVN)
-	$(WITH_OVN) $(TEST) -timeout 4h -run '^$$' -bench . ./internal/test/bench ./internal/openflow/wire ./internal/openflow/text ./diff
+	$(WITH_OVN) $(TEST) -timeout 4h -run '^$$' -bench . ./internal/test/bench ./internal/openflow/wire ./internal/paste ./diff
 
 lint: $(LINT)
 	go build ./...

@@ -9,8 +9,8 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/openflow"
-	"github.com/ovnverify/ovnverify/internal/openflow/text"
 	"github.com/ovnverify/ovnverify/internal/openflow/wire"
+	"github.com/ovnverify/ovnverify/internal/paste"
 )
 
 // Read dumps the bridge behind a management socket. An empty path means
@@ -38,7 +38,7 @@ func Parse(sources ...io.Reader) (*Dump, error) {
 		if flows, groups := wire.Sniff(head); flows || groups {
 			err = wire.Decode(in, bridge)
 		} else {
-			err = text.Parse(in, bridge, text.Options{})
+			err = paste.Parse(in, bridge, paste.Options{})
 		}
 		if err != nil {
 			return nil, err

@@ -10,13 +10,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
-	"github.com/ovnverify/ovnverify/internal/openflow/text"
+	"github.com/ovnverify/ovnverify/internal/paste"
 )
 
 func tripBridge(t *testing.T, dump string) *openflow.Bridge {
 	t.Helper()
 	bridge := openflow.NewBridge()
-	require.NoError(t, text.Parse(strings.NewReader("OFPST_FLOW reply (OF1.5) (xid=0x2):\n"+dump+"\n"), bridge, text.Options{}))
+	require.NoError(t, paste.Parse(strings.NewReader("OFPST_FLOW reply (OF1.5) (xid=0x2):\n"+dump+"\n"), bridge, paste.Options{}))
 	return bridge
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/evidence/saved"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/openflow"
-	"github.com/ovnverify/ovnverify/internal/openflow/text"
+	"github.com/ovnverify/ovnverify/internal/paste"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/test/fixture"
 )
@@ -94,7 +94,7 @@ func edited(t *testing.T, e *evidence.Evidence, change edit) *evidence.Evidence 
 	}
 	changed := *e
 	changed.Bridge = openflow.NewBridge()
-	require.NoError(t, text.Parse(strings.NewReader(strings.Join(lines, "\n")), changed.Bridge, text.Options{}))
+	require.NoError(t, paste.Parse(strings.NewReader(strings.Join(lines, "\n")), changed.Bridge, paste.Options{}))
 	changed.Bridge.Whole = true
 	return &changed
 }

@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
-	"github.com/ovnverify/ovnverify/internal/openflow/text"
+	"github.com/ovnverify/ovnverify/internal/paste"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 )
 
@@ -23,7 +23,7 @@ func (n *Node) ofctl(args ...string) []string {
 }
 
 func (n *Node) parse(ctx context.Context, into *openflow.Bridge, args ...string) error {
-	return n.Stream(ctx, func(r io.Reader) error { return text.Parse(r, into, text.Options{}) }, n.ofctl(args...)...)
+	return n.Stream(ctx, func(r io.Reader) error { return paste.Parse(r, into, paste.Options{}) }, n.ofctl(args...)...)
 }
 
 // ReadBridge fills bridge through ovs-ofctl. mostBackends returns the length
@@ -148,7 +148,7 @@ func (n *Node) tryFlows(
 		return "", false, err
 	}
 	for _, args := range flowRequests(name, before) {
-		read := func(r io.Reader) error { return text.Parse(r, bridge, text.Options{Seen: dump.count}) }
+		read := func(r io.Reader) error { return paste.Parse(r, bridge, paste.Options{Seen: dump.count}) }
 		if err := n.Stream(ctx, read, n.ofctl(args...)...); err != nil {
 			return "", false, err
 		}

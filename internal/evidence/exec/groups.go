@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
-	"github.com/ovnverify/ovnverify/internal/openflow/text"
 	"github.com/ovnverify/ovnverify/internal/openflow/wire"
+	"github.com/ovnverify/ovnverify/internal/paste"
 	"github.com/ovnverify/ovnverify/internal/savedtext"
 )
 
@@ -124,7 +124,7 @@ func (n *Node) readBatches(ctx context.Context, name string, bridge *openflow.Br
 			for _, id := range batch {
 				argv = append(argv, strconv.FormatUint(uint64(id), 10))
 			}
-			err := n.Stream(ctx, func(r io.Reader) error { return text.Parse(r, read, text.Options{}) }, argv...)
+			err := n.Stream(ctx, func(r io.Reader) error { return paste.Parse(r, read, paste.Options{}) }, argv...)
 			mu.Lock()
 			defer mu.Unlock()
 			switch {

@@ -21,10 +21,10 @@ import (
 	"github.com/ovnverify/ovnverify/internal/evidence/exec"
 	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
 	"github.com/ovnverify/ovnverify/internal/openflow"
-	"github.com/ovnverify/ovnverify/internal/openflow/text"
 	"github.com/ovnverify/ovnverify/internal/openflow/wire"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+	"github.com/ovnverify/ovnverify/internal/paste"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
 
@@ -141,7 +141,7 @@ func (l *Live) address(database string) string {
 
 // bridgeName returns the integration bridge's name in the node's own database.
 func (l *Live) bridgeName(local localdb.DB) string {
-	name := text.BridgeName(cmp.Or(l.Bridge, local.Bridge(l.Chassis)))
+	name := paste.BridgeName(cmp.Or(l.Bridge, local.Bridge(l.Chassis)))
 	if known := local.Bridges(); known != nil && !slices.Contains(known, name) && isPath(l.Bridge) {
 		return local.Bridge(l.Chassis) // a socket that was linked under another name
 	}

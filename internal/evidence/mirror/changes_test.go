@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
-	"github.com/ovnverify/ovnverify/internal/openflow/text"
 	"github.com/ovnverify/ovnverify/internal/openflow/wire"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/paste"
 	"github.com/ovnverify/ovnverify/ovnnb"
 	"github.com/ovnverify/ovnverify/ovnsb"
 )
@@ -57,7 +57,7 @@ func TestWhatAFlowCanTouch(t *testing.T) {
 		"ip,reg0=0x1":                                        "[0.0.0.1] true",
 	} {
 		bridge := openflow.NewBridge()
-		require.NoError(t, text.Parse(strings.NewReader(" cookie=0x0, table=9, priority=1,"+match+" actions=drop\n"), bridge, text.Options{}))
+		require.NoError(t, paste.Parse(strings.NewReader(" cookie=0x0, table=9, priority=1,"+match+" actions=drop\n"), bridge, paste.Options{}))
 		assert.Equal(t, want, changesBetween(now, now, nil, []wire.Change{{Flow: bridge.Tables[9][0]}}).list(), match)
 	}
 }

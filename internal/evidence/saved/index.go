@@ -17,8 +17,8 @@ import (
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/evidence/archive"
 	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
-	"github.com/ovnverify/ovnverify/internal/openflow/text"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+	"github.com/ovnverify/ovnverify/internal/paste"
 	"github.com/ovnverify/ovnverify/internal/savedtext"
 )
 
@@ -68,7 +68,7 @@ type member struct {
 	database string
 	cluster  string // of a raft log
 	wire     bool
-	contents text.Contents
+	contents paste.Contents
 	local    localdb.DB
 	log      []string
 	manifest *manifest

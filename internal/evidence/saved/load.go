@@ -15,10 +15,10 @@ import (
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/openflow"
-	"github.com/ovnverify/ovnverify/internal/openflow/text"
 	"github.com/ovnverify/ovnverify/internal/openflow/wire"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+	"github.com/ovnverify/ovnverify/internal/paste"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 )
 
@@ -162,7 +162,7 @@ func (s selection) parse(ctx context.Context, e *evidence.Evidence, request evid
 	}
 	readRows(request.Needs.Has(evidence.AuditRows), s.southbound, tables.AuditAllDatapaths(), &e.DatapathRows)
 	flows, groups := newDump(s.flows, s, e.BridgeName), newDump(s.groups, s, e.BridgeName)
-	flows.options.Ports = text.NewPortNumbers(e.Local.PortNumbers(e.BridgeName))
+	flows.options.Ports = paste.NewPortNumbers(e.Local.PortNumbers(e.BridgeName))
 	read(s.flows, flows.parse)
 	if s.groups != s.flows {
 		read(s.groups, groups.parse)
@@ -211,7 +211,7 @@ func (m *member) cleanedBySOS() bool { return m.contents.Obfuscated || cleanedNa
 // A dump is what one member gives of a bridge.
 type dump struct {
 	*member
-	options text.Options
+	options paste.Options
 	bridge  *openflow.Bridge
 	notes   []string
 }
@@ -219,7 +219,7 @@ type dump struct {
 func newDump(m *member, s selection, bridge string) *dump {
 	return &dump{
 		member: m, bridge: openflow.NewBridge(),
-		options: text.Options{Bridge: bridge, SkipFlows: m != s.flows, SkipGroups: m != s.groups},
+		options: paste.Options{Bridge: bridge, SkipFlows: m != s.flows, SkipGroups: m != s.groups},
 	}
 }
 
@@ -229,5 +229,5 @@ func (d *dump) parse(r io.Reader) error {
 	}
 	d.options.LinesBefore = d.skippedLines
 	d.options.Note = func(note string) { d.notes = append(d.notes, path.Base(d.name)+": "+note) }
-	return text.Parse(r, d.bridge, d.options)
+	return paste.Parse(r, d.bridge, d.options)
 }

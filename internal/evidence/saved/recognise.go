@@ -5,10 +5,10 @@ import (
 	"io"
 
 	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
-	"github.com/ovnverify/ovnverify/internal/openflow/text"
 	"github.com/ovnverify/ovnverify/internal/openflow/wire"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+	"github.com/ovnverify/ovnverify/internal/paste"
 	"github.com/ovnverify/ovnverify/internal/savedtext"
 )
 
@@ -20,7 +20,7 @@ func surveyFor(head []byte) survey {
 	if flows, groups := wire.Sniff(head); flows || groups {
 		return func(m *member, _ io.Reader) error {
 			m.wire = true
-			m.contents = text.Contents{Flows: flows, Groups: groups, Logical: flows, TableZero: flows, Protocol: "1.5"}
+			m.contents = paste.Contents{Flows: flows, Groups: groups, Logical: flows, TableZero: flows, Protocol: "1.5"}
 			m.contents.Methods = groups
 			m.contents.AnyGroup, m.contents.LogicalGroups = groups, groups
 			return nil

@@ -11,8 +11,8 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/evidence/archive"
-	"github.com/ovnverify/ovnverify/internal/openflow/text"
 	"github.com/ovnverify/ovnverify/internal/ovn/ctllog"
+	"github.com/ovnverify/ovnverify/internal/paste"
 	"github.com/ovnverify/ovnverify/internal/savedtext"
 )
 
@@ -28,7 +28,7 @@ func (b *Bundle) addText(ctx context.Context, f archive.File, head []byte, named
 	isLog, isControllerLog := ctllog.Sniff(f.Name, head)
 	survey := func(m *member, r io.Reader) error { return surveyText(m, r, isLog) }
 	switch {
-	case text.StartsDump(head):
+	case paste.StartsDump(head):
 		return b.addMember(ctx, m, f, f.Limited(), survey)
 	case isControllerLog:
 		return b.addLog(ctx, m, f)
@@ -39,7 +39,7 @@ func (b *Bundle) addText(ctx context.Context, f archive.File, head []byte, named
 	// A dump may follow any amount of other text. A file that shows none is
 	// none of ours, even if it is damaged or too large.
 	rest := bufio.NewReaderSize(savedtext.Decode(f.Limited()), archive.HeadSize)
-	skipped, err := text.SkipToDump(rest)
+	skipped, err := paste.SkipToDump(rest)
 	if err == nil {
 		if !f.OnDisk {
 			m.skippedLines = skipped
@@ -82,7 +82,7 @@ func (u untilError) Read(p []byte) (int, error) {
 
 func surveyText(m *member, r io.Reader, isLog bool) error {
 	var log ctllog.Picker
-	var dump text.Survey
+	var dump paste.Survey
 	err := savedtext.EachText(r, func(line string) {
 		dump.Add(line)
 		log.Add(line)
@@ -90,7 +90,7 @@ func surveyText(m *member, r io.Reader, isLog bool) error {
 	m.contents, m.log = dump.Contents(), log.Lines()
 	// A log quotes flows too, but a paste that begins with one announces its dump, or has all of it.
 	if c := m.contents; isLog && !c.Announced && (!c.Logical || !c.TableZero) {
-		m.contents = text.Contents{Excerpt: c.Excerpt || c.Logical || c.Groups}
+		m.contents = paste.Contents{Excerpt: c.Excerpt || c.Logical || c.Groups}
 	}
 	return err
 }

@@ -1,3 +1,3 @@
-// Package text reads flows and groups from the text that ovs-ofctl prints,
-// in any OpenFlow version's spelling and as people save it.
+// Package text reads one flow or one group as ovs-ofctl prints it, in any
+// OpenFlow version's spelling. Package paste finds them in a whole text.
 package text

@@ -1,6 +1,7 @@
 package text
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,15 +14,27 @@ var errNoActions = errors.New("no actions")
 
 var groupTypes = []string{"all", "select", "indirect", "ff", "fast_failover"}
 
-// flow reads one line of dump-flows.
-func (p *parser) flow(line string) (*openflow.Flow, error) {
+// A Parser lets the flows that it reads share their equal actions.
+type Parser struct {
+	match  openflow.MatchBuilder
+	shared map[[sha256.Size]byte]openflow.Actions
+	recent openflow.Recent
+}
+
+type parser = Parser
+
+// NewParser returns one for a dump.
+func NewParser() *Parser { return &Parser{shared: map[[sha256.Size]byte]openflow.Actions{}} }
+
+// Flow reads one line of dump-flows.
+func (p *Parser) Flow(line string) (*openflow.Flow, error) {
 	head, actions, ok := strings.Cut(line, "actions=")
 	switch {
 	case !ok || actions == "":
 		return nil, errNoActions
 	case !balanced(actions):
 		return nil, errUnbalanced
-	case hasEllipsis(head):
+	case HasEllipsis(head):
 		return nil, errors.New("a part of its match is left out")
 	}
 	f := &openflow.Flow{Priority: openflow.DefaultPriority}
@@ -55,7 +68,7 @@ func (p *parser) flow(line string) (*openflow.Flow, error) {
 	return f, err
 }
 
-func (p *parser) matchTerm(name, text string) bool {
+func (p *Parser) matchTerm(name, text string) bool {
 	const vlanPresent = 0x1000
 	exact := func(f *openflow.Field, value uint16) {
 		p.match.Add(f, openflow.Uint(uint64(value)), openflow.Ones(f.Width))
@@ -86,12 +99,12 @@ func (p *parser) matchTerm(name, text string) bool {
 	return true
 }
 
-// group reads one line of dump-groups.
-func (p *parser) group(line string) (*openflow.Group, error) {
+// Group reads one line of dump-groups.
+func (p *Parser) Group(line string) (*openflow.Group, error) {
 	switch {
 	case !balanced(line):
 		return nil, errUnbalanced
-	case hasEllipsis(line):
+	case HasEllipsis(line):
 		return nil, errors.New("a part of it is left out")
 	}
 	parts := strings.Split(line, ",bucket=")
@@ -108,7 +121,7 @@ func (p *parser) group(line string) (*openflow.Group, error) {
 		case "selection_method_param":
 			g.MethodParam, ok = number[uint64](value)
 		case "fields":
-			g.Fields, ok = strings.Split(strings.Clone(value), ","), actionsLength(value) == len(value) && !hasEllipsis(value)
+			g.Fields, ok = strings.Split(strings.Clone(value), ","), actionsLength(value) == len(value) && !HasEllipsis(value)
 		default:
 			ok = false
 		}
@@ -124,7 +137,7 @@ func (p *parser) group(line string) (*openflow.Group, error) {
 	return g, nil
 }
 
-func (p *parser) bucket(text string, i int, g *openflow.Group) (err error) {
+func (p *Parser) bucket(text string, i int, g *openflow.Group) (err error) {
 	head, actions, ok := strings.Cut(text, "actions=")
 	if !ok || actions == "" {
 		return errNoActions

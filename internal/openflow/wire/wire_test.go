@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
-	"github.com/ovnverify/ovnverify/internal/openflow/text"
+	"github.com/ovnverify/ovnverify/internal/paste"
 	"github.com/ovnverify/ovnverify/internal/test/fixture"
 	"github.com/ovnverify/ovnverify/ovntest"
 )
@@ -59,7 +59,7 @@ func TestDecoderAndParserAgree(t *testing.T) {
 	decoded, parsed := openflow.NewBridge(), openflow.NewBridge()
 	require.NoError(t, Read(t.Context(), socket, decoded))
 	dump := node.OFCtl("dump-flows", "br-int") + node.OFCtl("dump-groups", "br-int")
-	require.NoError(t, text.Parse(strings.NewReader(dump), parsed, text.Options{}))
+	require.NoError(t, paste.Parse(strings.NewReader(dump), parsed, paste.Options{}))
 	require.Equal(t, printed(t, parsed), printed(t, decoded))
 	assert.Equal(t, parsed.Groups, decoded.Groups)
 	assert.Equal(t, strings.Count(dump, " cookie="), len(slices.Collect(decoded.Flows())))
@@ -100,7 +100,7 @@ func TestReferenceRepliesEqualTheirText(t *testing.T) {
 			require.NoError(t, Decode(bytes.NewReader(wire), decoded))
 			dump, err := os.ReadFile(filepath.Join(folder, release+"-faults", part+".txt"))
 			require.NoError(t, err)
-			require.NoError(t, text.Parse(bytes.NewReader(dump), parsed, text.Options{}))
+			require.NoError(t, paste.Parse(bytes.NewReader(dump), parsed, paste.Options{}))
 		}
 		assert.Equal(t, printed(t, parsed), printed(t, decoded), release)
 	}

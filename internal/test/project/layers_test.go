@@ -14,7 +14,8 @@ import (
 // ends in "/" stands for the packages under it. The first match counts.
 var layers = [][]string{
 	{"internal/errs", "internal/hook", "internal/plaintext", "internal/savedtext", "internal/unixsocket", "internal/version"},
-	{"internal/openflow", "internal/openflow/", "internal/ovsdb", "internal/ovsdb/", "internal/ovn/"},
+	{"internal/openflow", "internal/openflow/", "internal/ovsdb", "internal/ovsdb/", "internal/ovn/",
+		"internal/paste", "internal/listing"},
 	inputs,
 	{"internal/endpoint", "internal/evidence", "internal/evidence/"},
 	{"internal/ovn"},

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
-	"github.com/ovnverify/ovnverify/internal/openflow/text"
+	"github.com/ovnverify/ovnverify/internal/paste"
 	"github.com/ovnverify/ovnverify/ovnnb"
 	"github.com/ovnverify/ovnverify/ovnsb"
 )
@@ -85,7 +85,7 @@ func (b *builder) bridge() *openflow.Bridge {
 	}
 	bridge := openflow.NewBridge()
 	dump := strings.Join(append(lines, b.dump...), "\n") + "\n"
-	require.NoError(b.tb, text.Parse(strings.NewReader(dump), bridge, text.Options{}))
+	require.NoError(b.tb, paste.Parse(strings.NewReader(dump), bridge, paste.Options{}))
 	require.Empty(b.tb, bridge.Damage)
 	bridge.Whole = true
 	return bridge

@@ -1,4 +1,6 @@
-package text
+// Package paste finds the dumps of ovs-ofctl in text as people save it: among
+// prompts, prose and markup. It notes where a dump may have lost something.
+package paste
 
 import (
 	"fmt"
@@ -30,7 +32,7 @@ type Options struct {
 // text in bridge, and fails only on a limit, a failed read, or a text that
 // holds the bridge at two moments.
 func Parse(r io.Reader, bridge *openflow.Bridge, options Options) error {
-	p := &paste{Options: options, whole: newParser(bridge, options), excerpts: newParser(openflow.NewBridge(), options)}
+	p := &transcript{Options: options, whole: newParser(bridge, options), excerpts: newParser(openflow.NewBridge(), options)}
 	p.excerpts.excerpt = true
 	err := savedtext.EachLine(r, func(saved savedtext.Line) error {
 		for l := range lines(saved.Text) {
@@ -48,8 +50,8 @@ func Parse(r io.Reader, bridge *openflow.Bridge, options Options) error {
 	return err
 }
 
-// A paste hands each line to the parser for the command that printed it.
-type paste struct {
+// A transcript hands each line to the parser for the command that printed it.
+type transcript struct {
 	Options
 	// What a grep printed counts only where the paste has nothing better.
 	whole, excerpts *parser
@@ -60,7 +62,7 @@ type paste struct {
 	excerptAt, otherBridgeAt int
 }
 
-func (p *paste) line(l line) error {
+func (p *transcript) line(l line) error {
 	const longestCommand = 4096
 	isEntry := l.kind == flowLine && !p.SkipFlows || l.kind == groupLine && !p.SkipGroups
 	continued := strings.HasSuffix(p.command.text, `\`) || strings.HasSuffix(p.command.text, "|")
@@ -89,7 +91,7 @@ func (p *paste) line(l line) error {
 	}
 }
 
-func (p *paste) finish() {
+func (p *transcript) finish() {
 	whole, excerpts := p.whole, p.excerpts
 	for _, part := range []*parser{whole, excerpts} {
 		part.finishFlows()
@@ -117,7 +119,7 @@ func (p *paste) finish() {
 	}
 }
 
-func (p *paste) note(format string, args ...any) {
+func (p *transcript) note(format string, args ...any) {
 	if p.Note != nil {
 		p.Note(fmt.Sprintf(format, args...))
 	}

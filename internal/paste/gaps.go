@@ -1,4 +1,4 @@
-package text
+package paste
 
 import (
 	"fmt"
@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/ovnverify/ovnverify/internal/openflow/text"
 )
 
 // A tally counts the lines that have one kind of trouble, and describes the first.
@@ -79,7 +81,7 @@ func (r *run) add(l line, trailer string) (gap bool) {
 var lineNumber = regexp.MustCompile(`^(?:[^\s\d:][^\s:]*:)?(\d{1,7})[:-]? *$`)
 
 func (r *run) gapInMargin(l line) string {
-	if r.last.margin == "" && (hasEllipsis(l.margin) || strings.ContainsFunc(l.margin, unicode.IsLetter)) {
+	if r.last.margin == "" && (text.HasEllipsis(l.margin) || strings.ContainsFunc(l.margin, unicode.IsLetter)) {
 		return fmt.Sprintf("line %d begins with %.30q", l.number, l.margin)
 	}
 	before, now := numberIn(r.last.margin), numberIn(l.margin)
@@ -110,5 +112,5 @@ func numberIn(margin string) int {
 
 // allTrailed reports whether the trailers are a right-hand margin, which marks no gap.
 func (r *run) allTrailed() bool {
-	return r.trailers.count > 2 && r.trailers.count >= r.entries-1 && !hasEllipsis(r.trailers.first)
+	return r.trailers.count > 2 && r.trailers.count >= r.entries-1 && !text.HasEllipsis(r.trailers.first)
 }

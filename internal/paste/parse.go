@@ -1,8 +1,7 @@
-package text
+package paste
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/openflow/text"
 )
 
 // A parser reads the lines of one dump.
@@ -18,9 +18,7 @@ type parser struct {
 	Options
 	excerpt bool
 	bridge  *openflow.Bridge
-	match   openflow.MatchBuilder
-	shared  map[[sha256.Size]byte]openflow.Actions
-	recent  openflow.Recent
+	entries *text.Parser
 	groups  map[uint32]*openflow.Group
 	// defaults are the flows of priority 0, which a second dump would repeat.
 	defaults map[string]bool
@@ -48,8 +46,8 @@ type parser struct {
 
 func newParser(bridge *openflow.Bridge, options Options) *parser {
 	return &parser{
-		Options: options, bridge: bridge,
-		shared: map[[sha256.Size]byte]openflow.Actions{}, groups: map[uint32]*openflow.Group{}, defaults: map[string]bool{},
+		Options: options, bridge: bridge, entries: text.NewParser(),
+		groups: map[uint32]*openflow.Group{}, defaults: map[string]bool{},
 	}
 }
 
@@ -87,8 +85,8 @@ func twoMoments(what string) error {
 }
 
 func (p *parser) addFlow(l line) error {
-	text, trailer := cutTrailer(l.text)
-	f, err := p.flow(p.Ports.replace(text))
+	entry, trailer := text.CutTrailer(l.text)
+	f, err := p.entries.Flow(p.Ports.replace(entry))
 	if errors.Is(err, errs.ErrLimit) {
 		return err
 	}
@@ -147,8 +145,8 @@ func (p *parser) repeats(f *openflow.Flow) bool {
 }
 
 func (p *parser) addGroup(l line) error {
-	text, trailer := cutTrailer(l.text)
-	g, err := p.group(text)
+	entry, trailer := text.CutTrailer(l.text)
+	g, err := p.entries.Group(entry)
 	if errors.Is(err, errs.ErrLimit) {
 		return err
 	}
