@@ -13,6 +13,8 @@ SYSTEM_OVN := $(and $(shell command -v ovn-northd),$(shell command -v ovn-contro
 OVNVERIFY_OVN_PREFIX ?= $(if $(SYSTEM_OVN),,$(CACHE)/ovn)
 OVN := $(addsuffix /bin,$(OVNVERIFY_OVN_PREFIX))
 WITH_OVN := OVNVERIFY_REQUIRE_OVN=1 OVNVERIFY_OVN_PREFIX='$(OVNVERIFY_OVN_PREFIX)'
+# The tests of upgrades move from that OVN to this one.
+OVNVERIFY_NEWER_OVN_PREFIX ?= $(CACHE)/ovn-trixie
 OVNVERIFY_KUBE_PREFIX ?= $(CACHE)/kube
 # One package at a time, so that the daemons are not starved by a compiler.
 TEST := go test -count=1 -p 1 -timeout 60m
@@ -21,8 +23,8 @@ FUZZ := go test -run '^$$' -fuzztime 5m -fuzzminimizetime 10x
 
 .PHONY: test test-25.03 soak fuzz bench lint api api-baseline test-alerts test-kube test-dist demo dist image push-image
 
-test: $(OVN)
-	$(WITH_OVN) $(TEST) $(TESTFLAGS) ./...
+test: $(OVN) $(OVNVERIFY_NEWER_OVN_PREFIX)/bin
+	$(WITH_OVN) OVNVERIFY_NEWER_OVN_PREFIX='$(OVNVERIFY_NEWER_OVN_PREFIX)' $(TEST) $(TESTFLAGS) ./...
 	cd deploy/image && $(TEST) ./...
 
 test-25.03: $(CACHE)/ovn-trixie/bin

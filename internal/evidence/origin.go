@@ -33,10 +33,11 @@ func (e *Evidence) OVNVersion() string {
 
 // NorthdVersion returns the internal version that ovn-controller compares its own with, or "".
 func (e *Evidence) NorthdVersion() string {
+	const option = "northd_internal_version"
 	if e.Southbound == nil || len(e.Southbound.Rows("SB_Global")) == 0 {
-		return ""
+		return e.Intent.Options[option] // it writes both
 	}
-	return e.Southbound.Rows("SB_Global")[0].Get("options", "northd_internal_version")
+	return e.Southbound.Rows("SB_Global")[0].Get("options", option)
 }
 
 // ControllerVersion returns ovn-controller's release or, from its log, its
