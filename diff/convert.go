@@ -33,7 +33,6 @@ type findingState struct {
 	check                string
 	remedy               report.Remedy
 	parts                []string
-	observed             string
 	transient, explained bool
 	standsFor            []report.Finding
 }
@@ -44,7 +43,7 @@ func newFinding(f report.Finding) Finding {
 		Want: orEmpty(f.Want), Have: orEmpty(f.Have), Message: f.Message, Remedy: f.Remedy.String(),
 		Flow: f.Flow, LogicalFlow: f.LogicalFlow, Cause: f.Cause, Handling: Handling(f.Handling),
 		Stage: f.Stage, Owner: f.Owner, Fails: Failure(f.Fails), Differences: f.Differences,
-		state: findingState{f.Check, f.Remedy, f.Parts, f.Observed, f.Transient, f.Explained, f.StandsFor},
+		state: findingState{f.Check, f.Remedy, f.Parts, f.Transient, f.Explained, f.StandsFor},
 	}
 }
 
@@ -58,7 +57,7 @@ func (f Finding) internal() report.Finding {
 		Subject: expect.Subject(f.Subject), Key: f.Key, Want: f.Want, Have: f.Have, Message: f.Message, Remedy: s.remedy,
 		Flow: f.Flow, LogicalFlow: f.LogicalFlow, Cause: f.Cause, Handling: ovn.Handling(f.Handling),
 		Stage: f.Stage, Owner: f.Owner, Fails: string(f.Fails), Differences: f.Differences,
-		Check: s.check, Parts: s.parts, Observed: s.observed, Transient: s.transient, Explained: s.explained,
+		Check: s.check, Parts: s.parts, Transient: s.transient, Explained: s.explained,
 		StandsFor: s.standsFor,
 	}
 }

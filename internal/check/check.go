@@ -3,7 +3,6 @@
 package check
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
@@ -49,19 +48,15 @@ func Run(checks []analysis.Check, e *evidence.Evidence, target expect.Target) (*
 	o := &Outcome{
 		Pass:   &analysis.Pass{Node: node, Target: target, Results: map[string]analysis.Result{}},
 		Judged: report.Judged{Service: target.Service, Balancer: target.Balancer, VIP: target.VIP, Narrowed: target.Narrows()},
-		VIPs:   make(map[*expect.VIP]struct{}, len(node.VIPs)),
 	}
 	var distrusted evidence.Needs
 	for _, c := range checks {
-		switch {
-		case !node.Coverage.Parts.Has(c.Needs):
-			if c.Skipped != "" {
-				o.Notes = append(o.Notes, c.Skipped)
-			}
-		case c.Needs&distrusted == 0:
+		if node.Coverage.Parts.Has(c.Needs) && c.Needs&distrusted == 0 {
 			distrusted |= o.run(c).Distrusts
 		}
 	}
+	o.countVIPs()
+	o.Audit = analysis.Own[*report.Audit](o.Pass)
 	o.doubtEarlyDump(checks)
 	if node.Coverage.Skewed {
 		o.doubtSouthbound()
@@ -90,28 +85,8 @@ func (o *Outcome) run(c analysis.Check) analysis.Result {
 	}
 	o.Notes = append(o.Notes, result.Notes...)
 	o.Wants.Add(result.Wants)
-	o.Audit = cmp.Or((*report.Audit)(result.Compared), o.Audit)
-	o.record(c.Name, result)
+	o.recordGaps(c.Name, result.Judged)
 	return result
-}
-
-// record notes what a check judged.
-func (o *Outcome) record(check string, result analysis.Result) {
-	if !result.GaveUp && report.FindsAKind(check) {
-		o.Judged.Checks = append(o.Judged.Checks, check)
-	}
-	for _, datapath := range result.GaveUpOn {
-		o.Judged.Gaps = append(o.Judged.Gaps, report.Gap{Check: check, Datapath: datapath})
-	}
-	o.Datapaths = max(o.Datapaths, result.Datapaths)
-	for _, v := range result.Counted {
-		if o.Pass.Target.Has(v) {
-			o.VIPs[v] = struct{}{}
-		}
-	}
-	for _, v := range result.Omitted {
-		delete(o.VIPs, v)
-	}
 }
 
 // doubtSouthbound withdraws the errors that two databases of different moments explain.

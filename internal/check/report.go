@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/check/daemon"
 	"github.com/ovnverify/ovnverify/internal/check/vip"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
@@ -58,7 +59,7 @@ func (o *Outcome) healthy() (list []report.Healthy) {
 			broken[f.Subject] = true
 		}
 	}
-	for _, v := range o.Pass.Results[vip.Check.Name].Verified {
+	for _, v := range analysis.Own[[]vip.Verified](o.Pass) {
 		if subject := v.VIP.Subject(v.Datapath); len(v.Backends) > 0 && !broken[subject] {
 			list = append(list, report.Healthy{Subject: subject, Backends: endpoint.Strings(v.Backends)})
 		}

@@ -61,8 +61,7 @@ type Finding struct {
 
 	// Parts say what must stay the same while the finding settles: it has lasted
 	// once any of them has. Without them, that is its Flow and what it Has.
-	Parts    []string
-	Observed string
+	Parts []string
 	// Transient marks a warning that a change in flight can cause, so that it
 	// settles as errors do.
 	Transient bool

@@ -7,7 +7,6 @@
 package settle
 
 import (
-	"cmp"
 	"iter"
 	"reflect"
 	"strings"
@@ -70,7 +69,7 @@ func partsOf(f *report.Finding) []part {
 	case !f.IsMismatch():
 		return []part{{key: k}}
 	case f.Parts == nil:
-		return []part{{k, cmp.Or(f.Observed, f.Flow+" "+strings.Join(f.Have, ","))}}
+		return []part{{k, f.Flow + " " + strings.Join(f.Have, ",")}}
 	}
 	k.Key = ""
 	parts := make([]part, len(f.Parts))

@@ -27,7 +27,7 @@ type tally struct {
 	judged    report.Judged
 	notes     []string
 	audit     *report.Audit
-	unrouted  []analysis.Unrouted
+	unrouted  []delivery.Unrouted
 }
 
 // A scope is how much a comparison judges, from the least.
@@ -101,8 +101,8 @@ func sumsUpUnrouted(f *report.Finding) bool {
 // renewUnrouted replaces those of the VIPs that were judged, and reports whether there were any.
 func (t *tally) renewUnrouted(o *check.Outcome) bool {
 	before, only := len(t.unrouted), o.Pass.Target.Addresses
-	kept := slices.DeleteFunc(t.unrouted, func(u analysis.Unrouted) bool { return only == nil || only[u.VIP] })
-	t.unrouted = append(kept, o.Pass.Results[delivery.Check.Name].Unrouted...)
+	kept := slices.DeleteFunc(t.unrouted, func(u delivery.Unrouted) bool { return only == nil || only[u.VIP] })
+	t.unrouted = append(kept, analysis.Own[[]delivery.Unrouted](o.Pass)...)
 	return len(kept) != before || len(kept) != len(t.unrouted)
 }
 

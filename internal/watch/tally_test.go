@@ -130,18 +130,18 @@ func TestTallyDoesNotBlameANorthdThatWorks(t *testing.T) {
 
 func TestTallyRenewsTheUnroutedBackendsOfOneVIP(t *testing.T) {
 	l, a, b := newTimeline(), netip.MustParseAddr("10.0.0.1"), netip.MustParseAddr("10.0.0.2")
-	judge := func(only map[netip.Addr]bool, unrouted ...analysis.Unrouted) []report.Finding {
+	judge := func(only map[netip.Addr]bool, unrouted ...delivery.Unrouted) []report.Finding {
 		o := &check.Outcome{Findings: delivery.SumUpUnrouted(unrouted), Pass: &analysis.Pass{
-			Target: expect.Target{Addresses: only}, Results: map[string]analysis.Result{delivery.Check.Name: {Unrouted: unrouted}},
+			Target: expect.Target{Addresses: only}, Results: map[string]analysis.Result{delivery.Check.Name: {Own: unrouted}},
 		}}
 		assert.True(t, l.suffices(o))
 		assert.True(t, l.tally.add(second(0), o, only == nil))
 		assert.False(t, l.hasNodeFindings())
 		return l.findings()
 	}
-	ofA, ofB := analysis.Unrouted{VIP: a, Backend: netip.MustParseAddr("192.0.2.1")}, analysis.Unrouted{VIP: b, Backend: netip.MustParseAddr("192.0.2.2")}
+	ofA, ofB := delivery.Unrouted{VIP: a, Backend: netip.MustParseAddr("192.0.2.1")}, delivery.Unrouted{VIP: b, Backend: netip.MustParseAddr("192.0.2.2")}
 	judge(nil, ofA)
-	assert.Equal(t, delivery.SumUpUnrouted([]analysis.Unrouted{ofA, ofB}), judge(map[netip.Addr]bool{b: true}, ofB))
-	assert.Equal(t, delivery.SumUpUnrouted([]analysis.Unrouted{ofB}), judge(map[netip.Addr]bool{a: true}))
+	assert.Equal(t, delivery.SumUpUnrouted([]delivery.Unrouted{ofA, ofB}), judge(map[netip.Addr]bool{b: true}, ofB))
+	assert.Equal(t, delivery.SumUpUnrouted([]delivery.Unrouted{ofB}), judge(map[netip.Addr]bool{a: true}))
 	assert.Empty(t, judge(nil))
 }

@@ -3,7 +3,6 @@
 package analysis
 
 import (
-	"net/netip"
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/evidence"
@@ -17,8 +16,6 @@ type Check struct {
 	// Needs is the evidence without which it is skipped, and Uses what it takes
 	// if it is there. Both are collected.
 	Needs, Uses evidence.Needs
-	// Skipped, if set, is the report's note when the evidence lacks its Needs.
-	Skipped string
 	// After names the checks whose results it reads.
 	After []string
 	// Prepare, if set, may replace values in a copy of the evidence, before any check runs.
@@ -36,47 +33,74 @@ type Pass struct {
 	Results map[string]Result
 }
 
+// Own returns the Own result of type T among those of the checks in After, or the zero value.
+func Own[T any](pass *Pass) (own T) {
+	for _, result := range pass.Results {
+		if own, ok := result.Own.(T); ok {
+			return own
+		}
+	}
+	return own
+}
+
 // A Result is what a check found.
 type Result struct {
 	Findings []report.Finding
+	// Judged says what it looked at, and so where a lack of findings rules a fault out. See [Result.Record].
+	Judged []Judgement
 	// Notes are about the evidence, and do not change the verdict.
 	Notes []string
-	// GaveUp is set if it judged nothing, so that a lack of findings rules nothing out.
-	// GaveUpOn says the same of some VIPs of these datapaths.
-	GaveUp   bool
-	GaveUpOn []string
 	// Wants are logical flows that were not read and could change a finding.
 	Wants evidence.FlowRequest
 	// Distrusts is evidence that is there but does not belong with the rest.
 	// Later checks that need it are skipped.
 	Distrusts evidence.Needs
-
-	// Verified are the VIPs that the bridge handles as their rows ask.
-	Verified []Verified
-	// Counted are the VIPs that were judged; any may be repeated. WithoutRow
-	// counts those that no load balancer has, and Datapaths where they are.
-	Counted               []*expect.VIP
-	WithoutRow, Datapaths int
-	// Omitted are not counted, whichever check judged them.
-	Omitted []*expect.VIP
 	// Revise, if set, takes all findings so far, and returns those that stand.
 	Revise func([]report.Finding) []report.Finding
 	// NoMatch says why the target rightly has no VIP.
 	NoMatch string
-	// Compared is set by the audit.
-	Compared *Compared
-	// Unrouted is what one of delivery's findings sums up, so that a watch can renew a part.
-	Unrouted []Unrouted
+	// Own is a value of a type that only this check gives, for those that follow it. See [Own].
+	Own any
 }
 
-// An Unrouted is a VIP's backend for which the node has no port and no route.
-type Unrouted struct{ VIP, Backend netip.Addr }
+// A Judgement is what came of some VIPs on one datapath. The datapath is nil if it is not known.
+// NotJudged without VIPs says that the check judged nothing at all.
+type Judgement struct {
+	Datapath *expect.Datapath
+	VIPs     []*expect.VIP
+	Status   Status
+	// Why is set for NotJudged.
+	Why string
+}
 
-// Compared becomes a diff.AuditSummary, which describes it.
-type Compared struct {
-	Flows, FlowsNotCompared               int
-	LogicalFlows, LogicalFlowsNotCompared int
-	Ports, PortsNotCompared               int
+// A Status is how a check left a VIP.
+type Status uint8
+
+// The statuses.
+const (
+	Passed Status = iota
+	Failed
+	NotJudged
+	// Irrelevant VIPs are not meant to serve anyone, and are not counted, whichever check judged them.
+	Irrelevant
+)
+
+// Record notes what came of one VIP.
+func (r *Result) Record(dp *expect.Datapath, v *expect.VIP, status Status, why string) {
+	// Checks go datapath by datapath, so one of the last few nearly always fits.
+	const lookBack = 4
+	for i := len(r.Judged) - 1; i >= max(0, len(r.Judged)-lookBack); i-- {
+		if j := &r.Judged[i]; j.Datapath == dp && j.Status == status && j.Why == why {
+			j.VIPs = append(j.VIPs, v)
+			return
+		}
+	}
+	r.Judged = append(r.Judged, Judgement{dp, []*expect.VIP{v}, status, why})
+}
+
+// JudgedNothing records that the check could not use its evidence.
+func (r *Result) JudgedNothing(why string) {
+	r.Judged = append(r.Judged, Judgement{Status: NotJudged, Why: why})
 }
 
 // Add appends a finding.
@@ -87,14 +111,4 @@ func (r *Result) Note(note string) {
 	if !slices.Contains(r.Notes, note) {
 		r.Notes = append(r.Notes, note)
 	}
-}
-
-// A Verified is a VIP that is right on one datapath.
-type Verified struct {
-	Datapath *expect.Datapath
-	VIP      *expect.VIP
-	// Backends is empty if it is rightly not balanced.
-	Backends []netip.AddrPort
-	// Won is set if another load balancer has the VIP too, and the bridge follows this one.
-	Won bool
 }

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // A node is what an audit reads. Its northbound and local databases may be nil.
@@ -45,14 +45,14 @@ type auditor struct {
 	lacking    []lackingFlow
 
 	differences []difference
-	counts      analysis.Compared
+	counts      report.Audit
 
 	// These are made for the first difference that needs them.
 	origins    func() *origins
 	stageNames map[stageKey]string
 }
 
-func compare(n node) ([]difference, analysis.Compared) {
+func compare(n node) ([]difference, report.Audit) {
 	a := newAuditor(n)
 	a.findPipelines()
 	a.sortFlows()

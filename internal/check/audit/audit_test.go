@@ -111,7 +111,7 @@ func told(result analysis.Result) (lines string) {
 func TestHealthyNodeIsMostlyCompared(t *testing.T) {
 	result := audit(load(t, fixture.CaptureV2()))
 	assert.Empty(t, told(result))
-	c := result.Compared
+	c := result.Own.(*report.Audit)
 	assert.Less(t, c.FlowsNotCompared, c.Flows/20)
 	assert.Less(t, c.LogicalFlowsNotCompared, c.LogicalFlows/20)
 	assert.Less(t, c.PortsNotCompared, c.Ports/3)

@@ -42,7 +42,7 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 			proved = append(proved, d)
 		}
 	}
-	result.Findings, result.Compared = findings(proved), &compared
+	result.Findings, result.Own = findings(proved), &compared
 	for _, why := range slices.Sorted(maps.Keys(unproved)) {
 		remedy := report.CollectAgain
 		if why == tooLargeToDump {

@@ -8,10 +8,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn/match"
 	"github.com/ovnverify/ovnverify/internal/ovn/template"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // An instance is a logical flow on one datapath.
@@ -47,7 +47,7 @@ func (a *auditor) compareLogicalFlows() {
 	for _, flows := range byTable {
 		if len(flows) > 0 {
 			part := *a
-			part.differences, part.counts = nil, analysis.Compared{}
+			part.differences, part.counts = nil, report.Audit{}
 			parts = append(parts, &part)
 			workers.Go(func() error {
 				part.compareTable(flows)

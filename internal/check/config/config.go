@@ -7,6 +7,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/check/service"
+	"github.com/ovnverify/ovnverify/internal/check/vip"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/ovn"
@@ -18,7 +19,7 @@ import (
 // Check needs the northbound database alone, and says more where it knows the local datapaths.
 var Check = analysis.Check{
 	Name: "config", Needs: evidence.Intent, Uses: evidence.Placement,
-	After: []string{"vip"}, // for what the bridge made of a doubtful row
+	After: []string{vip.Check.Name}, // for what the bridge made of a doubtful row
 	Run:   run,
 }
 
@@ -41,7 +42,7 @@ type placedVIP struct {
 func run(pass *analysis.Pass) analysis.Result {
 	l := &linter{Pass: pass, taken: map[expect.Subject]bool{}, raisesEvent: map[expect.Subject]bool{}, invalid: map[expect.Subject]bool{}, winners: map[placedVIP]*expect.VIP{}}
 	l.turnedOff = service.TurnedOff(pass.Intent)
-	for _, f := range pass.Results["vip"].Findings {
+	for _, f := range pass.Results[vip.Check.Name].Findings {
 		switch {
 		case f.Kind == report.InvalidVIP:
 			l.invalid[f.Anywhere()] = true
@@ -51,7 +52,7 @@ func run(pass *analysis.Pass) analysis.Result {
 			l.raisesEvent[f.Anywhere()] = true
 		}
 	}
-	for _, right := range pass.Results["vip"].Verified {
+	for _, right := range analysis.Own[[]vip.Verified](pass) {
 		if right.Won {
 			l.winners[placedVIP{right.Datapath, right.VIP.ID}] = right.VIP
 		}
@@ -136,7 +137,7 @@ func (l *linter) lintRefused(dp *expect.Datapath, v *expect.VIP, servedAnyway bo
 	if !v.Refused() || !l.Target.Has(v) {
 		return
 	}
-	l.result.Counted = append(l.result.Counted, v)
+	l.result.Record(nil, v, analysis.Failed, "")
 	f := report.Finding{Kind: report.InvalidVIP, Layer: report.Northbound, Subject: v.Subject(dp), Message: analysis.Refused(v), Remedy: report.CorrectEntry(v)}
 	if servedAnyway {
 		f.Severity = report.Warning

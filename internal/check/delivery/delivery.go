@@ -24,11 +24,11 @@ var Check = analysis.Check{
 }
 
 func run(pass *analysis.Pass) (result analysis.Result) {
-	verified := pass.Results[vip.Check.Name].Verified
+	verified := analysis.Own[[]vip.Verified](pass)
 	c, whyNot := newChecker(pass)
 	if c == nil {
-		result.GaveUp = true
-		if slices.ContainsFunc(verified, func(v analysis.Verified) bool { return len(v.Backends) > 0 }) {
+		result.JudgedNothing(whyNot)
+		if slices.ContainsFunc(verified, func(v vip.Verified) bool { return len(v.Backends) > 0 }) {
 			result.Note("packets were not followed to the backends: " + whyNot)
 		}
 		return result

@@ -25,7 +25,6 @@ func (c *checker) reportFaults(targets []target, result *analysis.Result) {
 		t := &targets[i]
 		for _, faults := range t.alarms() {
 			result.Add(c.finding(t, faults))
-			result.Counted = append(result.Counted, t.VIP)
 			result.Wants.All = result.Wants.All || faults[0].unexplained
 		}
 	}
@@ -67,8 +66,10 @@ func (c *checker) finding(t *target, faults []fault) report.Finding {
 		Kind: first.kind, Severity: report.Error, Layer: first.layer, Subject: t.subject(),
 		Remedy: first.remedy.For(t.LB),
 		Cause:  cmp.Or(first.cause, first.symptom), Message: first.String(), Flow: report.FlowText(first.flow), LogicalFlow: first.logicalFlow, Want: endpoint.Strings(t.backends),
-		// A pod that is going fails for a moment, and the next to go may fail alike.
-		Observed: fmt.Sprint(first.backend, first.outcome),
+	}
+	// A pod that is going fails for a moment, and the next to go may fail alike.
+	for _, fault := range faults {
+		f.Parts = append(f.Parts, fmt.Sprint(fault.backend, fault.outcome))
 	}
 	if first.status == suspect {
 		f.Severity = report.Warning

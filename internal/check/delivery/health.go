@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/check/vip"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
@@ -15,7 +16,7 @@ import (
 
 // reportHealthChecks warns of a VIP whose backends all fail their health check,
 // and of a probe that no backend could pass.
-func (c *checker) reportHealthChecks(verified []analysis.Verified, result *analysis.Result) {
+func (c *checker) reportHealthChecks(verified []vip.Verified, result *analysis.Result) {
 	seen := map[*expect.VIP]bool{}
 	for _, on := range verified {
 		v := on.VIP

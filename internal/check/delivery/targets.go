@@ -5,7 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/check/vip"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
@@ -57,7 +57,7 @@ func (t *target) subject() expect.Subject {
 func (t *target) followable() bool { return len(t.clients) > 0 && t.clients[0].port.ofport != 0 }
 
 // targets gives each balanced VIP its clients: a switch's pods, or hosts outside a router.
-func (w *walker) targets(verified []analysis.Verified) []target {
+func (w *walker) targets(verified []vip.Verified) []target {
 	targets := make([]target, 0, len(verified))
 	subnets := map[*datapath][]*externalSubnet{}
 	localGateways := w.findLocalGateways()

@@ -3,28 +3,55 @@ package delivery
 import (
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/internal/report"
 )
 
-// reportUnfollowed says once, for all VIPs, what was not followed to its end.
+// An Unrouted is a VIP's backend for which the node has no port and no route. A list
+// of them is the check's Own result, so that a watch can renew a part of their one finding.
+type Unrouted struct{ VIP, Backend netip.Addr }
+
+const withoutClient = "no client can send to it here"
+
+// reportUnfollowed records what came of each VIP, and says once for all what was not followed to its end.
 func reportUnfollowed(targets []target, tasks []task, result *analysis.Result) {
-	clientless, reasons, unfollowed := map[string]bool{}, map[string]bool{}, map[string]bool{}
-	for i := range targets {
-		if t := &targets[i]; len(t.clients) == 0 && t.ingressFault == nil && t.unused == "" {
-			clientless[t.datapath.Name] = true
+	whyNot := map[*expect.VIP]map[*datapath]string{}
+	clientless, reasons := map[string]bool{}, map[string]bool{}
+	leaveOut := func(t *target, why string) {
+		if whyNot[t.VIP] == nil {
+			whyNot[t.VIP] = map[*datapath]string{}
 		}
+		whyNot[t.VIP][t.datapath] = max(why, whyNot[t.VIP][t.datapath]) // the same, in whatever order
 	}
 	for _, t := range tasks {
 		switch t.outcome.status {
 		case notFollowed:
-			reasons[t.outcome.cause], unfollowed[t.target.datapath.Name] = true, true
+			reasons[t.outcome.cause] = true
+			leaveOut(t.target, t.outcome.cause)
 		case noClient:
 			clientless[t.target.datapath.Name] = true
+			leaveOut(t.target, withoutClient)
+		}
+	}
+	for i := range targets {
+		t := &targets[i]
+		why := whyNot[t.VIP][t.datapath]
+		if len(t.clients) == 0 && t.ingressFault == nil && t.unused == "" {
+			clientless[t.datapath.Name], why = true, withoutClient
+		}
+		switch alarms := t.alarms(); {
+		case len(alarms) > 0 && alarms[0][0].status == broken:
+			result.Record(t.datapath.local, t.VIP, analysis.Failed, "")
+		case why != "":
+			result.Record(t.datapath.local, t.VIP, analysis.NotJudged, why)
+		default:
+			result.Record(t.datapath.local, t.VIP, analysis.Passed, "")
 		}
 	}
 	if len(clientless) > 0 {
@@ -33,25 +60,23 @@ func reportUnfollowed(targets []target, tasks []task, result *analysis.Result) {
 	for _, reason := range slices.Sorted(maps.Keys(reasons))[:min(mostNamed, len(reasons))] {
 		result.Note("some packets were not followed to the backends: " + reason)
 	}
-	maps.Copy(unfollowed, clientless)
-	result.GaveUpOn = slices.Sorted(maps.Keys(unfollowed))
-	result.Unrouted = listUnrouted(tasks)
-	result.Findings = append(result.Findings, SumUpUnrouted(result.Unrouted)...)
+	unrouted := listUnrouted(tasks)
+	result.Findings, result.Own = append(result.Findings, SumUpUnrouted(unrouted)...), unrouted
 }
 
 // listUnrouted sizes its list first, since all backends may be in it.
-func listUnrouted(tasks []task) []analysis.Unrouted {
+func listUnrouted(tasks []task) []Unrouted {
 	tasks = slices.DeleteFunc(tasks, func(t task) bool { return t.outcome.status != unrouted })
-	all := make([]analysis.Unrouted, len(tasks))
+	all := make([]Unrouted, len(tasks))
 	for i, t := range tasks {
-		all[i] = analysis.Unrouted{VIP: t.target.Addr.Addr(), Backend: t.to().Addr()}
+		all[i] = Unrouted{VIP: t.target.Addr.Addr(), Backend: t.to().Addr()}
 	}
 	return all
 }
 
 // SumUpUnrouted returns one finding for all of them, or none. It reorders them.
-func SumUpUnrouted(all []analysis.Unrouted) []report.Finding {
-	slices.SortFunc(all, func(a, b analysis.Unrouted) int { return a.Backend.Compare(b.Backend) })
+func SumUpUnrouted(all []Unrouted) []report.Finding {
+	slices.SortFunc(all, func(a, b Unrouted) int { return a.Backend.Compare(b.Backend) })
 	var named []string
 	count := 0
 	for i, u := range all {

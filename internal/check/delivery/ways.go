@@ -52,7 +52,7 @@ func Explain(pass *analysis.Pass) map[expect.Subject]Explanation {
 	}
 	w := c.newWalker()
 	w.wantHops = true
-	targets := slices.Concat(w.targets(pass.Results[vip.Check.Name].Verified), w.unboundGatewayVIPs())
+	targets := slices.Concat(w.targets(analysis.Own[[]vip.Verified](pass)), w.unboundGatewayVIPs())
 	explanations, has := map[expect.Subject]Explanation{}, c.placesOf(targets)
 	for _, t := range targets {
 		x := Explanation{MissingOn: t.neighborsWithout(has)}

@@ -183,9 +183,17 @@ func (b bounds) holds(sorted []netip.AddrPort, addr netip.AddrPort) bool {
 	return found
 }
 
-// judge returns what is wrong with a row's backends, if anything is, and
-// whether some release writes just that.
-func (b bounds) judge(backends []netip.AddrPort) (message string, releasesDiffer bool) {
+// parts names each wrong backend, so that one which stays wrong is seen to last while others come and go.
+func (d difference) parts() []string {
+	parts := endpoint.Strings(slices.Concat(d.extra, d.wrongPort))
+	for _, e := range d.missing {
+		parts = append(parts, "lacks "+endpoint.Format(e.AddrPort))
+	}
+	return parts
+}
+
+// differ returns how a row's backends are out of bounds, and the bounds that it was held to.
+func (b bounds) differ(backends []netip.AddrPort) (bounds, difference) {
 	if b.fellBack && len(backends) > 0 {
 		own := b
 		own.scope, own.open = ownNode, false
@@ -193,7 +201,11 @@ func (b bounds) judge(backends []netip.AddrPort) (message string, releasesDiffer
 			b = own
 		}
 	}
-	d := b.compare(backends)
+	return b, b.compare(backends)
+}
+
+// describe says what is wrong, if anything is, and whether some release writes just that.
+func (b bounds) describe(d difference) (message string, releasesDiffer bool) {
 	var parts []string
 	if len(d.missing) > 0 {
 		var names []string

@@ -35,17 +35,11 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 	c := newComparison(pass.Node, pass.Target)
 	if why := c.compare(); why != "" {
 		leaveOut(pass, &result, why)
-		result.GaveUp = true
+		result.JudgedNothing(why)
 		return result
 	}
 	result.Findings, result.Notes = c.findings, c.notes
-	withoutRow := map[expect.Subject]bool{}
-	for _, f := range c.findings {
-		if f.LoadBalancer == "" && f.VIP != "" {
-			withoutRow[f.Anywhere()] = true
-		}
-	}
-	result.WithoutRow, result.NoMatch = len(withoutRow), c.whyNoVIP(pass.Target.Service)
+	result.NoMatch = c.whyNoVIP(pass.Target.Service)
 	return result
 }
 
@@ -60,14 +54,15 @@ func addContext(pass *analysis.Pass) (result analysis.Result) {
 		}
 		return result
 	}
-	c, verified := sync.OnceValue(func() *comparison { return newComparison(pass.Node, pass.Target) }), pass.Results[vipcheck.Check.Name].Verified
+	c := sync.OnceValue(func() *comparison { return newComparison(pass.Node, pass.Target) })
+	verified := analysis.Own[[]vipcheck.Verified](pass)
 	// Whoever names such a VIP wants to hear of it.
 	isNoise := func(service string, addr netip.AddrPort) bool {
 		return !pass.Target.VIP.IsValid() && c().lacksFamily(service, addr.Addr())
 	}
 	for _, v := range verified {
 		if len(v.Backends) == 0 && isNoise(v.VIP.LB.Service, v.VIP.Addr) {
-			result.Omitted = append(result.Omitted, v.VIP)
+			result.Record(v.Datapath, v.VIP, analysis.Irrelevant, "")
 		}
 	}
 	result.Revise = func(all []report.Finding) []report.Finding {
@@ -82,11 +77,8 @@ func addContext(pass *analysis.Pass) (result analysis.Result) {
 	return result
 }
 
-// NotCompared starts the note of a report that says nothing of Services.
-const NotCompared = "Services were not compared with Kubernetes: "
-
 func leaveOut(pass *analysis.Pass, result *analysis.Result, why string) {
-	message := NotCompared + why
+	message := "Services were not compared with Kubernetes: " + why
 	if pass.KubernetesRequired {
 		result.Add(report.Finding{Kind: report.Unverified, Message: message, Remedy: report.GiveObjects})
 	} else {
@@ -94,13 +86,8 @@ func leaveOut(pass *analysis.Pass, result *analysis.Result, why string) {
 	}
 }
 
-// place is a VIP on a datapath, whichever row has it.
-func place(s expect.Subject) expect.Subject {
-	return expect.Subject{Protocol: s.Protocol, VIP: s.VIP, Datapath: s.Datapath}
-}
-
 // explainEmpty adds Kubernetes' reason to each VIP without backends.
-func (c *comparison) explainEmpty(all []report.Finding, verified []analysis.Verified) {
+func (c *comparison) explainEmpty(all []report.Finding, verified []vipcheck.Verified) {
 	type serviceVIP struct {
 		service string
 		key     ovn.VIPKey

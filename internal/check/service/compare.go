@@ -186,8 +186,12 @@ func (c *comparison) judge(dp *ovnnb.Datapath, s *service, v vip, b bounds) {
 	if !s.allSlices() {
 		c.omit(omission{ofBackends, s.sliceGap}, s.key, v)
 	}
-	message, releasesDiffer := b.judge(v.Backends)
-	if sticky := v.lb.Affinity || len(v.lb.SelectionFields) > 0; sticky != s.Affinity && (message == "" || releasesDiffer) {
+	heldTo, d := b.differ(v.Backends)
+	message, releasesDiffer := heldTo.describe(d)
+	parts := d.parts()
+	sticky := v.lb.Affinity || len(v.lb.SelectionFields) > 0
+	if backendsMayBeRight := message == "" || releasesDiffer; backendsMayBeRight && sticky != s.Affinity {
+		parts = []string{"affinity"}
 		message, releasesDiffer = "it has session affinity, and the Service does not", false
 		if s.Affinity {
 			message = "the Service has session affinity, and its row does not"
@@ -197,6 +201,8 @@ func (c *comparison) judge(dp *ovnnb.Datapath, s *service, v vip, b bounds) {
 		return
 	}
 	f := report.Finding{Kind: report.ServiceDiffers, Message: message, Want: endpoint.Strings(b.want())}
+	// A row that stands still is wrong too, whatever the Service does meanwhile.
+	f.Parts = append(parts, fmt.Sprint(v.Backends))
 	if releasesDiffer {
 		f.Severity = report.Warning
 	}

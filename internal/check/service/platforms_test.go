@@ -139,7 +139,7 @@ func TestKubeOVNWithoutLoadBalancers(t *testing.T) {
 	s.placement = &ovnsb.Placement{Datapaths: []ovnsb.Datapath{{Name: "ovn-cluster", Router: true}}}
 	result := s.result()
 	assert.Empty(t, result.Findings)
-	assert.False(t, result.GaveUp)
+	assert.Empty(t, result.Judged)
 	assert.Equal(t, []string{allTurnedOff}, result.Notes)
 	assert.Equal(t, allTurnedOff, s.comparison().whyNoVIP("demo/web"))
 

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/ovnverify/ovnverify/internal/check/vip"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
@@ -42,7 +43,7 @@ func (sr *search) findOrphanGroups() {
 func (sr *search) unusedByDesign() map[string]bool {
 	lists := map[string]bool{}
 	add := func(backends ...netip.AddrPort) { lists[strings.Join(endpoint.Strings(backends), ",")] = true }
-	for _, f := range sr.Results["vip"].Findings {
+	for _, f := range sr.Results[vip.Check.Name].Findings {
 		if f.Kind != report.NoBackends {
 			lists[strings.Join(f.Want, ",")] = true
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/check/vip"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
@@ -18,7 +19,7 @@ import (
 // Check finds VIPs and groups that are installed and not asked for.
 var Check = analysis.Check{
 	Name: "stale", Needs: evidence.Intent | evidence.Placement, Uses: evidence.Flows,
-	After: []string{"vip"}, // what its findings name is not also stale
+	After: []string{vip.Check.Name}, // what its findings name is not also stale
 	Run:   run,
 }
 
@@ -34,7 +35,7 @@ type search struct {
 
 func run(pass *analysis.Pass) analysis.Result {
 	sr := &search{Pass: pass, blamed: map[string]bool{}}
-	for _, f := range pass.Results["vip"].Findings {
+	for _, f := range pass.Results[vip.Check.Name].Findings {
 		if f.Severity == report.Error {
 			sr.blamed[f.Flow] = true
 		}
@@ -54,7 +55,6 @@ func (sr *search) findStaleVIPs() {
 	if sr.Target.Service != "" || sr.Target.Balancer != "" {
 		sr.ownAddresses = sr.addressesOfOwner()
 	}
-	stale := map[ovn.VIPKey]bool{}
 	for _, dp := range sr.Datapaths {
 		// Without this node's variables, a template's flows would look stale.
 		if dp.Pipeline == nil || !sr.Registered && slices.ContainsFunc(dp.Unkeyed, (*expect.VIP).Absent) {
@@ -65,11 +65,9 @@ func (sr *search) findStaleVIPs() {
 			find = sr.staleInSouthbound
 		}
 		for key, f := range find(dp) {
-			stale[key] = true
 			sr.report(dp, key, f)
 		}
 	}
-	sr.result.WithoutRow = len(stale)
 }
 
 // wantsStale narrows by address, since a stale flow has no owner.

@@ -49,11 +49,12 @@ func findUnbalanced(pass *analysis.Pass) (result analysis.Result) {
 				continue
 			}
 			v, at := claims[i], vipOnDatapath{dp.Key, claims[i].ID}
-			result.Counted = append(result.Counted, v)
 			mayLackGroup := func(v *expect.VIP) bool { return !needsGroup(dp, v) }
 			if balanced[at] || pass.Coverage.Damaged() || slices.ContainsFunc(claims, mayLackGroup) {
+				result.Record(dp, v, analysis.NotJudged, "the bridge is from before an upgrade")
 				continue
 			}
+			result.Record(dp, v, analysis.Failed, "")
 			f := report.Finding{
 				Kind: report.FlowMissing, Layer: report.OpenFlow, Subject: v.Subject(dp), Want: endpoint.Strings(v.Usable),
 				Message: "no flow balances it, and ovn-controller installs none before its upgrade", Remedy: report.FinishUpgrade,

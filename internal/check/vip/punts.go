@@ -49,7 +49,8 @@ func findPunts(pass *analysis.Pass) (result analysis.Result) {
 		if seen[subject] {
 			continue
 		}
-		seen[subject], result.Counted = true, append(result.Counted, v)
+		seen[subject] = true
+		result.Record(nil, v, analysis.Failed, "")
 		result.Add(report.Finding{
 			Kind: report.Punted, Subject: subject, Want: endpoint.Strings(v.Usable), Flow: f.String(),
 			Message: "new connections are sent to the controller, " + punt.Effect,

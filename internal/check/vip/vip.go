@@ -5,6 +5,8 @@
 package vip
 
 import (
+	"fmt"
+	"net/netip"
 	"runtime"
 	"slices"
 	"sync"
@@ -23,11 +25,22 @@ import (
 // two databases against each other.
 var Check = analysis.Check{Name: "vip", Needs: evidence.Intent | evidence.Placement, Uses: evidence.Flows, Run: run}
 
+// A Verified is a VIP that is right on one datapath. A list of them is the check's Own result.
+type Verified struct {
+	Datapath *expect.Datapath
+	VIP      *expect.VIP
+	// Backends is empty if it is rightly not balanced.
+	Backends []netip.AddrPort
+	// Won is set if another load balancer has the VIP too, and the bridge follows this one.
+	Won bool
+}
+
 // A task is some VIPs of one datapath.
 type task struct {
 	datapath *expect.Datapath
 	vips     [][]*expect.VIP
 	result   analysis.Result
+	verified []Verified
 }
 
 func run(pass *analysis.Pass) (result analysis.Result) {
@@ -46,53 +59,47 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 		}
 	}
 	judgeAll(pass, tasks)
-	var findings, verified int
+	var findings, passed int
 	for _, t := range tasks {
-		findings, verified = findings+len(t.result.Findings), verified+len(t.result.Verified)
+		findings, passed = findings+len(t.result.Findings), passed+len(t.verified)
 	}
-	result.Findings, result.Verified = slices.Grow(result.Findings, findings), slices.Grow(result.Verified, verified)
+	result.Findings = slices.Grow(result.Findings, findings)
+	verified := make([]Verified, 0, passed)
 	for _, t := range tasks {
+		verified = append(verified, t.verified...)
 		result.Findings = append(result.Findings, t.result.Findings...)
-		result.Verified = append(result.Verified, t.result.Verified...)
-		result.Counted = append(result.Counted, t.result.Counted...)
-		result.Omitted = append(result.Omitted, t.result.Omitted...)
+		result.Judged = append(result.Judged, t.result.Judged...)
 		result.Wants.Add(t.result.Wants)
 		for _, note := range t.result.Notes {
 			result.Note(note)
 		}
 	}
+	result.Own = verified
 	findUnplacedGateways(pass, &result)
 	return result
 }
 
-// verifiable counts a datapath's VIPs, and reports what keeps all of them from
-// being judged one by one.
+// verifiable reports whether a datapath's VIPs can be judged one by one. If not, it adds why.
 func verifiable(pass *analysis.Pass, dp *expect.Datapath, served [][]*expect.VIP, result *analysis.Result) bool {
-	before := len(result.Counted)
-	for _, claims := range served {
-		for _, v := range claims {
-			if !dp.StandbyFor(v) {
-				result.Counted = append(result.Counted, v)
-			}
-		}
-	}
-	serves := len(result.Counted) > before
-	if serves {
-		result.Datapaths++
-	}
+	f := report.Finding{Kind: report.Unverified, Subject: dp.Subject()}
 	switch {
 	case dp.Pipeline == nil:
-		result.Add(report.Finding{Kind: report.Unverified, Subject: dp.Subject(), Remedy: report.RecomputeNorthd,
-			Message: "the southbound database names no load balancing stage for this datapath"})
+		f.Message, f.Remedy = "the southbound database names no load balancing stage for this datapath", report.RecomputeNorthd
 	case pass.Bridge == nil || dp.Installed.Any():
 		return true
-	case !serves:
 	case pass.Coverage.MayLackAll(ovn.FirstStage, dp.Balancer):
-		result.Add(report.Finding{Kind: report.Unverified, Subject: dp.Subject(), Remedy: report.CollectAgain,
-			Message: "the dump has no flows of this datapath, but it may be cut"})
+		f.Message, f.Remedy = "the dump has no flows of this datapath, but it may be cut", report.CollectAgain
 	default:
-		result.Add(report.Finding{Kind: report.DatapathMissing, Subject: dp.Subject(), Layer: report.OpenFlow, Remedy: report.RestartController,
-			Message: "the bridge has no flows of this datapath, which should serve " + plaintext.Count(len(served), "VIP")})
+		f.Kind, f.Layer = report.DatapathMissing, report.OpenFlow
+		f.Message = "the bridge has no flows of this datapath, which should serve " + plaintext.Count(len(served), "VIP")
+		f.Remedy = report.RestartController
+	}
+	active := slices.DeleteFunc(slices.Concat(served...), dp.StandbyFor)
+	for _, v := range active {
+		result.Record(dp, v, analysis.NotJudged, f.Message)
+	}
+	if len(active) > 0 || dp.Pipeline == nil {
+		result.Add(f)
 	}
 	return false
 }
@@ -123,7 +130,7 @@ func judgeAll(pass *analysis.Pass, tasks []*task) {
 			j := &judge{Pass: pass}
 			for t := range queue {
 				for _, claims := range t.vips {
-					j.record(t.datapath, j.decide(t.datapath, claims), &t.result)
+					j.record(t, claims, j.decide(t.datapath, claims))
 				}
 			}
 		})
@@ -131,34 +138,42 @@ func judgeAll(pass *analysis.Pass, tasks []*task) {
 	workers.Wait()
 }
 
-// leaveOut keeps a VIP that OVN is not to balance from counting as verified. Whoever names it learns why.
-func (j *judge) leaveOut(dp *expect.Datapath, r judgement, result *analysis.Result) {
-	if j.Target.Service == "" && !j.Target.VIP.IsValid() {
-		result.Note(r.message)
-		result.Omitted = append(result.Omitted, r.vip)
-		return
-	}
-	result.Add(report.Finding{
-		Kind: report.Unverified, Subject: r.vip.Subject(dp), Message: r.message, Remedy: report.AskNodeDNS,
-	})
-}
-
-// record turns a judgement into the check's result, and finds a fault's cause.
-func (j *judge) record(dp *expect.Datapath, r judgement, result *analysis.Result) {
+// record turns a judgement of the rows that claim one VIP into the task's result.
+func (j *judge) record(t *task, claims []*expect.VIP, r judgement) {
+	dp, result := t.datapath, &t.result
 	if r.note != "" {
 		result.Note(r.note)
 	}
-	switch {
+	status, why := analysis.Passed, ""
+	switch named := j.Target.Service != "" || j.Target.VIP.IsValid(); {
+	// A VIP that OVN is not to balance does not count as verified. Whoever names it learns why.
+	case r.exempt && named:
+		status, why = analysis.NotJudged, r.message
+		result.Add(report.Finding{Kind: report.Unverified, Subject: r.vip.Subject(dp), Message: why, Remedy: report.AskNodeDNS})
 	case r.exempt:
-		j.leaveOut(dp, r, result)
+		status = analysis.Irrelevant
+		result.Note(r.message)
 	case r.balanced:
-		result.Verified = append(result.Verified, analysis.Verified{Datapath: dp, VIP: r.vip, Backends: r.want, Won: r.won})
+		t.verified = append(t.verified, Verified{Datapath: dp, VIP: r.vip, Backends: r.want, Won: r.won})
 	case r.kind == report.NoBackends:
-		result.Verified = append(result.Verified, analysis.Verified{Datapath: dp, VIP: r.vip, Won: r.won})
+		t.verified = append(t.verified, Verified{Datapath: dp, VIP: r.vip, Won: r.won})
+	case r.kind == report.Unverified:
+		status, why = analysis.NotJudged, r.message
+	case r.failed():
+		status = analysis.Failed
 	}
-	if r.kind == "" {
-		return
+	for _, v := range claims {
+		if hasFinding := v == r.vip && r.kind != ""; hasFinding || !dp.StandbyFor(v) {
+			result.Record(dp, v, status, why)
+		}
 	}
+	if r.kind != "" {
+		j.report(dp, r, result)
+	}
+}
+
+// report adds a judgement's finding, with a fault's cause.
+func (j *judge) report(dp *expect.Datapath, r judgement, result *analysis.Result) {
 	f := report.Finding{
 		Kind: r.kind, Severity: r.severity, Subject: r.vip.Subject(dp), Message: r.message,
 		Want: endpoint.Strings(r.want), Have: endpoint.Strings(r.have), Flow: report.FlowText(r.flow),
@@ -167,7 +182,7 @@ func (j *judge) record(dp *expect.Datapath, r judgement, result *analysis.Result
 	switch {
 	case r.isFault():
 		why := j.cause(dp, r)
-		f.Layer, f.Remedy, r.undecided = why.layer, why.remedy, why.undecided
+		f.Layer, f.Remedy = why.layer, why.remedy
 		f.Transient, f.Explained = r.severity == report.Warning, why.because != ""
 		if f.Explained {
 			f.Message += ": " + why.because
@@ -175,12 +190,35 @@ func (j *judge) record(dp *expect.Datapath, r judgement, result *analysis.Result
 		if why.flow != nil {
 			f.LogicalFlow = why.flow.String()
 		}
+		f.Parts, r.undecided = lastingParts(r, why), why.undecided
 	case r.uncertain || r.transient:
 		f.Remedy = report.CollectAgain
 	}
 	if r.undecided {
 		result.Wants.Add(j.FlowRequest(r.vip.LB))
 	}
-	result.Counted = append(result.Counted, r.vip)
 	result.Add(f)
+}
+
+// lastingParts says what of a fault stays the same while the VIP's backends, and
+// with them its flow, keep changing. Otherwise a rollout could hide it for ever.
+// It returns nil if that is only the flow and its buckets.
+func lastingParts(r judgement, why cause) (parts []string) {
+	switch {
+	case why.layer == report.Northbound:
+		return []string{string(r.kind) + " " + why.remedy.String()}
+	case r.kind == report.ConntrackMissing:
+		return []string{string(r.kind)} // the flow that it lacks names no backend
+	case r.kind != report.BackendsDiffer:
+		return nil
+	}
+	have := endpoint.Sorted(r.have)
+	for _, backend := range endpoint.Without(r.want, have) {
+		parts = append(parts, "lacks "+backend.String())
+	}
+	for _, backend := range endpoint.Without(have, r.want) {
+		parts = append(parts, "has "+backend.String())
+	}
+	// A bridge that stands still is wrong, whatever is asked of it meanwhile.
+	return append(parts, fmt.Sprint(r.flow, r.have))
 }

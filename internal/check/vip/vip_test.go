@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/check/vip"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/report"
@@ -120,8 +121,8 @@ func TestKubeOVNsExemptions(t *testing.T) {
 	})
 
 	result := sample.Run(sample.Node(t, exempt), expect.Target{}, vip.Check)
-	assert.Empty(t, result.Verified)
-	assert.Len(t, result.Omitted, 1)
+	assert.Empty(t, result.Own)
+	assert.Equal(t, analysis.Irrelevant, result.Judged[0].Status)
 	assert.Contains(t, result.Notes[0], "node_local_dns_ip")
 	named := expect.Target{VIP: netip.MustParseAddrPort("10.0.0.1:80")}
 	assert.Equal(t, "unverified? lan ask-node-dns", sample.Found(sample.Run(sample.Node(t, exempt), named, vip.Check)))

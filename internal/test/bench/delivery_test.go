@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovnverify/ovnverify/diff"
-	"github.com/ovnverify/ovnverify/internal/check/service"
 	"github.com/ovnverify/ovnverify/ovntest"
 )
 
@@ -129,7 +128,7 @@ func BenchmarkDelivery(b *testing.B) {
 			require.NoError(b, json.Unmarshal([]byte(r.Run(r.binary, "check", "-o", "json")), &report))
 			require.Empty(b, report.Findings, "every backend is delivered to")
 			for _, note := range report.Notes {
-				require.Contains(b, note, service.NotCompared, "and none is left out")
+				require.Contains(b, note, "Services were not compared", "and none is left out")
 			}
 			r.measureAgainstBaseline(plainCheck)
 		})
