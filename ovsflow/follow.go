@@ -6,6 +6,7 @@ import (
 	"net/netip"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovn/ovnflow"
 )
 
 // A Frame is a TCP, UDP or SCTP packet at a port of the bridge.
@@ -59,16 +60,13 @@ func (d *Dump) Follow(first Frame) (ways []Way) {
 	if !from.IsValid() || from.BitLen() != to.BitLen() {
 		return nil
 	}
-	l := &flowLister{}
-	l.trip = openflow.Trip{Bridge: d.bridge(), Hooks: l}
-	l.trip.Start()
-	for more := true; more && len(ways) < MaxWays; more = l.trip.NextWay() {
-		way := Way{Request: l.send(first.internal().Opening())}
+	trip := ovnflow.NewTrip(d.bridge())
+	for more := true; more && len(ways) < MaxWays; more = trip.NextWay() {
+		way := Way{Request: send(&trip, first.internal().Opening())}
 		if way.Request.Outcome == Delivered {
-			exit := &l.trip.Exits[0]
+			exit := &trip.Exits[0]
 			if tunnel, _ := exit.Packet.Tunnel(); tunnel == 0 {
-				reply := l.send(exit.Frame().Reply().Answering())
-				way.Reply = &reply
+				way.Reply = new(send(&trip, exit.Frame().Reply().Answering()))
 			}
 		}
 		ways = append(ways, way)
@@ -76,48 +74,35 @@ func (d *Dump) Follow(first Frame) (ways []Way) {
 	return ways
 }
 
-// A flowLister lists the flows of a trip.
-type flowLister struct {
-	trip   openflow.Trip
-	flows  []Flow
-	punted bool
-}
-
-func (l *flowLister) send(p openflow.Packet) Leg {
-	l.flows, l.punted = nil, false
-	l.trip.Send(&p)
-	leg := Leg{Outcome: Dropped, Flows: l.flows}
-	for i := range l.trip.Exits {
-		leg.Exits = append(leg.Exits, newFrame(l.trip.Exits[i].Frame()))
+func send(trip *openflow.Trip, p openflow.Packet) Leg {
+	punted := false
+	trip.Punted = func(c *openflow.Controller, _ *openflow.Packet) openflow.AfterPunt {
+		punted = true
+		if c.Pause {
+			return openflow.Stop
+		}
+		return openflow.GoOn // it was only copied, as for a log
+	}
+	sent, leg := trip.Send(&p), Leg{Outcome: Dropped}
+	for i := range sent.Lookups {
+		if f := sent.Lookups[i].Flow; f != nil {
+			leg.Flows = append(leg.Flows, newFlow(f))
+		}
+	}
+	for i := range sent.Exits {
+		leg.Exits = append(leg.Exits, newFrame(sent.Exits[i].Frame()))
 	}
 	switch {
-	case l.trip.Opaque != "" || l.trip.Looped:
+	case sent.Opaque != "" || sent.Looped:
 		leg.Outcome = Unknown
 	case len(leg.Exits) > 0:
 		leg.Outcome = Delivered
-	case l.punted:
+	case punted:
 		leg.Outcome = Punted
-	case l.trip.End.Flow == nil:
+	case sent.End.Flow == nil:
 		leg.Outcome = Missed
 	}
 	return leg
-}
-
-func (*flowLister) Enter(table uint8, _ *openflow.Packet) (uint8, bool) { return table, true }
-
-func (l *flowLister) Matched(step openflow.Step, _ *openflow.Packet) {
-	if step.Flow != nil {
-		l.flows = append(l.flows, newFlow(step.Flow))
-	}
-}
-
-// Punted lets a packet go on that was only copied, as for a log.
-func (l *flowLister) Punted(c *openflow.Controller, _ *openflow.Packet) openflow.AfterPunt {
-	l.punted = true
-	if c.Pauses() {
-		return openflow.Stop
-	}
-	return openflow.GoOn
 }
 
 func (f Frame) internal() openflow.Frame {

@@ -4,6 +4,7 @@ import (
 	"net/netip"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovn/ovnflow"
 )
 
 // A Packet is the first of a new connection, from a client of which nothing
@@ -46,7 +47,7 @@ func (d *Dump) Trace(p Packet, first, last uint8) Fate {
 		return Fate{Outcome: Unknown}
 	}
 	var walk openflow.Walk
-	packet := openflow.NewPacket(p.Metadata, p.Protocol, p.Destination)
+	packet := ovnflow.NewPacket(p.Metadata, p.Protocol, p.Destination)
 	walk.Run(d.bridge(), openflow.Route{FirstStage: first, Start: first, Stop: last, LastStage: max(last, last+1)}, &packet)
 
 	fate := Fate{Outcome: Unknown, Group: walk.Group}

@@ -1,14 +1,14 @@
 package openflow
 
 import (
-	"encoding/hex"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 )
 
-// MaxNesting bounds clone and ct inside each other. OVN nests three deep.
+// MaxNesting bounds clone and ct inside each other. Real flows nest three deep.
 const MaxNesting = 32
 
 // An Action is one of the types in this file. It prints as in ovs-ofctl.
@@ -20,6 +20,14 @@ type Action interface {
 type Actions []Action
 
 func (list Actions) String() string { return printed(func(p *printer) { p.actions(list) }) }
+
+// hasAction reports whether list has an action of type T, outside any clone.
+func hasAction[T Action](list Actions) bool {
+	return slices.ContainsFunc(list, func(a Action) bool {
+		_, ok := a.(T)
+		return ok
+	})
+}
 
 // Terms prints each action.
 func (list Actions) Terms() []string {
@@ -112,20 +120,43 @@ type Harmless string
 
 func (a Harmless) String() string { return string(a) }
 
-// Output is the text of an action that sends the packet out of a port.
-type Output string
+// Output sends the packet out of a port, which may be a reserved one.
+type Output uint16
 
-func (a Output) String() string { return string(a) }
-
-// Port returns the port's number, unless it is reserved, in a register or
-// known only by name.
-func (a Output) Port() (uint16, bool) {
-	port, err := strconv.ParseUint(strings.TrimPrefix(string(a), "output:"), 10, 16)
-	return uint16(port), err == nil
+// OutputTo returns the action that sends the packet to a port other than the controller.
+func OutputTo(port uint16) Action {
+	if port == PortNormal {
+		return Normal{}
+	}
+	return Output(port)
 }
 
-// Failover sends the packet out of the first of some ports that is up. OVN
-// uses it for the tunnels to a gateway's chassis.
+// Reserved reports whether the port is one of [PortNames].
+func (a Output) Reserved() bool { return a >= PortIn }
+
+func (a Output) String() string {
+	if a.Reserved() {
+		return FormatPort(uint16(a))
+	}
+	return "output:" + strconv.Itoa(int(a))
+}
+
+// OutputRegister sends the packet out of the port whose number is in these bits.
+type OutputRegister Range
+
+func (a OutputRegister) String() string { return "output:" + Range(a).String() }
+
+// OutputNamed is the text of an output whose port a dump gives only by name.
+type OutputNamed string
+
+func (a OutputNamed) String() string { return string(a) }
+
+// Normal forwards the packet as a learning switch does.
+type Normal struct{}
+
+func (Normal) String() string { return "NORMAL" }
+
+// Failover sends the packet out of the first of some ports that is up.
 type Failover struct {
 	Basis uint16
 	Ports []uint16
@@ -157,35 +188,20 @@ type Opaque string
 
 func (a Opaque) String() string { return string(a) }
 
+// WholePacket is the MaxLength of a Controller that does not cut the packet.
+const WholePacket = 0xffff
+
 // Controller sends the packet to the controller.
 type Controller struct {
-	Userdata []byte
-	Before   string // options printed before the userdata, such as the reason
-	After    string // and after it: pause and the meter
+	Userdata      []byte
+	Reason        string // empty for the default, "action"
+	Meter         uint32
+	MaxLength, ID uint16
+	// Pause makes the packet wait for the controller to send it on.
+	Pause bool
 }
 
-// Pauses reports whether the packet waits for the controller to send it on.
-func (a *Controller) Pauses() bool { return strings.Contains(a.After, "pause") }
-
-func (a *Controller) String() string {
-	if length, plain := strings.CutPrefix(a.Before, "max_len="); len(a.Userdata) == 0 && a.After == "" {
-		if a.Before == "" {
-			return "CONTROLLER:65535"
-		} else if plain && !strings.Contains(length, ",") {
-			return "CONTROLLER:" + length
-		}
-	}
-	var userdata strings.Builder
-	for i, b := range a.Userdata {
-		if i == 0 {
-			userdata.WriteString("userdata=")
-		} else {
-			userdata.WriteByte('.')
-		}
-		userdata.WriteString(hex.EncodeToString([]byte{b}))
-	}
-	return "controller(" + join(a.Before, userdata.String(), a.After) + ")"
-}
+func (a *Controller) String() string { return printed(func(p *printer) { p.controller(a) }) }
 
 // A NAT is the kind of translation that a CT asks for.
 type NAT uint8
@@ -255,14 +271,10 @@ func (a *Learn) String() string { return printed(func(p *printer) { p.learn(a) }
 
 func (s LearnSpec) String() string { return printed(func(p *printer) { p.learnSpec(s) }) }
 
-// join separates the parts that are not empty with commas.
-func join(parts ...string) string {
-	var text strings.Builder
-	for _, part := range parts {
-		if part != "" && text.Len() > 0 {
-			text.WriteByte(',')
-		}
-		text.WriteString(part)
-	}
-	return text.String()
+// UnreadLearn is a learn action of which only the table is understood.
+type UnreadLearn struct {
+	Table uint8
+	Text  string
 }
+
+func (a UnreadLearn) String() string { return a.Text }

@@ -104,7 +104,7 @@ func completed(flows []*Flow, shared []*sharedClause) (complete []conjunctionKey
 // highest sorts conjunctions by priority, and keeps as many as could be told apart in a tie.
 func highest(keys []conjunctionKey) []conjunctionKey {
 	slices.SortStableFunc(keys, func(a, b conjunctionKey) int { return cmp.Compare(b.priority, a.priority) })
-	return keys[:min(len(keys), MaxWays)]
+	return keys[:min(len(keys), MaxTies)]
 }
 
 // satisfiedConjunctions returns the conjunctions that p meets at a priority

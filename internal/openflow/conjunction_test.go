@@ -42,7 +42,7 @@ func TestConjunctionsThatShareClauses(t *testing.T) {
 	for _, count := range []int{manyConjunctions - 1, 10 * manyConjunctions} {
 		b := conjunctiveACLs(count)
 		winner := func(protocol uint8, vip int, port uint16) *Flow {
-			return b.Winner(0, new(NewPacket(1, protocol, netip.AddrPortFrom(numberedVIP(vip), port))))
+			return b.Winner(0, new(packetTo(1, protocol, netip.AddrPortFrom(numberedVIP(vip), port))))
 		}
 		for vip := range count {
 			require.Equal(t, Actions{ToGroup(vip + 1)}, winner(6, vip, 80).Actions)
@@ -60,8 +60,16 @@ func BenchmarkConjunctions(b *testing.B) {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			bridge := conjunctiveACLs(count)
 			for vip := 0; b.Loop(); vip++ {
-				bridge.Winner(0, new(NewPacket(1, 6, netip.AddrPortFrom(numberedVIP(vip%count), 80))))
+				bridge.Winner(0, new(packetTo(1, 6, netip.AddrPortFrom(numberedVIP(vip%count), 80))))
 			}
 		})
 	}
+}
+
+func packetTo(metadata uint64, protocol uint8, dst netip.AddrPort) Packet {
+	p := NewPacket()
+	p.SetUint(Metadata, metadata)
+	p.SetUint(IPProto, uint64(protocol))
+	p.SetDestination(dst)
+	return p
 }

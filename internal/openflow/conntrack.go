@@ -5,14 +5,59 @@ import (
 	"net/netip"
 )
 
-// Further bits of ct_state.
+// Bits of ct_state.
 const (
+	CTNew         = 1 << 0
 	ctEstablished = 1 << 1
 	ctReply       = 1 << 3
 	ctInvalid     = 1 << 4
+	ctTracked     = 1 << 5
 	ctSourceNAT   = 1 << 6
 	ctDestNAT     = 1 << 7
 )
+
+// Tracked reports whether p has been through conntrack.
+func (p *Packet) Tracked() bool { return p.Uint(CTState)&ctTracked != 0 }
+
+// Invalid reports whether conntrack refused p.
+func (p *Packet) Invalid() bool { return p.Uint(CTState)&ctInvalid != 0 }
+
+// KnownReply reports whether conntrack took p for a connection's reply.
+func (p *Packet) KnownReply() bool { return p.Uint(CTState)&ctReply != 0 }
+
+// originalTuple has conntrack's copy of each of the headers in headerTuple.
+var (
+	headerTuple   = [...]*Field{IPProto, srcPort, DstPort, IPv4Src, IPv4Dst, IPv6Src, IPv6Dst}
+	originalTuple = [...]*Field{ctProto, ctSrcPort, ctDstPort, ctIPv4Src, ctIPv4Dst, ctIPv6Src, ctIPv6Dst}
+)
+
+// Track makes p what conntrack returns for a new connection, in an unknown zone.
+func (p *Packet) Track() {
+	p.untrack()
+	p.SetUint(CTState, CTNew|ctTracked)
+	p.Forget(ctZone)
+	for i, header := range headerTuple {
+		p.move(header.All(), originalTuple[i].All())
+	}
+}
+
+// Translate does to a new connection's packet what ct does besides tracking
+// it: the destination NAT, and the marks and labels that it commits.
+func (p *Packet) Translate(ct *CT) {
+	if ct.NAT == DestinationNAT && ct.To.IsValid() {
+		p.SetDestination(ct.To)
+	}
+	for _, action := range ct.Exec {
+		p.edit(action)
+	}
+}
+
+func (p *Packet) untrack() {
+	p.SetUint(CTState, 0)
+	p.SetUint(CTMark, 0)
+	p.SetUint(ctZone, 0)
+	p.Set(CTLabel.All(), Bits{})
+}
 
 // A connection is an entry of conntrack.
 type connection struct {
@@ -26,24 +71,20 @@ type connection struct {
 // A conntrack models the entries that one request and its reply make.
 type conntrack []connection
 
-// find prefers an entry that the packet has yet to be translated by. A packet
-// that passes through a zone twice is also known there by its new tuple.
+// find returns the entry for a packet's tuple, and whether the packet is its reply. A packet that
+// passes through a zone twice is known there by its new tuple too; again is then set.
 func (table conntrack) find(zone uint16, t Tuple) (c *connection, reply, again bool) {
 	reverse := t.Reverse()
 	for i := range table {
 		switch entry := &table[i]; {
 		case entry.zone != zone:
-		case t == entry.original:
-			return entry, false, false
-		case reverse == entry.translated:
-			return entry, true, false
-		case t == entry.translated:
-			c, reply, again = entry, false, true
-		case reverse == entry.original:
-			c, reply, again = entry, true, true
+		case t == entry.original, reverse == entry.translated:
+			return entry, t != entry.original, false
+		case t == entry.translated, reverse == entry.original:
+			c, reply = entry, t != entry.translated
 		}
 	}
-	return c, reply, again
+	return c, reply, c != nil
 }
 
 // pass sends p through conntrack, and leaves it tracked.
@@ -55,11 +96,12 @@ func (table *conntrack) pass(ct *CT, p *Packet) {
 	c, reply, again := table.find(zone, tuple)
 	if c == nil && p.Uint(tcpFlags) == tcpSYN|tcpACK { // which cannot open a connection
 		p.untrack()
-		p.SetUint(CTState, CTTracked|ctInvalid)
+		p.SetUint(CTState, ctTracked|ctInvalid)
 		return
 	}
 	translates := ct.Commit && ct.To.IsValid() && !reply
-	if c == nil || again && translates {
+	translatesAgain := again && translates // which takes an entry of its own
+	if c == nil || translatesAgain {
 		c = &connection{original: tuple, translated: tuple, zone: zone}
 		if ct.Commit {
 			*table = append(*table, *c)
@@ -70,10 +112,10 @@ func (table *conntrack) pass(ct *CT, p *Packet) {
 		c.translate(ct)
 	}
 
-	state := uint64(CTTracked | CTNew)
+	state := uint64(ctTracked | CTNew)
 	from, to := c.original, c.translated
 	if reply {
-		state = CTTracked | ctEstablished | ctReply
+		state = ctTracked | ctEstablished | ctReply
 		from, to = to.Reverse(), from.Reverse()
 	}
 	if ct.NAT != NoNAT && from != to {
@@ -89,18 +131,16 @@ func (table *conntrack) pass(ct *CT, p *Packet) {
 	p.SetUint(ctZone, uint64(zone))
 	p.SetUint(CTMark, c.mark)
 	p.Set(CTLabel.All(), c.label)
-	conntrackTuple.set(p, c.original)
+	p.SetUint(ctProto, uint64(c.original.Protocol))
+	p.SetUint(ctSrcPort, uint64(c.original.Src.Port()))
+	p.SetUint(ctDstPort, uint64(c.original.Dst.Port()))
+	p.setAddress(ctIPv4Src, ctIPv6Src, c.original.Src.Addr())
+	p.setAddress(ctIPv4Dst, ctIPv6Dst, c.original.Dst.Addr())
 	for _, action := range ct.Exec {
 		p.edit(action)
 	}
 	c.mark, c.label = p.Uint(CTMark), p.value.get(CTLabel.All())
 }
-
-// Invalid reports whether conntrack refused p.
-func (p *Packet) Invalid() bool { return p.Uint(CTState)&ctInvalid != 0 }
-
-// KnownReply reports whether conntrack took p for a connection's reply.
-func (p *Packet) KnownReply() bool { return p.Uint(CTState)&ctReply != 0 }
 
 func (c *connection) translate(ct *CT) {
 	end := &c.translated.Dst
@@ -110,28 +150,4 @@ func (c *connection) translate(ct *CT) {
 	if ct.To.Addr().Is4() == end.Addr().Is4() {
 		*end = netip.AddrPortFrom(ct.To.Addr(), cmp.Or(ct.To.Port(), end.Port()))
 	}
-}
-
-// edit performs the actions that only change a packet of which all is known.
-func (p *Packet) edit(action Action) (done bool) {
-	switch a := action.(type) {
-	case *SetField:
-		if f := a.Field; f.Width <= 64 { // as most are, and those lie in one word
-			word, shift := &p.value[f.offset/64], f.offset%64
-			*word = *word&^(a.Mask.Lo<<shift) | (a.Value.Lo&a.Mask.Lo)<<shift
-		} else {
-			p.value.set(f.All(), a.Value, a.Mask)
-		}
-	case *Move:
-		p.value.set(a.To, p.value.get(a.From), Ones(a.To.Width))
-	case CTClear:
-		p.untrack()
-	case PopVLAN:
-		p.SetUint(VLANTCI, 0)
-	case CheckLarger:
-		p.Set(a.To, Bits{}) // a connection's first packets are small
-	default:
-		return false
-	}
-	return true
 }

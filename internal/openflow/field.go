@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// A Notation is the way ovs-ofctl writes a field's value.
+// A Notation is how ovs-ofctl writes a field's value.
 type Notation uint8
 
 // The notations.
@@ -50,7 +50,7 @@ var (
 	nextOffset  = uint16(16 * 32) // the registers come first
 )
 
-// The fields that OVN matches or sets. Any other is kept as opaque.
+// The fields that evaluation knows. A match on any other is kept as opaque.
 var (
 	Regs   = defineRegisters(16, 32, "reg%d NXM_NX_REG%[1]d", nxm1)
 	_      = defineRegisters(8, 64, "xreg%d OXM_OF_PKT_REG%[1]d", oxmRegs)
@@ -140,7 +140,8 @@ func alias(of *Field, shift uint16, names string, width uint8, codes ...uint32) 
 // register takes the names as "set_field [match [others...]] NXM".
 func register(names string, offset uint16, width uint8, notation Notation, codes []uint32) *Field {
 	all := strings.Fields(names)
-	f := &Field{Name: all[0], matchName: all[0], NXM: all[len(all)-1], Width: width, Notation: notation, offset: offset}
+	f := &Field{Name: all[0], NXM: all[len(all)-1], Width: width, Notation: notation, offset: offset}
+	f.matchName = f.Name
 	if len(all) > 2 {
 		f.matchName = all[1]
 	}
@@ -159,7 +160,8 @@ func defineRegisters(count, width uint16, names string, firstCode uint32) (regis
 	for i := range count {
 		start := i * width
 		offset := start/128*128 + 128 - width - start%128
-		registers = append(registers, register(fmt.Sprintf(names, i), offset, uint8(width), Hex, []uint32{firstCode + uint32(i)}))
+		codes := []uint32{firstCode + uint32(i)}
+		registers = append(registers, register(fmt.Sprintf(names, i), offset, uint8(width), Hex, codes))
 	}
 	return registers
 }
@@ -211,8 +213,12 @@ func (r Range) String() string { return printed(func(p *printer) { p.bitRange(r)
 // A vector holds one value for every field.
 type vector [words]uint64
 
+// get relies on the layout: a field of up to 64 bits lies in one word, and a wider one in an aligned pair.
 func (v *vector) get(r Range) Bits {
 	start := r.start()
+	if r.Field.Width <= 64 {
+		return Bits{Lo: v[start/64] >> (start % 64) & lowBits(r.Width)}
+	}
 	cell := start / 128 * 2
 	return Bits{v[cell+1], v[cell]}.Shr(uint8(start % 128)).And(Ones(r.Width))
 }
@@ -220,8 +226,15 @@ func (v *vector) get(r Range) Bits {
 // set changes the bits of r that are set in mask.
 func (v *vector) set(r Range, value, mask Bits) {
 	start := r.start()
+	if r.Field.Width <= 64 {
+		changed := mask.Lo & lowBits(r.Width) << (start % 64)
+		v[start/64] = v[start/64]&^changed | value.Lo<<(start%64)&changed
+		return
+	}
 	cell, shift := start/128*2, uint8(start%128)
 	mask = mask.And(Ones(r.Width)).Shl(shift)
 	result := Bits{v[cell+1], v[cell]}.AndNot(mask).Or(value.Shl(shift).And(mask))
 	v[cell+1], v[cell] = result.Hi, result.Lo
 }
+
+func lowBits(n uint8) uint64 { return ^uint64(0) >> (64 - n) }

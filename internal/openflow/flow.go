@@ -15,15 +15,24 @@ type Flow struct {
 // String prints f as ovs-ofctl does, without statistics.
 func (f *Flow) String() string { return printed(func(p *printer) { p.flow(f) }) }
 
+// Address returns the IP address that m requires in a field of 32 or 128 bits, if it requires one.
+func (m Match) Address(f *Field) (netip.Addr, bool) {
+	value, exact := m.Exact(f.All())
+	switch {
+	case !exact:
+		return netip.Addr{}, false
+	case f.Width == 32:
+		return value.IPv4(), true
+	}
+	return value.IPv6(), true
+}
+
 // Destination returns the one IP destination that m accepts, if it has one.
 func (m Match) Destination() (netip.Addr, bool) {
-	if addr, ok := m.Exact(IPv4Dst.All()); ok {
-		return addr.IPv4(), true
+	if addr, ok := m.Address(IPv4Dst); ok {
+		return addr, true
 	}
-	if addr, ok := m.Exact(IPv6Dst.All()); ok {
-		return addr.IPv6(), true
-	}
-	return netip.Addr{}, false
+	return m.Address(IPv6Dst)
 }
 
 // A Group is one entry of the group table.

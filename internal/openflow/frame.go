@@ -2,15 +2,6 @@ package openflow
 
 import "net/netip"
 
-// A Tuple names one direction of a connection.
-type Tuple struct {
-	Protocol uint8
-	Src, Dst netip.AddrPort
-}
-
-// Reverse returns the other direction.
-func (t Tuple) Reverse() Tuple { return Tuple{t.Protocol, t.Dst, t.Src} }
-
 // A Frame is the headers of a TCP, UDP or SCTP packet at a port of the bridge.
 type Frame struct {
 	Tuple
@@ -31,7 +22,8 @@ const (
 
 // Reply returns the frame that the receiver of f sends back.
 func (f Frame) Reply() Frame {
-	f.Tuple, f.SrcMAC, f.DstMAC = f.Reverse(), f.DstMAC, f.SrcMAC
+	f.Tuple = f.Reverse()
+	f.SrcMAC, f.DstMAC = f.DstMAC, f.SrcMAC
 	return f
 }
 
@@ -69,7 +61,8 @@ func (f Frame) packet(flags uint64) Packet {
 // sender asks for the MAC of f's destination.
 func (f Frame) Solicitation() Packet {
 	const request, neighborSolicitation = 1, 135
-	p, sender, target := f.arriving(), FromAddr(f.Src.Addr()), FromAddr(f.Dst.Addr())
+	p := f.arriving()
+	sender, target := FromAddr(f.Src.Addr()), FromAddr(f.Dst.Addr())
 	if f.Dst.Addr().Is4() {
 		p.SetUint(EthDst, 0xffffffffffff)
 		p.SetUint(EthType, ethTypeARP)
@@ -98,82 +91,8 @@ func (p *Packet) AnswersARP(addr netip.Addr) bool {
 	return p.Uint(EthType) == ethTypeARP && p.Uint(arpOp) == reply && p.value.get(arpSPA.All()).IPv4() == addr
 }
 
-// Uint returns a field of at most 64 bits. An unknown bit reads as 0.
-func (p *Packet) Uint(f *Field) uint64 {
-	return p.value[f.offset/64] >> (f.offset % 64) & (^uint64(0) >> (64 - f.Width))
-}
-
-// SetUint makes a field of at most 64 bits known.
-func (p *Packet) SetUint(f *Field, value uint64) {
-	word, shift := f.offset/64, f.offset%64
-	mask := ^uint64(0) >> (64 - f.Width) << shift
-	p.value[word] = p.value[word]&^mask | value<<shift&mask
-	p.known[word] |= mask
-}
-
-// Forget makes some fields unknown.
-func (p *Packet) Forget(fields ...*Field) {
-	for _, f := range fields {
-		p.put(f.All(), Bits{}, Bits{})
-	}
-}
-
-// SenderFields are the headers that tell one client from another.
-var SenderFields = []*Field{EthSrc, InPort, IPv4Src, IPv6Src, srcPort, ctIPv4Src, ctIPv6Src, ctSrcPort, DSCP, pktMark}
-
-// ReceiverFields are those of a reply that tell one client from another.
-var ReceiverFields = []*Field{EthDst, IPv4Dst, IPv6Dst, DstPort, ctIPv4Src, ctIPv6Src, ctSrcPort, DSCP, pktMark}
-
-// ForgetService makes the protocol and both ports unknown.
-func (p *Packet) ForgetService() { p.Forget(IPProto, srcPort, DstPort) }
-
 // Frame returns p's headers, with the port that it came in by.
 func (p *Packet) Frame() Frame {
-	return Frame{p.Tuple(), p.Uint(EthSrc), p.Uint(EthDst), uint16(p.Uint(InPort)), uint16(p.Uint(VLANTCI) & (vlanPresent - 1))}
-}
-
-// Tuple returns p's addresses and ports.
-func (p *Packet) Tuple() Tuple {
-	src, dst := p.value.get(IPv4Src.All()).IPv4(), p.value.get(IPv4Dst.All()).IPv4()
-	if p.Uint(EthType) == EthTypeIPv6 {
-		src, dst = p.value.get(IPv6Src.All()).IPv6(), p.value.get(IPv6Dst.All()).IPv6()
-	}
-	return Tuple{uint8(p.Uint(IPProto)), netip.AddrPortFrom(src, uint16(p.Uint(srcPort))), netip.AddrPortFrom(dst, uint16(p.Uint(DstPort)))}
-}
-
-// tupleFields are where a packet keeps a Tuple.
-type tupleFields struct{ protocol, src4, dst4, src6, dst6, srcPort, dstPort *Field }
-
-var (
-	headerTuple    = tupleFields{IPProto, IPv4Src, IPv4Dst, IPv6Src, IPv6Dst, srcPort, DstPort}
-	conntrackTuple = tupleFields{ctProto, ctIPv4Src, ctIPv4Dst, ctIPv6Src, ctIPv6Dst, ctSrcPort, ctDstPort}
-)
-
-func (fields *tupleFields) set(p *Packet, t Tuple) {
-	src, dst := fields.src4, fields.dst4
-	if t.Dst.Addr().Is6() {
-		src, dst = fields.src6, fields.dst6
-	}
-	p.value.set(src.All(), FromAddr(t.Src.Addr()), Ones(src.Width))
-	p.value.set(dst.All(), FromAddr(t.Dst.Addr()), Ones(dst.Width))
-	p.SetUint(fields.protocol, uint64(t.Protocol))
-	p.SetUint(fields.srcPort, uint64(t.Src.Port()))
-	p.SetUint(fields.dstPort, uint64(t.Dst.Port()))
-}
-
-func (p *Packet) setTuple(t Tuple) {
-	p.SetUint(EthType, EthTypeIPv4)
-	if t.Dst.Addr().Is6() {
-		p.SetUint(EthType, EthTypeIPv6)
-	}
-	headerTuple.set(p, t)
-}
-
-// Tunnel returns the tunnel's id and its first Geneve option.
-func (p *Packet) Tunnel() (id, option uint64) { return p.Uint(tunID), p.Uint(tunOption) }
-
-// SetTunnel makes p a packet that came out of a tunnel.
-func (p *Packet) SetTunnel(id, option uint64) {
-	p.SetUint(tunID, id)
-	p.SetUint(tunOption, option)
+	vlan := uint16(p.Uint(VLANTCI) & (vlanPresent - 1))
+	return Frame{p.Tuple(), p.Uint(EthSrc), p.Uint(EthDst), uint16(p.Uint(InPort)), vlan}
 }

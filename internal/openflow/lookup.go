@@ -114,12 +114,7 @@ func (ix *index) partitionFor(f *Flow) *partition {
 	return p
 }
 
-func isClause(f *Flow) bool {
-	return slices.ContainsFunc(f.Actions, func(a Action) bool {
-		_, ok := a.(Conjunction)
-		return ok
-	})
-}
+func isClause(f *Flow) bool { return hasAction[Conjunction](f.Actions) }
 
 func (p *partition) sort() {
 	slices.SortStableFunc(p.plain, func(a, b *subtable) int { return cmp.Compare(b.maxPriority, a.maxPriority) })
@@ -216,6 +211,17 @@ func (b *Bridge) lookup(table uint8, p *Packet) (winner *Flow, rivals []*Flow) {
 	return best.winner, best.rivals
 }
 
+// pick returns the winner for 0, and its rivals from 1 up.
+func pick(winner *Flow, rivals []*Flow, n int) *Flow {
+	if n == 0 || len(rivals) == 0 {
+		return winner
+	}
+	return rivals[min(n, len(rivals))-1]
+}
+
+// MaxTies bounds how many tied flows, or combinations of them, are worth trying.
+const MaxTies = 64
+
 // A contest keeps the flows of the highest priority, one for each list of actions.
 type contest struct {
 	winner *Flow
@@ -227,7 +233,8 @@ func (c *contest) enter(f *Flow) {
 	switch {
 	case c.winner == nil || f.Priority > c.winner.Priority:
 		c.winner, c.rivals = f, nil
-	case f.Priority == c.winner.Priority && !alike(c.winner) && len(c.rivals) < MaxWays && !slices.ContainsFunc(c.rivals, alike):
+	case f.Priority < c.winner.Priority || len(c.rivals) == MaxTies:
+	case !alike(c.winner) && !slices.ContainsFunc(c.rivals, alike):
 		c.rivals = append(c.rivals, f)
 	}
 }
@@ -249,5 +256,8 @@ func (c *contest) enterPlain(partitions [2]*partition, p *Packet) {
 // sameList is quick because a reader shares equal lists. Only the flows that a
 // monitor has added have their own.
 func sameList(a, b Actions) bool {
-	return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0] || reflect.DeepEqual(a, b))
+	if len(a) != len(b) {
+		return false
+	}
+	return len(a) == 0 || &a[0] == &b[0] || reflect.DeepEqual(a, b)
 }

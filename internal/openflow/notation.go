@@ -11,12 +11,6 @@ var (
 	TCPFlagList = []string{"fin", "syn", "rst", "psh", "ack", "urg", "ece", "cwr", "ns"}
 )
 
-// Bits of ct_state.
-const (
-	CTNew     = 1 << 0
-	CTTracked = 1 << 5
-)
-
 // A Masked is a value of which only some bits count.
 type Masked struct{ Value, Mask uint64 }
 
@@ -25,10 +19,17 @@ var FragmentNames = map[string]Masked{
 	"no": {0, 3}, "yes": {1, 1}, "first": {1, 3}, "later": {3, 3}, "not_later": {0, 2},
 }
 
+// The reserved ports that actions treat specially. Every port from PortIn up is reserved.
+const (
+	PortIn         = 0xfff8
+	PortNormal     = 0xfffa
+	PortController = 0xfffd
+)
+
 // PortNames are OpenFlow's reserved ports.
 var PortNames = map[string]uint16{
-	"IN_PORT": 0xfff8, "TABLE": 0xfff9, "NORMAL": 0xfffa, "FLOOD": 0xfffb,
-	"ALL": 0xfffc, "CONTROLLER": 0xfffd, "LOCAL": 0xfffe, "ANY": 0xffff,
+	"IN_PORT": PortIn, "TABLE": 0xfff9, "NORMAL": PortNormal, "FLOOD": 0xfffb,
+	"ALL": 0xfffc, "CONTROLLER": PortController, "LOCAL": 0xfffe, "ANY": 0xffff,
 }
 
 // A Protocol is a shorthand such as "tcp6". A zero IPProto means any.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"strconv"
+	"strings"
 )
 
 // A printer writes ovs-ofctl's notation. It stands in for fmt where a capture
@@ -50,6 +51,19 @@ func (p *printer) item(name string) {
 		p.text(",")
 	}
 	p.text(name)
+}
+
+func (p *printer) itemIf(present bool, name string) {
+	if present {
+		p.item(name)
+	}
+}
+
+func (p *printer) numberIf(present bool, name string, n uint64) {
+	if present {
+		p.item(name)
+		p.decimal("", n)
+	}
 }
 
 func (p *printer) bitRange(r Range) {
@@ -100,16 +114,9 @@ func (p *printer) setField(a *SetField) {
 
 func (p *printer) conntrack(a *CT) {
 	p.text("ct(")
-	if a.Commit {
-		p.item("commit")
-	}
-	if a.Force {
-		p.item("force")
-	}
-	if a.Table != NoTable {
-		p.item("table=")
-		p.decimal("", uint64(a.Table))
-	}
+	p.itemIf(a.Commit, "commit")
+	p.itemIf(a.Force, "force")
+	p.numberIf(a.Table != NoTable, "table=", uint64(a.Table))
 	if a.Zone.Field != nil || a.FixedZone != 0 {
 		p.item("zone=")
 		p.zone(a)
@@ -128,6 +135,21 @@ func (p *printer) conntrack(a *CT) {
 		p.actions(a.Exec)
 		p.text(")")
 	}
+	p.text(")")
+}
+
+func (p *printer) controller(a *Controller) {
+	if a.Reason == "" && a.ID == 0 && len(a.Userdata) == 0 && !a.Pause && a.Meter == 0 {
+		p.decimal("CONTROLLER:", uint64(a.MaxLength))
+		return
+	}
+	p.text("controller(")
+	p.itemIf(a.Reason != "", "reason="+a.Reason)
+	p.numberIf(a.MaxLength != WholePacket, "max_len=", uint64(a.MaxLength))
+	p.numberIf(a.ID != 0, "id=", uint64(a.ID))
+	p.itemIf(len(a.Userdata) > 0, "userdata="+strings.ReplaceAll(fmt.Sprintf("% x", a.Userdata), " ", "."))
+	p.itemIf(a.Pause, "pause")
+	p.numberIf(a.Meter != 0, "meter_id=", uint64(a.Meter))
 	p.text(")")
 }
 

@@ -50,6 +50,10 @@ func (r *Recent) CT(to netip.AddrPort, o CTOptions) *CT {
 
 // equal takes lists of actions for equal only if they are shared.
 func (o *CTOptions) equal(p *CTOptions) bool {
-	return o.Zone == p.Zone && o.FixedZone == p.FixedZone && o.Table == p.Table && o.NAT == p.NAT && o.Commit == p.Commit && o.Force == p.Force &&
-		o.LastPort == p.LastPort && o.Random == p.Random && len(o.Exec) == len(p.Exec) && (len(o.Exec) == 0 || &o.Exec[0] == &p.Exec[0])
+	sameExec := len(o.Exec) == len(p.Exec)
+	if sameExec && len(o.Exec) > 0 {
+		sameExec = &o.Exec[0] == &p.Exec[0]
+	}
+	return sameExec && o.Zone == p.Zone && o.FixedZone == p.FixedZone && o.Table == p.Table && o.NAT == p.NAT &&
+		o.Commit == p.Commit && o.Force == p.Force && o.LastPort == p.LastPort && o.Random == p.Random
 }

@@ -8,21 +8,21 @@ import (
 )
 
 // A Recording of one connection tells whether another, to a different VIP and
-// backend, takes the same way, without following it.
+// backend, is treated the same, without following it.
 //
 // A round trip is some 400 lookups, but few can tell one VIP or backend from
 // another. Those are kept, with the bits that decided them: for a route, its
 // prefix. Another connection repeats only the lookups whose deciding bits it
-// changes, and shares the way if each gives the same actions.
+// changes, and is treated the same if each gives the same actions.
 //
 // The VIP and the backend are found in a packet by their values, so a constant
 // that happens to equal one is taken for it. That costs a lookup, or at worst
-// lets two ways pass for one. Share only outcomes that raise no alarm.
+// lets two different connections pass for one. Share only outcomes that raise no alarm.
 type Recording struct {
 	trip    *Trip
 	backend netip.AddrPort
 	values  variables
-	slots   []Range // where they can be
+	slots   []Range // where a packet can have them
 	lookups []keptLookup
 	found   []occurrence
 }
@@ -44,7 +44,10 @@ const (
 
 func (e Endpoints) variables() variables {
 	port := cmp.Or(e.Backend.Port(), e.VIP.Port())
-	return variables{FromAddr(e.VIP.Addr()), FromAddr(e.Backend.Addr()), Uint(uint64(e.VIP.Port())), Uint(uint64(port)), Uint(e.BackendMAC)}
+	return variables{
+		FromAddr(e.VIP.Addr()), FromAddr(e.Backend.Addr()),
+		Uint(uint64(e.VIP.Port())), Uint(uint64(port)), Uint(e.BackendMAC),
+	}
 }
 
 // find returns the variable that has this value and width, or -1.
@@ -70,6 +73,7 @@ type occurrence struct {
 	variable int
 }
 
+// A keptLookup is one whose result can depend on the variables, with the bits of each that decided it.
 type keptLookup struct {
 	Step
 	packet   Packet
@@ -77,32 +81,30 @@ type keptLookup struct {
 	deciding variables
 }
 
-var (
-	ipv4Slots = slots(Regs[:10], IPv4Src, IPv4Dst, ctIPv4Src, ctIPv4Dst)
-	ipv6Slots = slots(XXRegs[:2], IPv6Src, IPv6Dst, ctIPv6Src, ctIPv6Dst)
-)
-
-// slots lists where OVN puts an address of one family, a port or a MAC.
-func slots(registers []*Field, headers ...*Field) (all []Range) {
-	for _, f := range slices.Concat(registers, headers, []*Field{srcPort, DstPort, ctSrcPort, ctDstPort, EthSrc, EthDst}) {
-		all = append(all, f.All())
-	}
-	for _, f := range Regs[:10] {
-		all = append(all, Range{f, 0, 16}, Range{f, 16, 16})
-	}
-	return all
-}
-
 // Begin forgets what was recorded, for a connection that t is about to follow.
 func (r *Recording) Begin(t *Trip, e Endpoints) {
-	*r = Recording{trip: t, backend: e.Backend, values: e.variables(), slots: ipv4Slots, lookups: r.lookups[:0], found: r.found[:0]}
+	copies, addresses := t.IPv4Copies, []*Field{IPv4Src, IPv4Dst, ctIPv4Src, ctIPv4Dst}
 	if e.VIP.Addr().Is6() {
-		r.slots = ipv6Slots
+		copies, addresses = t.IPv6Copies, []*Field{IPv6Src, IPv6Dst, ctIPv6Src, ctIPv6Dst}
+	}
+	slots := append(r.slots[:0], copies...)
+	for _, f := range append(addresses, srcPort, DstPort, ctSrcPort, ctDstPort, EthSrc, EthDst) {
+		slots = append(slots, f.All())
+	}
+	*r = Recording{
+		trip: t, backend: e.Backend, values: e.variables(),
+		slots: append(slots, t.PortCopies...), lookups: r.lookups[:0], found: r.found[:0],
 	}
 }
 
-// Record is to be told of each lookup, as [Hooks.Matched] is.
-func (r *Recording) Record(step Step, p *Packet) {
+// Record adds a leg of the connection.
+func (r *Recording) Record(leg *Leg) {
+	for i := range leg.Lookups {
+		r.record(leg.Lookups[i].Step, &leg.Lookups[i].Packet)
+	}
+}
+
+func (r *Recording) record(step Step, p *Packet) {
 	var varying vector
 	start := len(r.found)
 	for _, slot := range r.slots {
@@ -123,7 +125,7 @@ func (r *Recording) Record(step Step, p *Packet) {
 			}
 		}
 	}
-	if step.Flow != nil && slices.ContainsFunc(step.Flow.Actions, isGroup) {
+	if step.Flow != nil && hasAction[ToGroup](step.Flow.Actions) {
 		kept.deciding = variables{Ones(128), Ones(128), Ones(16), Ones(16)} // the bucket must be found again
 	}
 	if kept.deciding == (variables{}) {
@@ -134,17 +136,13 @@ func (r *Recording) Record(step Step, p *Packet) {
 	r.lookups = append(r.lookups, kept)
 }
 
-func isGroup(a Action) bool {
-	_, ok := a.(ToGroup)
-	return ok
-}
-
 // consider adds the bits that keep each flow of s matching, or not matching.
 func (k *keptLookup) consider(s *subtable, p *Packet, varying *vector) {
 	const scanned = 64
 	mask := &s.shape.mask
 	varies := slices.ContainsFunc(s.shape.words, func(word uint8) bool { return mask[word]&varying[word] != 0 })
-	if !varies || k.Flow != nil && s.maxPriority < k.Flow.Priority {
+	outranked := k.Flow != nil && s.maxPriority < k.Flow.Priority
+	if !varies || outranked {
 		return
 	}
 	if len(s.flows) > scanned {
@@ -188,12 +186,13 @@ func (k *keptLookup) decideByFirst(difference *vector) bool {
 }
 
 // AppliesTo reports whether the same client's connection to another VIP and
-// backend, of the same family and protocol, takes the recorded way.
+// backend, of the same family and protocol, is treated as the recorded one was.
 func (r *Recording) AppliesTo(e Endpoints) bool {
 	now := e.variables()
 	var changed variables
 	for i := range now {
-		if sibling := i ^ 1; i != macVariable && (now[i] == now[sibling]) != (r.values[i] == r.values[sibling]) {
+		sibling := i ^ 1 // the backend's address for the VIP's, and so on
+		if i != macVariable && (now[i] == now[sibling]) != (r.values[i] == r.values[sibling]) {
 			return false // equal values cannot be told apart in a packet
 		}
 		changed[i] = Bits{now[i].Hi ^ r.values[i].Hi, now[i].Lo ^ r.values[i].Lo}
@@ -207,7 +206,7 @@ func (r *Recording) AppliesTo(e Endpoints) bool {
 			k.packet.value.set(v.at, now[v.variable], Ones(v.at.Width))
 		}
 		flow, _ := r.trip.Bridge.lookup(k.Table, &k.packet)
-		if !r.sameEffect(k.Flow, unlessLearned(flow), &now, e.Backend) {
+		if !r.sameEffect(k.Flow, r.trip.unlessIgnored(flow), &now, e.Backend) {
 			return false
 		}
 	}
@@ -228,7 +227,10 @@ func (r *Recording) sameEffect(then, now *Flow, values *variables, backend netip
 	if then == nil || now == nil {
 		return then == now
 	}
-	return now.Match.shape.opaque == "" && slices.EqualFunc(then.Actions, now.Actions, func(a, b Action) bool {
+	if now.Match.shape.opaque != "" || r.trip.fallsThrough(then) != r.trip.fallsThrough(now) {
+		return false
+	}
+	return slices.EqualFunc(then.Actions, now.Actions, func(a, b Action) bool {
 		switch a := a.(type) {
 		case *SetField:
 			b, ok := b.(*SetField)
@@ -243,8 +245,8 @@ func (r *Recording) sameEffect(then, now *Flow, values *variables, backend netip
 			b, ok := b.(ToGroup)
 			return ok && r.sameBucket(a, b, backend)
 		case *Learn:
-			b, ok := b.(*Learn)
-			return ok && a.IdleTimeout == b.IdleTimeout
+			_, ok := b.(*Learn)
+			return ok // a trip learns nothing
 		case Clone:
 			return sameList(then.Actions, now.Actions)
 		}
@@ -265,7 +267,8 @@ func (r *Recording) sameLoad(a, b *SetField, values *variables) bool {
 }
 
 func sameButForTarget(a, b *CT) bool {
-	return a.Zone == b.Zone && a.FixedZone == b.FixedZone && a.Table == b.Table && a.NAT == b.NAT && a.Commit == b.Commit && sameList(a.Exec, b.Exec)
+	return a.Zone == b.Zone && a.FixedZone == b.FixedZone && a.Table == b.Table &&
+		a.NAT == b.NAT && a.Commit == b.Commit && sameList(a.Exec, b.Exec)
 }
 
 func (r *Recording) sameBucket(then, now ToGroup, backend netip.AddrPort) bool {

@@ -5,19 +5,18 @@ import (
 	"slices"
 )
 
-// MaxTripSteps bounds the lookups of one packet, as Open vSwitch does. A way
-// across three switches and two routers takes about 250.
+// MaxTripSteps bounds the lookups of one packet, as Open vSwitch does. Crossing
+// three logical switches and two routers takes about 250.
 const MaxTripSteps = 4096
 
-// Hooks watch a [Trip], and stand in for what is not in the flows.
-type Hooks interface {
-	// Enter returns the table to look in when flows ask for this one, or
-	// false to end the packet there.
-	Enter(table uint8, p *Packet) (uint8, bool)
-	// Matched is told of each lookup, before the flow's actions run.
-	Matched(step Step, p *Packet)
-	// Punted may change p as the controller's answer would.
-	Punted(c *Controller, p *Packet) AfterPunt
+// Conventions are what a trip needs to know of the controller that wrote the flows. Each may be nil.
+type Conventions struct {
+	// Ignores tells the flows that count as a miss when they win.
+	Ignores func(*Flow) bool
+	// FallsThrough tells the flows whose packets go on in the next table, instead of running their actions.
+	FallsThrough func(*Flow) bool
+	// The registers in which flows keep copies of an IPv4 address, an IPv6 address or a port.
+	IPv4Copies, IPv6Copies, PortCopies []Range
 }
 
 // An AfterPunt is what becomes of a packet that was sent to the controller.
@@ -30,195 +29,140 @@ const (
 	LookAgain                  // in the same table
 )
 
-// An Exit is a packet that left the bridge.
-type Exit struct {
-	Packet Packet
-	Port   uint16
-	// Spares are the ports that would be used if Port were down.
-	Spares []uint16
-	// Hop is the trip's, as the packet left.
-	Hop int
-}
-
-// Frame returns the headers that the packet left with.
-func (e *Exit) Frame() Frame {
-	f := e.Packet.Frame()
-	f.Port = e.Port
-	return f
-}
-
-// A DeadEnd is a lookup that led to no other.
-type DeadEnd struct {
-	Step
-	Packet Packet
-	Hop    int
-}
-
-// A Trip sends packets of which every bit is known through the whole bridge,
-// from table 0, and remembers their connections for the reply. Where a
-// [Walk] asks what holds for any client, a Trip asks what happens to one.
+// A Trip sends packets of which every bit is known through one whole bridge, and remembers their
+// connections for the reply. Where a [Walk] asks what holds for any client, a Trip asks what happens
+// to one. Another bridge has another Trip, which starts from an [Exit] of this one.
 //
-// Each bucket of a select group is another way. Call Start, and then Send the
-// request and the reply once for each way, until NextWay reports false.
+// A way is one choice of a bucket in each select group. Call Start, and then Send the request and
+// the reply once for each way, until NextWay reports false.
 type Trip struct {
 	Bridge *Bridge
-	Hooks  Hooks
+	Conventions
+	// Enter, if not nil, returns the table to look in when flows ask for this one, or false to end the packet.
+	Enter func(table uint8, p *Packet) (uint8, bool)
+	// Punted, if not nil, stands in for the controller, and may change p as its answer would.
+	Punted func(c *Controller, p *Packet) AfterPunt
+
 	// Backend, if valid, is the only bucket to take in the first group that has it.
 	Backend netip.AddrPort
 	// Rival picks among flows that tie: 0 is the first, and 1 the next.
 	Rival int
-	// Hop is for the hooks to number a packet's visits to datapaths. It goes
-	// with each copy of the packet.
+	// Hop is for Enter to number a packet's visits to logical datapaths. It goes with each copy of the packet.
 	Hop int
 
 	// Balanced is set once a packet took Backend's bucket.
 	Balanced bool
 	// Rivals is the most flows that tied with a winner since Start.
 	Rivals int
+	// Leg is that of the packet that was sent last.
+	Leg
 
-	// Exits and the rest are of the packet that was sent last.
-	Exits []Exit
-	// End is the last dead end, which is where a packet that has no exit ended.
-	End DeadEnd
-	// Opaque is what could not be interpreted, if anything.
-	Opaque string
-	// Looped is set if the packet ran past the bounds.
-	Looped bool
-
-	packet      Packet
-	stack       []stackEntry
-	top         int // of the stack, counted from 1
-	steps       int
-	actions     int
+	machine     machine
 	connections conntrack
-	forks       []fork
-	forked      int
+	ways        Forks
 	buckets     map[*Group]map[netip.AddrPort]int
 }
 
-// A stackEntry is never overwritten, so a copy of the packet needs only the top.
-type stackEntry struct {
-	value Bits
-	below int
-}
-
-type fork struct{ taken, of int }
-
 // Start begins with the first way.
 func (t *Trip) Start() {
-	t.forks, t.Rivals = t.forks[:0], 0
+	t.ways.Reset()
+	t.Rivals = 0
 	t.Repeat()
 }
 
 // Repeat forgets all connections, to take the same way again.
-func (t *Trip) Repeat() { t.connections, t.forked, t.Balanced = t.connections[:0], 0, false }
+func (t *Trip) Repeat() {
+	t.connections, t.Balanced = t.connections[:0], false
+	t.ways.met = 0
+}
 
-// NextWay is Repeat for the next choice of buckets, if there is one.
+// NextWay is Repeat for the next way, if there is one.
 func (t *Trip) NextWay() bool {
-	t.forks = t.forks[:t.forked]
+	more := t.ways.Next()
 	t.Repeat()
-	for i := range slices.Backward(t.forks) {
-		if f := &t.forks[i]; f.taken+1 < f.of {
-			f.taken++
-			t.forks = t.forks[:i+1]
-			return true
-		}
-	}
-	return false
+	return more
 }
 
-// Send follows a packet that arrives on a port.
-func (t *Trip) Send(p *Packet) {
-	t.packet, t.Exits, t.Opaque, t.Looped = *p, t.Exits[:0], "", false
-	t.stack, t.top, t.steps, t.actions = t.stack[:0], 0, 0, 0
-	t.End = DeadEnd{Step{}, *p, t.Hop}
+// Send follows a packet that arrives on a port. The next Send overwrites the leg that it returns.
+func (t *Trip) Send(p *Packet) *Leg {
+	t.machine.load(p)
+	t.Leg = Leg{Lookups: t.Lookups[:0], Exits: t.Exits[:0], End: Lookup{Packet: *p, Hop: t.Hop}}
 	t.enter(0)
+	return &t.Leg
 }
-
-func (t *Trip) halted() bool { return t.Looped || t.Opaque != "" }
 
 func (t *Trip) enter(table uint8) {
-	table, ok := t.Hooks.Enter(table, &t.packet)
-	t.steps++
-	if !ok || t.steps > MaxTripSteps {
+	p, goOn := &t.machine.Packet, true
+	if t.Enter != nil {
+		table, goOn = t.Enter(table, p)
+	}
+	if !goOn || len(t.Lookups) == MaxTripSteps {
 		t.Looped = true
 		return
 	}
-	step, steps := Step{table, t.winner(table)}, t.steps
-	t.Hooks.Matched(step, &t.packet)
-	switch flow := step.Flow; {
+	flow, rivals := t.Bridge.lookup(table, p)
+	t.Rivals = max(t.Rivals, len(rivals))
+	flow = t.unlessIgnored(pick(flow, rivals, t.Rival))
+	t.Lookups = append(t.Lookups, Lookup{})
+	lookups := len(t.Lookups)
+	t.describe(&t.Lookups[lookups-1], Step{table, flow})
+	switch {
 	case flow == nil:
 	case flow.Match.shape.opaque != "":
 		t.Opaque = flow.Match.Opaque()
-	case onlyLearnsAffinity(flow) && table < NoTable:
-		// OVN ends the packet that it learns from here. The client's next goes on.
+	case t.fallsThrough(flow):
 		t.enter(table + 1)
 	default:
 		t.execute(flow.Actions, table)
 	}
-	if t.steps == steps {
-		t.End.Step, t.End.Packet, t.End.Hop = step, t.packet, t.Hop
+	if len(t.Lookups) == lookups && !t.Looped {
+		t.describe(&t.End, Step{table, flow})
 	}
 }
 
-func (t *Trip) winner(table uint8) *Flow {
-	flow, rivals := t.Bridge.lookup(table, &t.packet)
-	t.Rivals = max(t.Rivals, len(rivals))
-	if t.Rival > 0 && len(rivals) > 0 {
-		flow = rivals[min(t.Rival, len(rivals))-1]
-	}
-	return unlessLearned(flow)
+// describe fills l in place, since a packet is large.
+func (t *Trip) describe(l *Lookup, step Step) {
+	l.Step, l.Packet = step, t.machine.Packet
+	l.Hop, l.Balanced = t.Hop, t.Balanced
 }
 
-// unlessLearned leaves out what affinity learned from the client's real
-// connections, which would hide every backend but one.
-func unlessLearned(f *Flow) *Flow {
-	if f != nil && f.IdleTimeout != 0 && len(f.Actions) > 0 && !slices.ContainsFunc(f.Actions, isNotLoad) {
+func (c *Conventions) unlessIgnored(f *Flow) *Flow {
+	if f != nil && c.Ignores != nil && c.Ignores(f) {
 		return nil
 	}
 	return f
 }
 
-func isNotLoad(a Action) bool {
-	_, load := a.(*SetField)
-	return !load
-}
-
-func onlyLearnsAffinity(f *Flow) bool {
-	if len(f.Actions) == 0 {
-		return false
-	}
-	learn, ok := f.Actions[len(f.Actions)-1].(*Learn)
-	return ok && learn.IdleTimeout != 0
+func (c *Conventions) fallsThrough(f *Flow) bool {
+	return c.FallsThrough != nil && f.Table < NoTable && c.FallsThrough(f)
 }
 
 func (t *Trip) execute(actions Actions, table uint8) {
 	for _, action := range actions {
-		t.actions++
-		t.Looped = t.Looped || t.actions > maxActions
-		if t.halted() || !t.perform(action, table) {
+		if t.Looped || t.Opaque != "" {
 			return
+		}
+		switch t.machine.perform(action) {
+		case done:
+		case notLocal:
+			if !t.forward(action, table) {
+				return
+			}
+		case emptyStack:
+			return
+		case overBudget:
+			t.Looped = true
 		}
 	}
 }
 
-// perform reports whether the flow's next action runs.
-func (t *Trip) perform(action Action, table uint8) bool {
-	p := &t.packet
+// forward performs the actions that the machine leaves to the trip. It reports whether the flow's next action runs.
+func (t *Trip) forward(action Action, table uint8) bool {
 	switch a := action.(type) {
 	case Resubmit:
 		t.enter(uint8(a))
 	case GotoTable:
 		t.enter(uint8(a))
-	case Push:
-		t.stack = append(t.stack, stackEntry{p.value.get(Range(a)), t.top})
-		t.top = len(t.stack)
-	case Pop:
-		if t.top == 0 {
-			return false
-		}
-		p.Set(Range(a), t.stack[t.top-1].value)
-		t.top = t.stack[t.top-1].below
 	case Clone:
 		t.onCopy(func() { t.execute(Actions(a), table) })
 	case *CT:
@@ -229,52 +173,60 @@ func (t *Trip) perform(action Action, table uint8) bool {
 		t.output(a)
 	case *Failover:
 		if len(a.Ports) > 0 {
-			t.Exits = append(t.Exits, Exit{*p, a.Ports[0], a.Ports[1:], t.Hop})
+			t.leave(a.Ports[0], a.Ports[1:])
 		}
 	case *Controller:
-		after := t.Hooks.Punted(a, p)
+		after := GoOn
+		if t.Punted != nil {
+			after = t.Punted(a, &t.machine.Packet)
+		}
 		if after == LookAgain {
 			t.enter(table)
 		}
 		return after == GoOn
-	case Harmless, Conjunction, *Learn:
+	case *Learn:
 	default:
-		if !p.edit(action) {
-			t.Opaque = action.String()
-		}
+		t.Opaque = action.String()
 	}
 	return true
 }
 
 func (t *Trip) onCopy(run func()) {
-	value, top, hop := t.packet.value, t.top, t.Hop
+	var before snapshot
+	t.machine.save(&before)
+	hop := t.Hop
 	run()
-	t.packet.value, t.top, t.Hop = value, top, hop
+	t.machine.restore(&before)
+	t.Hop = hop
 }
 
 func (t *Trip) conntrack(ct *CT) {
+	p := &t.machine.Packet
 	if ct.Table == NoTable {
-		t.connections.pass(ct, &t.packet)
+		t.connections.pass(ct, p)
 	} else {
 		t.onCopy(func() {
-			t.connections.pass(ct, &t.packet)
+			t.connections.pass(ct, p)
 			t.enter(ct.Table)
 		})
 	}
-	t.packet.untrack() // the actions after a ct see the packet untracked
+	p.untrack() // the actions after a ct see the packet untracked
 }
 
+// output sends a packet back by its input port only if asked by the name IN_PORT, as OpenFlow does.
 func (t *Trip) output(a Output) {
-	in := uint16(t.packet.Uint(InPort))
-	port, numbered := a.Port()
-	switch {
-	case a == "IN_PORT":
-		t.Exits = append(t.Exits, Exit{Packet: t.packet, Port: in, Hop: t.Hop})
-	case !numbered:
+	switch in := uint16(t.machine.Packet.Uint(InPort)); {
+	case a == PortIn:
+		t.leave(in, nil)
+	case a.Reserved():
 		t.Opaque = a.String()
-	case port != in:
-		t.Exits = append(t.Exits, Exit{Packet: t.packet, Port: port, Hop: t.Hop})
+	case uint16(a) != in:
+		t.leave(uint16(a), nil)
 	}
+}
+
+func (t *Trip) leave(port uint16, spares []uint16) {
+	t.Exits = append(t.Exits, Exit{t.machine.Packet, port, spares, t.Hop})
 }
 
 func (t *Trip) group(id ToGroup, table uint8) {
@@ -292,11 +244,7 @@ func (t *Trip) group(id ToGroup, table uint8) {
 		t.Balanced = found
 	}
 	if !found {
-		if t.forked == len(t.forks) {
-			t.forks = append(t.forks, fork{0, len(g.Buckets)})
-		}
-		bucket = min(t.forks[t.forked].taken, len(g.Buckets)-1)
-		t.forked++
+		bucket = t.ways.choose(len(g.Buckets))
 	}
 	t.onCopy(func() { t.execute(g.Buckets[bucket].Actions, table) })
 }

@@ -20,21 +20,6 @@ func tripBridge(t *testing.T, dump string) *openflow.Bridge {
 	return bridge
 }
 
-// passiveHooks change nothing, and record lookups if they have a recording.
-type passiveHooks struct{ recording *openflow.Recording }
-
-func (passiveHooks) Enter(table uint8, _ *openflow.Packet) (uint8, bool) { return table, true }
-
-func (h passiveHooks) Matched(step openflow.Step, p *openflow.Packet) {
-	if h.recording != nil {
-		h.recording.Record(step, p)
-	}
-}
-
-func (passiveHooks) Punted(*openflow.Controller, *openflow.Packet) openflow.AfterPunt {
-	return openflow.GoOn
-}
-
 func tcpFrame(from, to string) openflow.Frame {
 	tuple := openflow.Tuple{Protocol: 6, Src: netip.MustParseAddrPort(from), Dst: netip.MustParseAddrPort(to)}
 	return openflow.Frame{Tuple: tuple, SrcMAC: 0xa1, DstMAC: 0xb2, Port: 1}
@@ -73,15 +58,9 @@ func TestTripPerformsActionsAsOpenVSwitchDoes(t *testing.T) {
 		"a range of source ports keeps the first": {
 			"ip actions=ct(commit,table=1,nat(src=10.9.9.9:5000-6000,random))\ntable=1, ct_state=+snat+trk actions=output:2", []string{"2 10.9.9.9:5000>10.0.0.2:80"},
 		},
-		"what affinity learned is passed over": {
-			"actions=resubmit(,1),resubmit(,2)\ntable=1, idle_timeout=60, ip actions=set_field:0x1->reg0\ntable=2, reg0=0 actions=output:2", []string{"2" + unchanged},
-		},
-		"the flow that learns affinity goes on": {
-			"actions=learn(table=9,idle_timeout=60,NXM_NX_REG0[])\ntable=1, actions=output:2", []string{"2" + unchanged},
-		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			trip := &openflow.Trip{Bridge: tripBridge(t, "table=0, "+c.flows), Hooks: passiveHooks{}}
+			trip := &openflow.Trip{Bridge: tripBridge(t, "table=0, "+c.flows)}
 			trip.Start()
 			assert.Equal(t, c.exits, sendPacket(trip, tcpFrame("10.0.0.1:1000", "10.0.0.2:80").Opening()))
 			assert.Empty(t, trip.Opaque)
@@ -91,7 +70,7 @@ func TestTripPerformsActionsAsOpenVSwitchDoes(t *testing.T) {
 
 func TestTripSaysWhyNothingLeft(t *testing.T) {
 	send := func(flows string) *openflow.Trip {
-		trip := &openflow.Trip{Bridge: tripBridge(t, flows), Hooks: passiveHooks{}}
+		trip := &openflow.Trip{Bridge: tripBridge(t, flows)}
 		trip.Start()
 		assert.Empty(t, sendPacket(trip, tcpFrame("10.0.0.1:1000", "10.0.0.2:80").Opening()))
 		return trip
@@ -119,7 +98,7 @@ group_id=2,type=select,bucket=actions=ct(commit,table=2,zone=5,nat(dst=10.1.0.6:
 group_id=3,type=select,bucket=actions=ct(commit,table=2,zone=5,nat(dst=[fd00::5]:8080),exec(set_field:0x2->ct_mark))`
 
 func TestTripTakesEachBucketAndTranslatesItsReply(t *testing.T) {
-	trip := &openflow.Trip{Bridge: tripBridge(t, balancingFlows), Hooks: passiveHooks{}}
+	trip := &openflow.Trip{Bridge: tripBridge(t, balancingFlows)}
 	ways := func(from, to string) (seen []string) {
 		trip.Start()
 		for more := true; more; more = trip.NextWay() {
@@ -145,11 +124,13 @@ func TestARecordingAppliesOnlyWhereTheFlowsDoTheSame(t *testing.T) {
 	}
 	var recording openflow.Recording
 	first := endpoints("10.96.0.1:80", "10.1.0.5:8080")
-	trip := &openflow.Trip{Bridge: tripBridge(t, balancingFlows), Hooks: passiveHooks{&recording}, Backend: first.Backend}
+	trip := &openflow.Trip{Bridge: tripBridge(t, balancingFlows), Backend: first.Backend}
 	recording.Begin(trip, first)
 	trip.Start()
 	sendPacket(trip, tcpFrame("10.0.0.1:1000", "10.96.0.1:80").Opening())
+	recording.Record(&trip.Leg)
 	require.Len(t, sendPacket(trip, trip.Exits[0].Frame().Reply().Answering()), 1)
+	recording.Record(&trip.Leg)
 
 	assert.True(t, recording.AppliesTo(endpoints("10.96.0.2:80", "10.1.0.6:8080")))
 	for why, other := range map[string]openflow.Endpoints{
@@ -185,7 +166,7 @@ func TestAlwaysWins(t *testing.T) {
 }
 
 func TestSolicitations(t *testing.T) {
-	trip := &openflow.Trip{Hooks: passiveHooks{}, Bridge: tripBridge(t, `
+	trip := &openflow.Trip{Bridge: tripBridge(t, `
 table=0, arp,dl_dst=ff:ff:ff:ff:ff:ff,arp_tpa=10.0.0.2,arp_op=1 actions=set_field:2->arp_op,set_field:10.0.0.2->arp_spa,IN_PORT
 table=0, icmp6,dl_dst=33:33:ff:12:34:56,ipv6_dst=ff02::1:ff12:3456,nw_ttl=255,icmp_type=135,nd_target=fd00::12:3456 actions=output:2`)}
 	require.Len(t, sendPacket(trip, tcpFrame("10.0.0.1:0", "10.0.0.2:0").Solicitation()), 1)

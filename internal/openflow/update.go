@@ -3,7 +3,6 @@ package openflow
 import (
 	"encoding/binary"
 	"maps"
-	"net/netip"
 	"slices"
 )
 
@@ -62,32 +61,4 @@ func (b *Bridge) With(updates map[FlowID]Update) (next *Bridge, gone []*Flow) {
 		}
 	}
 	return next, gone
-}
-
-// addressFields are where OVN keeps the addresses of a VIP and its backends.
-// Which registers those are differs between releases.
-var addressFields = slices.Concat([]*Field{IPv4Src, IPv4Dst, ctIPv4Dst, arpTPA, IPv6Src, IPv6Dst, ctIPv6Dst, ndTarget}, Regs[:10], XXRegs[:2])
-
-// nextHopFields are where a router keeps the address of its next hop.
-var nextHopFields = []*Field{Regs[0], XXRegs[0], XXRegs[1]}
-
-// Addresses returns every value that m requires exactly and that may be an IP address.
-func (m Match) Addresses() []netip.Addr { return m.addressesIn(addressFields) }
-
-// MayBeNextHop reports whether m may be for all packets that are routed by way of addr.
-func (m Match) MayBeNextHop(addr netip.Addr) bool {
-	return slices.Contains(m.addressesIn(nextHopFields), addr)
-}
-
-func (m Match) addressesIn(fields []*Field) (addresses []netip.Addr) {
-	for _, field := range fields {
-		switch value, exact := m.Exact(field.All()); {
-		case !exact:
-		case field.Width == 32:
-			addresses = append(addresses, value.IPv4())
-		default:
-			addresses = append(addresses, value.IPv6())
-		}
-	}
-	return addresses
 }

@@ -1,10 +1,9 @@
 package openflow
 
-// Bounds on one walk, since flows can loop. OVN takes about 30 steps.
-const (
-	MaxSteps   = 512
-	maxActions = 16384
-)
+import "slices"
+
+// MaxSteps bounds the lookups of one walk, since flows can loop. A healthy one takes about 30.
+const MaxSteps = 512
 
 // A Route says which tables a walk takes, and where it stops.
 type Route struct {
@@ -22,8 +21,6 @@ type Route struct {
 	UntilSourceNAT bool
 	// Learned stands for a flow that the client's last connection left behind.
 	Learned *Learn
-	// Way says which flow to take wherever several tie. See [Walk.NextWay].
-	Way Way
 }
 
 // An End is how a walk ended.
@@ -48,12 +45,16 @@ type Step struct {
 	Flow  *Flow
 }
 
-// A Walk follows one packet through the tables. It can be used again.
+// A Walk follows a partly known packet through some tables, to learn what holds for any client.
+// It has one end, so it does not follow a clone's copy. It can be used again.
 type Walk struct {
-	End    End
-	Last   Step   // where it ended
-	Steps  []Step // every lookup, in order
-	Packet Packet // as it was at the end
+	machine // whose Packet is as it was at the end
+
+	End   End
+	Last  Step   // where it ended
+	Steps []Step // every lookup, in order
+	// Ties picks among flows of equal priority. Run again while Ties.Next reports true, to try them all.
+	Ties Forks
 
 	Group      uint32      // for Grouped
 	Controller *Controller // for Punted
@@ -64,21 +65,15 @@ type Walk struct {
 	// ReadOriginalTuple is set if a flow read conntrack's copy of the headers.
 	ReadOriginalTuple bool
 
-	ties         []int // how many rivals each tie had
-	bridge       *Bridge
-	route        Route
-	stack        []stacked
-	actions      int
-	clone        Action
-	beforePolicy *checkpoint
-	saved        checkpoint
-}
-
-type stacked struct{ value, known Bits }
-
-type checkpoint struct {
-	packet Packet
-	lastCT *CT
+	bridge *Bridge
+	route  Route
+	clone  Action // the latest
+	// policy is the state on entering the route's policy tables.
+	policy struct {
+		entered bool
+		snapshot
+		lastCT *CT
+	}
 }
 
 // Run sends p along route.
@@ -97,34 +92,42 @@ func (w *Walk) RunBucket(b *Bridge, route Route, grouped *Walk, bucket Bucket) {
 }
 
 func (w *Walk) reset(b *Bridge, route Route, p *Packet) {
-	*w = Walk{bridge: b, route: route, Packet: *p, Steps: w.Steps[:0], stack: w.stack[:0], ties: w.ties[:0]}
+	stack, forks := w.stack, w.Ties.forks
+	*w = Walk{bridge: b, route: route, Steps: w.Steps[:0]}
+	w.stack, w.Ties.forks = stack, forks
+	w.load(p)
 }
 
-// conclude overrules policy, and doubts an end that a clone may have escaped.
+// conclude overrules policy, and doubts an end that a clone's copy may have escaped.
 func (w *Walk) conclude() {
-	route := w.route
-	byPolicy := w.Last.Table >= route.FirstPolicy && w.Last.Table <= route.LastPolicy
-	if (w.End == Dropped || w.End == Punted) && byPolicy && w.beforePolicy != nil {
-		w.Policy, w.End, w.Controller = w.Last.Flow, running, nil
-		w.Packet, w.LastCT = w.beforePolicy.packet, w.beforePolicy.lastCT
-		w.enter(route.LastPolicy + 1)
+	stopped := w.End == Dropped || w.End == Punted
+	inPolicy := w.Last.Table >= w.route.FirstPolicy && w.Last.Table <= w.route.LastPolicy
+	if stopped && inPolicy && w.policy.entered {
+		w.restore(&w.policy.snapshot)
+		w.Policy, w.LastCT = w.Last.Flow, w.policy.lastCT
+		w.End, w.Controller = running, nil
+		w.enter(w.route.LastPolicy + 1)
 	}
-	if w.clone != nil && (w.End == Dropped || w.End == Left) {
-		// The copy may be the packet that matters.
+	copyMayMatter := w.End == Dropped || w.End == Left
+	if w.clone != nil && copyMayMatter {
 		w.End, w.Opaque = Uninterpreted, w.clone.String()
 	}
 }
 
+// Inconclusive reports whether the walk could not tell what becomes of the packet.
+func (w *Walk) Inconclusive() bool { return w.End == Uninterpreted || w.End == Looped }
+
 // Winner returns the flow that last won in table, or nil.
 func (w *Walk) Winner(table uint8) *Flow {
-	for i := len(w.Steps) - 1; i >= 0; i-- {
-		if w.Steps[i].Table == table {
-			return w.Steps[i].Flow
+	for _, step := range slices.Backward(w.Steps) {
+		if step.Table == table {
+			return step.Flow
 		}
 	}
 	return nil
 }
 
+// finish ends the walk, unless it has ended already.
 func (w *Walk) finish(end End, at Step) {
 	if w.End == running {
 		w.End, w.Last = end, at
@@ -143,14 +146,14 @@ func (w *Walk) enter(table uint8) {
 	case w.route.Learned != nil && table == w.route.Learned.Table:
 		w.applyLearned()
 		return
-	case table == w.route.FirstPolicy && table != 0 && w.beforePolicy == nil:
-		w.saved = checkpoint{w.Packet, w.LastCT}
-		w.beforePolicy = &w.saved
+	case table == w.route.FirstPolicy && table != 0 && !w.policy.entered:
+		w.save(&w.policy.snapshot)
+		w.policy.entered, w.policy.lastCT = true, w.LastCT
 	}
 
 	flow, rivals := w.bridge.lookup(table, &w.Packet)
 	if len(rivals) > 0 {
-		flow = w.breakTie(flow, rivals)
+		flow = pick(flow, rivals, w.Ties.choose(1+len(rivals)))
 	}
 	step := Step{table, flow}
 	w.Steps = append(w.Steps, step)
@@ -184,47 +187,33 @@ func (w *Walk) applyLearned() {
 
 func (w *Walk) execute(actions Actions, at Step) {
 	for _, action := range actions {
-		w.actions++
-		if w.actions > maxActions {
-			w.finish(Looped, at)
-		}
 		if w.End != running {
 			return
 		}
-		w.perform(action, at)
+		if move, ok := action.(*Move); ok && slices.Contains(originalTuple[:], move.From.Field) {
+			w.ReadOriginalTuple = true
+		}
+		switch w.perform(action) {
+		case done:
+		case notLocal:
+			w.forward(action, at)
+		case emptyStack:
+			w.finish(Dropped, at)
+		case overBudget:
+			w.finish(Looped, at)
+		}
 	}
 }
 
-func (w *Walk) perform(action Action, at Step) {
-	p := &w.Packet
+// forward performs the actions that the machine leaves to the walk.
+func (w *Walk) forward(action Action, at Step) {
 	switch a := action.(type) {
-	case *SetField:
-		p.value.set(a.Field.All(), a.Value, a.Mask)
-		p.known.set(a.Field.All(), a.Mask, a.Mask)
 	case Resubmit:
 		w.enter(uint8(a))
 	case GotoTable:
 		w.enter(uint8(a))
-	case *Move:
-		p.move(a.From, a.To)
-		for _, pair := range originalTuple {
-			w.ReadOriginalTuple = w.ReadOriginalTuple || a.From.Field == pair[1]
-		}
-	case Push:
-		value, known := p.Get(Range(a))
-		w.stack = append(w.stack, stacked{value, known})
-	case Pop:
-		if len(w.stack) == 0 {
-			w.finish(Dropped, at) // as Open vSwitch does
-			return
-		}
-		top := w.stack[len(w.stack)-1]
-		w.stack = w.stack[:len(w.stack)-1]
-		p.put(Range(a), top.value, top.known)
 	case *CT:
 		w.conntrack(a, at)
-	case CTClear:
-		p.untrack()
 	case ToGroup:
 		w.Group = uint32(a)
 		w.finish(Grouped, at)
@@ -236,8 +225,8 @@ func (w *Walk) perform(action Action, at Step) {
 	case *Learn:
 		w.Learn = a
 	case Clone:
-		w.clone = a
-	case Harmless, Output, PopVLAN, Conjunction:
+		w.clone = action
+	case Output, OutputRegister, OutputNamed, Normal: // a copy leaves, and the packet goes on
 	default:
 		w.uninterpreted(action.String(), at)
 	}

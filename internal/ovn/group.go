@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovn/ovnflow"
 )
 
 // Bits of ct_mark.
@@ -39,8 +40,8 @@ func MarksOf(ct *openflow.CT) (marks uint32) {
 // SNATFlags returns the flags that a router's flow set in reg10, as marks.
 func SNATFlags(p *openflow.Packet) (marks uint32) {
 	const forceBit, skipBit = 3, 9
-	flags, _ := p.Get(openflow.Regs[10].All())
-	return uint32(flags.Lo>>forceBit&1*MarkForceSNAT | flags.Lo>>skipBit&1*MarkSkipSNAT)
+	flags := p.Uint(ovnflow.Flags)
+	return uint32(flags>>forceBit&1*MarkForceSNAT | flags>>skipBit&1*MarkSkipSNAT)
 }
 
 // HashFields spells selection fields as a group does, in order.

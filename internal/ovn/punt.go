@@ -34,9 +34,13 @@ func (h Handling) Text() string { return handlingWords[h] }
 // The first four bytes of a punt's userdata tell ovn-controller what to do.
 // OVN only ever appends to them.
 const (
-	opcodeLog    = 0x07
-	opcodeEvent  = 0x0f
-	opcodeReject = 0x16
+	OpcodeARP      = 0x00
+	OpcodeNDNA     = 0x03
+	opcodeLog      = 0x07
+	OpcodeNDNS     = 0x09
+	OpcodeNDRouter = 0x0c
+	opcodeEvent    = 0x0f
+	opcodeReject   = 0x16
 )
 
 var opcodeNames = strings.Fields(`ARP PUT_ARP PUT_DHCP_OPTS ND_NA PUT_ND PUT_DHCPV6_OPTS DNS_LOOKUP LOG
@@ -52,7 +56,8 @@ type Punt struct {
 	Detail   string
 }
 
-func opcode(c *openflow.Controller) (uint32, bool) {
+// Opcode returns what a controller action asks of ovn-controller, if it says.
+func Opcode(c *openflow.Controller) (uint32, bool) {
 	if len(c.Userdata) < 4 {
 		return 0, false
 	}
@@ -61,13 +66,13 @@ func opcode(c *openflow.Controller) (uint32, bool) {
 
 // IsLog tells the punts that only copy the packet.
 func IsLog(c *openflow.Controller) bool {
-	code, ok := opcode(c)
+	code, ok := Opcode(c)
 	return ok && code == opcodeLog
 }
 
 // DecodePunt reads the opcode of a controller action.
 func DecodePunt(c *openflow.Controller) Punt {
-	code, ok := opcode(c)
+	code, ok := Opcode(c)
 	if !ok {
 		return Punt{Drops, "which has no instruction for them", "no userdata"}
 	}

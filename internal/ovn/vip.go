@@ -52,16 +52,16 @@ var (
 	returningClient = openflow.Range{Field: openflow.Regs[9], Offset: 6, Width: 1}
 )
 
-func savedAddress(ipv6 bool) openflow.Range {
+func savedAddress(ipv6 bool) *openflow.Field {
 	if ipv6 {
-		return openflow.XXRegs[0].All()
+		return openflow.XXRegs[0]
 	}
-	return openflow.Regs[0].All()
+	return openflow.Regs[0]
 }
 
 // SaveVIPInRegisters does what an old router's lost conntrack flow would have.
 func SaveVIPInRegisters(p *openflow.Packet, vip netip.AddrPort) {
-	p.Set(savedAddress(vip.Addr().Is6()), openflow.FromAddr(vip.Addr()))
+	p.Set(savedAddress(vip.Addr().Is6()).All(), openflow.FromAddr(vip.Addr()))
 	p.Set(savedPort, openflow.Uint(uint64(vip.Port())))
 }
 
@@ -83,13 +83,9 @@ func VIPOf(f *openflow.Flow) (VIPKey, bool) {
 	switch {
 	case !ok:
 		ethType, _ := m.Exact(openflow.EthType.All())
-		saved, ok := m.Exact(savedAddress(ethType.Lo == openflow.EthTypeIPv6))
+		addr, ok = m.Address(savedAddress(ethType.Lo == openflow.EthTypeIPv6))
 		if !ok {
 			return VIPKey{}, false
-		}
-		addr = saved.IPv4()
-		if ethType.Lo == openflow.EthTypeIPv6 {
-			addr = saved.IPv6()
 		}
 		port, hasPort = m.Exact(savedPort)
 	case !hasProtocol:

@@ -3,17 +3,16 @@ package audit
 import (
 	"iter"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovn/ovnflow"
 )
 
 // OVN's registers.
 var (
-	flagsRegister   = openflow.Regs[10]
-	inportRegister  = openflow.Regs[14]
-	outportRegister = openflow.Regs[15]
+	flagsRegister   = ovnflow.Flags
+	inportRegister  = ovnflow.Inport
+	outportRegister = ovnflow.Outport
 )
 
 // eachAction yields the actions of a list, and of the clones in it.
@@ -73,20 +72,16 @@ func outputs(f *openflow.Flow, accept func(ofport uint16) bool) bool {
 	for action := range eachAction(f.Actions) {
 		switch action := action.(type) {
 		case openflow.Output:
-			if ofport, numbered := outputPort(action); !numbered || accept(ofport) {
+			if action.Reserved() || accept(uint16(action)) {
 				return true
 			}
-		case *openflow.SetField, *openflow.Move, openflow.Push, openflow.Pop, openflow.Resubmit, openflow.Clone, openflow.Harmless:
+		case *openflow.SetField, *openflow.Move, openflow.Push, openflow.Pop, openflow.Resubmit, openflow.Clone,
+			openflow.Harmless, openflow.UnreadLearn:
 		default:
 			return true // a bundle, for one
 		}
 	}
 	return false
-}
-
-func outputPort(a openflow.Output) (uint16, bool) {
-	port, err := strconv.ParseUint(strings.TrimPrefix(string(a), "output:"), 10, 16)
-	return uint16(port), err == nil
 }
 
 // setsBits reports whether f writes these bits, under any name of their register.

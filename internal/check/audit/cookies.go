@@ -2,8 +2,6 @@ package audit
 
 import (
 	"math"
-	"strconv"
-	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
 )
@@ -76,12 +74,8 @@ func learntTables(bridge *openflow.Bridge) (learnt [256]bool) {
 			switch action := action.(type) {
 			case *openflow.Learn:
 				learnt[action.Table] = true
-			case openflow.Harmless:
-				if rest, ok := strings.CutPrefix(string(action), "learn(table="); ok {
-					number, _, _ := strings.Cut(rest, ",")
-					table, err := strconv.ParseUint(number, 10, 8)
-					learnt[table] = learnt[table] || err == nil
-				}
+			case openflow.UnreadLearn:
+				learnt[action.Table] = true
 			}
 		}
 	}

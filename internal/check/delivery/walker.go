@@ -2,17 +2,17 @@ package delivery
 
 import (
 	"cmp"
-	"encoding/binary"
 	"net/netip"
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/ovn/ovnflow"
 )
 
 var (
-	inport  = openflow.Regs[14]
-	outport = openflow.Regs[15]
+	inport  = ovnflow.Inport
+	outport = ovnflow.Outport
 )
 
 // firstMulticastKey is above every port's key.
@@ -20,14 +20,6 @@ const firstMulticastKey = 1 << 15
 
 // knownNeighborPriority is that of a router's flow for an address of a port.
 const knownNeighborPriority = 100
-
-// The punts that stand for a neighbour's or ovn-controller's answer.
-const (
-	opcodeARP      = 0x00
-	opcodeNDNA     = 0x03
-	opcodeNDNS     = 0x09
-	opcodeNDRouter = 0x0c
-)
 
 // A hop is a packet's visit to a switch or a router.
 type hop struct {
@@ -89,7 +81,8 @@ type walker struct {
 
 func (c *checker) newWalker() *walker {
 	w := &walker{checker: c}
-	w.trip = openflow.Trip{Bridge: c.bridge, Hooks: w}
+	w.trip = ovnflow.NewTrip(c.bridge)
+	w.trip.Enter, w.trip.Punted = w.Enter, w.Punted
 	return w
 }
 
@@ -97,7 +90,13 @@ func (c *checker) newWalker() *walker {
 func (w *walker) send(p *openflow.Packet) {
 	w.aclLookups, w.unanswered, w.resolved, w.advertised = w.aclLookups[:0], nil, -1, false
 	w.routingLoop, w.sentFrom = false, uint16(p.Uint(openflow.InPort))
-	w.trip.Send(p)
+	leg := w.trip.Send(p)
+	if w.isRecording {
+		w.recording.Record(leg)
+	}
+	for i := range leg.Lookups {
+		w.note(&leg.Lookups[i])
+	}
 }
 
 // probe sends a packet that belongs to no connection under test, and reports
@@ -161,19 +160,17 @@ func (w *walker) arrive(p *openflow.Packet) bool {
 	return true
 }
 
-// Matched keeps what the verdict needs to know of a lookup.
-func (w *walker) Matched(step openflow.Step, p *openflow.Packet) {
-	if w.isRecording {
-		w.recording.Record(step, p)
-	}
+// note keeps what the verdict needs to know of a lookup.
+func (w *walker) note(l *openflow.Lookup) {
+	step, p := l.Step, &l.Packet
 	if w.keepLookups {
 		w.lookups = append(w.lookups, lookup{step, *p})
 	}
 	if w.bridge.Destinations != nil {
 		w.checkScope(p)
 	}
-	d := w.at(w.trip.Hop)
-	if w.balancedOn == nil && w.trip.Balanced {
+	d := w.at(l.Hop)
+	if w.balancedOn == nil && l.Balanced {
 		w.balancedOn = d
 	}
 	switch st := w.stages.of(d, step.Table); {
@@ -183,9 +180,9 @@ func (w *walker) Matched(step openflow.Step, p *openflow.Packet) {
 	case st.decidesACLs:
 		w.aclLookups = append(w.aclLookups, lookup{step, *p})
 	case st.resolves:
-		w.hops[w.trip.Hop].knewNeighbor = step.Flow != nil && step.Flow.Priority == knownNeighborPriority
+		w.hops[l.Hop].knewNeighbor = step.Flow != nil && step.Flow.Priority == knownNeighborPriority
 	case st.routes && len(d.lostRoutes) > 0:
-		w.hops[w.trip.Hop].lostRoute = outranking(d.lostRoutes, step.Flow, p.Tuple())
+		w.hops[l.Hop].lostRoute = outranking(d.lostRoutes, step.Flow, p.Tuple())
 	}
 }
 
@@ -199,13 +196,14 @@ func (w *walker) checkScope(p *openflow.Packet) {
 
 // Punted answers a router that asks for its next hop's MAC, as the neighbour would.
 func (w *walker) Punted(c *openflow.Controller, p *openflow.Packet) openflow.AfterPunt {
-	if len(c.Userdata) < 4 {
+	code, ok := ovn.Opcode(c)
+	if !ok {
 		return openflow.GoOn
 	}
-	switch binary.BigEndian.Uint32(c.Userdata) {
-	case opcodeNDNA, opcodeNDRouter:
+	switch code {
+	case ovn.OpcodeNDNA, ovn.OpcodeNDRouter:
 		w.advertised = true
-	case opcodeARP, opcodeNDNS:
+	case ovn.OpcodeARP, ovn.OpcodeNDNS:
 		return w.resolve(p)
 	}
 	return openflow.GoOn

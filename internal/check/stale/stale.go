@@ -13,6 +13,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/ovn/ovnflow"
 	"github.com/ovnverify/ovnverify/internal/report"
 )
 
@@ -119,7 +120,7 @@ func (sr *search) staleOnBridge(dp *expect.Datapath) map[ovn.VIPKey]report.Findi
 
 // confirmStale reports whether a packet to key really ends in f, as a VIP's would.
 func (sr *search) confirmStale(dp *expect.Datapath, key ovn.VIPKey, f *openflow.Flow) (report.Finding, bool) {
-	w, packet := &sr.walk, openflow.NewPacket(dp.Key, key.Protocol, key.Addr)
+	w, packet := &sr.walk, ovnflow.NewPacket(dp.Key, key.Protocol, key.Addr)
 	w.Run(sr.Bridge, dp.Route, &packet)
 	switch {
 	case w.End == openflow.Uninterpreted || w.End == openflow.Looped:

@@ -28,12 +28,12 @@ func (j *judge) affinity(pr probe, g *openflow.Group) (warning judgement) {
 		r := found(report.FlowMissing, nil, "session affinity is lost: no flow remembers the clients of %s", endpoint.Format(backend))
 		r.uncertain = j.Coverage.MayLackAny(j.aside.Steps)
 		if learned := j.aside.Learn; learned != nil {
-			r = j.throughTies(pr, func(pr probe) judgement {
+			r = j.throughTies(pr, &j.aside, func() judgement {
 				if r := j.returningClient(pr, backend, learned); !takenByPortless(pr, backend, r.have) {
 					return r
 				}
 				return judgement{}
-			}, &j.aside)
+			})
 		}
 		if r.kind != "" {
 			r.lostAffinity = backend
@@ -56,12 +56,12 @@ func takenByPortless(pr probe, backend netip.AddrPort, have []netip.AddrPort) bo
 }
 
 func (j *judge) returningClient(pr probe, backend netip.AddrPort, learned *openflow.Learn) judgement {
-	route, packet, w := pr.Route, pr.packet(), &j.aside
-	route.Learned, route.Way = learned, pr.way
-	w.Run(j.Bridge, route, &packet)
+	route, w := pr.Route, &j.aside
+	route.Learned = learned
+	j.send(w, pr, route)
 	client := "a client that returns to " + endpoint.Format(backend)
 	switch {
-	case w.End == openflow.Uninterpreted || w.End == openflow.Looped:
+	case w.Inconclusive():
 		return unreadable(w)
 	case w.End == openflow.Punted:
 		return found(report.Punted, w.Last.Flow, "%s is sent to the controller, %s", client, ovn.DecodePunt(w.Controller).Effect)

@@ -32,10 +32,9 @@ func (j *judge) hairpin(pr probe, g *openflow.Group) judgement {
 	uncertain := true
 	for _, bucket := range g.Buckets {
 		ct, _ := bucket.DNAT()
-		r := j.throughTies(pr, func(pr probe) judgement {
+		r := j.throughTies(pr, &j.aside, func() judgement {
 			packet := j.translated(ct)
 			packet.SetSource(ct.To.Addr())
-			route.Way = pr.way
 			j.aside.Run(j.Bridge, route, &packet)
 			switch j.aside.End {
 			case openflow.Translated:
@@ -44,7 +43,7 @@ func (j *judge) hairpin(pr probe, g *openflow.Group) judgement {
 				return unreadable(&j.aside)
 			}
 			return judgement{kind: report.HairpinMissing, message: "a backend cannot reach itself"}
-		}, &j.aside)
+		})
 		if r.kind == report.Unverified {
 			return r
 		} else if r.failed() {

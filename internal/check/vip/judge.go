@@ -116,13 +116,13 @@ func (j *judge) decideClaim(dp *expect.Datapath, v *expect.VIP, overlaps bool) (
 
 func (j *judge) onBridge(dp *expect.Datapath, v *expect.VIP, overlaps bool) judgement {
 	want := j.Group(dp, v)
-	r := j.allWays(dp, v, want, overlaps)
+	r := j.everyPacket(dp, v, want, overlaps)
 	if r.failed() && len(v.Unmonitored) > 0 {
 		// Releases differ on unmonitored backends; the logical flow tells.
 		switch flows, known := j.LogicalFlows(dp, v.ID); {
 		case slices.ContainsFunc(flows, func(l *ovn.LogicalFlow) bool { return slices.Equal(l.Backends, v.WithUnmonitored()) }):
 			want.Backends = v.WithUnmonitored()
-			r = j.allWays(dp, v, want, overlaps)
+			r = j.everyPacket(dp, v, want, overlaps)
 		case !known && slices.Equal(r.have, v.WithUnmonitored()):
 			r = needsLogicalFlow("backends that have no health monitor")
 		}

@@ -12,10 +12,10 @@ import (
 )
 
 func (j *judge) firstPacket(pr probe) judgement {
-	j.send(pr)
+	j.send(&j.walk, pr, pr.Route)
 	var r judgement
 	switch w := &j.walk; {
-	case w.End == openflow.Uninterpreted || w.End == openflow.Looped:
+	case w.Inconclusive():
 		return unreadable(w)
 	case j.borrowsPortless(pr):
 		r = unserved(pr, ovn.HasNoFlow, found(report.FlowMissing, nil, "no flow balances it, so the VIP without a port takes its connections"))

@@ -6,6 +6,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/ovn/ovnflow"
 	"github.com/ovnverify/ovnverify/internal/report"
 )
 
@@ -15,69 +16,65 @@ type probe struct {
 	*expect.VIP
 	group    expect.Group
 	protocol uint8
+	// overlaps is set if another load balancer has the same VIP.
 	overlaps bool
-	way      openflow.Way
 }
 
-func (pr probe) packet() openflow.Packet {
-	return openflow.NewPacket(pr.Datapath.Key, pr.protocol, pr.Addr)
+// send walks a new connection's first packet along route.
+func (j *judge) send(w *openflow.Walk, pr probe, route openflow.Route) {
+	packet := ovnflow.NewPacket(pr.Datapath.Key, pr.protocol, pr.Addr)
+	w.Run(j.Bridge, route, &packet)
 }
 
-func (j *judge) send(pr probe) {
-	route, packet := pr.Route, pr.packet()
-	route.Way = pr.way
-	j.walk.Run(j.Bridge, route, &packet)
-}
-
-// allWays sends each packet that the VIP must handle.
-func (j *judge) allWays(dp *expect.Datapath, v *expect.VIP, want expect.Group, overlaps bool) judgement {
+// everyPacket judges each packet that the VIP must handle.
+func (j *judge) everyPacket(dp *expect.Datapath, v *expect.VIP, want expect.Group, overlaps bool) judgement {
 	pr := probe{Datapath: dp, VIP: v, group: want, protocol: v.ID.Protocol, overlaps: overlaps}
-	r := j.throughTies(pr, j.firstPacket, &j.walk)
-	if v.ID.Protocol == 0 && (r.balanced || r.kind == report.NoBackends) {
+	first := func() judgement { return j.firstPacket(pr) }
+	r := j.throughTies(pr, &j.walk, first)
+	asExpected := r.balanced || r.kind == report.NoBackends
+	if v.ID.Protocol == 0 && asExpected {
 		// A VIP without a port takes every protocol, but its event flow, stale
 		// or not, matches only the row's.
 		pr.protocol = ovn.ProtocolNumber(v.Protocol())
-		r = j.throughTies(pr, j.firstPacket, &j.walk)
+		r = j.throughTies(pr, &j.walk, first)
 	}
 	return r
 }
 
-// throughTies asks once for each way through the ties that w meets, since
-// nothing says which of several overlapping flows Open vSwitch prefers.
-func (j *judge) throughTies(pr probe, ask func(probe) judgement, w *openflow.Walk) judgement {
-	pr.way = nil
-	first := ask(pr)
+// throughTies calls ask, which runs w, once for each combination of the tied flows that w meets.
+// Nothing says which of several overlapping flows Open vSwitch prefers.
+func (j *judge) throughTies(pr probe, w *openflow.Walk, ask func() judgement) judgement {
+	w.Ties.Reset()
+	first := ask()
+	if !w.Ties.Next() {
+		return first
+	}
 	var right, wrong *judgement
-	r := first
-	for ways := 1; ; ways++ {
-		next, more := w.NextWay()
-		if !more && ways == 1 {
-			return first
-		}
+	note := func(r judgement) {
 		if r.failed() {
-			wrong = cmp.Or(wrong, new(r))
+			wrong = cmp.Or(wrong, &r)
 		} else if right == nil || r.kind == report.Unverified {
-			right = new(r)
+			right = &r
 		}
-		if !more {
-			break
-		} else if ways == openflow.MaxWays {
-			return found(report.Unverified, first.flow, "so many flows of equal priority overlap that the packet has over %d ways", openflow.MaxWays)
+	}
+	note(first)
+	for tried, more := 1, true; more; tried, more = tried+1, w.Ties.Next() {
+		if tried == openflow.MaxTies {
+			w.Ties.Reset()
+			return found(report.Unverified, first.flow,
+				"so many flows of equal priority overlap that the packet has over %d ways", openflow.MaxTies)
 		}
-		pr.way = next
-		r = ask(pr)
+		note(ask())
 	}
-	switch {
-	case wrong == nil:
-		return *right
-	case right == nil:
-		return *wrong
-	case (w != &j.walk || wrong.kind == report.HairpinMissing || wrong.lostAffinity.IsValid()) && pr.sharesAddressWithPortless():
-		// OVN itself ties the flows that save a VIP with a port and one
-		// without, and only the first saves the port that these need.
+	if right == nil || wrong == nil {
+		return *cmp.Or(right, wrong)
+	}
+	// OVN itself ties the flows that save a VIP with a port and one without.
+	// Only the first saves the port, which hairpin and affinity need.
+	needsSavedPort := w != &j.walk || wrong.kind == report.HairpinMissing || wrong.lostAffinity.IsValid()
+	if needsSavedPort && pr.Serves(pr.ID.Portless()) {
 		return *right
 	}
-	return found(report.Unverified, wrong.flow, "flows of equal priority overlap, and Open vSwitch may take any; with one, %s", wrong.message)
+	return found(report.Unverified, wrong.flow,
+		"flows of equal priority overlap, and Open vSwitch may take any; with one, %s", wrong.message)
 }
-
-func (pr probe) sharesAddressWithPortless() bool { return pr.Serves(pr.ID.Portless()) }

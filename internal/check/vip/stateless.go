@@ -22,7 +22,7 @@ func (j *judge) rewritesStatelessly(pr probe) bool {
 	if j.walk.End == openflow.Grouped {
 		return j.walk.Last.Table < pr.Balancer
 	}
-	return j.walk.End == openflow.Left && j.walk.Packet.Destination() != pr.Addr
+	return j.walk.End == openflow.Left && j.walk.Packet.Tuple().Dst != pr.Addr
 }
 
 // rewrites returns where the buckets' packets are addressed to at the end, in
@@ -32,7 +32,7 @@ func (j *judge) rewrites(pr probe, g *openflow.Group) (have []netip.AddrPort, fa
 	for _, bucket := range g.Buckets {
 		w.RunBucket(j.Bridge, pr.Route, &j.walk, bucket)
 		var r judgement
-		switch to := w.Packet.Destination(); {
+		switch to := w.Packet.Tuple().Dst; {
 		case w.End == openflow.Left && to != pr.Addr:
 			have = append(have, to)
 		case w.End == openflow.Punted:
@@ -55,7 +55,7 @@ func (j *judge) rewrites(pr probe, g *openflow.Group) (have []netip.AddrPort, fa
 }
 
 func (j *judge) statelessNAT(pr probe) (r judgement) {
-	want, have := endpoint.Sorted(pr.Backends), []netip.AddrPort{j.walk.Packet.Destination()} // health checks are ignored
+	want, have := endpoint.Sorted(pr.Backends), []netip.AddrPort{j.walk.Packet.Tuple().Dst} // health checks are ignored
 	var group *openflow.Group
 	if j.walk.End == openflow.Grouped {
 		group, r = j.installedGroup(&j.walk)

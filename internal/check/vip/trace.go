@@ -21,11 +21,11 @@ type Trace struct {
 // TraceOf sends that packet. The pass must have a dump.
 func TraceOf(pass *analysis.Pass, dp *expect.Datapath, v *expect.VIP) Trace {
 	j, pr := &judge{Pass: pass}, probe{Datapath: dp, VIP: v, protocol: ovn.ProtocolNumber(v.Protocol())}
-	j.send(pr)
+	j.send(&j.walk, pr, pr.Route)
 	t := Trace{Walk: &j.walk, Stateless: j.rewritesStatelessly(pr)}
 	switch g := pass.Bridge.Groups[t.Group]; {
 	case t.End == openflow.Left && t.Stateless:
-		t.Have = []netip.AddrPort{t.Packet.Destination()}
+		t.Have = []netip.AddrPort{t.Packet.Tuple().Dst}
 	case t.End != openflow.Grouped || g == nil:
 	case t.Stateless:
 		t.Have, _ = j.rewrites(pr, g)

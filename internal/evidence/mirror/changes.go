@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ovnverify/ovnverify/internal/openflow/wire"
+	"github.com/ovnverify/ovnverify/internal/ovn/ovnflow"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/ovnnb"
 	"github.com/ovnverify/ovnverify/ovnsb"
@@ -49,7 +50,7 @@ func changesBetween(before, after version, rows []ovsdb.Change, flows []wire.Cha
 		roles[addr.Addr()] = asVIP
 	}
 	for _, change := range flows {
-		for _, addr := range change.Flow.Match.Addresses() {
+		for _, addr := range ovnflow.Addresses(change.Flow.Match) {
 			c.Addresses[addr] = true
 			if change.At.After(c.Installed[addr]) {
 				c.Installed[addr] = change.At
@@ -68,9 +69,9 @@ func changesBetween(before, after version, rows []ovsdb.Change, flows []wire.Cha
 	for _, change := range flows {
 		match := change.Flow.Match
 		confines := func(addr netip.Addr) bool {
-			return !clients[addr] && (roles[addr] == asVIP || roles[addr] == asBackend && !match.MayBeNextHop(addr))
+			return !clients[addr] && (roles[addr] == asVIP || roles[addr] == asBackend && !ovnflow.MayBeNextHop(match, addr))
 		}
-		c.Shared = c.Shared || !slices.ContainsFunc(match.Addresses(), confines)
+		c.Shared = c.Shared || !slices.ContainsFunc(ovnflow.Addresses(match), confines)
 	}
 	return c
 }

@@ -84,15 +84,12 @@ func (p *parser) flatAction(term, name, value string) openflow.Action {
 		}
 	case "conjunction":
 		return conjunction(value)
-	case "controller":
+	case "controller", "CONTROLLER":
 		return controller(value)
-	case "CONTROLLER":
-		return controller("max_len=" + value)
+	case "output":
+		return output(term, value)
 	case "learn":
-		if l, ok := p.learn(value); ok {
-			return l
-		}
-		return openflow.Harmless(strings.Clone(term))
+		return p.learn(term, value)
 	case "ct_clear":
 		return openflow.CTClear{}
 	case "pop_vlan", "strip_vlan":
@@ -101,11 +98,12 @@ func (p *parser) flatAction(term, name, value string) openflow.Action {
 		return checkLarger(value)
 	case "bundle":
 		return failover(value)
-	case "dec_ttl", "meter", "sample", "note", "set_queue", "pop_queue", "push_vlan", "mod_vlan_vid", "mod_vlan_pcp", "mod_nw_tos":
+	case "dec_ttl", "meter", "sample", "note", "set_queue", "pop_queue",
+		"push_vlan", "mod_vlan_vid", "mod_vlan_pcp", "mod_nw_tos":
 		return openflow.Harmless(strings.Clone(term))
 	default:
-		if _, reserved := openflow.PortNames[name]; reserved || name == "output" {
-			return openflow.Output(strings.Clone(term))
+		if port, reserved := openflow.PortNames[name]; reserved {
+			return openflow.OutputTo(port)
 		}
 		return p.setField(oldSetters[name], value)
 	}
@@ -180,25 +178,41 @@ func conjunction(s string) openflow.Action {
 	return openflow.Conjunction{ID: id, Clause: clause, Clauses: clauses}
 }
 
+func output(whole, s string) openflow.Action {
+	if port, ok := number[uint16](s); ok {
+		return openflow.OutputTo(port)
+	}
+	if r, ok := fieldRange(s); ok && strings.HasSuffix(s, "]") { // without brackets it could be a port's name
+		return openflow.OutputRegister(r)
+	}
+	return openflow.OutputNamed(strings.Clone(whole))
+}
+
 func controller(s string) openflow.Action {
-	var c openflow.Controller
-	var before, after []string
+	c := &openflow.Controller{MaxLength: openflow.WholePacket}
 	for term := range terms(s) {
-		switch name, value := split(term); {
-		case name == "userdata":
+		ok := true
+		switch name, value := split(term); name {
+		case "userdata":
 			var err error
 			c.Userdata, err = hex.DecodeString(strings.ReplaceAll(value, ".", ""))
-			if err != nil {
-				return nil
-			}
-		case name == "pause" || name == "meter_id":
-			after = append(after, strings.Clone(term))
-		case term != "max_len=65535":
-			before = append(before, strings.Clone(term))
+			ok = err == nil
+		case "reason":
+			c.Reason = strings.Clone(value)
+		case "id":
+			c.ID, ok = number[uint16](value)
+		case "pause":
+			c.Pause = true
+		case "meter_id":
+			c.Meter, ok = number[uint32](value)
+		default: // as in CONTROLLER:128, the length may have no name
+			c.MaxLength, ok = number[uint16](strings.TrimPrefix(term, "max_len="))
+		}
+		if !ok {
+			return nil
 		}
 	}
-	c.Before, c.After = strings.Join(before, ","), strings.Join(after, ",")
-	return &c
+	return c
 }
 
 func (p *parser) conntrack(whole, s string, depth int) (openflow.Action, error) {
@@ -276,7 +290,7 @@ func translation(s string) (kind openflow.NAT, to netip.AddrPort, ok bool) {
 	return kind, to, err == nil
 }
 
-func (p *parser) learn(s string) (*openflow.Learn, bool) {
+func (p *parser) learn(whole, s string) openflow.Action {
 	l := &openflow.Learn{Priority: openflow.DefaultPriority}
 	var room [12]openflow.LearnSpec
 	specs := room[:0]
@@ -300,12 +314,14 @@ func (p *parser) learn(s string) (*openflow.Learn, bool) {
 			spec, ok = learnSpec(name, value)
 			specs = append(specs, spec)
 		}
-		if !ok {
-			return nil, false
+		if !ok && l.Table == 0 {
+			return openflow.Harmless(strings.Clone(whole))
+		} else if !ok { // ovs-ofctl prints the table first
+			return openflow.UnreadLearn{Table: l.Table, Text: strings.Clone(whole)}
 		}
 	}
 	l.Specs = p.recent.LearnSpecs(specs)
-	return l, true
+	return l
 }
 
 func learnSpec(to, from string) (spec openflow.LearnSpec, ok bool) {

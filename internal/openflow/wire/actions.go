@@ -28,8 +28,6 @@ const (
 	instructionApplyActions = 4
 )
 
-const controllerPort = 0xfffd
-
 func malformed(what string) error {
 	return errs.Newf(errs.ErrMalformed, "malformed OpenFlow %s", what)
 }
@@ -111,14 +109,20 @@ func (d *decoder) standardAction(kind uint16, c *cursor) openflow.Action {
 	case actionGroup:
 		return openflow.ToGroup(c.u32())
 	case actionCopyField:
-		width, fromOffset, toOffset, _ := int(c.u16()), int(c.u16()), int(c.u16()), c.u16()
+		width := int(c.u16())
+		fromOffset, toOffset := int(c.u16()), int(c.u16())
+		c.take(2)
 		from, fromOK := openflow.NewRange(c.fieldHeader(), fromOffset, width)
 		to, toOK := openflow.NewRange(c.fieldHeader(), toOffset, width)
 		if fromOK && toOK {
 			return &openflow.Move{From: from, To: to}
 		}
 	case actionOutput:
-		return output(uint16(c.u32()), c.u16())
+		port, maxLength := uint16(c.u32()), c.u16()
+		if port == openflow.PortController {
+			return &openflow.Controller{MaxLength: maxLength}
+		}
+		return openflow.OutputTo(port)
 	case actionDecTTL:
 		return openflow.Harmless("dec_ttl")
 	case actionPushVLAN:
@@ -131,14 +135,4 @@ func (d *decoder) standardAction(kind uint16, c *cursor) openflow.Action {
 		return openflow.Harmless(fmt.Sprintf("meter:%d", c.u32()))
 	}
 	return nil
-}
-
-func output(port, maxLength uint16) openflow.Action {
-	switch {
-	case port == controllerPort:
-		return controllerOptions{maxLength: maxLength, reason: reasonAction}.action()
-	case port >= openflow.PortNames["IN_PORT"]:
-		return openflow.Output(openflow.FormatPort(port))
-	}
-	return openflow.Output(fmt.Sprintf("output:%d", port))
 }

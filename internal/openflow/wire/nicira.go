@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"net/netip"
-	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
 )
@@ -56,7 +55,7 @@ func (d *decoder) niciraAction(c *cursor, depth int) (openflow.Action, error) {
 func flatNiciraAction(subtype uint16, c *cursor) openflow.Action {
 	switch subtype {
 	case nxResubmitTable:
-		if port, table := c.u16(), c.u8(); port == openflow.PortNames["IN_PORT"] && table != openflow.NoTable {
+		if port, table := c.u16(), c.u8(); port == openflow.PortIn && table != openflow.NoTable {
 			return openflow.Resubmit(table)
 		}
 	case nxPush, nxPop:
@@ -69,7 +68,7 @@ func flatNiciraAction(subtype uint16, c *cursor) openflow.Action {
 	case nxConjunction:
 		return openflow.Conjunction{Clause: c.u8() + 1, Clauses: c.u8(), ID: c.u32()}
 	case nxController:
-		return controllerOptions{maxLength: c.u16(), id: c.u16(), reason: c.u8()}.action()
+		return &openflow.Controller{MaxLength: c.u16(), ID: c.u16(), Reason: reasonNames[c.u8()]}
 	case nxController2:
 		return controller(c)
 	case nxCTClear:
@@ -82,7 +81,8 @@ func flatNiciraAction(subtype uint16, c *cursor) openflow.Action {
 
 func (d *decoder) conntrack(c *cursor, depth int) (openflow.Action, error) {
 	const commit, force = 1, 2
-	flags, zoneHeader, zone, table := c.u16(), c.u32(), c.u16(), c.u8()
+	flags, zoneHeader := c.u16(), c.u32()
+	zone, table := c.u16(), c.u8()
 	c.take(3)
 	known := c.u16() == 0 // no application-level gateway
 	ct := openflow.CTOptions{Commit: flags&commit != 0, Force: flags&force != 0, Table: table}
@@ -95,7 +95,8 @@ func (d *decoder) conntrack(c *cursor, depth int) (openflow.Action, error) {
 	var to netip.AddrPort
 	afterNAT := *c
 	kind, body := afterNAT.element()
-	if first := (cursor{data: body}); kind == actionExperimenter && first.u32() == vendorNicira && first.u16() == nxNAT {
+	first := cursor{data: body}
+	if kind == actionExperimenter && first.u32() == vendorNicira && first.u16() == nxNAT {
 		known = known && translation(&first, &ct, &to)
 		*c = afterNAT
 	}
@@ -120,7 +121,8 @@ func (d *decoder) conntrack(c *cursor, depth int) (openflow.Action, error) {
 func translation(c *cursor, ct *openflow.CTOptions, to *netip.AddrPort) bool {
 	const source, random = 1 << 0, 1 << 4
 	const minIPv4, minIPv6, minPort, maxPort = 1 << 0, 1 << 2, 1 << 4, 1 << 5
-	_, flags, present := c.u16(), c.u16(), c.u16()
+	c.take(2)
+	flags, present := c.u16(), c.u16()
 	portRange := false
 	if flags&source != 0 && present&(minIPv4|minIPv6) != 0 {
 		ct.Random, portRange = flags&random != 0, present&maxPort != 0
@@ -204,58 +206,29 @@ func learnSpec(c *cursor, header uint16) (spec openflow.LearnSpec, ok bool) {
 	return spec, ok
 }
 
-type controllerOptions struct {
-	maxLength, id uint16
-	reason        uint8
-	userdata      []byte
-	pause         bool
-	meter         uint32
-}
-
-const reasonAction = 1
-
-var reasonNames = []string{"no_match", "action", "invalid_ttl", "action_set", "group", "packet_out"}
+// reasonNames leaves out 1, the default.
+var reasonNames = map[uint8]string{0: "no_match", 2: "invalid_ttl", 3: "action_set", 4: "group", 5: "packet_out"}
 
 func controller(c *cursor) openflow.Action {
 	const maxLength, id, reason, userdata, pause, meter = 0, 1, 2, 3, 4, 5
-	o := controllerOptions{maxLength: 0xffff, reason: reasonAction}
+	action := &openflow.Controller{MaxLength: openflow.WholePacket}
 	for c.take(6); c.more(); {
 		kind, body := c.element()
 		value := cursor{data: body}
 		switch kind {
 		case maxLength:
-			o.maxLength = value.u16()
+			action.MaxLength = value.u16()
 		case id:
-			o.id = value.u16()
+			action.ID = value.u16()
 		case reason:
-			o.reason = value.u8()
+			action.Reason = reasonNames[value.u8()]
 		case userdata:
-			o.userdata = bytes.Clone(body)
+			action.Userdata = bytes.Clone(body)
 		case pause:
-			o.pause = true
+			action.Pause = true
 		case meter:
-			o.meter = value.u32()
+			action.Meter = value.u32()
 		}
 	}
-	return o.action()
-}
-
-func (o controllerOptions) action() openflow.Action {
-	var before, after []string
-	if o.reason != reasonAction && int(o.reason) < len(reasonNames) {
-		before = append(before, "reason="+reasonNames[o.reason])
-	}
-	if o.maxLength != 0xffff {
-		before = append(before, fmt.Sprintf("max_len=%d", o.maxLength))
-	}
-	if o.id != 0 {
-		before = append(before, fmt.Sprintf("id=%d", o.id))
-	}
-	if o.pause {
-		after = append(after, "pause")
-	}
-	if o.meter != 0 {
-		after = append(after, fmt.Sprintf("meter_id=%d", o.meter))
-	}
-	return &openflow.Controller{Userdata: o.userdata, Before: strings.Join(before, ","), After: strings.Join(after, ",")}
+	return action
 }

@@ -26,7 +26,7 @@ func textAction(subtype uint16, c *cursor) openflow.Action {
 	case nxOutputReg:
 		packed := c.u16()
 		if r, ok := packedRange(c.fieldHeader(), packed); ok {
-			return openflow.Output("output:" + r.String())
+			return openflow.OutputRegister(r)
 		}
 	case nxCheckPktLarger:
 		length, offset := c.u16(), int(c.u16())
@@ -58,7 +58,8 @@ func sample(subtype uint16, c *cursor) openflow.Action {
 		}
 		return fmt.Sprint(value)
 	}
-	text := fmt.Sprintf("sample(probability=%d,collector_set_id=%d,obs_domain_id=%s,obs_point_id=%s", c.u16(), c.u32(), id(), id())
+	text := fmt.Sprintf("sample(probability=%d,collector_set_id=%d,obs_domain_id=%s,obs_point_id=%s",
+		c.u16(), c.u32(), id(), id())
 	if subtype != nxSample {
 		if port := c.u16(); port != openflow.PortNames["ANY"] {
 			text += ",sampling_port=" + openflow.FormatPort(port)
@@ -71,7 +72,9 @@ func sample(subtype uint16, c *cursor) openflow.Action {
 // bundle spells the one form that OVN uses, to fail over between gateways.
 func bundle(subtype uint16, c *cursor) openflow.Action {
 	const activeBackup, ethSrc = 0, 0
-	algorithm, fields, basis, _, count, packed := c.u16(), c.u16(), c.u16(), c.u32(), int(c.u16()), c.u16()
+	algorithm, fields := c.u16(), c.u16()
+	basis, _ := c.u16(), c.u32()
+	count, packed := int(c.u16()), c.u16()
 	to, ok := packedRange(c.fieldHeader(), packed)
 	c.take(4)
 	switch {
@@ -84,7 +87,8 @@ func bundle(subtype uint16, c *cursor) openflow.Action {
 		}
 		return action
 	case ok:
-		return openflow.Opaque(fmt.Sprintf("bundle_load(eth_src,%d,active_backup,ofport,%s,members:%s)", basis, to, numbers(c, count)))
+		const format = "bundle_load(eth_src,%d,active_backup,ofport,%s,members:%s)"
+		return openflow.Opaque(fmt.Sprintf(format, basis, to, numbers(c, count)))
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovn/ovnflow"
 )
 
 // A symbol is a field or a predicate.
@@ -26,8 +27,8 @@ var symbols = map[string]*symbol{}
 // Each definition uses only those before it. Flags and marks that have moved
 // between releases, such as flags.igmp_loopback, are left unknown.
 func init() {
-	symbols["inport"] = &symbol{bits: openflow.Regs[14].All(), nominal: true, port: true}
-	symbols["outport"] = &symbol{bits: openflow.Regs[15].All(), nominal: true, port: true}
+	symbols["inport"] = &symbol{bits: ovnflow.Inport.All(), nominal: true, port: true}
+	symbols["outport"] = &symbol{bits: ovnflow.Outport.All(), nominal: true, port: true}
 	for prefix, count := range map[string]int{"reg": 10, "xreg": 5, "xxreg": 2} {
 		for i := range count {
 			field(fmt.Sprint(prefix, i), fmt.Sprint(prefix, i), "")
