@@ -16,7 +16,7 @@ import (
 func parse(t *testing.T, flows string) *openflow.Bridge {
 	t.Helper()
 	bridge := openflow.NewBridge()
-	require.NoError(t, paste.Parse(strings.NewReader(flows+"\n"), bridge, paste.Options{}))
+	require.NoError(t, paste.Parse(strings.NewReader("OFPST_FLOW reply (OF1.5) (xid=0x2):\n"+flows+"\n"), bridge, paste.Options{}))
 	return bridge
 }
 
