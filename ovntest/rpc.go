@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"time"
 
 	"github.com/ovnverify/ovnverify/internal/unixsocket"
@@ -16,7 +17,7 @@ func (n *Node) tryControl(daemon Daemon, command string, args ...string) (string
 	if p == nil {
 		return "", errors.New("it was never started")
 	}
-	socket := host.path(fmt.Sprintf("%s.%d.ctl", p.argv[0], p.cmd.Process.Pid))
+	socket := host.path(fmt.Sprintf("%s.%d.ctl", filepath.Base(p.argv[0]), p.cmd.Process.Pid))
 	if p.argv[0] == "ovsdb-server" {
 		socket = host.path(string(daemon) + ".ctl")
 	}

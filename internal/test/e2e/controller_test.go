@@ -81,6 +81,9 @@ func (l lab) upgradeCentral() (prefix string) {
 	l.Run("ovn-sbctl", "set", "SB_Global", ".", "options:northd_internal_version=upgrading")
 	l.Run(prefix+"/bin/ovsdb-client", "convert", l.NB, prefix+"/share/ovn/ovn-nb.ovsschema")
 	l.Run(prefix+"/bin/ovsdb-client", "convert", l.SB, prefix+"/share/ovn/ovn-sb.ovsschema")
+	// Until they restart, the servers tell new clients the old schemas.
+	l.Restart(ovntest.NorthboundDB)
+	l.Restart(ovntest.SouthboundDB)
 	l.Spawn(ovntest.Northd, prefix+"/bin/ovn-northd", "--ovnnb-db="+l.NB, "--ovnsb-db="+l.SB)
 	l.NBCtl("--wait=sb", "sync")
 	return prefix
@@ -167,10 +170,7 @@ func TestTheRestartThatIsAdvisedLosesNothing(t *testing.T) {
 	l.exitForRestart()
 	assert.True(t, l.RoundTrip(ovntest.Packet{To: remote}).Answered, "while it is away")
 	assert.Equal(t, before, identities())
-	for name, config := range map[string]ovnverify.Config{
-		"live": l.config(), "exec": {Exec: l.exec(nil), Settle: ovnverify.OneSample}, "capture": recaptured(t, l.config()),
-	} {
-		t.Log(name)
+	for _, config := range []ovnverify.Config{l.config(), {Exec: l.exec(nil), Settle: ovnverify.OneSample}, recaptured(t, l.config())} {
 		requireAdvice(t, check(t, config), "ovn-controller is not running", "wait for it")
 	}
 
