@@ -30,6 +30,10 @@ func (o *Outcome) Draft(listHealthy bool) *report.Report {
 		Audit:    o.Audit, Judged: o.Judged, Findings: o.Findings, Notes: slices.Clone(o.Notes),
 		Controller: daemon.Advise(e),
 	}
+	// Without this, a live report and its capture's are equal.
+	if !slices.ContainsFunc(r.Findings, func(f report.Finding) bool { return f.Remedy.Command.Place == report.AtNorthbound }) {
+		r.Access.Northbound = ""
+	}
 	if listHealthy {
 		r.Healthy = o.healthy()
 	}

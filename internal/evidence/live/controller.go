@@ -64,6 +64,9 @@ func (l *Live) AskController(ctx context.Context, e *evidence.Evidence) {
 	e.ControllerState = state
 }
 
+// ControllerCaughtUp forgets any restart or long computation, since the bridge has been seen to be right.
+func (l *Live) ControllerCaughtUp() { l.controller = controllerHistory{} }
+
 func (l *Live) controllerState(ctx context.Context) evidence.ControllerState {
 	socket, _ := l.controllerSocket()
 	before := processorTime(socket)

@@ -57,13 +57,14 @@ func (l *Live) logFolders() []string {
 
 // UnusualNorthbound returns where that database answered, unless ovn-nbctl would find it by itself.
 func (l *Live) UnusualNorthbound() string {
-	address, found := l.found.Load(tables.NorthboundDB)
+	found, answered := l.found.Load(tables.NorthboundDB)
+	address := l.absolute(fmt.Sprint(found))
 	usual := []string{
 		l.getenv("OVN_NB_DB"), "unix:" + filepath.Join(l.getenv("OVN_RUNDIR"), "ovnnb_db.sock"),
 		"unix:/var/run/ovn/ovnnb_db.sock",
 	}
-	if !found || slices.Contains(usual, fmt.Sprint(address)) {
+	if !answered || slices.Contains(usual, address) {
 		return ""
 	}
-	return fmt.Sprint(address)
+	return address
 }
