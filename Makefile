@@ -21,7 +21,17 @@ TEST := go test -count=1 -p 1 -timeout 60m
 # By default, minimising each new input takes up to a minute out of the five.
 FUZZ := go test -run '^$$' -fuzztime 5m -fuzzminimizetime 10x
 
-.PHONY: test test-25.03 soak fuzz bench lint api api-baseline test-alerts test-kube test-dist demo dist image push-image
+.PHONY: test test-short test-race test-25.03 soak fuzz bench lint api api-baseline test-alerts test-kube test-dist demo dist image push-image
+
+# The e2e tests in which goroutines share state: those of watch, cluster and the live readers.
+RACING := Watch|Cluster|Node.*Hangs|Exec|Raft|SourcesThatFail|Cancel|Discovery
+
+test-short:
+	go test -short -race ./...
+
+test-race: $(OVN)
+	$(WITH_OVN) $(TEST) -race ./internal/test/e2e -run '$(RACING)'
+	$(WITH_OVN) $(TEST) -race ./ovsflow ./internal/ovsdb ./internal/openflow/wire ./internal/cli
 
 test: $(OVN) $(OVNVERIFY_NEWER_OVN_PREFIX)/bin
 	$(WITH_OVN) OVNVERIFY_NEWER_OVN_PREFIX='$(OVNVERIFY_NEWER_OVN_PREFIX)' $(TEST) $(TESTFLAGS) ./...
@@ -38,6 +48,7 @@ fuzz:
 	$(FUZZ) -fuzz FuzzParse ./internal/paste
 	$(FUZZ) -fuzz FuzzReadFile ./internal/ovsdb
 	$(FUZZ) -fuzz FuzzStream ./internal/ovsdb
+	$(FUZZ) -fuzz FuzzParseAddresses ./internal/check/delivery
 	$(FUZZ) -fuzz FuzzMatch ./internal/ovn/match
 
 bench: $(OVN)

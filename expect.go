@@ -42,7 +42,8 @@ func expectService(ctx context.Context, config Config, service string) (*diff.Re
 	if service == "" {
 		return nil, errors.New("name a Service, as namespace/name")
 	}
-	config.Service, config.All, config.Settle = service, true, OneSample
+	config.Service = service
+	config.All, config.Settle = true, OneSample
 	return expectBalancing(ctx, config)
 }
 

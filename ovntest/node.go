@@ -69,7 +69,8 @@ func Start(t TB, config Config) *Node {
 	}
 
 	n := newNode(t, install, cmp.Or(config.Name, "node1"), 1, cmp.Or(config.Pods, 2))
-	n.central, n.NB, n.SB = n, "unix:"+n.path("ovnnb_db.sock"), "unix:"+n.path("ovnsb_db.sock")
+	n.central = n
+	n.NB, n.SB = "unix:"+n.path("ovnnb_db.sock"), "unix:"+n.path("ovnsb_db.sock")
 	n.startDatabase(NorthboundDB, "ovnnb_db", "ovn/ovn-nb")
 	n.startDatabase(SouthboundDB, "ovnsb_db", "ovn/ovn-sb")
 	n.NBCtl("init")
@@ -84,7 +85,8 @@ func Start(t TB, config Config) *Node {
 func (n *Node) StartRemote() *Node {
 	n.t.Helper()
 	remote := newNode(n.t, n.install, remoteName, 2, n.pods)
-	remote.central, remote.NB, remote.SB = n, n.NB, n.SB
+	remote.central = n
+	remote.NB, remote.SB = n.NB, n.SB
 	remote.startChassis()
 	n.wireTo(remote, "pstream=punix:")
 	remote.wireTo(n, "stream=unix:")

@@ -78,15 +78,18 @@ func parseFrame(data []byte) (f frame) {
 	var payload []byte
 	switch body := data[14:]; binary.BigEndian.Uint16(data[12:]) {
 	case 0x0806:
-		f.protocol, f.from, f.to = solicitation, address(body[14:18]), address(body[24:28])
+		f.protocol = solicitation
+		f.from, f.to = address(body[14:18]), address(body[24:28])
 		if body[7] == 2 {
 			f.protocol, f.to = advertisement, f.from
 		}
 		return f
 	case 0x0800:
-		number, f.from, f.to, payload = body[9], address(body[12:16]), address(body[16:20]), body[20:]
+		number, payload = body[9], body[20:]
+		f.from, f.to = address(body[12:16]), address(body[16:20])
 	case 0x86dd:
-		number, f.from, f.to, payload = body[6], address(body[8:24]), address(body[24:40]), body[40:]
+		number, payload = body[6], body[40:]
+		f.from, f.to = address(body[8:24]), address(body[24:40])
 	}
 	const icmpv6 = 58
 	if number == icmpv6 {

@@ -167,7 +167,10 @@ func (x *exchange) await(wanted func(frame) bool) (frame, bool) {
 				}
 			}
 		}
-		if round >= crossings && (!x.punted() || (<-poll.C).After(deadline)) {
+		if round < crossings {
+			continue
+		}
+		if !x.punted() || (<-poll.C).After(deadline) {
 			return frame{}, false
 		}
 	}

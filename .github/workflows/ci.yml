@@ -15,7 +15,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        targets: ["lint api test-alerts image", "test TESTFLAGS=-race", "test-25.03"]
+        targets: ["test-short lint api test-alerts image", "test test-race", "test-25.03"]
     steps:
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory "$PWD" && apt-get -qq update

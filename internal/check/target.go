@@ -23,7 +23,8 @@ func (o *Outcome) requireTarget() error {
 	}
 	unverified := func(f report.Finding) bool { return f.Kind == report.Unverified }
 	for lb, vips := range o.Pass.VIPs {
-		if slices.ContainsFunc(vips, target.Has) || len(vips) == 0 && !target.VIP.IsValid() && target.HasBalancer(lb) {
+		emptyRow := len(vips) == 0 && !target.VIP.IsValid() && target.HasBalancer(lb)
+		if emptyRow || slices.ContainsFunc(vips, target.Has) {
 			if !slices.ContainsFunc(o.Findings, unverified) {
 				o.Findings = append(o.Findings, report.Finding{
 					Kind: report.Unverified, Severity: report.Warning, Message: target.String() + " exists, but no datapath of this node serves it",

@@ -51,7 +51,9 @@ func (p targetParser) service(key string) *kube.Service {
 }
 
 func (p targetParser) isService(key string) bool {
-	return key != "" && (p.service(key) != nil || slices.ContainsFunc(p.Intent.LoadBalancers, func(lb *ovnnb.LoadBalancer) bool { return lb.Service == key }))
+	hasRow := slices.ContainsFunc(p.Intent.LoadBalancers, func(lb *ovnnb.LoadBalancer) bool { return lb.Service == key })
+	exists := hasRow || p.service(key) != nil
+	return exists && key != ""
 }
 
 // servicePort takes a port's number, name or NodePort, and picks its VIPs on every address.
@@ -60,14 +62,21 @@ func (p targetParser) servicePort(key, port string) expect.Target {
 	var ports []kube.Port
 	if s := p.service(key); s != nil {
 		ports = slices.DeleteFunc(slices.Clone(s.Ports), func(own kube.Port) bool {
-			return uint64(own.Port) != number && (port == "" || own.Name != port)
+			named := port != "" && own.Name == port
+			return !named && uint64(own.Port) != number
 		})
 	}
-	return expect.Target{Service: key, Label: strconv.Quote(key + ":" + port), Hint: "; leave out the port to see them all", Only: func(v *expect.VIP) bool {
-		return number != 0 && uint64(v.Addr.Port()) == number || slices.ContainsFunc(ports, func(own kube.Port) bool {
-			return own.Protocol == v.Protocol() && (own.Port == v.Addr.Port() || own.NodePort == v.Addr.Port())
-		})
-	}}
+	only := func(v *expect.VIP) bool {
+		for _, own := range ports {
+			if own.Protocol == v.Protocol() && slices.Contains([]uint16{own.Port, own.NodePort}, v.Addr.Port()) {
+				return true
+			}
+		}
+		return number != 0 && uint64(v.Addr.Port()) == number
+	}
+	return expect.Target{
+		Service: key, Only: only, Label: strconv.Quote(key + ":" + port), Hint: "; leave out the port to see them all",
+	}
 }
 
 func (p targetParser) address(address netip.AddrPort) expect.Target {
@@ -83,14 +92,16 @@ func (p targetParser) address(address netip.AddrPort) expect.Target {
 	}
 	// A row may lack the backend, which is when a user asks.
 	services := p.servicesWith(func(slice *kube.EndpointSlice, e kube.Endpoint) bool {
-		return slices.Contains(e.Addresses, address.Addr()) &&
-			(address.Port() == 0 || slices.ContainsFunc(slice.Ports, func(port kube.Port) bool { return port.Port == address.Port() }))
+		isPort := func(port kube.Port) bool { return port.Port == address.Port() }
+		hasPort := address.Port() == 0 || slices.ContainsFunc(slice.Ports, isPort)
+		return hasPort && slices.Contains(e.Addresses, address.Addr())
 	})
 	if !isBackend && len(services) == 0 {
 		return asVIP
 	}
 	return expect.Target{Label: "the backend " + endpoint.Format(address), Only: func(v *expect.VIP) bool {
-		return services[v.LB.Service] && v.Addr.Addr().Is4() == address.Addr().Is4() || slices.ContainsFunc(v.Backends, asVIP.HasAddr)
+		shouldHaveIt := services[v.LB.Service] && v.Addr.Addr().Is4() == address.Addr().Is4()
+		return shouldHaveIt || slices.ContainsFunc(v.Backends, asVIP.HasAddr)
 	}}
 }
 
@@ -123,8 +134,11 @@ func (p targetParser) pod(key string) (_ expect.Target, exists bool) {
 	only := func(v *expect.VIP) bool {
 		// Another namespace may be on a network with the same addresses.
 		mayOwn := v.LB.Service == "" || strings.HasPrefix(v.LB.Service, namespace+"/")
-		return services[v.LB.Service] || mayOwn && slices.ContainsFunc(v.Backends, func(b netip.AddrPort) bool { return slices.Contains(addresses, b.Addr()) })
+		isPod := func(b netip.AddrPort) bool { return slices.Contains(addresses, b.Addr()) }
+		hasIt := mayOwn && slices.ContainsFunc(v.Backends, isPod)
+		return hasIt || services[v.LB.Service]
 	}
 	target := expect.Target{Only: only, Label: "the pod " + key + " as a backend", Hint: "; to see what it can reach, use check --pod"}
-	return target, name != "" && (exists || len(services)+len(addresses) > 0)
+	exists = exists || len(services)+len(addresses) > 0
+	return target, exists && name != ""
 }

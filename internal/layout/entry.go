@@ -95,7 +95,7 @@ func entriesOf(findings []report.Finding, nodes int) (entries []Entry, informati
 
 // harm ranks a cause: by its class, then by how much it touches, then by how much of that reaches no backend.
 func harm(group []report.Finding) [3]int {
-	class, touched, dead := 0, 0, 0
+	var class, touched, dead int
 	for _, f := range group {
 		switch {
 		case f.Kind == report.DatapathMissing:

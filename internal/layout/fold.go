@@ -102,7 +102,8 @@ func FoldNodes(nodes []Node, verbose bool) (rows []Node, rest []Line) {
 	var others []Node
 	shown := map[string]int{}
 	for _, n := range nodes {
-		if n.Tone != Good && (len(rows) < MostNodes || shown[n.State] < leastOfEach) {
+		hasRoom := len(rows) < MostNodes || shown[n.State] < leastOfEach
+		if n.Tone != Good && hasRoom {
 			rows = append(rows, n)
 			shown[n.State]++
 		} else {

@@ -7,7 +7,8 @@ func GroupBy[T any, K comparable](items []T, key func(T) K) (groups [][]T) {
 		k := key(item)
 		i, ok := index[k]
 		if !ok {
-			i, index[k], groups = len(groups), len(groups), append(groups, nil)
+			i = len(groups)
+			index[k], groups = i, append(groups, nil)
 		}
 		groups[i] = append(groups[i], item)
 	}

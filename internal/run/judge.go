@@ -136,11 +136,7 @@ func blamesController(f report.Finding) bool {
 // AskController adds to a sample what ovn-controller is doing, if a finding
 // blames it. A log may be large, so ask for that only once a fault has lasted.
 func (n *Node) AskController(ctx context.Context, s *Sample, withLog bool) {
-	if n.Live == nil {
-		return
-	}
-	if !slices.ContainsFunc(s.Findings, blamesController) {
-		n.Live.ControllerCaughtUp()
+	if n.Live == nil || !slices.ContainsFunc(s.Findings, blamesController) {
 		return
 	}
 	e := s.Evidence

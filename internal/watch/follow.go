@@ -64,7 +64,8 @@ func (f *follower) follow(ctx context.Context) error {
 	defer f.mirror.Close()
 	err := f.compareFully(ctx)
 	for err == nil {
-		now, full, partial := time.Now(), f.nextFull(), f.nextPartial(f.tally.next(false))
+		now := time.Now()
+		full, partial := f.nextFull(), f.nextPartial(f.tally.next(false))
 		switch {
 		case ctx.Err() != nil:
 			err = ctx.Err()
@@ -192,6 +193,7 @@ func (f *follower) report(ctx context.Context, began time.Time, latest *run.Samp
 		return
 	}
 	latest.Findings = f.tally.findings()
+	f.node.Live.ForgetController() // its last report may have been long ago, and of other faults
 	f.node.AskController(ctx, latest, true)
 	u.Report = f.tally.report(latest.Outcome, f.All)
 	u.Latencies, f.latencies.measured = f.latencies.measured, nil

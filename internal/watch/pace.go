@@ -54,7 +54,8 @@ func (p *pace) nextPartial(settles time.Time) time.Time {
 func (p *pace) mayJudgeNode(now time.Time) bool { return p.sharedChanged && isDue(p.nodeRestEnds, now) }
 
 func (p *pace) comparedFully(began time.Time) {
-	p.fullCost, p.sharedChanged, p.nodeRestEnds = time.Since(began), false, time.Now().Add(-restCredit)
+	p.fullCost = time.Since(began)
+	p.sharedChanged, p.nodeRestEnds = false, time.Now().Add(-restCredit)
 }
 
 // readAllLogicalFlows follows a partial comparison that did. It holds the

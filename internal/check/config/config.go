@@ -62,7 +62,8 @@ func run(pass *analysis.Pass) analysis.Result {
 	}
 	for _, vips := range l.VIPs {
 		for _, v := range vips {
-			if l.Target.Has(v) && (!v.Tolerated || !l.invalid[v.Subject(nil)]) {
+			reported := v.Tolerated && l.invalid[v.Subject(nil)]
+			if l.Target.Has(v) && !reported {
 				l.lintVIP(v)
 			}
 		}

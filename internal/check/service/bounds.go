@@ -35,10 +35,14 @@ func (s *service) pool(port kube.Port, network string) (p pool) {
 		}
 		for _, target := range slice.Ports {
 			// Up to v1.1, a port without a name takes a named one's number.
-			if target.Protocol != port.Protocol || target.Name != port.Name && port.Name != "" {
+			otherName := port.Name != "" && target.Name != port.Name
+			if target.Protocol != port.Protocol || otherName {
 				continue
 			}
-			p.mixedPorts, number = p.mixedPorts || number != 0 && number != target.Port, target.Port
+			if number != 0 && number != target.Port {
+				p.mixedPorts = true
+			}
+			number = target.Port
 			if target.Name == port.Name {
 				p.add(s, slice, target.Port)
 			}
@@ -53,7 +57,8 @@ func (p *pool) add(s *service, slice *kube.EndpointSlice, port uint16) {
 	p.backends = slices.Grow(p.backends, len(slice.Endpoints))
 	for i := range slice.Endpoints {
 		e := &slice.Endpoints[i]
-		allowed := e.Ready || e.Serving && e.Terminating || s.PublishNotReady
+		draining := e.Serving && e.Terminating
+		allowed := e.Ready || draining || s.PublishNotReady
 		for _, addr := range e.Addresses {
 			p.backends = append(p.backends, backend{netip.AddrPortFrom(addr, port), e, e.Ready && balanced, allowed})
 		}
@@ -80,7 +85,7 @@ type bounds struct {
 	router bool
 	// open is set if the evidence may lack some of the Service's slices.
 	open bool
-	// fellBack is set if it takes all nodes' for want of a ready endpoint here.
+	// fellBack is set if it takes all nodes' since it has no ready endpoint here.
 	// Some releases keep to the node's terminating ones instead.
 	fellBack bool
 }
@@ -88,11 +93,14 @@ type bounds struct {
 func (b bounds) inFamily(e backend) bool { return e.Addr().Is4() == b.ipv4 }
 
 func (b bounds) requires(e backend) bool {
-	return e.required && b.inFamily(e) && (b.scope == allNodes || b.scope != otherNode && e.Node == b.node.Name)
+	local := b.scope != allNodes && b.scope != otherNode && e.Node == b.node.Name
+	inScope := b.scope == allNodes || local
+	return inScope && e.required && b.inFamily(e)
 }
 
 func (b bounds) allows(e backend) bool {
-	return e.allowed && b.inFamily(e) && (b.scope != ownNode || e.Node == b.node.Name)
+	inScope := b.scope != ownNode || e.Node == b.node.Name
+	return inScope && e.allowed && b.inFamily(e)
 }
 
 // mayMasquerade reports whether a row may have the masquerade address for e.

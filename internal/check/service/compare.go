@@ -163,11 +163,13 @@ func (c *comparison) report(dp *ovnnb.Datapath, v vip, f report.Finding) {
 	}
 	f.Subject, f.Have = resolved.Subject(nil), endpoint.Strings(set(slices.Clone(v.Backends)))
 	// The key lets it settle apart from the VIP's other layers, and from another Service's claim to it.
-	f.Datapath, f.DatapathKey, f.Key = dp.Name, c.keys[dp], cmp.Or(v.lb.Service, "no Service")
+	f.Key = cmp.Or(v.lb.Service, "no Service")
+	f.Datapath, f.DatapathKey = dp.Name, c.keys[dp]
 	switch {
 	case f.Kind == report.NoBackends:
 	case f.Severity == report.Warning:
-		f.Layer, f.Remedy, f.Transient = report.Northbound, report.UseOneTargetPort, true
+		f.Layer, f.Remedy = report.Northbound, report.UseOneTargetPort
+		f.Transient = true
 	case c.kubeOVN:
 		f.Layer, f.Remedy = report.Northbound, report.LookAtKubeOVN
 	default:

@@ -71,7 +71,8 @@ func findDatapaths(intent *ovnnb.Intent, chassis, hostname string, nodes []kube.
 	for i := range intent.Datapaths {
 		router := &intent.Datapaths[i]
 		network, name, ok := splitGateway(router)
-		if !ok || chassis != "" && router.Chassis != chassis {
+		elsewhere := chassis != "" && router.Chassis != chassis
+		if !ok || elsewhere {
 			continue
 		}
 		n := newNode(name, nodes, intent.Variables[router.Chassis])
@@ -133,7 +134,8 @@ func (n *node) isMasquerade(addr netip.Addr, offset int) bool {
 func (n *node) nodePortAddresses() (addrs []netip.Addr) {
 	for _, addr := range n.GatewayIPs {
 		// On a DPU, the gateway's address is not the host's.
-		if n.NodePorts && (n.HostIPs == nil || slices.Contains(n.HostIPs, addr)) {
+		ofHost := n.HostIPs == nil || slices.Contains(n.HostIPs, addr)
+		if n.NodePorts && ofHost {
 			addrs = append(addrs, addr)
 		}
 	}

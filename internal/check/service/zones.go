@@ -194,8 +194,11 @@ func (all *Zones) first(v variant) string {
 }
 
 func (all *Zones) outliers(item Item, variants []variant) (outliers []Outlier) {
+	if len(variants) == 1 {
+		return nil
+	}
 	for i, own := range variants {
-		if len(variants) == 1 || i == 0 && len(own.nodes) > len(variants[1].nodes) {
+		if majority := i == 0 && len(own.nodes) > len(variants[1].nodes); majority {
 			continue
 		}
 		usual := variants[0]

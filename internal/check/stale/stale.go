@@ -58,7 +58,8 @@ func (sr *search) findStaleVIPs() {
 	}
 	for _, dp := range sr.Datapaths {
 		// Without this node's variables, a template's flows would look stale.
-		if dp.Pipeline == nil || !sr.Registered && slices.ContainsFunc(dp.Unkeyed, (*expect.VIP).Absent) {
+		lacksVariables := !sr.Registered && slices.ContainsFunc(dp.Unkeyed, (*expect.VIP).Absent)
+		if dp.Pipeline == nil || lacksVariables {
 			continue
 		}
 		find := sr.staleOnBridge
@@ -73,7 +74,8 @@ func (sr *search) findStaleVIPs() {
 
 // wantsStale narrows by address, since a stale flow has no owner.
 func (sr *search) wantsStale(key ovn.VIPKey) bool {
-	return sr.Target.HasAddr(key.Addr) && (sr.ownAddresses == nil || sr.ownAddresses[key.Addr.Addr()])
+	mayBeOwn := sr.ownAddresses == nil || sr.ownAddresses[key.Addr.Addr()]
+	return mayBeOwn && sr.Target.HasAddr(key.Addr)
 }
 
 // addressesOfOwner returns those on which any port can only have been the
@@ -95,7 +97,8 @@ func (sr *search) addressesOfOwner() map[netip.Addr]bool {
 		for _, v := range vips {
 			addr := v.Addr.Addr()
 			sole, seen := own[addr]
-			own[addr] = (sole || !seen) && sr.Target.HasBalancer(lb) && !lb.Template &&
+			anothers := seen && !sole
+			own[addr] = !anothers && sr.Target.HasBalancer(lb) && !lb.Template &&
 				!slices.ContainsFunc(nodeNetworks, func(network netip.Prefix) bool { return network.Contains(addr) })
 		}
 	}
@@ -170,7 +173,8 @@ func (sr *search) report(dp *expect.Datapath, key ovn.VIPKey, f report.Finding) 
 	f.Layer, f.Remedy = report.OpenFlow, report.RestartController
 	flows, known := sr.LogicalFlows(dp, key)
 	if len(flows) > 0 {
-		f.Layer, f.Remedy, f.LogicalFlow = report.Southbound, report.RecomputeNorthd, flows[0].String()
+		f.Layer, f.Remedy = report.Southbound, report.RecomputeNorthd
+		f.LogicalFlow = flows[0].String()
 	}
 	sr.result.Wants.Add(evidence.FlowRequest{All: !known}) // no row is left to ask by
 	sr.result.Add(f)

@@ -79,9 +79,10 @@ func reportSuite(r *diff.Report) testSuite {
 	class := cmp.Or(r.Chassis, "node")
 	for _, f := range r.Findings {
 		verdict := diff.OK
-		if f.Severity == diff.Error {
+		switch {
+		case f.Severity == diff.Error:
 			verdict = diff.Broken
-		} else if f.Kind == diff.Unverified || f.Kind == diff.Converging && r.Verdict == diff.Unknown {
+		case f.Kind == diff.Unverified, f.Kind == diff.Converging && r.Verdict == diff.Unknown:
 			verdict = diff.Unknown
 		}
 		s.add(class, strings.TrimSpace(caseName(f.Subject)+" "+f.Stage), verdict, problem{string(f.Kind), string(f.Kind) + ": " + f.Message, detail(f)})
@@ -95,7 +96,7 @@ func reportSuite(r *diff.Report) testSuite {
 	if r.Audit != nil && r.Verdict == diff.OK {
 		s.add(class, "audit", diff.OK, problem{Message: r.Audit.String()})
 	}
-	if r.Verdict == diff.OK && (r.Audit == nil || r.Summary.VIPs > 0) {
+	if onlyAudited := r.Audit != nil && r.Summary.VIPs == 0; r.Verdict == diff.OK && !onlyAudited {
 		s.add(class, "node", diff.OK, problem{Message: plaintext.Count(r.Summary.VIPs-r.Summary.Known, "VIP") + " verified"})
 	}
 	return s

@@ -85,7 +85,8 @@ func (m markdown) path(p layout.Path) {
 }
 
 func (m markdown) field(f layout.Field) {
-	if len(f.Lines) == 0 || f.Detail && !m.verbose {
+	hidden := f.Detail && !m.verbose
+	if len(f.Lines) == 0 || hidden {
 		return
 	}
 	name := f.Name

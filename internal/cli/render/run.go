@@ -89,8 +89,11 @@ func (r Run) source(d *layout.Document) string {
 
 // at returns the run that would reach one node of the report.
 func (r Run) at(node layout.Node, d *layout.Document) Run {
+	soleSavedNode := r.saved() && len(d.Nodes) <= 1
+	oneOfSeveral := d.Cluster && !soleSavedNode
 	// The reader of a watch's report is not where the watch is.
-	if d.Cluster && (len(d.Nodes) > 1 || !r.saved()) || r.Command == "watch" && len(r.Flags) == 0 && onKubernetes(node) {
+	readFromAfar := r.Command == "watch" && len(r.Flags) == 0 && onKubernetes(node)
+	if oneOfSeveral || readFromAfar {
 		r.Flags = append(slices.Clone(r.Flags), Flag{Name: "node", Value: node.Name})
 	}
 	return r

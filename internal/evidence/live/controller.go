@@ -64,8 +64,8 @@ func (l *Live) AskController(ctx context.Context, e *evidence.Evidence) {
 	e.ControllerState = state
 }
 
-// ControllerCaughtUp forgets any restart or long computation, since the bridge has been seen to be right.
-func (l *Live) ControllerCaughtUp() { l.controller = controllerHistory{} }
+// ForgetController drops what earlier questions showed of a restart or a long computation.
+func (l *Live) ForgetController() { l.controller = controllerHistory{} }
 
 func (l *Live) controllerState(ctx context.Context) evidence.ControllerState {
 	socket, _ := l.controllerSocket()

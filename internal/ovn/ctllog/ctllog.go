@@ -25,7 +25,10 @@ var (
 // Sniff reports whether a file is an Open vSwitch log, and ovn-controller's.
 func Sniff(name string, head []byte) (isLog, isController bool) {
 	isLog = bytes.IndexByte(head, '|') >= 0 && anyLog.Match(head[:min(len(head), 4096)])
-	return isLog, isLog && (strings.Contains(name, "ovn-controller") || controllerLog.Match(head))
+	if !isLog {
+		return false, false
+	}
+	return true, strings.Contains(name, "ovn-controller") || controllerLog.Match(head)
 }
 
 // A Picker keeps OpenFlow errors, each with the start of the request that the

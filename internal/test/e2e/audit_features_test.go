@@ -75,6 +75,7 @@ func (l lab) addOpenStack() {
 }
 
 func TestAuditAcceptsEveryKindOfPort(t *testing.T) {
+	t.Parallel()
 	l := policed(t)
 	l.addOpenStack()
 	report := l.requireAudited()
@@ -89,6 +90,7 @@ func TestAuditAcceptsEveryKindOfPort(t *testing.T) {
 
 // ovn-controller itself is the oracle for the flows of port security.
 func TestAuditAgreesWithOVNOnPortSecurity(t *testing.T) {
+	t.Parallel()
 	const pods = 12
 	l := start(t, ovntest.Config{Pods: pods})
 	addresses := strings.Fields("10.1.0.1 10.1.0.2/24 10.2.0.0/16 0.0.0.0/0 0.0.0.0 10.1.0.1/32 fd01::1 fd01::2/64 fd02::/64 ::/0 fe80::1 junk")
@@ -148,6 +150,7 @@ func (l lab) toggle(f *feature, remote *ovntest.Node) {
 
 // What ovn-controller makes of a change is never an error, on either node.
 func TestAuditAcceptsFeaturesInAnyOrder(t *testing.T) {
+	t.Parallel()
 	l, remote := policedPair(t)
 	l.addOpenStack()
 	features := l.features()

@@ -49,6 +49,7 @@ func startWithAwkwardSets(t *testing.T) lab {
 
 // ovn-controller itself is the oracle for what a match means.
 func TestAuditAgreesWithOVNOnAwkwardMatches(t *testing.T) {
+	t.Parallel()
 	l := startWithAwkwardSets(t)
 	for seed := range uint64(effort(1, 20)) {
 		random, args := rand.New(rand.NewPCG(seed, 0)), []string{"acl-del", "node1"}
@@ -65,6 +66,7 @@ func TestAuditAgreesWithOVNOnAwkwardMatches(t *testing.T) {
 }
 
 func TestAuditAcceptsAnAwkwardMatchInEveryKindOfRule(t *testing.T) {
+	t.Parallel()
 	nat := func(kind, router string) func(int, string) []string {
 		return func(i int, match string) []string {
 			id := fmt.Sprint("@n", i)

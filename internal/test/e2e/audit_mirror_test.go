@@ -58,5 +58,6 @@ func TestSinkOfAMirrorGetsNoRestart(t *testing.T) {
 }
 
 func TestCapturedSinkOfAMirror(t *testing.T) {
+	t.Parallel()
 	assertOnlyWarnsOfSink(t, audit(t, ovnverify.Config{From: []string{mirrorCapture}}))
 }

@@ -81,6 +81,7 @@ func (l lab) paused(commands ...string) {
 }
 
 func TestAuditNamesWhatIsLost(t *testing.T) {
+	t.Parallel()
 	l := policed(t)
 	for _, c := range []struct {
 		name   string
@@ -158,6 +159,7 @@ func TestAuditNamesWhatIsLost(t *testing.T) {
 }
 
 func TestAuditRemediesWhereARestartIsNone(t *testing.T) {
+	t.Parallel()
 	l := policed(t)
 	for _, c := range []struct {
 		name, says, remedy string
@@ -200,6 +202,7 @@ func TestAuditRemediesWhereARestartIsNone(t *testing.T) {
 }
 
 func TestAuditOfAnEmptiedBridge(t *testing.T) {
+	t.Parallel()
 	l := policed(t)
 	l.OFCtl("del-flows", "br-int")
 	report := audit(t, l.config())
@@ -211,6 +214,7 @@ func TestAuditOfAnEmptiedBridge(t *testing.T) {
 }
 
 func TestAuditIsTheSameByEveryPath(t *testing.T) {
+	t.Parallel()
 	l := policed(t)
 	l.remove(l.flows("tp_dst=5353")...)
 	want := audit(t, l.config())
@@ -239,7 +243,7 @@ func TestAuditIsTheSameByEveryPath(t *testing.T) {
 func TestAuditOfACluster(t *testing.T) {
 	l, remote := policedPair(t)
 	l.remove(l.flows("tp_dst=5353")...)
-	config, _ := fakePods{l.Name: l.enter(), remote.Name: lab{remote, t}.enter()}.config(t)
+	config, _ := fakePods{l.Name: l.enter(), remote.Name: lab{remote, t}.enter()}.cluster(t)
 	config.Timeout = time.Minute
 	report, err := ovnverify.CheckCluster(t.Context(), config)
 	require.NoError(t, err)
@@ -257,6 +261,7 @@ func TestAuditOfACluster(t *testing.T) {
 }
 
 func TestCaptureKnowsWhichDifferencesWereInFlight(t *testing.T) {
+	t.Parallel()
 	l := policed(t)
 	l.remove(l.flows("tp_dst=5353")...)
 	route := l.flows("nw_dst=198.51.100.0/24")[0]
@@ -275,6 +280,7 @@ func TestCaptureKnowsWhichDifferencesWereInFlight(t *testing.T) {
 }
 
 func TestAuditFoldsManyLosses(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	var commands []string
 	for port := range 200 {
@@ -293,6 +299,7 @@ func TestAuditFoldsManyLosses(t *testing.T) {
 }
 
 func TestAuditUnderChurn(t *testing.T) {
+	t.Parallel()
 	l := policed(t)
 	stop, stopped := make(chan struct{}), make(chan error)
 	go func() {
@@ -335,6 +342,7 @@ func TestAuditUnderChurn(t *testing.T) {
 }
 
 func TestAuditOfAVersion1CaptureIsUnknown(t *testing.T) {
+	t.Parallel()
 	report := audit(t, ovnverify.Config{From: []string{fixture.Capture()}})
 	assert.Equal(t, diff.Unknown, report.Verdict)
 	assert.Contains(t, messages(report), "version 1")

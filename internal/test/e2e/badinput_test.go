@@ -56,6 +56,7 @@ func (l lab) faultyPeer(name, target string, limit int64, hang bool) (path strin
 }
 
 func TestSourcesThatFail(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.add(manyServices(300, 1)...)
 	l.Run("ovs-vsctl", "add-br", "br-old", "--", "set", "Bridge", "br-old", "protocols=OpenFlow10,OpenFlow13")

@@ -215,8 +215,10 @@ func (l lab) waitForFlows(parts ...string) {
 
 // Each cause gets the same layer and remedy on every path, and its remedy heals it.
 func TestCauses(t *testing.T) {
+	t.Parallel()
 	for name, c := range causes {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			l := start(t, ovntest.Config{})
 			if c.releases != nil && !c.releases(l.release()) {
 				t.Skip("this release does not have the fault")
@@ -254,6 +256,7 @@ func captureOf(cause string) string {
 
 // This needs no daemon, and keeps each cause tested whichever release is installed.
 func TestCapturedCauses(t *testing.T) {
+	t.Parallel()
 	for name, c := range causes {
 		report := check(t, ovnverify.Config{From: []string{captureOf(name)}})
 		require.Equal(t, c.errors, errorsOf(report), name)
@@ -302,6 +305,7 @@ func (l lab) otherPaths() map[string]*diff.Report {
 }
 
 func TestOddButHealthyNodes(t *testing.T) {
+	t.Parallel()
 	for name, stage := range map[string]func(lab){
 		"an old chassis in the cluster": func(l lab) {
 			l.Run("ovn-sbctl", "chassis-add", "old", "geneve", "127.0.0.2")
@@ -329,6 +333,7 @@ func TestOddButHealthyNodes(t *testing.T) {
 
 // Each warning about a row goes when its advice is taken.
 func TestWarningsAndTheirCures(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.nb("create Chassis_Template_Var chassis=node1 variables:IP=192.0.2.1")
 	const backend, checked = " 10.244.1.4:80", `--id=@h create Load_Balancer_Health_Check vip="172.30.0.9:80" options:interval=3600 options:timeout=3600`
@@ -363,6 +368,7 @@ func TestWarningsAndTheirCures(t *testing.T) {
 }
 
 func TestAServiceWhoseVIPIsTaken(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	owners := map[string]ovntest.Service{"pod0": service("a", webVIP, "10.244.1.3:80"), "pod1": service("b", webVIP, "10.244.1.4:80")}
 	for pod, s := range owners {

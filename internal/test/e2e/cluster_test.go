@@ -61,7 +61,7 @@ func fakeKubectl(args []string) int {
 	return 0
 }
 
-func (pods fakePods) config(t *testing.T) (config ovnverify.ClusterConfig, log string) {
+func (pods fakePods) cluster(t *testing.T) (config ovnverify.ClusterConfig, log string) {
 	t.Helper()
 	data, err := json.Marshal(pods)
 	require.NoError(t, err)
@@ -88,7 +88,7 @@ func TestCluster(t *testing.T) {
 			saved[name+"/"+file] = content
 		}
 	}
-	config, _ := pods.config(t)
+	config, _ := pods.cluster(t)
 	var progress []int
 	config.Parallel, config.Progress = 2, func(done, _ int) { progress = append(progress, done) }
 	report, err := ovnverify.CheckCluster(t.Context(), config)
@@ -118,7 +118,7 @@ func TestClusterReadsCentralDatabasesOnce(t *testing.T) {
 	l := start(t, ovntest.Config{})
 	remote := lab{l.StartRemote(), t}
 	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"))
-	config, log := fakePods{"node1": l.enter(), "remote": remote.enter()}.config(t)
+	config, log := fakePods{"node1": l.enter(), "remote": remote.enter()}.cluster(t)
 	report, err := ovnverify.CheckCluster(t.Context(), config)
 	require.NoError(t, err)
 	assert.Equal(t, diff.OK, report.Verdict)
@@ -130,7 +130,7 @@ func TestClusterReadsCentralDatabasesOnce(t *testing.T) {
 }
 
 func TestClusterWithNoNodeChecked(t *testing.T) {
-	config, _ := fakePods{"node1": {"false"}}.config(t)
+	config, _ := fakePods{"node1": {"false"}}.cluster(t)
 	_, err := ovnverify.CheckCluster(t.Context(), config)
 	require.ErrorContains(t, err, "none of the 1 nodes could be checked")
 	config.Kubernetes.Namespace = "elsewhere"
@@ -139,6 +139,7 @@ func TestClusterWithNoNodeChecked(t *testing.T) {
 }
 
 func TestNoNodeInTheEvidenceGoesUnnoticed(t *testing.T) {
+	t.Parallel()
 	saved := map[string]files{}
 	for _, name := range []string{"node1", "node2"} {
 		l := start(t, ovntest.Config{Name: name})
@@ -171,7 +172,7 @@ func TestNodeThatHangsInASharedReadHoldsUpNoOther(t *testing.T) {
 	// The second node starts only once the first hangs, and the first hangs until the second has its own rows.
 	const hangs = `case "$*" in *Load_Balancer*) touch "$0/hung"; until [ -e "$0/read" ]; do sleep 0.01; done; touch "$0/released"; exit 1;; esac; exec "$@"`
 	const follows = `until [ -e "$0/hung" ]; do sleep 0.01; done; case "$*" in *Load_Balancer*) touch "$0/read";; esac; exec "$@"`
-	config, _ := fakePods{"remote": append(remote.enter(), "sh", "-c", hangs, l.Dir), "node1": append(l.enter(), "sh", "-c", follows, l.Dir)}.config(t)
+	config, _ := fakePods{"remote": append(remote.enter(), "sh", "-c", hangs, l.Dir), "node1": append(l.enter(), "sh", "-c", follows, l.Dir)}.cluster(t)
 	report, err := ovnverify.CheckCluster(t.Context(), config)
 	require.NoError(t, err)
 	assert.Equal(t, diff.OK, report.Nodes[0].Verdict)

@@ -131,6 +131,7 @@ func TestABridgeThatWaitsForItsUpgrade(t *testing.T) {
 
 // This capture is of a waiting node with one lost flow, and keeps its verdict.
 func TestALostFlowOnABridgeThatWaits(t *testing.T) {
+	t.Parallel()
 	report := check(t, ovnverify.Config{From: []string{filepath.Join("testdata", "ovn-controller-waits-for-its-northd.tar.gz")}})
 	assert.Equal(t, []string{"flow-missing " + webVIP + " node1"}, errorsOf(report))
 	requireAdvice(t, report, "before its upgrade", "Finish the upgrade")

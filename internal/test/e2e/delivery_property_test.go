@@ -27,6 +27,7 @@ var (
 // TestRandomDamageOnTheWay deletes or rewrites one flow that a real connection
 // used, and holds the verdict against a real round trip. It logs what it missed.
 func TestRandomDamageOnTheWay(t *testing.T) {
+	t.Parallel()
 	l := startWired(t)
 	all := wiredConnections()
 	ways := make([][]countedFlow, len(all))

@@ -22,6 +22,7 @@ func deliveryAlarms(t *testing.T, from ...string) []string {
 }
 
 func TestHealthyNodesOfPlatformsRaiseNoDeliveryAlarm(t *testing.T) {
+	t.Parallel()
 	for _, platform := range []string{"ovnkube-node-local", "ovnkube-node-shared", "kube-ovn", "openstack"} {
 		t.Run(platform, func(t *testing.T) {
 			t.Parallel()

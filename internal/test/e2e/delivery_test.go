@@ -222,6 +222,7 @@ var deliveryFaults = []deliveryFault{
 
 // Faults take turns on a few nodes, since each remedy leaves its node healthy.
 func TestDeliveryFaultsAndTheirRemedies(t *testing.T) {
+	t.Parallel()
 	const faultsPerNode = 10
 	for i, faults := range slices.Collect(slices.Chunk(deliveryFaults, faultsPerNode)) {
 		name := fmt.Sprint("faults-", i+1)
@@ -263,6 +264,7 @@ func (fault deliveryFault) requireIn(t *testing.T, report *diff.Report) diff.Fin
 // Each pod is a backend before it is plugged in, and still one after its port
 // is gone. Their names sort first, so that they are taken for clients too.
 func TestPodsThatComeAndGoRaiseNoAlarm(t *testing.T) {
+	t.Parallel()
 	l := startWired(t)
 	rolling := service("rolling", "172.30.2.1:80", "10.244.1.6:80")
 	l.add(rolling)

@@ -54,6 +54,7 @@ func TestDiscoveryByEnvironment(t *testing.T) {
 }
 
 func TestBridgeGivenByItsSocketKeepsItsPorts(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	config := l.config()
 	config.Bridge = filepath.Join(l.Dir, "br-int.mgmt")
@@ -63,6 +64,7 @@ func TestBridgeGivenByItsSocketKeepsItsPorts(t *testing.T) {
 }
 
 func TestHostNamesChooseAChassis(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"))
 	l.Pause(ovntest.Controller)
@@ -126,6 +128,7 @@ func (l lab) copyOfNorthbound(name string) string {
 }
 
 func TestRaftWithAMemberDown(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"))
 	var members []string
@@ -201,6 +204,7 @@ type keyPair struct {
 }
 
 func TestTLS(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"))
 	in := func(name string) string { return filepath.Join(l.Dir, name) }

@@ -44,6 +44,7 @@ func fromPowerShell(text string) string {
 }
 
 func TestEverySourceGivesTheSameFindings(t *testing.T) {
+	t.Parallel()
 	l := startFaulty(t)
 	live, saved := l.check(), l.saved()
 	var capture bytes.Buffer
@@ -123,6 +124,7 @@ func TestEverySourceGivesTheSameFindings(t *testing.T) {
 }
 
 func TestCaptureFile(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"))
 	l.Run("ovs-vsctl", "--no-wait", "set-ssl", "/secret.key", "/secret.crt", "/secret.ca")
@@ -158,6 +160,7 @@ func TestCaptureFile(t *testing.T) {
 }
 
 func TestCaptureIsKnownToBeWhole(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"))
 	l.remove(l.flows("nat(src=172.30.0.1)")...)
@@ -175,6 +178,7 @@ func TestCaptureIsKnownToBeWhole(t *testing.T) {
 }
 
 func TestCaptureReplaysWhatWasInFlight(t *testing.T) {
+	t.Parallel()
 	var capture bytes.Buffer
 	report, err := ovnverify.Capture(t.Context(), start(t, ovntest.Config{}).alwaysBehind(), &capture)
 	require.NoError(t, err)
@@ -209,6 +213,7 @@ func cutEverywhere(t *testing.T, healthy files, points int) {
 }
 
 func TestCutDumpsAreNeverBroken(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.addEverything()
 	for _, daemon := range []ovntest.Daemon{ovntest.NorthboundDB, ovntest.SouthboundDB} {
@@ -218,6 +223,7 @@ func TestCutDumpsAreNeverBroken(t *testing.T) {
 }
 
 func TestDamagedEvidence(t *testing.T) {
+	t.Parallel()
 	l, other := start(t, ovntest.Config{}), start(t, ovntest.Config{})
 	remote := lab{l.StartRemote(), t}
 	for _, node := range []lab{l, other} {
@@ -265,6 +271,7 @@ func TestDamagedEvidence(t *testing.T) {
 }
 
 func TestGroupsOfAnotherMomentAreNoFault(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.add(manyServices(6, 1)...)
 	saved := l.saved()
@@ -305,6 +312,7 @@ func TestGroupsThatAreOnlyPartlyRenumberedAreNoFault(t *testing.T) {
 }
 
 func TestCutDatabaseBlamesNobody(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	s := service("web", "172.30.0.1:80", "10.244.1.4:80")
 	l.add(s)
@@ -328,6 +336,7 @@ func TestCutDatabaseBlamesNobody(t *testing.T) {
 }
 
 func TestMustGather(t *testing.T) {
+	t.Parallel()
 	healthy, stuck := start(t, ovntest.Config{}), start(t, ovntest.Config{Name: "node2"})
 	s := service("web", "172.30.0.1:80", "")
 	store := files{}
@@ -361,6 +370,7 @@ func TestMustGather(t *testing.T) {
 }
 
 func TestArchiveLimits(t *testing.T) {
+	t.Parallel()
 	nested := "x"
 	for range 12 {
 		nested = compress(t, "gz", nested)

@@ -36,6 +36,7 @@ func (l lab) exec(seen func(string)) ovnverify.ExecFunc {
 }
 
 func TestExecGivesTheSameFindings(t *testing.T) {
+	t.Parallel()
 	l := startFaulty(t)
 	direct := l.check()
 	for name, exec := range map[string]ovnverify.ExecFunc{
@@ -59,6 +60,7 @@ func TestExecGivesTheSameFindings(t *testing.T) {
 }
 
 func TestExecSparesTheSwitchAWideGroup(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	wide := service("wide", "172.30.0.1:80", backendList(0, 1000))
 	l.add(wide, service("middling", "172.30.0.2:80", backendList(2000, 400)), service("small", "172.30.0.3:80", "10.244.1.4:80"))
@@ -81,6 +83,7 @@ func TestExecSparesTheSwitchAWideGroup(t *testing.T) {
 }
 
 func TestExecAsksForGroupsInBatches(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.add(append(manyServices(100, 1), service("wide", "172.31.0.1:80", backendList(1000, 300)))...)
 	l.removeBucket(l.vipFlow("node1", "172.30.0.7:80"))
@@ -104,6 +107,7 @@ func TestExecAsksForGroupsInBatches(t *testing.T) {
 }
 
 func TestExecReadsALargeBridgeTableByTable(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.add(manyServices(400, 75)...)
 	config := ovnverify.Config{Settle: ovnverify.OneSample, Timeout: l.config().Timeout, Exec: l.exec(func(command string) {
@@ -113,6 +117,7 @@ func TestExecReadsALargeBridgeTableByTable(t *testing.T) {
 }
 
 func TestExecThatLosesOutputRaisesNoAlarm(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"))
 	for _, filter := range []string{"grep -v reply | head -n 200", "grep -v group:"} {
@@ -124,6 +129,7 @@ func TestExecThatLosesOutputRaisesNoAlarm(t *testing.T) {
 }
 
 func TestExecFindsAFaultWhileALearnedFlowExpires(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"))
 	l.remove(l.vipFlow("node1", "172.30.0.1:80"))
@@ -138,6 +144,7 @@ func TestExecFindsAFaultWhileALearnedFlowExpires(t *testing.T) {
 }
 
 func TestExecKeepsDatabaseTextFromTheShell(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.Stop(ovntest.Controller)
 	l.Run("ovs-vsctl", "--no-wait", "add-br", "$(oops)", "--", "set", "Open_vSwitch", ".", `external_ids:ovn-bridge="$(oops)"`)
@@ -146,6 +153,7 @@ func TestExecKeepsDatabaseTextFromTheShell(t *testing.T) {
 }
 
 func TestExecLeavesAStalledSwitchAlone(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.add(manyServices(10, 1)...)
 	var asked atomic.Int32
@@ -161,6 +169,7 @@ func TestExecLeavesAStalledSwitchAlone(t *testing.T) {
 }
 
 func TestExecTellsAFailureFromAnAbsentDatabase(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	for _, failing := range []string{"Port_Binding", "--version"} {
 		_, err := ovnverify.Check(t.Context(), ovnverify.Config{Exec: func(ctx context.Context, argv []string, stdout io.Writer) error {

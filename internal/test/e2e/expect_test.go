@@ -19,6 +19,7 @@ import (
 )
 
 func TestExpectations(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80,10.244.1.3:80"), service("idle", "172.30.0.2:80", ""),
 		with(service("drop", "172.30.0.3:80", ""), "reject=false"), service("gone", "172.30.0.4:80", "10.244.1.4:81"))
@@ -73,6 +74,7 @@ func (*failedTest) Cleanup(f func())                  { f() }
 func (f *failedTest) Logf(format string, args ...any) { f.log = fmt.Sprintf(format, args...) }
 
 func TestCaptureOnFailure(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.StageStaleReject(service("postgres", "172.30.0.5:5432", "10.244.1.4:5432"))
 	var failed failedTest
@@ -82,6 +84,7 @@ func TestCaptureOnFailure(t *testing.T) {
 }
 
 func TestImportersCanCallTheReadersThemselves(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.StageStaleReject(service("postgres", "172.30.0.5:5432", "10.244.1.4:5432"))
 	in, sb := diff.Input{Chassis: l.Name}, ovnsb.Config{Address: l.SB}

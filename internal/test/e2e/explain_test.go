@@ -13,6 +13,7 @@ import (
 )
 
 func TestExplainClaimsOnlyWhatItSaw(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.add(service("web", "172.30.0.2:80", "10.244.1.3:80"))
 	l.nb("lb-add loose 172.30.0.3:80 10.244.1.3:80")
@@ -34,6 +35,7 @@ func TestExplainClaimsOnlyWhatItSaw(t *testing.T) {
 }
 
 func TestExplainFindsTheCauseInANoisyLog(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.StageStaleReject(service("postgres", "172.30.0.1:5432", "10.244.1.4:5432"))
 	const stamp = "2026-01-01T00:00:00.000Z|00042|"

@@ -14,6 +14,7 @@ import (
 )
 
 func TestStaleReject(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.add(service("idle", "172.30.0.2:80", ""))
 	l.StageStaleReject(service("postgres", "172.30.0.1:5432", "10.244.1.4:5432"))
@@ -41,6 +42,7 @@ func TestStaleReject(t *testing.T) {
 // Each fault must change what real packets do, be reported as its kind and
 // nothing else, and be healed by the remedy that the report gives.
 func TestEachFault(t *testing.T) {
+	t.Parallel()
 	const onSwitch, onRouter, onBoth = 1, 2, 3
 	type target struct {
 		lab
@@ -117,6 +119,7 @@ func (l lab) fates(vip, protocol string) (fates []ovntest.Fate) {
 }
 
 func TestGroupSettings(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	hashed := service("web", "172.30.0.1:80", "10.244.1.3:80,10.244.1.4:80")
 	hashed.SelectionFields = []string{"ip_src", "tp_dst"}
@@ -139,6 +142,7 @@ func TestGroupSettings(t *testing.T) {
 }
 
 func TestAffinityFaults(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{Pods: 3})
 	sticky := service("sticky", "172.30.0.1:80", "10.244.1.4:80,10.244.1.5:80")
 	sticky.Options = map[string]string{"affinity_timeout": "600"}
@@ -165,6 +169,7 @@ func TestAffinityFaults(t *testing.T) {
 }
 
 func TestWhatCannotBeInterpretedIsUnverified(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"))
 	for message, damage := range map[string]func(flow){
@@ -184,6 +189,7 @@ func TestWhatCannotBeInterpretedIsUnverified(t *testing.T) {
 
 // A description of all groups would abort ovs-vswitchd here: two exceed 64 KiB.
 func TestWideGroups(t *testing.T) {
+	t.Parallel()
 	// The first two lie on either side of a message's limit; with the last, the statistics wrap too.
 	for _, backends := range []int{818, 819, 1700, 4200} {
 		t.Run(fmt.Sprint(backends), func(t *testing.T) {
@@ -202,6 +208,7 @@ func TestWideGroups(t *testing.T) {
 }
 
 func TestLeftovers(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	event := service("event", "172.30.0.3:80", "")
 	event.Options = map[string]string{"reject": "false", "event": "true"}
@@ -229,6 +236,7 @@ func TestLeftovers(t *testing.T) {
 }
 
 func TestWipedBridge(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.add(manyServices(5, 1)...)
 	l.OFCtl("del-flows", "br-int", l.metadata("GR_node1"))
@@ -240,6 +248,7 @@ func TestWipedBridge(t *testing.T) {
 }
 
 func TestLayers(t *testing.T) {
+	t.Parallel()
 	for daemon, layer := range map[ovntest.Daemon]diff.Layer{ovntest.Northd: diff.Southbound, ovntest.Controller: diff.OpenFlow} {
 		t.Run(string(daemon), func(t *testing.T) {
 			l := start(t, ovntest.Config{})
@@ -273,6 +282,7 @@ func TestLayers(t *testing.T) {
 }
 
 func TestRecomputeIsNoRemedy(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"))
 	l.put(l.vipFlow("node1", "172.30.0.1:80"), reject)
@@ -282,6 +292,7 @@ func TestRecomputeIsNoRemedy(t *testing.T) {
 }
 
 func TestStalePortOfAServiceIsItsFault(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	const backend = "10.244.1.4:80"
 	l.add(ovntest.Service{Name: "demo/web", VIPs: map[string]string{"172.30.0.1:80": backend, "172.30.0.1:81": backend, "172.30.0.9:80": backend}},

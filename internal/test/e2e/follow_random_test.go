@@ -18,6 +18,7 @@ import (
 
 // TestWatchEqualsAFreshCheckAfterRandomChanges is seeded, but OVN's own choices are not.
 func TestWatchEqualsAFreshCheckAfterRandomChanges(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(effort(1, 10)) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()

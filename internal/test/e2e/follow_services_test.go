@@ -46,6 +46,7 @@ func watchWrongRow(t *testing.T, interval time.Duration, down *atomic.Bool) (lab
 var wrongRow = []string{"service-differs 172.30.0.1:80 GR_node1", "service-differs 172.30.0.1:80 node1"}
 
 func TestWatchGivesAVIPWithAWrongRowOneError(t *testing.T) {
+	t.Parallel()
 	l, w := watchWrongRow(t, time.Hour, new(atomic.Bool))
 	l.put(l.vipFlow("node1", "172.30.0.1:80"), "drop")
 	w.until(func(s seen) bool { return s.latest.Partial })
@@ -54,6 +55,7 @@ func TestWatchGivesAVIPWithAWrongRowOneError(t *testing.T) {
 }
 
 func TestWatchClearsNoServiceWhileKubernetesIsDown(t *testing.T) {
+	t.Parallel()
 	var down atomic.Bool
 	_, w := watchWrongRow(t, 50*time.Millisecond, &down)
 	down.Store(true)

@@ -94,6 +94,7 @@ func (r *running) untilErrors(want ...string) {
 }
 
 func TestWatchSeesFaultsAsTheyHappen(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{Pods: 3})
 	web := service("web", "172.30.0.1:80", "10.244.1.4:80")
 	l.add(web, service("api", "172.30.0.2:80", "10.244.1.5:80"))
@@ -122,6 +123,7 @@ func TestWatchSeesFaultsAsTheyHappen(t *testing.T) {
 }
 
 func TestWatchFindsWhatItMissedWhileADaemonWasAway(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"))
 	w := keepWatching(t, ovnverify.WatchConfig{Config: l.config()})
@@ -144,6 +146,7 @@ func TestWatchFindsWhatItMissedWhileADaemonWasAway(t *testing.T) {
 }
 
 func TestWatchRaisesNoAlarmOverRestartsAndBursts(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.add(manyServices(effort(200, 2500), 3)...)
 	config := ovnverify.WatchConfig{Config: l.config()}
@@ -180,6 +183,7 @@ func TestWatchRaisesNoAlarmOverRestartsAndBursts(t *testing.T) {
 }
 
 func TestWatchFindsAnEditedBucketInTheNextFullComparison(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{Pods: 3})
 	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80,10.244.1.5:80"))
 	config := ovnverify.WatchConfig{Config: l.config(), Interval: 50 * time.Millisecond}
@@ -199,6 +203,7 @@ func TestWatchFindsAnEditedBucketInTheNextFullComparison(t *testing.T) {
 }
 
 func TestWatchOfOneService(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{Pods: 3})
 	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"), service("api", "172.30.0.2:80", "10.244.1.5:80"))
 	config := ovnverify.WatchConfig{Config: l.config()}
@@ -215,6 +220,7 @@ func TestWatchOfOneService(t *testing.T) {
 }
 
 func TestWatchPollsThroughExec(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	config := ovnverify.WatchConfig{Config: l.config()}
 	config.Exec = ovnverify.Command(append([]string{"env"}, l.Env()...)...)
@@ -226,6 +232,7 @@ func TestWatchPollsThroughExec(t *testing.T) {
 }
 
 func TestWatchAuditsAtEachFullComparison(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"))
 	config := ovnverify.WatchConfig{Config: l.config(), Interval: 200 * time.Millisecond}
@@ -249,6 +256,7 @@ func TestWatchAuditsAtEachFullComparison(t *testing.T) {
 }
 
 func TestWatchKeepsAnAuditsFindingsBetweenFullComparisons(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.nb("acl-add node1 from-lport 100 ip4&&tcp.dst==22 drop")
 	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"))
@@ -263,6 +271,7 @@ func TestWatchKeepsAnAuditsFindingsBetweenFullComparisons(t *testing.T) {
 }
 
 func TestWatchSleepsThroughLearnedFlows(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{Pods: 3})
 	web := service("web", "172.30.0.1:80", "10.244.1.5:80")
 	l.add(web, service("api", "172.30.0.2:80", "10.244.1.5:80"))

@@ -55,6 +55,7 @@ func (l lab) addEverything() {
 }
 
 func TestEverythingHealthy(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.StartRemote()
 	l.addEverything()
@@ -83,6 +84,7 @@ func TestEverythingHealthy(t *testing.T) {
 }
 
 func TestPolicyDoesNotHideAFault(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.addEverything()
 	l.put(l.vipFlow("node1", "172.30.0.8:80"), reject)
@@ -91,6 +93,7 @@ func TestPolicyDoesNotHideAFault(t *testing.T) {
 }
 
 func TestStatelessACLIsTheNorthboundsFault(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	s := service("web", "172.30.0.1:80", "10.244.1.4:80")
 	s.Switch = "node1"
@@ -107,6 +110,7 @@ func TestStatelessACLIsTheNorthboundsFault(t *testing.T) {
 }
 
 func TestEventWithoutAPortShadowsItsAddress(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	s := with(ovntest.Service{Name: "demo/web", VIPs: map[string]string{"172.30.0.1": "", "172.30.0.1:80": "10.244.1.4:80"}}, "reject=false", "event=true")
 	l.add(s)
@@ -120,6 +124,7 @@ func TestEventWithoutAPortShadowsItsAddress(t *testing.T) {
 }
 
 func TestHealthChecks(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{Pods: 3})
 	const vip = "172.30.0.1:80"
 	s := service("web", vip, "10.244.1.3:80,10.244.1.4:80,10.244.1.5:80,10.244.1.8:80,10.244.1.9:80")
@@ -157,6 +162,7 @@ func TestHealthChecks(t *testing.T) {
 }
 
 func TestNorthboundMistakes(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	onSwitch := func(s ovntest.Service, name string) ovntest.Service { s.Switch = name; return s }
 	hashed := service("hashed", "[fd02::1]:80", "[fd00:1::4]:80")
@@ -210,6 +216,7 @@ func TestNorthboundMistakes(t *testing.T) {
 }
 
 func TestOneVIPOnIsolatedNetworks(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	for i, name := range []string{"red", "blue"} {
 		l.nb("ls-add "+name, "lsp-add "+name+" "+name+"0")
@@ -225,6 +232,7 @@ func TestOneVIPOnIsolatedNetworks(t *testing.T) {
 }
 
 func TestUnclaimedPortMakesItsSwitchLocal(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	s := service("web", "172.30.0.1:80", "10.0.0.1:80")
 	s.Switch = "late"
@@ -237,6 +245,7 @@ func TestUnclaimedPortMakesItsSwitchLocal(t *testing.T) {
 }
 
 func TestSwitchesInheritFromRouters(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	s := service("web", "172.30.0.1:80", "10.244.1.4:80")
 	s.Router = "GR_node1"
@@ -274,6 +283,7 @@ func TestSwitchesInheritFromRouters(t *testing.T) {
 }
 
 func TestTwoChassis(t *testing.T) {
+	t.Parallel()
 	active := start(t, ovntest.Config{})
 	standby := lab{active.StartRemote(), t}
 	active.addEverything()
@@ -319,6 +329,7 @@ func TestTwoChassis(t *testing.T) {
 }
 
 func TestShapesThatAreNotVerified(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.add(with(service("local", "172.30.0.2:80", "10.244.1.3:80,10.244.1.4:80"), "prefer_local_backend=true"))
 	l.removeBucket(l.vipFlow("node1", "172.30.0.2:80")) // as Kube-OVN's patch leaves it
@@ -331,6 +342,7 @@ func TestShapesThatAreNotVerified(t *testing.T) {
 }
 
 func TestSeveralGatewayPorts(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	plain, stateless := service("plain", "172.30.0.1:80", "10.244.1.4:80"), with(service("stateless", "172.30.0.2:80", "10.244.1.3:80,10.244.1.4:80"), "use_stateless_nat=true")
 	plain.Router, stateless.Router = "ovn_cluster_router", "ovn_cluster_router"
@@ -346,6 +358,7 @@ func TestSeveralGatewayPorts(t *testing.T) {
 }
 
 func TestQuestions(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.nb("lb-add 0f1e-octavia 172.30.0.3:80 10.244.1.4:80", "set Load_Balancer 0f1e-octavia external_ids:neutron\\:vip=172.30.0.3", "ls-lb-add node1 0f1e-octavia",
 		"lb-add far 172.30.0.4:80 10.244.1.4:80", "lr-lb-add GR_remote far")
@@ -373,6 +386,7 @@ func TestQuestions(t *testing.T) {
 }
 
 func TestWithoutSouthbound(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.nb("acl-add node1 from-lport 1000 ct.new&&ip4.dst==172.30.0.1&&tcp.dst==80 reject")
 	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"), service("idle", "172.30.0.2:80", ""))

@@ -34,6 +34,7 @@ func listOf(items ...string) objectSource {
 }
 
 func TestKubernetesIsReadAgainWhileItSettles(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.add(service("web", sampleVIP, "10.244.1.4:8080"))
 	config, reads := l.config(), 0
@@ -50,6 +51,7 @@ func TestKubernetesIsReadAgainWhileItSettles(t *testing.T) {
 }
 
 func TestAPassingDifferenceDoesNotHideTheBridgesFault(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.StageStaleReject(service("web", sampleVIP, "10.244.1.4:8080"))
 	config, backends := l.config(), "10.244.1.4:8080"
@@ -63,6 +65,7 @@ func TestAPassingDifferenceDoesNotHideTheBridgesFault(t *testing.T) {
 }
 
 func TestKubeOVNsVIPsGetTheirServicesNames(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	const row = "cluster-tcp-loadbalancer"
 	l.nb("lb-add "+row+" "+sampleVIP+" 10.244.1.4:8080", "lb-add "+row+" 172.30.0.11:80 10.244.1.3:8080", "ls-lb-add node1 "+row)
@@ -93,6 +96,7 @@ func TestKubeOVNsVIPsGetTheirServicesNames(t *testing.T) {
 }
 
 func TestLiveNodesAreHeldAgainstEachOther(t *testing.T) {
+	t.Parallel()
 	web, labs := service("web", sampleVIP, "10.244.1.4:8080"), map[string]lab{}
 	config := ovnverify.ClusterConfig{Nodes: map[string]ovnverify.ExecFunc{}, KeepReports: true}
 	for _, name := range []string{"node1", "node2", "node3"} {
@@ -128,6 +132,7 @@ func TestLiveNodesAreHeldAgainstEachOther(t *testing.T) {
 }
 
 func TestWatchReadsKubernetesAgain(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	web := service("web", sampleVIP, "10.244.1.4:8080")
 	l.add(web)

@@ -13,6 +13,7 @@ import (
 )
 
 func TestReportSaysWhereAndWhenItIsFrom(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{Name: "0b9f6c1e"})
 	l.Run("ovs-vsctl", "set", "Open_vSwitch", ".", "external_ids:hostname=worker-1.example.com", "ovs_version=3.1.0")
 	l.Run("ovn-sbctl", "wait-until", "Chassis", "0b9f6c1e", "hostname=worker-1.example.com")

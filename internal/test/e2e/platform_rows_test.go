@@ -22,6 +22,7 @@ import (
 // These tests have rows that look odd, that platforms write on purpose, and that work.
 
 func TestIncusForwardInTwoProtocols(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	for _, protocol := range []string{"tcp", "udp"} {
 		l.nb(fmt.Sprintf(`--id=@lb create Load_Balancer name=forward-%s protocol=%[1]s vips:"192.0.2.81"="10.244.1.4"`, protocol),
@@ -39,6 +40,7 @@ func TestIncusForwardInTwoProtocols(t *testing.T) {
 }
 
 func TestAnInheritingSwitchThatTracksLeavesItsVIPsToTheRouter(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	if l.release() < 2509 {
 		t.Skip("earlier releases balance on such a switch, and lose the connection")
@@ -53,6 +55,7 @@ func TestAnInheritingSwitchThatTracksLeavesItsVIPsToTheRouter(t *testing.T) {
 }
 
 func TestOctaviasHashSpreadsIPv6(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{Pods: 3})
 	const vip = "[fd02::9]:80"
 	s := service("web", vip, "[fd00:1::4]:80,[fd00:1::5]:80")
@@ -67,6 +70,7 @@ func TestOctaviasHashSpreadsIPv6(t *testing.T) {
 }
 
 func TestOctaviasRowOnARouterWithoutAGateway(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.nb("lr-add r", "lrp-add r r-p 0a:00:00:00:00:01 10.244.1.250/24", "lsp-add node1 to-r",
 		"set Logical_Switch_Port to-r type=router addresses=router options:router-port=r-p",
@@ -82,6 +86,7 @@ func TestOctaviasRowOnARouterWithoutAGateway(t *testing.T) {
 }
 
 func TestKubeOVNsHealthySettings(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.nb("lb-add cluster-tcp-loadbalancer "+webVIP+" 10.244.1.4:80", "lb-add cluster-udp-loadbalancer 172.30.0.2:53 10.244.1.4:53 udp")
 	l.Sync()
@@ -129,6 +134,7 @@ func checkTwice(t *testing.T, config ovnverify.Config) *diff.Report {
 }
 
 func TestOpenShiftsServices(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	const own, other, ingress = "10.244.1.4:8080", "10.244.2.4:8080", "203.0.113.1:80"
 	const dns, router = "openshift-dns/dns-default", "openshift-ingress/router-default"
@@ -157,6 +163,7 @@ func TestOpenShiftsServices(t *testing.T) {
 }
 
 func TestAPartialListOfServicesIsNoFault(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	var services, endpoints []string
 	for i := range 5 {
@@ -207,6 +214,7 @@ func TestAPartialListOfServicesIsNoFault(t *testing.T) {
 }
 
 func TestHealthyNodesOfKubeOVNAndOpenStack(t *testing.T) {
+	t.Parallel()
 	aboutRows := func(f diff.Finding) bool {
 		ofDelivery := slices.Contains([]diff.Kind{diff.BackendUnreachable, diff.ReplyLost, diff.VIPUnreachable}, f.Kind)
 		return f.Severity != diff.Info && !ofDelivery

@@ -24,6 +24,7 @@ type randomVIP struct {
 // TestRandomSetUpsAndDamage is seeded, so that CI fails only for a change.
 // -rapid.seed and -rapid.checks explore further.
 func TestRandomSetUpsAndDamage(t *testing.T) {
+	t.Parallel()
 	given := map[string]bool{}
 	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
 	for name, value := range map[string]int{"rapid.seed": 2111619, "rapid.checks": effort(40, 2000)} {

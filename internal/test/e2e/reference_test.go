@@ -17,6 +17,7 @@ import (
 )
 
 func TestReferenceCaptures(t *testing.T) {
+	t.Parallel()
 	folder := fixture.Reference(t)
 	answers, err := filepath.Glob(filepath.Join(folder, "expected", "*.json"))
 	require.NoError(t, err)
@@ -51,6 +52,7 @@ func TestReferenceCaptures(t *testing.T) {
 }
 
 func TestReferenceDumpsCut(t *testing.T) {
+	t.Parallel()
 	folder := fixture.Reference(t)
 	for _, release := range []string{"22.06", "23.03", "24.03", "25.03", "26.03"} {
 		t.Run(release, func(t *testing.T) {
@@ -66,6 +68,7 @@ func TestReferenceDumpsCut(t *testing.T) {
 }
 
 func TestExplainTheOriginalBug(t *testing.T) {
+	t.Parallel()
 	x, err := ovnverify.Explain(t.Context(), ovnverify.Config{From: []string{filepath.Join(fixture.Reference(t), "22.06-group-exists")}}, "demo/postgres")
 	require.NoError(t, err)
 	for _, shown := range []string{
@@ -77,6 +80,7 @@ func TestExplainTheOriginalBug(t *testing.T) {
 }
 
 func TestVersion1CaptureOpens(t *testing.T) {
+	t.Parallel()
 	report := check(t, ovnverify.Config{From: []string{fixture.Capture()}})
 	assert.Equal(t, []string{"punted 172.30.240.216:5432 GR_node1", "punted 172.30.240.216:5432 node1"}, errorsOf(report))
 	assert.Equal(t, diff.Summary{VIPs: 5, Broken: 1, NoBackends: 1, Datapaths: 2}, report.Summary)

@@ -148,6 +148,7 @@ func clusterSample(l lab) string {
 
 // Each kind's section in the manual begins with what the product prints for it.
 func TestTheManualsSamplesAreReal(t *testing.T) {
+	t.Parallel()
 	path := filepath.Join(fixture.Root(), "docs", "findings.md")
 	saved, err := os.ReadFile(path)
 	require.NoError(t, err)

@@ -20,6 +20,7 @@ import (
 )
 
 func TestHealthyNodeIsSampledOnce(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.add(manyServices(effort(300, 2500), 3)...)
 	config := l.config()
@@ -28,6 +29,7 @@ func TestHealthyNodeIsSampledOnce(t *testing.T) {
 }
 
 func TestMismatchThatClearsIsNoFault(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.StageStaleReject(service("web", "172.30.0.1:80", "10.244.1.4:80"))
 	config := l.config()
@@ -40,6 +42,7 @@ func TestMismatchThatClearsIsNoFault(t *testing.T) {
 }
 
 func TestStuckFlowUnderChangingIntent(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	s := service("web", "172.30.0.1:80", "10.244.1.4:80")
 	l.StageStaleReject(s)
@@ -70,6 +73,7 @@ func (l lab) alwaysBehind() ovnverify.Config {
 }
 
 func TestConverging(t *testing.T) {
+	t.Parallel()
 	config := start(t, ovntest.Config{}).alwaysBehind()
 	report := check(t, config)
 	assert.Equal(t, diff.OK, report.Verdict)
@@ -80,6 +84,7 @@ func TestConverging(t *testing.T) {
 }
 
 func TestStuckVIPAmongChurn(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	churning := manyServices(300, 3)
 	l.add(append(churning, service("stuck", "172.31.0.1:80", "10.244.1.4:80"))...)
@@ -119,6 +124,7 @@ func TestStuckVIPAmongChurn(t *testing.T) {
 }
 
 func TestFaultThatFollowsAnotherIsTimedToo(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.add(service("first", "172.30.0.1:80", "10.244.1.4:80"), service("second", "172.30.0.2:80", "10.244.1.4:81"))
 	l.put(l.vipFlow("node1", "172.30.0.1:80"), reject)
@@ -133,6 +139,7 @@ func TestFaultThatFollowsAnotherIsTimedToo(t *testing.T) {
 }
 
 func TestDatabaseThatDiesWhileAMismatchSettles(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.StageStaleReject(service("web", "172.30.0.1:80", "10.244.1.4:80"))
 	config := l.config()
@@ -159,6 +166,7 @@ func TestDatabaseThatDiesWhileAMismatchSettles(t *testing.T) {
 }
 
 func TestServiceCheckKeepsItsFirstLookIfTheWholeReadFails(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.StageStaleReject(service("web", "172.30.0.1:80", "10.244.1.4:80"))
 	config := l.config()

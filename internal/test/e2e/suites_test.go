@@ -39,6 +39,7 @@ func edit(t *testing.T, path string, change func(string) string) {
 }
 
 func TestNodesOfOVNsOwnTests(t *testing.T) {
+	t.Parallel()
 	folder := unpackReference(t, "ovn-suite.tar.xz")
 	verdicts, err := os.ReadFile(filepath.Join(folder, "verdicts.tsv"))
 	require.NoError(t, err)
@@ -67,6 +68,7 @@ func TestNodesOfOVNsOwnTests(t *testing.T) {
 }
 
 func TestNodesOfOVNKubernetes(t *testing.T) {
+	t.Parallel()
 	folder := unpackReference(t, "ovn-kubernetes.tar.xz")
 	from := func(set string) ovnverify.Config { return ovnverify.Config{From: []string{filepath.Join(folder, set)}} }
 	for _, set := range []string{"shared-healthy", "shared-healthy-node2", "udn-healthy", "v1.1-healthy"} {

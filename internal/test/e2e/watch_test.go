@@ -18,6 +18,7 @@ import (
 )
 
 func TestWatchOutlivesRestarts(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"))
 	config := ovnverify.WatchConfig{Config: l.config(), Interval: time.Millisecond, CaptureDir: files{"mine.tar.gz": "kept"}.folder(t), KeepCaptures: 2}
@@ -62,6 +63,7 @@ func TestWatchOutlivesRestarts(t *testing.T) {
 }
 
 func TestWatchEndsOnAConfigThatCanNeverWork(t *testing.T) {
+	t.Parallel()
 	for says, config := range map[string]ovnverify.WatchConfig{
 		"bad VIP":         {Config: ovnverify.Config{VIP: "web"}},
 		"bad address":     {Config: ovnverify.Config{NB: "http://nb"}},
@@ -112,6 +114,7 @@ func TestWatchStaysFlat(t *testing.T) {
 }
 
 func TestWatchCountsAPuntOnceThroughASouthboundOutage(t *testing.T) {
+	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.StageStaleReject(service("web", "172.30.0.1:80", "10.244.1.4:80"))
 	config := ovnverify.WatchConfig{Config: l.config(), Interval: time.Millisecond}
