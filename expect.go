@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/ovnverify/ovnverify/diff"
-	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/internal/run"
 	"github.com/ovnverify/ovnverify/ovnnb"
@@ -65,7 +65,7 @@ func ExpectBackends(ctx context.Context, config Config, service string, backends
 		if !backend.IsValid() {
 			return fmt.Errorf("bad backend %q: write ADDRESS:PORT, with brackets around IPv6", text)
 		}
-		want = append(want, openflow.FormatEndpoint(backend))
+		want = append(want, endpoint.Format(backend))
 	}
 	report, err := expectService(ctx, config, service)
 	if err != nil {

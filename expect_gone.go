@@ -14,7 +14,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/diff"
 	services "github.com/ovnverify/ovnverify/internal/check/service"
-	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/run"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
@@ -62,7 +62,7 @@ func ExpectGone(ctx context.Context, config Config, service, vip string, moreVIP
 
 // expectReleased fails if a load balancer that may be the Service's has in.VIP.
 func expectReleased(in diff.Input, service string) error {
-	vip := openflow.FormatEndpoint(in.VIP)
+	vip := endpoint.Format(in.VIP)
 	for _, lb := range in.Intent.LoadBalancers {
 		if !hasVIP(lb, in.VIP, in.Intent.Variables[in.Chassis]) {
 			continue

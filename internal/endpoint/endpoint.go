@@ -5,12 +5,16 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
 
 // Format writes "address:port", or the address alone if there is no port.
-func Format(e netip.AddrPort) string { return openflow.FormatEndpoint(e) }
+func Format(e netip.AddrPort) string {
+	if e.Port() != 0 {
+		return e.String()
+	}
+	return string(e.Addr().AppendTo(nil)) // which is empty for the zero value
+}
 
 // Parse returns the zero value for text that is no address.
 func Parse(s string) netip.AddrPort { return ovnnb.ParseVIP(s, "").Addr }

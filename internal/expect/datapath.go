@@ -15,7 +15,7 @@ type Datapath struct {
 	*ovn.Pipeline
 	Intent *ovnnb.Datapath // empty if the northbound row is gone
 
-	// Redirects are its distributed gateway ports, and active those bound here.
+	// Redirects are its distributed gateway ports, and Active those bound here.
 	Redirects, Active []string
 
 	// Served has each VIP's [Datapath.Claims].
@@ -31,10 +31,11 @@ type Datapath struct {
 // Standby reports whether the router balances on other chassis only.
 func (dp *Datapath) Standby() bool { return len(dp.Redirects) > 0 && len(dp.Active) == 0 }
 
-// StandbyFor is standby, but for the VIPs that every chassis balances.
+// StandbyFor reports whether only other chassis balance v. A distributed VIP is balanced on every chassis.
 func (dp *Datapath) StandbyFor(v *VIP) bool { return dp.Standby() && !v.Distributed }
 
-// PartlyActive reports whether that depends on which port northd chose.
+// PartlyActive reports whether only some gateway ports are bound here. Whether a VIP is then
+// balanced here depends on the port that ovn-northd chose for it.
 func (dp *Datapath) PartlyActive() bool {
 	return len(dp.Active) > 0 && len(dp.Active) < len(dp.Redirects)
 }
@@ -77,7 +78,8 @@ func (dp *Datapath) serve(v *VIP) {
 // Applying keeps the logical flows that apply here on this chassis, highest priority first.
 func (dp *Datapath) Applying(all []*ovn.LogicalFlow) (flows []*ovn.LogicalFlow) {
 	for _, l := range all {
-		if _, ok := slices.BinarySearch(l.Datapaths, dp.Key); ok && (l.Resident == "" || slices.Contains(dp.Active, l.Resident)) {
+		onChassis := l.Resident == "" || slices.Contains(dp.Active, l.Resident)
+		if _, onDatapath := slices.BinarySearch(l.Datapaths, dp.Key); onDatapath && onChassis {
 			flows = append(flows, l)
 		}
 	}

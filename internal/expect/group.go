@@ -44,9 +44,14 @@ func (n *Node) Group(dp *Datapath, v *VIP) Group {
 		return g
 	}
 	flows, known := n.LogicalFlows(dp, v.ID)
-	g.MarksInDoubt = !known || len(flows) > 0 && !slices.ContainsFunc(flows, func(l *ovn.LogicalFlow) bool { return l.Handling == "" })
-	if slices.ContainsFunc(flows, func(l *ovn.LogicalFlow) bool { return l.Handling == "" && !l.MarksSNAT }) {
+	g.MarksInDoubt = !known || noneBalances(flows)
+	if slices.ContainsFunc(flows, func(l *ovn.LogicalFlow) bool { return l.Balances() && !l.MarksSNAT }) {
 		g.Marks = ovn.MarkNatted
 	}
 	return g
+}
+
+// noneBalances reports whether a VIP has logical flows, and none of them chooses a backend.
+func noneBalances(flows []*ovn.LogicalFlow) bool {
+	return len(flows) > 0 && !slices.ContainsFunc(flows, (*ovn.LogicalFlow).Balances)
 }

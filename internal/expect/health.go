@@ -82,7 +82,8 @@ func (v *VIP) plainlyMapped(backend netip.AddrPort) bool {
 // distribute keeps the backends whose ports are on a chassis.
 func (v *VIP) distribute(h health, chassis string) {
 	all := v.Usable
-	v.Distributed, v.Usable, v.Listed, v.Unmonitored = true, nil, nil, nil
+	v.Usable, v.Listed = nil, nil
+	v.Distributed, v.Unmonitored = true, nil
 	for _, backend := range all {
 		port := v.LB.Ports[backend.Addr()].Name
 		if bare := v.Mapping(backend); port == "" && !strings.Contains(bare, ":") {

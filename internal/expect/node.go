@@ -37,8 +37,8 @@ type Node struct {
 // New works out what the evidence asks of its chassis.
 func New(e *evidence.Evidence) *Node {
 	n := &Node{
-		Evidence: e, Coverage: e.Coverage(),
-		VIPs: make(map[*ovnnb.LoadBalancer][]*VIP, len(e.Intent.LoadBalancers)), Placed: map[*ovnnb.Datapath]bool{},
+		Evidence: e, Coverage: e.Coverage(), Placed: map[*ovnnb.Datapath]bool{},
+		VIPs: make(map[*ovnnb.LoadBalancer][]*VIP, len(e.Intent.LoadBalancers)),
 	}
 	n.pods = sync.OnceValue(func() map[serviceBackend]string { return indexPods(e.Kubernetes) })
 	var known *health
@@ -46,7 +46,9 @@ func New(e *evidence.Evidence) *Node {
 		known = new(newHealth(p))
 		n.Registered = slices.ContainsFunc(p.Chassis, func(c ovnsb.Chassis) bool { return c.Name == e.Chassis })
 		// northd's copy of the variables is what ovn-controller expands.
-		n.Logical = sync.OnceValue(func() *ovn.LogicalIndex { return ovn.IndexLogicalFlows(p.Flows, p.Variables[e.Chassis]) })
+		n.Logical = sync.OnceValue(func() *ovn.LogicalIndex {
+			return ovn.IndexLogicalFlows(p.Flows, p.Variables[e.Chassis])
+		})
 	}
 	for _, lb := range e.Intent.LoadBalancers {
 		n.resolve(lb, known)
@@ -88,8 +90,7 @@ func (n *Node) resolve(lb *ovnnb.LoadBalancer, h *health) []*VIP {
 // One that does not lists all backends in the usual action.
 func (n *Node) honoursDistributed(v *VIP) bool {
 	flows := n.Logical().Deciding[v.ID]
-	return slices.ContainsFunc(flows, func(l *ovn.LogicalFlow) bool { return l.Distributed }) ||
-		len(flows) > 0 && !slices.ContainsFunc(flows, func(l *ovn.LogicalFlow) bool { return l.Handling == "" })
+	return slices.ContainsFunc(flows, func(l *ovn.LogicalFlow) bool { return l.Distributed }) || noneBalances(flows)
 }
 
 func (n *Node) findDatapaths() {
@@ -122,7 +123,8 @@ func (n *Node) findDatapaths() {
 				dp.Active = append(dp.Active, port.Name)
 			}
 		}
-		dp.byKey, dp.Served = make(map[ovn.VIPKey]int, len(dp.Intent.LoadBalancers)), make([][]*VIP, 0, len(dp.Intent.LoadBalancers))
+		dp.byKey = make(map[ovn.VIPKey]int, len(dp.Intent.LoadBalancers))
+		dp.Served = make([][]*VIP, 0, len(dp.Intent.LoadBalancers))
 		for _, lb := range dp.Intent.LoadBalancers {
 			for _, v := range n.VIPs[lb] {
 				dp.serve(v)

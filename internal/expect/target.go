@@ -36,7 +36,7 @@ type Target struct {
 	Balancer string
 	// VIP with the port 0 is every port of its address.
 	VIP netip.AddrPort
-	// Only, if set, picks among the VIPs, and Label words that. Hint is
+	// Only, if set, picks among the VIPs, and Label describes those. Hint is
 	// what to try if it picks none.
 	Only        func(*VIP) bool
 	Label, Hint string
@@ -51,8 +51,9 @@ func (t Target) Narrows() bool {
 
 // HasBalancer reports whether a load balancer's owner is asked about.
 func (t Target) HasBalancer(lb *ovnnb.LoadBalancer) bool {
-	return (t.Service == "" || t.Service == lb.Service || t.Service == lb.OctaviaID) &&
-		(t.Balancer == "" || t.Balancer == lb.Name || t.Balancer == lb.UUID)
+	byService := t.Service == "" || t.Service == lb.Service || t.Service == lb.OctaviaID
+	byName := t.Balancer == "" || t.Balancer == lb.Name || t.Balancer == lb.UUID
+	return byService && byName
 }
 
 // HasAddr reports whether an address is asked about, whoever owns it.
@@ -60,15 +61,18 @@ func (t Target) HasAddr(addr netip.AddrPort) bool {
 	if t.Addresses != nil && !t.Addresses[addr.Addr()] {
 		return false
 	}
-	return !t.VIP.IsValid() || t.VIP.Addr() == addr.Addr() && (t.VIP.Port() == 0 || t.VIP.Port() == addr.Port())
+	return !t.VIP.IsValid() || t.VIP == addr || t.VIP == netip.AddrPortFrom(addr.Addr(), 0)
 }
 
 // Has reports whether a VIP is asked about.
 func (t Target) Has(v *VIP) bool {
-	return t.HasBalancer(v.LB) && t.HasAddr(v.Addr) && (t.Only == nil || t.Only(v))
+	if !t.HasBalancer(v.LB) || !t.HasAddr(v.Addr) {
+		return false
+	}
+	return t.Only == nil || t.Only(v)
 }
 
-// String words t for a message.
+// String describes t for a message.
 func (t Target) String() string {
 	var parts []string
 	if owner := cmp.Or(t.Service, t.Balancer); owner != "" {

@@ -28,7 +28,7 @@ type VIP struct {
 	Distributed bool
 	// Unmonitored are the left-out backends that 22.06.0 and before keep.
 	Unmonitored []netip.AddrPort
-	// Local is set if a datapath of this chassis has the load balancer.
+	// Local is set if a datapath of this chassis has the load balancer, and Attached if any datapath does.
 	Local, Attached bool
 }
 
@@ -41,7 +41,7 @@ func (v *VIP) Refused() bool { return v.Problem != "" && !v.Tolerated }
 // Absent reports whether v is a template whose VIP does not exist here.
 func (v *VIP) Absent() bool { return v.Undefined != "" && !v.Addr.IsValid() }
 
-// WithUnmonitored is the other outcome that releases permit for v.
+// WithUnmonitored returns the backends that old releases give v.
 func (v *VIP) WithUnmonitored() []netip.AddrPort {
 	return endpoint.Sorted(slices.Concat(v.Listed, v.Unmonitored))
 }
@@ -85,8 +85,9 @@ func (v *VIP) Permits(dp *Datapath, l *ovn.LogicalFlow) bool {
 	case l.Stateless:
 		return v.LB.StatelessNAT && slices.Equal(l.Backends, endpoint.Sorted(v.Backends))
 	}
-	return (slices.Equal(l.Backends, v.Listed) || slices.Equal(l.Backends, v.WithUnmonitored())) && l.Distributed == v.Distributed &&
-		slices.Equal(ovn.HashFields(l.Fields, v.Protocol()), ovn.HashFields(v.LB.SelectionFields, v.Protocol())) && l.SNAT == v.SNATMark(dp)
+	sameBackends := slices.Equal(l.Backends, v.Listed) || slices.Equal(l.Backends, v.WithUnmonitored())
+	return sameBackends && l.Distributed == v.Distributed && l.SNAT == v.SNATMark(dp) &&
+		slices.Equal(ovn.HashFields(l.Fields, v.Protocol()), ovn.HashFields(v.LB.SelectionFields, v.Protocol()))
 }
 
 // Resolve expands a row's VIP with a chassis's template variables.

@@ -243,9 +243,6 @@ func (a *CT) ZoneText() string { return printed(func(p *printer) { p.zone(a) }) 
 
 func (a *CT) String() string { return printed(func(p *printer) { p.conntrack(a) }) }
 
-// FormatEndpoint writes an address with its port, or alone if the port is 0.
-func FormatEndpoint(e netip.AddrPort) string { return printed(func(p *printer) { p.endpoint(e) }) }
-
 // Learn adds a flow to a table.
 type Learn struct {
 	Specs                    []*LearnSpec

@@ -89,26 +89,22 @@ func (b *Bridge) UsedGroups() map[uint32]bool {
 
 // WriteFlows prints the flows as "ovs-ofctl dump-flows" does.
 func (b *Bridge) WriteFlows(w io.Writer) error {
-	out := bufio.NewWriter(w)
-	fmt.Fprintln(out, "OFPST_FLOW reply (OF1.5) (xid=0x2):")
-	var p printer
-	for f := range b.Flows() {
-		p.out = append(p.out[:0], ' ')
-		p.flow(f)
-		p.text("\n")
-		_, _ = out.Write(p.out) // Flush returns the error
-	}
-	return out.Flush()
+	return writeReply(w, "FLOW", b.Flows(), (*printer).flow)
 }
 
 // WriteGroups prints the groups as "ovs-ofctl dump-groups" does.
 func (b *Bridge) WriteGroups(w io.Writer) error {
+	ids := slices.Values(slices.Sorted(maps.Keys(b.Groups)))
+	return writeReply(w, "GROUP_DESC", ids, func(p *printer, id uint32) { p.group(b.Groups[id]) })
+}
+
+func writeReply[T any](w io.Writer, kind string, entries iter.Seq[T], write func(*printer, T)) error {
 	out := bufio.NewWriter(w)
-	fmt.Fprintln(out, "OFPST_GROUP_DESC reply (OF1.5) (xid=0x2):")
+	fmt.Fprintf(out, "OFPST_%s reply (OF1.5) (xid=0x2):\n", kind)
 	var p printer
-	for _, id := range slices.Sorted(maps.Keys(b.Groups)) {
+	for entry := range entries {
 		p.out = append(p.out[:0], ' ')
-		p.group(b.Groups[id])
+		write(&p, entry)
 		p.text("\n")
 		_, _ = out.Write(p.out) // Flush returns the error
 	}

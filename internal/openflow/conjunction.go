@@ -46,7 +46,7 @@ func (s *sharedClauses) add(f *Flow) {
 	if s.byFlow == nil {
 		s.byFlow, s.completed = map[*Flow]*sharedClause{}, map[string][]conjunctionKey{}
 	}
-	shared := &sharedClause{flow: f, number: uint32(len(s.byFlow)), clauses: make(map[uint32]uint64, len(f.Actions))}
+	shared := &sharedClause{f, uint32(len(s.byFlow)), make(map[uint32]uint64, len(f.Actions))}
 	for _, action := range f.Actions {
 		if c, ok := action.(Conjunction); ok {
 			shared.clauses[c.ID] |= 1 << (c.Clause - 1)
@@ -122,9 +122,6 @@ func (ix *index) satisfiedConjunctions(partitions [2]*partition, p *Packet, winn
 		}
 	}
 	for _, part := range partitions {
-		if part == nil {
-			continue
-		}
 		for _, s := range part.clauses {
 			s.each(p, visit)
 		}

@@ -42,33 +42,14 @@ func (c *Cover) Containing(p Pattern) iter.Seq[*Flow] {
 		}
 		for i := range c.shapes {
 			s := &c.shapes[i]
-			for at := s.candidate(&value, &mask); at > 0; at = s.next[at-1] {
-				if f := s.flows[at-1]; s.accepts(f, &value) && !yield(f) {
+			if !s.readsOnly(&mask) {
+				continue
+			}
+			for at := s.first[s.hash(&value)]; at > 0; at = s.next[at-1] {
+				if f := s.flows[at-1]; f.Match.accepts(&value) && !yield(f) {
 					return
 				}
 			}
 		}
 	}
-}
-
-// candidate returns the start of the chain to search, or 0 if flows of this
-// shape ask for a bit that mask leaves open.
-func (s *coverShape) candidate(value, mask *vector) int32 {
-	var hash uint64
-	for _, word := range s.words {
-		if s.mask[word]&^mask[word] != 0 {
-			return 0
-		}
-		hash = mix(hash, value[word]&s.mask[word])
-	}
-	return s.first[hash]
-}
-
-func (s *coverShape) accepts(f *Flow, value *vector) bool {
-	for i, word := range s.words {
-		if f.Match.values[i] != value[word]&s.mask[word] {
-			return false
-		}
-	}
-	return true
 }

@@ -142,38 +142,57 @@ func mix(hash, value uint64) uint64 {
 
 // each visits the flows that match p. A flow that needs an unknown bit does not.
 func (s *subtable) each(p *Packet, visit func(*Flow)) {
-	mask := &s.shape.mask
-	for _, word := range s.shape.words {
-		if mask[word]&^p.known[word] != 0 {
-			return
-		}
+	if !s.shape.readsOnly(&p.known) {
+		return
 	}
 	if s.first == nil {
 		for _, f := range s.flows {
-			if f.Match.accepts(p) {
+			if f.Match.accepts(&p.value) {
 				visit(f)
 			}
 		}
 		return
 	}
-	var hash uint64
-	for _, word := range s.shape.words {
-		hash = mix(hash, p.value[word]&mask[word])
-	}
+	hash := s.shape.hash(&p.value)
 	for i := *s.chain(hash); i != 0; i = s.links[i-1].next {
-		if s.links[i-1].tag == uint32(hash>>32) && s.flows[i-1].Match.accepts(p) {
+		if s.links[i-1].tag == uint32(hash>>32) && s.flows[i-1].Match.accepts(&p.value) {
 			visit(s.flows[i-1])
 		}
 	}
 }
 
-func (m Match) accepts(p *Packet) bool {
-	for i, word := range m.shape.words {
-		if p.value[word]&m.shape.mask[word] != m.values[i] {
+// readsOnly reports whether matches of this shape ask for no bit outside known.
+func (s *shape) readsOnly(known *vector) bool {
+	for _, word := range s.words {
+		if s.mask[word]&^known[word] != 0 {
 			return false
 		}
 	}
 	return true
+}
+
+// hash is that of the matches of this shape that accept v.
+func (s *shape) hash(v *vector) (hash uint64) {
+	for _, word := range s.words {
+		hash = mix(hash, v[word]&s.mask[word])
+	}
+	return hash
+}
+
+func (m Match) accepts(v *vector) bool {
+	for i, word := range m.shape.words {
+		if v[word]&m.shape.mask[word] != m.values[i] {
+			return false
+		}
+	}
+	return true
+}
+
+var noFlows partition
+
+// partitionsOf returns those that may have a flow for p.
+func (ix *index) partitionsOf(p *Packet) [2]*partition {
+	return [2]*partition{cmp.Or(ix.byMetadata[p.Uint(Metadata)], &noFlows), &ix.anyMetadata}
 }
 
 // HasMetadata reports whether a flow in table is for this logical datapath.
@@ -184,7 +203,7 @@ func (b *Bridge) HasMetadata(table uint8, metadata uint64) bool {
 // FlowsOf yields one logical datapath's flows in a table, but for the clauses
 // of conjunctions.
 func (b *Bridge) FlowsOf(table uint8, metadata uint64) iter.Seq[*Flow] {
-	part := cmp.Or(b.index(table).byMetadata[metadata], &partition{})
+	part := cmp.Or(b.index(table).byMetadata[metadata], &noFlows)
 	return func(yield func(*Flow) bool) {
 		for _, s := range part.plain {
 			for _, f := range s.flows {
@@ -200,13 +219,13 @@ func (b *Bridge) FlowsOf(table uint8, metadata uint64) iter.Seq[*Flow] {
 // several overlapping flows of equal priority does; rivals are the others.
 func (b *Bridge) lookup(table uint8, p *Packet) (winner *Flow, rivals []*Flow) {
 	ix := b.index(table)
-	partitions := [2]*partition{ix.byMetadata[p.value[Metadata.offset/64]], &ix.anyMetadata}
+	partitions := ix.partitionsOf(p)
 	var best contest
 	best.enterPlain(partitions, p)
 	for _, key := range ix.satisfiedConjunctions(partitions, p, best.winner) {
-		p.Set(conjID.All(), Uint(uint64(key.id)))
+		p.SetUint(conjID, uint64(key.id))
 		best.enterPlain(partitions, p)
-		p.Set(conjID.All(), Bits{})
+		p.SetUint(conjID, 0)
 	}
 	return best.winner, best.rivals
 }
@@ -241,9 +260,6 @@ func (c *contest) enter(f *Flow) {
 
 func (c *contest) enterPlain(partitions [2]*partition, p *Packet) {
 	for _, part := range partitions {
-		if part == nil {
-			continue
-		}
 		for _, s := range part.plain {
 			if c.winner != nil && s.maxPriority < c.winner.Priority {
 				break

@@ -12,9 +12,9 @@ func TooLargeToDump(conjunctions int) bool {
 
 // MayHideFlows reports whether a table has enough conjunctions for a flow that is [TooLargeToDump].
 func (b *Bridge) MayHideFlows(table uint8) bool {
-	id, conjunctions := FieldNamed("conj_id").All(), 0
+	conjunctions := 0
 	for _, f := range b.Tables[table] {
-		if _, ok := f.Match.Exact(id); ok {
+		if _, ok := f.Match.Exact(conjID.All()); ok {
 			conjunctions++
 		}
 	}

@@ -2,12 +2,13 @@ package openflow
 
 import (
 	"iter"
+	"slices"
 	"strings"
 )
 
 // A Pattern is a set of packets: those in which some bits have given values.
 // The zero value is every packet. Patterns are shared and never changed.
-type Pattern []patternWord // in the order of the words
+type Pattern []patternWord // in the order of the words, without any whose mask is zero
 
 type patternWord struct {
 	value, mask uint64
@@ -51,11 +52,11 @@ func (m Match) Pattern() Pattern {
 // Contains is m.Pattern().Contains(p), without allocating.
 func (m Match) Contains(p Pattern) bool {
 	for i, word := range m.shape.words {
-		for len(p) > 0 && p[0].word < word {
+		for p.firstWord() < word {
 			p = p[1:]
 		}
 		mask := m.shape.mask[word]
-		if len(p) == 0 || p[0].word != word || mask&^p[0].mask != 0 || p[0].value&mask != m.values[i] {
+		if p.firstWord() != word || mask&^p[0].mask != 0 || p[0].value&mask != m.values[i] {
 			return false
 		}
 	}
@@ -65,10 +66,10 @@ func (m Match) Contains(p Pattern) bool {
 // Overlaps is m.Pattern().Overlaps(p), without allocating.
 func (m Match) Overlaps(p Pattern) bool {
 	for i, word := range m.shape.words {
-		for len(p) > 0 && p[0].word < word {
+		for p.firstWord() < word {
 			p = p[1:]
 		}
-		if len(p) > 0 && p[0].word == word && (p[0].value^m.values[i])&p[0].mask&m.shape.mask[word] != 0 {
+		if p.firstWord() == word && (p[0].value^m.values[i])&p[0].mask&m.shape.mask[word] != 0 {
 			return false
 		}
 	}
@@ -90,20 +91,27 @@ func (p Pattern) pairs(q Pattern) iter.Seq2[patternWord, patternWord] {
 	return func(yield func(a, b patternWord) bool) {
 		p, q := p, q
 		for len(p) > 0 || len(q) > 0 {
-			var a, b patternWord
-			switch {
-			case len(q) == 0 || len(p) > 0 && p[0].word < q[0].word:
-				a, b.word, p = p[0], p[0].word, p[1:]
-			case len(p) == 0 || q[0].word < p[0].word:
-				a.word, b, q = q[0].word, q[0], q[1:]
-			default:
-				a, b, p, q = p[0], q[0], p[1:], q[1:]
+			word := min(p.firstWord(), q.firstWord())
+			a, b := patternWord{word: word}, patternWord{word: word}
+			if p.firstWord() == word {
+				a, p = p[0], p[1:]
+			}
+			if q.firstWord() == word {
+				b, q = q[0], q[1:]
 			}
 			if !yield(a, b) {
 				return
 			}
 		}
 	}
+}
+
+// firstWord is past the last word for an empty pattern.
+func (p Pattern) firstWord() uint8 {
+	if len(p) == 0 {
+		return words
+	}
+	return p[0].word
 }
 
 // Overlaps reports whether some packet is in both p and q.
@@ -127,7 +135,7 @@ func (p Pattern) Contains(q Pattern) bool {
 }
 
 // Equal reports whether p and q are the same packets.
-func (p Pattern) Equal(q Pattern) bool { return p.Contains(q) && q.Contains(p) }
+func (p Pattern) Equal(q Pattern) bool { return slices.Equal(p, q) }
 
 // And fixes the bits that either fixes. Where p and q overlap, the result is
 // the packets that are in both.

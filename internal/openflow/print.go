@@ -2,7 +2,6 @@ package openflow
 
 import (
 	"fmt"
-	"net/netip"
 	"strconv"
 	"strings"
 )
@@ -75,14 +74,6 @@ func (p *printer) bitRange(r Range) {
 		}
 	}
 	p.text("]")
-}
-
-func (p *printer) endpoint(e netip.AddrPort) {
-	if e.Port() == 0 {
-		p.out = e.Addr().AppendTo(p.out)
-	} else {
-		p.out = e.AppendTo(p.out)
-	}
 }
 
 func (p *printer) actions(list Actions) {
@@ -163,9 +154,10 @@ func (p *printer) zone(a *CT) {
 
 func (p *printer) translation(opening string, a *CT) {
 	p.item(opening)
-	if a.To.IsValid() {
-		p.text("=")
-		p.endpoint(a.To)
+	if a.To.Port() != 0 {
+		p.out = a.To.AppendTo(append(p.out, '='))
+	} else if a.To.IsValid() {
+		p.out = a.To.Addr().AppendTo(append(p.out, '='))
 	}
 	if a.LastPort != 0 {
 		p.decimal("-", uint64(a.LastPort))

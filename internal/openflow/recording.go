@@ -114,11 +114,7 @@ func (r *Recording) record(step Step, p *Packet) {
 		}
 	}
 	kept := keptLookup{Step: step, found: r.found[start:]}
-	ix := r.trip.Bridge.index(step.Table)
-	for _, part := range [...]*partition{ix.byMetadata[p.Uint(Metadata)], &ix.anyMetadata} {
-		if part == nil {
-			continue
-		}
+	for _, part := range r.trip.Bridge.index(step.Table).partitionsOf(p) {
 		for _, subtables := range [...][]*subtable{part.plain, part.clauses} {
 			for _, s := range subtables {
 				kept.consider(s, p, &varying)

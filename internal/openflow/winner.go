@@ -18,7 +18,8 @@ func (b *Bridge) AlwaysWins(winner *Flow, p *Packet, ceiling uint16) bool {
 			continue
 		}
 		if !isClause(f) {
-			if _, isConjunction := f.Match.Exact(conjID.All()); !isConjunction && !sameList(f.Actions, winner.Actions) {
+			_, isConjunction := f.Match.Exact(conjID.All())
+			if !isConjunction && !sameList(f.Actions, winner.Actions) {
 				return false
 			}
 			continue
@@ -44,14 +45,7 @@ func (b *Bridge) AlwaysWins(winner *Flow, p *Packet, ceiling uint16) bool {
 }
 
 // ReadsOnlyKnown reports whether p has every bit that m asks for.
-func (m Match) ReadsOnlyKnown(p *Packet) bool {
-	for _, word := range m.shape.words {
-		if m.shape.mask[word]&^p.known[word] != 0 {
-			return false
-		}
-	}
-	return true
-}
+func (m Match) ReadsOnlyKnown(p *Packet) bool { return m.shape.readsOnly(&p.known) }
 
 // mayAccept reports whether no known bit of p contradicts m.
 func (m Match) mayAccept(p *Packet) bool {

@@ -27,10 +27,13 @@ func BackendsOf(room []netip.AddrPort, g *openflow.Group) []netip.AddrPort {
 	return room
 }
 
-// MarksOf takes ct_label for ct_mark, as OVN does while any chassis is old.
+// markFields has ct_label too, which OVN uses instead of ct_mark while any chassis is old.
+var markFields = []*openflow.Field{openflow.CTMark, openflow.CTLabel}
+
+// MarksOf returns the marks that ct commits.
 func MarksOf(ct *openflow.CT) (marks uint32) {
 	for _, action := range ct.Exec {
-		if set, ok := action.(*openflow.SetField); ok && (set.Field == openflow.CTMark || set.Field == openflow.CTLabel) {
+		if set, ok := action.(*openflow.SetField); ok && slices.Contains(markFields, set.Field) {
 			marks |= uint32(set.Value.Lo)
 		}
 	}
@@ -57,7 +60,7 @@ func HashFields(fields []string, protocol string) []string {
 	return spelled
 }
 
-// MethodText words a selection method.
+// MethodText describes a selection method.
 func MethodText(method string, fields []string) string {
 	switch {
 	case method == "":

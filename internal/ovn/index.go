@@ -21,16 +21,18 @@ type LogicalIndex struct {
 	// to the hairpin check, by stage.
 	General  map[string][]*LogicalFlow
 	ByCookie map[uint32][]*LogicalFlow
-	// Unknown has the deciding flows by the word that we do not know.
+	// Unknown has the deciding flows that have an action which no known release has, by that action.
 	Unknown map[string][]*LogicalFlow
-	Hints   map[string]bool
+	// Hints has the stage hint, the start of a northbound row's UUID, of every flow that was read.
+	Hints map[string]bool
 }
 
 // IndexLogicalFlows reads flows as the chassis with these template variables does.
 func IndexLogicalFlows(flows []ovnsb.LogicalFlow, variables map[string]string) *LogicalIndex {
 	ix := &LogicalIndex{
-		Deciding: map[VIPKey][]*LogicalFlow{}, Naming: map[netip.Addr][]*LogicalFlow{}, Affinity: map[netip.Addr][]*LogicalFlow{},
-		General: map[string][]*LogicalFlow{}, ByCookie: map[uint32][]*LogicalFlow{}, Unknown: map[string][]*LogicalFlow{}, Hints: map[string]bool{},
+		Deciding: map[VIPKey][]*LogicalFlow{}, ByCookie: map[uint32][]*LogicalFlow{},
+		Naming: map[netip.Addr][]*LogicalFlow{}, Affinity: map[netip.Addr][]*LogicalFlow{},
+		General: map[string][]*LogicalFlow{}, Unknown: map[string][]*LogicalFlow{}, Hints: map[string]bool{},
 	}
 	for i := range flows {
 		ix.add(&flows[i], variables)

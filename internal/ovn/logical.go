@@ -30,8 +30,12 @@ type LogicalFlow struct {
 	Unknown string
 }
 
+// Balances reports whether l chooses a backend.
+func (l *LogicalFlow) Balances() bool { return l.Handling == "" }
+
 func (l *LogicalFlow) String() string {
-	return fmt.Sprintf("uuid=0x%08x, %s, priority=%d, match=(%s), action=(%s)", l.Cookie, l.Stage, l.Priority, l.Match, l.Actions)
+	return fmt.Sprintf("uuid=0x%08x, %s, priority=%d, match=(%s), action=(%s)",
+		l.Cookie, l.Stage, l.Priority, l.Match, l.Actions)
 }
 
 type logicalMatch struct {
@@ -90,13 +94,13 @@ func parseLogicalMatch(text string) (m logicalMatch) {
 
 // Fits reports whether m's protocol and port, if it has them, are a VIP's.
 func (m logicalMatch) Fits(key VIPKey) bool {
-	return (m.protocol == 0 || m.protocol == key.Protocol) && (m.port == 0 || m.port == key.Addr.Port())
+	return cmp.Or(m.protocol, key.Protocol) == key.Protocol && cmp.Or(m.port, key.Addr.Port()) == key.Addr.Port()
 }
 
 var (
 	// knownAction is what any release puts in the flow of a VIP, up to its arguments.
-	knownAction = regexp.MustCompile(`^(x*reg\d+(\[[\d.]+\])?|flags\.(force|skip)_snat_for_lb|(ip[46]|tcp|udp|sctp)\.dst|` +
-		`ct_lb(_mark(_local)?)?|reject|drop|next|sample|trigger_event)$`)
+	knownAction = regexp.MustCompile(`^(x*reg\d+(\[[\d.]+\])?|flags\.(force|skip)_snat_for_lb|` +
+		`(ip[46]|tcp|udp|sctp)\.dst|ct_lb(_mark(_local)?)?|reject|drop|next|sample|trigger_event)$`)
 	rewrite    = regexp.MustCompile(`^ip[46]\.dst = ([\da-f.:]+); (?:\w+\.dst = (\d+); )?next;$`)
 	portPrefix = regexp.MustCompile(`"(?:[^"\\]|\\.)*":`)
 )

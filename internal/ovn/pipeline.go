@@ -34,11 +34,14 @@ const lastStage = 253
 
 // NewPipeline returns nil if the stages do not include the balancing one.
 func NewPipeline(stages []ovnsb.Stage, router bool) *Pipeline {
-	prefix, balancer, tracker, zone := "ls_in_", tables.SwitchBalancer, "ls_in_pre_stateful", 13
+	prefix, zone := "ls_in_", openflow.Regs[13]
+	balancer, tracker := tables.SwitchBalancer, "ls_in_pre_stateful"
 	if router {
-		prefix, balancer, tracker, zone = "lr_in_", tables.RouterBalancer, tables.RouterDefrag, 11
+		prefix, zone = "lr_in_", openflow.Regs[11]
+		balancer, tracker = tables.RouterBalancer, tables.RouterDefrag
 	}
-	p := &Pipeline{Names: map[uint8]string{}, Zone: openflow.Range{Field: openflow.Regs[zone], Width: 16}}
+	p := &Pipeline{Names: map[uint8]string{}, Zone: openflow.Range{Field: zone, Width: 16}}
+	p.Route = openflow.Route{FirstStage: FirstStage, IsLog: IsLog}
 	table := map[string]uint8{}
 	for _, stage := range stages {
 		if strings.HasPrefix(stage.Name, prefix) && stage.Table >= FirstStage && stage.Table <= lastStage {
@@ -50,13 +53,10 @@ func NewPipeline(stages []ovnsb.Stage, router bool) *Pipeline {
 	if p.Balancer == 0 {
 		return nil
 	}
-	p.Tracker, p.PreACL, p.PreLB = table[tracker], table["ls_in_pre_acl"], table[tables.SwitchPreLB]
-	p.LearnAffinity = table[prefix+"lb_aff_learn"]
+	p.PreACL, p.PreLB = table["ls_in_pre_acl"], table[tables.SwitchPreLB]
+	p.Tracker, p.LearnAffinity = table[tracker], table[prefix+"lb_aff_learn"]
 	p.PreHairpin, p.NATHairpin = table["ls_in_pre_hairpin"], table["ls_in_nat_hairpin"]
-
-	p.Route.FirstStage, p.Route.Start, p.Route.Stop = FirstStage, FirstStage, p.Balancer
-	p.Route.LastStage = max(p.Route.LastStage, p.Balancer+1)
-	p.Route.IsLog = IsLog
+	p.Route = p.Between(FirstStage, p.Balancer)
 	if router {
 		p.Route.Start++ // admission needs the port and the MAC, which depend on the client
 	}

@@ -84,7 +84,8 @@ func DecodePunt(c *openflow.Controller) Punt {
 	case opcodeReject:
 		return Punt{Rejects, "which rejects them", name + ": answer with a TCP reset or ICMP unreachable"}
 	case opcodeEvent:
-		return Punt{RaisesEvent, "which raises an empty-backends event and drops them", name + ": empty backends" + eventOptions(c.Userdata)}
+		detail := name + ": empty backends" + eventOptions(c.Userdata)
+		return Punt{RaisesEvent, "which raises an empty-backends event and drops them", detail}
 	}
 	return Punt{Drops, "with " + name, name}
 }

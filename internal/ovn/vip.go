@@ -65,7 +65,7 @@ func SaveVIPInRegisters(p *openflow.Packet, vip netip.AddrPort) {
 	p.Set(savedPort, openflow.Uint(uint64(vip.Port())))
 }
 
-// ExtractVIP does what ct_extract would have, on a switch that has only its routers' VIPs and so lacks that flow.
+// ExtractVIP does what the ct_extract stage would have. A switch that has only its routers' VIPs lacks that flow.
 func ExtractVIP(p *openflow.Packet, protocol uint8, port uint16) {
 	p.Set(extractedProtocol, openflow.Uint(uint64(protocol)))
 	p.Set(extractedPort, openflow.Uint(uint64(port)))

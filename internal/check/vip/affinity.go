@@ -2,7 +2,6 @@ package vip
 
 import (
 	"cmp"
-	"fmt"
 	"net/netip"
 	"slices"
 
@@ -14,9 +13,9 @@ import (
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
 
-// affinity lets each backend's first packet teach the tables, then sends the
-// client's next connection, which must reach a group with that backend alone.
-// Taking the registers from the learn action keeps this true of every release.
+// affinity walks each backend's first packet to the learn action, and then the client's next connection
+// with what was learned. That must reach a group with this backend alone. Taking the registers from the
+// learn action keeps this true of every release.
 func (j *judge) affinity(pr probe, g *openflow.Group) (warning judgement) {
 	if pr.LearnAffinity == 0 || pr.LB.Template {
 		return judgement{} // the option does nothing before 22.12, nor for a template
@@ -25,7 +24,8 @@ func (j *judge) affinity(pr probe, g *openflow.Group) (warning judgement) {
 		ct, _ := bucket.DNAT()
 		backend, packet := ct.To, j.translated(ct)
 		j.aside.Run(j.Bridge, pr.Between(pr.LearnAffinity, pr.LearnAffinity), &packet)
-		r := found(report.FlowMissing, nil, "session affinity is lost: no flow remembers the clients of %s", endpoint.Format(backend))
+		r := found(report.FlowMissing, nil,
+			"session affinity is lost: no flow remembers the clients of %s", endpoint.Format(backend))
 		r.uncertain = j.Coverage.MayLackAny(j.aside.Steps)
 		if learned := j.aside.Learn; learned != nil {
 			r = j.throughTies(pr, &j.aside, func() judgement {
@@ -49,10 +49,11 @@ func (j *judge) affinity(pr probe, g *openflow.Group) (warning judgement) {
 // takenByPortless reports whether OVN's own flows overlap: the one for a backend
 // without a port also matches the clients of the same address with one.
 func takenByPortless(pr probe, backend netip.AddrPort, have []netip.AddrPort) bool {
-	bare := netip.AddrPortFrom(backend.Addr(), 0)
-	return bare != backend && slices.Equal(have, []netip.AddrPort{bare}) && slices.ContainsFunc(pr.Served, func(vips []*expect.VIP) bool {
-		return vips[0].LB.Affinity && slices.Contains(vips[0].Backends, bare)
-	})
+	portless := netip.AddrPortFrom(backend.Addr(), 0)
+	has := func(vips []*expect.VIP) bool {
+		return vips[0].LB.Affinity && slices.Contains(vips[0].Backends, portless)
+	}
+	return portless != backend && slices.Equal(have, []netip.AddrPort{portless}) && slices.ContainsFunc(pr.Served, has)
 }
 
 func (j *judge) returningClient(pr probe, backend netip.AddrPort, learned *openflow.Learn) judgement {
@@ -64,7 +65,7 @@ func (j *judge) returningClient(pr probe, backend netip.AddrPort, learned *openf
 	case w.Inconclusive():
 		return unreadable(w)
 	case w.End == openflow.Punted:
-		return found(report.Punted, w.Last.Flow, "%s is sent to the controller, %s", client, ovn.DecodePunt(w.Controller).Effect)
+		return punted(w, client+" is")
 	case w.End == openflow.Dropped:
 		return found(report.Dropped, w.Last.Flow, "a flow drops %s", client)
 	case w.End != openflow.Grouped || w.Last.Flow == j.walk.Last.Flow:
@@ -77,35 +78,26 @@ func (j *judge) returningClient(pr probe, backend netip.AddrPort, learned *openf
 	r = j.compareBackends([]netip.AddrPort{backend}, group)
 	if r.kind == "" {
 		ct, _ := group.Buckets[0].DNAT()
-		r.message = cmp.Or(bucketProblem(pr.group, ct), snatProblem(pr, w, ct))
+		r.message = cmp.Or(bucketProblem(pr.group, ct), flagsProblem(pr, w), marksProblem(pr.group, ct))
 		if r.message == "" {
 			return r
 		}
 		r.kind = report.GroupDiffers
-		if bucketProblem(pr.group, ct) == "" && ovn.SNATFlags(&w.Packet) == ovn.MarkSkipSNAT && reachedWithoutSNAT(pr, backend) {
+		onlySkipsSNAT := bucketProblem(pr.group, ct) == "" && ovn.SNATFlags(&w.Packet) == ovn.MarkSkipSNAT
+		if onlySkipsSNAT && reachedWithoutSNAT(pr, backend) {
 			r.severity = report.Warning
 		}
 	}
-	r.message, r.flow, r.have, r.uncertain = "for "+client+", "+r.message, w.Last.Flow, ovn.BackendsOf(nil, group), j.Coverage.MayLackBuckets(group)
+	r.message, r.flow = "for "+client+", "+r.message, w.Last.Flow
+	r.have, r.uncertain = ovn.BackendsOf(nil, group), j.Coverage.MayLackBuckets(group)
 	return r
-}
-
-// snatProblem compares a returning client's SNAT with what the VIP's first packet gets.
-func snatProblem(pr probe, w *openflow.Walk, ct *openflow.CT) string {
-	snat := pr.group.SNAT
-	if flags := ovn.SNATFlags(&w.Packet); pr.Router && flags != snat {
-		return fmt.Sprintf("its flow %s, but should %s", snatText[flags][0], snatText[snat][1])
-	}
-	if marks := ovn.MarksOf(ct); marks != ovn.MarkNatted && marks != ovn.MarkNatted|snat {
-		return fmt.Sprintf("its group sets the conntrack marks %#x, not %#x", marks, ovn.MarkNatted|snat)
-	}
-	return ""
 }
 
 // reachedWithoutSNAT reports whether another VIP with affinity is meant to
 // reach a backend without SNAT. Its replies then come back all the same.
 func reachedWithoutSNAT(pr probe, backend netip.AddrPort) bool {
+	hasBackend := func(v ovnnb.VIP) bool { return slices.Contains(v.Backends, backend) }
 	return slices.ContainsFunc(pr.Intent.LoadBalancers, func(lb *ovnnb.LoadBalancer) bool {
-		return lb.SkipSNAT && lb.Affinity && slices.ContainsFunc(lb.VIPs, func(v ovnnb.VIP) bool { return slices.Contains(v.Backends, backend) })
+		return lb.SkipSNAT && lb.Affinity && slices.ContainsFunc(lb.VIPs, hasBackend)
 	})
 }

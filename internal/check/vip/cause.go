@@ -29,31 +29,35 @@ type cause struct {
 func (j *judge) cause(dp *expect.Datapath, r judgement) cause {
 	v := r.vip
 	flows, known := j.LogicalFlows(dp, v.ID)
-	// An event flow outranks whatever is beside it.
-	right := slices.IndexFunc(flows, func(l *ovn.LogicalFlow) bool { return l.Priority == flows[0].Priority && v.Permits(dp, l) })
+	// Only the highest priority counts: an event flow outranks one that balances.
+	right := slices.IndexFunc(flows, func(l *ovn.LogicalFlow) bool {
+		return l.Priority == flows[0].Priority && v.Permits(dp, l)
+	})
 	var own *ovn.LogicalFlow
 	if len(flows) > 0 {
 		own = flows[max(0, right)]
 	}
-	partial := !j.Coverage.AllLogicalFlows
+	rejects := v.LB.Reject && v.Undefined == ""
+	needsFlow := len(v.Listed) > 0 || rejects
 	switch {
 	case r.remedy.ID != "":
 		return cause{layer: report.Northbound, remedy: r.remedy, flow: own, undecided: !known}
-	case own == nil && known && !dp.StandbyFor(v) && (len(v.Listed) > 0 || v.LB.Reject && v.Undefined == ""):
+	case own == nil && known && !dp.StandbyFor(v) && needsFlow:
 		return cause{layer: report.Southbound, remedy: report.RecomputeNorthd}
 	case own != nil && j.Bridge != nil && j.cannotParse(dp, own):
 		return cause{layer: report.Southbound, remedy: report.MatchReleases, flow: own,
-			because: fmt.Sprintf("ovn-controller installed nothing for its logical flow, and seems unable to parse the action %.200q", own.Actions)}
+			because: fmt.Sprintf("ovn-controller installed nothing for its logical flow, "+
+				"and seems unable to parse the action %.200q", own.Actions)}
 	case own != nil && right < 0:
 		// Another load balancer's flow may be the right one: equal flows are merged.
-		return cause{layer: report.Southbound, remedy: report.RecomputeNorthd, flow: own, undecided: partial}
+		return cause{layer: report.Southbound, remedy: report.RecomputeNorthd, flow: own,
+			undecided: !j.Coverage.AllLogicalFlows}
 	}
 	bridge := cause{layer: report.OpenFlow, remedy: report.RestartController, flow: own, undecided: !known}
 	if j.Bridge == nil {
 		return bridge
 	}
-	for _, look := range []func(*expect.Datapath, judgement, *ovn.LogicalFlow) cause{j.bypassed, j.lacksHelper, j.misled} {
-		why := look(dp, r, own)
+	for _, why := range []cause{j.bypassed(dp, r), j.lacksSupport(dp, r, own), j.wrongLogicalFlow(dp, r, own)} {
 		if why.remedy.ID != "" {
 			why.undecided = why.undecided || bridge.undecided
 			return why
@@ -63,50 +67,54 @@ func (j *judge) cause(dp *expect.Datapath, r judgement) cause {
 	return bridge
 }
 
-// cannotParse reports whether ovn-controller has refused a logical flow. Its
-// log may say so; otherwise an action that is new to us, and that no installed
-// flow has, does.
+// cannotParse reports whether ovn-controller has refused a logical flow. Either its
+// log says so, or the flow has an unknown action of which nothing was installed.
 func (j *judge) cannotParse(dp *expect.Datapath, l *ovn.LogicalFlow) bool {
 	logged := func(line string) bool {
 		_, quoted, ok := strings.Cut(line, `error parsing actions "`)
 		return ok && strings.HasPrefix(quoted, l.Actions[:min(len(l.Actions), 1000)])
 	}
-	installed := func(other *ovn.LogicalFlow) bool { return dp.Installed.Has(other) }
-	return (l.Unknown != "" && !slices.ContainsFunc(j.Logical().Unknown[l.Unknown], installed) || slices.ContainsFunc(j.Log, logged)) && !installed(l)
+	tooNew := l.Unknown != "" && !slices.ContainsFunc(j.Logical().Unknown[l.Unknown], dp.Installed.Has)
+	refused := tooNew || slices.ContainsFunc(j.Log, logged)
+	return refused && !dp.Installed.Has(l)
 }
 
-// lacksHelper asks whether northd wrote the flows that the VIP's own depends on.
-func (j *judge) lacksHelper(dp *expect.Datapath, r judgement, own *ovn.LogicalFlow) cause {
+// lacksSupport blames ovn-northd if a logical flow that the VIP's own depends on is missing:
+// one for affinity, conntrack or hairpin.
+func (j *judge) lacksSupport(dp *expect.Datapath, r judgement, own *ovn.LogicalFlow) cause {
 	v, ix := r.vip, j.Logical()
 	oneGateway := dp.Router && v.LB.StatelessNAT && own != nil && !own.Stateless
-	stage, helpers := dp.Names[dp.Balancer], []*ovn.LogicalFlow(nil)
+	stage, needed := dp.Names[dp.Balancer], []*ovn.LogicalFlow(nil)
 	switch {
 	case r.lostAffinity.IsValid():
-		helpers = ix.Affinity[r.lostAffinity.Addr()]
-	case dp.Router && (r.kind == report.ConntrackMissing || oneGateway):
+		needed = ix.Affinity[r.lostAffinity.Addr()]
+	case dp.Router && r.kind == report.ConntrackMissing, oneGateway:
 		stage = tables.RouterDefrag
-		helpers = slices.DeleteFunc(slices.Clone(ix.Naming[v.Addr.Addr()]), func(l *ovn.LogicalFlow) bool { return l.Stage != stage })
+		elsewhere := func(l *ovn.LogicalFlow) bool { return l.Stage != stage }
+		needed = slices.DeleteFunc(slices.Clone(ix.Naming[v.Addr.Addr()]), elsewhere)
 	case r.bare != 0:
 		stage = dp.Names[r.bare]
-		helpers = ix.General[stage]
+		needed = ix.General[stage]
 	default:
 		return cause{}
 	}
-	switch helpers := dp.Applying(helpers); {
-	case len(helpers) > 0:
-		return cause{flow: helpers[0]}
+	switch needed := dp.Applying(needed); {
+	case len(needed) > 0:
+		return cause{flow: needed[0]}
 	case !j.Coverage.HasStage(stage):
 		return cause{undecided: !j.Coverage.AllLogicalFlows}
 	case oneGateway:
 		return cause{layer: report.Northbound, flow: own,
-			because: "use_stateless_nat takes it out of conntrack, which a router with fewer than two gateway ports needs",
-			remedy:  report.LookAtStatelessNAT}
+			because: "use_stateless_nat takes it out of conntrack, " +
+				"which a router with fewer than two gateway ports needs",
+			remedy: report.LookAtStatelessNAT}
 	}
 	return cause{layer: report.Southbound, remedy: report.RecomputeNorthd}
 }
 
-// misled asks whether the flow that decides is true to a logical flow of its own.
-func (j *judge) misled(dp *expect.Datapath, r judgement, own *ovn.LogicalFlow) cause {
+// wrongLogicalFlow blames ovn-northd if the winning flow correctly implements a wrong logical flow.
+// Own is the VIP's logical flow, or nil.
+func (j *judge) wrongLogicalFlow(dp *expect.Datapath, r judgement, own *ovn.LogicalFlow) cause {
 	f, v := r.flow, r.vip
 	if f == nil || f.Cookie == 0 || f.Priority == 0 || !dp.IsStage(f.Table) {
 		return cause{}
@@ -120,19 +128,21 @@ func (j *judge) misled(dp *expect.Datapath, r judgement, own *ovn.LogicalFlow) c
 		return cause{undecided: true}
 	case l == nil && !j.Coverage.HasStage(stage) && !slices.Contains(tables.BulkStages, stage):
 		return cause{flow: own, remedy: report.LookForCookie(stage, f.Cookie)}
-	case l == nil || l == own || !j.saysTheSame(l, f):
+	case l == nil || l == own || !j.implements(f, l):
 		return cause{}
 	case own != nil && own.Stateless && l.Hint == own.Hint:
-		return cause{} // its own choice of a number
+		return cause{} // stateless NAT's flow that picks a backend's number
 	case r.lostAffinity.IsValid():
 		if l.Returning && l.SNAT != v.SNATMark(dp) && r.kind == report.GroupDiffers {
-			why := j.misledBy(dp, l)
+			why := blameLogicalFlow(dp, l)
 			why.remedy = report.ClearAffinity.For(v.LB)
 			return why
 		}
 		return cause{}
-	case f.Table == dp.Balancer && own != nil && (l.Priority < own.Priority || v.Permits(dp, l) || l.Stateless):
-		return cause{}
+	case f.Table == dp.Balancer && own != nil:
+		if l.Priority < own.Priority || v.Permits(dp, l) || l.Stateless {
+			return cause{}
+		}
 	}
 	// The flow that should have taken the packet first may be what is lost.
 	for _, above := range dp.Applying(j.Logical().Naming[v.Addr.Addr()]) {
@@ -140,7 +150,7 @@ func (j *judge) misled(dp *expect.Datapath, r judgement, own *ovn.LogicalFlow) c
 			return cause{flow: above}
 		}
 	}
-	why := j.misledBy(dp, l)
+	why := blameLogicalFlow(dp, l)
 	why.undecided = !j.Coverage.AllLogicalFlows
 	if v.LB.Template && l.Handling == ovn.Drops && stage == "lr_in_ip_input" {
 		why.remedy = report.DropRouterTemplate.For(v.LB)
@@ -148,8 +158,8 @@ func (j *judge) misled(dp *expect.Datapath, r judgement, own *ovn.LogicalFlow) c
 	return why
 }
 
-// saysTheSame reports whether f does with a packet what l asks for.
-func (j *judge) saysTheSame(l *ovn.LogicalFlow, f *openflow.Flow) bool {
+// implements reports whether f does with a packet what l asks for.
+func (j *judge) implements(f *openflow.Flow, l *ovn.LogicalFlow) bool {
 	does := ovn.Drops
 	for _, action := range f.Actions {
 		switch a := action.(type) {
@@ -159,7 +169,7 @@ func (j *judge) saysTheSame(l *ovn.LogicalFlow, f *openflow.Flow) bool {
 				choices, _, _ = strings.Cut(choices, ")")
 				return len(g.Buckets) == strings.Count(choices, ",")+1
 			}
-			return g != nil && l.Handling == "" && slices.Equal(ovn.BackendsOf(nil, g), l.Backends)
+			return g != nil && l.Balances() && slices.Equal(ovn.BackendsOf(nil, g), l.Backends)
 		case *openflow.Controller:
 			if handling := ovn.DecodePunt(a).Handling; handling != ovn.Drops {
 				return handling == l.Handling
@@ -172,17 +182,18 @@ func (j *judge) saysTheSame(l *ovn.LogicalFlow, f *openflow.Flow) bool {
 	return does == l.Handling
 }
 
-// misledBy blames a logical flow that the VIP's row does not ask for.
-func (j *judge) misledBy(dp *expect.Datapath, l *ovn.LogicalFlow) cause {
-	because := fmt.Sprintf("the bridge is true to the logical flow %08x in %s, (%.120s) => (%.120s)", l.Cookie, l.Stage, l.Match, l.Actions)
-	if row := j.rowBehind(dp, l.Hint); row != "" {
+// blameLogicalFlow blames a logical flow that the VIP's row does not ask for.
+func blameLogicalFlow(dp *expect.Datapath, l *ovn.LogicalFlow) cause {
+	because := fmt.Sprintf("the bridge does as it is told by the logical flow %08x in %s, (%.120s) => (%.120s)",
+		l.Cookie, l.Stage, l.Match, l.Actions)
+	if row := rowBehind(dp, l.Hint); row != "" {
 		because += ", which ovn-northd made for " + row
 	}
 	return cause{layer: report.Southbound, remedy: report.RecomputeNorthd, because: because, flow: l}
 }
 
 // rowBehind names the northbound row that a logical flow's hint points to.
-func (j *judge) rowBehind(dp *expect.Datapath, hint string) string {
+func rowBehind(dp *expect.Datapath, hint string) string {
 	if hint == "" {
 		return ""
 	}

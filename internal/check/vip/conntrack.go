@@ -7,46 +7,60 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
 
+// aclPriorityOffset is what ovn-northd adds to an ACL's priority.
+const aclPriorityOffset = 1000
+
 // bypassed looks for the rule that keeps a switch's packets out of conntrack.
-func (j *judge) bypassed(dp *expect.Datapath, r judgement, _ *ovn.LogicalFlow) (why cause) {
-	const aclOffset, trackingPriority = 1000, 100
+func (j *judge) bypassed(dp *expect.Datapath, r judgement) (why cause) {
+	const trackingPriority = 100
 	for _, f := range r.bypass {
-		l, whole := j.Origin(dp, f), j.Coverage.HasStage(dp.Names[f.Table])
-		why.undecided = why.undecided || l == nil && !j.Coverage.AllLogicalFlows && f.Priority > trackingPriority
+		l := j.Origin(dp, f)
+		if l == nil && !j.Coverage.AllLogicalFlows && f.Priority > trackingPriority {
+			why.undecided = true
+		}
 		switch {
-		case l == nil && whole:
-			return why // stale
-		case f.Table == dp.PreACL && f.Priority >= aclOffset:
-			acls := slices.Concat(dp.Intent.StatelessACLs, j.Intent.PortGroupACLs)
-			acls = slices.DeleteFunc(acls, func(acl ovnnb.ACL) bool { return acl.Priority+aclOffset != int(f.Priority) })
-			if l != nil {
-				acls = slices.DeleteFunc(acls, func(acl ovnnb.ACL) bool { return tables.Hint(acl.UUID) != l.Hint && acl.Match != l.Match })
-			}
-			if len(acls) > 0 {
-				return cause{layer: report.Northbound, remedy: report.NarrowACL(acls[0].UUID, dp.Intent.UUID), flow: l, undecided: why.undecided,
-					because: fmt.Sprintf("the allow-stateless ACL %q%s keeps its packets out of conntrack", acls[0].Match, ofPortGroup(acls[0]))}
+		case l == nil && j.Coverage.HasStage(dp.Names[f.Table]):
+			return why // the flow is stale
+		case f.Table == dp.PreACL && f.Priority >= aclPriorityOffset:
+			if acl, ok := j.statelessACL(dp, f, l); ok {
+				why.layer, why.remedy = report.Northbound, report.NarrowACL(acl.UUID, dp.Intent.UUID)
+				why.flow = l
+				why.because = fmt.Sprintf("the allow-stateless ACL %q%s keeps its packets out of conntrack",
+					acl.Match, ofPortGroup(acl))
 			} else if l != nil {
-				return j.misledBy(dp, l)
+				return blameLogicalFlow(dp, l)
 			}
 			return why
 		case l != nil && f.Table == dp.PreLB && l.Actions == "next;" && !strings.Contains(l.Match, "reg0["):
 			for _, option := range skipsConntrack {
 				if value := j.Intent.Options[option]; skips(value, r.vip.Addr.Addr()) {
-					return cause{layer: report.Northbound, flow: l,
-						because: fmt.Sprintf("NB_Global's option %s=%q keeps its packets out of conntrack", option, value),
-						remedy:  report.LookAtSkipConntrack}
+					because := fmt.Sprintf("NB_Global's option %s=%q keeps its packets out of conntrack", option, value)
+					return cause{layer: report.Northbound, remedy: report.LookAtSkipConntrack,
+						because: because, flow: l}
 				}
 			}
-			return j.misledBy(dp, l)
+			return blameLogicalFlow(dp, l)
 		}
 	}
 	return why
+}
+
+// statelessACL returns the ACL that f was made from. Its logical flow l may be nil.
+func (j *judge) statelessACL(dp *expect.Datapath, f *openflow.Flow, l *ovn.LogicalFlow) (ovnnb.ACL, bool) {
+	for _, acl := range slices.Concat(dp.Intent.StatelessACLs, j.Intent.PortGroupACLs) {
+		fits := l == nil || tables.Hint(acl.UUID) == l.Hint || acl.Match == l.Match
+		if fits && acl.Priority+aclPriorityOffset == int(f.Priority) {
+			return acl, true
+		}
+	}
+	return ovnnb.ACL{}, false
 }
 
 // skipsConntrack are the options of Kube-OVN's patched northd that name destinations not to track.

@@ -8,16 +8,18 @@ import (
 	"github.com/ovnverify/ovnverify/internal/report"
 )
 
-// betweenDatabases compares a VIP with its logical flow, for want of a dump.
+// betweenDatabases compares a VIP with its logical flow, when there is no flow dump.
 func (j *judge) betweenDatabases(dp *expect.Datapath, v *expect.VIP) judgement {
 	flows, known := j.LogicalFlows(dp, v.ID)
-	if !known || dp.StandbyFor(v) || v.LB.PreferLocal || len(flows) == 0 && dp.PartlyActive() {
+	servedElsewhere := len(flows) == 0 && dp.PartlyActive()
+	if !known || dp.StandbyFor(v) || v.LB.PreferLocal || servedElsewhere {
 		return judgement{}
 	}
-	if len(flows) > 0 && slices.ContainsFunc(flows, func(l *ovn.LogicalFlow) bool {
-		return l.Priority == flows[0].Priority && (v.Permits(dp, l) || l.Unknown != "")
-	}) {
-		return judgement{}
+	for _, l := range flows {
+		mayBeRight := v.Permits(dp, l) || l.Unknown != ""
+		if mayBeRight && l.Priority == flows[0].Priority {
+			return judgement{}
+		}
 	}
 	var r judgement
 	switch {

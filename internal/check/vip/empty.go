@@ -8,10 +8,10 @@ import (
 	"github.com/ovnverify/ovnverify/internal/report"
 )
 
-// refusal holds what the bridge does with an empty VIP against its logical
-// flow. Releases differ too much on the row alone. Clients of a VIP that fails
+// withoutBackends compares what the bridge does with an empty VIP with its
+// logical flow. Releases differ too much on the row alone. Clients of a VIP that fails
 // to reject hang, which is an error; a lost event is a warning.
-func (j *judge) refusal(pr probe, empty judgement) judgement {
+func (j *judge) withoutBackends(pr probe, empty judgement) judgement {
 	asked := empty.handling
 	switch {
 	case pr.Undefined != "", pr.LB.Template && pr.Value != "", len(pr.Listed) > 0:
@@ -29,11 +29,13 @@ func (j *judge) refusal(pr probe, empty judgement) judgement {
 		empty.undecided = !known
 		return empty
 	}
-	r := found(report.FlowMissing, empty.flow, "it has no backends, and new connections should be %s; instead: %s", asked.Text(), empty.handling.Text())
+	r := found(report.FlowMissing, empty.flow, "it has no backends, and new connections should be %s; instead: %s",
+		asked.Text(), empty.handling.Text())
 	if empty.handling == ovn.Drops {
 		r.kind = report.Dropped
 	}
-	if own := pr.Installed.Naming(pr.ID); asked == ovn.Rejects && j.walk.End == openflow.Left && !j.walk.Packet.Tracked() && own != nil && own != empty.flow {
+	leftUntracked := j.walk.End == openflow.Left && !j.walk.Packet.Tracked()
+	if own := pr.Installed.Naming(pr.ID); asked == ovn.Rejects && leftUntracked && own != nil && own != empty.flow {
 		r.kind = report.ConntrackMissing
 		j.noteBypass(pr, &r)
 	}
@@ -41,9 +43,10 @@ func (j *judge) refusal(pr probe, empty judgement) judgement {
 		r.severity = report.Warning
 	}
 	r.vip = pr.VIP
-	if cause := j.cause(pr.Datapath, r); cause.layer != report.OpenFlow || cause.undecided || slices.ContainsFunc(flows, func(l *ovn.LogicalFlow) bool { return l.Unknown != "" }) {
+	tooNew := slices.ContainsFunc(flows, func(l *ovn.LogicalFlow) bool { return l.Unknown != "" })
+	if cause := j.cause(pr.Datapath, r); cause.layer != report.OpenFlow || cause.undecided || tooNew {
 		empty.undecided = cause.undecided
-		return empty // the bridge is true to the database
+		return empty // the bridge may be doing what the southbound database asks
 	}
 	return r
 }

@@ -1,6 +1,7 @@
 package vip
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -31,7 +32,8 @@ func (j *judge) compareBackends(want []netip.AddrPort, g *openflow.Group) judgem
 	}
 	for _, b := range g.Buckets {
 		if _, ok := b.DNAT(); !ok && slices.ContainsFunc(b.Actions, mayTranslate) {
-			return found(report.Unverified, nil, "a bucket of its group has %.120s, which ovnverify does not interpret", b.Actions)
+			return found(report.Unverified, nil,
+				"a bucket of its group has %.120s, which ovnverify does not interpret", b.Actions)
 		}
 	}
 	if len(want) == 0 {
@@ -40,7 +42,7 @@ func (j *judge) compareBackends(want []netip.AddrPort, g *openflow.Group) judgem
 	return found(report.BackendsDiffer, nil, "its group %s", difference(want, j.backends, others))
 }
 
-// difference words what have lacks of want and has beyond it.
+// difference describes how have differs from want. Others counts the buckets without a backend.
 func difference(want, have []netip.AddrPort, others int) string {
 	var parts []string
 	if missing := endpoint.Without(want, have); len(missing) > 0 {
@@ -76,28 +78,26 @@ func (j *judge) compareSettings(pr probe, w *openflow.Walk, g *openflow.Group) j
 	for _, b := range g.Buckets {
 		ct, _ := b.DNAT()
 		if b.Weight != expect.BucketWeight {
-			return differs("the bucket of %s has the weight %d, not %d", endpoint.Format(ct.To), b.Weight, expect.BucketWeight)
+			return differs("the bucket of %s has the weight %d, not %d",
+				endpoint.Format(ct.To), b.Weight, expect.BucketWeight)
 		}
-		if problem := bucketProblem(pr.group, ct); problem != "" {
+		if problem := cmp.Or(bucketProblem(pr.group, ct), marksProblem(pr.group, ct)); problem != "" {
 			return differs("%s", problem)
 		}
-		switch marks := ovn.MarksOf(ct); marks {
-		case ovn.MarkNatted | snat:
-		case ovn.MarkNatted:
+		if ovn.MarksOf(ct) != ovn.MarkNatted|snat {
 			unmarked++
-		default:
-			return differs("its group sets the conntrack marks %#x, not %#x", marks, ovn.MarkNatted|snat)
 		}
 	}
-	if flags := ovn.SNATFlags(&w.Packet); pr.Router && flags != snat {
-		return differs("its flow %s, but should %s", snatText[flags][0], snatText[snat][1])
+	if problem := flagsProblem(pr, w); problem != "" {
+		return differs("%s", problem)
 	}
 	if unmarked > 0 {
 		if _, known := j.LogicalFlows(pr.Datapath, pr.ID); !known {
 			return needsLogicalFlow("SNAT marks")
 		}
-		if unmarked < len(g.Buckets) || pr.group.Marks != ovn.MarkNatted && !pr.group.MarksInDoubt {
-			return differs("its group sets the conntrack marks %#x, not %#x", ovn.MarkNatted, ovn.MarkNatted|snat)
+		mustMark := pr.group.Marks != ovn.MarkNatted && !pr.group.MarksInDoubt
+		if unmarked < len(g.Buckets) || mustMark {
+			return differs(wrongMarks, ovn.MarkNatted, ovn.MarkNatted|snat)
 		}
 	}
 	return j.compareMethod(pr.group, g)
@@ -117,22 +117,44 @@ func bucketProblem(want expect.Group, ct *openflow.CT) string {
 	return ""
 }
 
+const wrongMarks = "its group sets the conntrack marks %#x, not %#x"
+
+// marksProblem allows a bucket to leave out the SNAT mark, as releases before 23.03 do.
+func marksProblem(want expect.Group, ct *openflow.CT) string {
+	if marks := ovn.MarksOf(ct); marks != ovn.MarkNatted && marks != ovn.MarkNatted|want.SNAT {
+		return fmt.Sprintf(wrongMarks, marks, ovn.MarkNatted|want.SNAT)
+	}
+	return ""
+}
+
+// flagsProblem compares the SNAT flags that a router's flow set with the row's.
+func flagsProblem(pr probe, w *openflow.Walk) string {
+	if flags := ovn.SNATFlags(&w.Packet); pr.Router && flags != pr.group.SNAT {
+		return fmt.Sprintf("its flow %s, but should %s", snatText[flags].does, snatText[pr.group.SNAT].should)
+	}
+	return ""
+}
+
 func (j *judge) compareMethod(want expect.Group, g *openflow.Group) judgement {
 	method, fields := want.Method, want.Fields
+	sameFields := len(g.Fields)+len(fields) == 0 || slices.Equal(slices.Sorted(slices.Values(g.Fields)), fields)
 	switch {
 	case j.Coverage.LacksMethod(g) && fields != nil:
-		return found(report.Unverified, nil, "its backends are right, but the dump's OpenFlow version leaves out hash fields; dump groups with -O OpenFlow15")
+		return found(report.Unverified, nil, "its backends are right, "+
+			"but the dump's OpenFlow version leaves out hash fields; dump groups with -O OpenFlow15")
 	case j.Coverage.LacksMethod(g):
-		return judgement{note: "the group dump's OpenFlow version leaves out selection methods and hash fields, so they were not compared"}
-	case g.Method != method || len(g.Fields)+len(fields) > 0 && !slices.Equal(slices.Sorted(slices.Values(g.Fields)), fields):
-		return found(report.GroupDiffers, nil, "its group selects by %s, not %s", ovn.MethodText(g.Method, g.Fields), ovn.MethodText(method, fields))
+		return judgement{note: "the group dump's OpenFlow version leaves out selection methods and hash fields, " +
+			"so they were not compared"}
+	case g.Method != method || !sameFields:
+		return found(report.GroupDiffers, nil, "its group selects by %s, not %s",
+			ovn.MethodText(g.Method, g.Fields), ovn.MethodText(method, fields))
 	}
 	return judgement{}
 }
 
-var snatText = map[uint32][2]string{
+var snatText = map[uint32]struct{ does, should string }{
 	0:                                    {"neither forces nor skips SNAT", "do neither"},
 	ovn.MarkSkipSNAT:                     {"skips SNAT", "skip it"},
 	ovn.MarkForceSNAT:                    {"forces SNAT", "force it"},
-	ovn.MarkSkipSNAT | ovn.MarkForceSNAT: {"both forces and skips SNAT"},
+	ovn.MarkSkipSNAT | ovn.MarkForceSNAT: {does: "both forces and skips SNAT"},
 }

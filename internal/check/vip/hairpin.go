@@ -36,10 +36,9 @@ func (j *judge) hairpin(pr probe, g *openflow.Group) judgement {
 			packet := j.translated(ct)
 			packet.SetSource(ct.To.Addr())
 			j.aside.Run(j.Bridge, route, &packet)
-			switch j.aside.End {
-			case openflow.Translated:
+			if j.aside.End == openflow.Translated {
 				return judgement{}
-			case openflow.Uninterpreted, openflow.Looped:
+			} else if j.aside.Inconclusive() {
 				return unreadable(&j.aside)
 			}
 			return judgement{kind: report.HairpinMissing, message: "a backend cannot reach itself"}
@@ -57,7 +56,8 @@ func (j *judge) hairpin(pr probe, g *openflow.Group) judgement {
 	if len(lost) == 0 {
 		return judgement{}
 	}
-	r := found(report.HairpinMissing, nil, "a backend cannot reach itself through the VIP: %s", plaintext.List(endpoint.Strings(slices.Compact(endpoint.Sorted(lost))), 3))
+	backends := plaintext.List(endpoint.Strings(slices.Compact(endpoint.Sorted(lost))), 3)
+	r := found(report.HairpinMissing, nil, "a backend cannot reach itself through the VIP: %s", backends)
 	r.uncertain, r.bare = uncertain, bare
 	return r
 }

@@ -15,12 +15,14 @@ import (
 // A judgement is of one VIP on one datapath. Without a kind, there is
 // nothing to report.
 type judgement struct {
-	kind      report.Kind
-	message   string
-	balanced  bool // verified, and healthy
-	exempt    bool // not balanced, on purpose
-	handling  ovn.Handling
+	kind     report.Kind
+	message  string
+	balanced bool // verified, and healthy
+	exempt   bool // not balanced, on purpose
+	handling ovn.Handling
+	// transient is set if another sample may not show it.
 	transient bool
+	// undecided is set if logical flows that were not read could change it.
 	undecided bool
 	note      string
 
@@ -37,7 +39,7 @@ type judgement struct {
 	severity report.Severity
 	// bypass are the flows that may have kept the packet out of conntrack.
 	bypass []*openflow.Flow
-	// bare is a stage in which the packet met no flow but the default.
+	// bare is a stage that needs a flow for the packet, but had only its default one.
 	bare uint8
 	// won is set if the bridge follows this one of several load balancers.
 	won bool
@@ -48,7 +50,10 @@ func (r judgement) isFault() bool {
 	return r.kind != "" && r.kind != report.Unverified && r.kind != report.NoBackends
 }
 
-// failed reports whether that is an error.
+// verified reports whether the bridge does what was asked, with or without backends.
+func (r judgement) verified() bool { return r.balanced || r.kind == report.NoBackends }
+
+// failed reports whether r is a fault, and no mere warning.
 func (r judgement) failed() bool { return r.isFault() && r.severity != report.Warning }
 
 func found(kind report.Kind, flow *openflow.Flow, format string, args ...any) judgement {
@@ -58,14 +63,14 @@ func found(kind report.Kind, flow *openflow.Flow, format string, args ...any) ju
 // A judge evaluates VIPs. Each goroutine has its own.
 type judge struct {
 	*analysis.Pass
-	// walk is the first packet's. aside is for every further question.
+	// walk is the first packet's. aside is for every further question, such as hairpin or affinity.
 	walk, aside openflow.Walk
 	backends    []netip.AddrPort
 }
 
-// decide judges one VIP. When load balancers overlap, ovn-controller may have
-// installed any of them, so the VIP is right if it is right for one. Only a
-// check of the owner of another gets an error.
+// decide judges one VIP. When several load balancers have it, ovn-controller may have installed any
+// of them, so the VIP is right if it is right for one. It is an error only if the user asked about
+// a load balancer that lost.
 func (j *judge) decide(dp *expect.Datapath, vips []*expect.VIP) judgement {
 	if len(vips) == 1 {
 		return j.decideClaim(dp, vips[0], false)
@@ -89,7 +94,7 @@ func (j *judge) decide(dp *expect.Datapath, vips []*expect.VIP) judgement {
 	}
 	right, lost := slices.IndexFunc(passed, asked), slices.IndexFunc(failed, asked)
 	r := passed[max(0, right)]
-	if len(failed) == 0 || !r.balanced && r.kind != report.NoBackends {
+	if len(failed) == 0 || !r.verified() {
 		return r
 	}
 	r.won = true
@@ -98,7 +103,8 @@ func (j *judge) decide(dp *expect.Datapath, vips []*expect.VIP) judgement {
 	}
 	taken := found(report.DuplicateVIP, failed[lost].flow, "its VIP is taken by %s, which has it too", r.vip.Owner())
 	taken.severity, taken.remedy = report.Error, report.RemoveDuplicate.For(failed[lost].vip.LB)
-	taken.vip, taken.want, taken.have = failed[lost].vip, failed[lost].want, r.want
+	taken.vip = failed[lost].vip
+	taken.want, taken.have = failed[lost].want, r.want
 	return taken
 }
 
@@ -119,11 +125,12 @@ func (j *judge) onBridge(dp *expect.Datapath, v *expect.VIP, overlaps bool) judg
 	r := j.everyPacket(dp, v, want, overlaps)
 	if r.failed() && len(v.Unmonitored) > 0 {
 		// Releases differ on unmonitored backends; the logical flow tells.
+		all := v.WithUnmonitored()
 		switch flows, known := j.LogicalFlows(dp, v.ID); {
-		case slices.ContainsFunc(flows, func(l *ovn.LogicalFlow) bool { return slices.Equal(l.Backends, v.WithUnmonitored()) }):
-			want.Backends = v.WithUnmonitored()
+		case slices.ContainsFunc(flows, func(l *ovn.LogicalFlow) bool { return slices.Equal(l.Backends, all) }):
+			want.Backends = all
 			r = j.everyPacket(dp, v, want, overlaps)
-		case !known && slices.Equal(r.have, v.WithUnmonitored()):
+		case !known && slices.Equal(r.have, all):
 			r = needsLogicalFlow("backends that have no health monitor")
 		}
 	}
@@ -134,9 +141,8 @@ func (j *judge) onBridge(dp *expect.Datapath, v *expect.VIP, overlaps bool) judg
 }
 
 func needsLogicalFlow(subject string) judgement {
-	r := found(report.Unverified, nil, "OVN's releases differ on %s, and the logical flow that would tell was not read", subject)
-	r.undecided = true
-	return r
+	message := "OVN's releases differ on " + subject + ", and the logical flow that would tell was not read"
+	return judgement{kind: report.Unverified, message: message, undecided: true}
 }
 
 // qualify withdraws an error that the evidence or the configuration does not support.
@@ -146,15 +152,17 @@ func (j *judge) qualify(dp *expect.Datapath, v *expect.VIP, r judgement) judgeme
 		return needsLogicalFlow("the option distributed")
 	case v.Distributed && j.Chassis == "":
 		return found(report.Unverified, nil, "its backends depend on the node, and nothing names the chassis")
-	case dp.StandbyFor(v) && (r.uncertain || r.kind != report.Punted):
+	case dp.StandbyFor(v) && r.uncertain, dp.StandbyFor(v) && r.kind != report.Punted:
 		return judgement{} // a standby needs no flow, but a stale reject harms it too
 	case r.uncertain:
-		r.kind, r.message = report.Unverified, "the dump may be cut where its flows belong; as far as it goes, "+r.message
+		r.kind = report.Unverified
+		r.message = "the dump may be cut where its flows belong; as far as it goes, " + r.message
 	case v.LB.PreferLocal && r.failed() && r.kind != report.Punted:
-		return found(report.Unverified, r.flow, "the load balancer has the option prefer_local_backend, whose flows ovnverify cannot verify")
+		return found(report.Unverified, r.flow,
+			"the load balancer has the option prefer_local_backend, whose flows ovnverify cannot verify")
 	case !r.failed():
 	case v.Tolerated:
-		if flows, _ := j.LogicalFlows(dp, v.ID); !slices.ContainsFunc(flows, func(l *ovn.LogicalFlow) bool { return v.Permits(dp, l) }) {
+		if flows, _ := j.LogicalFlows(dp, v.ID); !anyPermitted(dp, v, flows) {
 			return invalid(v)
 		}
 	case dp.PartlyActive() && !v.Distributed && r.kind != report.Punted:
@@ -168,7 +176,10 @@ func (j *judge) qualify(dp *expect.Datapath, v *expect.VIP, r judgement) judgeme
 }
 
 func invalid(v *expect.VIP) judgement {
-	r := judgement{kind: report.InvalidVIP, message: analysis.Refused(v)}
-	r.remedy = report.CorrectEntry(v)
-	return r
+	return judgement{kind: report.InvalidVIP, message: analysis.Refused(v), remedy: report.CorrectEntry(v)}
+}
+
+// anyPermitted reports whether some release makes one of these logical flows of the VIP's row.
+func anyPermitted(dp *expect.Datapath, v *expect.VIP, flows []*ovn.LogicalFlow) bool {
+	return slices.ContainsFunc(flows, func(l *ovn.LogicalFlow) bool { return v.Permits(dp, l) })
 }

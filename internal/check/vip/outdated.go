@@ -56,12 +56,14 @@ func findUnbalanced(pass *analysis.Pass) (result analysis.Result) {
 			}
 			result.Record(dp, v, analysis.Failed, "")
 			f := report.Finding{
-				Kind: report.FlowMissing, Layer: report.OpenFlow, Subject: v.Subject(dp), Want: endpoint.Strings(v.Usable),
-				Message: "no flow balances it, and ovn-controller installs none before its upgrade", Remedy: report.FinishUpgrade,
+				Kind: report.FlowMissing, Layer: report.OpenFlow, Subject: v.Subject(dp),
+				Want: endpoint.Strings(v.Usable), Remedy: report.FinishUpgrade,
+				Message: "no flow balances it, and ovn-controller installs none before its upgrade",
 			}
 			if flow := punting[at]; flow != nil {
 				f.Kind, f.Flow = report.Punted, flow.String()
-				f.Message = "new connections are still sent to the controller, which changes no flow before its upgrade"
+				f.Message = "new connections are still sent to the controller, " +
+					"which changes no flow before its upgrade"
 			}
 			result.Add(f)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/report"
 )
 
+// firstPacket judges where a new connection's first packet ends.
 func (j *judge) firstPacket(pr probe) judgement {
 	j.send(&j.walk, pr, pr.Route)
 	var r judgement
@@ -18,14 +19,15 @@ func (j *judge) firstPacket(pr probe) judgement {
 	case w.Inconclusive():
 		return unreadable(w)
 	case j.borrowsPortless(pr):
-		r = unserved(pr, ovn.HasNoFlow, found(report.FlowMissing, nil, "no flow balances it, so the VIP without a port takes its connections"))
+		r = found(report.FlowMissing, nil, "no flow balances it, so the VIP without a port takes its connections")
+		r = unserved(pr, ovn.HasNoFlow, r)
 	case j.rewritesStatelessly(pr):
 		r = j.statelessNAT(pr)
 	case w.End == openflow.Grouped:
 		r = j.balanced(pr)
 	case w.End == openflow.Punted:
 		punt := ovn.DecodePunt(w.Controller)
-		r = found(report.Punted, w.Last.Flow, "new connections are sent to the controller, %s", punt.Effect)
+		r = punted(w, "new connections are")
 		if punt.Handling == ovn.RaisesEvent && pr.shadowedByEvent() {
 			r.remedy = report.FillPortlessVIP
 		}
@@ -33,13 +35,14 @@ func (j *judge) firstPacket(pr probe) judgement {
 	case w.End == openflow.Dropped:
 		r = unserved(pr, ovn.Drops, found(report.Dropped, w.Last.Flow, "a flow drops new connections"))
 	case w.End == openflow.Missed:
-		r = found(report.FlowMissing, nil, "no flow of table %d (%s) matches, so new connections are dropped", w.Last.Table, pr.Names[w.Last.Table])
+		r = found(report.FlowMissing, nil, "no flow of table %d (%s) matches, so new connections are dropped",
+			w.Last.Table, pr.Names[w.Last.Table])
 		r = unserved(pr, ovn.HasNoFlow, r)
 	default:
 		r = j.unbalanced(pr)
 	}
 	if r.kind == report.NoBackends {
-		r = j.refusal(pr, r)
+		r = j.withoutBackends(pr, r)
 	}
 	if r.kind != "" && r.kind != report.Unverified && r.handling != ovn.Rejects && r.handling != ovn.RaisesEvent {
 		r.uncertain = r.uncertain || j.cutCouldExplain(pr, r)
@@ -51,19 +54,26 @@ func unreadable(w *openflow.Walk) judgement {
 	return judgement{kind: report.Unverified, flow: w.Last.Flow, message: analysis.Unreadable(w)}
 }
 
+// punted describes a walk that ended at the controller. Subject includes its verb.
+func punted(w *openflow.Walk, subject string) judgement {
+	effect := ovn.DecodePunt(w.Controller).Effect
+	return found(report.Punted, w.Last.Flow, "%s sent to the controller, %s", subject, effect)
+}
+
 // unserved returns fault, unless the VIP is meant to have no backends.
 func unserved(pr probe, handling ovn.Handling, fault judgement) judgement {
 	if len(pr.group.Backends) > 0 {
 		return fault
 	}
 	why := "no backends"
-	if pr.Undefined != "" {
+	switch {
+	case pr.Undefined != "":
 		why = fmt.Sprintf("the template variable %s has no value here", pr.Undefined)
-	} else if len(pr.Listed) > 0 {
+	case len(pr.Listed) > 0:
 		why = "no backend is on this node"
-	} else if pr.Distributed && !pr.HealthChecked && len(pr.LeftOut) > 0 {
+	case pr.Distributed && !pr.HealthChecked && len(pr.LeftOut) > 0:
 		why = "no backend has a port mapping"
-	} else if len(pr.LeftOut) > 0 {
+	case len(pr.LeftOut) > 0:
 		why = "no backend passes its health check"
 	}
 	r := found(report.NoBackends, fault.flow, "%s: %s", why, handling.Text())
@@ -106,23 +116,20 @@ func (j *judge) unbalanced(pr probe) judgement {
 	case j.walk.Packet.Tracked():
 		return missing
 	}
-	j.sendTracked(pr)
-	if j.aside.End != openflow.Grouped {
-		return missing
-	}
-	r := found(report.ConntrackMissing, j.aside.Last.Flow, "its flow is installed, but packets reach it untracked and pass it by")
-	j.noteBypass(pr, &r)
-	return r
-}
-
-// sendTracked takes an untracked packet on, aside, as if it had been through conntrack.
-func (j *judge) sendTracked(pr probe) {
+	// Would the packet have been balanced if it had been through conntrack?
 	packet := j.walk.Packet
 	packet.Track()
 	if pr.Router {
 		ovn.SaveVIPInRegisters(&packet, pr.Addr)
 	}
 	j.aside.Run(j.Bridge, pr.Between(pr.Tracker+1, pr.Balancer), &packet)
+	if j.aside.End != openflow.Grouped {
+		return missing
+	}
+	r := found(report.ConntrackMissing, j.aside.Last.Flow,
+		"its flow is installed, but packets reach it untracked and pass it by")
+	j.noteBypass(pr, &r)
+	return r
 }
 
 // noteBypass records the flows that chose whether the packet was tracked.
@@ -156,7 +163,8 @@ func (j *judge) inherited(pr probe, r judgement) judgement {
 			r.balanced, r.have = r.kind == "", ovn.BackendsOf(nil, group)
 		}
 	case openflow.Punted:
-		r = found(report.Punted, nil, "its flow sends new connections to the controller, %s", ovn.DecodePunt(w.Controller).Effect)
+		effect := ovn.DecodePunt(w.Controller).Effect
+		r = found(report.Punted, nil, "its flow sends new connections to the controller, %s", effect)
 	case openflow.Dropped:
 		r = found(report.Dropped, nil, "its flow drops new connections")
 	case openflow.Uninterpreted, openflow.Looped:
@@ -169,22 +177,25 @@ func (j *judge) inherited(pr probe, r judgement) judgement {
 		r.flow = f
 	}
 	flows, known := j.LogicalFlows(pr.Datapath, pr.ID)
-	if known && !slices.ContainsFunc(flows, func(l *ovn.LogicalFlow) bool { return pr.Permits(pr.Datapath, l) }) {
-		return judgement{} // no packet minds that northd lost a flow which it never uses
+	if known && !anyPermitted(pr.Datapath, pr.VIP, flows) {
+		return judgement{} // ovn-northd lost a flow that no packet uses, which is harmless
 	} else if !known {
 		return needsLogicalFlow("which flows a switch inherits")
 	}
 	return r
 }
 
-// balanced checks a packet that reached a group, in the order of its way.
+// balanced checks a packet that reached a group: conntrack first, then the group, then what follows it.
 func (j *judge) balanced(pr probe) judgement {
 	group, r := j.installedGroup(&j.walk)
 	if group == nil {
 		return r
 	}
-	if ct := j.walk.LastCT; len(pr.group.Backends) > 0 && (ct == nil || ct.NAT == openflow.NoNAT || !ct.Zone.SameBits(pr.Zone)) {
-		r = found(report.ConntrackMissing, nil, "a connection's first packet is balanced, but the rest are lost: no conntrack lookup with NAT in its zone comes first")
+	ct := j.walk.LastCT
+	translatesRest := ct != nil && ct.NAT != openflow.NoNAT && ct.Zone.SameBits(pr.Zone)
+	if len(pr.group.Backends) > 0 && !translatesRest {
+		r = found(report.ConntrackMissing, nil, "a connection's first packet is balanced, but the rest are lost: "+
+			"no conntrack lookup with NAT in its zone comes first")
 		j.noteBypass(pr, &r)
 		if pr.Intent.InheritsAll {
 			r.remedy = report.AttachToSwitch
@@ -193,7 +204,7 @@ func (j *judge) balanced(pr probe) judgement {
 		r = j.compareGroup(pr, &j.walk, group)
 	}
 	if r.kind == "" {
-		r = j.further(pr, group, r)
+		r = j.affinityAndHairpin(pr, group, r)
 	}
 	r.balanced = r.kind == ""
 	if r.flow == nil {
@@ -205,8 +216,8 @@ func (j *judge) balanced(pr probe) judgement {
 	return r
 }
 
-// further checks what else a rightly balanced VIP needs.
-func (j *judge) further(pr probe, g *openflow.Group, healthy judgement) judgement {
+// affinityAndHairpin checks what else a VIP with the right group needs. It returns healthy if that is there.
+func (j *judge) affinityAndHairpin(pr probe, g *openflow.Group, healthy judgement) judgement {
 	if pr.LB.Affinity && !pr.overlaps {
 		if r := j.affinity(pr, g); r.kind != "" {
 			return r
@@ -226,7 +237,8 @@ func (j *judge) installedGroup(w *openflow.Walk) (*openflow.Group, judgement) {
 		return group, judgement{}
 	}
 	// Open vSwitch never holds a flow whose group is absent.
-	r := found(report.Unverified, w.Last.Flow, "its flow uses a group that the evidence lacks: the group dump is missing, cut or from another moment, or the group is too large for ovs-ofctl")
+	r := found(report.Unverified, w.Last.Flow, "its flow uses a group that the evidence lacks: "+
+		"the group dump is missing, cut or from another moment, or the group is too large for ovs-ofctl")
 	r.transient = true
 	return nil, r
 }

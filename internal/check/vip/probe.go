@@ -31,8 +31,7 @@ func (j *judge) everyPacket(dp *expect.Datapath, v *expect.VIP, want expect.Grou
 	pr := probe{Datapath: dp, VIP: v, group: want, protocol: v.ID.Protocol, overlaps: overlaps}
 	first := func() judgement { return j.firstPacket(pr) }
 	r := j.throughTies(pr, &j.walk, first)
-	asExpected := r.balanced || r.kind == report.NoBackends
-	if v.ID.Protocol == 0 && asExpected {
+	if v.ID.Protocol == 0 && r.verified() {
 		// A VIP without a port takes every protocol, but its event flow, stale
 		// or not, matches only the row's.
 		pr.protocol = ovn.ProtocolNumber(v.Protocol())

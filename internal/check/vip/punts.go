@@ -16,7 +16,9 @@ import (
 // WithoutSouthbound stands in for Check when flows cannot be tied to datapaths
 // and no backend's health is known. One thing holds all the same: if every row
 // with a VIP has backends and no health check, no flow may punt its new connections.
-var WithoutSouthbound = analysis.Check{Name: "vip-without-southbound", Needs: evidence.Intent | evidence.Flows, Run: findPunts}
+var WithoutSouthbound = analysis.Check{
+	Name: "vip-without-southbound", Needs: evidence.Intent | evidence.Flows, Run: findPunts,
+}
 
 func findPunts(pass *analysis.Pass) (result analysis.Result) {
 	if pass.Placement != nil {
@@ -63,9 +65,8 @@ func findPunts(pass *analysis.Pass) (result analysis.Result) {
 // balancerPunt reports whether f rejects as an empty VIP's flow does. An ACL
 // can do the same, but at a priority of 1000 or more.
 func balancerPunt(f *openflow.Flow) (ovn.Punt, bool) {
-	const lowestACLPriority = 1000
 	for _, action := range f.Actions {
-		if c, ok := action.(*openflow.Controller); ok && f.Priority < lowestACLPriority && ovn.RequiresNew(f) {
+		if c, ok := action.(*openflow.Controller); ok && f.Priority < aclPriorityOffset && ovn.RequiresNew(f) {
 			p := ovn.DecodePunt(c)
 			return p, p.Handling != ovn.Drops
 		}

@@ -36,14 +36,16 @@ func (j *judge) rewrites(pr probe, g *openflow.Group) (have []netip.AddrPort, fa
 		case w.End == openflow.Left && to != pr.Addr:
 			have = append(have, to)
 		case w.End == openflow.Punted:
-			r = found(report.Punted, w.Last.Flow, "new connections are sent to the controller, %s", ovn.DecodePunt(w.Controller).Effect)
+			r = punted(w, "new connections are")
 		case w.End == openflow.Dropped:
 			r = found(report.Dropped, w.Last.Flow, "a flow drops new connections")
 		case w.End == openflow.Left, w.End == openflow.Missed:
-			r = found(report.FlowMissing, nil, "no flow rewrites the packets of bucket %d, so they go on addressed to the VIP", bucket.ID)
+			r = found(report.FlowMissing, nil,
+				"no flow rewrites the packets of bucket %d, so they go on addressed to the VIP", bucket.ID)
 			r.uncertain = j.Coverage.MayLack(pr.Balancer)
 		case w.End == openflow.Grouped:
-			r = found(report.Unverified, w.Last.Flow, "a bucket of its group leads to another group, which ovnverify does not follow")
+			r = found(report.Unverified, w.Last.Flow,
+				"a bucket of its group leads to another group, which ovnverify does not follow")
 		default:
 			r = unreadable(w)
 		}
@@ -55,7 +57,8 @@ func (j *judge) rewrites(pr probe, g *openflow.Group) (have []netip.AddrPort, fa
 }
 
 func (j *judge) statelessNAT(pr probe) (r judgement) {
-	want, have := endpoint.Sorted(pr.Backends), []netip.AddrPort{j.walk.Packet.Tuple().Dst} // health checks are ignored
+	want := endpoint.Sorted(pr.Backends) // health checks are ignored
+	have := []netip.AddrPort{j.walk.Packet.Tuple().Dst}
 	var group *openflow.Group
 	if j.walk.End == openflow.Grouped {
 		group, r = j.installedGroup(&j.walk)
@@ -76,7 +79,10 @@ func (j *judge) statelessNAT(pr probe) (r judgement) {
 	if r.flow == nil {
 		r.flow = j.walk.Last.Flow
 	}
-	r.want, r.have, r.balanced = want, have, r.kind == ""
-	r.uncertain = r.uncertain || r.failed() && j.Coverage.MayLackBuckets(group)
+	r.want, r.have = want, have
+	r.balanced = r.kind == ""
+	if r.failed() && j.Coverage.MayLackBuckets(group) {
+		r.uncertain = true
+	}
 	return r
 }

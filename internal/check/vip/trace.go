@@ -9,7 +9,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/ovn"
 )
 
-// A Trace is the first packet's way to a VIP, for an explanation.
+// A Trace is the walk of a first packet to a VIP, for an explanation.
 type Trace struct {
 	*openflow.Walk
 	// Have are the backends that it can reach.

@@ -9,7 +9,8 @@ import (
 	"net/netip"
 	"runtime"
 	"slices"
-	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
@@ -49,7 +50,8 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 	for _, dp := range pass.Datapaths {
 		served := dp.Served
 		if pass.Target.Narrows() {
-			served = slices.DeleteFunc(slices.Clone(served), func(claims []*expect.VIP) bool { return !slices.ContainsFunc(claims, pass.Target.Has) })
+			unasked := func(claims []*expect.VIP) bool { return !slices.ContainsFunc(claims, pass.Target.Has) }
+			served = slices.DeleteFunc(slices.Clone(served), unasked)
 		}
 		if len(served) == 0 || !verifiable(pass, dp, served, &result) {
 			continue
@@ -84,14 +86,16 @@ func verifiable(pass *analysis.Pass, dp *expect.Datapath, served [][]*expect.VIP
 	f := report.Finding{Kind: report.Unverified, Subject: dp.Subject()}
 	switch {
 	case dp.Pipeline == nil:
-		f.Message, f.Remedy = "the southbound database names no load balancing stage for this datapath", report.RecomputeNorthd
+		f.Message = "the southbound database names no load balancing stage for this datapath"
+		f.Remedy = report.RecomputeNorthd
 	case pass.Bridge == nil || dp.Installed.Any():
 		return true
 	case pass.Coverage.MayLackAll(ovn.FirstStage, dp.Balancer):
 		f.Message, f.Remedy = "the dump has no flows of this datapath, but it may be cut", report.CollectAgain
 	default:
 		f.Kind, f.Layer = report.DatapathMissing, report.OpenFlow
-		f.Message = "the bridge has no flows of this datapath, which should serve " + plaintext.Count(len(served), "VIP")
+		f.Message = "the bridge has no flows of this datapath, which should serve " +
+			plaintext.Count(len(served), "VIP")
 		f.Remedy = report.RestartController
 	}
 	active := slices.DeleteFunc(slices.Concat(served...), dp.StandbyFor)
@@ -110,32 +114,29 @@ func findUnplacedGateways(pass *analysis.Pass, result *analysis.Result) {
 	asked := func(lb *ovnnb.LoadBalancer) bool { return slices.ContainsFunc(pass.VIPs[lb], pass.Target.Has) }
 	for i := range pass.Intent.Datapaths {
 		dp := &pass.Intent.Datapaths[i]
-		if dp.Chassis != "" && dp.Chassis == pass.Chassis && !pass.Placed[dp] && slices.ContainsFunc(dp.LoadBalancers, asked) {
+		isOurs := dp.Chassis != "" && dp.Chassis == pass.Chassis
+		if isOurs && !pass.Placed[dp] && slices.ContainsFunc(dp.LoadBalancers, asked) {
 			result.Add(report.Finding{Kind: report.DatapathMissing, Subject: expect.Subject{Datapath: dp.Name},
-				Layer: report.Southbound, Remedy: report.RecomputeNorthd, Message: "this gateway router is not in the southbound database"})
+				Layer: report.Southbound, Remedy: report.RecomputeNorthd,
+				Message: "this gateway router is not in the southbound database"})
 		}
 	}
 }
 
 func judgeAll(pass *analysis.Pass, tasks []*task) {
 	const mostWorkers = 4 // the node's other cores have work of their own
-	queue := make(chan *task, len(tasks))
+	var workers errgroup.Group
+	workers.SetLimit(min(runtime.GOMAXPROCS(0), mostWorkers))
 	for _, t := range tasks {
-		queue <- t
-	}
-	close(queue)
-	var workers sync.WaitGroup
-	for range min(len(tasks), runtime.GOMAXPROCS(0), mostWorkers) {
-		workers.Go(func() {
+		workers.Go(func() error {
 			j := &judge{Pass: pass}
-			for t := range queue {
-				for _, claims := range t.vips {
-					j.record(t, claims, j.decide(t.datapath, claims))
-				}
+			for _, claims := range t.vips {
+				j.record(t, claims, j.decide(t.datapath, claims))
 			}
+			return nil
 		})
 	}
-	workers.Wait()
+	_ = workers.Wait() // none fails
 }
 
 // record turns a judgement of the rows that claim one VIP into the task's result.
@@ -149,7 +150,8 @@ func (j *judge) record(t *task, claims []*expect.VIP, r judgement) {
 	// A VIP that OVN is not to balance does not count as verified. Whoever names it learns why.
 	case r.exempt && named:
 		status, why = analysis.NotJudged, r.message
-		result.Add(report.Finding{Kind: report.Unverified, Subject: r.vip.Subject(dp), Message: why, Remedy: report.AskNodeDNS})
+		result.Add(report.Finding{Kind: report.Unverified, Subject: r.vip.Subject(dp),
+			Message: why, Remedy: report.AskNodeDNS})
 	case r.exempt:
 		status = analysis.Irrelevant
 		result.Note(r.message)
@@ -163,7 +165,8 @@ func (j *judge) record(t *task, claims []*expect.VIP, r judgement) {
 		status = analysis.Failed
 	}
 	for _, v := range claims {
-		if hasFinding := v == r.vip && r.kind != ""; hasFinding || !dp.StandbyFor(v) {
+		hasFinding := v == r.vip && r.kind != ""
+		if hasFinding || !dp.StandbyFor(v) {
 			result.Record(dp, v, status, why)
 		}
 	}

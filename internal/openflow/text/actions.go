@@ -11,7 +11,7 @@ import (
 )
 
 // sharedActions is actions, returning one list for equal texts.
-func (p *parser) sharedActions(s string, depth int) (openflow.Actions, error) {
+func (p *Parser) sharedActions(s string, depth int) (openflow.Actions, error) {
 	key := sha256.Sum256([]byte(s)) // a tenth of the size of a hairpin flow's text
 	if list, ok := p.shared[key]; ok {
 		return list, nil
@@ -23,7 +23,7 @@ func (p *parser) sharedActions(s string, depth int) (openflow.Actions, error) {
 	return list, err
 }
 
-func (p *parser) actions(s string, depth int) (openflow.Actions, error) {
+func (p *Parser) actions(s string, depth int) (openflow.Actions, error) {
 	if depth > openflow.MaxNesting {
 		return nil, errs.Newf(errs.ErrLimit, "actions are nested more than %d deep", openflow.MaxNesting)
 	}
@@ -63,7 +63,7 @@ var oldSetters = map[string]string{
 }
 
 // flatAction reads an action that holds no others, or returns nil.
-func (p *parser) flatAction(term, name, value string) openflow.Action {
+func (p *Parser) flatAction(term, name, value string) openflow.Action {
 	switch name {
 	case "set_field":
 		text, field, _ := strings.Cut(value, "->")
@@ -110,7 +110,7 @@ func (p *parser) flatAction(term, name, value string) openflow.Action {
 	return nil
 }
 
-func (p *parser) setField(name, text string) openflow.Action {
+func (p *Parser) setField(name, text string) openflow.Action {
 	if f := openflow.FieldNamed(name); f != nil {
 		if value, mask, ok := fieldValue(f, text); ok {
 			return p.recent.SetField(openflow.SetField{Field: f, Value: value, Mask: mask})
@@ -215,7 +215,7 @@ func controller(s string) openflow.Action {
 	return c
 }
 
-func (p *parser) conntrack(whole, s string, depth int) (openflow.Action, error) {
+func (p *Parser) conntrack(whole, s string, depth int) (openflow.Action, error) {
 	var to netip.AddrPort
 	ct := openflow.CTOptions{Table: openflow.NoTable}
 	for term := range terms(s) {
@@ -290,7 +290,7 @@ func translation(s string) (kind openflow.NAT, to netip.AddrPort, ok bool) {
 	return kind, to, err == nil
 }
 
-func (p *parser) learn(whole, s string) openflow.Action {
+func (p *Parser) learn(whole, s string) openflow.Action {
 	l := &openflow.Learn{Priority: openflow.DefaultPriority}
 	var room [12]openflow.LearnSpec
 	specs := room[:0]

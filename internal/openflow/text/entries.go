@@ -21,8 +21,6 @@ type Parser struct {
 	recent openflow.Recent
 }
 
-type parser = Parser
-
 // NewParser returns one for a dump.
 func NewParser() *Parser { return &Parser{shared: map[[sha256.Size]byte]openflow.Actions{}} }
 

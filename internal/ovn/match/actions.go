@@ -34,7 +34,7 @@ func (e *Expression) ForActions(actions string) *Expression {
 	for t, rest := nextToken(actions); t.kind != endToken; t, rest = nextToken(rest) {
 		var need *Expression
 		switch {
-		case t.text == "{" && (skipped > 0 || previous != nil):
+		case t.text == "{" && skipped > 0, t.text == "{" && previous != nil:
 			skipped++
 		case t.text == "}" && skipped > 0:
 			skipped--

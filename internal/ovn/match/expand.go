@@ -79,7 +79,8 @@ func NewExpander(addressSets map[string][]string) *Expander {
 // Expand returns the terms of e, which are none if no packet can match. Its
 // errors are ErrInvalid, ErrTooLarge and ErrUnknownSet.
 func (x *Expander) Expand(e *Expression, scope Scope) ([]Term, error) {
-	x.scope, x.steps, x.err = scope, 0, nil
+	x.scope = scope
+	x.steps, x.err = 0, nil
 	terms := x.expand(e)
 	if x.err != nil {
 		return nil, x.err
@@ -90,7 +91,8 @@ func (x *Expander) Expand(e *Expression, scope Scope) ([]Term, error) {
 // spend reports whether the expansion may go on.
 func (x *Expander) spend(steps, terms int) bool {
 	x.steps += steps
-	if x.err == nil && (x.steps > maxSteps || terms > maxTerms) {
+	tooMany := x.steps > maxSteps || terms > maxTerms
+	if tooMany && x.err == nil {
 		x.err = fmt.Errorf("%w: it has too many alternatives", ErrTooLarge)
 	}
 	return x.err == nil

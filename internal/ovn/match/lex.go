@@ -38,6 +38,7 @@ var punctuation = []string{"==", "!=", "<=", ">=", "&&", "||", "..", "<", ">", "
 func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
 func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }
 func inName(c byte) bool   { return isLetter(c) || isDigit(c) || c == '_' || c == '.' }
+func inNumber(c byte) bool { return isLetter(c) || isDigit(c) || c == ':' || c == '.' }
 
 // nextToken returns the first token of s and the text after it.
 func nextToken(s string) (token, string) {
@@ -53,7 +54,7 @@ func nextToken(s string) (token, string) {
 func skipBlanks(s string) string {
 	for s != "" {
 		switch {
-		case s[0] == ' ' || '\t' <= s[0] && s[0] <= '\r':
+		case s[0] == ' ', '\t' <= s[0] && s[0] <= '\r':
 			s = s[1:]
 		case strings.HasPrefix(s, "//"):
 			_, s, _ = strings.Cut(s, "\n")
@@ -113,7 +114,7 @@ func nameLength(s string) (n int) {
 
 // numberLength stops before "..", which separates the ends of a bit range.
 func numberLength(s string) (n int) {
-	for n < len(s) && (isLetter(s[n]) || isDigit(s[n]) || s[n] == ':' || s[n] == '.' && !strings.HasPrefix(s[n:], "..")) {
+	for n < len(s) && inNumber(s[n]) && !strings.HasPrefix(s[n:], "..") {
 		n++
 	}
 	return n
@@ -176,7 +177,8 @@ func parsePlainNumber(text string) (n number, ok bool) {
 	case strings.Trim(text, digits) == "":
 		value, err := strconv.ParseUint(text, 10, 64)
 		n.value, n.notation = openflow.Uint(value), openflow.Decimal
-		return n, err == nil && (text[0] != '0' || text == "0")
+		leadingZero := len(text) > 1 && text[0] == '0'
+		return n, err == nil && !leadingZero
 	case strings.HasPrefix(text, "0x") || strings.HasPrefix(text, "0X"):
 		hex := "0" + text[2:]
 		split := max(len(hex)-16, 1)

@@ -21,7 +21,8 @@ func (x *Expander) ports(e *Expression) (members []Member) {
 		key, presence := x.scope.Port(e.name, name, set != "")
 		if presence != Absent {
 			m := e.member(openflow.Uint(uint64(key)), openflow.Ones(32))
-			m.Value, m.Set, m.Optional = strconv.Quote(name), set, presence == Possible
+			m.Value, m.Set = strconv.Quote(name), set
+			m.Optional = presence == Possible
 			members = append(members, m)
 		}
 	}

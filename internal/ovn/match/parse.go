@@ -191,7 +191,8 @@ func (p *parser) primary() (e *Expression, atomic bool) {
 	}
 	f := p.field()
 	if !p.atRelation() {
-		if f.symbol != nil && (f.symbol.port || f.bits.Width > 1 && !p.negated) {
+		isPort, isWide := f.symbol != nil && f.symbol.port, f.bits.Width > 1 && !p.negated
+		if isPort || isWide {
 			return p.fail("%s needs a comparison", f.name), true
 		}
 		return p.compare(f, "!=", values{constants: zero}), true
@@ -236,7 +237,7 @@ func (p *parser) constantFirst() (e *Expression, atomic bool) {
 		return e, false
 	}
 	second := p.advance().text
-	if relation[0] != second[0] || relation[0] != '<' && relation[0] != '>' {
+	if ends := relation[:1] + second[:1]; ends != "<<" && ends != ">>" {
 		return p.fail("a range needs < on both sides, or > on both"), false
 	}
 	return p.join(true, e, p.compare(f, second, p.values())), false
@@ -344,18 +345,22 @@ func (p *parser) compare(f reference, relation string, v values) *Expression {
 	switch {
 	case f.symbol.nominal && relation != "==":
 		return p.fail("%s can only be tested for equality", f.name)
-	case ordered && (v.isSet || v.constants[0].number.masked):
+	case ordered && v.isSet, ordered && v.constants[0].number.masked:
 		return p.fail("only == and != can be used with sets and masks")
 	case f.bits.Field == openflow.VLANTCI && f.bits.Width > 1 && relation != "==":
 		return unknownExpression // OpenFlow cannot mask a VLAN's priority
 	}
-	e := &Expression{operation: comparison, name: f.name, symbol: f.symbol, bits: f.bits, relation: relation, constants: v.constants}
-	// Releases split the rest of an address space in different ways.
-	e.inexact = relation != "==" && (f.bits.Width > 16 || v.isSet)
-	e.namesPorts = f.symbol.port
+	e := &Expression{
+		operation: comparison, name: f.name, symbol: f.symbol, bits: f.bits,
+		relation: relation, constants: v.constants, namesPorts: f.symbol.port,
+	}
+	if relation != "==" { // releases differ in how they split the rest of an address space
+		e.inexact = f.bits.Width > 16 || v.isSet
+	}
 	for _, c := range v.constants {
 		isName := c.kind == stringToken || c.kind == portGroupToken
-		if isName != f.symbol.port || c.kind == numberToken && !e.accepts(c.number) {
+		badNumber := c.kind == numberToken && !e.accepts(c.number)
+		if isName != f.symbol.port || badNumber {
 			return p.fail("%s cannot be compared with %.40q", f.name, c.text)
 		}
 	}
@@ -370,13 +375,14 @@ func (e *Expression) accepts(n number) bool {
 	if e.bits.Field.Name == "arp_op" {
 		width = 8 // Open vSwitch keeps no more
 	}
-	return n.fits(width) && (!n.masked || !e.symbol.nominal)
+	masksNominal := n.masked && e.symbol.nominal
+	return n.fits(width) && !masksNominal
 }
 
 func (p *parser) predicate(f reference, relation string, v values) *Expression {
 	c := v.constants[0]
 	switch {
-	case v.isSet || c.text != "0" && c.text != "1" || c.kind != numberToken || relation != "==" && relation != "!=":
+	case v.isSet, c.kind != numberToken, c.text != "0" && c.text != "1", relation != "==" && relation != "!=":
 		return p.fail("%s can only be 0 or 1", f.name)
 	case (relation == "==") == (c.text == "1"):
 		return f.symbol.holds

@@ -52,7 +52,8 @@ func defineMetadata() {
 	subfield("flags.network_id", "flags", 28, 31, "")
 
 	field("ct_mark", "ct_mark", "")
-	for name, bit := range map[string]uint8{"blocked": 0, "natted": 1, "skip_snat": 2, "force_snat": 3, "allow_established": 6} {
+	marks := map[string]uint8{"blocked": 0, "natted": 1, "skip_snat": 2, "force_snat": 3, "allow_established": 6}
+	for name, bit := range marks {
 		subfield("ct_mark."+name, "ct_mark", bit, bit, "")
 	}
 	subfield("ct_mark.ecmp_reply_port", "ct_mark", 16, 31, "")
@@ -117,7 +118,8 @@ func defineHeaders() {
 		field(name+".type", "icmp_type", name).nominal = true
 		field(name+".code", "icmp_code", name).nominal = true
 	}
-	for name, types := range map[string]string{"nd": "{135, 136}", "nd_ns": "135", "nd_na": "136", "nd_rs": "133", "nd_ra": "134"} {
+	ndTypes := map[string]string{"nd": "{135, 136}", "nd_ns": "135", "nd_na": "136", "nd_rs": "133", "nd_ra": "134"}
+	for name, types := range ndTypes {
 		predicate(name, "icmp6.type == "+types+" && icmp6.code == 0 && ip.ttl == 255")
 	}
 	field("nd.target", "nd_target", "nd")
@@ -142,8 +144,8 @@ func defineMulticast() {
 		reserved = append(reserved, fmt.Sprintf("ff0%x::", scope))
 	}
 	varyingPredicate("ip6.mcast_rsvd", "ip6.dst == {"+strings.Join(reserved, ", ")+"}")
-	varyingPredicate("ip6.mcast_flood",
-		"eth.mcastv6 && (ip6.mcast_rsvd || ip6.dst == {ff01::1, ff02::1, ff01::2, ff02::2, ff05::2, ff02::1:ff00:0/104})")
+	varyingPredicate("ip6.mcast_flood", "eth.mcastv6 && "+
+		"(ip6.mcast_rsvd || ip6.dst == {ff01::1, ff02::1, ff01::2, ff02::2, ff05::2, ff02::1:ff00:0/104})")
 }
 
 func mustParse(text string) *Expression {
