@@ -1,15 +1,18 @@
 package vip_test
 
 import (
+	"fmt"
 	"net/netip"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/check/vip"
 	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/paste"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/test/sample"
 )
@@ -58,7 +61,7 @@ func TestFirstPacket(t *testing.T) {
 		{"a stale reject", but("group:1\n", reject), "punted lan" + bridge},
 		{"a drop", but("group:1", "drop"), "dropped lan" + bridge},
 		{"another backend", but(group, "group 1 lan 10.1.0.2:8080\n"), "backends-differ lan" + bridge},
-		{"true to a stale logical flow", but("=10.1.0.1:8080\n", "=10.1.0.2:8080\n"), "backends-differ lan" + northd},
+		{"the logical flow is stale too", but("=10.1.0.1:8080\n", "=10.1.0.2:8080\n"), "backends-differ lan" + northd},
 		{"another method", but("web lan", "web lan hash:ip_src"), "group-differs lan" + northd},
 		{"no group", but(group, ""), "unverified? lan " + report.CollectAgain.ID},
 		{"no hairpin", but(hairpin, ""), "hairpin-missing lan" + bridge},
@@ -76,6 +79,42 @@ func TestFirstPacket(t *testing.T) {
 			"conntrack-missing lan northbound narrow-acl",
 		},
 		{"either of two rows may win", healthy + "lb old lan 10.0.0.1:80=10.1.0.2:8080", ""},
+	})
+}
+
+func TestAGroupsSettings(t *testing.T) {
+	const right = "weight:100,actions=ct(commit,table=20,zone=NXM_NX_REG13[0..15]," +
+		"nat(dst=10.1.0.1:8080),exec(set_field:0x2/0x2->ct_mark))"
+	for _, c := range []struct{ old, replacement, want string }{
+		{"", "", ""},
+		{"weight:100", "weight:5", "the weight 5, not 100"},
+		{"commit,", "", "does not commit"},
+		{"REG13", "REG12", "the conntrack zone NXM_NX_REG12[0..15]"},
+		{"table=20", "table=99", "continues in table 99"},
+		{"table=20,", "", "does not continue"},
+		{"0x2/0x2", "0x6/0x6", "the conntrack marks 0x6, not 0x2"},
+		{"ct(commit", "later(commit", "does not interpret"},
+	} {
+		e := sample.Node(t, healthy)
+		ct, _ := e.Bridge.Groups[1].Buckets[0].DNAT()
+		bucket := strings.Replace(right, c.old, c.replacement, 1)
+		bucket = strings.Replace(bucket, "table=20", fmt.Sprint("table=", ct.Table), 1)
+		delete(e.Bridge.Groups, 1)
+		dump := "group_id=1,type=select,selection_method=dp_hash,bucket=bucket_id:0," + bucket + "\n"
+		require.NoError(t, paste.Parse(strings.NewReader(dump), e.Bridge, paste.Options{}))
+		findings := sample.Run(e, expect.Target{}, vip.Check).Findings
+		if c.want == "" {
+			assert.Empty(t, findings)
+		} else if assert.Len(t, findings, 1, c.want) {
+			assert.Contains(t, findings[0].Message, c.want)
+		}
+	}
+}
+
+func TestWhatCannotBeEvaluatedIsUnverified(t *testing.T) {
+	try(t, []example{
+		{"an unknown action", but("group:1", "later(1)"), "unverified? lan"},
+		{"a loop", healthy + "flow lan pre_lb 200 ip => resubmit(,8)", "unverified? lan"},
 	})
 }
 
