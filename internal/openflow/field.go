@@ -109,14 +109,14 @@ var (
 	ipv6Label = define("ipv6_label NXM_NX_IPV6_LABEL", 20, Hex, nxm1|27, oxm|28)
 
 	// Other names for bits above.
-	_       = alias(srcPort, 0, "udp_src NXM_OF_UDP_SRC", 16, nxm0|11, oxm|15)
-	_       = alias(DstPort, 0, "udp_dst NXM_OF_UDP_DST", 16, nxm0|12, oxm|16)
-	_       = alias(srcPort, 0, "sctp_src OXM_OF_SCTP_SRC", 16, oxm|17)
-	_       = alias(DstPort, 0, "sctp_dst OXM_OF_SCTP_DST", 16, oxm|18)
-	_       = alias(icmpType, 0, "icmpv6_type NXM_NX_ICMPV6_TYPE", 8, nxm1|21, oxm|29)
-	_       = alias(icmpCode, 0, "icmpv6_code NXM_NX_ICMPV6_CODE", 8, nxm1|22, oxm|30)
-	VLANID  = alias(VLANTCI, 0, "vlan_vid OXM_OF_VLAN_VID", 13, oxm|6)
-	VLANPCP = alias(VLANTCI, 13, "vlan_pcp vlan_pcp dl_vlan_pcp OXM_OF_VLAN_PCP", 3, oxm|7)
+	_      = alias(srcPort, 0, "udp_src NXM_OF_UDP_SRC", 16, nxm0|11, oxm|15)
+	_      = alias(DstPort, 0, "udp_dst NXM_OF_UDP_DST", 16, nxm0|12, oxm|16)
+	_      = alias(srcPort, 0, "sctp_src OXM_OF_SCTP_SRC", 16, oxm|17)
+	_      = alias(DstPort, 0, "sctp_dst OXM_OF_SCTP_DST", 16, oxm|18)
+	_      = alias(icmpType, 0, "icmpv6_type NXM_NX_ICMPV6_TYPE", 8, nxm1|21, oxm|29)
+	_      = alias(icmpCode, 0, "icmpv6_code NXM_NX_ICMPV6_CODE", 8, nxm1|22, oxm|30)
+	VLANID = alias(VLANTCI, 0, "vlan_vid OXM_OF_VLAN_VID", 13, oxm|6)
+	_      = alias(VLANTCI, 13, "vlan_pcp vlan_pcp dl_vlan_pcp OXM_OF_VLAN_PCP", 3, oxm|7)
 )
 
 // define gives a field its own bits, never across a word unless it needs two.

@@ -89,7 +89,9 @@ func newIndex(flows []*Flow) *index {
 		s.maxPriority = max(s.maxPriority, f.Priority)
 	}
 	for _, s := range subtables {
-		s.hashFlows()
+		if len(s.flows) > scanLimit {
+			s.hashFlows()
+		}
 	}
 	ix.anyMetadata.sort()
 	for _, p := range ix.byMetadata {
@@ -121,9 +123,6 @@ func (p *partition) sort() {
 }
 
 func (s *subtable) hashFlows() {
-	if len(s.flows) <= scanLimit {
-		return
-	}
 	s.first = make([]int32, 1<<bits.Len(uint(len(s.flows))))
 	s.links = make([]link, len(s.flows))
 	for i, f := range s.flows {
@@ -153,7 +152,10 @@ func (s *subtable) each(p *Packet, visit func(*Flow)) {
 		}
 		return
 	}
-	hash := s.shape.hash(&p.value)
+	var hash uint64
+	for _, word := range s.shape.words {
+		hash = mix(hash, p.value[word]&s.shape.mask[word])
+	}
 	for i := *s.chain(hash); i != 0; i = s.links[i-1].next {
 		if s.links[i-1].tag == uint32(hash>>32) && s.flows[i-1].Match.accepts(&p.value) {
 			visit(s.flows[i-1])
@@ -169,14 +171,6 @@ func (s *shape) readsOnly(known *vector) bool {
 		}
 	}
 	return true
-}
-
-// hash is that of the matches of this shape that accept v.
-func (s *shape) hash(v *vector) (hash uint64) {
-	for _, word := range s.words {
-		hash = mix(hash, v[word]&s.mask[word])
-	}
-	return hash
 }
 
 func (m Match) accepts(v *vector) bool {

@@ -37,15 +37,12 @@ func TestPatternSeesThroughOverlappingRegisters(t *testing.T) {
 
 func TestCoverFindsFlowsThatAcceptAllOfAPattern(t *testing.T) {
 	var builder MatchBuilder
-	var cover Cover
-	add := func(address, length uint8) *Flow {
+	flow := func(address, length uint8) *Flow {
 		builder.Add(IPv4Dst, Uint(uint64(address)<<24), Ones(length).Shl(32-length))
-		f := &Flow{Match: builder.Build()}
-		cover.Add(f)
-		return f
+		return &Flow{Match: builder.Build()}
 	}
-	wide, narrow := add(10, 8), add(10, 24)
-	add(11, 8)
+	wide, narrow := flow(10, 8), flow(10, 24)
+	cover := NewCover([]*Flow{wide, narrow, flow(11, 8)})
 	assert.Equal(t, []*Flow{wide, narrow}, slices.Collect(cover.Containing(prefixPattern(10, 32))))
 	assert.Equal(t, []*Flow{wide}, slices.Collect(cover.Containing(prefixPattern(10, 16))))
 	assert.Empty(t, slices.Collect(cover.Containing(prefixPattern(12, 32))))

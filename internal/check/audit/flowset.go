@@ -42,10 +42,7 @@ func (s *flowSet) has(p openflow.Pattern) bool {
 
 func (s *flowSet) index() *openflow.Cover {
 	if s.cover == nil {
-		s.cover = &openflow.Cover{}
-		for _, f := range s.flows {
-			s.cover.Add(f)
-		}
+		s.cover = openflow.NewCover(s.flows)
 	}
 	return s.cover
 }

@@ -10,8 +10,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/check/daemon"
 	"github.com/ovnverify/ovnverify/internal/check/vip"
+	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/paste"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/test/sample"
@@ -221,4 +224,26 @@ func TestTheLoserOfAVIPIsTold(t *testing.T) {
 	e := sample.Node(t, healthy+"lb old lan 10.0.0.1:80=10.1.0.2:8080")
 	result := sample.Run(e, expect.Target{Balancer: "old"}, vip.Check)
 	assert.Equal(t, "duplicate-vip lan northbound remove-duplicate", sample.Found(result))
+}
+
+func TestADatapathWithoutFlows(t *testing.T) {
+	e := sample.Node(t, healthy)
+	e.Bridge = openflow.NewBridge()
+	e.Bridge.Whole = true
+	assert.Equal(t, "datapath-missing lan"+bridge, sample.Found(sample.Run(e, expect.Target{}, vip.Check)))
+}
+
+func TestAnOutdatedBridge(t *testing.T) {
+	outdated := analysis.Check{Name: daemon.Check.Name, Run: func(*analysis.Pass) analysis.Result {
+		return analysis.Result{Distrusts: evidence.Flows}
+	}}
+	upgrade := " lan openflow " + report.FinishUpgrade.ID
+	for node, want := range map[string]string{
+		healthy:                  "",
+		but(balance, ""):         "flow-missing" + upgrade,
+		but("group:1\n", reject): "punted" + upgrade,
+	} {
+		result := sample.Run(sample.Node(t, node), expect.Target{}, outdated, vip.OnOutdatedBridge)
+		assert.Equal(t, want, sample.Found(result))
+	}
 }
