@@ -6,7 +6,6 @@ import (
 	"math"
 	"net/netip"
 	"slices"
-	"strconv"
 
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
@@ -83,7 +82,7 @@ func ports(s *ovsdb.Snapshot, chassis map[string]string, keys map[string]uint64)
 	for _, row := range s.Rows("Port_Binding") {
 		ports = append(ports, Port{
 			Name: row.String("logical_port"), Type: row.String("type"), Datapath: keys[row.String("datapath")],
-			Cookie:    cookie(row.UUID),
+			Cookie:    tables.Cookie(row.UUID),
 			Chassis:   resolve(slices.Concat(row.Strings("chassis"), row.Strings("additional_chassis")), chassis),
 			Gateways:  gateways[row.String("ha_chassis_group")],
 			Addresses: row.Strings("mac"),
@@ -111,10 +110,10 @@ func logicalFlows(s *ovsdb.Snapshot, keys map[string]uint64) (stages []Stage, fl
 			if i < 0 {
 				i, stages = len(stages), append(stages, Stage{Name: name, Table: uint8(table)})
 			}
-			stages[i].Cookies = append(stages[i].Cookies, cookie(row.UUID))
+			stages[i].Cookies = append(stages[i].Cookies, tables.Cookie(row.UUID))
 		case !slices.Contains(tables.BulkStages, name):
 			flows = append(flows, LogicalFlow{
-				Cookie: cookie(row.UUID), Stage: name, Priority: row.Int("priority"), Hint: row.Get("external_ids", "stage-hint"),
+				Cookie: tables.Cookie(row.UUID), Stage: name, Priority: row.Int("priority"), Hint: row.Get("external_ids", "stage-hint"),
 				Match: row.String("match"), Actions: row.String("actions"),
 				Datapaths: scopes[cmp.Or(row.String("logical_datapath"), row.String("logical_dp_group"))],
 			})
@@ -122,9 +121,4 @@ func logicalFlows(s *ovsdb.Snapshot, keys map[string]uint64) (stages []Stage, fl
 	}
 	slices.SortFunc(stages, func(a, b Stage) int { return cmp.Or(cmp.Compare(a.Table, b.Table), cmp.Compare(a.Name, b.Name)) })
 	return stages, flows
-}
-
-func cookie(uuid string) uint32 {
-	n, _ := strconv.ParseUint(uuid[:min(8, len(uuid))], 16, 32) // a damaged UUID marks no flow
-	return uint32(n)
 }

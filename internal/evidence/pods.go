@@ -3,6 +3,8 @@ package evidence
 import (
 	"net/netip"
 	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/ovn/portaddr"
 )
 
 // IsPortOf reports whether a logical port is that of the pod "namespace/name".
@@ -21,10 +23,8 @@ func (e *Evidence) PodAddresses(pod string) (addresses []netip.Addr) {
 		if !IsPortOf(port.Name, pod) {
 			continue
 		}
-		for word := range strings.FieldsSeq(strings.Join(port.Addresses, " ")) {
-			if addr, err := netip.ParseAddr(word); err == nil {
-				addresses = append(addresses, addr)
-			}
+		for _, ip := range portaddr.IPs(port.Addresses) {
+			addresses = append(addresses, ip.Addr())
 		}
 	}
 	return addresses

@@ -10,6 +10,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+	"github.com/ovnverify/ovnverify/internal/topology"
 	"github.com/ovnverify/ovnverify/ovnnb"
 	"github.com/ovnverify/ovnverify/ovnsb"
 )
@@ -30,6 +31,8 @@ type Node struct {
 	Placed map[*ovnnb.Datapath]bool
 	// Logical returns the logical flows that were read. It needs a Placement.
 	Logical func() *ovn.LogicalIndex
+	// Topology returns the model of the network. It needs the southbound rows.
+	Topology func() *topology.Network
 
 	pods func() map[serviceBackend]string
 }
@@ -41,6 +44,7 @@ func New(e *evidence.Evidence) *Node {
 		VIPs: make(map[*ovnnb.LoadBalancer][]*VIP, len(e.Intent.LoadBalancers)),
 	}
 	n.pods = sync.OnceValue(func() map[serviceBackend]string { return indexPods(e.Kubernetes) })
+	n.Topology = sync.OnceValue(func() *topology.Network { return topology.New(e) })
 	var known *health
 	if p := e.Placement; p != nil {
 		known = new(newHealth(p))

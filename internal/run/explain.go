@@ -1,17 +1,18 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/netip"
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/live"
 	"github.com/ovnverify/ovnverify/internal/explain"
+	"github.com/ovnverify/ovnverify/internal/ovn/portaddr"
 	"github.com/ovnverify/ovnverify/internal/report"
+	"github.com/ovnverify/ovnverify/internal/topology"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
 
@@ -57,7 +58,7 @@ func (n *Node) secondOpinion(ctx context.Context, e *evidence.Evidence, path rep
 	if len(path.Steps) == 0 {
 		return "not run: no local datapath is known to serve this VIP"
 	}
-	probe, port, ok := probeFor(e, path)
+	probe, port, ok := probeFor(topology.New(e), path)
 	switch {
 	case path.UsesOriginalTuple:
 		return "not run: this OVN release matches on conntrack's original tuple, which ofproto/trace leaves empty"
@@ -82,34 +83,16 @@ func (n *Node) secondOpinion(ctx context.Context, e *evidence.Evidence, path rep
 }
 
 // probeFor returns a packet from a local port of the path's datapath.
-func probeFor(e *evidence.Evidence, path report.Path) (probe live.Probe, portName string, ok bool) {
-	versions := map[string]string{}
-	for _, port := range e.Placement.Ports {
-		versions[port.Name] = port.Options["iface-id-ver"]
-	}
-	numbers := map[string]int{}
-	for _, iface := range e.Interfaces {
-		// An interface with another version was left behind, and has no flows.
-		if version := versions[iface.LogicalPort]; version == "" || version == iface.Version {
-			numbers[iface.LogicalPort] = iface.Number
-		}
-	}
-	probe.To, probe.Protocol = ovnnb.ParseVIP(path.VIP, "").Addr, path.Protocol
-	if probe.Protocol == "" {
-		probe.Protocol = string(ovnnb.TCP)
-	}
-	for _, port := range e.Placement.Ports {
-		if port.Datapath != path.DatapathKey || numbers[port.Name] == 0 || len(port.Addresses) == 0 || ok && port.Name > portName {
-			continue
-		}
-		macText, addresses, _ := strings.Cut(port.Addresses[0], " ")
-		mac, err := net.ParseMAC(macText)
-		for word := range strings.FieldsSeq(addresses) {
-			text, _, _ := strings.Cut(word, "/")
-			if addr, _ := netip.ParseAddr(text); err == nil && addr.BitLen() == probe.To.Addr().BitLen() && addr.Zone() == "" {
-				probe.Port, probe.MAC, probe.Source, portName, ok = numbers[port.Name], mac.String(), addr, port.Name, true
+func probeFor(network *topology.Network, path report.Path) (probe live.Probe, portName string, ok bool) {
+	probe.To, probe.Protocol = ovnnb.ParseVIP(path.VIP, "").Addr, cmp.Or(path.Protocol, string(ovnnb.TCP))
+	for _, port := range network.ByKey[path.DatapathKey].Ports {
+		for _, a := range port.Addresses {
+			if port.OFPort() != 0 && a.Addr().BitLen() == probe.To.Addr().BitLen() {
+				probe.Port, probe.Source = int(port.OFPort()), a.Addr()
+				probe.MAC = portaddr.HardwareAddr(a.MAC).String()
+				return probe, port.Name, true
 			}
 		}
 	}
-	return probe, portName, ok
+	return probe, "", false
 }

@@ -5,6 +5,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 func TestProbeComesFromALocalPortOfTheVIPsFamily(t *testing.T) {
@@ -14,7 +16,7 @@ func TestProbeComesFromALocalPortOfTheVIPsFamily(t *testing.T) {
 	require.NoError(t, err)
 	sources := map[string]string{}
 	for _, path := range x.Paths {
-		if probe, port, ok := probeFor(e, path); ok {
+		if probe, port, ok := probeFor(topology.New(e), path); ok {
 			sources[path.Datapath] = port + " " + probe.Source.String() + " " + probe.To.String()
 		}
 	}

@@ -7,30 +7,23 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/openflow"
-	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/report"
+	"github.com/ovnverify/ovnverify/internal/topology"
 )
-
-// A node is what an audit reads. Its northbound and local databases may be nil.
-type node struct {
-	southbound, northbound, local *ovsdb.Snapshot
-	bridge                        *openflow.Bridge
-	bridgeName, chassis           string
-	// datapaths are the keys of those that the node must install.
-	datapaths []uint64
-}
 
 // An auditor is one comparison.
 type auditor struct {
-	node
-	sb *southbound
+	sb     *southbound
+	bridge *openflow.Bridge
+	stages *topology.Stages
 
 	ingress, egress pipeline
-	tunnels         []tunnel
-	tunnelsTo       map[string][]uint16 // by chassis
-	plugged         map[uint16]bool     // the OpenFlow ports of logical ports
+	plugged         map[uint16]bool // the OpenFlow ports of logical ports
 	hasEVPN         bool
+	// hasFlows has the datapaths of which the bridge has any logical flow.
+	hasFlows map[*topology.Datapath]bool
 
 	// The flows, sorted by what they were made from.
 	levels   map[levelKey]*level         // logical flows
@@ -47,14 +40,12 @@ type auditor struct {
 	differences []difference
 	counts      report.Audit
 
-	// These are made for the first difference that needs them.
-	origins    func() *origins
-	stageNames map[stageKey]string
+	// origins are indexed for the first difference that needs them.
+	origins func() *origins
 }
 
-func compare(n node) ([]difference, report.Audit) {
-	a := newAuditor(n)
-	a.findPipelines()
+func compare(e *evidence.Evidence, network *topology.Network) ([]difference, report.Audit) {
+	a := newAuditor(e, network)
 	a.sortFlows()
 	a.findOutputTables()
 	a.findEmptyDatapaths()
@@ -71,19 +62,19 @@ func compare(n node) ([]difference, report.Audit) {
 	return a.differences, a.counts
 }
 
-func newAuditor(n node) *auditor {
-	sb := newSouthbound(n.southbound, n.chassis, n.datapaths)
+func newAuditor(e *evidence.Evidence, network *topology.Network) *auditor {
+	sb := newSouthbound(e, network)
+	stages := topology.FindStages(sb.Rows("Logical_Flow"), e.Bridge)
 	a := &auditor{
-		node: n, sb: sb, origins: sync.OnceValue(func() *origins { return newOrigins(n.northbound) }),
-		tunnels: sb.plug(n.local, n.bridgeName), tunnelsTo: map[string][]uint16{}, plugged: map[uint16]bool{},
-		hasEVPN: slices.ContainsFunc(sb.datapaths, func(dp *datapath) bool { return dp.local && dp.evpn }),
+		sb: sb, bridge: e.Bridge, stages: stages,
+		ingress: pipeline{Pipeline: stages.Ingress}, egress: pipeline{Pipeline: stages.Egress},
+		plugged: map[uint16]bool{}, hasFlows: map[*topology.Datapath]bool{},
+		hasEVPN: slices.ContainsFunc(sb.Datapaths, func(dp *topology.Datapath) bool { return sb.compared[dp] && dp.EVPN }),
 		levels:  map[levelKey]*level{}, physical: map[uint32][]*openflow.Flow{}, releaseHas: map[portFlow]uint8{},
+		origins: sync.OnceValue(func() *origins { return newOrigins(e.OwnerRows.With(e.Northbound)) }),
 	}
-	for _, t := range a.tunnels {
-		a.tunnelsTo[t.chassis] = append(a.tunnelsTo[t.chassis], t.ofport)
-	}
-	for _, p := range sb.ports {
-		for _, ofport := range p.ofports {
+	for _, p := range sb.Ports {
+		for _, ofport := range sb.ofports(p) {
 			a.plugged[ofport] = true
 		}
 	}

@@ -31,33 +31,21 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 		return result
 	}
 
-	differences, compared := compare(nodeOf(pass.Evidence))
+	differences, compared := compare(pass.Evidence, pass.Topology())
 	doubts := newDoubts(pass, differences)
 	var proved []difference
-	unproved := map[string][]difference{}
+	unproved, remedies := map[string][]difference{}, map[string]report.Remedy{}
 	for _, d := range differences {
-		if why := doubts.about(d); why != "" {
-			unproved[why] = append(unproved[why], d)
+		if why, remedy := doubts.about(d); why != "" {
+			unproved[why], remedies[why] = append(unproved[why], d), remedy
 		} else {
 			proved = append(proved, d)
 		}
 	}
 	result.Findings, result.Own = findings(proved), &compared
 	for _, why := range slices.Sorted(maps.Keys(unproved)) {
-		remedy := report.CollectAgain
-		if why == tooLargeToDump {
-			remedy = report.LookForExcludedFlow
-		}
-		cannotVerify(remedy, "%s cannot be judged, since %s; as far as the evidence goes, %s",
+		cannotVerify(remedies[why], "%s cannot be judged, since %s; as far as the evidence goes, %s",
 			plaintext.Count(len(unproved[why]), "difference"), why, sentence(unproved[why][:1]))
 	}
 	return result
-}
-
-func nodeOf(e *evidence.Evidence) node {
-	return node{
-		southbound: e.Southbound.With(e.DatapathRows), northbound: e.OwnerRows.With(e.Northbound),
-		local: e.Local.Snapshot, bridge: e.Bridge, bridgeName: e.BridgeName,
-		chassis: e.Chassis, datapaths: e.Placement.Local(e.Chassis, e.Interfaces),
-	}
 }

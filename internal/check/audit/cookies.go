@@ -1,9 +1,11 @@
 package audit
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // A level is the flows of one priority in one stage of a datapath. Logical
@@ -18,23 +20,26 @@ type level struct {
 }
 
 type levelKey struct {
-	datapath *datapath
+	datapath *topology.Datapath
 	priority uint16
 	table    uint8
 }
 
-// A pipeline is the tables of the ingress or the egress stages.
 type pipeline struct {
-	first, stages int
+	topology.Pipeline
 	// output is the table that its "output" action leads to, or 0.
 	output uint8
 }
 
-// noTable is where a pipeline starts when the bridge has no flow of it.
-const noTable = -1000
+// table returns the one that l's flows belong in.
+func (a *auditor) table(l *logicalFlow) uint8 { return a.pipeline(l).Table(int(l.stage)) }
 
-func (p pipeline) has(table uint8) bool {
-	return p.first <= int(table) && int(table) < p.first+p.stages
+// stageAt names the stage that a table is on a datapath, or else the table.
+func (a *auditor) stageAt(dp *topology.Datapath, table uint8) string {
+	if name := a.stages.Of(dp, table).Name; dp != nil && name != "" {
+		return name
+	}
+	return fmt.Sprint("table ", table)
 }
 
 func (a *auditor) pipeline(l *logicalFlow) *pipeline {
@@ -42,29 +47,6 @@ func (a *auditor) pipeline(l *logicalFlow) *pipeline {
 		return &a.egress
 	}
 	return &a.ingress
-}
-
-// findPipelines takes the commonest gap between a logical flow's stage and
-// its flows' table, since releases move the egress pipeline.
-func (a *auditor) findPipelines() {
-	votes := map[*pipeline]*[256]int{&a.ingress: {}, &a.egress: {}}
-	for f := range a.bridge.Flows() {
-		if l := a.sb.logicalCookies[uint32(f.Cookie)]; l != nil && f.Table >= l.stage && f.Priority == l.priority {
-			votes[a.pipeline(l)][f.Table-l.stage]++
-		}
-	}
-	for p, count := range votes {
-		p.first = noTable
-		for table, n := range count {
-			if n > 0 && (p.first == noTable || n > count[p.first]) {
-				p.first = table
-			}
-		}
-	}
-	for i := range a.sb.logicalFlows {
-		l := &a.sb.logicalFlows[i]
-		a.pipeline(l).stages = max(a.pipeline(l).stages, int(l.stage)+1)
-	}
 }
 
 // learntTables returns the tables that Open vSwitch itself adds flows to.
@@ -92,10 +74,10 @@ func (a *auditor) sortFlows() {
 	for f := range a.bridge.Flows() {
 		a.counts.Flows++
 		key, _ := f.Match.Exact(openflow.Metadata.All())
-		dp := a.sb.byKey[key.Lo]
-		inStage := a.ingress.has(f.Table) || a.egress.has(f.Table)
+		dp := a.sb.ByKey[key.Lo]
+		inStage := a.ingress.Has(f.Table) || a.egress.Has(f.Table)
 		switch {
-		case dp != nil && !dp.local, f.Table == internalTable, !inStage && (learnt[f.Table] || f.IdleTimeout != 0):
+		case dp != nil && !a.sb.compared[dp], f.Table == internalTable, !inStage && (learnt[f.Table] || f.IdleTimeout != 0):
 			a.counts.FlowsNotCompared++
 		case isClause(f):
 			a.addClause(f, dp)
@@ -123,20 +105,12 @@ func (a *auditor) findOutputTables() {
 	}
 }
 
-// table returns the one that l's flows belong in.
-func (a *auditor) table(l *logicalFlow) uint8 {
-	if table := a.pipeline(l).first + int(l.stage); table >= 0 && table < lastTable {
-		return uint8(table)
-	}
-	return lastTable
-}
-
 // findEmptyDatapaths makes a datapath with no flows at all a single difference.
 func (a *auditor) findEmptyDatapaths() {
-	for _, dp := range a.sb.datapaths {
-		if dp.local && dp.hasLogicalFlows && !dp.hasFlows {
+	for _, dp := range a.sb.Datapaths {
+		if a.sb.hasLogicalFlows[dp] && !a.hasFlows[dp] {
 			a.reportDatapath(dp)
-			dp.local = false
+			a.sb.compared[dp] = false
 		}
 	}
 }
@@ -160,7 +134,7 @@ func (a *auditor) level(at levelKey) *level {
 	return s
 }
 
-func (a *auditor) addClause(f *openflow.Flow, dp *datapath) {
+func (a *auditor) addClause(f *openflow.Flow, dp *topology.Datapath) {
 	s := a.level(levelKey{dp, f.Priority, f.Table})
 	if s.clauses == nil {
 		s.clauses = map[uint32][]flowSet{}
@@ -181,7 +155,7 @@ func (a *auditor) addClause(f *openflow.Flow, dp *datapath) {
 }
 
 // addLogical reports whether a logical flow with f's cookie belongs where f is.
-func (a *auditor) addLogical(f *openflow.Flow, dp *datapath) (found bool) {
+func (a *auditor) addLogical(f *openflow.Flow, dp *topology.Datapath) (found bool) {
 	for l := a.sb.logicalCookies[uint32(f.Cookie)]; l != nil && dp != nil; l = l.sameCookie {
 		if f.Priority == l.priority && f.Table == a.table(l) && l.appliesTo(dp) {
 			l.installed, found = append(l.installed, installedFlow{f, dp}), true
@@ -190,7 +164,7 @@ func (a *auditor) addLogical(f *openflow.Flow, dp *datapath) (found bool) {
 	if !found {
 		return false
 	}
-	dp.hasFlows = true
+	a.hasFlows[dp] = true
 	if !f.Match.Fixes(conjunctionID) {
 		s := a.level(levelKey{dp, f.Priority, f.Table})
 		s.plain.flows = append(s.plain.flows, f)

@@ -3,6 +3,7 @@ package audit
 import (
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/report"
+	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // A difference is one thing that the bridge lacks, or has too much.
@@ -17,7 +18,7 @@ type difference struct {
 	// identity is the same in every sample that shows this difference.
 	identity string
 
-	datapath *datapath // nil for a flow or a tunnel that belongs to none
+	datapath *topology.Datapath // nil for a flow or a tunnel that belongs to none
 	// stage is a logical one, an OpenFlow table or a part of a port's flows.
 	stage string
 	// table is where a flow that is lacking belongs, or else a later one.
@@ -58,7 +59,7 @@ func (d difference) datapathKey() uint64 {
 	if d.datapath == nil {
 		return 0
 	}
-	return d.datapath.key
+	return d.datapath.Key
 }
 
 func (a *auditor) add(d difference) { a.differences = append(a.differences, d) }

@@ -5,6 +5,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/report"
+	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // doubts say which differences may be the evidence's, and not the node's.
@@ -40,7 +41,7 @@ func newDoubts(pass *analysis.Pass, differences []difference) *doubts {
 		}
 	}
 	if early := pass.EarlyDump; early != nil && len(differences) > 0 && !early.SouthboundCompacted {
-		earlier, _ := compare(nodeOf(early.Then))
+		earlier, _ := compare(early.Then, topology.New(early.Then))
 		for _, d := range earlier {
 			all.earlier[d.same()] = true
 		}
@@ -48,23 +49,22 @@ func newDoubts(pass *analysis.Pass, differences []difference) *doubts {
 	return all
 }
 
-const tooLargeToDump = "thousands of rules share one flow, which Open vSwitch installs but finds too large to dump"
-
-// about says why d proves nothing, or returns "".
-func (all *doubts) about(d difference) string {
+// about says why d proves nothing, and what to do about that. Otherwise why is empty.
+func (all *doubts) about(d difference) (why string, remedy report.Remedy) {
 	switch {
 	case all.Southbound.Torn():
-		return "the southbound database's file is cut off"
+		return "the southbound database's file is cut off", report.CollectAgain
 	case d.lacksFlow() && all.filtered:
-		return "the flow dump has none of the default flows that every bridge has, and so is filtered or cut off"
+		return "the flow dump has none of the default flows that every bridge has, and so is filtered or cut off", report.CollectAgain
 	case d.lacksFlow() && all.Coverage.MayLack(d.table):
-		return "the flow dump may be cut off where they are"
+		return "the flow dump may be cut off where they are", report.CollectAgain
 	case openflow.TooLargeToDump(all.sharing[d.clause]):
-		return tooLargeToDump
+		return "thousands of rules share one flow, which Open vSwitch installs but finds too large to dump",
+			report.LookForExcludedFlow
 	case all.EarlyDump != nil && d.dependsOnMoment() && !all.earlier[d.same()]:
-		return all.EarlyDump.Cause()
+		return all.EarlyDump.Cause(), report.CollectAgain
 	}
-	return ""
+	return "", remedy
 }
 
 // dependsOnMoment reports whether a change to the databases can make a bridge that was right differ so.

@@ -63,7 +63,7 @@ func newFinding(differences []difference) report.Finding {
 	}
 	f.Service = first.origin.service()
 	if first.datapath != nil {
-		f.Datapath, f.DatapathKey = first.datapath.name, first.datapath.key
+		f.Datapath, f.DatapathKey = first.datapath.Name, first.datapath.Key
 	}
 	if first.logicalFlow != nil {
 		f.LogicalFlow = first.logicalFlow.String()

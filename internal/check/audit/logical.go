@@ -12,12 +12,13 @@ import (
 	"github.com/ovnverify/ovnverify/internal/ovn/match"
 	"github.com/ovnverify/ovnverify/internal/ovn/template"
 	"github.com/ovnverify/ovnverify/internal/report"
+	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // An instance is a logical flow on one datapath.
 type instance struct {
 	*logicalFlow
-	datapath   *datapath
+	datapath   *topology.Datapath
 	expression *match.Expression
 	terms      []match.Term
 	// metadata is the datapath's key, which every flow here matches.
@@ -70,12 +71,12 @@ const mostWorkers = 4
 func (a *auditor) compareTable(logicalFlows []*logicalFlow) {
 	expander, asked := match.NewExpander(a.sb.addressSets), map[*openflow.Flow]bool{}
 	for _, l := range logicalFlows {
-		slices.SortStableFunc(l.installed, func(a, b installedFlow) int { return byKey(a.datapath, b.datapath) })
+		slices.SortStableFunc(l.installed, func(a, b installedFlow) int { return topology.CompareKeys(a.datapath, b.datapath) })
 		expression, parseErr := a.parse(l)
 		var terms []match.Term
 		err, expanded := parseErr, false
 		for _, dp := range l.datapaths {
-			if !dp.local {
+			if !a.sb.compared[dp] {
 				continue
 			}
 			if parseErr == nil && (!expanded || expression.NamesPorts()) {
@@ -118,8 +119,8 @@ func (a *auditor) parse(l *logicalFlow) (*match.Expression, error) {
 	return expression.ForActions(actions), nil
 }
 
-func (l *logicalFlow) flowsOn(dp *datapath) []installedFlow {
-	start, _ := slices.BinarySearchFunc(l.installed, dp, func(f installedFlow, dp *datapath) int { return byKey(f.datapath, dp) })
+func (l *logicalFlow) flowsOn(dp *topology.Datapath) []installedFlow {
+	start, _ := slices.BinarySearchFunc(l.installed, dp, func(f installedFlow, dp *topology.Datapath) int { return topology.CompareKeys(f.datapath, dp) })
 	end := start
 	for end < len(l.installed) && l.installed[end].datapath == dp {
 		end++
@@ -127,8 +128,8 @@ func (l *logicalFlow) flowsOn(dp *datapath) []installedFlow {
 	return l.installed[start:end]
 }
 
-func (a *auditor) newInstance(l *logicalFlow, dp *datapath, flows []installedFlow) *instance {
-	in := &instance{logicalFlow: l, datapath: dp, hasFlows: len(flows) > 0, metadata: exactly(openflow.Metadata, dp.key)}
+func (a *auditor) newInstance(l *logicalFlow, dp *topology.Datapath, flows []installedFlow) *instance {
+	in := &instance{logicalFlow: l, datapath: dp, hasFlows: len(flows) > 0, metadata: exactly(openflow.Metadata, dp.Key)}
 	s := cmp.Or(a.levels[levelKey{dp, l.priority, a.table(l)}], &level{})
 	in.shared = s
 	for _, f := range flows {
@@ -161,7 +162,7 @@ func (a *auditor) compareInstance(in *instance, err error) {
 		defer a.findSurplus(in)
 	}
 	if name := in.row.Get("tags", "in_out_port"); name != "" {
-		if p := a.sb.ports[name]; p == nil || !p.here() {
+		if p := a.sb.Ports[name]; p == nil || !a.sb.here(p) {
 			a.countOptional(in)
 			return
 		}

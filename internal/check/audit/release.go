@@ -1,5 +1,7 @@
 package audit
 
+import "github.com/ovnverify/ovnverify/internal/topology"
+
 // A portFlow is a kind of flow that ovn-controller gives each of its ports.
 // Unless it is essential, it is required only if some port of this node has
 // it, which shows that the node's release makes it. So a release that drops or
@@ -12,7 +14,7 @@ type portFlow struct {
 }
 
 type lackingFlow struct {
-	port    *port
+	port    *topology.Port
 	flow    portFlow
 	problem string
 	item    string

@@ -8,6 +8,8 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn/match"
+	"github.com/ovnverify/ovnverify/internal/ovn/portaddr"
+	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // SecurityStage is the stage of a finding about port security.
@@ -78,56 +80,13 @@ var (
 	}
 )
 
-// A securityEntry is a MAC, with the addresses that it may use.
-type securityEntry struct {
-	mac        net.HardwareAddr
-	ipv4, ipv6 []netip.Prefix
-}
-
-// parseSecurity reports false for any form but a MAC followed by addresses.
-func parseSecurity(text string) (entry securityEntry, ok bool) {
-	words := strings.Fields(text)
-	if len(words) == 0 || strings.Count(words[0], ":") != 5 {
-		return entry, false
-	}
-	mac, err := net.ParseMAC(words[0])
-	if err != nil {
-		return entry, false
-	}
-	entry.mac = mac
-	for _, word := range words[1:] {
-		address, _, _ := strings.Cut(word, "/")
-		addr, err := netip.ParseAddr(address)
-		if err != nil || addr.Zone() != "" {
-			return entry, false
-		}
-		// An address with host bits stands for itself, and one without for its subnet.
-		prefix := netip.PrefixFrom(addr, addr.BitLen())
-		if word != address {
-			subnet, err := netip.ParsePrefix(word)
-			if err != nil {
-				return entry, false
-			}
-			if subnet == subnet.Masked() {
-				prefix = subnet
-			}
-		}
-		if addr.Is4() {
-			entry.ipv4 = append(entry.ipv4, prefix)
-		} else {
-			entry.ipv6 = append(entry.ipv6, prefix)
-		}
-	}
-	return entry, true
-}
-
 func linkLocal(mac net.HardwareAddr) netip.Addr {
 	return netip.AddrFrom16([16]byte{0: 0xfe, 0x80, 8: mac[0] ^ 2, mac[1], mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5]})
 }
 
 // A securedPort is a port with the flows that its security may be among.
 type securedPort struct {
-	*port
+	port               *topology.Port
 	allowing, refusing []securityFlow
 }
 
@@ -137,37 +96,33 @@ type securityFlow struct {
 	asked bool
 }
 
-func (a *auditor) compareSecurity(p *port) {
-	if !a.sb.securesPorts || p.kind != "" {
+func (a *auditor) compareSecurity(p *topology.Port) {
+	if !a.sb.securesPorts || p.Type != topology.VIF {
 		return
 	}
-	var entries []securityEntry
-	for _, text := range p.row.Strings("port_security") {
-		entry, ok := parseSecurity(text)
-		if !ok {
-			a.counts.Ports--
-			a.counts.PortsNotCompared++
-			return
-		}
-		entries = append(entries, entry)
+	if slices.ContainsFunc(p.Security, func(e portaddr.Entry) bool { return !e.HasMAC || e.HasOtherWords }) {
+		a.counts.Ports--
+		a.counts.PortsNotCompared++
+		return
 	}
 	secured := a.secured(p)
-	if len(entries) == 0 {
+	if len(p.Security) == 0 {
 		for _, f := range secured.refusing {
 			a.reportStaleSecurity(p, f, "refuses", staleDrop)
 		}
 		return
 	}
 	a.requireSecurity(secured, portRules)
-	for _, entry := range entries {
-		values := []string{"{mac}", entry.mac.String(), "{link-local}", linkLocal(entry.mac).String()}
-		a.requireSecurity(secured, entry.rules(), values...)
-		for _, prefix := range slices.Concat(entry.ipv4, entry.ipv6) {
+	for _, entry := range p.Security {
+		mac := portaddr.HardwareAddr(entry.MAC)
+		values := []string{"{mac}", mac.String(), "{link-local}", linkLocal(mac).String()}
+		a.requireSecurity(secured, rulesOf(entry), values...)
+		for _, prefix := range entry.IPs {
 			rules := ipv6AddressRules
 			if prefix.Addr().Is4() {
 				rules = ipv4AddressRules
 			}
-			a.requireSecurity(secured, rules, slices.Concat(values, []string{"{ip}", prefix.String()})...)
+			a.requireSecurity(secured, rules, slices.Concat(values, []string{"{ip}", topology.Allowed(prefix).String()})...)
 		}
 	}
 	for _, f := range secured.allowing {
@@ -180,25 +135,25 @@ func (a *auditor) compareSecurity(p *port) {
 // sourceFields are all that the flow which admits one of a port's addresses matches.
 var sourceFields = openflow.Fields("metadata", "reg14", "eth_src", "eth_type", "ip_src", "ipv6_src")
 
-func (entry securityEntry) rules() []securityRule {
+func rulesOf(entry portaddr.Entry) []securityRule {
 	rules := slices.Concat(entryRules, anyAddressRules)
-	if len(entry.ipv4)+len(entry.ipv6) == 0 {
+	if len(entry.IPs) == 0 {
 		rules = slices.Concat(entryRules, noAddressRules)
 	}
-	if len(entry.ipv4) > 0 {
+	if slices.ContainsFunc(entry.IPs, func(ip netip.Prefix) bool { return ip.Addr().Is4() }) {
 		rules = append(rules, ipv4Rules...)
 	}
-	if len(entry.ipv6) > 0 {
+	if slices.ContainsFunc(entry.IPs, func(ip netip.Prefix) bool { return ip.Addr().Is6() }) {
 		return append(rules, ipv6Rules...)
 	}
 	return append(rules, noIPv6Rules...)
 }
 
-func (a *auditor) secured(p *port) *securedPort {
+func (a *auditor) secured(p *topology.Port) *securedPort {
 	s := &securedPort{port: p}
 	for _, f := range a.flowsOf(p) {
 		switch next, goesOn := nextTable(f); {
-		case int(f.Table) < a.egress.first:
+		case int(f.Table) < a.egress.First:
 		case sets(f, flagsRegister, refusedFlag):
 			s.refusing = append(s.refusing, securityFlow{Flow: f, match: withoutReleaseDetails(f.Match.Pattern())})
 		case sets(f, flagsRegister, 0), goesOn && next > f.Table:
@@ -237,7 +192,7 @@ func (a *auditor) requireSecurity(p *securedPort, rules []securityRule, values .
 				table, have[i].asked = have[i].Table, true
 			} else {
 				complete = false
-				a.lacking = append(a.lacking, lackingFlow{p.port, kind, "lacks the flow of port security that " + verb, p.datapath.matchText(want)})
+				a.lacking = append(a.lacking, lackingFlow{p.port, kind, "lacks the flow of port security that " + verb, matchText(p.port.Datapath, want)})
 			}
 		}
 		if complete {
@@ -254,7 +209,7 @@ func (p *securedPort) patterns(rule string) (patterns []openflow.Pattern) {
 	}
 	terms, _ := match.NewExpander(nil).Expand(expression, p) // it names no set, and is small
 	for _, term := range terms {
-		base := term.Base.And(exactly(openflow.Metadata, p.datapath.key))
+		base := term.Base.And(exactly(openflow.Metadata, p.port.Datapath.Key))
 		if len(term.Clauses) == 0 {
 			patterns = append(patterns, base)
 			continue
@@ -269,7 +224,7 @@ func (p *securedPort) patterns(rule string) (patterns []openflow.Pattern) {
 // A securedPort is the scope of its own rules, in which any name means it.
 
 func (p *securedPort) Port(string, string, bool) (uint32, match.Presence) {
-	return p.key, match.Present
+	return uint32(p.port.Key), match.Present
 }
 func (p *securedPort) PortGroup(string) ([]string, bool) { return nil, false }
 func (p *securedPort) Resident(string) match.Presence    { return match.Absent }

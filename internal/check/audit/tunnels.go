@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
-	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // compareTunnels requires the flow that takes packets in from each tunnel.
@@ -20,57 +20,45 @@ func (a *auditor) compareTunnels() {
 		}
 		named = named || f.Match.Opaque() != ""
 	}
-	vteps := map[string]bool{}
-	for _, row := range a.sb.chassis {
-		vteps[row.String("name")] = row.Get("other_config", "is-vtep") == "true"
-	}
-	for _, t := range a.tunnels {
+	for _, t := range a.sb.Tunnels {
 		// A hardware switch's tunnel has a flow for each port instead.
-		if named || vteps[t.chassis] {
+		toVTEP := t.To != nil && t.To.VTEP
+		if named || toVTEP {
 			a.counts.PortsNotCompared++
 			continue
 		}
 		a.counts.Ports++
-		if !arrivals[t.ofport] {
+		if !arrivals[t.OFPort] {
 			a.reportTunnel(t)
 		}
 	}
 }
 
 // isRemote reports whether packets for p go through a tunnel to another chassis.
-func (a *auditor) isRemote(p *port) bool {
-	chassis, bound := a.sb.chassis[p.row.String("chassis")]
+func (a *auditor) isRemote(p *topology.Port) bool {
 	switch {
-	case !bound, p.boundHere, p.standby, len(p.ofports) > 0, p.option("redirect-type") != "":
+	case p.Chassis == nil, p.Chassis == a.sb.Self, p.Standby, len(a.sb.ofports(p)) > 0, p.Option("redirect-type") != "":
 		return false
-	case p.row.String("parent_port") != "" && p.row.Int("tag") == 0:
+	case p.IsContainer() && p.Tag() == 0:
 		return false // no node makes flows for a container without a VLAN
-	case chassis.Get("other_config", "is-remote") == "true" && a.sb.self.Get("other_config", "is-interconn") != "true":
+	case p.Chassis.Remote && !a.sb.Self.Interconnects:
 		return false
 	}
-	return slices.Contains([]string{"", "l3gateway", "chassisredirect", "remote"}, p.kind)
+	return p.Type == topology.VIF || p.Type == topology.Remote || p.IsGateway()
 }
 
-func (a *auditor) compareRemote(p *port) {
-	chassis := a.sb.chassis[p.row.String("chassis")]
-	name := chassis.String("name")
-	ofports := slices.Concat(a.tunnelsTo[name], a.tunnelsTo[everyChassis])
+func (a *auditor) compareRemote(p *topology.Port) {
+	name, ofports := p.Chassis.Name, a.sb.TunnelsTo(p.Chassis)
 	switch {
-	case a.local == nil:
+	case !a.sb.knowsInterfaces:
 		a.counts.PortsNotCompared++
 		return
 	case len(ofports) == 0:
-		a.reportNoTunnel(p, name, !shareZone(a.sb.self, chassis))
+		a.reportNoTunnel(p, name, !a.sb.Self.SharesZone(p.Chassis))
 	case !slices.ContainsFunc(a.outputFlows(p), func(f *openflow.Flow) bool {
 		return outputs(f, func(ofport uint16) bool { return slices.Contains(ofports, ofport) })
 	}):
 		a.reportPort(p, "output", fmt.Sprintf("is on chassis %s, and has no output flow to the tunnel", name), nothingOut)
 	}
 	a.counts.Ports++
-}
-
-// shareZone reports whether ovn-controller makes a tunnel between two chassis.
-func shareZone(a, b ovsdb.Row) bool {
-	zonesA, zonesB := a.Strings("transport_zones"), b.Strings("transport_zones")
-	return len(zonesA)+len(zonesB) == 0 || slices.ContainsFunc(zonesA, func(zone string) bool { return slices.Contains(zonesB, zone) })
 }

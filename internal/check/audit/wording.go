@@ -11,6 +11,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/internal/report"
+	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // aboutLogicalFlow starts a difference, and names the flow by the row behind it.
@@ -83,11 +84,11 @@ func (a *auditor) reportMissing(in *instance, gaps []gap) {
 	}
 }
 
-func (g gap) describe(dp *datapath) string {
+func (g gap) describe(dp *topology.Datapath) string {
 	m := g.member
 	switch {
 	case m.Value == "":
-		return dp.matchText(g.packets)
+		return matchText(dp, g.packets)
 	case strings.HasPrefix(m.Set, "$"):
 		return fmt.Sprintf("%s == %s (in address set %s)", m.Symbol, m.Value, m.Set[1:])
 	case strings.HasPrefix(m.Set, "@"):
@@ -102,7 +103,7 @@ var (
 )
 
 // matchText gives the ports of dp, which may be nil, by their names.
-func (dp *datapath) matchText(p openflow.Pattern) string {
+func matchText(dp *topology.Datapath, p openflow.Pattern) string {
 	text := cmp.Or(p.Without(metadataField).String(), "any packet")
 	if dp == nil {
 		return text
@@ -111,17 +112,17 @@ func (dp *datapath) matchText(p openflow.Pattern) string {
 		bare := strings.TrimSuffix(term, ",")
 		register, number, _ := strings.Cut(bare, "=")
 		key, err := strconv.ParseUint(number, 0, 32)
-		named := dp.portByKey[uint32(key)]
+		named := dp.PortByKey[key]
 		if err != nil || named == nil {
 			return term
 		}
-		return fmt.Sprintf("%s=%q%s", portSymbols[register], named.name, term[len(bare):])
+		return fmt.Sprintf("%s=%q%s", portSymbols[register], named.Name, term[len(bare):])
 	})
 }
 
 var portSymbols = map[string]string{"reg14": "inport", "reg15": "outport"}
 
-func (a *auditor) reportDatapath(dp *datapath) {
+func (a *auditor) reportDatapath(dp *topology.Datapath) {
 	a.add(difference{
 		kind: report.LogicalFlowMissing, datapath: dp, subject: "the datapath", identity: "all", table: ovn.FirstStage,
 		problem: "belongs on this node, and none of its logical flows is installed", effect: noTraffic, remedy: report.RestartController,
@@ -142,7 +143,7 @@ func (a *auditor) reportInvalid(in *instance, err error) {
 func (a *auditor) reportVerdict(in *instance, f *openflow.Flow, does string, result effect) {
 	d := a.aboutLogicalFlow(in, report.LogicalFlowMissing)
 	d.problem, d.flow, d.effect, d.present = "is installed with other actions: its flow "+does, f, result, true
-	a.add(d.withItem(in.datapath.matchText(f.Match.Pattern())))
+	a.add(d.withItem(matchText(in.datapath, f.Match.Pattern())))
 }
 
 func (a *auditor) reportSurplus(in *instance, flows []*openflow.Flow) {
@@ -162,20 +163,20 @@ func (a *auditor) reportSurplus(in *instance, flows []*openflow.Flow) {
 	}
 	for _, f := range flows {
 		d.flow = f
-		a.add(d.withItem(in.datapath.matchText(f.Match.Pattern())))
+		a.add(d.withItem(matchText(in.datapath, f.Match.Pattern())))
 	}
 }
 
-func (a *auditor) aboutFlow(f *openflow.Flow, dp *datapath, kind report.Kind) difference {
+func (a *auditor) aboutFlow(f *openflow.Flow, dp *topology.Datapath, kind report.Kind) difference {
 	stage := a.stageAt(dp, f.Table)
 	return difference{
 		kind: kind, datapath: dp, stage: stage, flow: f, effect: surplusEffect(f, stage), remedy: report.RestartController,
-		subject:  fmt.Sprintf("the flow at priority %d for %s", f.Priority, dp.matchText(f.Match.Pattern())),
+		subject:  fmt.Sprintf("the flow at priority %d for %s", f.Priority, matchText(dp, f.Match.Pattern())),
 		identity: fmt.Sprint(f.Cookie, f.Table, f.Priority, f.Match.Terms()),
 	}
 }
 
-func (a *auditor) reportStale(f *openflow.Flow, dp *datapath) {
+func (a *auditor) reportStale(f *openflow.Flow, dp *topology.Datapath) {
 	d := a.aboutFlow(f, dp, report.StaleFlow)
 	at := a.level(levelKey{dp, f.Priority, f.Table})
 	at.stale.flows = append(at.stale.flows, f)
@@ -187,22 +188,22 @@ func (a *auditor) reportStale(f *openflow.Flow, dp *datapath) {
 	a.add(d)
 }
 
-func (a *auditor) reportForeign(f *openflow.Flow, dp *datapath) {
+func (a *auditor) reportForeign(f *openflow.Flow, dp *topology.Datapath) {
 	d := a.aboutFlow(f, dp, report.ForeignFlow)
 	d.uncertain, d.problem, d.remedy = true, "was not installed by ovn-controller", report.FindFlowWriter
 	a.add(d)
 }
 
-func (a *auditor) aboutPort(p *port, stage, problem string, loss effect) difference {
+func (a *auditor) aboutPort(p *topology.Port, stage, problem string, loss effect) difference {
 	return difference{
-		kind: report.PortFlowMissing, datapath: p.datapath, stage: stage, subject: "port " + p.name, origin: a.origins().byPort[p.name],
-		problem: problem, effect: loss, remedy: report.RestartController, identity: p.row.UUID + " " + problem, table: lastTable,
+		kind: report.PortFlowMissing, datapath: p.Datapath, stage: stage, subject: "port " + p.Name, origin: a.origins().byPort[p.Name],
+		problem: problem, effect: loss, remedy: report.RestartController, identity: p.UUID + " " + problem, table: lastTable,
 	}
 }
 
 // reportPort is for the flows on a packet's way out, which end in the table
 // after the one that the egress pipeline leads to.
-func (a *auditor) reportPort(p *port, stage, problem string, loss effect) {
+func (a *auditor) reportPort(p *topology.Port, stage, problem string, loss effect) {
 	d := a.aboutPort(p, stage, problem, loss)
 	if a.egress.output != 0 {
 		d.table = a.egress.output + 1
@@ -210,35 +211,35 @@ func (a *auditor) reportPort(p *port, stage, problem string, loss effect) {
 	a.add(d)
 }
 
-func (a *auditor) reportInput(p *port) {
-	d := a.aboutPort(p, "input", "has no input flow from "+p.describeOFPort(), nothingIn)
+func (a *auditor) reportInput(p *topology.Port) {
+	d := a.aboutPort(p, "input", "has no input flow from "+a.describeOFPort(p), nothingIn)
 	d.table = 0
 	if mirror := a.mirrorInPlaceOf(p); mirror != nil {
 		d.problem = fmt.Sprintf("is the sink of a mirror, whose port %s has taken its input flow from %s",
-			mirror.name, p.describeOFPort())
+			mirror.Name, a.describeOFPort(p))
 		d.effect = effect{text: "what it sends is not taken for its own"}
 		d.uncertain, d.inherent, d.remedy = true, true, report.UseSilentSink
 	}
 	a.add(d)
 }
 
-func (a *auditor) reportStaleSecurity(p *port, f securityFlow, verb string, result effect) {
+func (a *auditor) reportStaleSecurity(p *topology.Port, f securityFlow, verb string, result effect) {
 	d := a.aboutPort(p, SecurityStage, "keeps a flow of its former port security, which "+verb, result)
 	d.kind, d.flow = report.StaleFlow, f.Flow
-	a.add(d.withItem(p.datapath.matchText(f.match)))
+	a.add(d.withItem(matchText(p.Datapath, f.match)))
 }
 
-func (a *auditor) reportNeighbour(p *port, problem string, loss effect) {
+func (a *auditor) reportNeighbour(p *topology.Port, problem string, loss effect) {
 	a.add(a.aboutPort(p, "neighbours", problem, loss))
 }
 
-func (a *auditor) reportUnclaimed(p *port) {
+func (a *auditor) reportUnclaimed(p *topology.Port) {
 	d := a.aboutPort(p, "binding", "is plugged in, but ovn-controller has not claimed it", noTraffic)
 	d.remedy, d.present = report.LookForPortInLog, true
 	a.add(d)
 }
 
-func (a *auditor) reportNoTunnel(p *port, chassis string, zonesDiffer bool) {
+func (a *auditor) reportNoTunnel(p *topology.Port, chassis string, zonesDiffer bool) {
 	d := a.aboutPort(p, "tunnel", fmt.Sprintf("is on chassis %s, and the bridge has no working tunnel to it", chassis), nothingOut)
 	d.remedy, d.present = report.CompareEncapsulations, true
 	if zonesDiffer {
@@ -247,10 +248,10 @@ func (a *auditor) reportNoTunnel(p *port, chassis string, zonesDiffer bool) {
 	a.add(d)
 }
 
-func (a *auditor) reportTunnel(t tunnel) {
+func (a *auditor) reportTunnel(t topology.Interface) {
 	a.add(difference{
-		kind: report.PortFlowMissing, stage: "input", subject: fmt.Sprintf("tunnel %s to chassis %s", t.name, t.chassis),
-		problem: fmt.Sprint("has no input flow from OpenFlow port ", t.ofport), effect: nothingIn, remedy: report.RestartController, identity: t.name,
+		kind: report.PortFlowMissing, stage: "input", subject: fmt.Sprintf("tunnel %s to chassis %s", t.Name, t.ChassisName),
+		problem: fmt.Sprint("has no input flow from OpenFlow port ", t.OFPort), effect: nothingIn, remedy: report.RestartController, identity: t.Name,
 	})
 }
 

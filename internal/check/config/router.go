@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/ovn/portaddr"
 	"github.com/ovnverify/ovnverify/internal/report"
 )
 
@@ -60,11 +60,6 @@ func (l *linter) linksOf(router *expect.Datapath) []link {
 	return l.links[router.Key]
 }
 
-func networksOf(addresses []string) (networks []netip.Prefix) {
-	for word := range strings.FieldsSeq(strings.Join(addresses, " ")) {
-		if network, err := netip.ParsePrefix(word); err == nil && !network.Addr().IsLinkLocalUnicast() {
-			networks = append(networks, network)
-		}
-	}
-	return networks
+func networksOf(addresses []string) []netip.Prefix {
+	return slices.DeleteFunc(portaddr.IPs(addresses), func(ip netip.Prefix) bool { return ip.Addr().IsLinkLocalUnicast() })
 }

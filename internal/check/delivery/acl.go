@@ -9,6 +9,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/internal/report"
+	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // An ACL's flows have its priority plus an offset. Those above are OVN's own,
@@ -21,7 +22,7 @@ const (
 // An aclBypass overrules the run of ACL stages that stopped a packet.
 type aclBypass struct {
 	reply     bool
-	datapath  *datapath
+	datapath  *topology.Datapath
 	afterACLs uint8
 }
 
@@ -29,10 +30,10 @@ type aclBypass struct {
 func (w *walker) stoppedByACL() (aclBypass, bool) {
 	end := &w.trip.End
 	d := w.at(end.Hop)
-	st := w.stages.of(d, end.Table)
-	s := aclBypass{w.reply, d, st.afterACLs}
+	st := w.stages.Of(d, end.Table)
+	s := aclBypass{w.reply, d, st.AfterACLs}
 	stopped := len(w.trip.Exits) == 0 && w.trip.Opaque == "" && !w.trip.Looped
-	byRule := s.afterACLs != 0 && !st.neverDenies && end.Flow != nil && !w.isForeignDrop(end.Flow)
+	byRule := st.MayDeny() && end.Flow != nil && !w.isForeignDrop(end.Flow)
 	return s, stopped && byRule && !w.droppedAsInvalid() && !w.knownReplyMetRules() && !slices.Contains(w.bypasses, s)
 }
 
@@ -45,8 +46,8 @@ func (w *walker) knownReplyMetRules() bool {
 		return false
 	}
 	last := &w.aclLookups[len(w.aclLookups)-1]
-	st := w.stages.of(w.at(end.Hop), end.Table)
-	return st.afterACLs != 0 && !st.neverDenies && !strings.Contains(st.name, "_after_lb") &&
+	st := w.stages.Of(w.at(end.Hop), end.Table)
+	return st.MayDeny() && !strings.Contains(st.Name, "_after_lb") &&
 		last.packet.KnownReply() && last.Flow != nil && last.Flow.Priority >= aclPriorityOffset && last.Flow.Priority <= highestACLPriority
 }
 
@@ -56,14 +57,14 @@ func (w *walker) knownReplyMetRules() bool {
 func (w *walker) droppedAsInvalid() bool {
 	end := &w.trip.End
 	d := w.at(end.Hop)
-	return end.Packet.Invalid() && w.stages.of(d, end.Table).afterACLs != 0 && len(w.bypasses) == 0 && !w.statelessACLs
+	return end.Packet.Invalid() && w.stages.Of(d, end.Table).AfterACLs != 0 && len(w.bypasses) == 0 && !w.statelessACLs
 }
 
 // aclAgainstAll returns the rule that just stopped a packet, if it would whoever the client is.
 func (w *walker) aclAgainstAll(stopped aclBypass) (rule *openflow.Flow, searched bool) {
 	for i := range slices.Backward(w.aclLookups) {
 		l := &w.aclLookups[i]
-		if l.packet.Uint(openflow.Metadata) != stopped.datapath.Key || w.stages.of(stopped.datapath, l.Table).afterACLs != stopped.afterACLs {
+		if l.packet.Uint(openflow.Metadata) != stopped.datapath.Key || w.stages.Of(stopped.datapath, l.Table).AfterACLs != stopped.afterACLs {
 			break
 		}
 		w.forgetClient(&l.packet)
@@ -91,14 +92,14 @@ func (w *walker) forgetClient(p *openflow.Packet) {
 	}
 }
 
-func (w *walker) denied(d *datapath, rule *openflow.Flow) outcome {
+func (w *walker) denied(d *topology.Datapath, rule *openflow.Flow) outcome {
 	o := w.stoppedBy(d, rule, "every client").fix(report.Northbound, report.AllowInACL).as(report.Denied)
 	o.status = suspect
 	return o
 }
 
 // clientStopped names the rule that just stopped a packet, though it may let other clients pass.
-func (w *walker) clientStopped(d *datapath) *outcome {
+func (w *walker) clientStopped(d *topology.Datapath) *outcome {
 	if len(w.aclLookups) == 0 || w.aclLookups[len(w.aclLookups)-1].Flow == nil {
 		return nil
 	}
@@ -107,9 +108,9 @@ func (w *walker) clientStopped(d *datapath) *outcome {
 	return new(o.showing("other clients may be allowed"))
 }
 
-func (w *walker) stoppedBy(d *datapath, rule *openflow.Flow, whom string) outcome {
+func (w *walker) stoppedBy(d *topology.Datapath, rule *openflow.Flow, whom string) outcome {
 	direction := "from-lport"
-	if w.stages.of(d, rule.Table).egress {
+	if w.stages.Of(d, rule.Table).Egress {
 		direction = "to-lport"
 	}
 	what := fmt.Sprintf("a %s ACL of priority %d", direction, int(rule.Priority)-aclPriorityOffset)
@@ -123,7 +124,7 @@ func (w *walker) stoppedBy(d *datapath, rule *openflow.Flow, whom string) outcom
 	if w.reply {
 		whom = "the reply to " + whom
 	}
-	o := because(byDesign, "%s %s %s on %s in %s", what, does, whom, d, w.stages.describe(d, rule.Table))
+	o := because(byDesign, "%s %s %s on %s in %s", what, does, whom, d, w.stages.Describe(d, rule.Table))
 	o.flow, o.request, o.owner = rule, w.listHops(nil), w.owner(w.conn.backend.Addr(), w.trip.End.Hop)
 	if w.reply {
 		o.request, o.reply = w.requestHops, o.request

@@ -13,6 +13,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 	"github.com/ovnverify/ovnverify/internal/report"
+	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // blame holds a failed packet's way against the logical flows. It blames
@@ -25,7 +26,7 @@ type blame struct {
 }
 
 type tableOn struct {
-	datapath *datapath
+	datapath *topology.Datapath
 	table    uint8
 }
 
@@ -38,7 +39,7 @@ type candidate struct {
 }
 
 func describeLogical(row ovsdb.Row) string {
-	return fmt.Sprintf("%s priority=%d match=(%s) action=(%s)", stageName(row), row.Int("priority"), row.String("match"), row.String("actions"))
+	return fmt.Sprintf("%s priority=%d match=(%s) action=(%s)", topology.StageName(row), row.Int("priority"), row.String("match"), row.String("actions"))
 }
 
 func (c *checker) isLogical(f *openflow.Flow) bool {
@@ -49,7 +50,7 @@ func (c *checker) isLogical(f *openflow.Flow) bool {
 // isForeignDrop reports whether a flow of a stage drops packets that its
 // logical flow passes on, or has no logical flow at all.
 func (w *walker) isForeignDrop(f *openflow.Flow) bool {
-	if len(f.Actions) > 0 || !w.stages.of(w.at(w.trip.End.Hop), f.Table).logical {
+	if len(f.Actions) > 0 || !w.stages.Of(w.at(w.trip.End.Hop), f.Table).Logical {
 		return false
 	}
 	actions := w.logical()[f.Cookie].String("actions")
@@ -70,10 +71,10 @@ func (w *walker) findLayer(o outcome, send func()) outcome {
 
 	for i := range slices.Backward(w.lookups) {
 		l := &w.lookups[i]
-		d := w.datapaths[l.packet.Uint(openflow.Metadata)]
+		d := w.ByKey[l.packet.Uint(openflow.Metadata)]
 		if lost := w.missingWinner(d, l); lost != nil {
 			o.logicalFlow = describeLogical(lost.row)
-			return o.tracedTo(bridgeFault("the bridge has lost a flow of %s on %s", stageName(lost.row), d))
+			return o.tracedTo(bridgeFault("the bridge has lost a flow of %s on %s", topology.StageName(lost.row), d))
 		}
 	}
 	if o.flow == nil {
@@ -89,13 +90,13 @@ func (w *walker) findLayer(o outcome, send func()) outcome {
 }
 
 func (w *walker) stageWasRead(table uint8) bool {
-	name := w.stages.of(w.at(w.trip.End.Hop), table).name
+	name := w.stages.Of(w.at(w.trip.End.Hop), table).Name
 	return name != "" && !slices.Contains(tables.StagesOffTheWay, name)
 }
 
 // missingWinner returns a logical flow that matches the packet of a lookup, and
 // outranks the flow that won it.
-func (c *checker) missingWinner(d *datapath, l *lookup) *candidate {
+func (c *checker) missingWinner(d *topology.Datapath, l *lookup) *candidate {
 	b := &c.blame
 	b.Lock()
 	defer b.Unlock()
@@ -109,7 +110,7 @@ func (c *checker) missingWinner(d *datapath, l *lookup) *candidate {
 		if !f.expanded {
 			f.expanded = true
 			if expression, err := match.Parse(f.row.String("match")); err == nil {
-				f.terms, _ = b.expander.Expand(expression, scope{c.network, d}) // what cannot be expanded proves nothing
+				f.terms, _ = b.expander.Expand(expression, scope{c.Network, d}) // what cannot be expanded proves nothing
 			}
 		}
 		if slices.ContainsFunc(f.terms, func(t match.Term) bool { return surelyAccepts(t, &l.packet) }) {
@@ -139,11 +140,11 @@ func (c *checker) findCandidates() {
 	installed := map[tableOn]map[uint64]bool{}
 	for _, row := range c.logicalRows().Rows("Logical_Flow") {
 		text := row.String("match")
-		if text != "1" && slices.Contains(tables.StagesOffTheWay, stageName(row)) {
+		if text != "1" && slices.Contains(tables.StagesOffTheWay, topology.StageName(row)) {
 			continue
 		}
-		for _, d := range c.datapathsOf(row) {
-			at := tableOn{d, c.stages.tableOf(row)}
+		for _, d := range c.DatapathsOf(row) {
+			at := tableOn{d, c.stages.TableOf(row)}
 			if !c.bridge.HasMetadata(ovn.FirstStage, d.Key) {
 				continue
 			}
@@ -170,16 +171,16 @@ func (c *checker) cookiesIn(at tableOn) map[uint64]bool {
 
 // A scope resolves the names in a logical flow's match.
 type scope struct {
-	*network
-	datapath *datapath
+	*topology.Network
+	datapath *topology.Datapath
 }
 
 func (s scope) Port(_, name string, _ bool) (uint32, match.Presence) {
 	if name == "none" {
 		return 0, match.Present
 	}
-	if p := s.ports[name]; p != nil && p.datapath == s.datapath {
-		return uint32(p.key), match.Present
+	if p := s.Ports[name]; p != nil && p.Datapath == s.datapath {
+		return uint32(p.Key), match.Present
 	}
 	return 0, match.Absent
 }
@@ -187,7 +188,7 @@ func (s scope) Port(_, name string, _ bool) (uint32, match.Presence) {
 func (scope) PortGroup(string) ([]string, bool) { return nil, false }
 
 func (s scope) Resident(name string) match.Presence {
-	if p := s.ports[name]; p != nil && p.chassis == s.self {
+	if p := s.Ports[name]; p != nil && p.Chassis == s.Self {
 		return match.Present
 	}
 	return match.Absent

@@ -10,19 +10,31 @@ import (
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/check/vip"
 	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 	"github.com/ovnverify/ovnverify/internal/report"
+	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // A checker is what all connections of one check share.
 type checker struct {
-	*network
+	*topology.Network
 	pass   *analysis.Pass
 	bridge *openflow.Bridge
-	stages *stages
-	// lostRoutes are those of all routers.
-	lostRoutes []route
+	stages *topology.Stages
+	// local has the datapaths that are on this node.
+	local map[*topology.Datapath]*expect.Datapath
+	// physical are the switches with a localnet port on which a router is bound here, or nowhere.
+	physical []*topology.Datapath
+	// lostRoutes are each router's routes that the bridge lacks, highest priority first.
+	lostRoutes map[*topology.Datapath][]route
+	// disabledRouters has the row of each router that is disabled, by the names of its ports.
+	disabledRouters map[string]ovsdb.Row
+	// statelessACLs is set if any ACL keeps packets out of conntrack.
+	statelessACLs bool
 
 	// reportedMissing are the keys of the datapaths that have the error datapath-missing.
 	reportedMissing map[uint64]bool
@@ -42,10 +54,10 @@ type checker struct {
 // newChecker returns why not, if the evidence does not let packets be followed.
 func newChecker(pass *analysis.Pass) (c *checker, whyNot string) {
 	local := pass.Local.Snapshot
-	switch ports := pass.Southbound.Rows("Port_Binding"); {
+	switch {
 	case local == nil:
 		return nil, "the evidence lacks the node's Open_vSwitch database (conf.db)"
-	case len(ports) > 0 && ports[0].Int("tunnel_key") == 0:
+	case pass.Topology().LacksPortKeys:
 		return nil, "the capture is from a release that did not save the ports' keys"
 	case pass.Skewed || local.TornBefore(pass.Southbound) || pass.Southbound.TornBefore(local):
 		return nil, "a database file is cut off, and may lack ports"
@@ -53,12 +65,26 @@ func newChecker(pass *analysis.Pass) (c *checker, whyNot string) {
 		return nil, "the flow dump is not whole"
 	case slices.ContainsFunc(pass.Bridge.Tables[0], (*openflow.Flow).NamesPort):
 		return nil, "the flow dump names ports that conf.db lacks; dump it with --no-names"
-	}
-	c = &checker{pass: pass, bridge: pass.Bridge, stages: newStages(pass.Southbound, pass.Bridge), pods: map[podsOn]*pods{}}
-	if c.stages == nil {
+	case pass.Topology().Stages().Egress.First == topology.NoTable:
 		return nil, "the flow dump has no flows of the egress stages"
 	}
-	c.network = newNetwork(pass.Node)
+	c = &checker{
+		Network: pass.Topology(), pass: pass, bridge: pass.Bridge, stages: pass.Topology().Stages(),
+		local: map[*topology.Datapath]*expect.Datapath{}, pods: map[podsOn]*pods{},
+		disabledRouters: findDisabledRouters(pass.Northbound),
+	}
+	for _, dp := range pass.Datapaths {
+		c.local[c.ByKey[dp.Key]] = dp
+	}
+	mayBeHere := func(link *topology.Port) bool { return c.EndsHere(link.Peer) || link.Peer.ChassisPort().Chassis == nil }
+	for _, d := range c.Datapaths {
+		if len(d.Localnets) > 0 && slices.ContainsFunc(d.Links, mayBeHere) {
+			c.physical = append(c.physical, d)
+		}
+	}
+	c.statelessACLs = slices.ContainsFunc(pass.Northbound.Rows("ACL"), func(row ovsdb.Row) bool {
+		return row.String("action") == "allow-stateless"
+	})
 	c.logical = sync.OnceValue(func() map[uint64]ovsdb.Row {
 		rows := map[uint64]ovsdb.Row{}
 		for _, row := range c.logicalRows().Rows("Logical_Flow") {
@@ -97,7 +123,18 @@ func (c *checker) isInUse(addr netip.Addr) bool {
 
 // noteIfExternal keeps only the addresses that could be taken for an outside client's.
 func (c *checker) noteIfExternal(addr netip.Addr) {
-	if slices.ContainsFunc(c.physical, func(d *datapath) bool { return d.onLink(addr) }) {
+	if slices.ContainsFunc(c.physical, func(d *topology.Datapath) bool { return d.Segment.OnLink(addr) }) {
 		c.addresses[addr] = true
 	}
 }
+
+// serves reports whether a datapath of this node has a VIP for a destination.
+func (c *checker) serves(d *topology.Datapath, protocol uint8, to netip.AddrPort) bool {
+	key, local := ovn.NewVIPKey(to, protocol), c.local[d]
+	if local == nil {
+		return false
+	}
+	return local.Serves(key) || local.Serves(key.Portless())
+}
+
+func cookieOf(row ovsdb.Row) uint64 { return uint64(tables.Cookie(row.UUID)) }

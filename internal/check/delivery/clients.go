@@ -6,6 +6,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // mostClients is how many clients must fail before a failure is believed.
@@ -17,7 +18,7 @@ const clientPort = 54321
 // A client is where a connection is followed from.
 type client struct {
 	// port is a pod's, or the localnet that an outside client comes in by.
-	port *port
+	port *topology.Port
 	addr netip.Addr
 	// frame has the link layer.
 	frame openflow.Frame
@@ -36,7 +37,7 @@ func (c *client) dial(vip ovn.VIPKey) openflow.Frame {
 
 // podsOn names a switch's pods of one address family.
 type podsOn struct {
-	datapath *datapath
+	datapath *topology.Datapath
 	ipv6     bool
 }
 
@@ -45,10 +46,10 @@ type pods struct {
 	// namespace, and then the node's own port.
 	clients []*client
 	// cutOff are the ports whose packets no flow takes.
-	cutOff []*port
+	cutOff []*topology.Port
 }
 
-func (c *checker) podsOf(d *datapath, ipv6 bool) *pods {
+func (c *checker) podsOf(d *topology.Datapath, ipv6 bool) *pods {
 	found := c.pods[podsOn{d, ipv6}]
 	if found != nil {
 		return found
@@ -56,8 +57,8 @@ func (c *checker) podsOf(d *datapath, ipv6 bool) *pods {
 	found = &pods{}
 	c.pods[podsOn{d, ipv6}] = found
 	var usable, cutOff, management [][]*client
-	for _, p := range d.ports {
-		if p.kind != vifPort || p.chassis != c.self || p.ofport == 0 || p.disabled || p.row.String("up") == "false" {
+	for _, p := range d.Ports {
+		if p.Type != topology.VIF || p.Chassis != c.Self || p.OFPort() == 0 || p.Disabled || p.IsDown() {
 			continue
 		}
 		clients := c.asClients(p, ipv6)
@@ -67,8 +68,8 @@ func (c *checker) podsOf(d *datapath, ipv6 bool) *pods {
 		switch input := c.inputFlow(clients[0]); {
 		case input == nil && !c.inputMoved(p):
 			found.cutOff, cutOff = append(found.cutOff, p), append(cutOff, clients)
-		case input == nil || input.Cookie != cookieOf(p.row):
-		case p.isManagement():
+		case input == nil || input.Cookie != p.Cookie:
+		case isManagement(p):
 			management = append(management, clients)
 		default:
 			usable = append(usable, clients)
@@ -90,17 +91,17 @@ func (c *checker) podsOf(d *datapath, ipv6 bool) *pods {
 
 // asClients returns a port as a client of each router on its subnet, since
 // nothing says which is its default gateway.
-func (n *network) asClients(p *port, ipv6 bool) (clients []*client) {
-	for _, a := range p.addresses {
-		if a.Addr().Is6() != ipv6 || a.Addr().IsLinkLocalUnicast() || !p.admits(a) {
+func (c *checker) asClients(p *topology.Port, ipv6 bool) (clients []*client) {
+	for _, a := range p.Addresses {
+		if a.Addr().Is6() != ipv6 || a.Addr().IsLinkLocalUnicast() || !p.Admits(a) {
 			continue
 		}
-		for _, routerPort := range p.datapath.segment.routerPorts {
-			gateway, ok := routerPort.subnetOf(a.Addr())
-			anotherNodes := routerPort.kind == l3GatewayPort && routerPort.chassis != nil && routerPort.chassis != n.self
+		for _, routerPort := range p.Datapath.Segment.RouterPorts {
+			gateway, ok := routerPort.SubnetOf(a.Addr())
+			anotherNodes := routerPort.Type == topology.L3Gateway && routerPort.Chassis != nil && routerPort.Chassis != c.Self
 			if ok && !anotherNodes && len(clients) < mostClients {
-				frame := openflow.Frame{Port: p.ofport, SrcMAC: a.mac, DstMAC: gateway.mac}
-				clients = append(clients, &client{port: p, addr: a.Addr(), frame: frame, lastResort: p.isManagement()})
+				frame := openflow.Frame{Port: p.OFPort(), SrcMAC: a.MAC, DstMAC: gateway.MAC}
+				clients = append(clients, &client{port: p, addr: a.Addr(), frame: frame, lastResort: isManagement(p)})
 			}
 		}
 		if len(clients) > 0 {
@@ -121,15 +122,14 @@ func (c *checker) inputFlow(from *client) *openflow.Flow {
 
 // inputMoved reports whether table 0 knows p under another number, as when the
 // flows and the interfaces were saved at different times.
-func (c *checker) inputMoved(p *port) bool {
+func (c *checker) inputMoved(p *topology.Port) bool {
 	if c.movedInputs == nil {
 		c.movedInputs = map[uint64]bool{}
 		for _, f := range c.bridge.Tables[0] {
-			in, _ := f.Match.Exact(openflow.InPort.All())
-			if plugged := c.ofPorts[uint16(in.Lo)].port; plugged == nil || f.Cookie != cookieOf(plugged.row) {
+			if plugged := c.InputOf(f).Port; plugged == nil || f.Cookie != plugged.Cookie {
 				c.movedInputs[f.Cookie] = true
 			}
 		}
 	}
-	return c.movedInputs[cookieOf(p.row)]
+	return c.movedInputs[p.Cookie]
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/report"
+	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // mostWays bounds the choices among ECMP routes, and the backends of a second
@@ -39,7 +40,7 @@ func (w *walker) followFromClients(t *target, backend netip.AddrPort) outcome {
 	}
 	best := because(noClient, "there is no client to follow it from")
 	// A client whose own port has the backend's address too can show only the request.
-	isApart := func(c *client) bool { return !slices.Contains(w.owners[backend.Addr()], c.port) }
+	isApart := func(c *client) bool { return !slices.Contains(w.Owners[backend.Addr()], c.port) }
 	var last *client
 	tried := 0
 	for _, from := range t.clients {
@@ -49,7 +50,8 @@ func (w *walker) followFromClients(t *target, backend netip.AddrPort) outcome {
 		if !isApart(from) && slices.ContainsFunc(t.clients, isApart) {
 			continue
 		}
-		if from.byHost && !w.isNeighbor(from.port, backend.Addr()) {
+		isNeighbor := func(owner *topology.Port) bool { return owner.Datapath.Segment == from.port.Datapath.Segment }
+		if from.byHost && !slices.ContainsFunc(w.Owners[backend.Addr()], isNeighbor) {
 			return because(byDesign, "the host does not send it through this bridge")
 		}
 		if last == nil || from.addr != last.addr {
@@ -190,7 +192,7 @@ func (w *walker) unlessDumpIncomplete(o outcome) outcome {
 // Those are subroutines, of which only port security can stop a packet.
 func (w *walker) cutCouldExplain() bool {
 	end := &w.trip.End
-	bySecurity := strings.HasSuffix(w.stages.of(w.at(end.Hop), end.Table).name, "_port_sec")
+	bySecurity := strings.HasSuffix(w.stages.Of(w.at(end.Hop), end.Table).Name, "_port_sec")
 	dump := &w.pass.Coverage
 	return dump.Flows != evidence.Whole && (end.Table >= dump.LastTable || bySecurity || dump.Damaged())
 }

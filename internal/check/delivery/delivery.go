@@ -41,6 +41,6 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 	c.reportFaults(targets, &result)
 	c.reportCutOffPods(&result)
 	c.reportHealthChecks(verified, &result)
-	reportUnfollowed(targets, tasks, &result)
+	c.reportUnfollowed(targets, tasks, &result)
 	return result
 }

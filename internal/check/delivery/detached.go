@@ -5,6 +5,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/report"
+	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // findDisabledRouters reads the northbound rows, since ovn-northd leaves such a
@@ -27,33 +28,33 @@ func findDisabledRouters(northbound *ovsdb.Snapshot) map[string]ovsdb.Row {
 }
 
 // isDetached reports whether a switch was meant to have a router, and has no way out.
-func (d *datapath) isDetached() bool {
-	return d.dangling != nil && len(d.segment.routerPorts) == 0 && !d.segment.open
+func isDetached(d *topology.Datapath) bool {
+	return d.Dangling != nil && len(d.Segment.RouterPorts) == 0 && !d.Segment.Open
 }
 
 // hasDisabledRouter reports whether a switch's router is not there because it is disabled.
-func (n *network) hasDisabledRouter(d *datapath) bool {
-	if d.dangling == nil {
+func (c *checker) hasDisabledRouter(d *topology.Datapath) bool {
+	if d.Dangling == nil {
 		return false
 	}
-	_, disabled := n.disabledRouters[d.dangling.option("peer")]
+	_, disabled := c.disabledRouters[d.Dangling.Option("peer")]
 	return disabled
 }
 
 // leadsNowhere explains a switch's port for a router that is not there.
-func (n *network) leadsNowhere(p *port) outcome {
-	peer := p.option("peer")
-	if router, ok := n.disabledRouters[peer]; ok {
+func (c *checker) leadsNowhere(p *topology.Port) outcome {
+	peer := p.Option("peer")
+	if router, ok := c.disabledRouters[peer]; ok {
 		return because(broken, "the router %s is disabled", router.String("name")).
 			fix(report.Northbound, report.EnableRouter(router.UUID))
 	}
-	return because(broken, "%s has no router: its port %s names the router port %q, which does not exist", p.datapath, p.name, peer).
+	return because(broken, "%s has no router: its port %s names the router port %q, which does not exist", p.Datapath, p.Name, peer).
 		fix(report.Northbound, report.NameRouterPort)
 }
 
 // detachedOwner returns the only port that has an address, if its switch is detached.
-func (n *network) detachedOwner(addr netip.Addr) *port {
-	if owners := n.owners[addr]; len(owners) == 1 && owners[0].datapath.isDetached() {
+func (c *checker) detachedOwner(addr netip.Addr) *topology.Port {
+	if owners := c.Owners[addr]; len(owners) == 1 && isDetached(owners[0].Datapath) {
 		return owners[0]
 	}
 	return nil
@@ -61,12 +62,12 @@ func (n *network) detachedOwner(addr netip.Addr) *port {
 
 // withoutGateway returns the fault of a VIP of a detached switch, or nil.
 // Only a router gives a pod a MAC to send to, unless a port has the VIP's address.
-func (n *network) withoutGateway(d *datapath, vip netip.Addr) *outcome {
-	if !d.isDetached() || d.localVIFs == 0 {
+func (c *checker) withoutGateway(d *topology.Datapath, vip netip.Addr) *outcome {
+	if !isDetached(d) || d.LocalPorts == 0 {
 		return nil
 	}
-	if _, onSwitch := n.neighbor(d, vip); onSwitch {
+	if _, onSwitch := c.Neighbor(d.Segment, vip); onSwitch {
 		return nil
 	}
-	return new(n.leadsNowhere(d.dangling).as(report.VIPUnreachable))
+	return new(c.leadsNowhere(d.Dangling).as(report.VIPUnreachable))
 }

@@ -112,11 +112,11 @@ func (c *checker) reportCutOffPods(result *analysis.Result) {
 	}
 	for on, pods := range c.pods {
 		for _, p := range pods.cutOff {
-			o := noInput(c.ofPorts[p.ofport])
-			if len(on.datapath.local.Served) > 0 && !reported[o.cause] {
+			o := noInput(c.Interfaces[p.OFPort()])
+			if len(c.local[on.datapath].Served) > 0 && !reported[o.cause] {
 				reported[o.cause] = true
 				result.Add(report.Finding{
-					Kind: report.VIPUnreachable, Layer: o.layer, Subject: expect.Subject{Datapath: on.datapath.Name, DatapathKey: on.datapath.Key}, Key: p.name,
+					Kind: report.VIPUnreachable, Layer: o.layer, Subject: expect.Subject{Datapath: on.datapath.Name, DatapathKey: on.datapath.Key}, Key: p.Name,
 					Cause: o.cause, Message: o.cause + ", so it reaches no VIP", Remedy: o.remedy,
 				})
 			}

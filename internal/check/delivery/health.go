@@ -12,6 +12,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/internal/report"
+	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // reportHealthChecks warns of a VIP whose backends all fail their health check,
@@ -64,12 +65,12 @@ func (c *checker) probeSource(v *expect.VIP, backend netip.AddrPort) (source net
 		text, _, _ = strings.Cut(inner, "]")
 	}
 	source, err := netip.ParseAddr(text)
-	p := c.ports[name]
-	if err != nil || p == nil || v.Protocol() != "tcp" || !p.datapath.onLink(backend.Addr()) {
+	p := c.Ports[name]
+	if err != nil || p == nil || v.Protocol() != "tcp" || !p.Datapath.Segment.OnLink(backend.Addr()) {
 		return source, false
 	}
-	return source, !slices.ContainsFunc(p.datapath.segment.routerPorts, func(gateway *port) bool {
-		subnet, ok := gateway.subnetOf(backend.Addr())
+	return source, !slices.ContainsFunc(p.Datapath.Segment.RouterPorts, func(gateway *topology.Port) bool {
+		subnet, ok := gateway.SubnetOf(backend.Addr())
 		return ok && subnet.Contains(source)
 	})
 }

@@ -13,7 +13,7 @@ func (c *checker) describeBackend(t *target, f fault) string {
 	if pod := c.podName(t, f); pod != "" {
 		return fmt.Sprintf("%s (pod %s)", name, pod)
 	} else if f.owner != nil {
-		return fmt.Sprintf("%s (port %s)", name, f.owner.name)
+		return fmt.Sprintf("%s (port %s)", name, f.owner.Name)
 	}
 	return name
 }
@@ -24,10 +24,10 @@ func (c *checker) podName(t *target, f fault) string {
 	if pod := c.pass.PodAt(t.LB.Service, f.backend.Addr()); pod != "" {
 		return pod
 	}
-	if t.LB.Service == "" || f.owner == nil || f.owner.isManagement() {
+	if t.LB.Service == "" || f.owner == nil || isManagement(f.owner) {
 		return ""
 	}
-	parts := strings.Split(f.owner.name, "_")
+	parts := strings.Split(f.owner.Name, "_")
 	if len(parts) < 2 {
 		return ""
 	}

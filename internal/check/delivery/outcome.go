@@ -5,6 +5,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/report"
+	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // A status is how a connection fares, from best to worst.
@@ -35,7 +36,7 @@ type outcome struct {
 	// unexplained is set if only logical flows can tell which layer is wrong.
 	unexplained bool
 	// owner is the backend's port, if it has one.
-	owner *port
+	owner *topology.Port
 
 	client *client
 	// stopsClient is set if an ACL stops this client, and another may fare better.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/report"
+	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // outsideMAC is made up, for a host beyond a localnet port.
@@ -14,27 +15,27 @@ const outsideMAC = 0x02_00_00_0f_f1_ce
 // An externalSubnet is one on which a router faces a physical network.
 type externalSubnet struct {
 	// address is that of gateway, the router's port.
-	address  address
-	gateway  *port
-	localnet *port
+	address  topology.Address
+	gateway  *topology.Port
+	localnet *topology.Port
 	clients  []*client
 	// answered remembers which addresses get an answer to ARP or neighbour discovery.
 	answered map[netip.Addr]bool
 }
 
 // externalSubnets returns a router's, wherever they are bound.
-func (c *checker) externalSubnets(router *datapath) (all []*externalSubnet) {
-	for _, link := range router.links {
-		outside := link.peer.datapath
-		if len(outside.localnets) == 0 || link.kind != l3GatewayPort && link.redirect == nil {
+func (c *checker) externalSubnets(router *topology.Datapath) (all []*externalSubnet) {
+	for _, link := range router.Links {
+		outside := link.Peer.Datapath
+		if len(outside.Localnets) == 0 || link.Type != topology.L3Gateway && link.Redirect == nil {
 			continue
 		}
 		// Of several segments, a node has one.
-		segment := outside.localnets[max(0, slices.IndexFunc(outside.localnets, func(p *port) bool { return p.ofport != 0 }))]
-		for _, a := range link.addresses {
+		segment := outside.Localnets[max(0, slices.IndexFunc(outside.Localnets, func(p *topology.Port) bool { return p.OFPort() != 0 }))]
+		for _, a := range link.Addresses {
 			s := &externalSubnet{address: a, gateway: link, localnet: segment, answered: map[netip.Addr]bool{}}
 			for _, addr := range c.unusedAddresses(outside, a.Prefix) {
-				frame := openflow.Frame{Port: segment.ofport, VLAN: segment.tag(), SrcMAC: outsideMAC, DstMAC: a.mac}
+				frame := openflow.Frame{Port: segment.OFPort(), VLAN: segment.Tag(), SrcMAC: outsideMAC, DstMAC: a.MAC}
 				s.clients = append(s.clients, &client{port: segment, addr: addr, frame: frame})
 			}
 			if len(s.clients) > 0 && !a.Addr().IsLinkLocalUnicast() {
@@ -46,7 +47,7 @@ func (c *checker) externalSubnets(router *datapath) (all []*externalSubnet) {
 }
 
 // unusedAddresses returns a few of a subnet that no port, NAT rule, VIP or backend has.
-func (c *checker) unusedAddresses(d *datapath, subnet netip.Prefix) (unused []netip.Addr) {
+func (c *checker) unusedAddresses(d *topology.Datapath, subnet netip.Prefix) (unused []netip.Addr) {
 	const mostTries = 256
 	hostBits := subnet.Addr().BitLen() - subnet.Bits()
 	if hostBits < 2 {
@@ -63,7 +64,7 @@ func (c *checker) unusedAddresses(d *datapath, subnet netip.Prefix) (unused []ne
 		if addr == subnet.Masked().Addr() || len(unused) == mostClients {
 			break
 		}
-		if _, taken := c.neighbor(d, addr); !taken && !c.isInUse(addr) && !d.translates(addr) {
+		if _, taken := c.Neighbor(d.Segment, addr); !taken && !c.isInUse(addr) && !translates(d, addr) {
 			unused = append(unused, addr)
 		}
 	}
@@ -71,9 +72,9 @@ func (c *checker) unusedAddresses(d *datapath, subnet netip.Prefix) (unused []ne
 }
 
 // translates reports whether a router on the switch has a NAT rule for addr.
-func (d *datapath) translates(addr netip.Addr) bool {
-	return slices.ContainsFunc(d.links, func(link *port) bool {
-		return slices.ContainsFunc(parseAddresses(link.row.Strings("nat_addresses")), func(a address) bool { return a.Addr() == addr })
+func translates(d *topology.Datapath, addr netip.Addr) bool {
+	return slices.ContainsFunc(d.Links, func(link *topology.Port) bool {
+		return slices.ContainsFunc(link.NATAddresses(), func(a netip.Prefix) bool { return a.Addr() == addr })
 	})
 }
 
@@ -84,7 +85,7 @@ func subnetFacing(subnets []*externalSubnet, vip netip.Addr) (best *externalSubn
 		case s.address.Contains(vip):
 			return s
 		case s.address.Addr().Is6() != vip.Is6():
-		case best == nil || best.localnet.ofport == 0 && s.localnet.ofport != 0:
+		case best == nil || best.localnet.OFPort() == 0 && s.localnet.OFPort() != 0:
 			best = s
 		}
 	}
@@ -93,9 +94,9 @@ func subnetFacing(subnets []*externalSubnet, vip netip.Addr) (best *externalSubn
 
 // checkIngress returns what keeps outside clients from sending to a router's VIP at all, or nil.
 func (w *walker) checkIngress(t *target, s *externalSubnet) *outcome {
-	if s.localnet.ofport == 0 {
+	if s.localnet.OFPort() == 0 {
 		o := w.unmapped(s.localnet).as(report.VIPUnreachable)
-		if w.mappings[s.localnet.option("network_name")] == "" {
+		if w.Mappings[s.localnet.Option("network_name")] == "" {
 			o.status = suspect // the node may be meant to have no way in
 		}
 		return &o
@@ -112,9 +113,9 @@ func (w *walker) checkIngress(t *target, s *externalSubnet) *outcome {
 	}
 
 	switch {
-	case s.gateway.disabled:
+	case s.gateway.Disabled:
 		return new(routerPortDisabled(s.gateway).as(report.VIPUnreachable))
-	case !s.localnet.takesUnknown():
+	case !s.localnet.TakesUnknown():
 		return new(localnetClosed(s.localnet).as(report.VIPUnreachable))
 	}
 	question := "ARP"
@@ -124,10 +125,10 @@ func (w *walker) checkIngress(t *target, s *externalSubnet) *outcome {
 	responder := w.balancerOption(t.LB, "neighbor_responder")
 	switch silent := responder == "none" || responder == "" && t.LB.Template; {
 	case !silent || addr == s.address.Addr():
-		o := unexplained("%s does not answer %s for the VIP on %s", t.datapath, question, s.gateway.name).as(report.VIPUnreachable)
+		o := unexplained("%s does not answer %s for the VIP on %s", t.datapath, question, s.gateway.Name).as(report.VIPUnreachable)
 		return new(w.findLayer(o, func() { w.solicit(s.clients[0], addr) }))
 	case t.LB.Service == "" && t.LB.OctaviaID == "":
-		o := because(suspect, "the VIP is on the subnet of %s, but with neighbor_responder=none, %s does not answer %s for it", s.gateway.name, t.datapath, question)
+		o := because(suspect, "the VIP is on the subnet of %s, but with neighbor_responder=none, %s does not answer %s for it", s.gateway.Name, t.datapath, question)
 		return new(o.fix(report.Northbound, report.AnswerForVIP).as(report.VIPUnreachable))
 	}
 	return nil // the cloud's manager answers for it, or routes it here
@@ -147,7 +148,10 @@ func (w *walker) solicit(from *client, addr netip.Addr) bool {
 // pods' way out ends there. VIPs that the pods' own switch serves are left
 // out, unless they are on the outside subnet.
 func (w *walker) unboundGatewayVIPs() (targets []target) {
-	for _, router := range w.routers {
+	for _, router := range w.Datapaths {
+		if !router.Router {
+			continue
+		}
 		subnets := w.unboundSubnets(router)
 		if len(subnets) == 0 {
 			continue
@@ -159,14 +163,14 @@ func (w *walker) unboundGatewayVIPs() (targets []target) {
 		if len(subnets) == 0 {
 			continue
 		}
-		for _, lb := range router.intent.LoadBalancers {
+		for _, lb := range router.Intent.LoadBalancers {
 			for _, v := range w.pass.VIPs[lb] {
 				s := subnetFacing(subnets, v.Addr.Addr())
 				if s == nil || len(v.Usable) == 0 || !v.Addr.IsValid() || v.Refused() || !w.pass.Target.Has(v) {
 					continue
 				}
-				if s.address.Contains(v.Addr.Addr()) || !slices.ContainsFunc(clients, func(c *client) bool { return c.port.datapath.serves(v.ID.Protocol, v.Addr) }) {
-					o := w.unboundGateway(s.gateway.chassisPort()).as(report.VIPUnreachable)
+				if s.address.Contains(v.Addr.Addr()) || !slices.ContainsFunc(clients, func(c *client) bool { return w.serves(c.port.Datapath, v.ID.Protocol, v.Addr) }) {
+					o := w.unboundGateway(s.gateway.ChassisPort()).as(report.VIPUnreachable)
 					targets = append(targets, target{VIP: v, datapath: router, backends: v.Usable, ingressFault: &o})
 				}
 			}
@@ -175,9 +179,9 @@ func (w *walker) unboundGatewayVIPs() (targets []target) {
 	return targets
 }
 
-func (c *checker) unboundSubnets(router *datapath) []*externalSubnet {
-	unbound := func(p *port) bool { return p.chassisPort().chassis == nil }
-	if !slices.ContainsFunc(router.links, func(p *port) bool { return unbound(p) && len(p.peer.datapath.localnets) > 0 }) {
+func (c *checker) unboundSubnets(router *topology.Datapath) []*externalSubnet {
+	unbound := func(p *topology.Port) bool { return p.ChassisPort().Chassis == nil }
+	if !slices.ContainsFunc(router.Links, func(p *topology.Port) bool { return unbound(p) && len(p.Peer.Datapath.Localnets) > 0 }) {
 		return nil
 	}
 	return slices.DeleteFunc(c.externalSubnets(router), func(s *externalSubnet) bool { return !unbound(s.gateway) })
@@ -187,7 +191,7 @@ func (c *checker) unboundSubnets(router *datapath) []*externalSubnet {
 func (c *checker) podOfEachSwitch() (clients []*client) {
 	for _, dp := range c.pass.Datapaths {
 		for _, ipv6 := range []bool{false, true} {
-			if found := c.podsOf(c.datapaths[dp.Key], ipv6).clients; len(found) > 0 {
+			if found := c.podsOf(c.ByKey[dp.Key], ipv6).clients; len(found) > 0 {
 				clients = append(clients, found[0])
 			}
 		}
@@ -210,6 +214,6 @@ func (w *walker) endedAtUnbound(s *externalSubnet) bool {
 	if d == nil || len(w.trip.Exits) > 0 || w.trip.Looped || w.trip.Opaque != "" || w.cutCouldExplain() {
 		return false
 	}
-	out := d.byKey[end.Packet.Uint(outport)]
-	return out != nil && out.chassis == nil && (out.kind == l3GatewayPort || out.kind == redirectPort) && routerOf(out) == s.gateway.datapath
+	out := d.PortByKey[end.Packet.Uint(outport)]
+	return out != nil && out.Chassis == nil && out.IsGateway() && out.Router() == s.gateway.Datapath
 }

@@ -8,8 +8,10 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/ovn/portaddr"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // A route is a logical flow that routes a prefix of the main routing table.
@@ -26,13 +28,13 @@ var routeMatch = regexp.MustCompile(`^(?:reg7 == 0 && )?ip[46]\.(dst|src) == (\S
 var routeOutport = regexp.MustCompile(`outport = "([^"]+)"`)
 
 // leadsInward reports whether a route is known to keep packets off the physical networks.
-func (n *network) leadsInward(r *route) bool {
+func (c *checker) leadsInward(r *route) bool {
 	found := routeOutport.FindStringSubmatch(r.row.String("actions"))
 	if found == nil {
 		return false
 	}
-	out := n.ports[found[1]]
-	return out != nil && out.peer != nil && len(out.peer.datapath.localnets) == 0
+	out := c.Ports[found[1]]
+	return out != nil && out.Peer != nil && len(out.Peer.Datapath.Localnets) == 0
 }
 
 func (r route) covers(t openflow.Tuple) bool {
@@ -44,13 +46,14 @@ func (r route) covers(t openflow.Tuple) bool {
 
 // findLostRoutes gives each router on the bridge the routes that have no flow.
 func (c *checker) findLostRoutes() {
-	installed := map[*datapath]map[uint64]bool{}
+	c.lostRoutes = map[*topology.Datapath][]route{}
+	installed := map[*topology.Datapath]map[uint64]bool{}
 	for _, row := range c.pass.Southbound.Rows("Logical_Flow") {
-		if stageName(row) != tables.Routing {
+		if topology.StageName(row) != tables.Routing {
 			continue
 		}
-		table := c.stages.tableOf(row)
-		for _, d := range c.datapathsOf(row) {
+		table := c.stages.TableOf(row)
+		for _, d := range c.DatapathsOf(row) {
 			if !c.bridge.HasMetadata(ovn.FirstStage, d.Key) {
 				continue
 			}
@@ -64,20 +67,15 @@ func (c *checker) findLostRoutes() {
 			if found == nil {
 				continue
 			}
-			if prefix, ok := parsePrefix(found[2]); ok {
+			if prefix, ok := portaddr.ParseIP(found[2]); ok {
 				r := route{row, prefix, found[1] == "src"}
-				d.lostRoutes, c.lostRoutes = append(d.lostRoutes, r), append(c.lostRoutes, r)
+				c.lostRoutes[d] = append(c.lostRoutes[d], r)
 			}
 		}
 	}
-	for d := range installed {
-		slices.SortStableFunc(d.lostRoutes, func(a, b route) int { return cmp.Compare(b.row.Int("priority"), a.row.Int("priority")) })
+	for _, routes := range c.lostRoutes {
+		slices.SortStableFunc(routes, func(a, b route) int { return cmp.Compare(b.row.Int("priority"), a.row.Int("priority")) })
 	}
-}
-
-// datapathsOf returns those that a logical flow applies to.
-func (n *network) datapathsOf(row ovsdb.Row) []*datapath {
-	return n.scopes[cmp.Or(row.String("logical_datapath"), row.String("logical_dp_group"))]
 }
 
 // outranking returns the lost route that a packet should have taken instead of a flow.
@@ -88,4 +86,14 @@ func outranking(lost []route, winner *openflow.Flow, t openflow.Tuple) *route {
 		}
 	}
 	return nil
+}
+
+// hasLostRouteTo reports whether any router lacks the flow of a route to addr.
+func (c *checker) hasLostRouteTo(addr netip.Addr) bool {
+	for _, routes := range c.lostRoutes {
+		if slices.ContainsFunc(routes, func(r route) bool { return !r.bySource && r.prefix.Contains(addr) }) {
+			return true
+		}
+	}
+	return false
 }

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // A round trip is some 400 lookups, and most connections differ in only a few.
@@ -122,8 +123,8 @@ type wayKey struct {
 	firstClient *client
 	class       uint64
 	backend     netip.AddrPort
-	segment     *datapath
-	chassis     *chassis
+	segment     *topology.Datapath
+	chassis     *topology.Chassis
 }
 
 func (w *walker) wayKeyOf(t task) (wayKey, openflow.Endpoints) {
@@ -131,14 +132,13 @@ func (w *walker) wayKeyOf(t task) (wayKey, openflow.Endpoints) {
 	key := wayKey{firstClient: t.target.clients[0], class: t.order >> classShift}
 	endpoints := openflow.Endpoints{VIP: dialled.Addr, Backend: t.to()}
 	addr := endpoints.Backend.Addr()
-	switch owners := w.owners[addr]; {
-	case t.target.datapath.serves(dialled.Protocol, endpoints.Backend),
-		slices.ContainsFunc(w.lostRoutes, func(r route) bool { return !r.bySource && r.prefix.Contains(addr) }):
+	switch owners := w.Owners[addr]; {
+	case w.serves(t.target.datapath, dialled.Protocol, endpoints.Backend), w.hasLostRouteTo(addr):
 		key.backend = endpoints.Backend
 	case len(owners) == 0:
 	case len(owners) == 1 && w.behindGateway(owners[0]):
-		key.segment, key.chassis = owners[0].datapath, owners[0].chassis
-		endpoints.BackendMAC, _ = owners[0].macOf(addr)
+		key.segment, key.chassis = owners[0].Datapath, owners[0].Chassis
+		endpoints.BackendMAC, _ = owners[0].MACOf(addr)
 	default:
 		key.backend = endpoints.Backend
 	}
@@ -146,9 +146,9 @@ func (w *walker) wayKeyOf(t task) (wayKey, openflow.Endpoints) {
 }
 
 // behindGateway reports whether packets for p leave this node before they reach its switch.
-func (n *network) behindGateway(p *port) bool {
-	gateway := p.datapath.gateway
-	return p.kind == vifPort && !p.disabled && p.chassis != nil && p.chassis != n.self && gateway != nil && gateway.chassis == p.chassis
+func (c *checker) behindGateway(p *topology.Port) bool {
+	gateway := p.Datapath.Gateway
+	return p.Type == topology.VIF && !p.Disabled && p.Chassis != nil && p.Chassis != c.Self && gateway != nil && gateway.Chassis == p.Chassis
 }
 
 // worthRecording guesses whether the next connection takes the same way.

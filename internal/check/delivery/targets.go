@@ -9,13 +9,14 @@ import (
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/topology"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
 
 // A target is a VIP on a datapath, and what was found of it.
 type target struct {
 	*expect.VIP
-	datapath *datapath
+	datapath *topology.Datapath
 	backends []netip.AddrPort
 	clients  []*client
 	// ingressFault is set if clients cannot send to the VIP at all.
@@ -54,18 +55,18 @@ func (t *target) subject() expect.Subject {
 }
 
 // followable reports whether there is a client, and a way in for it.
-func (t *target) followable() bool { return len(t.clients) > 0 && t.clients[0].port.ofport != 0 }
+func (t *target) followable() bool { return len(t.clients) > 0 && t.clients[0].port.OFPort() != 0 }
 
 // targets gives each balanced VIP its clients: a switch's pods, or hosts outside a router.
 func (w *walker) targets(verified []vip.Verified) []target {
 	targets := make([]target, 0, len(verified))
-	subnets := map[*datapath][]*externalSubnet{}
+	subnets := map[*topology.Datapath][]*externalSubnet{}
 	localGateways := w.findLocalGateways()
 	for _, v := range verified {
 		if len(v.Backends) == 0 || !w.pass.Target.Has(v.VIP) {
 			continue
 		}
-		d, addr := w.datapaths[v.Datapath.Key], v.VIP.Addr.Addr()
+		d, addr := w.ByKey[v.Datapath.Key], v.VIP.Addr.Addr()
 		targets = append(targets, target{VIP: v.VIP, datapath: d, backends: v.Backends})
 		t := &targets[len(targets)-1]
 		if !d.Router {
@@ -73,13 +74,13 @@ func (w *walker) targets(verified []vip.Verified) []target {
 			continue
 		}
 		if _, known := subnets[d]; !known {
-			subnets[d] = slices.DeleteFunc(w.externalSubnets(d), func(s *externalSubnet) bool { return !w.boundHere(s.gateway) })
+			subnets[d] = slices.DeleteFunc(w.externalSubnets(d), func(s *externalSubnet) bool { return !w.EndsHere(s.gateway) })
 		}
 		s := subnetFacing(subnets[d], addr)
 		if s == nil {
 			continue
 		}
-		if management := localGateways[d.component]; management == nil || !w.enterByHost(t, s, management) {
+		if management := localGateways[d.Component]; management == nil || !w.enterByHost(t, s, management) {
 			t.clients, t.ingressFault = s.clients, w.checkIngress(t, s)
 		}
 	}
@@ -94,7 +95,7 @@ func (c *checker) noteChainsOutOfScope(targets []target) {
 	}
 	for i := range targets {
 		t := &targets[i]
-		installed := t.datapath.local.Installed
+		installed := c.local[t.datapath].Installed
 		for _, backend := range t.backends {
 			key := ovn.NewVIPKey(backend, t.dialled().Protocol)
 			if installed != nil && cmp.Or(installed.Naming(key), installed.Naming(key.Portless())) != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/internal/report"
+	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // An Unrouted is a VIP's backend for which the node has no port and no route. A list
@@ -20,12 +21,12 @@ type Unrouted struct{ VIP, Backend netip.Addr }
 const withoutClient = "no client can send to it here"
 
 // reportUnfollowed records what came of each VIP, and says once for all what was not followed to its end.
-func reportUnfollowed(targets []target, tasks []task, result *analysis.Result) {
-	whyNot := map[*expect.VIP]map[*datapath]string{}
+func (c *checker) reportUnfollowed(targets []target, tasks []task, result *analysis.Result) {
+	whyNot := map[*expect.VIP]map[*topology.Datapath]string{}
 	clientless, reasons := map[string]bool{}, map[string]bool{}
 	leaveOut := func(t *target, why string) {
 		if whyNot[t.VIP] == nil {
-			whyNot[t.VIP] = map[*datapath]string{}
+			whyNot[t.VIP] = map[*topology.Datapath]string{}
 		}
 		whyNot[t.VIP][t.datapath] = max(why, whyNot[t.VIP][t.datapath]) // the same, in whatever order
 	}
@@ -47,11 +48,11 @@ func reportUnfollowed(targets []target, tasks []task, result *analysis.Result) {
 		}
 		switch alarms := t.alarms(); {
 		case len(alarms) > 0 && alarms[0][0].status == broken:
-			result.Record(t.datapath.local, t.VIP, analysis.Failed, "")
+			result.Record(c.local[t.datapath], t.VIP, analysis.Failed, "")
 		case why != "":
-			result.Record(t.datapath.local, t.VIP, analysis.NotJudged, why)
+			result.Record(c.local[t.datapath], t.VIP, analysis.NotJudged, why)
 		default:
-			result.Record(t.datapath.local, t.VIP, analysis.Passed, "")
+			result.Record(c.local[t.datapath], t.VIP, analysis.Passed, "")
 		}
 	}
 	if len(clientless) > 0 {

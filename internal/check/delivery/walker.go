@@ -8,6 +8,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/internal/ovn/ovnflow"
+	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 var (
@@ -24,9 +25,9 @@ const knownNeighborPriority = 100
 // A hop is a packet's visit to a switch or a router.
 type hop struct {
 	from     int // the hop before, or -1
-	datapath *datapath
+	datapath *topology.Datapath
 	// in is nil if the packet's input port is not one of the datapath's.
-	in    *port
+	in    *topology.Port
 	frame openflow.Frame
 	// lostRoute is what should have routed the packet here, if it is not installed.
 	lostRoute *route
@@ -44,7 +45,7 @@ type lookup struct {
 // An unanswered is a next hop that no port answers for.
 type unanswered struct {
 	addr netip.Addr // not valid if it could not be told
-	on   *datapath
+	on   *topology.Datapath
 }
 
 // A walker sends packets, and is the hooks of their trips. Each goroutine has its own.
@@ -67,7 +68,7 @@ type walker struct {
 	reply bool
 	// balancedOn is where the backend was chosen, and metBalancer is set once
 	// the request was in the VIP's balancing stage.
-	balancedOn  *datapath
+	balancedOn  *topology.Datapath
 	metBalancer bool
 
 	// Of the packet that was sent last.
@@ -116,7 +117,7 @@ func (w *walker) probe(p *openflow.Packet, gotThrough func() bool) bool {
 }
 
 // at returns the datapath of a hop, or nil before the first.
-func (w *walker) at(hop int) *datapath {
+func (w *walker) at(hop int) *topology.Datapath {
 	if hop < 0 {
 		return nil
 	}
@@ -130,7 +131,7 @@ func (w *walker) Enter(table uint8, p *openflow.Packet) (uint8, bool) {
 	}
 	if len(w.bypasses) > 0 {
 		d := w.at(w.trip.Hop)
-		if after := w.stages.of(d, table).afterACLs; slices.Contains(w.bypasses, aclBypass{w.reply, d, after}) {
+		if after := w.stages.Of(d, table).AfterACLs; slices.Contains(w.bypasses, aclBypass{w.reply, d, after}) {
 			return after, true
 		}
 	}
@@ -140,12 +141,12 @@ func (w *walker) Enter(table uint8, p *openflow.Packet) (uint8, bool) {
 // arrive reports false for a packet that goes round in a loop. A router may
 // send a packet through itself once more, so the third visit counts.
 func (w *walker) arrive(p *openflow.Packet) bool {
-	d := w.datapaths[p.Uint(openflow.Metadata)]
+	d := w.ByKey[p.Uint(openflow.Metadata)]
 	if d == nil {
 		w.trip.Opaque = "a datapath that the southbound database lacks"
 		return true
 	}
-	h := hop{from: w.trip.Hop, datapath: d, in: d.byKey[p.Uint(inport)], frame: p.Frame()}
+	h := hop{from: w.trip.Hop, datapath: d, in: d.PortByKey[p.Uint(inport)], frame: p.Frame()}
 	visits := 1
 	for i := h.from; i >= 0; i = w.hops[i].from {
 		if before := &w.hops[i]; before.datapath == d && before.in == h.in && before.frame.Tuple == h.frame.Tuple {
@@ -173,16 +174,16 @@ func (w *walker) note(l *openflow.Lookup) {
 	if w.balancedOn == nil && l.Balanced {
 		w.balancedOn = d
 	}
-	switch st := w.stages.of(d, step.Table); {
+	switch st := w.stages.Of(d, step.Table); {
 	case d == nil:
-	case st.balances:
+	case st.Role == topology.Balances:
 		w.metBalancer = w.metBalancer || w.conn.target != nil && d == w.conn.datapath
-	case st.decidesACLs:
+	case st.Role == topology.MatchesACLs:
 		w.aclLookups = append(w.aclLookups, lookup{step, *p})
-	case st.resolves:
+	case st.Role == topology.ResolvesMAC:
 		w.hops[l.Hop].knewNeighbor = step.Flow != nil && step.Flow.Priority == knownNeighborPriority
-	case st.routes && len(d.lostRoutes) > 0:
-		w.hops[l.Hop].lostRoute = outranking(d.lostRoutes, step.Flow, p.Tuple())
+	case st.Role == topology.Routes && len(w.lostRoutes) > 0:
+		w.hops[l.Hop].lostRoute = outranking(w.lostRoutes[d], step.Flow, p.Tuple())
 	}
 }
 
@@ -214,19 +215,19 @@ func (w *walker) resolve(p *openflow.Packet) openflow.AfterPunt {
 	if router == nil || w.resolved == w.trip.Hop {
 		return openflow.Stop
 	}
-	out := router.byKey[p.Uint(outport)]
+	out := router.PortByKey[p.Uint(outport)]
 	if out != nil {
-		out = cmp.Or(out.distributed, out)
+		out = cmp.Or(out.Distributed, out)
 	}
-	if out == nil || out.peer == nil {
+	if out == nil || out.Peer == nil {
 		return openflow.Stop
 	}
-	beyond, next := out.peer.datapath, nextHop(p, out)
-	mac, known := w.neighbor(beyond, next)
+	beyond, next := out.Peer.Datapath, nextHop(p, out)
+	mac, known := w.Neighbor(beyond.Segment, next)
 	if !known && beyond.Router {
-		mac, known = out.peer.macOf(next)
+		mac, known = out.Peer.MACOf(next)
 	}
-	if !known && !beyond.segment.open {
+	if !known && !beyond.Segment.Open {
 		w.unanswered = &unanswered{next, beyond}
 		return openflow.Stop
 	}
@@ -237,14 +238,14 @@ func (w *walker) resolve(p *openflow.Packet) openflow.AfterPunt {
 
 // nextHop finds the address that a router is asking for: the one in its
 // registers that is on a subnet of its output port.
-func nextHop(p *openflow.Packet, out *port) netip.Addr {
+func nextHop(p *openflow.Packet, out *topology.Port) netip.Addr {
 	wide := func(f *openflow.Field) netip.Addr {
 		value, _ := p.Get(f.All())
 		return value.IPv6()
 	}
 	candidates := []netip.Addr{wide(openflow.XXRegs[0]), wide(openflow.XXRegs[1]), openflow.Uint(p.Uint(openflow.Regs[0])).IPv4()}
 	for _, addr := range candidates {
-		if out.faces(addr) {
+		if out.Faces(addr) {
 			return addr
 		}
 	}
@@ -262,11 +263,11 @@ func (w *walker) path(last int) (path []*hop) {
 
 // owner returns the port that has an address, on a segment that the packet
 // visited or beside a router that it did. Looking further would confuse tenants.
-func (w *walker) owner(addr netip.Addr, last int) *port {
+func (w *walker) owner(addr netip.Addr, last int) *topology.Port {
 	for i := last; i >= 0; i = w.hops[i].from {
 		d := w.hops[i].datapath
-		for _, p := range w.owners[addr] {
-			if s := p.datapath.segment; s == d.segment || s.hasRouter(d) {
+		for _, p := range w.Owners[addr] {
+			if s := p.Datapath.Segment; s == d.Segment || s.HasRouter(d) {
 				return p
 			}
 		}
@@ -277,9 +278,9 @@ func (w *walker) owner(addr netip.Addr, last int) *port {
 // distantOwner returns the port that has an address anywhere that a hop's
 // datapath leads to. It does not look across a physical network, which
 // tenants with overlapping addresses share.
-func (w *walker) distantOwner(addr netip.Addr, hop int) *port {
-	for _, p := range w.owners[addr] {
-		if p.datapath.component == w.hops[hop].datapath.component {
+func (w *walker) distantOwner(addr netip.Addr, hop int) *topology.Port {
+	for _, p := range w.Owners[addr] {
+		if p.Datapath.Component == w.hops[hop].datapath.Component {
 			return p
 		}
 	}
@@ -287,7 +288,7 @@ func (w *walker) distantOwner(addr netip.Addr, hop int) *port {
 }
 
 // lostRoute returns the first on the way to a hop, and its router.
-func (w *walker) lostRoute(last int) (lost *route, router *datapath) {
+func (w *walker) lostRoute(last int) (lost *route, router *topology.Datapath) {
 	for i := last; i >= 0; i = w.hops[i].from {
 		if h := &w.hops[i]; h.lostRoute != nil {
 			lost, router = h.lostRoute, h.datapath

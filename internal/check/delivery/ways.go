@@ -10,6 +10,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/internal/report"
+	"github.com/ovnverify/ovnverify/internal/topology"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
 
@@ -75,7 +76,7 @@ func (c *checker) newWay(t *target, f fault) Way {
 }
 
 type vipOn struct {
-	datapath *datapath
+	datapath *topology.Datapath
 	vip      ovn.VIPKey
 }
 
@@ -93,8 +94,8 @@ func (c *checker) placesOf(targets []target) map[vipOn]bool {
 		}
 	}
 	has := map[vipOn]bool{}
-	for _, d := range c.datapaths {
-		for _, lb := range d.intent.LoadBalancers {
+	for _, d := range c.Datapaths {
+		for _, lb := range d.Intent.LoadBalancers {
 			for _, key := range keys[lb] {
 				has[vipOn{d, key}] = true
 			}
@@ -110,10 +111,10 @@ func (t *target) neighborsWithout(has map[vipOn]bool) (names []string) {
 	if t.datapath.Router {
 		return nil
 	}
-	for _, link := range t.datapath.links {
-		for _, routerPort := range link.peer.datapath.links {
-			other := routerPort.peer.datapath
-			if !other.Router && other.vifs > 0 && !has[vipOn{other, t.ID}] {
+	for _, link := range t.datapath.Links {
+		for _, routerPort := range link.Peer.Datapath.Links {
+			other := routerPort.Peer.Datapath
+			if !other.Router && other.VIFs > 0 && !has[vipOn{other, t.ID}] {
 				names = append(names, other.Name)
 			}
 		}
@@ -131,7 +132,7 @@ func (w *walker) listHops(exit *openflow.Exit) (hops []Hop) {
 	if exit != nil {
 		last, final = exit.Hop, exit.Packet.Tuple()
 	}
-	hops = append(hops, w.ofPorts[w.sentFrom].hop())
+	hops = append(hops, interfaceHop(w.Interfaces[w.sentFrom]))
 	path := w.path(last)
 	for i, h := range path {
 		listed, before, after := Hop{Kind: "switch", Name: h.datapath.Name}, h.frame.Tuple, final
@@ -146,13 +147,13 @@ func (w *walker) listHops(exit *openflow.Exit) (hops []Hop) {
 	}
 	switch end := &hops[len(hops)-1]; {
 	case exit != nil:
-		out := w.ofPorts[exit.Port].hop()
+		out := interfaceHop(w.Interfaces[exit.Port])
 		out.LeavesNode = out.Kind != "port"
 		hops = append(hops, out)
 	case w.trip.Looped:
 		end.EndsIn = "a loop"
 	case w.trip.Opaque == "":
-		end.EndsIn = w.stages.describe(w.at(last), w.trip.End.Table)
+		end.EndsIn = w.stages.Describe(w.at(last), w.trip.End.Table)
 	}
 	return hops
 }
@@ -169,16 +170,16 @@ func translation(before, after netip.AddrPort) netip.AddrPort {
 	return after
 }
 
-func (p ofPort) hop() Hop {
+func interfaceHop(p topology.Interface) Hop {
 	switch {
-	case p.to != nil:
-		return Hop{Kind: "tunnel", Name: p.to.String()}
-	case p.tunnel:
-		return Hop{Kind: "tunnel", Name: p.name}
-	case p.isLocalnet():
-		return Hop{Kind: "localnet", Name: p.port.option("network_name")}
-	case p.port != nil:
-		return Hop{Kind: "port", Name: p.port.name}
+	case p.To != nil:
+		return Hop{Kind: "tunnel", Name: p.To.String()}
+	case p.IsTunnel():
+		return Hop{Kind: "tunnel", Name: p.Name}
+	case p.IsLocalnet():
+		return Hop{Kind: "localnet", Name: p.Port.Option("network_name")}
+	case p.Port != nil:
+		return Hop{Kind: "port", Name: p.Port.Name}
 	}
-	return Hop{Kind: "port", Name: p.name}
+	return Hop{Kind: "port", Name: p.Name}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/ovn/portaddr"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/kube"
 	"github.com/ovnverify/ovnverify/ovnnb"
@@ -293,9 +294,9 @@ func (c *comparison) portsByAddress() map[netip.Addr]string {
 		return ports
 	}
 	for _, port := range c.node.Placement.Ports {
-		for word := range strings.FieldsSeq(strings.Join(port.Addresses, " ")) {
-			if addr, err := netip.ParseAddr(word); err == nil {
-				ports[addr] = port.Name
+		for _, ip := range portaddr.IPs(port.Addresses) {
+			if ip.IsSingleIP() {
+				ports[ip.Addr()] = port.Name
 			}
 		}
 	}

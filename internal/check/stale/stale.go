@@ -4,7 +4,6 @@ package stale
 import (
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/check/vip"
@@ -14,6 +13,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/internal/ovn/ovnflow"
+	"github.com/ovnverify/ovnverify/internal/ovn/portaddr"
 	"github.com/ovnverify/ovnverify/internal/report"
 )
 
@@ -83,13 +83,8 @@ func (sr *search) wantsStale(key ovn.VIPKey) bool {
 func (sr *search) addressesOfOwner() map[netip.Addr]bool {
 	var nodeNetworks []netip.Prefix
 	for _, port := range sr.Placement.Ports {
-		if port.Type != "l3gateway" {
-			continue
-		}
-		for word := range strings.FieldsSeq(strings.Join(port.Addresses, " ")) {
-			if network, err := netip.ParsePrefix(word); err == nil {
-				nodeNetworks = append(nodeNetworks, network)
-			}
+		if port.Type == "l3gateway" {
+			nodeNetworks = append(nodeNetworks, portaddr.IPs(port.Addresses)...)
 		}
 	}
 	own := map[netip.Addr]bool{}

@@ -22,6 +22,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/openflow/wire"
+	"github.com/ovnverify/ovnverify/internal/ovn/portaddr"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 	"github.com/ovnverify/ovnverify/internal/paste"
@@ -234,11 +235,8 @@ func addReplyAddresses(e *evidence.Evidence) {
 		if row.String("type") == "" && !plugged[row.String("logical_port")] {
 			continue
 		}
-		for word := range strings.FieldsSeq(strings.Join(slices.Concat(row.Strings("mac"), row.Strings("nat_addresses")), " ")) {
-			text, _, _ := strings.Cut(word, "/")
-			if addr, err := netip.ParseAddr(text); err == nil {
-				e.Bridge.Destinations[addr] = true
-			}
+		for _, ip := range portaddr.IPs(slices.Concat(row.Strings("mac"), row.Strings("nat_addresses"))) {
+			e.Bridge.Destinations[ip.Addr()] = true
 		}
 	}
 }

@@ -4,6 +4,7 @@ package localdb
 import (
 	"cmp"
 	"io"
+	"iter"
 	"maps"
 	"regexp"
 	"slices"
@@ -110,10 +111,42 @@ func (db DB) Bridges() (names []string) {
 	return names
 }
 
+// BridgeMappings returns the bridge of each physical network.
+func (db DB) BridgeMappings(chassis string) map[string]string {
+	bridges := map[string]string{}
+	for mapping := range strings.SplitSeq(db.option("ovn-bridge-mappings", chassis), ",") {
+		network, bridge, _ := strings.Cut(mapping, ":")
+		bridges[network] = bridge
+	}
+	return bridges
+}
+
+// InterfaceRows yields the Port and the Interface row of each of a bridge's interfaces that has an OpenFlow port.
+func (db DB) InterfaceRows(bridge string) iter.Seq2[ovsdb.Row, ovsdb.Row] {
+	return func(yield func(port, iface ovsdb.Row) bool) {
+		if db.Snapshot == nil {
+			return
+		}
+		ports, interfaces := db.Snapshot.ByUUID("Port"), db.Snapshot.ByUUID("Interface")
+		for _, b := range db.Snapshot.Rows("Bridge") {
+			if b.String("name") != bridge {
+				continue
+			}
+			for _, port := range b.Strings("ports") {
+				for _, uuid := range ports[port].Strings("interfaces") {
+					if interfaces[uuid].Int("ofport") > 0 && !yield(ports[port], interfaces[uuid]) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
 // Interfaces returns a bridge's working ports that name a logical port.
 func (db DB) Interfaces(bridge string) (interfaces []ovnsb.Interface) {
-	for _, row := range db.interfaceRows(bridge) {
-		if name := row.Get("external_ids", "iface-id"); name != "" && row.Int("ofport") > 0 {
+	for _, row := range db.InterfaceRows(bridge) {
+		if name := row.Get("external_ids", "iface-id"); name != "" {
 			interfaces = append(interfaces, ovnsb.Interface{
 				LogicalPort: name, Version: row.Get("external_ids", "iface-id-ver"), Number: row.Int("ofport"),
 			})
@@ -122,30 +155,12 @@ func (db DB) Interfaces(bridge string) (interfaces []ovnsb.Interface) {
 	return interfaces
 }
 
-func (db DB) interfaceRows(bridge string) (interfaces []ovsdb.Row) {
-	if db.Snapshot == nil {
-		return nil
-	}
-	ports, rows := db.Snapshot.ByUUID("Port"), db.Snapshot.ByUUID("Interface")
-	for _, b := range db.Snapshot.Rows("Bridge") {
-		if b.String("name") != bridge {
-			continue
-		}
-		for _, port := range b.Strings("ports") {
-			for _, uuid := range ports[port].Strings("interfaces") {
-				interfaces = append(interfaces, rows[uuid])
-			}
-		}
-	}
-	return interfaces
-}
-
 // PortNumbers returns the OpenFlow port of each of a bridge's interfaces, by name.
 func (db DB) PortNumbers(bridge string) map[string]uint16 {
 	numbers := map[string]uint16{}
-	for _, row := range db.interfaceRows(bridge) {
-		if number := row.Int("ofport"); number > 0 && row.String("name") != bridge {
-			numbers[row.String("name")] = uint16(number)
+	for _, row := range db.InterfaceRows(bridge) {
+		if name := row.String("name"); name != bridge {
+			numbers[name] = uint16(row.Int("ofport"))
 		}
 	}
 	return numbers

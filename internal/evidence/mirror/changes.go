@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/ovnverify/ovnverify/internal/openflow/wire"
 	"github.com/ovnverify/ovnverify/internal/ovn/ovnflow"
+	"github.com/ovnverify/ovnverify/internal/ovn/portaddr"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/ovnnb"
 	"github.com/ovnverify/ovnverify/ovnsb"
@@ -182,13 +182,8 @@ func (v version) clients() map[netip.Addr]bool {
 		if (port.Type == "" || port.Type == "remote") && !slices.Contains(port.Chassis, v.chassis) {
 			continue
 		}
-		for _, entry := range port.Addresses {
-			for word := range strings.FieldsSeq(entry) {
-				word, _, _ = strings.Cut(word, "/")
-				if addr, err := netip.ParseAddr(word); err == nil {
-					clients[addr] = true
-				}
-			}
+		for _, ip := range portaddr.IPs(port.Addresses) {
+			clients[ip.Addr()] = true
 		}
 	}
 	return clients

@@ -19,6 +19,7 @@ var layers = [][]string{
 	inputs,
 	{"internal/endpoint", "internal/evidence", "internal/evidence/"},
 	{"internal/ovn"},
+	{"internal/topology"},
 	{"internal/expect"},
 	{"internal/report"},
 	{"internal/check/analysis"},

@@ -1,0 +1,101 @@
+package topology
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
+)
+
+// An Interface is a port of the integration bridge: a workload's, the patch
+// port of a localnet port, or a tunnel.
+type Interface struct {
+	Name   string
+	OFPort uint16
+	// Port is nil unless it is a logical port's.
+	Port *Port
+	// ChassisName is a tunnel's far end. To is nil if that chassis is gone, or if the flows choose it.
+	ChassisName string
+	To          *Chassis
+}
+
+// chosenByFlows is the ChassisName of a tunnel that serves every chassis.
+const chosenByFlows = "flow"
+
+// IsTunnel reports whether i leads to another chassis.
+func (i Interface) IsTunnel() bool { return i.ChassisName != "" }
+
+// IsLocalnet reports whether i leads to a physical network.
+func (i Interface) IsLocalnet() bool { return i.Port != nil && i.Port.Type == Localnet }
+
+// OFPort returns the interface that p's flows use, or 0 if it is not plugged in here.
+func (p *Port) OFPort() uint16 {
+	if len(p.OFPorts) == 0 {
+		return 0
+	}
+	return p.OFPorts[0]
+}
+
+// HasOwnTunnel reports whether a tunnel leads to c alone.
+func (c *Chassis) HasOwnTunnel() bool { return len(c.tunnels) > 0 }
+
+// TunnelsTo returns the OpenFlow ports that can lead to a chassis.
+func (n *Network) TunnelsTo(c *Chassis) []uint16 { return slices.Concat(c.tunnels, n.flowTunnels) }
+
+func (n *Network) addInterfaces(e *evidence.Evidence) {
+	n.Interfaces, n.Mappings = map[uint16]Interface{}, e.Local.BridgeMappings(e.Chassis)
+	for ovsPort, row := range e.Local.InterfaceRows(e.BridgeName) {
+		i := Interface{Name: row.String("name"), OFPort: uint16(row.Int("ofport")), Port: n.portOf(ovsPort, row)}
+		if i.Port != nil {
+			i.Port.OFPorts = append(i.Port.OFPorts, i.OFPort)
+		}
+		if i.ChassisName, _, _ = strings.Cut(ovsPort.Get("external_ids", "ovn-chassis-id"), "@"); i.IsTunnel() {
+			i.To = n.Chassis[i.ChassisName]
+			n.Tunnels = append(n.Tunnels, i)
+		}
+		if i.To != nil {
+			i.To.tunnels = append(i.To.tunnels, i.OFPort)
+		} else if i.ChassisName == chosenByFlows {
+			n.flowTunnels = append(n.flowTunnels, i.OFPort)
+		}
+		n.Interfaces[i.OFPort] = i
+	}
+	if e.Bridge == nil {
+		return
+	}
+	// Several interfaces can fit one port. Its input flow shows which ovn-controller took.
+	for _, f := range e.Bridge.Tables[0] {
+		if in := n.InputOf(f); in.Port != nil && f.Cookie == in.Port.Cookie {
+			ofports := in.Port.OFPorts
+			i := slices.Index(ofports, in.OFPort)
+			ofports[0], ofports[i] = ofports[i], ofports[0]
+		}
+	}
+}
+
+// InputOf returns the interface whose packets a flow matches, or the zero value.
+func (n *Network) InputOf(f *openflow.Flow) Interface {
+	in, _ := f.Match.Exact(openflow.InPort.All())
+	return n.Interfaces[uint16(in.Lo)]
+}
+
+// portOf returns the logical port that ovn-controller gives an interface to, or nil.
+func (n *Network) portOf(ovsPort, iface ovsdb.Row) *Port {
+	patched := cmp.Or(ovsPort.Get("external_ids", "ovn-localnet-port"), ovsPort.Get("external_ids", "ovn-l2gateway-port"))
+	if p := n.Ports[patched]; p != nil && slices.Contains([]string{Localnet, L2Gateway}, p.Type) {
+		return p
+	}
+	p := n.Ports[iface.Get("external_ids", "iface-id")]
+	if p == nil || p.IsContainer() || !slices.Contains([]string{VIF, Localport}, p.Type) {
+		return nil
+	}
+	// An earlier pod of the same name may have left its interface behind.
+	if version := p.Option("iface-id-ver"); version != "" && version != iface.Get("external_ids", "iface-id-ver") {
+		p.HasStaleInterface = true
+		return nil
+	}
+	return p
+}

@@ -1,0 +1,73 @@
+package topology
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/ovn/portaddr"
+)
+
+// A virtual port is an address that floats between other ports, its parents. It
+// has no interface, and no packet goes to its MAC: the parent that has claimed
+// the address answers for it, with a MAC of its own.
+
+func (p *Port) virtualIP() netip.Addr {
+	ip, _ := portaddr.ParseIP(p.Option("virtual-ip")) // what is no address is nobody's
+	return ip.Addr()
+}
+
+// addVirtual makes a virtual port's address its holders', or its own if it has none.
+func (n *Network) addVirtual(virtual *Port) {
+	ip := virtual.virtualIP()
+	if !ip.IsValid() {
+		return
+	}
+	holders := n.holders(virtual)
+	for _, holder := range holders {
+		if a, ok := holder.wouldUse(ip); ok {
+			holder.floating = append(holder.floating, a)
+		}
+	}
+	if len(holders) == 0 {
+		holders = []*Port{virtual}
+	}
+	n.Owners[ip] = append(n.Owners[ip], holders...)
+}
+
+// holders returns the parent that has claimed a virtual port. Older captures
+// say only on which chassis it is, so then there may be several.
+func (n *Network) holders(virtual *Port) (holders []*Port) {
+	if virtual.Chassis == nil {
+		return nil
+	}
+	if parent := n.Ports[virtual.row.String("virtual_parent")]; parent != nil {
+		return []*Port{parent}
+	}
+	for name := range strings.SplitSeq(virtual.Option("virtual-parents"), ",") {
+		parent := n.Ports[name]
+		if parent == nil || parent.Chassis != virtual.Chassis {
+			continue
+		}
+		// Port security would have stopped the claim of any other.
+		if a, ok := parent.wouldUse(virtual.virtualIP()); !ok || parent.Admits(a) {
+			holders = append(holders, parent)
+		}
+	}
+	return holders
+}
+
+// wouldUse returns ip with the MAC that p would answer for it with: one that
+// its port security admits, if there is one. It reports false if p has no MAC.
+func (p *Port) wouldUse(ip netip.Addr) (Address, bool) {
+	var choices []Address
+	for _, e := range p.entries {
+		if e.HasMAC {
+			choices = append(choices, HostAddress(ip, e.MAC))
+		}
+	}
+	if len(choices) == 0 {
+		return Address{}, false
+	}
+	return choices[max(0, slices.IndexFunc(choices, p.Admits))], true
+}
