@@ -193,7 +193,9 @@ func (f *follower) report(ctx context.Context, began time.Time, latest *run.Samp
 		return
 	}
 	latest.Findings = f.tally.findings()
-	f.node.Live.ForgetController() // its last report may have been long ago, and of other faults
+	if f.node.Live != nil {
+		f.node.Live.ForgetController() // its last report may have been long ago, and of other faults
+	}
 	f.node.AskController(ctx, latest, true)
 	u.Report = f.tally.report(latest.Outcome, f.All)
 	u.Latencies, f.latencies.measured = f.latencies.measured, nil
