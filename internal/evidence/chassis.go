@@ -26,10 +26,18 @@ func Named[Node any](nodes []Node, name string, names func(Node) (chassis, hostn
 	return nil
 }
 
+// SeveralNamed is the error for a host name that several chassis have.
+func SeveralNamed(name, choices string) error {
+	return errs.Newf(errs.ErrAmbiguous,
+		"several chassis have the host name %q; choose one with --chassis: %s", name, choices)
+}
+
 // resolveChassis returns the node's name in the southbound database.
 func (e *Evidence) resolveChassis(named bool) (string, error) {
 	name := cmp.Or(e.Chassis, e.Local.Chassis())
-	if e.Placement == nil || name == "" && e.Bridge == nil {
+	if name == "" && e.Bridge == nil {
+		return "", nil
+	} else if e.Placement == nil {
 		return name, nil
 	}
 	var own, meant []string
@@ -39,14 +47,15 @@ func (e *Evidence) resolveChassis(named bool) (string, error) {
 		}
 	}
 	slices.Sort(own)
-	for _, c := range Named(e.Placement.Chassis, name, func(c ovnsb.Chassis) (string, string) { return c.Name, c.Hostname }) {
+	names := func(c ovnsb.Chassis) (string, string) { return c.Name, c.Hostname }
+	for _, c := range Named(e.Placement.Chassis, name, names) {
 		meant = append(meant, c.Name)
 	}
 	switch {
 	case name != "" && len(meant) == 1:
 		return meant[0], nil
 	case name != "" && len(meant) > 1:
-		return "", errs.Newf(errs.ErrAmbiguous, "several chassis have the host name %q; choose one with --chassis: %s", name, plaintext.List(meant, 50))
+		return "", SeveralNamed(name, plaintext.List(meant, 50))
 	case name == "" && len(own) == 1:
 		return own[0], nil
 	case name == "" && len(own) > 1:

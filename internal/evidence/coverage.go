@@ -33,6 +33,15 @@ type Coverage struct {
 	// Skewed says that a disagreement between the two databases proves nothing.
 	Skewed bool
 
+	// BridgeCoverage is the integration bridge's.
+	BridgeCoverage
+
+	// onlyVIPStages is set for the logical flows of a version 1 capture.
+	onlyVIPStages bool
+}
+
+// BridgeCoverage is how complete the dump of one bridge is.
+type BridgeCoverage struct {
 	Flows Extent
 	// FirstTable and LastTable are the ends of the dump, unless it has NoFlows.
 	FirstTable, LastTable uint8
@@ -41,9 +50,6 @@ type Coverage struct {
 	headed bool
 	// Damage says what is known to be wrong with the dump.
 	Damage []string
-
-	// onlyVIPStages is set for the logical flows of a version 1 capture.
-	onlyVIPStages bool
 }
 
 // Coverage sums up what the readers noted.
@@ -61,36 +67,43 @@ func (e *Evidence) Coverage() Coverage {
 	if c.AllLogicalFlows {
 		c.Parts |= LogicalFlows
 	}
-	if b := e.Bridge; b != nil {
-		first, last, ok := b.Span()
-		c.Parts, c.Flows, c.Damage = c.Parts|Flows, extentOf(b), b.Damage
-		c.FirstTable, c.LastTable, c.NoFlows, c.headed = first, last, !ok, b.Headed && first == 0
+	if e.Bridge != nil {
+		c.Parts, c.BridgeCoverage = c.Parts|Flows, CoverageOf(e.Bridge)
 	}
 	return c
 }
 
-func extentOf(b *openflow.Bridge) Extent {
-	switch {
-	case b.Garbled:
-		return Gaps
-	case b.Whole:
-		return Whole
+// CoverageOf sums up what the readers noted of a bridge.
+func CoverageOf(b *openflow.Bridge) BridgeCoverage {
+	first, last, ok := b.Span()
+	c := BridgeCoverage{
+		Flows: OpenEnded, Damage: b.Damage,
+		FirstTable: first, LastTable: last, NoFlows: !ok, headed: b.Headed && first == 0,
 	}
-	return OpenEnded
+	if b.Garbled {
+		c.Flows = Gaps
+	} else if b.Whole {
+		c.Flows = Whole
+	}
+	return c
 }
 
 // MayLack reports whether the dump may lack flows that the bridge has in a table.
-func (c *Coverage) MayLack(table uint8) bool {
-	return c.Flows < OpenEnded || c.Flows == OpenEnded && (c.NoFlows || table <= c.FirstTable && !c.headed || table >= c.LastTable)
+func (c *BridgeCoverage) MayLack(table uint8) bool {
+	if c.Flows != OpenEnded {
+		return c.Flows != Whole
+	}
+	beforeStart := table <= c.FirstTable && !c.headed
+	return c.NoFlows || beforeStart || table >= c.LastTable
 }
 
 // MayLackAny is MayLack for any table on a packet's way.
-func (c *Coverage) MayLackAny(steps []openflow.Step) bool {
+func (c *BridgeCoverage) MayLackAny(steps []openflow.Step) bool {
 	return slices.ContainsFunc(steps, func(s openflow.Step) bool { return c.MayLack(s.Table) })
 }
 
 // MayLackAll is MayLack for each of these tables.
-func (c *Coverage) MayLackAll(first, last uint8) bool {
+func (c *BridgeCoverage) MayLackAll(first, last uint8) bool {
 	for table := first; table <= last; table++ {
 		if !c.MayLack(table) {
 			return false
@@ -100,18 +113,24 @@ func (c *Coverage) MayLackAll(first, last uint8) bool {
 }
 
 // MayLackBuckets reports whether a group's text may have been cut.
-func (*Coverage) MayLackBuckets(g *openflow.Group) bool { return g != nil && g.MaybeCut }
+func (*BridgeCoverage) MayLackBuckets(g *openflow.Group) bool { return g != nil && g.MaybeCut }
 
 // LacksMethod reports whether the dump's protocol leaves out how a group selects.
-func (*Coverage) LacksMethod(g *openflow.Group) bool { return g.MethodUnknown }
+func (*BridgeCoverage) LacksMethod(g *openflow.Group) bool { return g.MethodUnknown }
 
 // Headless reports whether the dump starts late: OVN always has flows in table 0.
-func (c *Coverage) Headless() bool { return c.Flows != Whole && (c.NoFlows || c.FirstTable > 0) }
+func (c *BridgeCoverage) Headless() bool {
+	startsLate := c.NoFlows || c.FirstTable > 0
+	return startsLate && c.Flows != Whole
+}
 
 // Damaged reports whether the dump is known to lack something.
-func (c *Coverage) Damaged() bool { return c.Headless() || len(c.Damage) > 0 }
+func (c *BridgeCoverage) Damaged() bool { return c.Headless() || len(c.Damage) > 0 }
 
 // HasStage reports whether a logical flow that the evidence lacks in a stage does not exist.
 func (c *Coverage) HasStage(stage string) bool {
-	return c.AllLogicalFlows && !slices.Contains(tables.BulkStages, stage) && (!c.onlyVIPStages || slices.Contains(tables.VIPStages, stage))
+	if c.onlyVIPStages && !slices.Contains(tables.VIPStages, stage) {
+		return false
+	}
+	return c.AllLogicalFlows && !slices.Contains(tables.BulkStages, stage)
 }

@@ -1,10 +1,10 @@
 // Package evidence has the one type for what was collected from a node, and
-// says how complete it is. Its subpackages live, exec and saved fill it.
+// says how complete it is. Each [Source] fills it, by the table in package part.
 // It lies below everything that decides.
 package evidence
 
 import (
-	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -29,14 +29,17 @@ type Evidence struct {
 	// WayFlows has the rows of tables.WayFlows, which come with all logical
 	// flows if Wiring is collected. It is nil until they are read.
 	WayFlows *ovsdb.Snapshot
-	// Withheld, if set, gives Southbound with all logical flows, as they were
-	// when the rest was read. They are many, and a healthy node needs none.
-	Withheld func(context.Context) (*ovsdb.Snapshot, error)
+	// FlowsAtHand is set if the source holds all logical flows as they were when
+	// the rest was read, so that asking for them costs no server anything.
+	FlowsAtHand bool
+	// Bridges are all that were read, by name. Each has its own coverage; see [CoverageOf].
+	Bridges map[string]*openflow.Bridge
 
 	Intent     *ovnnb.Intent
 	Placement  *ovnsb.Placement
 	Interfaces []ovnsb.Interface
-	Bridge     *openflow.Bridge
+	// Bridge is the integration bridge, which has the BridgeName.
+	Bridge *openflow.Bridge
 
 	// Kubernetes may be of an earlier sample, unless it is Collected. If it
 	// could not be read, KubernetesError says why.
@@ -126,15 +129,14 @@ func (e *Evidence) decodePlacement() (err error) {
 	return nil
 }
 
-// WithWithheld returns a copy of e with the logical flows that its source kept back.
-func (e *Evidence) WithWithheld(ctx context.Context) (*Evidence, error) {
-	rows, err := e.Withheld(ctx)
-	if err != nil {
-		return nil, err
+// AddBridge holds a bridge under its name. Copies of e keep the bridges that they had.
+func (e *Evidence) AddBridge(name string, bridge *openflow.Bridge) {
+	bridges := map[string]*openflow.Bridge{}
+	maps.Copy(bridges, e.Bridges)
+	bridges[name], e.Bridges = bridge, bridges
+	if name == e.BridgeName {
+		e.Bridge = bridge
 	}
-	fuller := *e
-	fuller.Southbound, fuller.Withheld, fuller.Collected = rows, nil, e.Collected|LogicalFlows
-	return &fuller, fuller.decodePlacement()
 }
 
 // AllNotes returns the notes on e and on its databases.

@@ -43,3 +43,14 @@ func (e *Evidence) WithLogicalFlows(request FlowRequest, southbound tables.Selec
 	}
 	return &fuller, nil
 }
+
+// WithAllLogicalFlows returns a copy of e whose southbound rows are selected again, with all logical flows.
+func (e *Evidence) WithAllLogicalFlows(southbound tables.Selector) (_ *Evidence, err error) {
+	fuller := *e
+	fuller.FlowsAtHand, fuller.Collected = false, e.Collected|LogicalFlows
+	fuller.Southbound, err = southbound(Request{Needs: fuller.Collected}.Southbound())
+	if err != nil {
+		return nil, err
+	}
+	return &fuller, fuller.decodePlacement()
+}

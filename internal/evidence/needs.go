@@ -5,11 +5,11 @@ import (
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 )
 
-// Needs is a set of the parts of evidence. Checks declare theirs, and sources
+// Needs is a set of things to know about a node. Checks declare theirs, and sources
 // read the union and no more.
 type Needs uint16
 
-// The parts.
+// The needs. Package part says which part of the evidence serves each.
 const (
 	Intent       Needs = 1 << iota // the northbound load balancers
 	Placement                      // the southbound datapaths, ports and stages
@@ -31,7 +31,8 @@ type Request struct {
 	Service string
 	// WithoutIntent leaves out the load balancers and their groups. The Intent is then empty.
 	WithoutIntent bool
-	// Withhold lets a source that reads all logical flows keep them back; see [Evidence.Withheld].
+	// Withhold lets a source that has all logical flows keep them back until a check asks;
+	// see [Evidence.FlowsAtHand].
 	Withhold bool
 }
 

@@ -71,8 +71,8 @@ func (n *Node) Collect(ctx context.Context) (*evidence.Evidence, error) {
 	request := n.Question().Request
 	request.Needs |= evidence.LogicalFlows
 	e, err := n.Read(ctx, request)
-	if err == nil && n.Live != nil {
-		n.Live.AskController(ctx, e)
+	if err == nil {
+		n.source().AskController(ctx, e)
 	}
 	return e, err
 }

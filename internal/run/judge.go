@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -20,8 +21,8 @@ type Question struct {
 	// Explain, if set, names the target in a user's words, and asks for its paths.
 	Explain string
 
-	// ReadFlows, if set, reads logical flows in place of the node's source.
-	ReadFlows func(context.Context, *evidence.Evidence, evidence.FlowRequest) (*evidence.Evidence, error)
+	// Source, if set, reads what the checks ask for in place of the node's own source.
+	Source evidence.Source
 	// TooEarly, if set, reports whether an outcome can do without them for now.
 	TooEarly func(*check.Outcome) bool
 }
@@ -69,13 +70,14 @@ func (q Question) judge(e *evidence.Evidence) (*Sample, error) {
 // ask for, and runs them again. Those rows are many, and a healthy node needs
 // none. If the flows cannot be read, the sample without them comes beside the error.
 func (n *Node) Judge(ctx context.Context, q Question, e *evidence.Evidence) (*Sample, error) {
+	source := cmp.Or(q.Source, n.source())
 	s, err := q.judge(e)
 	for again := false; err == nil && q.wantsFlows(s); again = true {
 		// With every VIP broken, s is as large as the evidence, so it is not kept meanwhile.
 		request := evidence.FlowRequest{
 			All: again || s.Wants.All, Balancers: slices.Compact(slices.Sorted(slices.Values(s.Wants.Balancers))),
 		}
-		fuller, failure := n.readFlows(ctx, q, e, request)
+		fuller, failure := source.WithLogicalFlows(ctx, e, request)
 		if failure != nil {
 			s, _ = q.judge(e) // it has not failed before
 			return s, failure
@@ -83,39 +85,31 @@ func (n *Node) Judge(ctx context.Context, q Question, e *evidence.Evidence) (*Sa
 		e = fuller
 		s, err = q.judge(e)
 	}
-	if err != nil || n.Live == nil || !s.WantsOwners() {
+	if err != nil || !s.WantsOwners() {
 		return s, err
 	}
-	fuller, err := n.Live.WithOwners(ctx, e)
+	fuller, err := source.WithOwners(ctx, e)
 	if err != nil {
 		s.Notes = append(s.Notes, "the findings name no ACL, route or owner: "+Reason(err))
 		return s, ctx.Err()
+	}
+	if fuller == e {
+		return s, nil
 	}
 	return q.judge(fuller)
 }
 
 func (q Question) wantsFlows(s *Sample) bool {
+	isDoubt := func(f report.Finding) bool { return f.Severity != report.Info }
 	switch e := s.Evidence; {
 	case e.Placement == nil || e.Placement.AllFlows:
 		return false
 	case q.TooEarly != nil && q.TooEarly(s.Outcome):
 		return false
-	case e.Withheld != nil && slices.ContainsFunc(s.Findings, func(f report.Finding) bool { return f.Severity != report.Info }):
+	case e.FlowsAtHand && slices.ContainsFunc(s.Findings, isDoubt):
 		return true // they cost no server anything, so any doubt is reason enough
 	}
 	return !s.Wants.Empty()
-}
-
-func (n *Node) readFlows(
-	ctx context.Context, q Question, e *evidence.Evidence, request evidence.FlowRequest,
-) (*evidence.Evidence, error) {
-	switch {
-	case q.ReadFlows != nil:
-		return q.ReadFlows(ctx, e, request)
-	case e.Withheld != nil:
-		return e.WithWithheld(ctx)
-	}
-	return n.Live.WithLogicalFlows(ctx, e, request)
 }
 
 // sample reads one and judges it.
@@ -136,15 +130,15 @@ func blamesController(f report.Finding) bool {
 // AskController adds to a sample what ovn-controller is doing, if a finding
 // blames it. A log may be large, so ask for that only once a fault has lasted.
 func (n *Node) AskController(ctx context.Context, s *Sample, withLog bool) {
-	if n.Live == nil || !slices.ContainsFunc(s.Findings, blamesController) {
+	if !slices.ContainsFunc(s.Findings, blamesController) {
 		return
 	}
 	e := s.Evidence
-	n.Live.AskController(ctx, e)
+	n.source().AskController(ctx, e)
 	switch {
 	case !withLog || n.ControllerLog != "":
 	case n.Through == nil:
-		e.Log = n.Live.ControllerLog(ctx)
+		n.source().AddLog(ctx, e)
 	default:
 		var err error
 		if e.Log, err = n.Through.Log(ctx); err != nil {

@@ -72,24 +72,24 @@ func (c Config) NewLive() *live.Live {
 	return l
 }
 
+func (n *Node) source() evidence.Source {
+	if n.Live != nil {
+		return n.Live
+	}
+	return saved.Source{Node: n.Saved, Bridge: n.Bridge}
+}
+
 // Read takes one sample.
 func (n *Node) Read(ctx context.Context, request evidence.Request) (e *evidence.Evidence, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	addKubernetes := n.readKubernetes(ctx, request)
-	if n.Live != nil {
-		e, err = n.Live.Read(ctx, request)
-	} else {
-		e, err = n.Saved.Load(ctx, n.Bridge, request)
-	}
+	e, err = n.source().Read(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	if err := addKubernetes(e); err != nil {
 		return nil, err
-	}
-	if n.Live != nil {
-		e.Access.Northbound = n.Live.UnusualNorthbound()
 	}
 	if pod := n.Through; pod != nil {
 		e.Access.Pod = pod.Namespace + "/" + pod.Name

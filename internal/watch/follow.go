@@ -8,6 +8,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/mirror"
+	"github.com/ovnverify/ovnverify/internal/evidence/part"
 	"github.com/ovnverify/ovnverify/internal/run"
 )
 
@@ -50,7 +51,7 @@ func (w *watcher) newFollower(n *run.Node) *follower {
 	f := &follower{watcher: w, node: n, tally: tally{fullOnly: map[string]bool{}}}
 	f.tally.Settle = n.Settle
 	for _, c := range n.Question().Checks {
-		if mirror.Follows.Has(c.Needs | c.Uses) {
+		if part.Followed().Has(c.Needs | c.Uses) {
 			f.partialChecks = append(f.partialChecks, c)
 		} else {
 			f.tally.fullOnly[c.Name] = true
@@ -106,7 +107,7 @@ func (f *follower) compareFully(ctx context.Context) error {
 
 func (f *follower) judgeSample(ctx context.Context, began time.Time, e *evidence.Evidence) error {
 	q := f.Question()
-	q.ReadFlows = f.mirror.WithLogicalFlows
+	q.Source = f.mirror
 	s, err := f.node.Judge(ctx, q, e)
 	if err != nil {
 		return err
@@ -137,7 +138,7 @@ func (f *follower) judgeChanges(ctx context.Context, began time.Time, e *evidenc
 		changes.Addresses[addr] = true
 	}
 	q := run.Question{
-		Checks: f.partialChecks, Target: f.Target(), ReadFlows: f.mirror.WithLogicalFlows,
+		Checks: f.partialChecks, Target: f.Target(), Source: f.mirror,
 		TooEarly: func(o *check.Outcome) bool { return f.tally.isEarly(began, o) },
 	}
 	// A list of the healthy VIPs, and whether a target exists, cannot be put together from parts.

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,11 +26,7 @@ var flagFor = map[string]string{tables.NorthboundDB: "--nb", tables.SouthboundDB
 // candidate that has a server behind it.
 func (l *Live) read(ctx context.Context, database string, local func() (localdb.DB, error), queries []ovsdb.Query) (*ovsdb.Snapshot, error) {
 	shared := database != tables.LocalDB
-	address := l.named(database)
-	if known, ok := l.found.Load(database); ok {
-		address = fmt.Sprint(known)
-	}
-	if address != "" {
+	if address := cmp.Or(l.address(database), l.named(database)); address != "" {
 		l.found.Store(database, address)
 		return l.selectAt(ctx, database, address, queries, shared)
 	}
@@ -62,6 +59,18 @@ func (l *Live) read(ctx context.Context, database string, local func() (localdb.
 	}
 	return nil, errs.Newf(errNotFound, "read %s: no socket at %s; run where OVN's sockets are, or give its address with %s",
 		database, strings.Join(tried[:min(len(tried), 3)], ", "), flagFor[database])
+}
+
+// SelectOwn selects from a database that has answered, and shares the rows with no other node.
+func (l *Live) SelectOwn(ctx context.Context, database string, queries []ovsdb.Query) (*ovsdb.Snapshot, error) {
+	return l.selectAt(ctx, database, l.address(database), queries, false)
+}
+
+// address returns where a database has answered, or "".
+func (l *Live) address(database string) string {
+	found, _ := l.found.Load(database)
+	address, _ := found.(string)
+	return address
 }
 
 // meansAbsent tells an empty place from a server that fails, which the user must hear of.

@@ -1,11 +1,10 @@
 package live
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
+	"github.com/ovnverify/ovnverify/internal/evidence/part"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 )
@@ -25,10 +24,15 @@ func (l *Live) Locate(ctx context.Context) (Sockets, error) {
 	if err != nil {
 		return Sockets{}, err
 	}
-	settings := []ovsdb.Query{{Table: "Open_vSwitch", Columns: []string{"external_ids"}}} // the other two have no such table
+	// The other databases have no such table, so they only show that they answer.
+	settings := []ovsdb.Query{{Table: "Open_vSwitch", Columns: []string{"external_ids"}}}
 	var local localdb.DB
 	sockets := Sockets{Databases: map[string]ovsdb.Config{}}
-	for _, database := range []string{tables.LocalDB, tables.NorthboundDB, tables.SouthboundDB} {
+	for _, p := range part.Table {
+		database := p.Database
+		if database == "" {
+			continue
+		}
 		s, err := l.read(ctx, database, func() (localdb.DB, error) { return local, nil }, settings)
 		if err != nil {
 			return Sockets{}, err
@@ -36,9 +40,9 @@ func (l *Live) Locate(ctx context.Context) (Sockets, error) {
 		if database == tables.LocalDB {
 			local = localdb.New(s)
 		}
-		address, _ := l.found.Load(database)
-		sockets.Databases[database] = ovsdb.Config{Address: l.absolute(fmt.Sprint(address)), TLS: tlsConfig, Logger: l.Logger}
+		address := l.absolute(l.address(database))
+		sockets.Databases[database] = ovsdb.Config{Address: address, TLS: tlsConfig, Logger: l.Logger}
 	}
-	sockets.Bridge = l.bridgeSocket(cmp.Or(l.Bridge, local.Bridge(l.Chassis)))
+	sockets.Bridge = l.bridgeSocket(l.operand(local))
 	return sockets, nil
 }

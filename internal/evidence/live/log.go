@@ -6,8 +6,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 
+	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/ovn/ctllog"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 )
@@ -15,28 +15,28 @@ import (
 // logTail is how much of the log's end is read. An error that matters is repeated, or recent.
 const logTail = 1 << 20
 
-// ControllerLog returns the lines that matter from the end of ovn-controller's
-// log file. A node need not have one, or let it be read, so there is no error.
-func (l *Live) ControllerLog(ctx context.Context) (lines []string) {
+// AddLog reads the end of ovn-controller's log file. A node need not have one,
+// or let it be read, so there is no error.
+func (l *Live) AddLog(ctx context.Context, e *evidence.Evidence) {
+	e.Log = nil
 	if l.Remote != nil {
 		pick := func(r io.Reader) (err error) {
-			lines, err = ctllog.Read(r)
+			e.Log, err = ctllog.Read(r)
 			return err
 		}
 		// The node's own shell knows its OVN_LOGDIR.
 		script := fmt.Sprintf(`tail -c %d "${OVN_LOGDIR:-/var/log/ovn}/ovn-controller.log"`, logTail)
 		_ = l.Remote.Stream(ctx, pick, "sh", "-c", script)
-		return lines
+		return
 	}
 	for _, folder := range l.logFolders() {
 		if file, err := os.Open(filepath.Join(folder, "ovn-controller.log")); err == nil {
 			defer file.Close()
 			_, _ = file.Seek(-logTail, io.SeekEnd) // a shorter file is read from its start
-			lines, _ = ctllog.Read(file)
+			e.Log, _ = ctllog.Read(file)
 			break
 		}
 	}
-	return lines
 }
 
 func (l *Live) logFolders() []string {
@@ -55,15 +55,12 @@ func (l *Live) logFolders() []string {
 	return folders
 }
 
-// UnusualNorthbound returns where that database answered, unless ovn-nbctl would find it by itself.
-func (l *Live) UnusualNorthbound() string {
-	found, answered := l.found.Load(tables.NorthboundDB)
-	address := l.absolute(fmt.Sprint(found))
-	usual := []string{
-		l.getenv("OVN_NB_DB"), "unix:" + filepath.Join(l.getenv("OVN_RUNDIR"), "ovnnb_db.sock"),
-		"unix:/var/run/ovn/ovnnb_db.sock",
-	}
-	if !answered || slices.Contains(usual, address) {
+// unusualNorthbound returns where that database answered, unless ovn-nbctl would find it by itself.
+func (l *Live) unusualNorthbound() string {
+	address := l.absolute(l.address(tables.NorthboundDB))
+	switch address {
+	case l.getenv("OVN_NB_DB"), "unix:" + filepath.Join(l.getenv("OVN_RUNDIR"), "ovnnb_db.sock"),
+		"unix:/var/run/ovn/ovnnb_db.sock":
 		return ""
 	}
 	return address

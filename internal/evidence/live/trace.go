@@ -39,10 +39,7 @@ func (l *Live) Trace(ctx context.Context, bridge string, p Probe) (Traced, error
 	if err := exec.Plain("bridge", bridge); err != nil {
 		return Traced{}, err
 	}
-	node := l.Remote
-	if node == nil {
-		node = &exec.Node{Run: exec.Command(nil, "OVS_RUNDIR="+l.switchFolder()), Timeout: l.Timeout}
-	}
+	node := l.Tools()
 	var output string
 	var runErr error
 	client := ovs.New(ovs.Exec(func(program string, args ...string) ([]byte, error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/live"
 	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
+	"github.com/ovnverify/ovnverify/internal/evidence/part"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/openflow/wire"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
@@ -16,17 +17,15 @@ import (
 	"github.com/ovnverify/ovnverify/ovnsb"
 )
 
-// Follows are the parts of the evidence that a Mirror keeps up to date.
-const Follows = evidence.Intent | evidence.Placement | evidence.Flows | evidence.Wiring
-
 // A Mirror asks nothing of the node between calls. After an error it can only
 // be closed: a new one reads everything, and so misses nothing.
 type Mirror struct {
+	// Live is the source for all that is not followed.
+	*live.Live
 	// FlowsChanged and RowsChanged have a value when Update has something new
 	// to say, which may be that a connection has ended.
 	FlowsChanged, RowsChanged chan struct{}
 
-	timeout   time.Duration
 	bridge    *wire.Monitor
 	databases map[string]*ovsdb.Monitor
 	// rows has only the databases, as they were at the last Update.
@@ -40,20 +39,20 @@ type Mirror struct {
 func Open(ctx context.Context, node *live.Live) (*Mirror, error) {
 	m := &Mirror{
 		FlowsChanged: make(chan struct{}, 1), RowsChanged: make(chan struct{}, 1),
-		timeout: node.Timeout, databases: map[string]*ovsdb.Monitor{},
+		Live: node, databases: map[string]*ovsdb.Monitor{},
 	}
-	if err := m.open(ctx, node); err != nil {
+	if err := m.open(ctx); err != nil {
 		m.Close()
 		return nil, err
 	}
 	return m, nil
 }
 
-func (m *Mirror) open(ctx context.Context, node *live.Live) error {
-	ctx, cancel := context.WithTimeout(ctx, m.timeout)
+func (m *Mirror) open(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, m.Timeout)
 	defer cancel()
 	// What is cheap to try comes first, so that waiting for one daemon costs the others little.
-	sockets, err := node.Locate(ctx)
+	sockets, err := m.Locate(ctx)
 	if err != nil {
 		return err
 	}
@@ -61,15 +60,16 @@ func (m *Mirror) open(ctx context.Context, node *live.Live) error {
 	if err != nil {
 		return err
 	}
-	request := evidence.Request{Needs: Follows}
-	for database, queries := range map[string][]ovsdb.Query{
-		tables.NorthboundDB: request.Northbound(), tables.SouthboundDB: request.Southbound(), tables.LocalDB: tables.Local(),
-	} {
-		monitor, err := ovsdb.NewMonitor(ctx, sockets.Databases[database], database, queries, signal(m.RowsChanged))
+	for _, p := range part.Table {
+		if p.Database == "" || p.Followed == 0 {
+			continue
+		}
+		queries := p.Queries(evidence.Request{Needs: part.Followed()})
+		monitor, err := ovsdb.NewMonitor(ctx, sockets.Databases[p.Database], p.Database, queries, signal(m.RowsChanged))
 		if err != nil {
 			return err
 		}
-		m.databases[database] = monitor
+		m.databases[p.Database] = monitor
 	}
 	// The first changes are just the rows themselves.
 	if _, err := m.updateLocal(ctx); err != nil {
@@ -108,15 +108,16 @@ func (m *Mirror) Resample(read func() (*evidence.Evidence, error)) (*evidence.Ev
 	}
 	m.bridge.Reset(sample.Bridge)
 	m.rest = *sample
-	m.rest.Collected &= Follows
-	m.rest.Northbound, m.rest.Southbound, m.rest.Intent, m.rest.Placement, m.rest.Bridge = nil, nil, nil, nil, nil
+	m.rest.Collected &= part.Followed()
 	m.rest.WayFlows = nil
+	takeRows(&m.rest, &evidence.Evidence{})
+	m.rest.AddBridge(sample.BridgeName, nil)
 	return sample, nil
 }
 
 // Update returns the evidence as it is now, and what changed since the last call.
 func (m *Mirror) Update(ctx context.Context) (*evidence.Evidence, Changes, error) {
-	ctx, cancel := context.WithTimeout(ctx, m.timeout)
+	ctx, cancel := context.WithTimeout(ctx, m.Timeout)
 	defer cancel()
 	for _, changed := range []chan struct{}{m.FlowsChanged, m.RowsChanged} {
 		select {
@@ -140,16 +141,25 @@ func (m *Mirror) Update(ctx context.Context) (*evidence.Evidence, Changes, error
 		return nil, Changes{}, err
 	}
 	e := m.rest
-	e.Time, e.Northbound, e.Southbound, e.Local = time.Now(), m.rows.Northbound, m.rows.Southbound, m.rows.Local
-	e.Intent, e.Placement, e.Interfaces, e.Bridge = m.rows.Intent, m.rows.Placement, e.Local.Interfaces(e.BridgeName), bridge
-	return &e, changesBetween(before, version{e.Intent, e.Placement, e.Chassis}, append(central, local...), flows), nil
+	takeRows(&e, &m.rows)
+	e.Time, e.Interfaces = time.Now(), e.Local.Interfaces(e.BridgeName)
+	e.AddBridge(e.BridgeName, bridge)
+	after := version{e.Intent, e.Placement, e.Chassis}
+	return &e, changesBetween(before, after, append(central, local...), flows), nil
 }
 
-// WithLogicalFlows is [evidence.Evidence.WithLogicalFlows] over the open
+// takeRows gives e the databases of another sample.
+func takeRows(e, from *evidence.Evidence) {
+	e.Northbound, e.Intent = from.Northbound, from.Intent
+	e.Southbound, e.Placement = from.Southbound, from.Placement
+	e.Local = from.Local
+}
+
+// WithLogicalFlows implements [evidence.Source] over the open
 // connection, since making one takes longer than a few flows do.
 func (m *Mirror) WithLogicalFlows(ctx context.Context, e *evidence.Evidence, request evidence.FlowRequest) (*evidence.Evidence, error) {
 	return e.WithLogicalFlows(request, func(queries []ovsdb.Query) (*ovsdb.Snapshot, error) {
-		ctx, cancel := context.WithTimeout(ctx, m.timeout)
+		ctx, cancel := context.WithTimeout(ctx, m.Timeout)
 		defer cancel()
 		return m.databases[tables.SouthboundDB].Select(ctx, queries)
 	})

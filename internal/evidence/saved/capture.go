@@ -21,7 +21,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/evidence"
-	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/evidence/part"
 	"github.com/ovnverify/ovnverify/internal/savedtext"
 	"github.com/ovnverify/ovnverify/internal/version"
 )
@@ -80,30 +80,34 @@ func readManifest(r io.Reader) (*manifest, error) {
 
 // vouchesFor reports whether members are all there, as a capture wrote them. m may be nil.
 func (m *manifest) vouchesFor(members ...*member) bool {
-	return m != nil && !slices.ContainsFunc(members, func(one *member) bool { return one == nil || one.sum != m.SHA256[path.Base(one.name)] })
+	differs := func(one *member) bool { return one == nil || one.sum != m.SHA256[path.Base(one.name)] }
+	return m != nil && !slices.ContainsFunc(members, differs)
 }
 
 // restore tells e what was known when it was captured, but vouches only for
 // members that are as they were written.
 func (m *manifest) restore(e *evidence.Evidence, s selection) {
-	e.Notes, e.Settling, e.Log = append(e.Notes, m.Notes...), m.Settling, append(e.Log, m.Log...)
-	e.ControllerState = m.ControllerState
+	e.Notes, e.Log = append(e.Notes, m.Notes...), append(e.Log, m.Log...)
+	e.ControllerState, e.ControllerRelease = m.ControllerState, m.Controller
+	e.Settling = m.Settling
 	e.Skewed, e.Time = e.Skewed || m.Skewed, m.Created
-	e.ControllerRelease, e.KubernetesError, e.KubernetesRequired = m.Controller, m.KubernetesError, m.KubernetesRequired
+	e.KubernetesError, e.KubernetesRequired = m.KubernetesError, m.KubernetesRequired
 	if e.Bridge == nil {
 		return
 	}
+	delete(e.Bridges, e.BridgeName)
 	e.BridgeName = m.Bridge
-	for _, dump := range []*member{s.flows, s.groups} {
+	e.AddBridge(m.Bridge, e.Bridge)
+	for _, dump := range []*member{s[part.Flows], s[part.Groups]} {
 		if dump != nil && path.Dir(dump.name) == s.folder() && m.SHA256[path.Base(dump.name)] != dump.sum {
 			e.Notes = append(e.Notes, path.Base(dump.name)+" was changed after it was captured")
 		}
 	}
-	if s.flows.sum == m.SHA256["flows.txt"] {
-		e.Bridge.Whole, e.Bridge.Headed, e.Bridge.Garbled = m.Whole, m.Headed, m.Garbled
-		e.Bridge.Damage = append(e.Bridge.Damage, m.Damage...)
+	if s[part.Flows].sum == m.SHA256["flows.txt"] {
+		e.Bridge.Whole, e.Bridge.Headed = m.Whole, m.Headed
+		e.Bridge.Garbled, e.Bridge.Damage = m.Garbled, append(e.Bridge.Damage, m.Damage...)
 	}
-	if s.groups != nil && s.groups.sum != m.SHA256["groups.txt"] {
+	if s[part.Groups] != nil && s[part.Groups].sum != m.SHA256["groups.txt"] {
 		e.Bridge.Whole = false // the two were not read together
 	}
 	for _, id := range m.CutGroups {
@@ -165,13 +169,15 @@ func (c *Capture) Write(w io.Writer) error {
 		_, err := w.Write(append(text, '\n'))
 		return err
 	}}
-	return compress(w, func(w io.Writer) error { return writeTar(w, m.Created, append([]*capturedFile{first}, c.files...)) })
+	files := append([]*capturedFile{first}, c.files...)
+	return compress(w, func(w io.Writer) error { return writeTar(w, m.Created, files) })
 }
 
 func writeTar(w io.Writer, created time.Time, files []*capturedFile) error {
 	archive := tar.NewWriter(w)
 	for _, f := range files {
-		if err := archive.WriteHeader(&tar.Header{Name: captureFormat + "/" + f.name, Mode: 0o600, Size: int64(f.size), ModTime: created}); err != nil {
+		header := &tar.Header{Name: captureFormat + "/" + f.name, Mode: 0o600, Size: int64(f.size), ModTime: created}
+		if err := archive.WriteHeader(header); err != nil {
 			return err
 		}
 		if err := f.write(archive); err != nil {
@@ -204,50 +210,29 @@ func compress(w io.Writer, write func(io.Writer) error) error {
 }
 
 func captureFiles(e *evidence.Evidence) (files []*capturedFile) {
-	add := func(name string, write func(io.Writer) error) {
-		files = append(files, &capturedFile{name: name, write: write})
-	}
-	var earlier map[string]*ovsdb.Snapshot
-	if e.EarlyDump != nil {
-		earlier = databaseFiles(e.EarlyDump.Then)
-	}
-	for name, s := range databaseFiles(e) {
-		if s != nil {
-			add(name, func(w io.Writer) error { return s.WriteFileSince(w, earlier[name]) })
+	for _, p := range part.Table {
+		if write := p.Write(e); write != nil {
+			files = append(files, &capturedFile{name: p.File, write: write})
 		}
-	}
-	if e.Kubernetes != nil {
-		add("kubernetes.json", e.Kubernetes.WriteJSON)
-	}
-	if e.Bridge != nil {
-		add("flows.txt", e.Bridge.WriteFlows)
-		add("groups.txt", e.Bridge.WriteGroups)
 	}
 	slices.SortFunc(files, func(a, b *capturedFile) int { return strings.Compare(a.name, b.name) })
 	return files
 }
 
-func databaseFiles(e *evidence.Evidence) map[string]*ovsdb.Snapshot {
-	return map[string]*ovsdb.Snapshot{
-		"ovnnb_db.db": e.Northbound.With(e.OwnerRows),
-		"ovnsb_db.db": e.Southbound.With(e.DatapathRows),
-		"conf.db":     e.Local.Snapshot,
-	}
-}
-
 func newManifest(e *evidence.Evidence, files []*capturedFile) *manifest {
 	m := &manifest{
 		Format: captureFormat, Version: captureVersion, Writer: "ovnverify " + version.String(),
-		Created: e.Time.UTC().Truncate(time.Second), Chassis: e.Chassis, Bridge: e.BridgeName, Controller: e.ControllerRelease,
+		Created: e.Time.UTC().Truncate(time.Second), Chassis: e.Chassis, Bridge: e.BridgeName,
 		SHA256: map[string]string{}, Notes: e.AllNotes(), Settling: e.Settling, Log: e.Log, Skewed: e.Skewed,
 		KubernetesError: e.KubernetesError, KubernetesRequired: e.KubernetesRequired, EarlyDump: e.EarlyDump,
-		ControllerState: e.ControllerState,
+		Controller: e.ControllerRelease, ControllerState: e.ControllerState,
 	}
 	for _, f := range files {
 		m.SHA256[f.name] = f.sum
 	}
 	if b := e.Bridge; b != nil {
-		m.Whole, m.Headed, m.Garbled, m.Damage = b.Whole, b.Headed, b.Garbled, b.Damage
+		m.Whole, m.Headed = b.Whole, b.Headed
+		m.Garbled, m.Damage = b.Garbled, b.Damage
 		for id, g := range b.Groups {
 			if g.MaybeCut {
 				m.CutGroups = append(m.CutGroups, id)

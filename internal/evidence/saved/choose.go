@@ -7,44 +7,57 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/evidence/part"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 )
 
-// A selection is the one member of each kind that a node is checked with.
-type selection struct {
-	northbound, southbound, flows, groups *member
-}
+// A selection is the one file of each part that a node is checked with.
+type selection map[part.Name]*member
 
-func (n *Node) choose(bridge string) (s selection, err error) {
-	southbound := n.southbound
-	if len(southbound) == 0 {
-		southbound = n.own.southbound
-		if len(n.bundle.southbound) == 1 {
-			southbound = n.bundle.southbound
+func (n *Node) choose(bridge string) (selection, error) {
+	s, err := n.chooseDatabases()
+	if err != nil {
+		return nil, err
+	}
+	s[part.Flows], s[part.Groups], err = n.chooseDumps(bridge)
+	for _, p := range part.Table {
+		if _, chosen := s[p.Name]; !chosen && err == nil {
+			s[p.Name], err = only(p.Name, n.own[p.Name])
 		}
 	}
-	s.southbound, err = chooseDatabase("southbound databases", best(southbound, n.nearness))
-	if err != nil {
-		return s, err
-	}
-	var northbound []*member
-	if s.southbound != nil {
-		northbound = n.bundle.northboundBeside(s.southbound, southbound)
-	} else {
-		northbound = best(n.bundle.northbound, n.nearness)
-	}
-	s.northbound, err = chooseDatabase("northbound databases", northbound)
-	if err != nil {
-		return s, err
-	}
-
-	bridges := bridgeNames{own: bridge, all: n.local.Bridges()}
-	s.flows, err = bridges.chooseFlows(n.own.flows)
-	if err != nil {
-		return s, err
-	}
-	s.groups, err = bridges.chooseGroups(n.own.groups, s.flows, n.own.flows)
 	return s, err
+}
+
+func (n *Node) chooseDatabases() (s selection, err error) {
+	s = selection{}
+	zone := n.southbound
+	if len(zone) == 0 {
+		zone = n.own[part.Southbound]
+		if all := n.bundle.files[part.Southbound]; len(all) == 1 {
+			zone = all
+		}
+	}
+	s[part.Southbound], err = only(part.Southbound, best(best(zone, n.nearness), databaseRank))
+	if err != nil {
+		return s, err
+	}
+	var nearest []*member
+	if s[part.Southbound] != nil {
+		nearest = n.bundle.northboundBeside(s[part.Southbound], zone)
+	} else {
+		nearest = best(n.bundle.files[part.Northbound], n.nearness)
+	}
+	s[part.Northbound], err = only(part.Northbound, best(nearest, databaseRank))
+	return s, err
+}
+
+func (n *Node) chooseDumps(bridge string) (flows, groups *member, err error) {
+	names := bridgeNames{own: bridge, all: n.local.Bridges()}
+	flows, err = names.chooseFlows(n.own[part.Flows])
+	if err == nil {
+		groups, err = names.chooseGroups(n.own[part.Groups], flows, n.own[part.Flows])
+	}
+	return flows, groups, err
 }
 
 // northboundBeside returns the northbound databases that lie nearest to
@@ -61,11 +74,7 @@ func (b *Bundle) northboundBeside(chosen *member, zone []*member) []*member {
 	if own := slices.DeleteFunc(slices.Clone(nearest), ofOtherZone); len(own) > 0 {
 		return own
 	}
-	return best(slices.DeleteFunc(slices.Clone(b.northbound), ofOtherZone), nearness)
-}
-
-func chooseDatabase(what string, members []*member) (*member, error) {
-	return only(what, best(members, databaseRank))
+	return best(slices.DeleteFunc(slices.Clone(b.files[part.Northbound]), ofOtherZone), nearness)
 }
 
 // best returns the members with the highest score.
@@ -84,15 +93,19 @@ func best(members []*member, score func(*member) int) (top []*member) {
 // distinct drops copies: equal files, other members of one raft cluster, and
 // the same dump made by another of sos's plugins. The largest of them stays.
 func distinct(members []*member) (kept []*member) {
-	largestFirst := slices.SortedStableFunc(slices.Values(members), func(a, b *member) int { return cmp.Compare(b.size, a.size) })
-	for _, m := range largestFirst {
-		if !slices.ContainsFunc(kept, func(k *member) bool {
-			return k.sum == m.sum || k.cluster != "" && k.cluster == m.cluster || sosReport(k) != "" && sosReport(k) == sosReport(m)
-		}) {
+	largestFirst := func(a, b *member) int { return cmp.Compare(b.size, a.size) }
+	for _, m := range slices.SortedStableFunc(slices.Values(members), largestFirst) {
+		if !slices.ContainsFunc(kept, m.isCopyOf) {
 			kept = append(kept, m)
 		}
 	}
 	return kept
+}
+
+func (m *member) isCopyOf(other *member) bool {
+	sameCluster := m.cluster != "" && m.cluster == other.cluster
+	sameReport := sosReport(m) != "" && sosReport(m) == sosReport(other)
+	return m.sum == other.sum || sameCluster || sameReport
 }
 
 var sosFolder = regexp.MustCompile(`(^|/)sos_(commands|strings)/`)
@@ -106,7 +119,7 @@ func sosReport(m *member) string {
 }
 
 // only refuses to guess between different files that fit equally well.
-func only(what string, members []*member) (*member, error) {
+func only(what part.Name, members []*member) (*member, error) {
 	members = distinct(members)
 	switch len(members) {
 	case 0:

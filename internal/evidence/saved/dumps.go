@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/evidence/part"
 )
 
 // bridgeNames tell the integration bridge's dumps from those of the node's other bridges.
@@ -24,7 +26,7 @@ func (b bridgeNames) chooseFlows(dumps []*member) (*member, error) {
 	if len(flows) > 0 && !flows[0].contents.Logical {
 		flows = flows[:1] // none is the integration bridge's, which the report will say
 	}
-	return only("flow dumps", flows)
+	return only(part.Flows, flows)
 }
 
 // chooseGroups returns the dump that goes with flows, which is one of allFlows or nil.
@@ -45,7 +47,7 @@ func (b bridgeNames) chooseGroups(dumps []*member, flows *member, allFlows []*me
 	if !slices.ContainsFunc(groups, func(m *member) bool { return m.contents.AnyGroup }) {
 		groups = groups[:min(len(groups), 1)] // dumps without a group all say the same
 	}
-	return only("group dumps", groups)
+	return only(part.Groups, groups)
 }
 
 // sosDump matches a file that sos named after its command.

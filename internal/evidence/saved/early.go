@@ -8,16 +8,15 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/archive"
-	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
+	"github.com/ovnverify/ovnverify/internal/evidence/part"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
-	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 )
 
 // earlyDump returns nil unless the files' times show that e's databases changed after its bridge was saved.
 func (s selection) earlyDump(e *evidence.Evidence) *evidence.EarlyDump {
-	database, changed := s.southbound, ovsdb.LastChange(e.Southbound)
+	database, changed := s[part.Southbound], ovsdb.LastChange(e.Southbound)
 	if northbound := ovsdb.LastChange(e.Northbound); northbound.After(changed) {
-		database, changed = s.northbound, northbound
+		database, changed = s[part.Northbound], northbound
 	}
 	zone := zoneOf(database.written, changed)
 	when := func(m *member) time.Time {
@@ -26,9 +25,9 @@ func (s selection) earlyDump(e *evidence.Evidence) *evidence.EarlyDump {
 		}
 		return m.written.Latest
 	}
-	saved := when(s.flows)
-	if s.groups != nil && s.groups.contents.AnyGroup && when(s.groups).Before(saved) {
-		saved = when(s.groups)
+	saved := when(s[part.Flows])
+	if s[part.Groups] != nil && s[part.Groups].contents.AnyGroup && when(s[part.Groups]).Before(saved) {
+		saved = when(s[part.Groups])
 	}
 	// A file that claims to be older than its own last record has a made-up time, and so have those beside it.
 	madeUp := !database.written.Latest.IsZero() && when(database).Before(changed)
@@ -63,7 +62,7 @@ func (n *Node) addEarlyDump(ctx context.Context, e *evidence.Evidence, s selecti
 	}
 	var early *evidence.EarlyDump
 	// A capture's own files have the times of its packing and unpacking.
-	if captured := n.bundle.manifestIn[s.folder()]; !captured.vouchesFor(s.flows) {
+	if captured := n.bundle.manifestIn[s.folder()]; !captured.vouchesFor(s[part.Flows]) {
 		early = s.earlyDump(e)
 	} else if captured.EarlyDump != nil {
 		early = new(*captured.EarlyDump)
@@ -74,33 +73,18 @@ func (n *Node) addEarlyDump(ctx context.Context, e *evidence.Evidence, s selecti
 
 	then := &evidence.Evidence{
 		Collected: e.Collected, Chassis: e.Chassis, Local: e.Local,
-		Bridge: e.Bridge, BridgeName: e.BridgeName, Time: early.Saved,
+		Bridges: e.Bridges, Bridge: e.Bridge, BridgeName: e.BridgeName, Time: early.Saved,
 	}
-	var local *ovsdb.Snapshot
-	for _, part := range []struct {
-		wanted  bool
-		file    *member
-		queries []ovsdb.Query
-		rows    **ovsdb.Snapshot
-	}{
-		{e.Northbound != nil, s.northbound, request.Northbound(), &then.Northbound},
-		{true, s.southbound, request.Southbound(), &then.Southbound},
-		{e.DatapathRows != nil, s.southbound, tables.AuditAllDatapaths(), &then.DatapathRows},
-		{n.localFile() != nil, n.localFile(), tables.Local(), &local},
-	} {
-		if !part.wanted {
-			continue
-		}
-		err := part.file.read(ctx, func(r io.Reader) (err error) {
-			*part.rows, err = ovsdb.ReadFileAt(r, part.file.database, part.queries, early.Saved)
-			return err
-		})
-		if err != nil {
-			return err
-		}
+	databases := &chosenFiles{
+		node: n, withoutBridges: true,
+		chosen: selection{part.Local: n.localFile(), part.Northbound: s[part.Northbound], part.Southbound: s[part.Southbound]},
+		read: func(r io.Reader, database string, queries []ovsdb.Query) (*ovsdb.Snapshot, error) {
+			return ovsdb.ReadFileAt(r, database, queries, early.Saved)
+		},
 	}
-	if local != nil {
-		then.Local = localdb.New(local)
+	request.Needs = e.Collected &^ evidence.Owners // they only give names
+	if err := (&part.Sample{Evidence: then, Request: request}).Load(ctx, databases); err != nil {
+		return err
 	}
 	early.Then, e.EarlyDump = then, early
 	return then.Decode(false)

@@ -17,16 +17,23 @@ import (
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/evidence/archive"
 	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
-	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+	"github.com/ovnverify/ovnverify/internal/evidence/part"
 	"github.com/ovnverify/ovnverify/internal/paste"
 	"github.com/ovnverify/ovnverify/internal/savedtext"
 )
 
+// These files are indexed beside those of the parts.
+const (
+	logs      part.Name = "logs of ovn-controller"
+	manifests part.Name = "manifests"
+	// excerpts are other texts, such as logs, that quote a few flows or groups.
+	excerpts part.Name = "excerpts"
+)
+
 // A Bundle is an index of some evidence.
 type Bundle struct {
-	northbound, southbound, locals, flows, groups, logs, manifests []*member
-	// excerpts are other texts, such as logs, that quote a few flows or groups.
-	excerpts []*member
+	// files are by the part that they hold. One may hold several.
+	files map[part.Name][]*member
 	// manifestIn gives the manifest in a capture's folder.
 	manifestIn map[string]*manifest
 	// The databases again, to be searched by path. Nodes fills them.
@@ -34,8 +41,7 @@ type Bundle struct {
 
 	// podLogs are the logs that a must-gather files under a pod, by its name.
 	podLogs map[string][]*member
-	// kubernetes are the files of Kubernetes objects. Nodes sorts them into objectFiles.
-	kubernetes  []*member
+	// objectFiles are the files of Kubernetes objects, as Nodes sorts them.
 	objectFiles *objectFiles
 
 	// unreadable are the files that may be evidence, or hold some.
@@ -65,6 +71,7 @@ type member struct {
 	size         int64
 	written      archive.Stamp
 
+	parts    []part.Name
 	database string
 	cluster  string // of a raft log
 	wire     bool
@@ -74,8 +81,11 @@ type member struct {
 	manifest *manifest
 }
 
-// read hands m's content to use, and names m in any error.
+// read hands m's content to use, and names m in any error. It does nothing if m is nil.
 func (m *member) read(ctx context.Context, use func(io.Reader) error) error {
+	if m == nil {
+		return nil
+	}
 	var content io.Reader
 	if m.spooled != nil {
 		content = io.NewSectionReader(m.spooled, 0, m.spooled.Size())
@@ -94,9 +104,15 @@ func (m *member) read(ctx context.Context, use func(io.Reader) error) error {
 	return archive.Damaged(m.name, err)
 }
 
+func newBundle() *Bundle {
+	return &Bundle{
+		files: map[part.Name][]*member{}, manifestIn: map[string]*manifest{}, podLogs: map[string][]*member{},
+	}
+}
+
 // Open indexes files, folders and archives.
 func Open(ctx context.Context, paths []string) (*Bundle, error) {
-	b := &Bundle{}
+	b := newBundle()
 	for _, path := range paths {
 		if err := b.addPath(ctx, path); err != nil {
 			return nil, fmt.Errorf("read evidence: %w", advise(err))
@@ -107,7 +123,7 @@ func Open(ctx context.Context, paths []string) (*Bundle, error) {
 
 // OpenBytes indexes an archive that is in memory.
 func OpenBytes(name string, data []byte) (*Bundle, error) {
-	b, ctx := &Bundle{}, context.Background()
+	b, ctx := newBundle(), context.Background()
 	return b, b.walker(ctx, name).Stream(ctx, name, bytes.NewReader(data))
 }
 
@@ -116,7 +132,9 @@ func (b *Bundle) walker(ctx context.Context, root string) archive.Walker {
 }
 
 func (b *Bundle) addPath(ctx context.Context, root string) error {
-	found, unreadable, printouts, excerpts := b.found, len(b.unreadable), len(b.printouts), len(b.excerpts)
+	const hint = `"ovnverify capture" on the node saves them all`
+	found, quoting := b.found, len(b.files[excerpts])
+	unreadable, printouts := len(b.unreadable), len(b.printouts)
 	err := b.walker(ctx, root).Path(ctx, root)
 	switch {
 	case err != nil || b.found > found:
@@ -125,10 +143,11 @@ func (b *Bundle) addPath(ctx context.Context, root string) error {
 		return b.unreadable[unreadable].Err
 	case len(b.printouts) > printouts:
 		return b.printouts[printouts]
-	case len(b.excerpts) > excerpts:
-		return errs.Newf(errs.ErrWrongSource, "%s only quotes some flows or groups; \"ovnverify capture\" on the node saves them all", b.excerpts[excerpts].name)
+	case len(b.files[excerpts]) > quoting:
+		name := b.files[excerpts][quoting].name
+		return errs.Newf(errs.ErrWrongSource, "%s only quotes some flows or groups; %s", name, hint)
 	}
-	return errs.Newf(errs.ErrWrongSource, "%s holds no OVN database, flow dump or group dump; \"ovnverify capture\" on the node saves them all", root)
+	return errs.Newf(errs.ErrWrongSource, "%s holds no OVN database, flow dump or group dump; %s", root, hint)
 }
 
 func advise(err error) error {
@@ -154,17 +173,22 @@ func (b *Bundle) skip(name string, err error) {
 func (b *Bundle) add(ctx context.Context, f archive.File, named bool) error {
 	head, err := f.Peek(archive.HeadSize)
 	survey := surveyFor(head)
+	m := &member{name: f.Name}
 	if survey == nil {
 		head = savedtext.DecodeHead(head)
-		if isKubernetes(head) {
+		m.parts = part.In(part.Signs{Head: head})
+		switch {
+		case m.parts == nil:
+			return b.addText(ctx, f, head, named)
+		case m.parts[0] == part.Kubernetes:
 			return b.addKubernetes(f)
 		}
-		return b.addText(ctx, f, head, named)
+		survey = func(*member, io.Reader) error { return nil }
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		return archive.Damaged(f.Name, err)
 	}
-	return b.addMember(ctx, &member{name: f.Name}, f, f.Limited(), survey)
+	return b.addMember(ctx, m, f, f.Limited(), survey)
 }
 
 // addMember reads content to its end, to learn what it is and its checksum.
@@ -191,40 +215,31 @@ func (b *Bundle) addMember(ctx context.Context, m *member, f archive.File, conte
 	if err == nil {
 		b.file(m)
 	}
-	if m.spooled != nil && (err != nil || !m.readAgain()) {
+	if onlySurveyed := err != nil || m.parts == nil; onlySurveyed && m.spooled != nil {
 		b.spool.Drop(m.spooled)
 	}
 	return archive.Damaged(m.name, err)
 }
 
-// readAgain reports whether loading a node needs more of m than its survey kept.
-func (m *member) readAgain() bool {
-	return m.database == tables.NorthboundDB || m.database == tables.SouthboundDB || m.local.Snapshot != nil ||
-		m.contents.Flows || m.contents.Groups
-}
-
-// file puts m in the lists that it belongs in.
+// file puts m under all that it holds.
 func (b *Bundle) file(m *member) {
-	put := func(list *[]*member, belongs bool) {
-		if belongs {
-			*list = append(*list, m)
-			b.found++
-		}
+	m.parts = append(m.parts, part.In(part.Signs{Database: m.database, Dump: m.contents})...)
+	for _, name := range m.parts {
+		b.put(name, m)
 	}
-	put(&b.northbound, m.database == tables.NorthboundDB)
-	put(&b.southbound, m.database == tables.SouthboundDB)
-	put(&b.locals, m.database == tables.LocalDB)
-	put(&b.flows, m.contents.Flows)
-	put(&b.groups, m.contents.Groups)
-	put(&b.logs, len(m.log) > 0 && !b.fileUnderPod(m))
-	put(&b.manifests, m.manifest != nil)
-	if m.contents.Excerpt {
-		b.excerpts = append(b.excerpts, m)
+	if len(m.log) > 0 && !b.fileUnderPod(m) {
+		b.put(logs, m)
 	}
 	if m.manifest != nil {
-		if b.manifestIn == nil {
-			b.manifestIn = map[string]*manifest{}
-		}
+		b.put(manifests, m)
 		b.manifestIn[path.Dir(m.name)] = m.manifest
 	}
+	if m.contents.Excerpt {
+		b.files[excerpts] = append(b.files[excerpts], m) // it does not count as found
+	}
+}
+
+func (b *Bundle) put(name part.Name, m *member) {
+	b.files[name] = append(b.files[name], m)
+	b.found++
 }

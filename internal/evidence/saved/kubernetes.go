@@ -11,53 +11,34 @@ import (
 	"sync"
 
 	"github.com/ovnverify/ovnverify/internal/evidence/archive"
+	"github.com/ovnverify/ovnverify/internal/evidence/part"
+	"github.com/ovnverify/ovnverify/internal/paste"
 	"github.com/ovnverify/ovnverify/internal/savedtext"
 	"github.com/ovnverify/ovnverify/kube"
 )
 
-var (
-	yamlStart = regexp.MustCompile(`\A(?:\s*(?:#.*|---)\r?\n)*\s*(?:apiVersion|kind|items|addressType):`)
-	// A kind that is indented further is one that an object refers to, as an Event does.
-	yamlKind = regexp.MustCompile(`(?m)^(?:- |  )?kind: "?(?:Service|EndpointSlice|Node|Pod|Namespace)(?:List)?"?\s*$|` +
-		`^[- ]*(?:addressType|clusterIP): `)
-	// jsonStart tells objects from a log of JSON lines, such as the API server's audit log.
-	jsonStart = regexp.MustCompile(`\A[\[\s]*\{\s*"(?:apiVersion|items|addressType|metadata|kind": ?"(?:Service|EndpointSlice|Node|Pod|Namespace)?(?:List)?)"`)
-	jsonKind  = regexp.MustCompile(`"kind": ?"(?:Service|EndpointSlice|Node|Pod|Namespace)(?:List)?"|` +
-		`"(?:addressType|clusterIPs?|nodeInfo|allNamespaces)":`)
-
-	ofServices = regexp.MustCompile(`kind"?: ?"?(?:Service|EndpointSlice)(?:List)?\b|\b(?:addressType|clusterIPs?)"?:`)
-
-	// aroundObjects matches the lines that a paste has between kubectl's outputs:
-	// prompts, kubectl's warnings and Markdown's fences.
-	aroundObjects = regexp.MustCompile(`(?m)^(?:(?:[^\s"{].*)?[$#%>❯] (?:sudo )?(?:kubectl|oc|k) .*|(?:[^\s"{-].*)?[$#%>❯] ?|Warning: .*|[WE]\d{4} .*|` + "```.*" + `)\r?$`)
-)
-
-// isKubernetes reports whether a file starts as the objects that kube reads do.
-func isKubernetes(head []byte) bool {
-	const roomForPrompts = 1024
-	start := aroundObjects.ReplaceAll(head[:min(len(head), roomForPrompts)], nil)
-	return jsonStart.Match(start) && jsonKind.Match(head) || yamlStart.Match(start) && yamlKind.Match(head)
-}
+var ofServices = regexp.MustCompile(
+	`kind"?: ?"?(?:Service|EndpointSlice)(?:List)?\b|\b(?:addressType|clusterIPs?)"?:`)
 
 // parseKubernetes reads each command's output of a paste apart.
 func parseKubernetes(in io.Reader, head []byte) (parts []*kube.Objects, err error) {
 	outputs := []io.Reader{in}
-	if aroundObjects.Match(head) {
+	if paste.AroundKubectl.Match(head) {
 		text, err := io.ReadAll(in)
 		if err != nil {
 			return nil, err
 		}
 		outputs = nil
-		for _, output := range aroundObjects.Split(string(text), -1) {
+		for _, output := range paste.AroundKubectl.Split(string(text), -1) {
 			outputs = append(outputs, strings.NewReader(output))
 		}
 	}
 	for _, output := range outputs {
-		part, err := kube.Parse(output)
+		objects, err := kube.Parse(output)
 		if err != nil {
 			return nil, err
 		}
-		parts = append(parts, part)
+		parts = append(parts, objects)
 	}
 	return parts, nil
 }
@@ -72,7 +53,7 @@ func (b *Bundle) addKubernetes(f archive.File) (err error) {
 			return archive.Damaged(f.Name, err)
 		}
 	}
-	b.kubernetes, b.found = append(b.kubernetes, m), b.found+1
+	b.put(part.Kubernetes, m)
 	return nil
 }
 
@@ -90,12 +71,12 @@ type objectFiles struct {
 
 func (b *Bundle) sortObjectFiles() *objectFiles {
 	databases := map[string]int{}
-	for _, m := range b.northbound {
+	for _, m := range b.files[part.Northbound] {
 		databases[path.Dir(m.name)]++
 	}
 	files := &objectFiles{own: map[string][]*member{}}
-	for _, m := range b.kubernetes {
-		if folder := path.Dir(m.name); databases[folder] == 1 && len(b.northbound) > 1 {
+	for _, m := range b.files[part.Kubernetes] {
+		if folder := path.Dir(m.name); databases[folder] == 1 && len(b.files[part.Northbound]) > 1 {
 			files.own[folder] = append(files.own[folder], m)
 		} else {
 			files.common = append(files.common, m)
@@ -116,8 +97,8 @@ func (b *Bundle) Kubernetes(ctx context.Context) (*kube.Objects, []string) {
 func (n *Node) Kubernetes(ctx context.Context) (*kube.Objects, []string) {
 	objects, notes := n.bundle.Kubernetes(ctx)
 	// Load reports a failure to choose.
-	if s, _ := n.choose(""); s.northbound != nil {
-		if own := n.bundle.objectFiles.own[path.Dir(s.northbound.name)]; own != nil {
+	if s, _ := n.chooseDatabases(); s[part.Northbound] != nil {
+		if own := n.bundle.objectFiles.own[path.Dir(s[part.Northbound].name)]; own != nil {
 			more, moreNotes := readObjects(ctx, own)
 			objects, notes = kube.Merge(objects, more), slices.Concat(notes, moreNotes)
 		}

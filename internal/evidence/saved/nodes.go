@@ -3,7 +3,6 @@ package saved
 import (
 	"cmp"
 	"context"
-	"io"
 	"maps"
 	"path"
 	"slices"
@@ -11,7 +10,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
-	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/evidence/part"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/ovnsb"
@@ -24,7 +23,8 @@ type Node struct {
 	bundle *Bundle
 	// names finds nodes in paths. It is nil for a node that has no peers.
 	names *nameIndex
-	own   ownFiles
+	// own are the files that no other node is nearer to.
+	own map[part.Name][]*member
 	// described is set if its own database or a capture names it.
 	described bool
 	// named is set if the user did.
@@ -45,10 +45,10 @@ func (b *Bundle) Nodes(ctx context.Context) ([]*Node, error) { return b.nodes(ct
 // nodes reads a lone southbound database only if it must, or if hostnames is set.
 func (b *Bundle) nodes(ctx context.Context, hostnames bool) ([]*Node, error) {
 	b.objectFiles = b.sortObjectFiles()
-	b.northboundPaths, b.southboundPaths = newPathIndex(b.northbound), newPathIndex(b.southbound)
+	b.northboundPaths, b.southboundPaths = newPathIndex(b.files[part.Northbound]), newPathIndex(b.files[part.Southbound])
 	byChassis := roster{}
 	b.addDescribed(byChassis)
-	if len(byChassis) == 0 || len(b.southbound) > 1 || hostnames {
+	if len(byChassis) == 0 || len(b.files[part.Southbound]) > 1 || hostnames {
 		if err := b.addListed(ctx, byChassis); err != nil {
 			return nil, err
 		}
@@ -77,11 +77,11 @@ func (r roster) node(b *Bundle, chassis, hostname string) *Node {
 
 // addDescribed adds the nodes that a capture or their own database names.
 func (b *Bundle) addDescribed(nodes roster) {
-	for _, m := range b.manifests {
+	for _, m := range b.files[manifests] {
 		n := nodes.node(b, m.manifest.Chassis, "")
 		n.anchors, n.described = append(n.anchors, m), true
 	}
-	for _, m := range slices.SortedStableFunc(slices.Values(b.locals), byDatabaseRank) {
+	for _, m := range slices.SortedStableFunc(slices.Values(b.files[part.Local]), byDatabaseRank) {
 		chassis := m.local.Chassis()
 		if captured := b.manifestIn[path.Dir(m.name)]; captured != nil {
 			chassis = cmp.Or(captured.Chassis, chassis)
@@ -101,9 +101,9 @@ func (b *Bundle) addDescribed(nodes roster) {
 // none, adds all of its own chassis.
 func (b *Bundle) addListed(ctx context.Context, nodes roster) error {
 	isDescribed := func(c ovnsb.Chassis) bool { return nodes[c.Name] != nil && nodes[c.Name].described }
-	for _, m := range b.southbound {
+	for _, m := range b.files[part.Southbound] {
 		listed, err := ownChassis(ctx, m)
-		if err != nil && len(b.southbound) > 1 && ctx.Err() == nil {
+		if err != nil && len(b.files[part.Southbound]) > 1 && ctx.Err() == nil {
 			b.skip(m.name, err) // the other nodes can still be checked
 		} else if err != nil {
 			return err
@@ -124,26 +124,19 @@ func (b *Bundle) addListed(ctx context.Context, nodes roster) error {
 }
 
 // ownChassis returns the chassis of a southbound database that are not remote.
-func ownChassis(ctx context.Context, m *member) (own []ovnsb.Chassis, err error) {
-	err = m.read(ctx, func(r io.Reader) error {
-		s, err := ovsdb.ReadFile(r, tables.SouthboundDB, tables.Chassis())
-		if err != nil {
-			return err
-		}
-		p, err := ovnsb.Parse(s.File())
-		if err == nil {
-			own = slices.DeleteFunc(p.Chassis, func(c ovnsb.Chassis) bool { return c.Remote })
-		}
-		return err
-	})
-	return own, err
+func ownChassis(ctx context.Context, m *member) ([]ovnsb.Chassis, error) {
+	p, err := readPlacement(ctx, m, tables.Chassis())
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(p.Chassis, func(c ovnsb.Chassis) bool { return c.Remote }), nil
 }
 
 // LostNodes returns, after Nodes, the unreadable files that may each be a
 // node's. One inside an sos report is not: that report's node is known.
 func (b *Bundle) LostNodes() []Unreadable {
 	reports := map[string]bool{}
-	for _, m := range b.flows {
+	for _, m := range b.files[part.Flows] {
 		reports[sosReport(m)] = true
 	}
 	return slices.DeleteFunc(slices.Clone(b.unreadable), func(u Unreadable) bool {
@@ -172,7 +165,7 @@ func (b *Bundle) Choose(ctx context.Context, name string) (*Node, error) {
 	case len(described) == 1:
 		// A must-gather has every node's databases; an sos report beside it says which node is meant.
 		return described[0], nil
-	case len(b.flows) == 0 && len(b.locals) == 0 && len(distinct(b.southbound)) == 1:
+	case len(b.files[part.Flows]) == 0 && len(b.files[part.Local]) == 0 && len(distinct(b.files[part.Southbound])) == 1:
 		// Central databases alone say the same of every node.
 		anyNode := &Node{bundle: b}
 		b.shareOut([]*Node{anyNode})
@@ -187,9 +180,9 @@ func (b *Bundle) chooseByName(nodes []*Node, name string) (*Node, error) {
 		found[0].named = true
 		return found[0], nil
 	} else if len(found) > 1 {
-		return nil, errs.Newf(errs.ErrAmbiguous, "several chassis have the host name %q; choose one with --chassis: %s", name, choices(found))
+		return nil, evidence.SeveralNamed(name, choices(found))
 	}
-	if len(nodes) > 1 || len(b.southbound) > 1 {
+	if len(nodes) > 1 || len(b.files[part.Southbound]) > 1 {
 		return nil, errs.Newf(errs.ErrNoMatch, "the evidence has no node %q; it has %s", name, choices(nodes))
 	}
 	// ovn-controller may run under another name than the local database's.

@@ -5,15 +5,12 @@ import (
 	"slices"
 	"sort"
 	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/evidence/part"
 )
 
 // A file belongs to the nodes whose anchors share the most of its path and,
 // among those, to any that the path names.
-
-// ownFiles are the members that no other node is nearer to.
-type ownFiles struct {
-	southbound, flows, groups, excerpts, logs []*member
-}
 
 // shareOut gives each node its files. It asks who owns a file, not which files
 // a node owns, so that the work grows with the evidence and no faster.
@@ -25,7 +22,7 @@ func (b *Bundle) shareOut(nodes []*Node) {
 	var anchors []*member
 	anchored := map[*member]*Node{}
 	for _, n := range nodes {
-		n.names = names
+		n.names, n.own = names, map[part.Name][]*member{}
 		for _, anchor := range n.anchors {
 			anchors, anchored[anchor] = append(anchors, anchor), n
 		}
@@ -46,21 +43,19 @@ func (b *Bundle) shareOut(nodes []*Node) {
 		}
 		return near
 	}
-	share := func(members []*member, list func(*ownFiles) *[]*member) {
+	for name, members := range b.files {
+		if slices.Contains([]part.Name{part.Local, part.Northbound, part.Kubernetes, manifests}, name) {
+			continue // these are tied to their nodes by what they hold, or by the southbound database
+		}
 		for _, m := range members {
 			for _, n := range owners(m) {
 				// A node comes once for each of its anchors.
-				if own := list(&n.own); len(*own) == 0 || (*own)[len(*own)-1] != m {
-					*own = append(*own, m)
+				if own := n.own[name]; len(own) == 0 || own[len(own)-1] != m {
+					n.own[name] = append(own, m)
 				}
 			}
 		}
 	}
-	share(b.southbound, func(own *ownFiles) *[]*member { return &own.southbound })
-	share(b.flows, func(own *ownFiles) *[]*member { return &own.flows })
-	share(b.groups, func(own *ownFiles) *[]*member { return &own.groups })
-	share(b.excerpts, func(own *ownFiles) *[]*member { return &own.excerpts })
-	share(b.logs, func(own *ownFiles) *[]*member { return &own.logs })
 }
 
 // nearness says how surely m is n's.

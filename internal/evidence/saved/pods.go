@@ -2,7 +2,6 @@ package saved
 
 import (
 	"context"
-	"io"
 	"maps"
 	"path"
 	"regexp"
@@ -11,7 +10,9 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/evidence/archive"
 	"github.com/ovnverify/ovnverify/internal/evidence/kubectl"
+	"github.com/ovnverify/ovnverify/internal/evidence/part"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 	"github.com/ovnverify/ovnverify/kube"
@@ -34,12 +35,13 @@ func (b *Bundle) ChooseNode(ctx context.Context, name, pod string) (*Node, error
 		}
 	}
 	found := evidence.Named(nodes, name, func(n *Node) (string, string) { return n.Chassis, n.Hostname })
-	if i := slices.IndexFunc(objects.Nodes, func(n kube.Node) bool { return n.Name == name && n.Chassis != "" }); i >= 0 && len(found) != 1 {
+	i := slices.IndexFunc(objects.Nodes, func(n kube.Node) bool { return n.Name == name && n.Chassis != "" })
+	if i >= 0 && len(found) != 1 {
 		found = where(nodes, func(n *Node) bool { return n.Chassis == objects.Nodes[i].Chassis })
 	}
 	switch {
 	case len(found) > 1:
-		return nil, errs.Newf(errs.ErrAmbiguous, "several chassis have the host name %q; choose one with --chassis: %s", name, choices(found))
+		return nil, evidence.SeveralNamed(name, choices(found))
 	case len(found) == 1:
 		return found[0], nil
 	case pod != "":
@@ -65,7 +67,7 @@ func (b *Bundle) nodeOf(ctx context.Context, objects *kube.Objects, key string) 
 			}
 		}
 	}
-	for _, m := range b.southbound {
+	for _, m := range b.files[part.Southbound] {
 		p, err := readPlacement(ctx, m, tables.Southbound())
 		if err != nil {
 			continue // Nodes has noted it
@@ -82,15 +84,13 @@ func (b *Bundle) nodeOf(ctx context.Context, objects *kube.Objects, key string) 
 	return "", errs.Newf(errs.ErrNoMatch, "the evidence has no pod %s", key)
 }
 
-func readPlacement(ctx context.Context, m *member, queries []ovsdb.Query) (p *ovnsb.Placement, err error) {
-	err = m.read(ctx, func(r io.Reader) error {
-		s, err := ovsdb.ReadFile(r, tables.SouthboundDB, queries)
-		if err == nil {
-			p, err = ovnsb.Parse(s.File())
-		}
-		return err
-	})
-	return p, err
+func readPlacement(ctx context.Context, m *member, queries []ovsdb.Query) (*ovnsb.Placement, error) {
+	rows, err := m.rows(ctx, queries, ovsdb.ReadFile)
+	if err != nil {
+		return nil, err
+	}
+	p, err := ovnsb.Parse(rows.File())
+	return p, archive.Damaged(m.name, err)
 }
 
 // podNames are those that a must-gather files the node's databases and logs under.
@@ -111,15 +111,12 @@ func (b *Bundle) fileUnderPod(m *member) bool {
 	if found == nil {
 		return false
 	}
-	if b.podLogs == nil {
-		b.podLogs = map[string][]*member{}
-	}
 	b.podLogs[found[1]] = append(b.podLogs[found[1]], m)
 	return true
 }
 
 // podLogs returns those of the node's pods, the oldest first.
-func (n *Node) podLogs(ctx context.Context) (logs []*member) {
+func (n *Node) podLogs(ctx context.Context) (found []*member) {
 	b, pods := n.bundle, n.podNames()
 	if len(pods) == 0 && len(b.podLogs) > 0 {
 		objects, _ := b.Kubernetes(ctx)
@@ -135,18 +132,22 @@ func (n *Node) podLogs(ctx context.Context) (logs []*member) {
 		}
 	}
 	for _, pod := range pods {
-		logs = append(logs, b.podLogs[pod]...)
+		found = append(found, b.podLogs[pod]...)
 	}
 	// previous.log comes before current.log.
-	slices.SortFunc(logs, func(a, b *member) int { return strings.Compare(b.name, a.name) })
-	return logs
+	slices.SortFunc(found, func(a, b *member) int { return strings.Compare(b.name, a.name) })
+	return found
 }
 
 // Is reports whether a Kubernetes Node is n. Either may have the domain that the other lacks.
 func (n *Node) Is(node kube.Node) bool {
-	if node.Chassis != "" && node.Chassis == n.Chassis {
+	switch name := n.Name(); {
+	case node.Chassis != "" && node.Chassis == n.Chassis:
 		return true
+	case node.Name == "":
+		return false
+	default:
+		return node.Name == n.Chassis || strings.HasPrefix(name+".", node.Name+".") ||
+			strings.HasPrefix(node.Name, name+".")
 	}
-	name := n.Name()
-	return node.Name != "" && (node.Name == n.Chassis || strings.HasPrefix(name+".", node.Name+".") || strings.HasPrefix(node.Name, name+"."))
 }

@@ -1,0 +1,92 @@
+package part
+
+import (
+	"context"
+	"io"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/evidence/exec"
+	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
+	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
+)
+
+// A Node is what a reader can ask of a live node. It hides whether that goes
+// over the node's sockets or through the tools on it.
+type Node interface {
+	// Select returns no rows, and no error, for a database that is absent and can be done without.
+	Select(ctx context.Context, database string, queries []ovsdb.Query) (*ovsdb.Snapshot, error)
+	// SelectOwn is Select for rows that no other node would ask for, of a database that has answered.
+	SelectOwn(ctx context.Context, database string, queries []ovsdb.Query) (*ovsdb.Snapshot, error)
+	// IntegrationBridge returns that bridge's name.
+	IntegrationBridge(local localdb.DB) (string, error)
+	// ReadBridge fills a bridge; see [exec.Node.ReadBridge].
+	ReadBridge(ctx context.Context, name string, into *openflow.Bridge, mostBackends func() (int, error)) error
+	// Tools runs programs on the node.
+	Tools() *exec.Node
+}
+
+// Files are what a reader can ask of a saved node. Each method gives nothing,
+// and no error, if the node has no such file.
+type Files interface {
+	// Read hands a part's file to use.
+	Read(ctx context.Context, name Name, use func(io.Reader) error) error
+	// Select answers queries from a database's file.
+	Select(ctx context.Context, name Name, queries []ovsdb.Query) (*ovsdb.Snapshot, error)
+	// Bridge finds and reads the dumps of a bridge's flows and groups.
+	Bridge(ctx context.Context, name string) (_ *openflow.Bridge, notes []string, _ error)
+}
+
+// A Sample is evidence that is being read. The readers run at once, so each
+// writes only its own fields, and awaits the parts whose fields it uses.
+type Sample struct {
+	*evidence.Evidence
+	Request evidence.Request
+
+	readers map[Name]func() error
+}
+
+// Read fills the sample from a live node.
+func (s *Sample) Read(ctx context.Context, node Node) error {
+	return s.fill(ctx, func(ctx context.Context, p Part) error {
+		if p.Read == nil {
+			return nil
+		}
+		return p.Read(ctx, s, node)
+	})
+}
+
+// Load fills the sample from saved files.
+func (s *Sample) Load(ctx context.Context, files Files) error {
+	return s.fill(ctx, func(ctx context.Context, p Part) error {
+		if p.Load == nil {
+			return nil
+		}
+		return p.Load(ctx, s, files)
+	})
+}
+
+func (s *Sample) fill(ctx context.Context, read func(context.Context, Part) error) error {
+	workers, ctx := errgroup.WithContext(ctx)
+	s.readers = map[Name]func() error{}
+	for _, p := range Table {
+		if p.Wanted(s.Request) {
+			s.readers[p.Name] = sync.OnceValue(func() error { return read(ctx, p) })
+		}
+	}
+	for _, reader := range s.readers {
+		workers.Go(reader)
+	}
+	return workers.Wait()
+}
+
+// Await returns once a part is read, or at once if it was not asked for.
+func (s *Sample) Await(name Name) error {
+	if reader := s.readers[name]; reader != nil {
+		return reader()
+	}
+	return nil
+}

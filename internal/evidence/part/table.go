@@ -1,0 +1,134 @@
+// Package part has the table of the parts of the evidence, and a reader for
+// each. Packages live, saved and mirror range over the table, and give the
+// readers their ways to reach a node or a file.
+package part
+
+import (
+	"context"
+	"io"
+
+	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+	"github.com/ovnverify/ovnverify/internal/paste"
+)
+
+// A Name identifies a part. It is also what a message calls several of its files.
+type Name string
+
+// The names.
+const (
+	Local      Name = "databases of Open vSwitch"
+	Northbound Name = "northbound databases"
+	Southbound Name = "southbound databases"
+	Flows      Name = "flow dumps"
+	Groups     Name = "group dumps"
+	Kubernetes Name = "files of Kubernetes objects"
+)
+
+// A Part is what one file of a capture holds.
+type Part struct {
+	Name Name
+	// Needs are the bits that ask for it; any one is enough. Followed are those that watch keeps
+	// up to date as the node changes. Checks of the others run only in its full comparisons.
+	Needs, Followed evidence.Needs
+
+	// Database and Queries are set for a database. Its files are known by that name.
+	Database string
+	Queries  func(evidence.Request) []ovsdb.Query
+	// Recognise knows the saved files of a part that is no database.
+	Recognise func(Signs) bool
+
+	// Read takes it from a live node, over sockets or by commands, and Load from saved files.
+	Read func(context.Context, *Sample, Node) error
+	Load func(context.Context, *Sample, Files) error
+
+	// File is its name in a capture. Write returns nil if the evidence lacks the part.
+	File  string
+	Write func(*evidence.Evidence) Writer
+}
+
+// A Writer writes a file, and the same bytes each time.
+type Writer func(io.Writer) error
+
+// Signs are what a saved file is recognised by: first its Head, and if no part
+// knows that, what a look through the whole of it finds.
+type Signs struct {
+	Head     []byte
+	Database string
+	Dump     paste.Contents
+}
+
+// Table has every part, with the databases in the order in which they are found.
+var Table = []Part{
+	{
+		Name: Local, Needs: evidence.Placement, Followed: evidence.Placement,
+		Database: tables.LocalDB, Queries: func(evidence.Request) []ovsdb.Query { return tables.Local() },
+		Read: readLocal, Load: loadLocal,
+		File: "conf.db", Write: writeRows(localRows),
+	},
+	{
+		Name: Northbound, Needs: evidence.Intent | evidence.Owners, Followed: evidence.Intent,
+		Database: tables.NorthboundDB, Queries: evidence.Request.Northbound,
+		Read: readNorthbound, Load: loadNorthbound,
+		File: "ovnnb_db.db", Write: writeRows(northboundRows),
+	},
+	{
+		Name:     Southbound,
+		Needs:    evidence.Placement | evidence.Wiring | evidence.LogicalFlows | evidence.AuditRows,
+		Followed: evidence.Placement | evidence.Wiring,
+		Database: tables.SouthboundDB, Queries: evidence.Request.Southbound,
+		Read: readSouthbound, Load: loadSouthbound,
+		File: "ovnsb_db.db", Write: writeRows(southboundRows),
+	},
+	{
+		Name: Flows, Needs: evidence.Flows, Followed: evidence.Flows,
+		Recognise: func(file Signs) bool { return file.Dump.Flows },
+		Read:      readBridge, Load: loadBridge,
+		File: "flows.txt", Write: writeFlows,
+	},
+	{
+		// They are read with the flows that name them, and only load balancers need them.
+		Name: Groups, Needs: evidence.Intent, Followed: evidence.Intent,
+		Recognise: func(file Signs) bool { return file.Dump.Groups },
+		File:      "groups.txt", Write: writeGroups,
+	},
+	{
+		// The objects are the cluster's, so package run reads them once for all its nodes.
+		Name: Kubernetes, Needs: evidence.Kubernetes,
+		Recognise: isKubernetes,
+		File:      "kubernetes.json", Write: writeKubernetes,
+	},
+}
+
+// Wanted reports whether a request asks for p. Every request asks for the node's
+// placement and flows, and for the load balancers unless it leaves them out.
+func (p Part) Wanted(request evidence.Request) bool {
+	needs := request.Needs | evidence.Placement | evidence.Flows | evidence.Intent
+	if request.WithoutIntent {
+		needs &^= evidence.Intent
+	}
+	return needs&p.Needs != 0
+}
+
+// In returns the parts that a saved file holds.
+func In(file Signs) (names []Name) {
+	for _, p := range Table {
+		holds := file.Database != "" && file.Database == p.Database
+		if p.Recognise != nil {
+			holds = p.Recognise(file)
+		}
+		if holds {
+			names = append(names, p.Name)
+		}
+	}
+	return names
+}
+
+// Followed returns what watch keeps up to date.
+func Followed() (needs evidence.Needs) {
+	for _, p := range Table {
+		needs |= p.Followed
+	}
+	return needs
+}

@@ -1,0 +1,43 @@
+package part
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+	"github.com/ovnverify/ovnverify/internal/paste"
+)
+
+func TestEveryRowIsWhole(t *testing.T) {
+	var served evidence.Needs
+	files := map[string]bool{}
+	for _, p := range Table {
+		assert.NotEqual(t, p.Database == "", p.Recognise == nil, "%s are recognised in one way", p.Name)
+		assert.Equal(t, p.Database == "", p.Queries == nil, p.Name)
+		assert.True(t, p.Needs.Has(p.Followed), p.Name)
+		assert.Nil(t, p.Write(&evidence.Evidence{}), "%s are absent from empty evidence", p.Name)
+		served, files[p.File] = served|p.Needs, true
+	}
+	assert.Len(t, files, len(Table))
+	assert.True(t, served.Has(evidence.Kubernetes<<1-1), "each need has a part")
+}
+
+func TestFilesAreKnownByWhatTheyHold(t *testing.T) {
+	assert.Equal(t, []Name{Southbound}, In(Signs{Database: tables.SouthboundDB}))
+	assert.Equal(t, []Name{Flows, Groups}, In(Signs{Dump: paste.Contents{Flows: true, Groups: true}}))
+	assert.Equal(t, []Name{Kubernetes}, In(Signs{Head: []byte("$ kubectl get svc -o yaml\nkind: Service\n")}))
+	assert.Empty(t, In(Signs{Head: []byte("kind: Event\n")}))
+	assert.Empty(t, In(Signs{Database: "OVN_IC_Northbound"}))
+}
+
+func TestAnAuditLeavesOutTheLoadBalancers(t *testing.T) {
+	var wanted []Name
+	for _, p := range Table {
+		if p.Wanted(evidence.Request{Needs: evidence.AuditRows, WithoutIntent: true}) {
+			wanted = append(wanted, p.Name)
+		}
+	}
+	assert.Equal(t, []Name{Local, Southbound, Flows}, wanted)
+}

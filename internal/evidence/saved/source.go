@@ -1,0 +1,44 @@
+package saved
+
+import (
+	"context"
+
+	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/evidence/part"
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
+)
+
+// A Source is a Node as an [evidence.Source]. An empty Bridge means the node's own.
+type Source struct {
+	Node   *Node
+	Bridge string
+}
+
+// Read is [Node.Load].
+func (s Source) Read(ctx context.Context, request evidence.Request) (*evidence.Evidence, error) {
+	return s.Node.Load(ctx, s.Bridge, request)
+}
+
+// WithLogicalFlows gives them all, since the file is read to its end anyway.
+func (s Source) WithLogicalFlows(
+	ctx context.Context, e *evidence.Evidence, _ evidence.FlowRequest,
+) (*evidence.Evidence, error) {
+	chosen, err := s.Node.chooseDatabases()
+	if err != nil {
+		return nil, err
+	}
+	return e.WithAllLogicalFlows(func(queries []ovsdb.Query) (*ovsdb.Snapshot, error) {
+		return chosen[part.Southbound].rows(ctx, queries, ovsdb.ReadFile)
+	})
+}
+
+// WithOwners adds none: they are loaded with an audit's rows.
+func (Source) WithOwners(_ context.Context, e *evidence.Evidence) (*evidence.Evidence, error) {
+	return e, nil
+}
+
+// AskController leaves what was saved.
+func (Source) AskController(context.Context, *evidence.Evidence) {}
+
+// AddLog leaves what was saved.
+func (Source) AddLog(context.Context, *evidence.Evidence) {}
