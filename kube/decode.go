@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
-	"github.com/tidwall/gjson"
 )
 
 // add decodes one object, given as valid JSON.
@@ -45,32 +44,6 @@ func (o *Objects) add(text []byte, listed bool) {
 		m.Service = raw.Metadata.service()
 	}
 	o.Malformed = append(o.Malformed, m)
-}
-
-// identify reads what names an object that does not decode.
-func identify(text []byte) object {
-	doc := gjson.ParseBytes(text)
-	labels := map[string]string{}
-	for key, value := range doc.Get("metadata.labels").Map() {
-		labels[key] = value.Str
-	}
-	return object{
-		APIVersion: doc.Get("apiVersion").Str, Kind: doc.Get("kind").Str,
-		Metadata: metadata{Namespace: doc.Get("metadata.namespace").Str, Name: doc.Get("metadata.name").Str, Labels: labels},
-	}
-}
-
-// kindByShape knows the items of the API's own lists, which name no kind.
-func kindByShape(text []byte) string {
-	for _, sign := range [][2]string{
-		{"addressType", kindSlice}, {"spec.clusterIP", kindService}, {"spec.clusterIPs", kindService}, {"spec.externalName", kindService},
-		{"spec.containers", kindPod}, {"status.nodeInfo", kindNode}, {"spec.finalizers", kindNamespace},
-	} {
-		if gjson.GetBytes(text, sign[0]).Exists() {
-			return sign[1]
-		}
-	}
-	return ""
 }
 
 func (m metadata) service() string { return cmp.Or(m.Labels[keyMirrorOf], m.Labels[keyServiceName]) }

@@ -3,9 +3,6 @@ package kube
 import (
 	"cmp"
 	"slices"
-	"strings"
-
-	"github.com/tidwall/gjson"
 )
 
 // This file reads the signs that a list is not all there is.
@@ -101,29 +98,4 @@ func (o *Objects) leaveOpen(before position) {
 	for i := before.slices; i < len(o.EndpointSlices); i++ {
 		o.EndpointSlices[i].Gap = cmp.Or(o.EndpointSlices[i].Gap, OpenEnded)
 	}
-}
-
-// lacksItsEnd reports whether an object lacks the fields that an API server
-// always gives, and that YAML has last.
-func lacksItsEnd(text []byte) bool {
-	object := gjson.ParseBytes(text)
-	if object.Get("metadata.name").Str == "" && !strings.HasSuffix(object.Get("kind").Str, "List") {
-		return true
-	}
-	if !object.Get("metadata.creationTimestamp").Exists() && !object.Get("metadata.resourceVersion").Exists() {
-		return false // it was written by hand
-	}
-	switch cmp.Or(kindByShape(text), object.Get("kind").Str) {
-	case kindService:
-		if object.Get("status.loadBalancer").IsObject() {
-			return false
-		}
-		return !slices.Contains([]string{"ClusterIP", "NodePort", "ExternalName"}, object.Get("spec.type").Str)
-	case kindSlice:
-		if ports := object.Get("ports").Array(); len(ports) > 0 {
-			return !ports[len(ports)-1].Get("protocol").Exists()
-		}
-		return !object.Get("ports").Exists()
-	}
-	return false
 }

@@ -1,13 +1,13 @@
 package ovsdb
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"maps"
 	"slices"
-	"strings"
 
-	"github.com/tidwall/gjson"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
 )
@@ -15,18 +15,20 @@ import (
 // Identify reads a file's first record. It returns the database's name and,
 // for a raft log, the id that all members of its cluster share.
 func Identify(r io.Reader) (database, cluster string, err error) {
-	first, err := firstRecord(newRecordReader(r))
-	return strings.Clone(first.Get("name").Str), strings.Clone(first.Get("cluster_id").Str), err
+	_, first, err := firstRecord(newRecordReader(r))
+	return string(unquote(first["name"])), string(unquote(first["cluster_id"])), err
 }
 
-func firstRecord(records *recordReader) (gjson.Result, error) {
-	first, err := records.next()
+// firstRecord returns a standalone file's schema or a raft log's header, and its members.
+func firstRecord(records *recordReader) (text []byte, members map[string]jsontext.Value, err error) {
+	text, err = records.next()
+	members = fields(text)
 	if errors.Is(err, io.EOF) || errors.Is(err, errTorn) {
 		err = errs.Newf(errs.ErrMalformed, "the file is cut off before its first record ends; copy it again")
-	} else if err == nil && !first.Get("name").Exists() {
+	} else if err == nil && members["name"] == nil {
 		err = errs.Newf(errs.ErrMalformed, "the database's beginning is cut off; copy it again")
 	}
-	return first, err
+	return text, members, err
 }
 
 // ReadFile answers queries from a standalone or clustered database file,
@@ -40,18 +42,18 @@ func ReadFile(r io.Reader, database string, queries []Query) (*Snapshot, error) 
 
 func (log *replay) read(r io.Reader) (*Snapshot, error) {
 	records, database := newRecordReader(r), log.database
-	first, err := firstRecord(records)
+	text, first, err := firstRecord(records)
 	if err != nil {
 		return nil, err
 	}
-	if name := first.Get("name").Str; name != database {
+	if name := string(unquote(first["name"])); name != database {
 		return nil, errs.Newf(errs.ErrWrongSource, "the file holds the database %.40q, not %s", name, database)
 	}
 	log.strings = newInterner()
 	if records.clustered {
 		err = log.clustered(first, records)
 	} else {
-		err = log.standalone(first, records)
+		err = log.standalone(text, records)
 	}
 	switch {
 	case !errors.Is(err, io.EOF) && !errors.Is(err, errTorn):
@@ -80,6 +82,8 @@ type replay struct {
 	rows     map[string]map[string]Row
 	strings  *interner
 	applied  int
+	// in is over a record, and row over one that is being skimmed.
+	in, row scanner
 	// skim is nil unless rows may be passed over.
 	skim *skim
 	// until, if not 0, is the time in milliseconds after which transactions are left out. ended is set from the first.
@@ -87,65 +91,68 @@ type replay struct {
 	ended bool
 }
 
-func (log *replay) standalone(schemaRecord gjson.Result, records *recordReader) error {
+func (log *replay) standalone(schemaRecord []byte, records *recordReader) error {
 	log.reset(schemaRecord)
 	for {
 		transaction, err := records.next()
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		}
-		if isSchema(transaction) {
-			return errs.Newf(errs.ErrMalformed, "record %d begins a second database; save each as a file of its own", records.count)
-		}
-		if log.endsBefore(transaction) {
+		case isSchema(transaction):
+			return errs.Newf(errs.ErrMalformed,
+				"record %d begins a second database; save each as a file of its own", records.count)
+		case log.endsBefore(transaction):
 			return io.EOF
 		}
-		log.apply(transaction)
+		log.in.over(transaction)
+		if log.apply(transaction); log.in.err != nil {
+			return records.damaged("it is not JSON")
+		}
 	}
 }
 
 // isSchema looks only at the first key, which in a transaction is a table's name or begins with "_".
-func isSchema(record gjson.Result) bool {
-	for key := range record.ForEach {
-		return slices.Contains([]string{"name", "version", "cksum", "tables"}, key.Str)
-	}
-	return false
+func isSchema(record []byte) bool {
+	begins := func(text string) bool { return bytes.HasPrefix(record, []byte(text)) }
+	return slices.ContainsFunc([]string{`{"name"`, `{"version"`, `{"cksum"`, `{"tables"`}, begins)
 }
 
-func (log *replay) clustered(header gjson.Result, records *recordReader) error {
+func (log *replay) clustered(header map[string]jsontext.Value, records *recordReader) error {
 	// A new leader may overwrite entries, so they wait until the log's end.
 	type entry struct {
 		index int64
-		data  gjson.Result
+		data  jsontext.Value // [schema or null, transaction or null]
 	}
-	entries := []entry{{header.Get("prev_index").Int(), header.Get("prev_data")}}
+	entries := []entry{{integer(header["prev_index"]), header["prev_data"]}}
 	record, err := records.next()
 	for ; err == nil; record, err = records.next() {
-		if index := record.Get("index"); index.Exists() {
-			for len(entries) > 1 && entries[len(entries)-1].index >= index.Int() {
+		if members := fields(record); members["index"] != nil {
+			e := entry{integer(members["index"]), members["data"]}
+			for len(entries) > 1 && entries[len(entries)-1].index >= e.index {
 				entries = entries[:len(entries)-1]
 			}
-			entries = append(entries, entry{index.Int(), record.Get("data")})
+			entries = append(entries, e)
 		}
 	}
 	for _, e := range entries {
-		// A schema without data converts the rows in place, which changes
-		// nothing that we read.
-		newSchema, transaction := two(e.data)
-		if log.endsBefore(transaction) {
+		if log.endsBefore(e.data) {
 			break
 		}
-		if newSchema.IsObject() && (transaction.IsObject() || log.snapshot == nil) {
+		log.in.over(e.data).enter('[')
+		newSchema := log.in.value()
+		hasData := log.in.next() == '{'
+		// A later schema without data converts the rows in place, which changes nothing that we read.
+		if startsAnew := hasData || log.snapshot == nil; startsAnew && newSchema.Kind() == '{' {
 			log.reset(newSchema)
 		}
-		if transaction.IsObject() && log.snapshot != nil {
-			log.apply(transaction)
+		if hasData && log.snapshot != nil {
+			log.apply(e.data)
 		}
 	}
 	return err
 }
 
-func (log *replay) reset(schemaRecord gjson.Result) {
+func (log *replay) reset(schemaRecord []byte) {
 	log.snapshot, log.possible = parseSchema(schemaRecord).plan(log.database, log.queries)
 	log.rows = map[string]map[string]Row{}
 	for name := range log.snapshot.tables {
@@ -156,57 +163,47 @@ func (log *replay) reset(schemaRecord gjson.Result) {
 	}
 }
 
-func (log *replay) apply(transaction gjson.Result) {
+// apply reads the transaction that log.in has come to, which lies within text.
+func (log *replay) apply(text []byte) {
 	log.applied++
-	isDiff := false
-	type tableChanges struct {
-		name    string
-		changes gjson.Result
-	}
-	changed := make([]tableChanges, 0, 4)
-	for name, value := range transaction.ForEach {
-		if name.Str == "_is_diff" {
-			isDiff = value.Bool()
-		} else if name.Str == "_date" {
-			log.snapshot.changed = value.Int()
-			if log.applied == 1 {
-				log.snapshot.begins = value.Int()
-			}
-		} else if log.rows[name.Str] != nil {
-			changed = append(changed, tableChanges{name.Str, value})
+	isDiff := bytes.Contains(text, []byte(`"_is_diff":true`)) // it may come after the rows
+	for name := range log.in.members {
+		switch {
+		case log.rows[string(name)] != nil:
+			log.applyToTable(string(name), isDiff)
+		case string(name) == "_date":
+			log.snapshot.changed = integer(log.in.value())
+		default:
+			log.in.value()
 		}
 	}
-	for _, c := range changed {
-		t, rows := log.snapshot.tables[c.name], log.rows[c.name]
-		for uuid, change := range c.changes.ForEach {
-			if !change.IsObject() {
-				delete(rows, uuid.Str)
-				continue
-			}
-			row, existed := rows[uuid.Str]
-			if !existed && log.skim.passesOver(c.name, uuid.Str, change.Raw) {
-				continue
-			} else if !existed {
-				row = t.newRow(strings.Clone(uuid.Str))
-				rows[row.UUID] = row
-			}
-			log.strings.update(row, change, isDiff && existed)
-		}
+	if log.applied == 1 {
+		log.snapshot.begins = log.snapshot.changed
 	}
 }
 
-// update writes the columns of a JSON row into row.
-func (seen *interner) update(row Row, change gjson.Result, isDiff bool) {
-	for name, value := range change.ForEach {
-		i := row.table.columnIndex(name.Str)
-		if i < 0 {
+func (log *replay) applyToTable(name string, isDiff bool) {
+	t, rows := log.snapshot.tables[name], log.rows[name]
+	for uuid := range log.in.members {
+		in := &log.in
+		if in.next() != '{' {
+			in.value()
+			delete(rows, string(uuid))
 			continue
 		}
-		d := seen.datum(value)
-		if c := row.table.columns[i]; isDiff && c.many {
-			d = applyDiff(row.values[i], d, c.isMap())
+		row, existed := rows[string(uuid)]
+		if !existed && log.skim != nil {
+			text := in.value()
+			if log.skim.passesOver(name, uuid, text) {
+				continue
+			}
+			in = log.row.over(text)
 		}
-		row.values[i] = d
+		if !existed {
+			row = t.newRow(string(uuid))
+			rows[row.UUID] = row
+		}
+		log.strings.update(&row, in, isDiff && existed)
 	}
 }
 

@@ -4,10 +4,9 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"time"
-
-	"github.com/tidwall/gjson"
 )
 
 // ReadFileAt is ReadFile for the database as it was at a moment. If the file
@@ -19,10 +18,14 @@ func ReadFileAt(r io.Reader, database string, queries []Query, moment time.Time)
 // Reaches reports whether the records of s's file go back to a moment.
 func (s *Snapshot) Reaches(moment time.Time) bool { return s.begins <= moment.UnixMilli() }
 
+// dateMember cannot match within a string, where quotes are escaped.
+var dateMember = regexp.MustCompile(`"_date":\s*(\d+)`)
+
 // endsBefore reports whether a transaction, and so every one after it, is later than what is asked for.
-func (log *replay) endsBefore(transaction gjson.Result) bool {
+func (log *replay) endsBefore(transaction []byte) bool {
 	if log.until != 0 && log.applied > 0 && !log.ended {
-		log.ended = transaction.Get("_date").Int() > log.until
+		date := dateMember.FindSubmatch(transaction)
+		log.ended = date != nil && integer(date[1]) > log.until
 	}
 	return log.ended
 }

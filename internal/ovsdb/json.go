@@ -1,44 +1,52 @@
 package ovsdb
 
 import (
+	"cmp"
+	"fmt"
 	"hash/maphash"
 	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/tidwall/gjson"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // This file reads RFC 7047's JSON where it does not pass through libovsdb,
 // whose decoder panics on values that a damaged file can hold.
 
-func parseSchema(doc gjson.Result) schema {
+func parseSchema(text []byte) schema {
 	sch := schema{}
-	for name, t := range doc.Get("tables").ForEach {
-		columns := map[string]column{}
-		for columnName, c := range t.Get("columns").ForEach {
-			columns[columnName.Str] = parseColumn(strings.Clone(columnName.Str), c.Get("type"))
+	for name, t := range fields(fields(text)["tables"]) {
+		sch[name] = map[string]column{}
+		for columnName, c := range fields(fields(t)["columns"]) {
+			sch[name][columnName] = parseColumn(columnName, fields(c)["type"])
 		}
-		sch[name.Str] = columns
 	}
 	return sch
 }
 
-func parseColumn(name string, kind gjson.Result) column {
-	if !kind.IsObject() {
-		return column{name: name, key: strings.Clone(kind.Str)}
-	}
-	atomic := func(base gjson.Result) string {
-		if base.IsObject() {
-			base = base.Get("type")
+func parseColumn(name string, columnType jsontext.Value) column {
+	atomic := func(base jsontext.Value) string {
+		if base.Kind() == '{' {
+			base = fields(base)["type"]
 		}
-		return strings.Clone(base.Str)
+		return string(unquote(base))
 	}
-	least, most := kind.Get("min"), kind.Get("max")
+	if columnType.Kind() != '{' {
+		return column{name: name, key: atomic(columnType)}
+	}
+	t := fields(columnType)
 	return column{
-		name: name, key: atomic(kind.Get("key")), value: atomic(kind.Get("value")),
-		optional: least.Exists() && least.Int() == 0,
-		many:     most.Str == "unlimited" || most.Int() > 1,
+		name: name, key: atomic(t["key"]), value: atomic(t["value"]),
+		optional: string(t["min"]) == "0",
+		many:     string(t["max"]) == `"unlimited"` || integer(t["max"]) > 1,
 	}
+}
+
+// integer returns 0 for any other value.
+func integer(v []byte) int64 {
+	n, _ := strconv.ParseInt(string(v), 10, 64)
+	return n
 }
 
 // An interner copies values out of a large document, and shares those that
@@ -46,6 +54,7 @@ func parseColumn(name string, kind gjson.Result) column {
 // values that come only once.
 type interner struct {
 	seed   maphash.Seed
+	in     scanner
 	atoms  [2048]datum
 	others [512]struct {
 		json  string
@@ -59,82 +68,120 @@ const longestShared = 256
 func newInterner() *interner { return &interner{seed: maphash.MakeSeed()} }
 
 // single returns the datum that has just this atom.
-func (seen *interner) single(atom string) datum {
-	slot := &seen.atoms[maphash.String(seen.seed, atom)%uint64(len(seen.atoms))]
-	if *slot == nil || (*slot)[0] != atom {
-		*slot = datum{strings.Clone(atom)}
+func (seen *interner) single(atom []byte) datum {
+	slot := &seen.atoms[maphash.Bytes(seen.seed, atom)%uint64(len(seen.atoms))]
+	if *slot == nil || (*slot)[0] != string(atom) {
+		*slot = datum{string(atom)}
 	}
 	return *slot
 }
 
-// two returns the first two elements of an array.
-func two(array gjson.Result) (first, second gjson.Result) {
-	for _, element := range array.ForEach {
-		if first.Exists() {
-			return first, element
-		}
-		first = element
+// atom reads a plain value, or the UUID of ["uuid", "..."].
+func (seen *interner) atom() (atom string) {
+	in := &seen.in
+	if in.next() != '[' {
+		return seen.single(unquote(in.value()))[0]
 	}
-	return first, second
+	var last jsontext.Value
+	for range in.elements {
+		last = in.value()
+	}
+	return seen.single(unquote(last))[0]
 }
 
-// atomText returns a part of the document.
-func atomText(v gjson.Result) string {
-	if v.IsArray() {
-		_, v = two(v) // ["uuid", "..."]
+// uuidOf returns the UUID in a value, if that is spelled as Open vSwitch does it.
+func uuidOf(v jsontext.Value) (uuid []byte, ok bool) {
+	const before, after, length = `["uuid","`, `"]`, 36
+	if len(v) != len(before)+length+len(after) || string(v[:len(before)]) != before {
+		return nil, false
 	}
-	if v.Type == gjson.String {
-		return v.Str
-	}
-	return v.Raw
+	return v[len(before):][:length], true
 }
 
-func (seen *interner) datum(v gjson.Result) datum {
-	if !v.IsArray() {
-		return seen.single(atomText(v))
+func (seen *interner) datum(v jsontext.Value) datum {
+	if uuid, ok := uuidOf(v); ok {
+		return seen.single(uuid)
 	}
-	if len(v.Raw) > longestShared {
+	switch {
+	case v.Kind() != '[':
+		return seen.single(unquote(v))
+	case len(v) > longestShared:
 		return seen.parse(v)
 	}
-	slot := &seen.others[maphash.String(seen.seed, v.Raw)%uint64(len(seen.others))]
-	if slot.json != v.Raw {
-		slot.json, slot.datum = strings.Clone(v.Raw), seen.parse(v)
+	slot := &seen.others[maphash.Bytes(seen.seed, v)%uint64(len(seen.others))]
+	if slot.json != string(v) {
+		slot.json, slot.datum = string(v), seen.parse(v)
 	}
 	return slot.datum
 }
 
-func (seen *interner) parse(array gjson.Result) datum {
-	atom := func(v gjson.Result) string { return seen.single(atomText(v))[0] }
-	switch tag, members := two(array); tag.Str {
+// parse reads ["set", [...]], ["map", [...]] or ["uuid", "..."].
+func (seen *interner) parse(array jsontext.Value) (d datum) {
+	in := seen.in.over(array)
+	in.enter('[')
+	switch string(unquote(in.value())) {
 	case "set":
-		var d datum
-		for _, member := range members.ForEach {
-			d = append(d, atom(member))
+		for range in.elements {
+			d = append(d, seen.atom())
 		}
 		slices.Sort(d)
 		return d
 	case "map":
 		var room [8]pair
 		pairs := room[:0]
-		for _, member := range members.ForEach {
-			key, value := two(member)
-			pairs = append(pairs, pair{atom(key), atom(value)})
+		for range in.elements {
+			var keyAndValue [2]string
+			for i := range in.elements {
+				keyAndValue[min(i, 1)] = seen.atom()
+			}
+			pairs = append(pairs, pair{keyAndValue[0], keyAndValue[1]})
 		}
 		return mapDatum(pairs)
-	default:
-		return seen.single(atomText(members))
 	}
+	return seen.single(unquote(in.value()))
 }
 
-// addRow adds a row of a reply to t.
-func (seen *interner) addRow(t *table, columns gjson.Result) {
-	row := t.newRow("")
-	for name, value := range columns.ForEach {
-		if name.Str == "_uuid" {
-			row.UUID = strings.Clone(atomText(value))
-		} else if i := t.columnIndex(name.Str); i >= 0 {
+// update reads a row's columns into row. With isDiff, sets and maps hold only what changes.
+func (seen *interner) update(row *Row, in *scanner, isDiff bool) {
+	for name := range in.members {
+		i, isUUID := row.table.columnIndex(string(name)), string(name) == "_uuid"
+		switch value := in.value(); {
+		case isUUID:
+			row.UUID = cmp.Or(seen.datum(value)...)
+		case i < 0:
+		case isDiff && row.table.columns[i].many:
+			row.values[i] = applyDiff(row.values[i], seen.datum(value), row.table.columns[i].isMap())
+		default:
 			row.values[i] = seen.datum(value)
 		}
 	}
-	t.rows = append(t.rows, row)
+}
+
+// addResults adds the rows in the results of a transaction. The error is the server's refusal.
+func (s *Snapshot) addResults(in *scanner, queries []Query) error {
+	seen, answered := newInterner(), 0
+	var said string
+	for i := range in.elements {
+		for name := range in.members {
+			if string(name) != "rows" || i >= len(queries) {
+				said = fmt.Sprintf("%.200s", said+" "+string(unquote(in.value())))
+				continue
+			}
+			answered++
+			t := s.tables[queries[i].Table]
+			for range in.elements {
+				row := t.newRow("")
+				seen.update(&row, in, false)
+				t.rows = append(t.rows, row)
+			}
+		}
+	}
+	if answered != len(queries) {
+		return refusal(said)
+	}
+	return nil
+}
+
+func refusal(said string) error {
+	return fmt.Errorf("the server refused: %.200q", strings.TrimSpace(said))
 }

@@ -11,10 +11,9 @@ import (
 	"hash"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/savedtext"
@@ -49,6 +48,7 @@ func HasRecord(text []byte) bool { return recordHeader.Match(text) }
 type recordReader struct {
 	in        *bufio.Reader
 	sum       hash.Hash
+	text      []byte
 	count     int
 	clustered bool
 	// dumpFollows is set if the text after the last record has flows or groups.
@@ -62,23 +62,24 @@ func newRecordReader(r io.Reader) *recordReader {
 }
 
 // next returns io.EOF after the last record, or errTorn if that is incomplete.
-func (r *recordReader) next() (gjson.Result, error) {
+// A standalone file's record lasts only until the next call.
+func (r *recordReader) next() ([]byte, error) {
 	r.count++
 	header, err := r.header()
 	if err != nil {
-		return gjson.Result{}, err
+		return nil, err
 	}
 	words := strings.Fields(header)
 	if len(words) != 4 {
-		return gjson.Result{}, r.damaged("it has no header; copy the file again")
+		return nil, r.damaged("it has no header; copy the file again")
 	}
 	r.clustered = words[1] == "CLUSTER"
 	length, err := strconv.ParseUint(words[2], 10, 63)
 	if err != nil {
-		return gjson.Result{}, r.damaged("its length is not a number; copy the file again")
+		return nil, r.damaged("its length is not a number; copy the file again")
 	}
 	if length > MaxRecord {
-		return gjson.Result{}, errs.Newf(errs.ErrLimit, "record %d is larger than %d MiB", r.count, MaxRecord>>20)
+		return nil, errs.Newf(errs.ErrLimit, "record %d is larger than %d MiB", r.count, MaxRecord>>20)
 	}
 	return r.body(int64(length), words[3])
 }
@@ -100,13 +101,15 @@ func (r *recordReader) header() (string, error) {
 			return "", errs.Newf(errs.ErrMalformed, "the file's lines end in CR alone; convert them to LF, or use the original file")
 		case atEnd && startsHeader(line), r.count > 1 && line[0] == 0: // a crash can leave zeros
 			return "", errTorn
-		case IsFile(line) && (r.count == 1 || !sawText):
+		case IsFile(line) && r.count == 1, IsFile(line) && !sawText:
 			return string(line), nil
 		case r.count > 1 && partOfRecord.Match(line):
 			return "", r.damaged("it has no header, or other text comes before it; copy the file again")
 		default:
 			sawText = true
-			r.dumpFollows = r.dumpFollows || r.count > 1 && bytes.Contains(line, []byte("actions="))
+			if r.count > 1 && bytes.Contains(line, []byte("actions=")) {
+				r.dumpFollows = true
+			}
 		}
 		if atEnd && r.count == 1 && sawText {
 			return "", errs.Newf(errs.ErrWrongSource, "not an OVSDB database file")
@@ -120,28 +123,30 @@ func startsHeader(line []byte) bool {
 	return IsFile(line) || strings.HasPrefix(standaloneMagic, string(line)) || strings.HasPrefix(clusterMagic, string(line))
 }
 
-func (r *recordReader) body(length int64, checksum string) (gjson.Result, error) {
+func (r *recordReader) body(length int64, checksum string) ([]byte, error) {
 	const trusted = 64 << 20 // beyond this, memory follows the data and not the header's claim
-	var text strings.Builder
-	text.Grow(int(min(length, trusted)))
+	if r.clustered {
+		r.text = nil
+	}
+	r.text = slices.Grow(r.text[:0], int(min(length, trusted)))
 	// The length counts a line break, which may have been respelled or dropped.
 	r.sum.Reset()
 	var err error
-	for left := int(length) - 1; left > 0 && err == nil; left = int(length) - 1 - text.Len() {
+	for left := int(length) - 1; left > 0 && err == nil; left = int(length) - 1 - len(r.text) {
 		var part []byte
 		part, err = r.in.Peek(min(left, r.in.Size()))
-		text.Write(part)
+		r.text = append(r.text, part...)
 		r.sum.Write(part)
 		_, _ = r.in.Discard(len(part)) // it is in the buffer
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		return gjson.Result{}, err
+		return nil, err
 	}
 	r.sum.Write([]byte{'\n'})
 	if err != nil || hex.EncodeToString(r.sum.Sum(nil)) != checksum {
-		return gjson.Result{}, r.mismatch(text.String())
+		return nil, r.mismatch(string(r.text))
 	}
-	return gjson.Parse(text.String()), nil
+	return r.text, nil
 }
 
 // mismatch says why a record that begins with text does not fit its header.

@@ -1,11 +1,11 @@
 package ovsdb
 
 import (
+	"bytes"
 	"errors"
 	"hash/maphash"
 	"io"
 	"slices"
-	"strings"
 )
 
 // ErrRewritten is for a file that SkimFile cannot answer from, and ReadFile can.
@@ -14,7 +14,8 @@ var ErrRewritten = errors.New("a row that was passed over changes later")
 // SkimFile is ReadFile for a file that has each row once, as those of WriteFile
 // do. It neither parses nor keeps the rows that plainly meet no query.
 func SkimFile(r io.Reader, database string, queries []Query) (*Snapshot, error) {
-	log := &replay{database: database, queries: queries, skim: &skim{seed: maphash.MakeSeed(), passed: map[uint64]struct{}{}}}
+	log := &replay{database: database, queries: queries}
+	log.skim = &skim{seed: maphash.MakeSeed(), passed: map[uint64]struct{}{}}
 	s, err := log.read(r)
 	if err == nil && log.skim.rewritten {
 		return nil, ErrRewritten
@@ -24,7 +25,7 @@ func SkimFile(r io.Reader, database string, queries []Query) (*Snapshot, error) 
 
 type skim struct {
 	// marks has, for each query on a table, texts that its rows must all contain.
-	marks map[string][][]string
+	marks map[string][][][]byte
 	seed  maphash.Seed
 	// passed has the hashes of the UUIDs of the rows that were passed over.
 	passed    map[uint64]struct{}
@@ -32,14 +33,18 @@ type skim struct {
 }
 
 func (k *skim) plan(s *Snapshot, queries []Query) {
-	k.marks = map[string][][]string{}
+	k.marks = map[string][][][]byte{}
 	for _, q := range queries {
-		var marks []string
+		var marks [][]byte
 		for _, c := range q.Where {
 			t := s.tables[q.Table]
 			column := t.columns[t.columnIndex(c.Column)]
-			if !c.Not && c.Value != "" && isPlain(c.Value) && (c.Key == "" && column.key == "string" || column.value == "string") {
-				marks = append(marks, `"`+c.Value+`"`)
+			isText := column.value == "string"
+			if c.Key == "" && column.key == "string" {
+				isText = true
+			}
+			if isText && !c.Not && c.Value != "" && isPlain(c.Value) {
+				marks = append(marks, []byte(`"`+c.Value+`"`))
 			}
 		}
 		k.marks[q.Table] = append(k.marks[q.Table], marks)
@@ -47,19 +52,26 @@ func (k *skim) plan(s *Snapshot, queries []Query) {
 }
 
 // passesOver reports whether a row that is not among those kept can stay out.
-func (k *skim) passesOver(table, uuid, row string) bool {
-	if k == nil {
-		return false
-	}
-	hash := maphash.String(k.seed, uuid)
+func (k *skim) passesOver(table string, uuid, row []byte) bool {
+	hash := maphash.Bytes(k.seed, uuid)
 	if _, again := k.passed[hash]; again {
 		k.rewritten = true
 	}
-	lacks := func(mark string) bool { return !strings.Contains(row, mark) }
-	mayMeet := func(marks []string) bool { return !slices.ContainsFunc(marks, lacks) }
-	if slices.ContainsFunc(k.marks[table], mayMeet) || strings.Contains(row, `\u`) || strings.Contains(row, `\/`) {
+	lacks := func(mark []byte) bool { return !bytes.Contains(row, mark) }
+	mayMeet := func(marks [][]byte) bool { return !slices.ContainsFunc(marks, lacks) }
+	if slices.ContainsFunc(k.marks[table], mayMeet) || !lacks([]byte(`\u`)) || !lacks([]byte(`\/`)) {
 		return false // those two escapes can spell a plain value
 	}
 	k.passed[hash] = struct{}{}
+	return true
+}
+
+// isPlain reports whether s stands for itself in JSON.
+func isPlain(s string) bool {
+	for i := range len(s) {
+		if c := s[i]; c < ' ' || c > '~' || c == '"' || c == '\\' {
+			return false
+		}
+	}
 	return true
 }

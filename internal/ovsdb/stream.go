@@ -2,15 +2,17 @@ package ovsdb
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
 	libovsdb "github.com/ovn-org/libovsdb/ovsdb"
-	"github.com/tidwall/gjson"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
 )
@@ -56,7 +58,7 @@ func (c *socketConn) stream(ctx context.Context, queries []Query) (*Snapshot, er
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 
-	in := bufio.NewReaderSize(io.TeeReader(conn, c.received), 1<<16)
+	in := scanStream(bufio.NewReaderSize(io.TeeReader(conn, c.received), 1<<16))
 	for batch := range transactions(queries) {
 		err = json.NewEncoder(conn).Encode(struct {
 			ID     int    `json:"id"`
@@ -80,109 +82,35 @@ func (c *socketConn) stream(ctx context.Context, queries []Query) (*Snapshot, er
 
 // readReply adds the rows of the reply to a transaction. It answers the
 // server's probes that come first.
-func (s *Snapshot) readReply(in *bufio.Reader, to io.Writer, queries []Query) error {
-	seen := newInterner()
+func (s *Snapshot) readReply(in *scanner, to io.Writer, queries []Query) error {
 	for {
-		frame, err := splitRows(in, func(result int, text []byte) {
-			if result < len(queries) {
-				seen.addRow(s.tables[queries[result].Table], gjson.ParseBytes(text))
+		refused, others := refusal(""), map[string]string{}
+		for name := range in.members {
+			switch name := string(name); name {
+			case "result":
+				refused = s.addResults(in, queries)
+			case "id", "method", "error":
+				others[name] = string(in.value())
+			default:
+				in.value()
 			}
-		})
-		if err != nil {
+		}
+		switch _, badSyntax := errors.AsType[*jsontext.SyntacticError](in.err); {
+		case in.stream.N <= 0:
+			return errs.Newf(errs.ErrLimit, "the server sent a value of more than %d MiB", longestValue>>20)
+		case errors.Is(in.err, io.EOF), errors.Is(in.err, io.ErrUnexpectedEOF):
+			return io.ErrUnexpectedEOF
+		case badSyntax:
+			return errs.Newf(errs.ErrMalformed, "the server's answer is not JSON")
+		case in.err != nil:
+			return cmp.Or(errors.Unwrap(in.err), in.err) // the connection's own error
+		case cmp.Or(others["error"], "null") != "null":
+			return refusal(others["error"])
+		case others["method"] != `"echo"`:
+			return refused
+		}
+		if _, err := fmt.Fprintf(to, `{"id":%s,"result":[],"error":null}`, others["id"]); err != nil {
 			return err
 		}
-		if frame.Get("method").Str == "echo" {
-			if _, err := fmt.Fprintf(to, `{"id":%s,"result":[],"error":null}`, frame.Get("id").Raw); err != nil {
-				return err
-			}
-			continue
-		}
-		if answered := frame.Get("result.#.rows").Array(); len(answered) != len(queries) {
-			return fmt.Errorf("the server refused: %.200q", frame.Get("[error,result.#.details]").Raw)
-		}
-		return nil
 	}
-}
-
-// The depths at which objects open in {"result": [{"rows": [{...}]}]}.
-const (
-	resultDepth = 3
-	rowDepth    = 5
-)
-
-// longestPart bounds one row, and all of a message that is not rows.
-const longestPart = 256 << 20
-
-// splitRows reads one message. It hands over each row with the number of its
-// result, and returns the rest.
-func splitRows(in *bufio.Reader, visit func(result int, row []byte)) (gjson.Result, error) {
-	var frame, row []byte
-	var scan jsonScanner
-	result := -1
-	for {
-		if _, err := in.Peek(1); err == io.EOF {
-			return gjson.Result{}, io.ErrUnexpectedEOF
-		} else if err != nil {
-			return gjson.Result{}, err
-		}
-		buffered, _ := in.Peek(in.Buffered()) // cannot fail
-		inRow := scan.depth >= rowDepth
-		n, last := scan.toBracket(buffered, inRow)
-		switch {
-		case inRow:
-			row = append(row, buffered[:n]...)
-			if scan.depth < rowDepth {
-				visit(result, row)
-				frame = append(frame, '0')
-			}
-		case scan.depth == rowDepth:
-			row, frame = append(row[:0], last), append(frame, buffered[:n-1]...)
-		default:
-			frame = append(frame, buffered[:n]...)
-		}
-		_, _ = in.Discard(n) // cannot fail
-		if !inRow && last == '{' && scan.depth == resultDepth {
-			result++
-		}
-		switch {
-		case len(frame) > longestPart || len(row) > longestPart:
-			return gjson.Result{}, errs.Newf(errs.ErrLimit, "the server sent a row of more than %d MiB", longestPart>>20)
-		case scan.depth <= 0 && last != 0 && !json.Valid(frame):
-			return gjson.Result{}, errs.Newf(errs.ErrMalformed, "the server's answer is not JSON")
-		case scan.depth <= 0 && last != 0:
-			return gjson.ParseBytes(frame), nil
-		}
-	}
-}
-
-// A jsonScanner follows the nesting of JSON that comes in pieces.
-type jsonScanner struct {
-	depth           int
-	quoted, escaped bool
-}
-
-// toBracket scans through the next bracket, or within a row through the one
-// that ends it. It returns the bytes scanned, and the bracket or 0.
-func (s *jsonScanner) toBracket(text []byte, inRow bool) (n int, bracket byte) {
-	for i, c := range text {
-		switch {
-		case s.escaped:
-			s.escaped = false
-		case s.quoted:
-			s.quoted, s.escaped = c != '"', c == '\\'
-		case c == '"':
-			s.quoted = true
-		case c == '{' || c == '[':
-			s.depth++
-			if !inRow {
-				return i + 1, c
-			}
-		case c == '}' || c == ']':
-			s.depth--
-			if s.depth < rowDepth {
-				return i + 1, c
-			}
-		}
-	}
-	return len(text), 0
 }

@@ -1,7 +1,6 @@
 package ovsdb
 
 import (
-	"bufio"
 	"io"
 	"strings"
 	"testing"
@@ -19,7 +18,7 @@ const streamedReply = `{"id":1,"result":[{"rows":[{"_uuid":["uuid","b"],"match":
 func readStreamed(from io.Reader, to io.Writer) (*Snapshot, error) {
 	sch := schema{"Flow": {"match": {name: "match", key: "string"}}, "Empty": {}, "Other": {}}
 	s, queries := sch.plan("db", []Query{{Table: "Flow", Columns: []string{"match"}}, {Table: "Empty"}, {Table: "Other"}})
-	err := s.readReply(bufio.NewReader(from), to, queries)
+	err := s.readReply(scanStream(from), to, queries)
 	return s.finish(), err
 }
 

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	libovsdb "github.com/ovn-org/libovsdb/ovsdb"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
@@ -74,17 +72,18 @@ func (c *toolConn) explain(err error) error {
 	return fmt.Errorf("read %s from %s: %w", c.database, c.endpoint, err)
 }
 
-func (c *toolConn) call(ctx context.Context, args ...string) (gjson.Result, error) {
+func (c *toolConn) call(ctx context.Context, args ...string) ([]byte, error) {
 	out, err := c.tool(ctx, append([]string{"--no-leader-only"}, args...)...)
 	if err != nil {
-		return gjson.Result{}, err
+		return nil, err
 	}
 	// A login banner may come first.
 	out = out[max(strings.Index("\n"+out, "\n{"), strings.Index("\n"+out, "\n[{"), 0):]
-	if !json.Valid([]byte(out)) {
-		return gjson.Result{}, errs.Newf(errs.ErrMalformed, "ovsdb-client's output is not whole JSON (%.40q); run it without a terminal", out)
+	doc := []byte(out)
+	if !json.Valid(doc) {
+		return nil, errs.Newf(errs.ErrMalformed, "ovsdb-client's output is not whole JSON (%.40q); run it without a terminal", out)
 	}
-	return gjson.Parse(out), nil
+	return doc, nil
 }
 
 func (c *toolConn) Select(ctx context.Context, queries []Query) (*Snapshot, error) {
@@ -115,18 +114,8 @@ func (c *toolConn) addRows(ctx context.Context, s *Snapshot, queries []Query, op
 	if err != nil {
 		return err
 	}
-	results, seen := doc.Array(), newInterner()
-	for i, q := range queries {
-		var rows gjson.Result
-		if i < len(results) {
-			rows = results[i].Get("rows")
-		}
-		if !rows.IsArray() {
-			return errs.Newf(errs.ErrUnavailable, "the server refused: %.200q", doc.Raw)
-		}
-		for _, row := range rows.ForEach {
-			seen.addRow(s.tables[q.Table], row)
-		}
+	if err := s.addResults(new(scanner).over(doc), queries); err != nil {
+		return errs.Newf(errs.ErrUnavailable, "%w", err)
 	}
 	return nil
 }

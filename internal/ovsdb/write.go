@@ -6,6 +6,8 @@ import (
 	"io"
 	"maps"
 	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // File returns a reader of what WriteFile writes. ReadFile knows it, and takes
@@ -153,22 +155,6 @@ func appendAtom(b []byte, kind, atom string) []byte {
 // appendString leaves "&&" as it is, unlike json.Marshal, so that a logical
 // flow can be searched for.
 func appendString(b []byte, s string) []byte {
-	if isPlain(s) {
-		return append(append(append(b, '"'), s...), '"')
-	}
-	buf := bytes.NewBuffer(b)
-	encoder := json.NewEncoder(buf)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(s) // a string always encodes
-	return bytes.TrimSuffix(buf.Bytes(), []byte("\n"))
-}
-
-// isPlain reports whether s stands for itself in JSON.
-func isPlain(s string) bool {
-	for i := range len(s) {
-		if c := s[i]; c < ' ' || c > '~' || c == '"' || c == '\\' {
-			return false
-		}
-	}
-	return true
+	b, _ = jsontext.AppendQuote(b, s) // it replaces invalid UTF-8
+	return b
 }
