@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/ovnverify/ovnverify/internal/listing"
 )
 
 // add decodes one object, given as valid JSON.
@@ -69,7 +71,8 @@ func (d *decoder) failf(format string, args ...any) {
 func (o *Objects) decode(kind string, raw *object, listed bool) error {
 	version, _ := strconv.ParseUint(raw.Metadata.Version, 10, 64)
 	d := &decoder{object: raw, meta: Meta{
-		Namespace: raw.Metadata.Namespace, Name: raw.Metadata.Name, Version: version, Listed: listed, Gap: raw.Gap,
+		Namespace: raw.Metadata.Namespace, Name: raw.Metadata.Name, Version: version,
+		item: listing.Item{Listed: listed, Gap: raw.Gap},
 	}}
 	if d.meta.Name == "" {
 		return errors.New("it has no name")

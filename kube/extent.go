@@ -3,24 +3,17 @@ package kube
 import (
 	"cmp"
 	"slices"
+
+	"github.com/ovnverify/ovnverify/internal/hook"
+	"github.com/ovnverify/ovnverify/internal/listing"
 )
 
 // This file reads the signs that a list is not all there is.
 
-// A Gap is why objects may have been left out beside the one that has it.
-type Gap string
-
-// The gaps that a file can show.
-const (
-	// Paged is for the items of a list that says that more pages follow.
-	Paged Gap = "paged"
-	// Selected is for Services that all have one label, as those that kubectl
-	// lists with a selector do.
-	Selected Gap = "selected"
-	// OpenEnded is for the last of several objects in YAML, if nothing after it
-	// shows that the file ends where it should.
-	OpenEnded Gap = "open-ended"
-)
+func init() {
+	hook.Register(func(m *Meta) *listing.Item { return &m.item })
+	hook.Register(func(o *Objects) *listing.Extent { return &o.extent })
+}
 
 // A listHeader is what a list says of itself.
 type listHeader struct {
@@ -44,32 +37,30 @@ func (o *Objects) position() position {
 func (o *Objects) endList(start position, header listHeader) {
 	services := o.Services[start.services:]
 	if p := header.Written; p != nil {
-		o.join([]*Objects{{
-			Complete: p.Complete, OnlyNamespace: p.OnlyNamespace, AllNamespaces: p.AllNamespaces, Malformed: p.Malformed,
-		}})
+		o.join([]*Objects{{Complete: p.Complete, extent: p.Extent, Malformed: p.Malformed}})
 		return
 	}
 	if slices.ContainsFunc(services, func(s Service) bool { return s.Namespace != services[0].Namespace }) {
-		o.AllNamespaces = true
+		o.extent.AllNamespaces = true
 	}
 	switch {
 	case header.Metadata.Continue != "" || header.Metadata.Remaining > 0:
-		setGap(services, Paged)
+		setGap(services, listing.Paged)
 		for i := start.slices; i < len(o.EndpointSlices); i++ {
-			o.EndpointSlices[i].Gap = Paged
+			o.EndpointSlices[i].item.Gap = listing.Paged
 		}
 		for i := start.pods; i < len(o.Pods); i++ {
-			o.Pods[i].Listed = false
+			o.Pods[i].item.Listed = false
 		}
 	case header.Kind == kindService+"List": // not kubectl's: a must-gather saves these whole
 	case shareALabel(services):
-		setGap(services, Selected)
+		setGap(services, listing.Selected)
 	}
 }
 
-func setGap(services []Service, gap Gap) {
+func setGap(services []Service, gap listing.Gap) {
 	for i := range services {
-		services[i].Gap = gap
+		services[i].item.Gap = gap
 	}
 }
 
@@ -93,9 +84,9 @@ func shareALabel(services []Service) bool {
 // leaveOpen marks the object that was read since before, which is a file's last.
 func (o *Objects) leaveOpen(before position) {
 	for i := before.services; i < len(o.Services); i++ {
-		o.Services[i].Gap = cmp.Or(o.Services[i].Gap, OpenEnded)
+		o.Services[i].item.Gap = cmp.Or(o.Services[i].item.Gap, listing.OpenEnded)
 	}
 	for i := before.slices; i < len(o.EndpointSlices); i++ {
-		o.EndpointSlices[i].Gap = cmp.Or(o.EndpointSlices[i].Gap, OpenEnded)
+		o.EndpointSlices[i].item.Gap = cmp.Or(o.EndpointSlices[i].item.Gap, listing.OpenEnded)
 	}
 }

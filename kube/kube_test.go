@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/listing"
 	"github.com/ovnverify/ovnverify/internal/test/fixture"
 	"github.com/ovnverify/ovnverify/kube"
 )
@@ -62,17 +63,22 @@ func asYAML(t *testing.T, text string) string {
 	return string(out)
 }
 
+func listed(m kube.Meta, gap listing.Gap) kube.Meta {
+	*listing.Of(&m) = listing.Item{Listed: true, Gap: gap}
+	return m
+}
+
 func TestEveryField(t *testing.T) {
 	o := parse(t, fixture.List(everyField...))
 	assert.Equal(t, []kube.Service{{
-		Meta:       kube.Meta{Namespace: "demo", Name: "web", Version: 7, Listed: true, Gap: kube.Selected},
+		Meta:       listed(kube.Meta{Namespace: "demo", Name: "web", Version: 7}, listing.Selected),
 		ClusterIPs: addrs("10.96.0.1", "fd02::1"), ExternalIPs: addrs("198.51.100.1"), IngressIPs: addrs("203.0.113.1"), ProxiedIPs: addrs("203.0.113.2"),
 		Ports: []kube.Port{{Name: "dns", Protocol: "udp", Port: 53, NodePort: 30053}}, Selector: map[string]string{"app": "web"},
 		ExternalLocal: true, InternalLocal: true, Affinity: true, PublishNotReady: true, Idled: true, OtherProxy: true, PodsKnown: true,
 		LocalWithFallback: true, VPC: "red", RuleIPs: addrs("10.1.0.1", "fd01::1"),
 	}}, o.Services)
 	assert.Equal(t, []kube.EndpointSlice{{
-		Meta: kube.Meta{Namespace: "demo", Name: "web-1", Listed: true}, Service: "web", Network: "demo_net",
+		Meta: listed(kube.Meta{Namespace: "demo", Name: "web-1"}, ""), Service: "web", Network: "demo_net",
 		Ports: []kube.Port{{Name: "dns", Protocol: "udp", Port: 5353}},
 		Endpoints: []kube.Endpoint{
 			{Addresses: addrs("10.0.0.1", "10.0.0.2"), Node: "node1", Pod: "web-a", Ready: true, Serving: true},
@@ -80,7 +86,7 @@ func TestEveryField(t *testing.T) {
 		},
 	}}, o.EndpointSlices)
 	assert.Equal(t, []kube.Node{{
-		Meta: kube.Meta{Name: "node1", Listed: true}, Chassis: "c1", GatewayIPs: addrs("172.18.0.2"), HostIPs: addrs("172.18.0.2", "192.168.0.2"),
+		Meta: listed(kube.Meta{Name: "node1"}, ""), Chassis: "c1", GatewayIPs: addrs("172.18.0.2"), HostIPs: addrs("172.18.0.2", "192.168.0.2"),
 		NodePorts: true, MasqueradeSubnets: []netip.Prefix{netip.MustParsePrefix("169.254.0.0/17"), netip.MustParsePrefix("fd69::/112")},
 	}}, o.Nodes)
 	assert.True(t, o.Services[0].Selects(&o.Pods[0]))
@@ -109,7 +115,7 @@ func TestEveryWayOfSavingGivesTheSame(t *testing.T) {
 	}
 	singles := parse(t, strings.Join(everyField, "\n"))
 	assert.Equal(t, singles, parse(t, strings.Join(documents, "---\n")+"---\n"))
-	assert.False(t, singles.Services[0].Listed || singles.Services[0].PodsKnown)
+	assert.False(t, listing.Of(&singles.Services[0].Meta).Listed || singles.Services[0].PodsKnown)
 }
 
 func TestTheNewerCopyStays(t *testing.T) {
@@ -120,15 +126,15 @@ func TestTheNewerCopyStays(t *testing.T) {
 	} {
 		require.Len(t, o.Services, 1)
 		assert.Equal(t, addrs("10.96.0.2"), o.Services[0].ClusterIPs)
-		assert.True(t, o.Services[0].Listed)
+		assert.True(t, listing.Of(&o.Services[0].Meta).Listed)
 	}
 }
 
 func TestOnlyOneListOfSeveralNamespacesIsOfAll(t *testing.T) {
 	a, b := fixture.Service("a/web", "10.96.0.1"), fixture.Service("b/web", "10.96.0.2")
-	assert.True(t, parse(t, fixture.List(a, b)).AllNamespaces)
-	assert.True(t, parse(t, asYAML(t, fixture.List(a, b))).AllNamespaces)
-	assert.False(t, parse(t, fixture.List(a)+fixture.List(b)).AllNamespaces)
+	assert.True(t, listing.ExtentOf(parse(t, fixture.List(a, b))).AllNamespaces)
+	assert.True(t, listing.ExtentOf(parse(t, asYAML(t, fixture.List(a, b)))).AllNamespaces)
+	assert.False(t, listing.ExtentOf(parse(t, fixture.List(a)+fixture.List(b))).AllNamespaces)
 }
 
 func TestAMalformedObjectIsNamedAndTheRestAreRead(t *testing.T) {
@@ -198,28 +204,28 @@ func TestSignsThatAListIsAPart(t *testing.T) {
 	kindFirst := "kind: List\n" + asYAML(t, `{"items":[`+a+","+b+"]}")
 	for name, c := range map[string]struct {
 		text        string
-		first, last kube.Gap
+		first, last listing.Gap
 	}{
 		"whole":                  {text: fixture.List(a, b)},
 		"whole YAML":             {text: asYAML(t, fixture.List(a, b))},
-		"a page":                 {withMetadata(`"continue":"token"`), kube.Paged, kube.Paged},
-		"a page of YAML":         {asYAML(t, withMetadata(`"remainingItemCount":3`)), kube.Paged, kube.Paged},
+		"a page":                 {withMetadata(`"continue":"token"`), listing.Paged, listing.Paged},
+		"a page of YAML":         {asYAML(t, withMetadata(`"remainingItemCount":3`)), listing.Paged, listing.Paged},
 		"a page, then the whole": {text: withMetadata(`"continue":"token"`) + fixture.List(a, b)},
-		"one label":              {selection, kube.Selected, kube.Selected},
+		"one label":              {selection, listing.Selected, listing.Selected},
 		"different labels":       {text: fixture.List(labelled(a, `"app":"a"`), labelled(b, `"tier":"b"`))},
 		"a must-gather's list":   {text: strings.Replace(selection, `"List"`, `"ServiceList"`, 1)},
-		"items come last":        {text: kindFirst, last: kube.OpenEnded},
-		"documents":              {text: asYAML(t, a) + "---\n" + asYAML(t, b), last: kube.OpenEnded},
+		"items come last":        {text: kindFirst, last: listing.OpenEnded},
+		"documents":              {text: asYAML(t, a) + "---\n" + asYAML(t, b), last: listing.OpenEnded},
 	} {
 		o := parse(t, c.text)
 		require.Len(t, o.Services, 2, name)
-		assert.Equal(t, []kube.Gap{c.first, c.last}, []kube.Gap{o.Services[0].Gap, o.Services[1].Gap}, name)
+		assert.Equal(t, []listing.Gap{c.first, c.last}, []listing.Gap{listing.Of(&o.Services[0].Meta).Gap, listing.Of(&o.Services[1].Meta).Gap}, name)
 	}
 }
 
 func TestWhatIsWrittenReadsBackAndHoldsNothingElse(t *testing.T) {
 	o := parse(t, fixture.List(append(everyField, fixture.Service("demo/bad", "ten"))...)+fixture.Service("other/web", "10.96.0.9"))
-	o.Complete, o.OnlyNamespace = true, "demo"
+	o.Complete, listing.ExtentOf(o).OnlyNamespace = true, "demo"
 	var text strings.Builder
 	require.NoError(t, o.WriteJSON(&text))
 	assert.NotContains(t, text.String(), "secret")

@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/ovnverify/ovnverify/internal/listing"
 )
 
 // Objects are some or all of a cluster's. Nothing in ovnverify changes them,
@@ -18,13 +20,10 @@ type Objects struct {
 	// Malformed are those that could not be read.
 	Malformed []Malformed
 	// Complete says that the cluster has no other Service or EndpointSlice.
-	// Without it, an absence counts only where most of the others are here.
+	// Without it, an absence counts only where most of the others are here, or [Parse] read them as a list.
 	Complete bool
-	// OnlyNamespace, if set, is the one namespace of which Complete speaks.
-	OnlyNamespace string
-	// AllNamespaces says that one list held Services of several namespaces, as
-	// that of "kubectl get -A" does and none in a must-gather.
-	AllNamespaces bool
+
+	extent listing.Extent
 }
 
 // Meta identifies an object.
@@ -32,10 +31,8 @@ type Meta struct {
 	Namespace, Name string
 	// Version is the resourceVersion, or 0.
 	Version uint64
-	// Listed is set if it came in a list, and thus with others of its kind.
-	Listed bool
-	// Gap is set on a Service or an EndpointSlice if others may have been left out.
-	Gap Gap
+
+	item listing.Item
 }
 
 // Key returns "namespace/name", or the name of an object without a namespace.
@@ -50,9 +47,9 @@ func (m Meta) meta() Meta { return m }
 
 // inherit takes from another copy the better of the lists that they came in.
 func (m *Meta) inherit(other Meta) {
-	inWholeList := m.Listed && m.Gap == ""
-	if other.Listed && !inWholeList {
-		m.Listed, m.Gap = true, other.Gap
+	inWholeList := m.item.Listed && m.item.Gap == ""
+	if other.item.Listed && !inWholeList {
+		m.item = other.item
 	}
 }
 
@@ -170,9 +167,6 @@ type Namespace struct {
 	OwnNetwork bool
 }
 
-// WholeFile is the Kind of a [Malformed] that stands for a file of Services or EndpointSlices.
-const WholeFile = "file"
-
 // Malformed is an object that could not be read. Its names may be empty.
 type Malformed struct {
 	Kind      string `json:"kind"`
@@ -211,9 +205,9 @@ func (o *Objects) join(parts []*Objects) {
 		o.Pods = append(o.Pods, part.Pods...)
 		o.Namespaces = append(o.Namespaces, part.Namespaces...)
 		o.Malformed = append(o.Malformed, part.Malformed...)
-		o.AllNamespaces = o.AllNamespaces || part.AllNamespaces
-		if widest := o.Complete && o.OnlyNamespace == ""; part.Complete && !widest {
-			o.Complete, o.OnlyNamespace = true, part.OnlyNamespace
+		o.extent.AllNamespaces = o.extent.AllNamespaces || part.extent.AllNamespaces
+		if widest := o.Complete && o.extent.OnlyNamespace == ""; part.Complete && !widest {
+			o.Complete, o.extent.OnlyNamespace = true, part.extent.OnlyNamespace
 		}
 	}
 }
@@ -231,7 +225,7 @@ func (o *Objects) normalize() {
 
 	listed := map[string]bool{}
 	for _, pod := range o.Pods {
-		listed[pod.Namespace] = listed[pod.Namespace] || pod.Listed
+		listed[pod.Namespace] = listed[pod.Namespace] || pod.item.Listed
 	}
 	for _, m := range o.Malformed {
 		if m.Kind == kindPod {

@@ -1,5 +1,7 @@
 package kube
 
+import "github.com/ovnverify/ovnverify/internal/listing"
+
 // This file has the parts of the API's objects that are read and written.
 
 const (
@@ -46,8 +48,8 @@ type object struct {
 	Endpoints   []endpoint `json:"endpoints,omitzero"`
 
 	// These are ovnverify's own.
-	PodsKnown bool `json:"ovnverifyPodsKnown,omitzero"`
-	Gap       Gap  `json:"ovnverifyGap,omitzero"`
+	PodsKnown bool        `json:"ovnverifyPodsKnown,omitzero"`
+	Gap       listing.Gap `json:"ovnverifyGap,omitzero"`
 }
 
 type metadata struct {

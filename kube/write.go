@@ -9,14 +9,15 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/ovnverify/ovnverify/internal/listing"
 )
 
 // A provenance is what a list's items cannot say, under the key keyProvenance.
 type provenance struct {
-	Complete      bool        `json:"complete"`
-	OnlyNamespace string      `json:"onlyNamespace,omitzero"`
-	AllNamespaces bool        `json:"allNamespaces"`
-	Malformed     []Malformed `json:"malformed,omitempty"`
+	Complete bool `json:"complete"`
+	listing.Extent
+	Malformed []Malformed `json:"malformed,omitempty"`
 }
 
 const keyProvenance = "ovnverify"
@@ -33,9 +34,7 @@ func (o *Objects) WriteJSON(w io.Writer) error {
 			failure = err
 		}
 	}
-	write(`{"apiVersion":"v1","kind":"List","`+keyProvenance+`":`, provenance{
-		o.Complete, o.OnlyNamespace, o.AllNamespaces, o.Malformed,
-	})
+	write(`{"apiVersion":"v1","kind":"List","`+keyProvenance+`":`, provenance{o.Complete, o.extent, o.Malformed})
 	fmt.Fprint(out, `,"items":[`)
 	separator := "\n"
 	o.encode(true, func(item object) {
@@ -58,27 +57,27 @@ func (o *Objects) encode(listed bool, visit func(object)) {
 		for label := range s.Selector {
 			selected[[2]string{s.Namespace, label}] = true
 		}
-		if s.Listed == listed {
+		if s.item.Listed == listed {
 			visit(s.encode())
 		}
 	}
 	for _, s := range o.EndpointSlices {
-		if s.Listed == listed {
+		if s.item.Listed == listed {
 			visit(s.encode())
 		}
 	}
 	for _, n := range o.Nodes {
-		if n.Listed == listed {
+		if n.item.Listed == listed {
 			visit(n.encode())
 		}
 	}
 	for _, p := range o.Pods {
-		if p.Listed == listed {
+		if p.item.Listed == listed {
 			visit(p.encode(selected))
 		}
 	}
 	for _, n := range o.Namespaces {
-		if n.Listed == listed {
+		if n.item.Listed == listed {
 			raw := n.object(kindNamespace)
 			setIf(n.OwnNetwork, raw.Metadata.Labels, keyOwnNetwork, "")
 			visit(raw)
@@ -87,7 +86,7 @@ func (o *Objects) encode(listed bool, visit func(object)) {
 }
 
 func (m Meta) object(kind string) object {
-	return object{APIVersion: "v1", Kind: kind, Gap: m.Gap, Metadata: metadata{
+	return object{APIVersion: "v1", Kind: kind, Gap: m.item.Gap, Metadata: metadata{
 		Namespace: m.Namespace, Name: m.Name, Version: strconv.FormatUint(m.Version, 10),
 		Labels: map[string]string{}, Annotations: map[string]string{},
 	}}

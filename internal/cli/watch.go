@@ -55,7 +55,7 @@ func (a *app) watchCommand() *cobra.Command {
 }
 
 func watch(ctx context.Context, config ovnverify.WatchConfig, listener net.Listener, latest *latestReport, logger *slog.Logger) error {
-	exporter := &metrics.Exporter{}
+	exporter := metrics.New()
 	mux := http.NewServeMux()
 	mux.Handle("/", exporter.Handler())
 	mux.Handle("GET /report", latest)

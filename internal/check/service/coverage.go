@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ovnverify/ovnverify/internal/listing"
 	"github.com/ovnverify/ovnverify/kube"
 )
 
@@ -35,9 +36,11 @@ var (
 	notAsked  = gap{cause: "their namespaces were not read"}
 )
 
+func (c *cluster) extent() *listing.Extent { return listing.ExtentOf(c.Objects) }
+
 // completeIn reports whether the objects' source vouches for a namespace.
 func (c *cluster) completeIn(namespace string) bool {
-	return c.Complete && cmp.Or(c.OnlyNamespace, namespace) == namespace
+	return c.Complete && cmp.Or(c.extent().OnlyNamespace, namespace) == namespace
 }
 
 // findWholeSlices goes by the Services with a selector, to each of which
@@ -47,14 +50,17 @@ func (c *cluster) findWholeSlices(damaged map[string]bool) {
 	for _, s := range c.ordered {
 		seen := valueAt(namespaces, s.Namespace)
 		if len(s.slices) > 0 {
-			seen.add(s.slices[0].Meta)
+			seen.add(listing.Of(&s.slices[0].Meta))
 		} else if s.lacksASlice() {
 			seen.absent++
 		}
 	}
 	// On any page, a Service's slices may begin on the one before.
-	somePaged := slices.ContainsFunc(c.EndpointSlices, func(s kube.EndpointSlice) bool { return s.Gap == kube.Paged })
-	isLast := func(slice *kube.EndpointSlice) bool { return slice.Gap == kube.OpenEnded }
+	somePaged := false
+	for i := range c.EndpointSlices {
+		somePaged = somePaged || listing.Of(&c.EndpointSlices[i].Meta).Gap == listing.Paged
+	}
+	isLast := func(slice *kube.EndpointSlice) bool { return listing.Of(&slice.Meta).Gap == listing.OpenEnded }
 	for _, s := range c.ordered {
 		switch seen := namespaces[s.Namespace]; {
 		case names(damaged, s.key):
@@ -99,10 +105,10 @@ type coverage struct {
 	unselected bool
 }
 
-func (s *coverage) add(object kube.Meta) {
+func (s *coverage) add(object *listing.Item) {
 	s.present++
 	s.listed = s.listed || object.Listed
-	s.unselected = s.unselected || object.Gap != kube.Selected
+	s.unselected = s.unselected || object.Gap != listing.Selected
 }
 
 // whole reports whether the absent ones are gone, rather than left out. Nothing
@@ -141,11 +147,12 @@ type absences struct {
 func (c *cluster) absences(owners map[string]bool) absences {
 	a := absences{cluster: c, namespaces: map[string]*coverage{}}
 	for _, s := range c.ordered {
-		valueAt(a.namespaces, s.Namespace).add(s.Meta)
-		switch s.Gap {
-		case kube.Paged:
+		item := listing.Of(&s.Meta)
+		valueAt(a.namespaces, s.Namespace).add(item)
+		switch item.Gap {
+		case listing.Paged:
 			a.general = paged
-		case kube.OpenEnded:
+		case listing.OpenEnded:
 			a.cutAfter = min(cmp.Or(a.cutAfter, s.key), s.key)
 		}
 	}
@@ -162,8 +169,8 @@ func (c *cluster) absences(owners map[string]bool) absences {
 		}
 	}
 	api := c.services[apiService]
-	a.all.listed = c.AllNamespaces && api != nil && api.Gap != kube.Selected
-	if c.AllNamespaces && api == nil && owners[apiService] {
+	a.all.listed = c.extent().AllNamespaces && api != nil && listing.Of(&api.Meta).Gap != listing.Selected
+	if c.extent().AllNamespaces && api == nil && owners[apiService] {
 		a.general = cmp.Or(a.general, lacksAPI)
 	}
 	return a
@@ -203,7 +210,7 @@ func (a absences) hidingAny(vips coverage) gap {
 	switch {
 	case len(a.unreadable) > 0:
 		return malformed
-	case a.OnlyNamespace != "":
+	case a.extent().OnlyNamespace != "":
 		return notAsked
 	case a.Complete:
 		return gap{}
@@ -213,7 +220,7 @@ func (a absences) hidingAny(vips coverage) gap {
 		return filtered
 	case a.cutAfter != "":
 		return openEnded
-	case !a.AllNamespaces:
+	case !a.extent().AllNamespaces:
 		return otherNamespace
 	case !a.all.listed || !vips.whole():
 		return fewListed

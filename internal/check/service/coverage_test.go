@@ -8,6 +8,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/listing"
 	"github.com/ovnverify/ovnverify/kube"
 )
 
@@ -27,8 +28,8 @@ func (s *scene) unlisted(namespace string, count int) {
 }
 
 func (s *scene) listAll() {
-	s.AllNamespaces = true
-	s.Services = append(s.Services, kube.Service{Meta: kube.Meta{Namespace: "default", Name: "kubernetes", Listed: true}})
+	listing.ExtentOf(&s.Objects).AllNamespaces = true
+	s.Services = append(s.Services, kube.Service{Meta: listed("default", "kubernetes")})
 }
 
 func (s *scene) keepSliceOf(name string) {
@@ -43,9 +44,9 @@ func TestWhatSavedObjectsLeaveOutIsNotGone(t *testing.T) {
 	}{
 		{"a whole namespace", stale, "no longer exists", func(*scene) {}},
 		{"few of it", partial, "seems filtered", func(s *scene) { s.unlisted("demo", 3) }},
-		{"one given alone", partial, "seems filtered", func(s *scene) { s.web().Listed = false }},
-		{"a selector", partial, "one label", func(s *scene) { s.web().Gap = kube.Selected }},
-		{"a page", unknown, "one page", func(s *scene) { s.web().Gap = kube.Paged }},
+		{"one given alone", partial, "seems filtered", func(s *scene) { listing.Of(&s.web().Meta).Listed = false }},
+		{"a selector", partial, "one label", func(s *scene) { listing.Of(&s.web().Meta).Gap = listing.Selected }},
+		{"a page", unknown, "one page", func(s *scene) { listing.Of(&s.web().Meta).Gap = listing.Paged }},
 		{"its slice is there", unknown, "is filtered", func(s *scene) { s.keepSliceOf("other0") }},
 		{"also in a list of all", unknown, "is filtered", func(s *scene) { s.keepSliceOf("other0"); s.listAll() }},
 		{"the slice of one without a row", stale, "", func(s *scene) { s.keepSliceOf("gone") }},
@@ -55,22 +56,22 @@ func TestWhatSavedObjectsLeaveOutIsNotGone(t *testing.T) {
 				s.listAll()
 				s.web().Ports = append(s.web().Ports, kube.Port{Name: "new", Protocol: "tcp", Port: 81})
 			}},
-		{"it sorts before a file's open end", stale, "", func(s *scene) { s.web().Gap = kube.OpenEnded }},
+		{"it sorts before a file's open end", stale, "", func(s *scene) { listing.Of(&s.web().Meta).Gap = listing.OpenEnded }},
 		{"it sorts after that", partial, "cut off", func(s *scene) {
-			s.web().Gap, s.LoadBalancers[1].Service = kube.OpenEnded, "demo/www"
+			listing.Of(&s.web().Meta).Gap, s.LoadBalancers[1].Service = listing.OpenEnded, "demo/www"
 		}},
 		{"another namespace", partial, "only some namespaces", func(s *scene) { s.LoadBalancers[1].Service = "apps/db" }},
 		{"that, in a list of all", stale, "", func(s *scene) { s.LoadBalancers[1].Service = "apps/db"; s.listAll() }},
 		{"that, read live", "", "", func(s *scene) {
 			s.LoadBalancers[1].Service = "apps/db"
-			s.Complete, s.OnlyNamespace = true, "demo"
+			s.Complete, listing.ExtentOf(&s.Objects).OnlyNamespace = true, "demo"
 		}},
 		{"that, in a cut file", unknown, "apps.yaml is cut", func(s *scene) {
 			s.LoadBalancers[1].Service = "apps/db"
-			s.Malformed = []kube.Malformed{{Kind: kube.WholeFile, Reason: "apps.yaml is cut"}}
+			s.Malformed = []kube.Malformed{{Kind: listing.WholeFile, Reason: "apps.yaml is cut"}}
 		}},
 		{"a list of all without the API's", unknown, "lacks default/kubernetes", func(s *scene) {
-			s.AllNamespaces = true
+			listing.ExtentOf(&s.Objects).AllNamespaces = true
 			s.row("node1", "10.96.0.9:443", "").Service = apiService
 		}},
 		{"it is malformed", "", "", func(s *scene) {
@@ -96,15 +97,15 @@ func TestABackendIsTooManyOnlyWithAllSlices(t *testing.T) {
 		{"all", onBoth("differs", "10.96.0.1:80"), func(*scene) {}},
 		{"none", "objects-partial?", func(s *scene) { s.EndpointSlices = nil }},
 		{"only another Service's", "objects-partial?", func(s *scene) {
-			s.Services = append(s.Services, kube.Service{Meta: kube.Meta{Namespace: "demo", Name: "db", Listed: true}})
+			s.Services = append(s.Services, kube.Service{Meta: listed("demo", "db")})
 			s.slice().Service = "db"
 		}},
 		{"one family's", "objects-partial?", func(s *scene) {
 			s.web().ClusterIPs = addrs("10.96.0.1", "fd02::1")
 			s.row("node1 GR_node1", "[fd02::1]:80", "[fd00::1]:8080")
 		}},
-		{"a page", "unverified?", func(s *scene) { s.slice().Gap = kube.Paged }},
-		{"a file's last", "objects-partial?", func(s *scene) { s.slice().Gap = kube.OpenEnded }},
+		{"a page", "unverified?", func(s *scene) { listing.Of(&s.slice().Meta).Gap = listing.Paged }},
+		{"a file's last", "objects-partial?", func(s *scene) { listing.Of(&s.slice().Meta).Gap = listing.OpenEnded }},
 		{"a malformed one", "", func(s *scene) {
 			s.Malformed = []kube.Malformed{{Kind: "EndpointSlice", Namespace: "demo", Service: "web"}}
 		}},

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/listing"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/internal/report"
-	"github.com/ovnverify/ovnverify/kube"
 )
 
 // This file says what the objects were not enough for.
@@ -66,7 +66,7 @@ func (c *comparison) noteMalformed() (unreadFile gap) {
 	const mostNamed = 10
 	count := 0
 	for _, m := range c.Malformed {
-		if m.Kind == kube.WholeFile { // its reader has made a note
+		if m.Kind == listing.WholeFile { // its reader has made a note
 			unreadFile = gap{m.Reason, true}
 			continue
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/ovnverify/ovnverify/internal/listing"
 	"github.com/ovnverify/ovnverify/kube"
 	"github.com/ovnverify/ovnverify/ovnnb"
 	"github.com/ovnverify/ovnverify/ovnsb"
@@ -115,7 +116,7 @@ func vpcScene() *scene {
 
 func TestARulesVIPIsItsOwnVPCs(t *testing.T) {
 	const blueIsStale = "stale 10.9.0.1:80 blue"
-	readLive := func(s *scene) { s.OnlyNamespace = "demo" }
+	readLive := func(s *scene) { listing.ExtentOf(&s.Objects).OnlyNamespace = "demo" }
 	try(t, vpcScene, []example{
 		{"the whole cluster", blueIsStale, func(*scene) {}},
 		{"one namespace, live", "", readLive},

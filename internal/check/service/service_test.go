@@ -12,6 +12,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/listing"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/kube"
 	"github.com/ovnverify/ovnverify/ovnnb"
@@ -41,8 +42,14 @@ func ready(addr, node, pod string) kube.Endpoint {
 	return kube.Endpoint{Addresses: addrs(addr), Node: node, Pod: pod, Ready: true, Serving: true}
 }
 
+func listed(namespace, name string) kube.Meta {
+	m := kube.Meta{Namespace: namespace, Name: name}
+	listing.Of(&m).Listed = true
+	return m
+}
+
 func newScene() *scene {
-	meta := kube.Meta{Namespace: "demo", Name: "web", Listed: true}
+	meta := listed("demo", "web")
 	s := &scene{Objects: kube.Objects{
 		Complete: true,
 		Services: []kube.Service{{

@@ -5,6 +5,7 @@ package metrics
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -35,7 +36,6 @@ var (
 	failures   = describe("check_failures_total", "Checks that could not run.")
 	timestamp  = describe("last_check_timestamp_seconds", "When the last complete check ended, or 0.")
 	duration   = describe("last_check_duration_seconds", "How long the last complete check took, with any settling.")
-	latency    = describe("propagation_seconds", "Time from a VIP's change in the northbound database to the bridge having it.")
 )
 
 type series struct {
@@ -43,16 +43,26 @@ type series struct {
 	severity diff.Severity
 }
 
-// An Exporter is safe for concurrent use. The zero value has seen no check.
+// An Exporter is safe for concurrent use.
 type Exporter struct {
 	mu       sync.Mutex
 	complete ovnverify.Update
 	// ended and took are of the last full comparison.
 	ended     time.Time
 	took      time.Duration
-	latencies histogram
+	latencies prometheus.Histogram
 	err       error
 	failures  int
+}
+
+// New returns an Exporter that has seen no check.
+func New() *Exporter {
+	return &Exporter{latencies: prometheus.NewHistogram(prometheus.HistogramOpts{
+		Name: "ovnverify_propagation_seconds",
+		Help: "Time from a VIP's change in the northbound database to the bridge having it.",
+		// From a small node's milliseconds to a stuck ovn-controller's minutes.
+		Buckets: []float64{0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300},
+	})}
 }
 
 // Observe takes a check's outcome.
@@ -69,14 +79,14 @@ func (e *Exporter) Observe(u ovnverify.Update) {
 		e.ended, e.took = u.Started.Add(u.Duration), u.Duration
 	}
 	for _, took := range u.Latencies {
-		e.latencies.observe(took.Seconds())
+		e.latencies.Observe(took.Seconds())
 	}
 }
 
 // Handler serves /metrics and /healthz.
 func (e *Exporter) Handler() http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(e, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(e, e.latencies, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /healthz", e.health)
@@ -101,7 +111,7 @@ func (e *Exporter) health(w http.ResponseWriter, _ *http.Request) {
 
 // Describe implements prometheus.Collector.
 func (e *Exporter) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{findings, vips, broken, brokenVIPs, success, failures, timestamp, duration, latency} {
+	for _, desc := range []*prometheus.Desc{findings, vips, broken, brokenVIPs, success, failures, timestamp, duration} {
 		out <- desc
 	}
 }
@@ -109,14 +119,14 @@ func (e *Exporter) Describe(out chan<- *prometheus.Desc) {
 // Collect implements prometheus.Collector.
 func (e *Exporter) Collect(out chan<- prometheus.Metric) {
 	e.mu.Lock()
-	last, ran, failed := e.complete, e.err == nil && e.complete.Report != nil, e.failures
-	ended, took, latencies := e.ended, e.took, e.latencies
+	last, failed := e.complete, e.failures
+	ended, took := e.ended, e.took
+	ran := e.err == nil && last.Report != nil
 	e.mu.Unlock()
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
 	out <- prometheus.MustNewConstMetric(failures, prometheus.CounterValue, float64(failed))
-	out <- latencies.metric(latency)
 	gauge(success, map[bool]float64{true: 1}[ran])
 
 	counts := map[series]int{}
@@ -162,20 +172,18 @@ func collectReport(r *diff.Report, open []diff.Finding, current bool, counts map
 	}
 	s := r.Summary
 	healthy := max(0, s.VIPs-s.Broken-s.Unverified-s.NoBackends)
-	if !current || r.Verdict != diff.OK && unjudged(r) {
+	if !current || unjudged(r) {
 		healthy, s.Unverified = 0, s.Unverified+healthy
 	}
-	for state, count := range map[string]int{"healthy": healthy, "broken": s.Broken, "unverified": s.Unverified, "no-backends": s.NoBackends} {
-		gauge(vips, float64(count), state)
-	}
+	gauge(vips, float64(healthy), "healthy")
+	gauge(vips, float64(s.Broken), "broken")
+	gauge(vips, float64(s.Unverified), "unverified")
+	gauge(vips, float64(s.NoBackends), "no-backends")
 }
 
 // unjudged reports whether some finding stands for VIPs that it does not name.
 func unjudged(r *diff.Report) bool {
-	for _, f := range r.Findings {
-		if f.VIP == "" && (f.Kind == diff.Unverified || f.Kind == diff.DatapathMissing) {
-			return true
-		}
-	}
-	return false
+	return r.Verdict != diff.OK && slices.ContainsFunc(r.Findings, func(f diff.Finding) bool {
+		return f.VIP == "" && slices.Contains([]diff.Kind{diff.Unverified, diff.DatapathMissing}, f.Kind)
+	})
 }

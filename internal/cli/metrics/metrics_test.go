@@ -30,7 +30,7 @@ func observed(t *testing.T) (*Exporter, *diff.Report) {
 	t.Helper()
 	report, err := demo.Check(t.Context())
 	require.NoError(t, err)
-	e := &Exporter{}
+	e := New()
 	e.Observe(ovnverify.Update{Report: report, Open: report.Findings, Started: time.Unix(100, 0), Duration: 2 * time.Second})
 	return e, report
 }
@@ -48,7 +48,7 @@ func TestCheckThatCannotRunNeverLooksHealthy(t *testing.T) {
 		return body
 	}
 	const punted, unverified = `findings{kind="punted",severity="error"} 2`, `findings{kind="unverified",severity="warning"} `
-	expect(&Exporter{}, http.StatusServiceUnavailable, "check_success 0", unverified+"1")
+	expect(New(), http.StatusServiceUnavailable, "check_success 0", unverified+"1")
 	expect(e, http.StatusOK, punted, unverified+"0", "check_success 1", `vips{state="healthy"} 3`, `vips{state="broken"} 1`,
 		"last_check_timestamp_seconds 102", "last_check_duration_seconds 2", "check_failures_total 0")
 

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -107,63 +107,62 @@ func (n *Node) readGroups(ctx context.Context, name string, bridge *openflow.Bri
 	return n.readSingly(ctx, name, bridge, append(small, large...), counts)
 }
 
+// inParallel runs a few commands at a time, and starts no more after an error.
+func inParallel[T any](ctx context.Context, items iter.Seq[T], run func(context.Context, T) error) error {
+	workers, ctx := errgroup.WithContext(ctx)
+	workers.SetLimit(commandsAtOnce)
+	for item := range items {
+		workers.Go(func() error {
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			return run(ctx, item)
+		})
+	}
+	return workers.Wait()
+}
+
 // readBatches has the node's shell run ovs-ofctl for each group, since one run
 // can name only one. It returns the groups of the batches that failed, as all
 // do on a node that has no shell.
 func (n *Node) readBatches(ctx context.Context, name string, bridge *openflow.Bridge, ids []uint32) (left []uint32, err error) {
 	script := fmt.Sprintf(`for id; do %s "$id" || exit; done`, shellquote.Join(n.ofctl("dump-groups", name)...))
 	var mu sync.Mutex
-	workers, ctx := errgroup.WithContext(ctx)
-	workers.SetLimit(commandsAtOnce)
-	for batch := range slices.Chunk(ids, groupsPerCommand) {
-		workers.Go(func() error {
-			if ctx.Err() != nil {
-				return ctx.Err()
-			}
-			argv, read := []string{"sh", "-c", script, "sh"}, openflow.NewBridge()
-			for _, id := range batch {
-				argv = append(argv, strconv.FormatUint(uint64(id), 10))
-			}
-			err := n.Stream(ctx, func(r io.Reader) error { return paste.Parse(r, read, paste.Options{}) }, argv...)
-			mu.Lock()
-			defer mu.Unlock()
-			switch {
-			case stalled(err):
-				return err
-			case err != nil || len(read.Damage) > 0:
-				left = append(left, batch...)
-			default:
-				maps.Copy(bridge.Groups, read.Groups)
-			}
-			return nil
-		})
-	}
-	err = workers.Wait()
+	err = inParallel(ctx, slices.Chunk(ids, groupsPerCommand), func(ctx context.Context, batch []uint32) error {
+		argv, read := []string{"sh", "-c", script, "sh"}, openflow.NewBridge()
+		for _, id := range batch {
+			argv = append(argv, fmt.Sprint(id))
+		}
+		err := n.Stream(ctx, func(r io.Reader) error { return paste.Parse(r, read, paste.Options{}) }, argv...)
+		mu.Lock()
+		defer mu.Unlock()
+		switch {
+		case stalled(err):
+			return err
+		case err != nil || len(read.Damage) > 0:
+			left = append(left, batch...)
+		default:
+			maps.Copy(bridge.Groups, read.Groups)
+		}
+		return nil
+	})
 	return left, err
 }
 
 func (n *Node) readSingly(ctx context.Context, name string, bridge *openflow.Bridge, ids []uint32, counts map[uint32]int) error {
 	var mu sync.Mutex
-	workers, ctx := errgroup.WithContext(ctx)
-	workers.SetLimit(commandsAtOnce)
-	for _, id := range ids {
-		workers.Go(func() error {
-			if ctx.Err() != nil {
-				return ctx.Err()
-			}
-			one := openflow.NewBridge()
-			err := n.parse(ctx, one, "dump-groups", name, strconv.FormatUint(uint64(id), 10))
-			if stalled(err) || err != nil && counts != nil && counts[id] < safeBackends {
-				return err
-			}
-			// A large group that ovs-ofctl cannot print leaves its VIP unverified.
-			if g := one.Groups[id]; g != nil && err == nil && len(one.Damage) == 0 {
-				mu.Lock()
-				defer mu.Unlock()
-				bridge.Groups[id] = g
-			}
-			return ctx.Err()
-		})
-	}
-	return workers.Wait()
+	return inParallel(ctx, slices.Values(ids), func(ctx context.Context, id uint32) error {
+		one := openflow.NewBridge()
+		err := n.parse(ctx, one, "dump-groups", name, fmt.Sprint(id))
+		// A large group that ovs-ofctl cannot print only leaves its VIP unverified.
+		switch small := counts != nil && counts[id] < safeBackends; {
+		case stalled(err), err != nil && small:
+			return err
+		case err == nil && one.Groups[id] != nil && len(one.Damage) == 0:
+			mu.Lock()
+			defer mu.Unlock()
+			bridge.Groups[id] = one.Groups[id]
+		}
+		return ctx.Err()
+	})
 }

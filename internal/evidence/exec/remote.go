@@ -4,7 +4,6 @@ package exec
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -73,7 +72,7 @@ func (n *Node) findShell(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	err := version("'--version'")
-	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
+	if stalled(err) {
 		return false, err
 	}
 	return err == nil, nil

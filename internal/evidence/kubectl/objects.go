@@ -15,6 +15,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/evidence/recent"
+	"github.com/ovnverify/ovnverify/internal/listing"
 	"github.com/ovnverify/ovnverify/kube"
 )
 
@@ -30,9 +32,10 @@ type Source struct {
 	// Pod, as "namespace/name", is read too if it exists.
 	Pod string
 
-	mu     sync.Mutex
-	latest *Sample
-	named  []kube.Pod // Pod, once it was found
+	samples recent.Value[*Sample]
+	// mu keeps reads apart, and guards what follows.
+	mu    sync.Mutex
+	named []kube.Pod // Pod, once it was found
 	// pods are those that were asked for, by Service. They only explain, so
 	// they are kept for as long as a mismatch usually settles.
 	pods      map[string][]kube.Pod
@@ -46,30 +49,21 @@ type Sample struct {
 	Err     error
 	// Notes say what else could not be read.
 	Notes []string
-
-	started, ended time.Time
 }
-
-// oldestShared keeps the last nodes of a large cluster from being compared
-// with the objects of minutes ago.
-const oldestShared = 15 * time.Second
 
 // Read returns a recent sample that was begun after a given time.
 func (s *Source) Read(ctx context.Context, after time.Time) *Sample {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.latest != nil && s.latest.started.After(after) && time.Since(s.latest.ended) < oldestShared {
-		return s.latest
-	}
-	read, started := s.read, time.Now()
-	if s.Fetch != nil {
-		read = s.fetch
-	}
-	sample := read(ctx)
-	if ctx.Err() == nil { // one node's end is not the others'
-		s.latest, sample.started, sample.ended = sample, started, time.Now()
-	}
-	return sample
+	sample, err := s.samples.Get(ctx, recent.Terms{After: after}, func() (*Sample, error) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		read := s.read
+		if s.Fetch != nil {
+			read = s.fetch
+		}
+		sample := read(ctx)
+		return sample, ctx.Err() // the cluster's failure is shared, but one node's end is not the others'
+	})
+	return cmp.Or(sample, &Sample{Objects: &kube.Objects{}, Err: err})
 }
 
 func (s *Source) fetch(ctx context.Context) *Sample {
@@ -99,7 +93,7 @@ func (s *Source) read(ctx context.Context) *Sample {
 		namespace, _, _ = strings.Cut(s.Service, "/")
 		scope, where = []string{"-n", namespace}, " in "+namespace
 	}
-	var services, endpointSlices, nodes, namespaces listing
+	var services, endpointSlices, nodes, namespaces answer
 	var lists sync.WaitGroup
 	lists.Go(func() { services = s.list(ctx, "services", where, scope...) })
 	lists.Go(func() { endpointSlices = s.list(ctx, "endpointslices", where, scope...) })
@@ -121,7 +115,7 @@ func (s *Source) read(ctx context.Context) *Sample {
 		sample.Notes = append(sample.Notes, "which namespaces have a network of their own is known only from their Services: "+namespaces.err.Error())
 	}
 	sample.Objects = kube.Merge(services.Objects, endpointSlices.Objects, nodes.Objects, namespaces.Objects)
-	sample.Objects.Complete, sample.Objects.OnlyNamespace = true, namespace
+	sample.Objects.Complete, listing.ExtentOf(sample.Objects).OnlyNamespace = true, namespace
 	if err := s.addPods(ctx, sample.Objects); err != nil {
 		sample.Notes = append(sample.Notes, "why some Services are empty is not known: "+err.Error())
 	}
@@ -131,8 +125,9 @@ func (s *Source) read(ctx context.Context) *Sample {
 
 // addNamedPod passes over a failure: the name may be a Service's, or a pod's that a slice has.
 func (s *Source) addNamedPod(ctx context.Context, objects *kube.Objects) {
-	isService := slices.ContainsFunc(objects.Services, func(service kube.Service) bool { return service.Key() == s.Pod })
-	if !IsKey(s.Pod) || isService || slices.ContainsFunc(objects.Pods, func(p kube.Pod) bool { return p.Key() == s.Pod }) {
+	isService := func(service kube.Service) bool { return service.Key() == s.Pod }
+	isPod := func(p kube.Pod) bool { return p.Key() == s.Pod }
+	if !IsKey(s.Pod) || slices.ContainsFunc(objects.Services, isService) || slices.ContainsFunc(objects.Pods, isPod) {
 		return
 	}
 	if s.named == nil {
@@ -146,18 +141,18 @@ func (s *Source) addNamedPod(ctx context.Context, objects *kube.Objects) {
 // Nodes returns none if they cannot be listed.
 func (c Client) Nodes(ctx context.Context) []kube.Node { return c.list(ctx, "nodes", "").Nodes }
 
-// A listing has objects even if it failed, but none.
-type listing struct {
+// An answer has an empty Objects if it failed.
+type answer struct {
 	*kube.Objects
 	err error
 }
 
-func (c Client) list(ctx context.Context, resource, where string, args ...string) listing {
+func (c Client) list(ctx context.Context, resource, where string, args ...string) answer {
 	objects, err := c.get(ctx, slices.Concat([]string{resource}, args, []string{"--chunk-size=500"})...)
 	if err != nil {
-		return listing{&kube.Objects{}, explain("list "+resource+where, err)}
+		return answer{&kube.Objects{}, explain("list "+resource+where, err)}
 	}
-	return listing{objects, nil}
+	return answer{objects, nil}
 }
 
 func (c Client) get(ctx context.Context, args ...string) (objects *kube.Objects, err error) {
@@ -181,13 +176,15 @@ const mostPodLists = 16
 // address yet is in no slice.
 func (s *Source) addPods(ctx context.Context, objects *kube.Objects) error {
 	empty := s.unexplained(objects)
-	if time.Since(s.podsAsked) > oldestShared {
-		s.pods, s.named, s.podsAsked = map[string][]kube.Pod{}, nil, time.Now()
+	if time.Since(s.podsAsked) > recent.Lifetime {
+		s.pods, s.named = map[string][]kube.Pod{}, nil
+		s.podsAsked = time.Now()
 	}
 	var mu sync.Mutex
 	lists, ctx := errgroup.WithContext(ctx)
 	lists.SetLimit(4)
-	unasked := slices.DeleteFunc(slices.Clone(empty), func(service *kube.Service) bool { return s.pods[service.Key()] != nil })
+	asked := func(service *kube.Service) bool { return s.pods[service.Key()] != nil }
+	unasked := slices.DeleteFunc(slices.Clone(empty), asked)
 	for _, service := range unasked[:min(len(unasked), mostPodLists-len(s.pods))] {
 		lists.Go(func() error {
 			pods := s.list(ctx, "pods", " in "+service.Namespace, "-n", service.Namespace, "-l", service.SelectorText())
@@ -203,7 +200,7 @@ func (s *Source) addPods(ctx context.Context, objects *kube.Objects) error {
 	for _, service := range empty {
 		service.PodsKnown = s.pods[service.Key()] != nil
 		for _, pod := range s.pods[service.Key()] {
-			pod.Listed = false // the list had not all of its namespace
+			listing.Of(&pod.Meta).Listed = false // the list had not all of its namespace
 			objects.Pods = append(objects.Pods, pod)
 		}
 	}
@@ -222,7 +219,7 @@ func (s *Source) unexplained(objects *kube.Objects) (empty []*kube.Service) {
 		service := &objects.Services[i]
 		switch {
 		case len(service.Selector) == 0 || len(service.ClusterIPs) == 0 || service.Idled || service.OtherProxy:
-		case hasEndpoint[[2]string{service.Namespace, service.Name}] || IsKey(s.Service) && s.Service != service.Key():
+		case hasEndpoint[[2]string{service.Namespace, service.Name}], IsKey(s.Service) && s.Service != service.Key():
 		case strings.Contains(s.Target, service.Key()) || strings.Contains(s.Target, service.ClusterIPs[0].String()):
 			empty = slices.Insert(empty, 0, service)
 		default:
@@ -244,7 +241,7 @@ func (c Client) Pod(ctx context.Context, key string) (kube.Pod, error) {
 	if i < 0 {
 		return kube.Pod{}, cmp.Or(pods.err, errs.Newf(errs.ErrNoMatch, "the cluster has no pod %s", key))
 	}
-	pods.Pods[i].Listed = false
+	listing.Of(&pods.Pods[i].Meta).Listed = false
 	return pods.Pods[i], nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/evidence/exec"
 	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
+	"github.com/ovnverify/ovnverify/internal/evidence/recent"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 )
@@ -90,7 +91,7 @@ func (l *Live) selectAt(ctx context.Context, database, address string, queries [
 	}
 	defer conn.Close()
 	if shared && l.Shared != nil {
-		return l.Shared.selectOnce(ctx, conn, address, queries, l.lastRead, l.Timeout/4)
+		return l.Shared.selectOnce(ctx, conn, address, queries, recent.Terms{After: l.lastRead, Patience: l.Timeout / 4})
 	}
 	return conn.Select(ctx, queries)
 }

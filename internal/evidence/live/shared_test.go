@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/evidence/recent"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 	"github.com/ovnverify/ovnverify/internal/test/fixture"
@@ -39,7 +40,7 @@ func TestNodesShareOnlyAFreshAndWholeRead(t *testing.T) {
 	conn := &countingConn{file: fixture.Members(t, fixture.Capture())["ovnnb_db.db"]}
 	var shared Shared
 	read := func(address string, notBefore time.Time) error {
-		_, err := shared.selectOnce(t.Context(), conn, address, tables.Northbound(""), notBefore, time.Minute)
+		_, err := shared.selectOnce(t.Context(), conn, address, tables.Northbound(""), recent.Terms{After: notBefore})
 		return err
 	}
 	require.NoError(t, read("central", time.Time{}))

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/evidence/archive"
 	"github.com/ovnverify/ovnverify/internal/evidence/part"
+	"github.com/ovnverify/ovnverify/internal/listing"
 	"github.com/ovnverify/ovnverify/internal/paste"
 	"github.com/ovnverify/ovnverify/internal/savedtext"
 	"github.com/ovnverify/ovnverify/kube"
@@ -129,7 +130,7 @@ func readObjects(ctx context.Context, files []*member) (_ *kube.Objects, notes [
 			return err
 		})
 		if err != nil && hasServices {
-			parts = append(parts, &kube.Objects{Malformed: []kube.Malformed{{Kind: kube.WholeFile, Reason: err.Error()}}})
+			parts = append(parts, &kube.Objects{Malformed: []kube.Malformed{{Kind: listing.WholeFile, Reason: err.Error()}}})
 		}
 		if err != nil && len(notes) < mostNotes {
 			notes = append(notes, "a file was passed over: "+err.Error())

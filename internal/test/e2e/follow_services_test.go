@@ -22,7 +22,7 @@ func watchWrongRow(t *testing.T, interval time.Duration, down *atomic.Bool) (lab
 	t.Helper()
 	l := start(t, ovntest.Config{})
 	l.add(service("web", "172.30.0.1:80", "10.244.1.4:80"))
-	meta, ports := kube.Meta{Namespace: "demo", Name: "web", Listed: true}, []kube.Port{{Protocol: "tcp", Port: 80}}
+	meta, ports := kube.Meta{Namespace: "demo", Name: "web"}, []kube.Port{{Protocol: "tcp", Port: 80}}
 	objects := &kube.Objects{
 		Complete: true,
 		Services: []kube.Service{{Meta: meta, ClusterIPs: []netip.Addr{netip.MustParseAddr("172.30.0.1")}, Ports: ports}},
