@@ -26,7 +26,8 @@ func (o *Objects) add(text []byte, listed bool) {
 		kind = kindByShape(text)
 	}
 	group, _, grouped := strings.Cut(raw.APIVersion, "/")
-	if !slices.Contains([]string{kindService, kindSlice, kindNode, kindPod, kindNamespace}, kind) || grouped && group != "discovery.k8s.io" {
+	otherGroup := grouped && group != "discovery.k8s.io"
+	if otherGroup || !slices.Contains([]string{kindService, kindSlice, kindNode, kindPod, kindNamespace}, kind) {
 		return // Knative has a Service too, and OpenShift a Node
 	}
 	if err == nil {
@@ -37,7 +38,8 @@ func (o *Objects) add(text []byte, listed bool) {
 	}
 	m := Malformed{Kind: kind, Namespace: raw.Metadata.Namespace, Name: raw.Metadata.Name, Reason: err.Error()}
 	if semantic, ok := errors.AsType[*json.SemanticError](err); ok && semantic.JSONPointer != "" {
-		m.Reason = strings.ReplaceAll(string(semantic.JSONPointer[1:]), "/", ".") + " has a value of the wrong type or range"
+		field := strings.ReplaceAll(string(semantic.JSONPointer[1:]), "/", ".")
+		m.Reason = field + " has a value of the wrong type or range"
 	}
 	switch kind {
 	case kindService:
@@ -104,7 +106,8 @@ func appendValid[T any](objects []T, object T, d *decoder) []T {
 func (d *decoder) service() Service {
 	annotations := d.Metadata.Annotations
 	s := Service{
-		Meta: d.meta, ExternalIPs: d.addresses(d.Spec.ExternalIPs...), Ports: d.ports(d.Spec.Ports), Selector: d.Spec.Selector,
+		Meta: d.meta, ExternalIPs: d.addresses(d.Spec.ExternalIPs...),
+		Ports: d.ports(d.Spec.Ports), Selector: d.Spec.Selector,
 		ExternalLocal: d.Spec.ExternalPolicy == "Local", InternalLocal: d.Spec.InternalPolicy == "Local",
 		Affinity: d.Spec.Affinity == "ClientIP", PublishNotReady: d.Spec.PublishNotReady,
 		OtherProxy: d.Metadata.labelled(keyProxyName), PodsKnown: d.PodsKnown, VPC: annotations[keyVPC],
@@ -120,7 +123,8 @@ func (d *decoder) service() Service {
 	default:
 		d.failf("it has no clusterIP, so it is not as an API server returns it")
 	}
-	if len(s.Ports) < len(d.Spec.Ports) || len(s.Ports) == 0 && len(s.ClusterIPs) > 0 {
+	portless := len(s.Ports) == 0 && len(s.ClusterIPs) > 0
+	if portless || len(s.Ports) < len(d.Spec.Ports) {
 		d.failf("a port number is missing")
 	}
 	for _, ingress := range d.Status.LoadBalancer.Ingress {
@@ -151,8 +155,9 @@ func (d *decoder) slice() EndpointSlice {
 	s.Ports, s.Endpoints = d.ports(d.Ports), slices.Grow(s.Endpoints, len(d.Endpoints))
 	for _, raw := range d.Endpoints {
 		c := raw.Conditions
-		e := Endpoint{Addresses: d.addresses(raw.Addresses...), Node: raw.NodeName, Ready: c.Ready == nil || *c.Ready, Terminating: c.Terminating}
-		e.Serving = c.Serving == nil && e.Ready || c.Serving != nil && *c.Serving
+		e := Endpoint{Addresses: d.addresses(raw.Addresses...), Node: raw.NodeName, Terminating: c.Terminating}
+		e.Ready = c.Ready == nil || *c.Ready
+		e.Serving = *cmp.Or(c.Serving, &e.Ready)
 		if raw.TargetRef.Kind == kindPod {
 			e.Pod = raw.TargetRef.Name
 		}
@@ -172,7 +177,8 @@ func (d *decoder) node() Node {
 	if gateway.Default.Addresses == nil {
 		gateway.Default.Addresses = strings.Fields(gateway.Default.Address)
 	}
-	n.GatewayIPs, n.HostIPs, n.NodePorts = d.hosts(gateway.Default.Addresses), d.hosts(hosts), gateway.Default.NodePorts == "true"
+	n.GatewayIPs, n.HostIPs = d.hosts(gateway.Default.Addresses), d.hosts(hosts)
+	n.NodePorts = gateway.Default.NodePorts == "true"
 	for _, text := range strings.Fields(subnets.IPv4 + " " + subnets.IPv6) {
 		subnet, err := netip.ParsePrefix(text)
 		if err != nil {
@@ -194,7 +200,8 @@ func (d *decoder) annotation(key string, into any) {
 
 func (d *decoder) pod() Pod {
 	return Pod{
-		Meta: d.meta, Labels: d.Metadata.Labels, Node: d.Spec.NodeName, Phase: d.Status.Phase, Terminating: d.Metadata.Deleted != "",
+		Meta: d.meta, Labels: d.Metadata.Labels, Node: d.Spec.NodeName,
+		Phase: d.Status.Phase, Terminating: d.Metadata.Deleted != "",
 		Ready: slices.Contains(d.Status.Conditions, condition{"Ready", "True"}),
 	}
 }

@@ -27,7 +27,7 @@ func Parse(r io.Reader) (*Objects, error) {
 	in := bufio.NewReaderSize(savedtext.Decode(r), 64<<10)
 	head, _ := in.Peek(4096) // an error comes again on the first read
 	parse := o.parseYAML
-	if start := bytes.TrimSpace(head); len(start) > 0 && (start[0] == '{' || start[0] == '[') {
+	if start := bytes.TrimSpace(head); bytes.IndexAny(start, "{[") == 0 {
 		parse = o.parseJSON
 	}
 	switch err := parse(in); {

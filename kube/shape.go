@@ -89,7 +89,8 @@ func lacksItsEnd(text []byte) bool {
 	}
 	switch cmp.Or(kindByShape(text), kind) {
 	case kindService:
-		needsNoStatus := slices.Contains([]string{"ClusterIP", "NodePort", "ExternalName"}, at[string](doc, "spec.type"))
+		needsNoStatus := slices.Contains([]string{"ClusterIP", "NodePort", "ExternalName"},
+			at[string](doc, "spec.type"))
 		return !needsNoStatus && at[map[string]any](doc, "status.loadBalancer") == nil
 	case kindSlice:
 		if ports := at[[]any](doc, "ports"); len(ports) > 0 {

@@ -109,8 +109,10 @@ func (s Service) encode() object {
 	raw := s.object(kindService)
 	raw.PodsKnown = s.PodsKnown
 	raw.Spec = spec{
-		Type: word(len(s.IngressIPs)+len(s.ProxiedIPs) > 0, "LoadBalancer"), ClusterIP: word(len(s.ClusterIPs) == 0, "None"),
-		ClusterIPs: texts(s.ClusterIPs), ExternalIPs: texts(s.ExternalIPs), Ports: encodePorts(s.Ports), Selector: s.Selector,
+		Type:       word(len(s.IngressIPs)+len(s.ProxiedIPs) > 0, "LoadBalancer"),
+		ClusterIP:  word(len(s.ClusterIPs) == 0, "None"),
+		ClusterIPs: texts(s.ClusterIPs), ExternalIPs: texts(s.ExternalIPs),
+		Ports: encodePorts(s.Ports), Selector: s.Selector,
 		ExternalPolicy: word(s.ExternalLocal, "Local"), InternalPolicy: word(s.InternalLocal, "Local"),
 		Affinity: word(s.Affinity, "ClientIP"), PublishNotReady: s.PublishNotReady,
 	}
@@ -137,7 +139,8 @@ func (s EndpointSlice) encode() object {
 	setIf(s.Headless, raw.Metadata.Labels, keyHeadless, "")
 	for _, e := range s.Endpoints {
 		encoded := endpoint{Addresses: texts(e.Addresses), NodeName: e.Node}
-		encoded.Conditions.Ready, encoded.Conditions.Serving, encoded.Conditions.Terminating = &e.Ready, &e.Serving, e.Terminating
+		encoded.Conditions.Ready, encoded.Conditions.Serving = &e.Ready, &e.Serving
+		encoded.Conditions.Terminating = e.Terminating
 		encoded.TargetRef.Kind, encoded.TargetRef.Name = word(e.Pod != "", kindPod), e.Pod
 		raw.Endpoints = append(raw.Endpoints, encoded)
 	}

@@ -29,7 +29,8 @@ func (o *Objects) parseYAML(r io.Reader) error {
 	if err != nil {
 		return err
 	} else if len(text) > maxYAML {
-		return errs.Newf(errs.ErrLimit, "the Kubernetes objects are more than %d MiB of YAML; save them as JSON", maxYAML>>20)
+		return errs.Newf(errs.ErrLimit,
+			"the Kubernetes objects are more than %d MiB of YAML; save them as JSON", maxYAML>>20)
 	}
 	reader := &yamlReader{Objects: o}
 	for in := yaml.NewDecoder(bytes.NewReader(text)); ; {

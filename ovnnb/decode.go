@@ -140,7 +140,8 @@ func isProbeSource(text string) bool {
 		}
 	}
 	_, err := netip.ParseAddr(address)
-	return err == nil && (!zoned || zone != "")
+	emptyZone := zoned && zone == ""
+	return err == nil && !emptyZone
 }
 
 // portGroupACLs returns the rules that no switch holds. Only a port group can
@@ -161,7 +162,8 @@ func (d *decoder) portGroupACLs() (acls []ACL) {
 		}
 	}
 	for _, row := range d.Rows("ACL") {
-		if acl, ok := inboundACL(row); ok && (!onSwitch[row.UUID] || groupOf[row.UUID] != "") {
+		onlyOnSwitch := onSwitch[row.UUID] && groupOf[row.UUID] == ""
+		if acl, ok := inboundACL(row); ok && !onlyOnSwitch {
 			acl.PortGroup = groupOf[row.UUID]
 			acls = append(acls, acl)
 		}
@@ -170,7 +172,8 @@ func (d *decoder) portGroupACLs() (acls []ACL) {
 }
 
 func inboundACL(row ovsdb.Row) (ACL, bool) {
-	return ACL{Priority: row.Int("priority"), Match: row.String("match"), UUID: row.UUID}, row.String("direction") == "from-lport"
+	return ACL{Priority: row.Int("priority"), Match: row.String("match"),
+		UUID: row.UUID}, row.String("direction") == "from-lport"
 }
 
 func (d *decoder) datapaths() []Datapath {
@@ -191,7 +194,8 @@ func (d *decoder) datapaths() []Datapath {
 		chassis := row.Get("options", "chassis")
 		datapaths = append(datapaths, Datapath{
 			UUID: row.UUID, Name: row.String("name"), Router: true, LoadBalancers: d.attached(row),
-			RouterPorts: names, Chassis: chassis, ForceSNAT: forcesSNAT(row.Get("options", "lb_force_snat_ip"), chassis != ""),
+			RouterPorts: names, Chassis: chassis,
+			ForceSNAT: forcesSNAT(row.Get("options", "lb_force_snat_ip"), chassis != ""),
 		})
 	}
 
@@ -206,7 +210,9 @@ func (d *decoder) datapaths() []Datapath {
 			}
 		}
 		dp := Datapath{UUID: row.UUID, Name: row.String("name"), LoadBalancers: d.attached(sources...)}
-		dp.InheritsAll = len(sources) > 1 && !slices.ContainsFunc(d.attached(row), func(lb *LoadBalancer) bool { return len(lb.VIPs) > 0 })
+		dp.InheritsAll = len(sources) > 1 && !slices.ContainsFunc(d.attached(row), func(lb *LoadBalancer) bool {
+			return len(lb.VIPs) > 0
+		})
 		for _, uuid := range row.Strings("acls") {
 			if acl, ok := inboundACL(acls[uuid]); ok {
 				dp.StatelessACLs = append(dp.StatelessACLs, acl)

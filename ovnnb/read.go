@@ -26,7 +26,8 @@ type Config struct {
 
 // Read selects the intent from a live server, in one transaction.
 func Read(ctx context.Context, config Config) (*Intent, error) {
-	config.Address = cmp.Or(config.Address, os.Getenv("OVN_NB_DB"), "unix:"+cmp.Or(os.Getenv("OVN_RUNDIR"), "/var/run/ovn")+"/ovnnb_db.sock")
+	config.Address = cmp.Or(config.Address, os.Getenv("OVN_NB_DB"),
+		"unix:"+cmp.Or(os.Getenv("OVN_RUNDIR"), "/var/run/ovn")+"/ovnnb_db.sock")
 	s, err := ovsdb.Read(ctx, ovsdb.Config(config), tables.NorthboundDB, tables.Northbound(""))
 	if err != nil {
 		return nil, err

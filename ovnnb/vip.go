@@ -87,7 +87,8 @@ func parseEndpoint(s string) (netip.AddrPort, bool) {
 	if inner, bracketed := strings.CutPrefix(s, "["); bracketed {
 		var closed bool
 		host, port, closed = strings.Cut(inner, "]")
-		if !closed || port != "" && port[0] != ':' {
+		noColon := port != "" && port[0] != ':'
+		if !closed || noColon {
 			return netip.AddrPort{}, false
 		}
 		port = strings.TrimPrefix(port, ":")
@@ -126,9 +127,11 @@ func (lb *LoadBalancer) Expand(v VIP, variables map[string]string) (expanded VIP
 	expanded.Key, expanded.Value = v.Key, v.Value
 	switch {
 	case expanded.Addr.IsValid() && expanded.Addr.Addr().Is6() != lb.TemplateIPv6:
-		expanded.Problem = fmt.Sprintf("the template VIP %s is not in the family that options:address-family names", expanded.Addr.Addr())
+		expanded.Problem = fmt.Sprintf("the template VIP %s is not in the family that options:address-family names",
+			expanded.Addr.Addr())
 		expanded.Tolerated = false
-	case expanded.Tolerated && !strings.Contains(strings.TrimSuffix(value, ","), ",,") && ParseVIP(key, literals(v.Value)).Problem == "":
+	case expanded.Tolerated && !strings.Contains(strings.TrimSuffix(value, ","), ",,") &&
+		ParseVIP(key, literals(v.Value)).Problem == "":
 		// northd never sees a variable's value, and ovn-controller is lenient.
 		expanded.Problem, expanded.Tolerated = "", false
 	}

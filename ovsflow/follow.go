@@ -24,7 +24,7 @@ type Frame struct {
 // Delivered is the Outcome of a frame that left by a port.
 const Delivered Outcome = "delivered"
 
-// A Leg is one frame's way across the bridge.
+// A Leg is one frame's path across the bridge.
 type Leg struct {
 	// Outcome is Delivered, Punted, Dropped, Missed or Unknown.
 	Outcome Outcome

@@ -45,7 +45,8 @@ func Parse(sources ...io.Reader) (*Dump, error) {
 		}
 	}
 	if _, _, ok := bridge.Span(); !ok && len(bridge.Groups) == 0 {
-		return nil, errs.Newf(errs.ErrWrongSource, "found no flows and no groups; expected the output of ovs-ofctl dump-flows")
+		return nil, errs.Newf(errs.ErrWrongSource,
+			"found no flows and no groups; expected the output of ovs-ofctl dump-flows")
 	}
 	return (*Dump)(openflow.Seal(bridge)), nil
 }

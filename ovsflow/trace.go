@@ -31,7 +31,7 @@ const (
 	Unknown Outcome = "unknown" // met something not interpreted, or a loop
 )
 
-// A Fate is a packet's way through the tables.
+// A Fate is a packet's path through the tables.
 type Fate struct {
 	Outcome Outcome
 	// Flows matched, in order.
@@ -48,7 +48,8 @@ func (d *Dump) Trace(p Packet, first, last uint8) Fate {
 	}
 	var walk openflow.Walk
 	packet := ovnflow.NewPacket(p.Metadata, p.Protocol, p.Destination)
-	walk.Run(d.bridge(), openflow.Route{FirstStage: first, Start: first, Stop: last, LastStage: max(last, last+1)}, &packet)
+	walk.Run(d.bridge(), openflow.Route{FirstStage: first, Start: first, Stop: last, LastStage: max(last, last+1)},
+		&packet)
 
 	fate := Fate{Outcome: Unknown, Group: walk.Group}
 	if outcome, ok := outcomes[walk.End]; ok {

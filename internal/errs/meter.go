@@ -46,7 +46,8 @@ func (m *Meter) Timeout(ctx context.Context, source string) error {
 		return Newf(ErrUnavailable, "%s came in %s, and %s was still sending (%w); raise the timeout",
 			size(m.bytes), took, source, context.DeadlineExceeded)
 	}
-	return Newf(ErrUnavailable, "%s came, and then nothing for %s (%w); check that %s is not stalled, or raise the timeout",
+	return Newf(ErrUnavailable,
+		"%s came, and then nothing for %s (%w); check that %s is not stalled, or raise the timeout",
 		size(m.bytes), silence, context.DeadlineExceeded, source)
 }
 

@@ -59,9 +59,11 @@ func (e *Evidence) resolveChassis(named bool) (string, error) {
 	case name == "" && len(own) == 1:
 		return own[0], nil
 	case name == "" && len(own) > 1:
-		return "", errs.Newf(errs.ErrAmbiguous, "nothing says which node this is; choose one with --chassis: %s", plaintext.List(own, 50))
+		return "", errs.Newf(errs.ErrAmbiguous,
+			"nothing says which node this is; choose one with --chassis: %s", plaintext.List(own, 50))
 	case named && name != e.Local.Chassis():
-		return "", errs.Newf(errs.ErrNoMatch, "the southbound database has no chassis %q; it has %s", name, cmp.Or(plaintext.List(own, 50), "none"))
+		return "", errs.Newf(errs.ErrNoMatch,
+			"the southbound database has no chassis %q; it has %s", name, cmp.Or(plaintext.List(own, 50), "none"))
 	}
 	return name, nil // ovn-controller has not registered it, which the report says
 }

@@ -97,7 +97,7 @@ func (c *BridgeCoverage) MayLack(table uint8) bool {
 	return c.NoFlows || beforeStart || table >= c.LastTable
 }
 
-// MayLackAny is MayLack for any table on a packet's way.
+// MayLackAny is MayLack for any table that a packet passes.
 func (c *BridgeCoverage) MayLackAny(steps []openflow.Step) bool {
 	return slices.ContainsFunc(steps, func(s openflow.Step) bool { return c.MayLack(s.Table) })
 }

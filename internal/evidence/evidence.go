@@ -26,9 +26,9 @@ type Evidence struct {
 	// DatapathRows are the southbound rows of the local datapaths, which come
 	// with AuditRows. OwnerRows are the Owners.
 	DatapathRows, OwnerRows *ovsdb.Snapshot
-	// WayFlows has the rows of tables.WayFlows, which come with all logical
+	// DeliveryFlows has the rows of tables.DeliveryFlows, which come with all logical
 	// flows if Wiring is collected. It is nil until they are read.
-	WayFlows *ovsdb.Snapshot
+	DeliveryFlows *ovsdb.Snapshot
 	// FlowsAtHand is set if the source holds all logical flows as they were when
 	// the rest was read, so that asking for them costs no server anything.
 	FlowsAtHand bool
@@ -124,7 +124,7 @@ func (e *Evidence) decodePlacement() (err error) {
 	}
 	e.Placement.AllFlows = e.Collected.Has(LogicalFlows)
 	if e.Collected.Has(LogicalFlows | Wiring) {
-		e.WayFlows = e.Southbound
+		e.DeliveryFlows = e.Southbound
 	}
 	return nil
 }

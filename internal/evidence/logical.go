@@ -36,7 +36,7 @@ func (e *Evidence) WithLogicalFlows(request FlowRequest, southbound tables.Selec
 	placement.Flows, placement.AllFlows = more.Flows, all
 	fuller.Placement = &placement
 	if all && e.Collected.Has(Wiring) {
-		fuller.WayFlows, err = southbound(tables.WayFlows())
+		fuller.DeliveryFlows, err = southbound(tables.DeliveryFlows())
 		if err != nil {
 			return nil, err
 		}

@@ -59,7 +59,7 @@ func (r Request) Southbound() []ovsdb.Query {
 	}
 	flows := tables.LogicalFlows()
 	if r.Needs.Has(Wiring) {
-		flows = append(flows, tables.WayFlows()...)
+		flows = append(flows, tables.DeliveryFlows()...)
 	}
 	if r.Needs.Has(AuditRows) {
 		flows = tables.WithTags(flows)

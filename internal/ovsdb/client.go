@@ -21,7 +21,8 @@ import (
 )
 
 // ErrNeedsTLS is for an ssl: address without credentials.
-var ErrNeedsTLS = errs.Newf(errs.ErrUnavailable, "an ssl: address needs a private key, a certificate and a CA certificate")
+var ErrNeedsTLS = errs.Newf(errs.ErrUnavailable,
+	"an ssl: address needs a private key, a certificate and a CA certificate")
 
 // A Conn is an open database.
 type Conn interface {
@@ -105,7 +106,9 @@ func (c *socketConn) checkRole(ctx context.Context) error {
 	s, err := transact(ctx, conn, serverDB, roleQuery)
 	if err == nil {
 		c.notes, err = checkRole(s, c.database, c.endpoint)
-		c.standalone = !slices.ContainsFunc(s.Rows("Database"), func(db Row) bool { return db.String("model") != "standalone" })
+		c.standalone = !slices.ContainsFunc(s.Rows("Database"), func(db Row) bool {
+			return db.String("model") != "standalone"
+		})
 	}
 	return err
 }
@@ -113,7 +116,9 @@ func (c *socketConn) checkRole(ctx context.Context) error {
 // connect needs models only for a monitor, and refuses one with a column that
 // the server lacks. Leader-only mode and the inactivity probe stay off, since
 // both can deadlock in this release of libovsdb.
-func (c *socketConn) connect(ctx context.Context, database string, models map[string]model.Model) (client.Client, error) {
+func (c *socketConn) connect(
+	ctx context.Context, database string, models map[string]model.Model,
+) (client.Client, error) {
 	known, err := model.NewClientDBModel(database, models)
 	if err != nil {
 		return nil, err
@@ -158,7 +163,8 @@ func (c *socketConn) explain(ctx context.Context, err error) error {
 	case errors.Is(err, client.ErrNotConnected), strings.HasSuffix(err.Error(), "connection is shut down"):
 		err = io.ErrUnexpectedEOF
 	case errors.As(err, &nameErr):
-		err = errs.Newf(errs.ErrUnavailable, "%w; give the name in the certificate as the server name, or verify the chain only", nameErr)
+		err = errs.Newf(errs.ErrUnavailable,
+			"%w; give the name in the certificate as the server name, or verify the chain only", nameErr)
 	case isTLSFailure(err):
 		err = errs.Newf(errs.ErrUnavailable, "%w; check the key, the certificate and the CA certificate", err)
 	case strings.Contains(err.Error(), "invalid character"):
@@ -168,7 +174,8 @@ func (c *socketConn) explain(ctx context.Context, err error) error {
 }
 
 func isTLSFailure(err error) bool {
-	return err != nil && (strings.Contains(err.Error(), "tls: ") || strings.Contains(err.Error(), "x509: "))
+	text := fmt.Sprint(err)
+	return strings.Contains(text, "tls: ") || strings.Contains(text, "x509: ")
 }
 
 func (c *socketConn) Close() { c.client.Close() }

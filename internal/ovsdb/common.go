@@ -33,12 +33,16 @@ func wholeParts(operations []libovsdb.Operation) []part {
 	return parts
 }
 
-func splitByCommonValues(ctx context.Context, conn client.Client, queries []Query, operations []libovsdb.Operation) ([]part, error) {
+func splitByCommonValues(
+	ctx context.Context, conn client.Client, queries []Query, operations []libovsdb.Operation,
+) ([]part, error) {
 	var parts []part
 	for i, op := range operations {
 		isCommon := func(column string) bool { return slices.Contains(queries[i].Common, column) }
 		census := part{operation: op, census: true}
-		census.operation.Columns = slices.DeleteFunc(slices.Clone(op.Columns), func(column string) bool { return !isCommon(column) })
+		census.operation.Columns = slices.DeleteFunc(slices.Clone(op.Columns), func(column string) bool {
+			return !isCommon(column)
+		})
 		if len(census.operation.Columns) == 0 {
 			parts = append(parts, part{operation: op})
 			continue

@@ -60,15 +60,18 @@ func (log *replay) read(r io.Reader) (*Snapshot, error) {
 		return nil, err
 	case log.applied == 0:
 		// Reading this as an empty database would make every VIP look stale.
-		return nil, errs.Newf(errs.ErrMalformed, "the file ends before any data: it is cut off, or its server never ran; copy it again")
+		return nil, errs.Newf(errs.ErrMalformed,
+			"the file ends before any data: it is cut off, or its server never ran; copy it again")
 	}
 	s := log.result()
 	if records.dumpFollows {
-		s.Notes = append(s.Notes, "a dump that follows "+database+" in its file was passed over; save it as a file of its own")
+		s.Notes = append(s.Notes,
+			"a dump that follows "+database+" in its file was passed over; save it as a file of its own")
 	}
 	s.torn = errors.Is(err, errTorn)
 	if s.torn {
-		s.Notes = append(s.Notes, "the last record of "+database+" is torn, as in a copy of a live file, and was left out")
+		s.Notes = append(s.Notes,
+			"the last record of "+database+" is torn, as in a copy of a live file, and was left out")
 	}
 	return s, nil
 }
@@ -142,7 +145,8 @@ func (log *replay) clustered(header map[string]jsontext.Value, records *recordRe
 		newSchema := log.in.value()
 		hasData := log.in.next() == '{'
 		// A later schema without data converts the rows in place, which changes nothing that we read.
-		if startsAnew := hasData || log.snapshot == nil; startsAnew && newSchema.Kind() == '{' {
+		startsAnew := hasData || log.snapshot == nil
+		if startsAnew && newSchema.Kind() == '{' {
 			log.reset(newSchema)
 		}
 		if hasData && log.snapshot != nil {

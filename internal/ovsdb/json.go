@@ -98,6 +98,14 @@ func uuidOf(v jsontext.Value) (uuid []byte, ok bool) {
 	return v[len(before):][:length], true
 }
 
+// uuid copies a row's own, which no other row would share.
+func (seen *interner) uuid(v jsontext.Value) string {
+	if uuid, ok := uuidOf(v); ok {
+		return string(uuid)
+	}
+	return cmp.Or(seen.datum(v)...)
+}
+
 func (seen *interner) datum(v jsontext.Value) datum {
 	if uuid, ok := uuidOf(v); ok {
 		return seen.single(uuid)
@@ -147,7 +155,7 @@ func (seen *interner) update(row *Row, in *scanner, isDiff bool) {
 		i, isUUID := row.table.columnIndex(string(name)), string(name) == "_uuid"
 		switch value := in.value(); {
 		case isUUID:
-			row.UUID = cmp.Or(seen.datum(value)...)
+			row.UUID = seen.uuid(value)
 		case i < 0:
 		case isDiff && row.table.columns[i].many:
 			row.values[i] = applyDiff(row.values[i], seen.datum(value), row.table.columns[i].isMap())

@@ -53,7 +53,8 @@ func checkRole(roles *Snapshot, database string, endpoint Endpoint) (notes []str
 		case name != database:
 			others = append(others, strconv.Quote(name))
 		case db.String("connected") == "false":
-			return nil, errs.Newf(errs.ErrUnavailable, "the server is cut off from its cluster, so its rows may be old; list the other members too")
+			return nil, errs.Newf(errs.ErrUnavailable,
+				"the server is cut off from its cluster, so its rows may be old; list the other members too")
 		case db.String("model") == "relay":
 			return []string{fmt.Sprintf("%s was read from a relay, %s", name, endpoint)}, nil
 		case db.String("leader") == "false":
@@ -62,5 +63,6 @@ func checkRole(roles *Snapshot, database string, endpoint Endpoint) (notes []str
 			return nil, nil
 		}
 	}
-	return nil, errs.Newf(errs.ErrWrongSource, "the server has %s instead; check the address", strings.Join(others, " and "))
+	return nil, errs.Newf(errs.ErrWrongSource,
+		"the server has %s instead; check the address", strings.Join(others, " and "))
 }

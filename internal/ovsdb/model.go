@@ -24,7 +24,8 @@ func newModel(from *libovsdb.TableSchema, columns []column) (m model.Model, name
 	var fields []reflect.StructField
 	for i, name := range append([]string{"_uuid"}, names...) {
 		fields = append(fields, reflect.StructField{
-			Name: fmt.Sprint("F", i), Type: libovsdb.NativeType(from.Column(name)), Tag: reflect.StructTag(fmt.Sprintf("ovsdb:%q", name)),
+			Name: fmt.Sprint("F", i), Type: libovsdb.NativeType(from.Column(name)),
+			Tag: reflect.StructTag(fmt.Sprintf("ovsdb:%q", name)),
 		})
 	}
 	return reflect.New(reflect.StructOf(fields)).Interface(), names

@@ -83,7 +83,9 @@ func (m *Monitor) start(ctx context.Context, queries []Query, wake func()) error
 		wake()
 	}
 	m.cache.AddEventHandler(&cache.EventHandlerFuncs{
-		AddFunc: changed, DeleteFunc: changed, UpdateFunc: func(table string, _, row model.Model) { changed(table, row) },
+		AddFunc: changed, DeleteFunc: changed, UpdateFunc: func(table string, _, row model.Model) {
+			changed(table, row)
+		},
 	})
 	return m.subscribe(ctx, request)
 }

@@ -98,7 +98,8 @@ func (r *recordReader) header() (string, error) {
 		switch {
 		case blank:
 		case IsFile(line) && bytes.Contains(line, []byte("\r{")):
-			return "", errs.Newf(errs.ErrMalformed, "the file's lines end in CR alone; convert them to LF, or use the original file")
+			return "", errs.Newf(errs.ErrMalformed,
+				"the file's lines end in CR alone; convert them to LF, or use the original file")
 		case atEnd && startsHeader(line), r.count > 1 && line[0] == 0: // a crash can leave zeros
 			return "", errTorn
 		case IsFile(line) && r.count == 1, IsFile(line) && !sawText:
@@ -120,7 +121,8 @@ func (r *recordReader) header() (string, error) {
 }
 
 func startsHeader(line []byte) bool {
-	return IsFile(line) || strings.HasPrefix(standaloneMagic, string(line)) || strings.HasPrefix(clusterMagic, string(line))
+	return IsFile(line) || strings.HasPrefix(standaloneMagic, string(line)) ||
+		strings.HasPrefix(clusterMagic, string(line))
 }
 
 func (r *recordReader) body(length int64, checksum string) ([]byte, error) {
@@ -160,7 +162,8 @@ func (r *recordReader) mismatch(text string) error {
 	}
 	if json.Valid([]byte(line)) {
 		return errs.Newf(errs.ErrMalformed, "record %d is whole, but its checksum is wrong: its text was rewritten, "+
-			`as "sos report --clean" does to addresses; use the original file, or a report made without --clean`, r.count)
+			`as "sos report --clean" does to addresses; use the original file, or a report made without --clean`,
+			r.count)
 	}
 	after, _ := io.ReadAll(rest) // the same
 	if len(bytes.TrimSpace(after)) == 0 && !HasRecord([]byte(text)) {

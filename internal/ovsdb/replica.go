@@ -57,7 +57,8 @@ func (r *replica) replace(cached map[string]model.Model) (changes []Change) {
 				c.New = row
 			}
 		}
-		if c.Old.UUID != c.New.UUID || c.New.UUID != "" && len(c.Columns()) > 0 {
+		switch {
+		case c.Old.UUID != c.New.UUID, c.New.UUID != "" && len(c.Columns()) > 0:
 			changes = append(changes, c)
 		}
 	}

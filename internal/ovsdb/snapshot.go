@@ -52,7 +52,8 @@ func (s *Snapshot) Torn() bool { return s.torn }
 // TornBefore reports whether s's file lost its end while other went on
 // changing, so that other may reflect transactions that s lacks.
 func (s *Snapshot) TornBefore(other *Snapshot) bool {
-	return s.torn && (other.changed == 0 || s.changed <= other.changed)
+	mayBeOlder := other.changed == 0 || s.changed <= other.changed
+	return s.torn && mayBeOlder
 }
 
 // LastChange returns the time of the latest transaction in the files that some

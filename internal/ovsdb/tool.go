@@ -81,7 +81,8 @@ func (c *toolConn) call(ctx context.Context, args ...string) ([]byte, error) {
 	out = out[max(strings.Index("\n"+out, "\n{"), strings.Index("\n"+out, "\n[{"), 0):]
 	doc := []byte(out)
 	if !json.Valid(doc) {
-		return nil, errs.Newf(errs.ErrMalformed, "ovsdb-client's output is not whole JSON (%.40q); run it without a terminal", out)
+		return nil, errs.Newf(errs.ErrMalformed,
+			"ovsdb-client's output is not whole JSON (%.40q); run it without a terminal", out)
 	}
 	return doc, nil
 }
@@ -95,7 +96,9 @@ func (c *toolConn) Select(ctx context.Context, queries []Query) (*Snapshot, erro
 	return s, nil
 }
 
-func (c *toolConn) query(ctx context.Context, sch schema, database string, queries []Query, options ...string) (*Snapshot, error) {
+func (c *toolConn) query(
+	ctx context.Context, sch schema, database string, queries []Query, options ...string,
+) (*Snapshot, error) {
 	s, queries := sch.plan(database, queries)
 	for batch := range transactions(queries) {
 		if err := c.addRows(ctx, s, batch, options); err != nil {

@@ -104,7 +104,8 @@ func (s *Snapshot) operations(queries []Query) []libovsdb.Operation {
 		for _, c := range q.Where {
 			condition := libovsdb.NewCondition(c.Column, libovsdb.ConditionEqual, c.Value)
 			if c.Key != "" {
-				condition.Function, condition.Value = libovsdb.ConditionIncludes, libovsdb.OvsMap{GoMap: map[any]any{c.Key: c.Value}}
+				condition.Function = libovsdb.ConditionIncludes
+				condition.Value = libovsdb.OvsMap{GoMap: map[any]any{c.Key: c.Value}}
 			} else if kind := t.columns[t.columnIndex(c.Column)].key; kind == libovsdb.TypeBoolean {
 				condition.Value = c.Value == "true"
 			} else if kind == libovsdb.TypeUUID {
@@ -127,7 +128,8 @@ func convertSchema(from libovsdb.DatabaseSchema) schema {
 		for columnName, c := range t.Columns {
 			converted := column{name: columnName, key: c.Type}
 			if kind := c.TypeObj; kind != nil {
-				converted.key, converted.optional, converted.many = kind.Key.Type, kind.Min() == 0, kind.Max() != 1
+				converted.key = kind.Key.Type
+				converted.optional, converted.many = kind.Min() == 0, kind.Max() != 1
 				if kind.Value != nil {
 					converted.value = kind.Value.Type
 				}

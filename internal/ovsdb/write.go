@@ -61,7 +61,8 @@ func (s *Snapshot) WriteFile(w io.Writer) error {
 		}
 		for _, c := range declared {
 			var j columnJSON
-			j.Type.Key, j.Type.Value, j.Type.Max = c.key, c.value, json.RawMessage("1")
+			j.Type.Key, j.Type.Value = c.key, c.value
+			j.Type.Max = json.RawMessage("1")
 			if !c.optional && !c.many {
 				j.Type.Min = 1
 			}

@@ -31,7 +31,8 @@ type line struct {
 }
 
 var (
-	flowStart  = regexp.MustCompile(`(cookie|duration|table|table_id|n_packets|idle_timeout|hard_timeout|priority)=[\w.]+(,| actions=)`)
+	flowStart = regexp.MustCompile(
+		`(cookie|duration|table|table_id|n_packets|idle_timeout|hard_timeout|priority)=[\w.]+(,| actions=)`)
 	groupStart = regexp.MustCompile(`group_id=\d+,type=`)
 	// bareFlow has no table, priority or statistics, which --no-stats may leave out.
 	bareFlow = regexp.MustCompile(`^(\S+ )?actions=`)
@@ -40,9 +41,11 @@ var (
 
 	// logged also matches the requests that a log quotes on lines of their own.
 	logged = regexp.MustCompile(`\|(INFO|WARN|ERR|DBG|EMER)\||(^|\s)(OFPT_|NXT_|ONFT_|ADD |MOD[ _]|DEL[ _]|bundle_id=)`)
-	prompt = regexp.MustCompile(`^(\[[^\]]*\]|PS [^>]*>|[\w@:~/.()-]*) ?[$#%](\s|$)|^PS [^>]*> |^\+ |[$#] +(cat|z?[ef]?grep) `)
+	prompt = regexp.MustCompile(
+		`^(\[[^\]]*\]|PS [^>]*>|[\w@:~/.()-]*) ?[$#%](\s|$)|^PS [^>]*> |^\+ |[$#] +(cat|z?[ef]?grep) `)
 	// takesEntry is a command that has a flow or a group as its argument.
-	takesEntry = regexp.MustCompile(`\b(add|mod|del|parse|insert|remove)-(flow|group|bucket)|\b(echo|printf|z?[ef]?grep) `)
+	takesEntry = regexp.MustCompile(
+		`\b(add|mod|del|parse|insert|remove)-(flow|group|bucket)|\b(echo|printf|z?[ef]?grep) `)
 )
 
 // lines yields what a line of a file holds: more than one, where line breaks
@@ -97,7 +100,8 @@ func entryIn(text string) (_ lineKind, start int) {
 		return flowLine, 0
 	}
 	if at := strings.Index(text, "group_id="); at >= 0 {
-		if groupStart.MatchString(text[at:min(len(text), at+30)]) || at == 0 && !strings.Contains(text, ",duration=") {
+		startsLine := at == 0 && !strings.Contains(text, ",duration=")
+		if startsLine || groupStart.MatchString(text[at:min(len(text), at+30)]) {
 			return groupLine, at
 		}
 		return otherLine, 0 // statistics
@@ -135,7 +139,8 @@ func kindOf(text string) lineKind {
 		return flowHeader
 	case strings.Contains(text, "ST_GROUP_DESC reply"):
 		return groupHeader
-	case strings.Contains(text, "ofctl "), strings.Contains(text, " dump-"), strings.ContainsAny(text, "$#%>+") && prompt.MatchString(text):
+	case strings.Contains(text, "ofctl "), strings.Contains(text, " dump-"),
+		strings.ContainsAny(text, "$#%>+") && prompt.MatchString(text):
 		return commandLine
 	case strings.Contains(text, "decode error"):
 		return decodeErrorLine

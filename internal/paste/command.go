@@ -17,11 +17,14 @@ const (
 var (
 	dumpCommand = regexp.MustCompile(`dump-(?:flows|groups)\s+([^|>;]*)`)
 	// optionsWithValue take the next word. --sort does not, but people write it so.
-	optionsWithValue = regexp.MustCompile(`(^|\s)(-[OFt]|--protocols|--flow-format|--timeout)\s+\S+|--r?sort\s+(priority|table)\b`)
-	selector         = regexp.MustCompile(`^(\w+=|(ip|ipv6|tcp6?|udp6?|sctp6?|arp)(,|$))`)
-	filter           = regexp.MustCompile(`(^|[\s|])(z?[ef]?grep|rg|sed|g?awk|findstr|Select-String)\s|(\||[$#%>+] |sudo )\s*(ag|head|tail|cut)(\s|$)`)
-	likeBridge       = regexp.MustCompile(`^(br[\w.-]*|[A-Za-z]+[\d_-][\w.-]*)$`)
-	markupAfter      = regexp.MustCompile("[`'\"{}<*].*")
+	optionsWithValue = regexp.MustCompile(
+		`(^|\s)(-[OFt]|--protocols|--flow-format|--timeout)\s+\S+|--r?sort\s+(priority|table)\b`)
+	selector = regexp.MustCompile(`^(\w+=|(ip|ipv6|tcp6?|udp6?|sctp6?|arp)(,|$))`)
+	filter   = regexp.MustCompile(
+		`(^|[\s|])(z?[ef]?grep|rg|sed|g?awk|findstr|Select-String)\s|` +
+			`(\||[$#%>+] |sudo )\s*(ag|head|tail|cut)(\s|$)`)
+	likeBridge  = regexp.MustCompile(`^(br[\w.-]*|[A-Za-z]+[\d_-][\w.-]*)$`)
+	markupAfter = regexp.MustCompile("[`'\"{}<*].*")
 	// headerFilter removes only the reply headers, as OVN's own tests do.
 	headerFilter = regexp.MustCompile(`grep -v ['"]?\^?(NXST|OFPST|ST_FLOW|reply)\w*['"]?(\s|$)`)
 )
@@ -42,7 +45,8 @@ func scopeOf(command, bridge string) scope {
 	switch {
 	case bridge != "" && len(operands) > 0 && namesOther(operands[0], bridge):
 		return otherBridge
-	case len(operands) > 1 && selector.MatchString(operands[1]), filter.MatchString(headerFilter.ReplaceAllString(command, "")):
+	case len(operands) > 1 && selector.MatchString(operands[1]),
+		filter.MatchString(headerFilter.ReplaceAllString(command, "")):
 		return partOfDump
 	}
 	return wholeDump

@@ -71,7 +71,8 @@ func (r *run) add(l line, trailer string) (gap bool) {
 		r.gaps.add(r.interruption)
 	}
 	r.entries++
-	r.last, r.interruption, r.lastTrailed = l, "", !harmless(trailer)
+	r.last, r.interruption = l, ""
+	r.lastTrailed = !harmless(trailer)
 	if r.lastTrailed {
 		r.trailers.add(fmt.Sprintf("line %d ends in %.30q", l.number, trailer))
 	}
@@ -81,7 +82,8 @@ func (r *run) add(l line, trailer string) (gap bool) {
 var lineNumber = regexp.MustCompile(`^(?:[^\s\d:][^\s:]*:)?(\d{1,7})[:-]? *$`)
 
 func (r *run) gapInMargin(l line) string {
-	if r.last.margin == "" && (text.HasEllipsis(l.margin) || strings.ContainsFunc(l.margin, unicode.IsLetter)) {
+	hasWords := text.HasEllipsis(l.margin) || strings.ContainsFunc(l.margin, unicode.IsLetter)
+	if r.last.margin == "" && hasWords {
 		return fmt.Sprintf("line %d begins with %.30q", l.number, l.margin)
 	}
 	before, now := numberIn(r.last.margin), numberIn(l.margin)

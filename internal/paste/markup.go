@@ -11,7 +11,8 @@ import (
 // ovs-ofctl prints no "&", "<" or "\" outside port names, so undoing what a web
 // page, JSON or Markdown did with them cannot change a flow.
 var (
-	htmlTag     = regexp.MustCompile(`(?i)</?(a|b|i|p|br|tt|td|tr|li|em|div|pre|code|font|span|mark|strong)( [\w-]+=[^<>]*)? ?/?>`)
+	htmlTag = regexp.MustCompile(
+		`(?i)</?(a|b|i|p|br|tt|td|tr|li|em|div|pre|code|font|span|mark|strong)( [\w-]+=[^<>]*)? ?/?>`)
 	backslashes = strings.NewReplacer(
 		`\u003e`, ">", `\u003E`, ">", `\u003d`, "=", `\n`, " ", `\r`, " ", `\t`, " ", `\"`, `"`, `\/`, "/",
 		`\_`, "_", `\[`, "[", `\]`, "]", `\(`, "(", `\)`, ")", `\>`, ">", `\-`, "-", `\+`, "+", `\.`, ".", `\=`, "=")
@@ -37,7 +38,8 @@ func unescape(text string) string {
 
 var (
 	// closing ends a block, a cell or a quotation.
-	closing = regexp.MustCompile("^([ `|*~;)\\]}”’]|[\"'],?|\\{(code|noformat|quote|panel|color)\\}|\\[/\\w+\\]|</\\w+>|\\]\\]>|\\^M)*$")
+	closing = regexp.MustCompile(
+		"^([ `|*~;)\\]}”’]|[\"'],?|\\{(code|noformat|quote|panel|color)\\}|\\[/\\w+\\]|</\\w+>|\\]\\]>|\\^M)*$")
 	// pointer is how people draw the eye to a line.
 	pointer = regexp.MustCompile(`^ +(<-|<=|<<<|←)`)
 )
@@ -45,7 +47,10 @@ var (
 // harmless reports whether what follows a flow or a group on its line surely
 // does not stand for something that was left out.
 func harmless(trailer string) bool {
-	return trailer == "" || closing.MatchString(trailer) || pointer.MatchString(trailer) && !text.HasEllipsis(trailer)
+	if trailer == "" || closing.MatchString(trailer) {
+		return true
+	}
+	return pointer.MatchString(trailer) && !text.HasEllipsis(trailer)
 }
 
 // marksGap reports whether a line after a dump's end says that more followed.

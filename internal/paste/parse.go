@@ -23,8 +23,8 @@ type parser struct {
 	// defaults are the flows of priority 0, which a second dump would repeat.
 	defaults map[string]bool
 
-	flowRun, groupRun    run
-	flowsHave, flowsDone bool // a header promised more; one did not
+	flowRun, groupRun          run
+	promisedMore, sawLastReply bool // by the headers of the flows
 	// first is the text's first flow, if its start may have been cut off.
 	first *openflow.Flow
 	// cutFlow is set while the latest flow is one that cannot be read.
@@ -57,7 +57,8 @@ func (p *parser) line(l line) error {
 	switch {
 	case l.kind == flowHeader && !p.SkipFlows:
 		more := strings.Contains(l.text, "flags=[more]")
-		p.flowsHave, p.flowsDone, p.flowRun.sawHeader = p.flowsHave || more, p.flowsDone || !more, true
+		p.promisedMore, p.sawLastReply = p.promisedMore || more, p.sawLastReply || !more
+		p.flowRun.sawHeader = true
 	case l.kind == flowLine && !p.SkipFlows:
 		return p.addFlow(l)
 	case l.kind == groupHeader:
@@ -180,8 +181,9 @@ func (p *parser) addGroup(l line) error {
 // afterGroup takes a line that is no entry, but may be the rest of a group or a mark for it.
 func (p *parser) afterGroup(l line) {
 	follows := p.lastGroup != nil && p.groupRun.interruption == ""
-	if follows && (strings.Contains(l.text, "bucket") || strings.Contains(l.text, "actions=") || marksGap(l.text)) {
-		p.lastGroup.MaybeCut = true
+	if follows {
+		isRest := strings.Contains(l.text, "bucket") || strings.Contains(l.text, "actions=")
+		p.lastGroup.MaybeCut = p.lastGroup.MaybeCut || isRest || marksGap(l.text)
 	}
 	p.groupRun.interrupt(l, "group")
 }
@@ -197,10 +199,11 @@ func (p *parser) garbled(format string, args ...any) {
 
 func (p *parser) finishFlows() {
 	// A flow without "table=" is in table 0, unless a cut took that part away.
-	if _, _, others := p.bridge.Span(); p.first != nil && (!others || len(p.bridge.Tables[0]) > 0 || p.wholeFirst()) {
+	if p.first != nil && p.firstIsInTableZero() {
 		p.bridge.Tables[0] = append([]*openflow.Flow{p.first}, p.bridge.Tables[0]...)
 	}
-	const unreadable = "%d of the flow dump's lines cannot be read, as when a terminal wraps lines or some are left out (%s)"
+	const unreadable = "%d of the flow dump's lines cannot be read, " +
+		"as when a terminal wraps lines or some are left out (%s)"
 	r := &p.flowRun
 	onlyLastTrailed := r.trailers.count == 1 && r.lastTrailed
 	switch {
@@ -211,10 +214,11 @@ func (p *parser) finishFlows() {
 	case p.resorted && p.cutFlow:
 		p.garbled("the flow dump is sorted, and cut off in the middle of a flow (%s)", r.interruption)
 	case p.resorted && p.markedStart+p.markedEnd != "":
-		p.garbled("the flow dump is sorted, and some of its lines are left out (%s)", cmp.Or(p.markedEnd, p.markedStart))
+		p.garbled("the flow dump is sorted, and some of its lines are left out (%s)",
+			cmp.Or(p.markedEnd, p.markedStart))
 	case p.cutFlow:
 		p.damage("the flow dump is cut off in the middle of a flow (%s)", r.interruption)
-	case p.flowsHave && !p.flowsDone:
+	case p.promisedMore && !p.sawLastReply:
 		p.damage("the flow dump is cut off: its last reply promises more")
 	}
 }
@@ -234,14 +238,17 @@ func (p *parser) finishGroups() {
 		}
 		p.damage("%d of the groups cannot be read (%s)", p.badGroups.count, p.badGroups.first)
 	case r.gaps.count > 0 && !p.undecoded:
-		p.damage("%d of the group dump's lines cannot be read, as when a terminal wraps lines or some are left out (%s)", r.gaps.count, r.gaps.first)
+		p.damage("%d of the group dump's lines cannot be read, "+
+			"as when a terminal wraps lines or some are left out (%s)", r.gaps.count, r.gaps.first)
 	}
 	maps.Copy(p.bridge.Groups, p.groups)
 }
 
-// wholeFirst reports whether the first flow is like those of table 0: it
-// matches a port or nothing, and never a logical datapath.
-func (p *parser) wholeFirst() bool {
+// firstIsInTableZero goes by the other flows, and by whether the first is like
+// those of table 0: it matches a port or nothing, and never a logical datapath.
+func (p *parser) firstIsInTableZero() bool {
+	_, _, others := p.bridge.Span()
 	_, byPort := p.first.Match.Exact(openflow.InPort.All())
-	return byPort || p.first.Priority == 0 && len(p.first.Match.Terms()) == 0
+	isDefault := p.first.Priority == 0 && len(p.first.Match.Terms()) == 0
+	return !others || len(p.bridge.Tables[0]) > 0 || byPort || isDefault
 }

@@ -32,7 +32,8 @@ type Options struct {
 // text in bridge, and fails only on a limit, a failed read, or a text that
 // holds the bridge at two moments.
 func Parse(r io.Reader, bridge *openflow.Bridge, options Options) error {
-	p := &transcript{Options: options, whole: newParser(bridge, options), excerpts: newParser(openflow.NewBridge(), options)}
+	p := &transcript{Options: options, whole: newParser(bridge, options),
+		excerpts: newParser(openflow.NewBridge(), options)}
 	p.excerpts.excerpt = true
 	err := savedtext.EachLine(r, func(saved savedtext.Line) error {
 		for l := range lines(saved.Text) {
@@ -64,10 +65,11 @@ type transcript struct {
 
 func (p *transcript) line(l line) error {
 	const longestCommand = 4096
-	isEntry := l.kind == flowLine && !p.SkipFlows || l.kind == groupLine && !p.SkipGroups
+	isFlow, isGroup := l.kind == flowLine && !p.SkipFlows, l.kind == groupLine && !p.SkipGroups
+	isEntry, isText := isFlow || isGroup, l.kind == otherLine || l.kind == commandLine
 	continued := strings.HasSuffix(p.command.text, `\`) || strings.HasSuffix(p.command.text, "|")
 	switch {
-	case continued && (l.kind == otherLine || l.kind == commandLine) && len(p.command.text) < longestCommand:
+	case continued && isText && len(p.command.text) < longestCommand:
 		p.command.text = strings.TrimSuffix(p.command.text, `\`) + " " + l.text
 		p.scope = scopeOf(p.command.text, p.Bridge)
 	case l.kind == commandLine:
@@ -107,7 +109,8 @@ func (p *transcript) finish() {
 		whole.garbled("the command on line %d prints only some of the flows", p.excerptAt)
 	case lastExcerpt > lastWhole:
 		// "# cut 400 lines" reads as a command.
-		whole.garbled("some of the flows are left out: the dump ends before line %d, and later tables follow", p.excerptAt)
+		whole.garbled("some of the flows are left out: the dump ends before line %d, and later tables follow",
+			p.excerptAt)
 	case excerpts.flowRun.entries > 0, len(whole.groups) > 0 && len(excerpts.groups) > 0:
 		p.note("what the command on line %d printed was passed over, since it is only a part of a dump", p.excerptAt)
 	}
@@ -115,7 +118,8 @@ func (p *transcript) finish() {
 		maps.Copy(whole.bridge.Groups, excerpts.groups)
 	}
 	if p.otherBridgeAt > 0 {
-		p.note("the dump after line %d was passed over, since that line names another bridge than %s", p.otherBridgeAt, p.Bridge)
+		p.note("the dump after line %d was passed over, since that line names another bridge than %s",
+			p.otherBridgeAt, p.Bridge)
 	}
 }
 

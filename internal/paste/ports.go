@@ -2,6 +2,7 @@ package paste
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -36,7 +37,8 @@ var (
 
 // replace leaves a name that it does not know.
 func (numbers PortNumbers) replace(flow string) string {
-	if len(numbers) == 0 || !strings.Contains(flow, "in_port=") && !strings.Contains(flow, "output:") && !strings.Contains(flow, "members:") {
+	has := func(word string) bool { return strings.Contains(flow, word) }
+	if len(numbers) == 0 || !slices.ContainsFunc([]string{"in_port=", "output:", "members:"}, has) {
 		return flow
 	}
 	return portList.ReplaceAllStringFunc(flow, func(term string) string {

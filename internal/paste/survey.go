@@ -3,6 +3,7 @@ package paste
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"regexp"
 	"strings"
 
@@ -86,7 +87,7 @@ func (s *Survey) Contents() Contents {
 	switch {
 	case 2*s.entries > s.lines, c.Logical && c.TableZero, s.groups > 0 && c.Protocol != "":
 		return c
-	case s.bare > 0 && (c.Announced || c.Logical || c.Groups):
+	case s.bare > 0 && cmp.Or(c.Announced, c.Logical, c.Groups):
 		return c
 	}
 	return Contents{Excerpt: c.Logical || c.Groups}
@@ -119,9 +120,11 @@ func (s *Survey) count(bare bool) {
 
 func (s *Survey) header(l line) {
 	// A decode error is followed by the reply in hexadecimal, and perhaps by no entry.
-	s.count(strings.HasPrefix(l.text, "OFPST_") || strings.HasPrefix(l.text, "NXST_") || strings.Contains(l.text, "decode error"))
+	s.count(strings.HasPrefix(l.text, "OFPST_") || strings.HasPrefix(l.text, "NXST_") ||
+		strings.Contains(l.text, "decode error"))
 	c := &s.contents
-	c.Flows, c.Groups, c.Announced = c.Flows || l.kind == flowHeader, c.Groups || l.kind == groupHeader, true
+	c.Flows, c.Groups = c.Flows || l.kind == flowHeader, c.Groups || l.kind == groupHeader
+	c.Announced = true
 	if _, version, ok := strings.Cut(l.text, "(OF"); c.Protocol == "" && ok {
 		c.Protocol, _, _ = strings.Cut(version, ")")
 	} else if c.Protocol == "" {

@@ -60,7 +60,7 @@ func (w *walker) isForeignDrop(f *openflow.Flow) bool {
 // findLayer looks for the cause of an unexplained fault among the logical
 // flows, if they were read. send repeats the packets that showed it.
 func (w *walker) findLayer(o outcome, send func()) outcome {
-	o.unexplained = w.pass.WayFlows == nil
+	o.unexplained = w.pass.DeliveryFlows == nil
 	o = o.fix("", report.LookAtFlows)
 	if o.unexplained {
 		return o

@@ -103,7 +103,9 @@ func newChecker(pass *analysis.Pass) (c *checker, whyNot string) {
 }
 
 // logicalRows has the most logical flows that were read.
-func (c *checker) logicalRows() *ovsdb.Snapshot { return cmp.Or(c.pass.WayFlows, c.pass.Southbound) }
+func (c *checker) logicalRows() *ovsdb.Snapshot {
+	return cmp.Or(c.pass.DeliveryFlows, c.pass.Southbound)
+}
 
 // isInUse reports whether addr is a VIP or a backend.
 func (c *checker) isInUse(addr netip.Addr) bool {

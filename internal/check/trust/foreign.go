@@ -23,8 +23,10 @@ func (t *inspection) foreignDump() string {
 			break
 		}
 	}
-	if !logical && (whole || t.Coverage.LastTable < ovn.FirstStage) && len(t.Bridge.Tables[0]) > 0 {
-		if idle := t.Registered && len(t.Datapaths) == 0; idle || t.ownPorts(t.Bridge.Tables[0]) > 0 {
+	noStages := whole || t.Coverage.LastTable < ovn.FirstStage
+	if !logical && noStages && len(t.Bridge.Tables[0]) > 0 {
+		idle := t.Registered && len(t.Datapaths) == 0
+		if idle || t.ownPorts(t.Bridge.Tables[0]) > 0 {
 			return ""
 		}
 		return "the dump has no flows of any logical datapath: it is another bridge's, or it is cut"
@@ -33,10 +35,12 @@ func (t *inspection) foreignDump() string {
 		return "the dump's flows match no metadata, which plain OpenFlow 1.0 cannot show: dump them with -O OpenFlow15"
 	}
 	if t.defaultsAreForeign() {
-		return "the bridge's default flows were not made from this southbound database: the dump is another node's or another deployment's"
+		return "the bridge's default flows were not made from this southbound database: " +
+			"the dump is another node's or another deployment's"
 	}
 	if other := t.otherChassis(); other != "" {
-		return fmt.Sprintf("the bridge has the ports of the chassis %q and none of %q: the dump is another node's", other, t.Chassis)
+		return fmt.Sprintf("the bridge has the ports of the chassis %q and none of %q: the dump is another node's",
+			other, t.Chassis)
 	}
 	return t.foreignGroups()
 }
@@ -54,7 +58,9 @@ func (t *inspection) defaultsAreForeign() bool {
 			if known[f.Cookie] {
 				return false
 			}
-			foreign = foreign || f.Priority == 0 && f.Cookie != 0
+			if f.Priority == 0 && f.Cookie != 0 {
+				foreign = true
+			}
 		}
 	}
 	return foreign && len(known) > 0
@@ -85,7 +91,8 @@ func (t *inspection) ownPorts(flows []*openflow.Flow) (n int) {
 
 // otherChassis names the node whose ports are in table 0, if it is not this one.
 func (t *inspection) otherChassis() string {
-	if ports := t.workloadPorts(t.Bridge.Tables[0]); t.Registered && len(ports) > 0 && t.ownPorts(t.Bridge.Tables[0]) == 0 {
+	ports := t.workloadPorts(t.Bridge.Tables[0])
+	if t.Registered && len(ports) > 0 && t.ownPorts(t.Bridge.Tables[0]) == 0 {
 		return ports[0].Chassis[0]
 	}
 	return ""

@@ -28,7 +28,8 @@ func (t *inspection) foreignGroups() string {
 	}
 	// A bridge never has a flow without its group, so then one that has moved is enough.
 	moved, absent := t.renumbered(uses)
-	if moved >= fewestAstray || (moved > 0 && absent > 0) {
+	movedAndAbsent := moved > 0 && absent > 0
+	if movedAndAbsent || moved >= fewestAstray {
 		return fmt.Sprintf("flows find other VIPs' backends in at least %s%s",
 			plaintext.Count(moved, "group"), cause)
 	}

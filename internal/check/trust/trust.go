@@ -30,7 +30,8 @@ func run(pass *analysis.Pass) analysis.Result { return (&inspection{Pass: pass})
 func (t *inspection) inspect() analysis.Result {
 	switch {
 	case t.Placement == nil && t.withoutIntent:
-		t.cannotVerify(report.GiveSouthbound, "without the southbound database, nothing says which flows the bridge should have")
+		t.cannotVerify(report.GiveSouthbound,
+			"without the southbound database, nothing says which flows the bridge should have")
 	case t.Placement == nil:
 		t.cannotVerify(report.GiveSouthbound,
 			"without the southbound database, flows cannot be tied to datapaths; only stale punts were looked for")
@@ -57,10 +58,12 @@ func (t *inspection) evidenceFits() bool {
 			"the northbound and southbound databases have no switch or router in common")
 		return false
 	case len(p.Datapaths) == 0 && len(t.Intent.Datapaths) > 0:
-		t.cannotVerify(report.RecomputeNorthd, "the southbound database has no datapaths: it is another deployment's, or ovn-northd has not run")
+		t.cannotVerify(report.RecomputeNorthd,
+			"the southbound database has no datapaths: it is another deployment's, or ovn-northd has not run")
 		return false
 	case t.Chassis == "" && t.Bridge != nil && len(t.Datapaths) == 0:
-		t.cannotVerify(report.NameChassis, "the bridge has no datapath, and without a chassis nothing says which it should have")
+		t.cannotVerify(report.NameChassis,
+			"the bridge has no datapath, and without a chassis nothing says which it should have")
 	case t.Chassis != "" && !t.Registered && len(p.Ports) > 0:
 		t.cannotVerify(report.LookAtChassis,
 			"the southbound database does not list the chassis %q, so some of its datapaths may be left out", t.Chassis)
@@ -69,7 +72,8 @@ func (t *inspection) evidenceFits() bool {
 		t.cannotVerify(report.CaptureFlows, "the evidence has no flows of the bridge")
 		return true
 	} else if t.Bridge == nil {
-		t.cannotVerify(report.CaptureFlows, "the evidence has no flows of the bridge, so only the two databases were compared")
+		t.cannotVerify(report.CaptureFlows,
+			"the evidence has no flows of the bridge, so only the two databases were compared")
 		return true
 	}
 	t.reportDamage()
@@ -84,12 +88,14 @@ func (t *inspection) reportDamage() {
 	for _, damage := range t.Coverage.Damage {
 		t.cannotVerify(report.CollectAgain, "%s", damage)
 	}
-	if b := t.Bridge; !t.withoutIntent && t.Coverage.Flows != evidence.Whole && len(t.Coverage.Damage) == 0 && len(b.Groups) == 0 && len(b.UsedGroups()) > 0 {
+	plainText := t.Coverage.Flows != evidence.Whole && len(t.Coverage.Damage) == 0
+	if b := t.Bridge; plainText && !t.withoutIntent && len(b.Groups) == 0 && len(b.UsedGroups()) > 0 {
 		t.cannotVerify(report.CollectAgain, "the evidence has flows but no dump of their groups")
 	}
 	if t.Coverage.Headless() && t.Coverage.NoFlows {
 		t.cannotVerify(report.CollectAgain, "the flow dump has no flows: it is cut, or the bridge was empty")
 	} else if t.Coverage.Headless() {
-		t.cannotVerify(report.CollectAgain, "the flow dump begins in table %d: its head is cut off, as sos does to output over 25 MiB", t.Coverage.FirstTable)
+		t.cannotVerify(report.CollectAgain, "the flow dump begins in table %d: its head is cut off, "+
+			"as sos does to output over 25 MiB", t.Coverage.FirstTable)
 	}
 }

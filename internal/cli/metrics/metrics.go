@@ -27,15 +27,17 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	findings = describe("findings", "Findings of the last complete check, and errors that it could not judge again.", "kind", "severity")
-	vips     = describe("vips", "VIPs in the last complete check, by state.", "state")
-	broken   = describe("broken_vip_info", fmt.Sprintf("A VIP with an error; at most %d are listed.", mostVIPSeries),
+	findings = describe("findings",
+		"Findings of the last complete check, and errors that it could not judge again.", "kind", "severity")
+	vips   = describe("vips", "VIPs in the last complete check, by state.", "state")
+	broken = describe("broken_vip_info", fmt.Sprintf("A VIP with an error; at most %d are listed.", mostVIPSeries),
 		"kind", "service", "protocol", "vip", "datapath")
-	brokenVIPs = describe("broken_vips", "VIPs with an error, each counted once however many datapaths have it.", "node", "service", "kind")
-	success    = describe("check_success", "1 if the latest check ran, and 0 if it could not or none has yet.")
-	failures   = describe("check_failures_total", "Checks that could not run.")
-	timestamp  = describe("last_check_timestamp_seconds", "When the last complete check ended, or 0.")
-	duration   = describe("last_check_duration_seconds", "How long the last complete check took, with any settling.")
+	brokenVIPs = describe("broken_vips",
+		"VIPs with an error, each counted once however many datapaths have it.", "node", "service", "kind")
+	success   = describe("check_success", "1 if the latest check ran, and 0 if it could not or none has yet.")
+	failures  = describe("check_failures_total", "Checks that could not run.")
+	timestamp = describe("last_check_timestamp_seconds", "When the last complete check ended, or 0.")
+	duration  = describe("last_check_duration_seconds", "How long the last complete check took, with any settling.")
 )
 
 type series struct {
@@ -86,7 +88,8 @@ func (e *Exporter) Observe(u ovnverify.Update) {
 // Handler serves /metrics and /healthz.
 func (e *Exporter) Handler() http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(e, e.latencies, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(e, e.latencies, collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /healthz", e.health)
@@ -111,7 +114,8 @@ func (e *Exporter) health(w http.ResponseWriter, _ *http.Request) {
 
 // Describe implements prometheus.Collector.
 func (e *Exporter) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{findings, vips, broken, brokenVIPs, success, failures, timestamp, duration} {
+	all := []*prometheus.Desc{findings, vips, broken, brokenVIPs, success, failures, timestamp, duration}
+	for _, desc := range all {
 		out <- desc
 	}
 }
@@ -157,7 +161,10 @@ func (e *Exporter) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-func collectReport(r *diff.Report, open []diff.Finding, current bool, counts map[series]int, gauge func(*prometheus.Desc, float64, ...string)) {
+func collectReport(
+	r *diff.Report, open []diff.Finding, current bool, counts map[series]int,
+	gauge func(*prometheus.Desc, float64, ...string),
+) {
 	listed := map[[5]string]bool{}
 	for _, f := range open {
 		counts[series{f.Kind, f.Severity}]++

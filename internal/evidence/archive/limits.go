@@ -36,7 +36,8 @@ func Damaged(name string, err error) error {
 	if err == nil {
 		return nil
 	}
-	for _, class := range []error{errs.ErrLimit, errs.ErrMalformed, errs.ErrWrongSource, errs.ErrAmbiguous, errs.ErrUnavailable} {
+	classes := []error{errs.ErrLimit, errs.ErrMalformed, errs.ErrWrongSource, errs.ErrAmbiguous, errs.ErrUnavailable}
+	for _, class := range classes {
 		if errors.Is(err, class) {
 			return fmt.Errorf("%s: %w", name, err)
 		}

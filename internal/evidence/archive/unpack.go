@@ -84,7 +84,8 @@ func (u *unpacker) open(name string, r io.Reader, size int64, layer int) error {
 	case len(head) > 10 && string(head[:3]) == "BZh" && string(head[4:10]) == "1AY&SY":
 		unpacked, err = bzip2.NewReader(in), nil
 	case bytes.HasPrefix(head, []byte("\x28\xb5\x2f\xfd")):
-		return errs.Newf(errs.ErrMalformed, "%s is compressed with zstd, which ovnverify does not read; unpack it first", name)
+		return errs.Newf(errs.ErrMalformed,
+			"%s is compressed with zstd, which ovnverify does not read; unpack it first", name)
 	case isZip && isOnDisk:
 		return u.zip(name, onDisk, size, layer)
 	case isZip:

@@ -70,7 +70,9 @@ func (w Walker) folder(ctx context.Context, root string) error {
 		if err == nil && isRegular(path) {
 			err = u.file(path)
 		}
-		if ctx.Err() == nil && (skippable(err) || errors.As(err, new(*fs.PathError)) && !errors.Is(err, errSpool)) {
+		unreadable := errors.As(err, new(*fs.PathError)) && !errors.Is(err, errSpool)
+		onlyThisFile := unreadable || skippable(err)
+		if onlyThisFile && ctx.Err() == nil {
 			w.Skip(path, err)
 			return nil
 		}

@@ -28,7 +28,9 @@ func (n *Node) parse(ctx context.Context, into *openflow.Bridge, args ...string)
 
 // ReadBridge fills bridge through ovs-ofctl. mostBackends returns the length
 // of the longest backend list in the northbound database.
-func (n *Node) ReadBridge(ctx context.Context, name string, bridge *openflow.Bridge, mostBackends func() (int, error)) error {
+func (n *Node) ReadBridge(
+	ctx context.Context, name string, bridge *openflow.Bridge, mostBackends func() (int, error),
+) error {
 	err := Plain("bridge", name)
 	if err == nil {
 		err = n.readFlows(ctx, name, bridge)

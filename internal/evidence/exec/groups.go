@@ -125,7 +125,9 @@ func inParallel[T any](ctx context.Context, items iter.Seq[T], run func(context.
 // readBatches has the node's shell run ovs-ofctl for each group, since one run
 // can name only one. It returns the groups of the batches that failed, as all
 // do on a node that has no shell.
-func (n *Node) readBatches(ctx context.Context, name string, bridge *openflow.Bridge, ids []uint32) (left []uint32, err error) {
+func (n *Node) readBatches(
+	ctx context.Context, name string, bridge *openflow.Bridge, ids []uint32,
+) (left []uint32, err error) {
 	script := fmt.Sprintf(`for id; do %s "$id" || exit; done`, shellquote.Join(n.ofctl("dump-groups", name)...))
 	var mu sync.Mutex
 	err = inParallel(ctx, slices.Chunk(ids, groupsPerCommand), func(ctx context.Context, batch []uint32) error {
@@ -149,7 +151,9 @@ func (n *Node) readBatches(ctx context.Context, name string, bridge *openflow.Br
 	return left, err
 }
 
-func (n *Node) readSingly(ctx context.Context, name string, bridge *openflow.Bridge, ids []uint32, counts map[uint32]int) error {
+func (n *Node) readSingly(
+	ctx context.Context, name string, bridge *openflow.Bridge, ids []uint32, counts map[uint32]int,
+) error {
 	var mu sync.Mutex
 	return inParallel(ctx, slices.Values(ids), func(ctx context.Context, id uint32) error {
 		one := openflow.NewBridge()

@@ -106,13 +106,15 @@ func (s *Source) read(ctx context.Context) *Sample {
 	}
 	sample.Objects, sample.Err = nodes.Objects, cmp.Or(services.err, endpointSlices.err)
 	if sample.Err == nil && len(scope) == 1 && len(services.Services)+len(services.Malformed) == 0 {
-		sample.Err = errs.Newf(errs.ErrMalformed, "kubectl listed no Service, though every cluster has default/kubernetes")
+		sample.Err = errs.Newf(errs.ErrMalformed,
+			"kubectl listed no Service, though every cluster has default/kubernetes")
 	}
 	if sample.Err != nil {
 		return sample
 	}
 	if namespaces.err != nil {
-		sample.Notes = append(sample.Notes, "which namespaces have a network of their own is known only from their Services: "+namespaces.err.Error())
+		sample.Notes = append(sample.Notes,
+			"which namespaces have a network of their own is known only from their Services: "+namespaces.err.Error())
 	}
 	sample.Objects = kube.Merge(services.Objects, endpointSlices.Objects, nodes.Objects, namespaces.Objects)
 	sample.Objects.Complete, listing.ExtentOf(sample.Objects).OnlyNamespace = true, namespace
@@ -247,5 +249,6 @@ func (c Client) Pod(ctx context.Context, key string) (kube.Pod, error) {
 
 // Unscheduled is the error for a pod that was to name a node and has none.
 func Unscheduled(pod kube.Pod) error {
-	return errs.Newf(errs.ErrNoMatch, "the pod %s is %s and on no node yet; name a client's pod or a node", pod.Key(), cmp.Or(pod.Phase, "Pending"))
+	return errs.Newf(errs.ErrNoMatch,
+		"the pod %s is %s and on no node yet; name a client's pod or a node", pod.Key(), cmp.Or(pod.Phase, "Pending"))
 }

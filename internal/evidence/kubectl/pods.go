@@ -22,7 +22,7 @@ type Options struct {
 	Namespace, Selector, Container string
 }
 
-// A Pod is the way into one node.
+// A Pod is the one through which a node is reached.
 type Pod struct {
 	Node, Namespace, Name string
 	// Place words the selector and the namespace by which it was found.
@@ -72,7 +72,8 @@ func (o Options) places() (places []place) {
 		{"ovn-kubernetes", "app=ovnkube-node"},
 		{cmp.Or(os.Getenv("KUBE_OVN_NS"), "kube-system"), "app=ovs"},
 	} {
-		if p := (place{cmp.Or(o.Namespace, usual.namespace), cmp.Or(o.Selector, usual.selector)}); !slices.Contains(places, p) {
+		p := place{cmp.Or(o.Namespace, usual.namespace), cmp.Or(o.Selector, usual.selector)}
+		if !slices.Contains(places, p) {
 			places = append(places, p)
 		}
 	}
@@ -100,7 +101,8 @@ func Pods(ctx context.Context, o Options) ([]Pod, error) {
 	if failure != nil {
 		return nil, errs.Newf(errs.ErrUnavailable, "list pods with %s: %w", program, failure)
 	}
-	return nil, errs.Newf(errs.ErrNoMatch, "no pods match %s; name them with --namespace and --selector", strings.Join(tried, ", "))
+	return nil, errs.Newf(errs.ErrNoMatch,
+		"no pods match %s; name them with --namespace and --selector", strings.Join(tried, ", "))
 }
 
 type item struct {
@@ -146,10 +148,12 @@ func (o Options) list(ctx context.Context, p place) ([]item, error) {
 func (o Options) pods(p place, items []item) []Pod {
 	var pods []Pod
 	for _, it := range items {
-		pod := Pod{Node: cmp.Or(it.Spec.NodeName, it.Metadata.Name), Name: it.Metadata.Name, leaving: it.Metadata.Deleted != ""}
+		pod := Pod{Node: cmp.Or(it.Spec.NodeName, it.Metadata.Name),
+			Name: it.Metadata.Name, leaving: it.Metadata.Deleted != ""}
 		pod.Place = p.selector + " in " + p.namespace
 		container := cmp.Or(o.Container, it.container())
-		pod.client, pod.Namespace, pod.Container, pod.logger = o.Client, p.namespace, container, container
+		pod.client, pod.Namespace = o.Client, p.namespace
+		pod.Container, pod.logger = container, container
 		for _, c := range it.Spec.Containers {
 			pod.Containers = append(pod.Containers, c.Name)
 			if c.Name == "ovn-controller" { // Kube-OVN's one container prints that log too
@@ -164,7 +168,9 @@ func (o Options) pods(p place, items []item) []Pod {
 		pods = append(pods, pod)
 	}
 	// During a rollout a node has two pods; the one that works, and will go on to, sorts first.
-	slices.SortFunc(pods, func(a, b Pod) int { return cmp.Or(cmp.Compare(a.Node, b.Node), a.drawbacks()-b.drawbacks()) })
+	slices.SortFunc(pods, func(a, b Pod) int {
+		return cmp.Or(cmp.Compare(a.Node, b.Node), a.drawbacks()-b.drawbacks())
+	})
 	return slices.CompactFunc(pods, func(a, b Pod) bool { return a.Node == b.Node })
 }
 

@@ -201,7 +201,8 @@ func processorTime(socket string) string {
 		return ""
 	}
 	// A process of this namespace may have the same number.
-	if command, _ := os.ReadFile(filepath.Join("/proc", pid, "cmdline")); !bytes.Contains(command, []byte("ovn-controller")) {
+	command, _ := os.ReadFile(filepath.Join("/proc", pid, "cmdline"))
+	if !bytes.Contains(command, []byte("ovn-controller")) {
 		return ""
 	}
 	return fields[userTime] + " " + fields[systemTime]

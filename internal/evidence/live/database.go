@@ -25,7 +25,9 @@ var flagFor = map[string]string{tables.NorthboundDB: "--nb", tables.SouthboundDB
 
 // read selects from the database that the user named, or else from the first
 // candidate that has a server behind it.
-func (l *Live) read(ctx context.Context, database string, local func() (localdb.DB, error), queries []ovsdb.Query) (*ovsdb.Snapshot, error) {
+func (l *Live) read(
+	ctx context.Context, database string, local func() (localdb.DB, error), queries []ovsdb.Query,
+) (*ovsdb.Snapshot, error) {
 	shared := database != tables.LocalDB
 	if address := cmp.Or(l.address(database), l.named(database)); address != "" {
 		l.found.Store(database, address)
@@ -58,7 +60,8 @@ func (l *Live) read(ctx context.Context, database string, local func() (localdb.
 	if firstFailure != nil {
 		return nil, errs.Newf(errNotFound, "%w (or give its address with %s)", firstFailure, flagFor[database])
 	}
-	return nil, errs.Newf(errNotFound, "read %s: no socket at %s; run where OVN's sockets are, or give its address with %s",
+	return nil, errs.Newf(errNotFound,
+		"read %s: no socket at %s; run where OVN's sockets are, or give its address with %s",
 		database, strings.Join(tried[:min(len(tried), 3)], ", "), flagFor[database])
 }
 
@@ -76,10 +79,13 @@ func (l *Live) address(database string) string {
 
 // meansAbsent tells an empty place from a server that fails, which the user must hear of.
 func meansAbsent(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, ovsdb.ErrNeedsTLS) || errors.Is(err, ovsdb.ErrNoServer)
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) ||
+		errors.Is(err, ovsdb.ErrNeedsTLS) || errors.Is(err, ovsdb.ErrNoServer)
 }
 
-func (l *Live) selectAt(ctx context.Context, database, address string, queries []ovsdb.Query, shared bool) (*ovsdb.Snapshot, error) {
+func (l *Live) selectAt(
+	ctx context.Context, database, address string, queries []ovsdb.Query, shared bool,
+) (*ovsdb.Snapshot, error) {
 	if l.Remote == nil {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, l.Timeout)
@@ -91,7 +97,8 @@ func (l *Live) selectAt(ctx context.Context, database, address string, queries [
 	}
 	defer conn.Close()
 	if shared && l.Shared != nil {
-		return l.Shared.selectOnce(ctx, conn, address, queries, recent.Terms{After: l.lastRead, Patience: l.Timeout / 4})
+		return l.Shared.selectOnce(ctx, conn, address, queries,
+			recent.Terms{After: l.lastRead, Patience: l.Timeout / 4})
 	}
 	return conn.Select(ctx, queries)
 }
@@ -108,6 +115,7 @@ func (l *Live) dial(ctx context.Context, database, address string) (ovsdb.Conn, 
 		return nil, err
 	}
 	return ovsdb.DialTool(ctx, func(ctx context.Context, args ...string) (string, error) {
-		return l.Remote.Output(ctx, slices.Concat([]string{"ovsdb-client", l.Remote.TimeoutFlag()}, l.TLS.flags(), args)...)
+		return l.Remote.Output(ctx,
+			slices.Concat([]string{"ovsdb-client", l.Remote.TimeoutFlag()}, l.TLS.flags(), args)...)
 	}, address, database)
 }

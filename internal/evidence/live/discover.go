@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
@@ -95,7 +96,8 @@ func (l *Live) inRunFolder(socket string) string {
 
 // switchFolder returns the folder of Open vSwitch's sockets.
 func (l *Live) switchFolder() string {
-	if endpoints, err := ovsdb.ParseAddress(l.absolute(l.named(tables.LocalDB))); err == nil && endpoints[0].Method == "unix" {
+	endpoints, err := ovsdb.ParseAddress(l.absolute(l.named(tables.LocalDB)))
+	if err == nil && endpoints[0].Method == "unix" {
 		return filepath.Dir(endpoints[0].Target)
 	}
 	return l.usualSwitchFolder()
@@ -106,7 +108,8 @@ func (l *Live) usualSwitchFolder() string {
 		return folder
 	}
 	for _, run := range l.runFolders() {
-		if folder := run + "/openvswitch"; l.Remote == nil && (exists(folder+"/db.sock") || exists(folder+"/br-int.mgmt")) {
+		folder := run + "/openvswitch"
+		if l.Remote == nil && slices.ContainsFunc([]string{folder + "/db.sock", folder + "/br-int.mgmt"}, exists) {
 			return folder
 		}
 	}
@@ -142,10 +145,11 @@ func (l *Live) candidates(ctx context.Context, database string, local func() (lo
 		// A node without a database of its own knows only the southbound address.
 		node, err := local()
 		controllers := node.Southbound(l.Chassis)
-		if err != nil || database == tables.SouthboundDB && !yield(controllers) || !yield(l.kubeOVN(db)) {
-			return
-		}
-		if database == tables.NorthboundDB {
+		switch {
+		case err != nil:
+		case database == tables.SouthboundDB && yield(controllers):
+			yield(l.kubeOVN(db))
+		case database == tables.NorthboundDB && yield(l.kubeOVN(db)):
 			yield(northboundBeside(controllers))
 		}
 	}
@@ -188,13 +192,12 @@ func (l *Live) kubeOVN(db centralDB) string {
 	}
 	port := cmp.Or(l.getenv("OVN_"+db.short+"_SERVICE_PORT"), db.port)
 	var list []string
-	for _, host := range strings.FieldsFunc(cmp.Or(l.getenv("OVN_DB_IPS"), l.getenv("OVN_"+db.short+"_SERVICE_HOST")), isSeparator) {
+	hosts := cmp.Or(l.getenv("OVN_DB_IPS"), l.getenv("OVN_"+db.short+"_SERVICE_HOST"))
+	for host := range strings.FieldsSeq(strings.ReplaceAll(hosts, ",", " ")) {
 		list = append(list, method+net.JoinHostPort(host, port))
 	}
 	return strings.Join(list, ",")
 }
-
-func isSeparator(r rune) bool { return r == ',' || r == ' ' }
 
 // northboundBeside follows the convention that the northbound server listens
 // one port below the southbound one.

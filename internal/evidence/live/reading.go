@@ -34,11 +34,12 @@ func (r *reading) Select(ctx context.Context, database string, queries []ovsdb.Q
 		}
 	}
 	rows, err := r.read(ctx, database, local, queries)
+	hasBridge := func() bool { return exists(r.bridgeSocket(cmp.Or(r.Bridge, localdb.DefaultBridge))) }
 	switch {
 	case !errors.Is(err, errNotFound):
 	case database == tables.SouthboundDB:
 		r.noSouthbound, err = err, nil
-	case database == tables.LocalDB && r.Remote == nil && exists(r.bridgeSocket(cmp.Or(r.Bridge, localdb.DefaultBridge))):
+	case database == tables.LocalDB && r.Remote == nil && hasBridge():
 		r.noLocal, err = err, nil // the bridge is there, and the southbound database may name the chassis
 	}
 	return rows, err

@@ -25,7 +25,8 @@ func (t TLS) config() (*tls.Config, error) {
 	}
 	pair, err := tls.LoadX509KeyPair(t.Certificate, t.PrivateKey)
 	if err != nil {
-		return nil, errs.Newf(errs.ErrMalformed, "load the key %s and the certificate %s: %s", t.PrivateKey, t.Certificate, err.Error())
+		return nil, errs.Newf(errs.ErrMalformed,
+			"load the key %s and the certificate %s: %s", t.PrivateKey, t.Certificate, err.Error())
 	}
 	config := &tls.Config{Certificates: []tls.Certificate{pair}, ServerName: t.ServerName, MinVersion: tls.VersionTLS12}
 	if t.CACert == noAuthority {

@@ -47,13 +47,16 @@ func (l *Live) Trace(ctx context.Context, bridge string, p Probe) (Traced, error
 		return []byte(output), runErr
 	}))
 
-	protocol, source, destination := p.Protocol, ovs.NetworkSource(p.Source.String()), ovs.NetworkDestination(p.To.Addr().String())
+	protocol, from := p.Protocol, p.Source.String()
+	source, destination := ovs.NetworkSource(from), ovs.NetworkDestination(p.To.Addr().String())
 	if p.To.Addr().Is6() {
-		protocol, source, destination = protocol+"6", ovs.IPv6Source(p.Source.String()), ovs.IPv6Destination(p.To.Addr().String())
+		protocol += "6"
+		source, destination = ovs.IPv6Source(from), ovs.IPv6Destination(p.To.Addr().String())
 	}
 	const someRouter, somePort = "02:00:00:00:00:01", "40000"
 	_, err := client.App.ProtoTrace(bridge, ovs.Protocol(protocol), []ovs.Match{
-		ovs.InPortMatch(p.Port), ovs.DataLinkSource(p.MAC), ovs.DataLinkDestination(someRouter), source, destination, ovs.NetworkTTL(64),
+		ovs.InPortMatch(p.Port), ovs.DataLinkSource(p.MAC), ovs.DataLinkDestination(someRouter),
+		source, destination, ovs.NetworkTTL(64),
 		ovs.FieldMatch(p.Protocol+"_src", somePort), ovs.FieldMatch(p.Protocol+"_dst", fmt.Sprint(max(p.To.Port(), 1))),
 	})
 	// go-openvswitch cannot parse every field of a trace that has run, and
@@ -64,7 +67,8 @@ func (l *Live) Trace(ctx context.Context, bridge string, p Probe) (Traced, error
 		return Traced{}, fmt.Errorf("ofproto/trace printed nothing: %w", err)
 	}
 	group, punt := tracedGroup.FindStringSubmatchIndex(output), tracedPunt.FindStringIndex(output)
-	if group != nil && (punt == nil || group[0] < punt[0]) {
+	puntedFirst := group != nil && punt != nil && punt[0] < group[0]
+	if group != nil && !puntedFirst {
 		return Traced{Group: output[group[2]:group[3]]}, nil
 	}
 	return Traced{Rejected: punt != nil}, nil

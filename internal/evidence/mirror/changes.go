@@ -38,7 +38,8 @@ type version struct {
 
 // changesBetween works out what rows and flows can touch.
 func changesBetween(before, after version, rows []ovsdb.Change, flows []wire.Change) Changes {
-	c := Changes{Addresses: map[netip.Addr]bool{}, Asked: map[netip.AddrPort]time.Time{}, Installed: map[netip.Addr]time.Time{}}
+	c := Changes{Addresses: map[netip.Addr]bool{}, Asked: map[netip.AddrPort]time.Time{},
+		Installed: map[netip.Addr]time.Time{}}
 	for _, row := range rows {
 		c.addRow(before, after, row)
 	}
@@ -69,7 +70,10 @@ func changesBetween(before, after version, rows []ovsdb.Change, flows []wire.Cha
 	for _, change := range flows {
 		match := change.Flow.Match
 		confines := func(addr netip.Addr) bool {
-			return !clients[addr] && (roles[addr] == asVIP || roles[addr] == asBackend && !ovnflow.MayBeNextHop(match, addr))
+			if roles[addr] == asBackend {
+				return !clients[addr] && !ovnflow.MayBeNextHop(match, addr)
+			}
+			return !clients[addr] && roles[addr] == asVIP
 		}
 		c.Shared = c.Shared || !slices.ContainsFunc(ovnflow.Addresses(match), confines)
 	}
@@ -168,7 +172,8 @@ func (c *Changes) addUsers(now version, roles map[netip.Addr]role) {
 // balancer returns an empty one if there is no such row.
 func (v version) balancer(uuid string) *ovnnb.LoadBalancer {
 	all := v.intent.LoadBalancers
-	if i, ok := slices.BinarySearchFunc(all, uuid, func(lb *ovnnb.LoadBalancer, uuid string) int { return cmp.Compare(lb.UUID, uuid) }); ok {
+	byUUID := func(lb *ovnnb.LoadBalancer, uuid string) int { return cmp.Compare(lb.UUID, uuid) }
+	if i, ok := slices.BinarySearchFunc(all, uuid, byUUID); ok {
 		return all[i]
 	}
 	return &ovnnb.LoadBalancer{}
@@ -179,7 +184,8 @@ func (v version) balancer(uuid string) *ovnnb.LoadBalancer {
 func (v version) clients() map[netip.Addr]bool {
 	clients := map[netip.Addr]bool{}
 	for _, port := range v.placement.Ports {
-		if (port.Type == "" || port.Type == "remote") && !slices.Contains(port.Chassis, v.chassis) {
+		isWorkload := port.Type == "" || port.Type == "remote"
+		if isWorkload && !slices.Contains(port.Chassis, v.chassis) {
 			continue
 		}
 		for _, ip := range portaddr.IPs(port.Addresses) {

@@ -109,7 +109,7 @@ func (m *Mirror) Resample(read func() (*evidence.Evidence, error)) (*evidence.Ev
 	m.bridge.Reset(sample.Bridge)
 	m.rest = *sample
 	m.rest.Collected &= part.Followed()
-	m.rest.WayFlows = nil
+	m.rest.DeliveryFlows = nil
 	takeRows(&m.rest, &evidence.Evidence{})
 	m.rest.AddBridge(sample.BridgeName, nil)
 	return sample, nil
@@ -157,7 +157,9 @@ func takeRows(e, from *evidence.Evidence) {
 
 // WithLogicalFlows implements [evidence.Source] over the open
 // connection, since making one takes longer than a few flows do.
-func (m *Mirror) WithLogicalFlows(ctx context.Context, e *evidence.Evidence, request evidence.FlowRequest) (*evidence.Evidence, error) {
+func (m *Mirror) WithLogicalFlows(
+	ctx context.Context, e *evidence.Evidence, request evidence.FlowRequest,
+) (*evidence.Evidence, error) {
 	return e.WithLogicalFlows(request, func(queries []ovsdb.Query) (*ovsdb.Snapshot, error) {
 		ctx, cancel := context.WithTimeout(ctx, m.Timeout)
 		defer cancel()

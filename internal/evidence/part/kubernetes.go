@@ -10,8 +10,9 @@ import (
 var (
 	yamlStart = regexp.MustCompile(`\A(?:\s*(?:#.*|---)\r?\n)*\s*(?:apiVersion|kind|items|addressType):`)
 	// A kind that is indented further is one that an object refers to, as an Event does.
-	yamlKind = regexp.MustCompile(`(?m)^(?:- |  )?kind: "?(?:Service|EndpointSlice|Node|Pod|Namespace)(?:List)?"?\s*$|` +
-		`^[- ]*(?:addressType|clusterIP): `)
+	yamlKind = regexp.MustCompile(
+		`(?m)^(?:- |  )?kind: "?(?:Service|EndpointSlice|Node|Pod|Namespace)(?:List)?"?\s*$|` +
+			`^[- ]*(?:addressType|clusterIP): `)
 	// jsonStart tells objects from a log of JSON lines, such as the API server's audit log.
 	jsonStart = regexp.MustCompile(`\A[\[\s]*\{\s*"(?:apiVersion|items|addressType|metadata|` +
 		`kind": ?"(?:Service|EndpointSlice|Node|Pod|Namespace)?(?:List)?)"`)

@@ -1,6 +1,6 @@
 // Package part has the table of the parts of the evidence, and a reader for
 // each. Packages live, saved and mirror range over the table, and give the
-// readers their ways to reach a node or a file.
+// readers access to a node or its files.
 package part
 
 import (

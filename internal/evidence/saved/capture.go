@@ -62,7 +62,8 @@ type manifest struct {
 }
 
 func isManifest(head []byte) bool {
-	return bytes.HasPrefix(head, []byte("{")) && bytes.Contains(head[:min(len(head), 100)], []byte(`"`+captureFormat+`"`))
+	return bytes.HasPrefix(head, []byte("{")) &&
+		bytes.Contains(head[:min(len(head), 100)], []byte(`"`+captureFormat+`"`))
 }
 
 func readManifest(r io.Reader) (*manifest, error) {
@@ -70,7 +71,8 @@ func readManifest(r io.Reader) (*manifest, error) {
 	// A later version may give a key another type, so its number comes first.
 	err := json.NewDecoder(savedtext.Decode(r)).Decode(m)
 	if m.Version > captureVersion {
-		return nil, errs.Newf(errs.ErrWrongSource, "the capture has format version %d and this ovnverify reads up to %d; use a newer one",
+		return nil, errs.Newf(errs.ErrWrongSource,
+			"the capture has format version %d and this ovnverify reads up to %d; use a newer one",
 			m.Version, captureVersion)
 	} else if err != nil {
 		return nil, err

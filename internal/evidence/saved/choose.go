@@ -132,7 +132,8 @@ func only(what part.Name, members []*member) (*member, error) {
 		names = append(names, m.name)
 	}
 	slices.Sort(names)
-	return nil, errs.Newf(errs.ErrAmbiguous, "the evidence has %d different %s for one node; pass only the one you mean: %s",
+	return nil, errs.Newf(errs.ErrAmbiguous,
+		"the evidence has %d different %s for one node; pass only the one you mean: %s",
 		len(names), what, plaintext.List(names, 5))
 }
 

@@ -77,7 +77,8 @@ func (n *Node) addEarlyDump(ctx context.Context, e *evidence.Evidence, s selecti
 	}
 	databases := &chosenFiles{
 		node: n, withoutBridges: true,
-		chosen: selection{part.Local: n.localFile(), part.Northbound: s[part.Northbound], part.Southbound: s[part.Southbound]},
+		chosen: selection{part.Local: n.localFile(), part.Northbound: s[part.Northbound],
+			part.Southbound: s[part.Southbound]},
 		read: func(r io.Reader, database string, queries []ovsdb.Query) (*ovsdb.Snapshot, error) {
 			return ovsdb.ReadFileAt(r, database, queries, early.Saved)
 		},

@@ -192,7 +192,9 @@ func (b *Bundle) add(ctx context.Context, f archive.File, named bool) error {
 }
 
 // addMember reads content to its end, to learn what it is and its checksum.
-func (b *Bundle) addMember(ctx context.Context, m *member, f archive.File, content io.Reader, survey survey) (err error) {
+func (b *Bundle) addMember(
+	ctx context.Context, m *member, f archive.File, content io.Reader, survey survey,
+) (err error) {
 	sum := sha256.New()
 	m.written = f.Written
 	if !f.OnDisk {
@@ -215,7 +217,7 @@ func (b *Bundle) addMember(ctx context.Context, m *member, f archive.File, conte
 	if err == nil {
 		b.file(m)
 	}
-	if onlySurveyed := err != nil || m.parts == nil; onlySurveyed && m.spooled != nil {
+	if readAgain := err == nil && m.parts != nil; m.spooled != nil && !readAgain {
 		b.spool.Drop(m.spooled)
 	}
 	return archive.Damaged(m.name, err)

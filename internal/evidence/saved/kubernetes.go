@@ -130,7 +130,8 @@ func readObjects(ctx context.Context, files []*member) (_ *kube.Objects, notes [
 			return err
 		})
 		if err != nil && hasServices {
-			parts = append(parts, &kube.Objects{Malformed: []kube.Malformed{{Kind: listing.WholeFile, Reason: err.Error()}}})
+			parts = append(parts,
+				&kube.Objects{Malformed: []kube.Malformed{{Kind: listing.WholeFile, Reason: err.Error()}}})
 		}
 		if err != nil && len(notes) < mostNotes {
 			notes = append(notes, "a file was passed over: "+err.Error())

@@ -32,7 +32,8 @@ func (n *Node) Load(ctx context.Context, bridge string, request evidence.Request
 		return nil, err
 	}
 	if known := n.local.Bridges(); bridge != "" && known != nil && !slices.Contains(known, bridge) {
-		return nil, errs.Newf(errs.ErrWrongSource, "read evidence: the node has no bridge %q, only %q; name the integration bridge", bridge, known)
+		return nil, errs.Newf(errs.ErrWrongSource,
+			"read evidence: the node has no bridge %q, only %q; name the integration bridge", bridge, known)
 	}
 	if canAudit := request.WithoutIntent && s[part.Southbound] != nil; s[part.Northbound] == nil && !canAudit {
 		return nil, n.bundle.noNorthbound()
@@ -86,7 +87,8 @@ func (b *Bundle) noNorthbound() error {
 		return fmt.Errorf(but, b.printouts[0])
 	}
 	return errs.Newf(errs.ErrUnavailable,
-		"the evidence has no northbound database, which says what the node should do; add ovnnb_db.db with another --from")
+		"the evidence has no northbound database, which says what the node should do; "+
+			"add ovnnb_db.db with another --from")
 }
 
 // passedOver returns notes on the files that may matter to n and are not in s.
@@ -116,7 +118,8 @@ func (n *Node) passedOver(s selection) (notes []string) {
 	noteOthers("flows", part.Flows)
 	noteOthers("groups", part.Groups)
 	if quoting := fileNames(n.own[excerpts], nil); len(quoting) > 0 {
-		notes = append(notes, "texts that only quote some flows or groups were passed over: "+plaintext.List(quoting, most))
+		notes = append(notes,
+			"texts that only quote some flows or groups were passed over: "+plaintext.List(quoting, most))
 	}
 	return notes
 }

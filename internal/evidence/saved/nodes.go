@@ -45,7 +45,8 @@ func (b *Bundle) Nodes(ctx context.Context) ([]*Node, error) { return b.nodes(ct
 // nodes reads a lone southbound database only if it must, or if hostnames is set.
 func (b *Bundle) nodes(ctx context.Context, hostnames bool) ([]*Node, error) {
 	b.objectFiles = b.sortObjectFiles()
-	b.northboundPaths, b.southboundPaths = newPathIndex(b.files[part.Northbound]), newPathIndex(b.files[part.Southbound])
+	b.northboundPaths = newPathIndex(b.files[part.Northbound])
+	b.southboundPaths = newPathIndex(b.files[part.Southbound])
 	byChassis := roster{}
 	b.addDescribed(byChassis)
 	if len(byChassis) == 0 || len(b.files[part.Southbound]) > 1 || hostnames {
@@ -171,7 +172,8 @@ func (b *Bundle) Choose(ctx context.Context, name string) (*Node, error) {
 		b.shareOut([]*Node{anyNode})
 		return anyNode, nil
 	}
-	return nil, errs.Newf(errs.ErrAmbiguous, "the evidence has %d nodes; choose one with --chassis: %s", len(nodes), choices(nodes))
+	return nil, errs.Newf(errs.ErrAmbiguous,
+		"the evidence has %d nodes; choose one with --chassis: %s", len(nodes), choices(nodes))
 }
 
 func (b *Bundle) chooseByName(nodes []*Node, name string) (*Node, error) {

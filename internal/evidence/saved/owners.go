@@ -86,7 +86,9 @@ func commonPrefix(a, b string) (n int) {
 type pathIndex []*member
 
 func newPathIndex(members []*member) pathIndex {
-	return slices.SortedStableFunc(slices.Values(members), func(a, b *member) int { return cmp.Compare(a.name, b.name) })
+	return slices.SortedStableFunc(slices.Values(members), func(a, b *member) int {
+		return cmp.Compare(a.name, b.name)
+	})
 }
 
 func (x pathIndex) position(name string) int {

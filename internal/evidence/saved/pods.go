@@ -45,7 +45,8 @@ func (b *Bundle) ChooseNode(ctx context.Context, name, pod string) (*Node, error
 	case len(found) == 1:
 		return found[0], nil
 	case pod != "":
-		return nil, errs.Newf(errs.ErrNoMatch, "the pod %s is on %s, and the evidence is of %s", pod, name, choices(nodes))
+		return nil, errs.Newf(errs.ErrNoMatch,
+			"the pod %s is on %s, and the evidence is of %s", pod, name, choices(nodes))
 	}
 	return nil, errs.Newf(errs.ErrNoMatch, "the evidence has no node %q; it has %s", name, choices(nodes))
 }

@@ -21,7 +21,8 @@ import (
 func (b *Bundle) addText(ctx context.Context, f archive.File, head []byte, named bool) error {
 	if what := printout(head); what != "" {
 		b.printouts = append(b.printouts, errs.Newf(errs.ErrWrongSource,
-			"%s is the output of %s, which cannot stand in for a database; save one with %q, and OVN_Southbound likewise",
+			"%s is the output of %s, which cannot stand in for a database; save one with %q, "+
+				"and OVN_Southbound likewise",
 			f.Name, what, "ovsdb-client backup unix:/var/run/ovn/ovnnb_db.sock OVN_Northbound > ovnnb_db.db"))
 	}
 	m := &member{name: f.Name}
@@ -48,7 +49,8 @@ func (b *Bundle) addText(ctx context.Context, f archive.File, head []byte, named
 	} else if !errors.Is(err, io.EOF) {
 		err = archive.Damaged(f.Name, err)
 	}
-	if errors.Is(err, io.EOF) || !named && !m.contents.Flows && !m.contents.Groups {
+	notOurs := !named && !m.contents.Flows && !m.contents.Groups
+	if notOurs || errors.Is(err, io.EOF) {
 		return nil
 	}
 	return err
@@ -89,7 +91,8 @@ func surveyText(m *member, r io.Reader, isLog bool) error {
 	})
 	m.contents, m.log = dump.Contents(), log.Lines()
 	// A log quotes flows too, but a paste that begins with one announces its dump, or has all of it.
-	if c := m.contents; isLog && !c.Announced && (!c.Logical || !c.TableZero) {
+	c := m.contents
+	if hasAll := c.Logical && c.TableZero; isLog && !c.Announced && !hasAll {
 		m.contents = paste.Contents{Excerpt: c.Excerpt || c.Logical || c.Groups}
 	}
 	return err
@@ -126,8 +129,10 @@ var printouts = []struct {
 	pattern       *regexp.Regexp
 }{
 	{`"ovn-nbctl lb-list"`, "PROTO", regexp.MustCompile(`UUID\s+LB\s+PROTO\s+VIP\s+IPs`)},
-	{`"ovsdb-client dump"`, " table", regexp.MustCompile(`\b(ACL|Address_Set|Load_Balancer|[NS]B_Global|Logical_\w+) table\b[^\n]*\n[^\n]*_uuid`)},
-	{`"ovn-nbctl list Load_Balancer"`, "vips", regexp.MustCompile(`\bvips +: \{|\b_uuid\b[^\n]*\bprotocol\b[^\n]*\bvips\b`)},
+	{`"ovsdb-client dump"`, " table", regexp.MustCompile(
+		`\b(ACL|Address_Set|Load_Balancer|[NS]B_Global|Logical_\w+) table\b[^\n]*\n[^\n]*_uuid`)},
+	{`"ovn-nbctl list Load_Balancer"`, "vips", regexp.MustCompile(
+		`\bvips +: \{|\b_uuid\b[^\n]*\bprotocol\b[^\n]*\bvips\b`)},
 }
 
 // printout returns the command that printed head, if it shows a database's rows.

@@ -39,7 +39,8 @@ func (p *Parser) Flow(line string) (*openflow.Flow, error) {
 	p.match.Reset()
 	for term := range terms(head) {
 		switch name, value, _ := strings.Cut(term, "="); name {
-		case "duration", "n_packets", "n_bytes", "idle_age", "hard_age", "importance", "n_offload_packets", "n_offload_bytes",
+		case "duration", "n_packets", "n_bytes", "idle_age", "hard_age", "importance",
+			"n_offload_packets", "n_offload_bytes",
 			"send_flow_rem", "check_overlap", "reset_counts", "no_packet_counts", "no_byte_counts":
 		case "cookie":
 			f.Cookie, ok = number[uint64](value)
@@ -119,7 +120,8 @@ func (p *Parser) Group(line string) (*openflow.Group, error) {
 		case "selection_method_param":
 			g.MethodParam, ok = number[uint64](value)
 		case "fields":
-			g.Fields, ok = strings.Split(strings.Clone(value), ","), actionsLength(value) == len(value) && !HasEllipsis(value)
+			g.Fields = strings.Split(strings.Clone(value), ",")
+			ok = actionsLength(value) == len(value) && !HasEllipsis(value)
 		default:
 			ok = false
 		}

@@ -18,7 +18,8 @@ var errUnbalanced = errors.New("unbalanced parentheses")
 // in parentheses or quotes together.
 func terms(s string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		start, depth, quoted := 0, 0, false
+		var start, depth int
+		quoted := false
 		for i := range len(s) {
 			switch c := s[i]; {
 			case c == '"':
@@ -28,7 +29,7 @@ func terms(s string) iter.Seq[string] {
 				depth++
 			case c == ')':
 				depth--
-			case depth == 0 && (c == ',' || c == ' '):
+			case depth == 0 && c == ',', depth == 0 && c == ' ':
 				if i > start && !yield(s[start:i]) {
 					return
 				}

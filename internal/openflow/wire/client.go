@@ -125,7 +125,8 @@ func (c *client) hello() error {
 	}
 	if !allowed {
 		return errs.Newf(errs.ErrWrongSource,
-			"the bridge does not allow OpenFlow 1.5, which ovn-controller needs too; check the bridge's name and its protocols column")
+			"the bridge does not allow OpenFlow 1.5, which ovn-controller needs too; "+
+				"check the bridge's name and its protocols column")
 	}
 	return nil
 }
@@ -176,8 +177,8 @@ type tableSizes [openflow.NoTable]uint32
 func (sizes *tableSizes) decode(m message) error {
 	for entries := (cursor{data: m.entries()}); entries.more(); {
 		entry := cursor{data: entries.take(24)}
-		if table, _, active := entry.u8(), entry.take(3), entry.u32(); table != openflow.NoTable {
-			sizes[table] = active
+		if table, _ := entry.u8(), entry.take(3); table != openflow.NoTable {
+			sizes[table] = entry.u32()
 		}
 	}
 	return nil

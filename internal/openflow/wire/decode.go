@@ -41,7 +41,8 @@ func (d *decoder) flow(c *cursor) error {
 	c.take(2)
 	f.Table = c.u8()
 	c.take(1)
-	f.Priority, f.IdleTimeout, f.HardTimeout = c.u16(), c.u16(), c.u16()
+	f.Priority = c.u16()
+	f.IdleTimeout, f.HardTimeout = c.u16(), c.u16()
 	c.take(4) // flags and importance
 	f.Cookie = c.u64()
 	_, match := c.element()
@@ -66,7 +67,8 @@ func (d *decoder) flow(c *cursor) error {
 func (d *decoder) updatedFlow(c *cursor) (f *openflow.Flow, err error) {
 	f = &openflow.Flow{Table: c.u8()}
 	c.take(1) // why it was removed
-	f.IdleTimeout, f.HardTimeout, f.Priority = c.u16(), c.u16(), c.u16()
+	f.IdleTimeout, f.HardTimeout = c.u16(), c.u16()
+	f.Priority = c.u16()
 	c.take(4)
 	f.Cookie = c.u64()
 	_, match := c.element()
@@ -120,7 +122,8 @@ func (d *decoder) groups(reply message) error {
 }
 
 func (d *decoder) group(c *cursor) error {
-	kind, _, id, bucketsLength := c.u8(), c.u8(), c.u32(), c.u16()
+	kind, _ := c.u8(), c.u8()
+	id, bucketsLength := c.u32(), c.u16()
 	c.take(6)
 	if c.short || int(kind) >= len(groupTypes) {
 		return malformed("group")
@@ -184,7 +187,8 @@ func (d *decoder) bucket(c *cursor, b *openflow.Bucket) (err error) {
 func selectionMethod(c *cursor, g *openflow.Group) {
 	// Open vSwitch has sent both vendor ids.
 	const vendorNetronome, vendorOld, property = 0x154d, 0x1540, 1
-	if vendor := c.u32(); vendor != vendorNetronome && vendor != vendorOld || c.u32() != property {
+	vendor := c.u32()
+	if known := vendor == vendorNetronome || vendor == vendorOld; !known || c.u32() != property {
 		g.MethodUnknown = g.Method == "" // it may be in a form that we do not know
 		return
 	}

@@ -84,7 +84,10 @@ func (f *framer) next() (message, error) {
 	if err := f.read(length - headerSize); err != nil {
 		return nil, noEOF(err)
 	}
-	if m := message(f.buf); multipart && (m.multipart() == multipartGroups || m.multipart() == multipartGroupStats) {
+	if !multipart {
+		return f.buf, nil
+	}
+	if kind := message(f.buf).multipart(); kind == multipartGroups || kind == multipartGroupStats {
 		return f.unwrap()
 	}
 	return f.buf, nil

@@ -97,7 +97,8 @@ func (m *Monitor) update(ctx context.Context, received *errs.Meter) ([]Change, e
 			continue // no dump would make the two agree
 		}
 		if have != int(size) && !m.learned[table] {
-			return nil, errs.Newf(errs.ErrUnavailable, "the monitor lost track of table %d: it counts %d, and the bridge %d", table, have, size)
+			return nil, errs.Newf(errs.ErrUnavailable,
+				"the monitor lost track of table %d: it counts %d, and the bridge %d", table, have, size)
 		}
 	}
 
@@ -213,7 +214,9 @@ func (m *Monitor) ignoreLearned(actions openflow.Actions) {
 // readGroups reads some groups again, and returns those whose content changed.
 // It needs a connection of its own: an update after a group that is over
 // 64 KiB would hide where that group ends.
-func (m *Monitor) readGroups(ctx context.Context, ids []uint32, received *errs.Meter) (edited map[uint32]bool, err error) {
+func (m *Monitor) readGroups(
+	ctx context.Context, ids []uint32, received *errs.Meter,
+) (edited map[uint32]bool, err error) {
 	edited = map[uint32]bool{}
 	if len(ids) == 0 {
 		return edited, nil

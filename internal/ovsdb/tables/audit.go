@@ -9,8 +9,9 @@ import (
 // CookieTables are those whose rows' UUIDs mark flows today, or might in a
 // later release.
 var CookieTables = []string{
-	"Port_Binding", "Load_Balancer", "Multicast_Group", "MAC_Binding", "Static_MAC_Binding", "FDB", "Chassis", "Datapath_Binding",
-	"Address_Set", "Port_Group", "Encap", "Mirror", "ECMP_Nexthop", "IP_Multicast", "BFD", "Service_Monitor", "HA_Chassis_Group",
+	"Port_Binding", "Load_Balancer", "Multicast_Group", "MAC_Binding", "Static_MAC_Binding", "FDB", "Chassis",
+	"Datapath_Binding", "Address_Set", "Port_Group", "Encap", "Mirror", "ECMP_Nexthop", "IP_Multicast", "BFD",
+	"Service_Monitor", "HA_Chassis_Group",
 }
 
 // AuditSouthbound selects what the whole bridge is made from, beyond
@@ -61,7 +62,9 @@ func AuditDatapaths(s *ovsdb.Snapshot, keys []uint64) []ovsdb.Query {
 		datapaths.add(row.UUID, needed[row.UUID])
 	}
 	for _, row := range s.Rows("Logical_DP_Group") {
-		groups.add(row.UUID, slices.ContainsFunc(row.Strings("datapaths"), func(uuid string) bool { return needed[uuid] }))
+		groups.add(row.UUID, slices.ContainsFunc(row.Strings("datapaths"), func(uuid string) bool {
+			return needed[uuid]
+		}))
 	}
 
 	// Selecting the needed ones takes the server a scan of the table for each.
@@ -74,7 +77,8 @@ func AuditDatapaths(s *ovsdb.Snapshot, keys []uint64) []ovsdb.Query {
 			datapaths.each(macBindings, "datapath"), datapaths.each(multicastGroups, "datapath")))
 	}
 	return bulk([]ovsdb.Query{
-		where(taggedFlows, slices.Concat(datapaths.notOthers("logical_datapath"), groups.notOthers("logical_dp_group"))...),
+		where(taggedFlows,
+			slices.Concat(datapaths.notOthers("logical_datapath"), groups.notOthers("logical_dp_group"))...),
 		where(macBindings, datapaths.notOthers("datapath")...),
 		where(multicastGroups, datapaths.notOthers("datapath")...),
 	})

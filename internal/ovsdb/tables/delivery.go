@@ -16,8 +16,10 @@ func WiringSouthbound() []ovsdb.Query {
 	return []ovsdb.Query{
 		query("Chassis", "transport_zones"),
 		query("Logical_DP_Group", "datapaths"),
-		query("Port_Binding", "tunnel_key", "port_security", "tag", "parent_port", "up", "nat_addresses", "virtual_parent"),
-		where(logicalFlows, ovsdb.Condition{Column: "match", Value: "1"}, ovsdb.Condition{Column: "pipeline", Value: "egress"}),
+		query("Port_Binding", "tunnel_key", "port_security", "tag", "parent_port", "up", "nat_addresses",
+			"virtual_parent"),
+		where(logicalFlows, ovsdb.Condition{Column: "match", Value: "1"},
+			ovsdb.Condition{Column: "pipeline", Value: "egress"}),
 		routes,
 	}
 }
@@ -32,8 +34,8 @@ var StagesOffTheWay = []string{
 	"ls_in_arp_rsp", "ls_in_dhcp_options", "ls_in_dhcp_response", "lr_in_arp_resolve",
 }
 
-// WayFlows selects the logical flows of all other stages, and their sets.
-func WayFlows() []ovsdb.Query {
+// DeliveryFlows selects the logical flows of all other stages, and their sets.
+func DeliveryFlows() []ovsdb.Query {
 	flows := logicalFlows
 	for _, stage := range StagesOffTheWay {
 		other := stageIs(stage)

@@ -17,7 +17,8 @@ var flowScopes = []ovsdb.Query{datapaths, query("Logical_DP_Group", "datapaths")
 func LogicalFlows() []ovsdb.Query {
 	conditions := []ovsdb.Condition{ingress}
 	for _, stage := range BulkStages {
-		conditions = append(conditions, ovsdb.Condition{Column: "external_ids", Key: "stage-name", Value: stage, Not: true})
+		conditions = append(conditions,
+			ovsdb.Condition{Column: "external_ids", Key: "stage-name", Value: stage, Not: true})
 	}
 	flows := where(logicalFlows, conditions...)
 	flows.Bulk = true
@@ -46,7 +47,8 @@ func (sel Selector) Flows(wantAll bool, balancers []string) (s *ovsdb.Snapshot, 
 	unseen := map[string]bool{}
 	for _, uuid := range balancers {
 		unseen[Hint(uuid)] = true
-		queries = append(queries, where(logicalFlows, ovsdb.Condition{Column: "external_ids", Key: "stage-hint", Value: Hint(uuid)}))
+		queries = append(queries,
+			where(logicalFlows, ovsdb.Condition{Column: "external_ids", Key: "stage-hint", Value: Hint(uuid)}))
 	}
 	s, err = sel(queries)
 	if err != nil {

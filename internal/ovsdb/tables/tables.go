@@ -68,7 +68,8 @@ func Northbound(service string) []ovsdb.Query {
 		query("Port_Group", "name", "acls"),
 		where(switchPorts, ovsdb.Condition{Column: "type", Value: "router"}),
 		where(switchPorts, ovsdb.Condition{Column: "enabled", Value: "false"}),
-		where(query("ACL", "action", "direction", "priority", "match"), ovsdb.Condition{Column: "action", Value: "allow-stateless"}),
+		where(query("ACL", "action", "direction", "priority", "match"),
+			ovsdb.Condition{Column: "action", Value: "allow-stateless"}),
 	}
 }
 
@@ -90,7 +91,8 @@ func Southbound() []ovsdb.Query {
 	return append(Chassis(),
 		query("SB_Global", "options"),
 		datapaths,
-		query("Port_Binding", "logical_port", "type", "datapath", "chassis", "additional_chassis", "options", "ha_chassis_group", "mac"),
+		query("Port_Binding", "logical_port", "type", "datapath", "chassis", "additional_chassis", "options",
+			"ha_chassis_group", "mac"),
 		query("HA_Chassis_Group", "ha_chassis"),
 		query("HA_Chassis", "chassis"),
 		query("Service_Monitor", "ip", "port", "protocol", "logical_port", "status", "type"),
