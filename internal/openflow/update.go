@@ -31,7 +31,7 @@ type Update struct {
 
 // With returns a bridge that has the updates, and the flows of b that they
 // replace or remove. It leaves b as it is, and shares the tables that stay the
-// same. No lookup in b may be under way.
+// same. It must not run beside a lookup in b.
 func (b *Bridge) With(updates map[FlowID]Update) (next *Bridge, gone []*Flow) {
 	next = &Bridge{Tables: b.Tables, Groups: maps.Clone(b.Groups), Whole: b.Whole}
 	var changed [len(b.Tables)]bool

@@ -61,7 +61,7 @@ func (j *judge) throughTies(pr probe, w *openflow.Walk, ask func() judgement) ju
 		if tried == openflow.MaxTies {
 			w.Ties.Reset()
 			return found(report.Unverified, first.flow,
-				"so many flows of equal priority overlap that the packet has over %d ways", openflow.MaxTies)
+				"flows of equal priority overlap in over %d combinations, which are too many to try", openflow.MaxTies)
 		}
 		note(ask())
 	}

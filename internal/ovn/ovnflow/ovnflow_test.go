@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
-	"github.com/ovnverify/ovnverify/internal/paste"
 	"github.com/ovnverify/ovnverify/internal/ovn/ovnflow"
+	"github.com/ovnverify/ovnverify/internal/paste"
 )
 
 func parse(t *testing.T, flows string) *openflow.Bridge {
