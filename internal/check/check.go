@@ -3,10 +3,7 @@
 package check
 
 import (
-	"slices"
-
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
-	"github.com/ovnverify/ovnverify/internal/check/audit"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/report"
@@ -29,6 +26,8 @@ type Outcome struct {
 	Judged   report.Judged
 	// Wants are logical flows that were not read and could change a finding.
 	Wants evidence.FlowRequest
+	// WantsOwners is set if northbound rows that were not read could name a finding.
+	WantsOwners bool
 	// VIPs are those that have a row and were judged, on however many Datapaths.
 	VIPs      map[*expect.VIP]struct{}
 	Datapaths int
@@ -85,6 +84,7 @@ func (o *Outcome) run(c analysis.Check) analysis.Result {
 	}
 	o.Notes = append(o.Notes, result.Notes...)
 	o.Wants.Add(result.Wants)
+	o.WantsOwners = o.WantsOwners || result.WantsOwners
 	o.recordGaps(c.Name, result.Judged)
 	return result
 }
@@ -97,15 +97,4 @@ func (o *Outcome) doubtSouthbound() {
 			o.Findings[i] = f.Doubted(why, report.CollectAgain)
 		}
 	}
-}
-
-// WantsOwners reports whether northbound rows that were not read could name what an audit found.
-func (o *Outcome) WantsOwners() bool {
-	mayHaveRow := func(f report.Finding) bool {
-		if f.Stage == "" {
-			return false
-		}
-		return f.LogicalFlow != "" || f.Kind == report.PortFlowMissing || f.Stage == audit.SecurityStage
-	}
-	return !o.Pass.Collected.Has(evidence.Owners) && slices.ContainsFunc(o.Findings, mayHaveRow)
 }

@@ -85,7 +85,7 @@ func (n *Node) Judge(ctx context.Context, q Question, e *evidence.Evidence) (*Sa
 		e = fuller
 		s, err = q.judge(e)
 	}
-	if err != nil || !s.WantsOwners() {
+	if err != nil || !s.WantsOwners {
 		return s, err
 	}
 	fuller, err := source.WithOwners(ctx, e)

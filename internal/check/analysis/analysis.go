@@ -52,6 +52,8 @@ type Result struct {
 	Notes []string
 	// Wants are logical flows that were not read and could change a finding.
 	Wants evidence.FlowRequest
+	// WantsOwners is set if northbound rows that were not read could name a finding.
+	WantsOwners bool
 	// Distrusts is evidence that is there but does not belong with the rest.
 	// Later checks that need it are skipped.
 	Distrusts evidence.Needs

@@ -1,46 +1,36 @@
 package audit
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
-	"github.com/ovnverify/ovnverify/internal/ovn/ovnflow"
 )
 
-// OVN's registers.
-var (
-	flagsRegister   = ovnflow.Flags
-	inportRegister  = ovnflow.Inport
-	outportRegister = ovnflow.Outport
-)
-
-// eachAction yields the actions of a list, and of the clones in it.
-func eachAction(list openflow.Actions) iter.Seq[openflow.Action] {
-	return func(yield func(openflow.Action) bool) {
-		for _, action := range list {
-			if !yield(action) {
-				return
-			}
-			if clone, ok := action.(openflow.Clone); ok {
-				for inner := range eachAction(openflow.Actions(clone)) {
-					if !yield(inner) {
-						return
-					}
-				}
-			}
+// allActions returns the actions of a list, and after them those of the clones in it.
+func allActions(list openflow.Actions) openflow.Actions {
+	all := slices.Clip(list)
+	for _, action := range list {
+		if clone, ok := action.(openflow.Clone); ok {
+			all = append(all, allActions(openflow.Actions(clone))...)
 		}
 	}
+	return all
 }
 
-// sets reports whether f writes value to a field.
-func sets(f *openflow.Flow, field *openflow.Field, value uint64) bool {
-	for action := range eachAction(f.Actions) {
-		if set, ok := action.(*openflow.SetField); ok && set.Field == field && set.Value == openflow.Uint(value) {
-			return true
+// written returns the values that some flows write to a field of up to 64 bits.
+func written(field *openflow.Field, flows ...*openflow.Flow) (values []uint64) {
+	for _, f := range flows {
+		for _, action := range allActions(f.Actions) {
+			if set, ok := action.(*openflow.SetField); ok && set.Field == field {
+				values = append(values, set.Value.Lo)
+			}
 		}
 	}
-	return false
+	return values
+}
+
+func sets(f *openflow.Flow, field *openflow.Field, value uint64) bool {
+	return slices.Contains(written(field, f), value)
 }
 
 // matches reports whether f is for just this value of a field.
@@ -66,10 +56,10 @@ func savesInPort(f *openflow.Flow) bool {
 	})
 }
 
-// outputs reports whether f may send the packet out of a port that accept
-// takes. A dump can give a port by its name, which then passes.
+// outputs reports whether f may send the packet out of a port that accept takes. An action whose port is not known,
+// such as a bundle or an output by name, may.
 func outputs(f *openflow.Flow, accept func(ofport uint16) bool) bool {
-	for action := range eachAction(f.Actions) {
+	for _, action := range allActions(f.Actions) {
 		switch action := action.(type) {
 		case openflow.Output:
 			if action.Reserved() || accept(uint16(action)) {
@@ -78,7 +68,7 @@ func outputs(f *openflow.Flow, accept func(ofport uint16) bool) bool {
 		case *openflow.SetField, *openflow.Move, openflow.Push, openflow.Pop, openflow.Resubmit, openflow.Clone,
 			openflow.Harmless, openflow.UnreadLearn:
 		default:
-			return true // a bundle, for one
+			return true
 		}
 	}
 	return false

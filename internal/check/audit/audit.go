@@ -1,4 +1,4 @@
-// Package audit holds all of the integration bridge against the southbound
+// Package audit compares the whole integration bridge with the southbound
 // database. It does not repeat ovn-controller's work: it compares matches and
 // few actions, and counts what its rules cannot decide as not compared.
 package audit
@@ -17,25 +17,25 @@ import (
 type auditor struct {
 	sb     *southbound
 	bridge *openflow.Bridge
-	stages *topology.Stages
 
-	ingress, egress pipeline
-	plugged         map[uint16]bool // the OpenFlow ports of logical ports
-	hasEVPN         bool
+	// afterIngress and afterEgress are the tables that each pipeline's "output" action leads to, or 0.
+	afterIngress, afterEgress uint8
+
+	plugged map[uint16]bool // the OpenFlow ports of logical ports
+	hasEVPN bool
 	// hasFlows has the datapaths of which the bridge has any logical flow.
 	hasFlows map[*topology.Datapath]bool
 
 	// The flows, sorted by what they were made from.
-	levels   map[levelKey]*level         // logical flows
-	physical map[uint32][]*openflow.Flow // other rows, by cookie
-	unmarked [256][]*openflow.Flow       // no row, by table
+	levels     map[levelKey]*level         // logical flows
+	physical   map[uint32][]*openflow.Flow // other rows, by cookie
+	cookieless [256][]*openflow.Flow       // no row, by table
 	// localOutput is any port's flow into the egress pipeline.
 	localOutput *openflow.Flow
 
-	// releaseHas has the table of each kind of flow that some port has. The
-	// lacking ones wait until all ports have been seen.
-	releaseHas map[portFlow]uint8
-	lacking    []lackingFlow
+	// seenOnPorts has the table of each kind of flow that some port has. lacking waits until it is complete.
+	seenOnPorts map[portFlow]uint8
+	lacking     []lackingFlow
 
 	differences []difference
 	counts      report.Audit
@@ -46,11 +46,11 @@ type auditor struct {
 
 func compare(e *evidence.Evidence, network *topology.Network) ([]difference, report.Audit) {
 	a := newAuditor(e, network)
-	a.sortFlows()
+	a.assignFlows()
 	a.findOutputTables()
 	a.findEmptyDatapaths()
 	a.compareLogicalFlows()
-	a.withdrawEffects()
+	a.clearReplacedEffects()
 	a.comparePorts()
 	a.reportLacking()
 	a.compareTunnels()
@@ -64,13 +64,11 @@ func compare(e *evidence.Evidence, network *topology.Network) ([]difference, rep
 
 func newAuditor(e *evidence.Evidence, network *topology.Network) *auditor {
 	sb := newSouthbound(e, network)
-	stages := topology.FindStages(sb.Rows("Logical_Flow"), e.Bridge)
 	a := &auditor{
-		sb: sb, bridge: e.Bridge, stages: stages,
-		ingress: pipeline{Pipeline: stages.Ingress}, egress: pipeline{Pipeline: stages.Egress},
+		sb: sb, bridge: e.Bridge,
 		plugged: map[uint16]bool{}, hasFlows: map[*topology.Datapath]bool{},
 		hasEVPN: slices.ContainsFunc(sb.Datapaths, func(dp *topology.Datapath) bool { return sb.compared[dp] && dp.EVPN }),
-		levels:  map[levelKey]*level{}, physical: map[uint32][]*openflow.Flow{}, releaseHas: map[portFlow]uint8{},
+		levels:  map[levelKey]*level{}, physical: map[uint32][]*openflow.Flow{}, seenOnPorts: map[portFlow]uint8{},
 		origins: sync.OnceValue(func() *origins { return newOrigins(e.OwnerRows.With(e.Northbound)) }),
 	}
 	for _, p := range sb.Ports {

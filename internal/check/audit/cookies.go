@@ -1,10 +1,11 @@
 package audit
 
 import (
-	"fmt"
 	"math"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
@@ -25,30 +26,6 @@ type levelKey struct {
 	table    uint8
 }
 
-type pipeline struct {
-	topology.Pipeline
-	// output is the table that its "output" action leads to, or 0.
-	output uint8
-}
-
-// table returns the one that l's flows belong in.
-func (a *auditor) table(l *logicalFlow) uint8 { return a.pipeline(l).Table(int(l.stage)) }
-
-// stageAt names the stage that a table is on a datapath, or else the table.
-func (a *auditor) stageAt(dp *topology.Datapath, table uint8) string {
-	if name := a.stages.Of(dp, table).Name; dp != nil && name != "" {
-		return name
-	}
-	return fmt.Sprint("table ", table)
-}
-
-func (a *auditor) pipeline(l *logicalFlow) *pipeline {
-	if l.egress {
-		return &a.egress
-	}
-	return &a.ingress
-}
-
 // learntTables returns the tables that Open vSwitch itself adds flows to.
 func learntTables(bridge *openflow.Bridge) (learnt [256]bool) {
 	for f := range bridge.Flows() {
@@ -67,24 +44,27 @@ func learntTables(bridge *openflow.Bridge) (learnt [256]bool) {
 // internalTable has Open vSwitch's own flows, which "ovs-appctl bridge/dump-flows" shows.
 const internalTable = 254
 
-// sortFlows gives each flow to the row that it was made from, and reports
+// assignFlows gives each flow to the row that it was made from, and reports
 // those that have none.
-func (a *auditor) sortFlows() {
+func (a *auditor) assignFlows() {
 	learnt := learntTables(a.bridge)
 	for f := range a.bridge.Flows() {
 		a.counts.Flows++
 		key, _ := f.Match.Exact(openflow.Metadata.All())
 		dp := a.sb.ByKey[key.Lo]
-		inStage := a.ingress.Has(f.Table) || a.egress.Has(f.Table)
+		inStage := a.sb.stages.Ingress.Has(f.Table) || a.sb.stages.Egress.Has(f.Table)
+		mayBeLearnt := learnt[f.Table] || f.IdleTimeout != 0
 		switch {
-		case dp != nil && !a.sb.compared[dp], f.Table == internalTable, !inStage && (learnt[f.Table] || f.IdleTimeout != 0):
+		case dp != nil && !a.sb.compared[dp], f.Table == internalTable, !inStage && mayBeLearnt:
 			a.counts.FlowsNotCompared++
 		case isClause(f):
 			a.addClause(f, dp)
-		case f.Cookie > math.MaxUint32, f.Cookie == 0 && (inStage || a.isSpecific(f)):
-			a.reportForeign(f, dp)
+		case f.Cookie > math.MaxUint32, f.Cookie == 0 && inStage, f.Cookie == 0 && a.isSpecific(f):
+			d := a.aboutFlow(f, dp, report.ForeignFlow, "was not installed by ovn-controller")
+			d.warning, d.remedy = true, report.FindFlowWriter
+			a.add(d)
 		case f.Cookie == 0:
-			a.unmarked[f.Table] = append(a.unmarked[f.Table], f)
+			a.cookieless[f.Table] = append(a.cookieless[f.Table], f)
 		case a.addLogical(f, dp):
 			// It is where its logical flow asks.
 		case a.sb.otherCookies[uint32(f.Cookie)] && !inStage:
@@ -99,8 +79,12 @@ func (a *auditor) sortFlows() {
 
 func (a *auditor) findOutputTables() {
 	for i := range a.sb.logicalFlows {
-		if l := &a.sb.logicalFlows[i]; len(l.installed) > 0 && a.pipeline(l).output == 0 && l.row.String("actions") == "output;" {
-			a.pipeline(l).output, _ = nextTable(l.installed[0].Flow)
+		l, output := &a.sb.logicalFlows[i], &a.afterIngress
+		if l.egress {
+			output = &a.afterEgress
+		}
+		if *output == 0 && len(l.installed) > 0 && l.row.String("actions") == "output;" {
+			*output, _ = nextTable(l.installed[0].Flow)
 		}
 	}
 }
@@ -109,7 +93,10 @@ func (a *auditor) findOutputTables() {
 func (a *auditor) findEmptyDatapaths() {
 	for _, dp := range a.sb.Datapaths {
 		if a.sb.hasLogicalFlows[dp] && !a.hasFlows[dp] {
-			a.reportDatapath(dp)
+			a.add(difference{
+				kind: report.LogicalFlowMissing, datapath: dp, identity: "all", table: ovn.FirstStage, effect: noTraffic,
+				subject: "the datapath", problem: "belongs on this node, and none of its logical flows is installed",
+			})
 			a.sb.compared[dp] = false
 		}
 	}
@@ -125,17 +112,16 @@ func isClause(f *openflow.Flow) bool {
 	return ok
 }
 
-func (a *auditor) level(at levelKey) *level {
-	s := a.levels[at]
-	if s == nil {
-		s = &level{}
-		a.levels[at] = s
+func (a *auditor) levelOf(f *openflow.Flow, dp *topology.Datapath) *level {
+	at := levelKey{dp, f.Priority, f.Table}
+	if a.levels[at] == nil {
+		a.levels[at] = &level{}
 	}
-	return s
+	return a.levels[at]
 }
 
 func (a *auditor) addClause(f *openflow.Flow, dp *topology.Datapath) {
-	s := a.level(levelKey{dp, f.Priority, f.Table})
+	s := a.levelOf(f, dp)
 	if s.clauses == nil {
 		s.clauses = map[uint32][]flowSet{}
 	}
@@ -157,38 +143,37 @@ func (a *auditor) addClause(f *openflow.Flow, dp *topology.Datapath) {
 // addLogical reports whether a logical flow with f's cookie belongs where f is.
 func (a *auditor) addLogical(f *openflow.Flow, dp *topology.Datapath) (found bool) {
 	for l := a.sb.logicalCookies[uint32(f.Cookie)]; l != nil && dp != nil; l = l.sameCookie {
-		if f.Priority == l.priority && f.Table == a.table(l) && l.appliesTo(dp) {
-			l.installed, found = append(l.installed, installedFlow{f, dp}), true
+		if f.Priority == l.priority && f.Table == l.table && l.appliesTo(dp) {
+			l.installed = append(l.installed, installedFlow{f, dp})
+			a.hasFlows[dp], found = true, true
 		}
 	}
-	if !found {
-		return false
-	}
-	a.hasFlows[dp] = true
-	if !f.Match.Fixes(conjunctionID) {
-		s := a.level(levelKey{dp, f.Priority, f.Table})
+	if found && !f.Match.Fixes(conjunctionID) {
+		s := a.levelOf(f, dp)
 		s.plain.flows = append(s.plain.flows, f)
 	}
-	return true
+	return found
 }
 
 var (
 	conjunctionID = openflow.Fields("conj_id")
-	// ovn-controller marks every flow of its own that names one of these.
-	specificFields = openflow.Fields("ip_src", "ip_dst", "ipv6_src", "ipv6_dst", "arp_spa", "arp_tpa", "tcp_src", "tcp_dst", "eth_src", "reg14")
-	// Of its flows for a datapath, it leaves only one unmarked: that of a container's parent, which tests a flag.
+	// Every flow of ovn-controller's that matches one of these has a cookie.
+	specificFields = openflow.Fields(
+		"ip_src", "ip_dst", "ipv6_src", "ipv6_dst", "arp_spa", "arp_tpa", "tcp_src", "tcp_dst", "eth_src", "reg14")
+	// So does each for a datapath or an output port, except that of a container's parent, which tests a flag.
 	placeFields, flagFields = openflow.Fields("metadata", "reg15"), openflow.Fields("reg10")
 )
 
-// isSpecific reports whether f is for certain traffic. The flows that
-// ovn-controller leaves without a cookie are defaults, or for tunnels, and only
-// those of priority 0 drop.
+// isSpecific reports whether f is for certain traffic. The flows that ovn-controller leaves without a cookie are
+// defaults, or for tunnels, and only those of priority 0 drop.
 func (a *auditor) isSpecific(f *openflow.Flow) bool {
-	if f.Priority > 0 && len(f.Actions) == 0 || f.Match.Fixes(placeFields) && !f.Match.Fixes(flagFields) {
+	switch {
+	case f.Match.Fixes(specificFields), f.Match.Fixes(placeFields) && !f.Match.Fixes(flagFields):
+		return true
+	case f.Priority == 0:
+		return false
+	case f.Table == 0 && !comesFrom(f, func(ofport uint16) bool { return !a.plugged[ofport] }):
 		return true
 	}
-	if f.Table > 0 || f.Priority == 0 {
-		return f.Match.Fixes(specificFields)
-	}
-	return !comesFrom(f, func(ofport uint16) bool { return !a.plugged[ofport] }) || f.Match.Fixes(specificFields)
+	return len(f.Actions) == 0
 }

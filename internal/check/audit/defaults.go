@@ -1,9 +1,10 @@
 package audit
 
 import (
-	"slices"
+	"fmt"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // compareDefaults requires the flows that take any packet from the end of one
@@ -15,27 +16,27 @@ func (a *auditor) compareDefaults() {
 	}
 	afterLocalOutput, _ := nextTable(a.localOutput)
 	a.requireDefault(afterLocalOutput)
-	if a.egress.output != 0 {
-		a.requireDefault(a.egress.output)
+	if a.afterEgress != 0 {
+		a.requireDefault(a.afterEgress)
 	}
-	table, ok := a.ingress.output, a.ingress.output != 0
-	for ok && table < a.localOutput.Table {
-		var next uint8
-		next, ok = a.requireDefault(table)
-		table, ok = next, ok && next > table
+	for previous, table := uint8(0), a.afterIngress; previous < table && table < a.localOutput.Table; {
+		previous, table = table, a.requireDefault(table)
 	}
 }
 
-// requireDefault returns where a table sends the packets that it has no other flow for.
-func (a *auditor) requireDefault(table uint8) (next uint8, ok bool) {
-	i := slices.IndexFunc(a.unmarked[table], func(f *openflow.Flow) bool { return len(f.Match.Pattern()) == 0 })
-	if i >= 0 {
-		next, ok = nextTable(a.unmarked[table][i])
+// requireDefault returns where a table sends the packets that it has no other flow for, or 0.
+func (a *auditor) requireDefault(table uint8) uint8 {
+	if f := firstFlow(a.cookieless[table], func(f *openflow.Flow) bool { return len(f.Match.Pattern()) == 0 }); f != nil {
+		if next, ok := nextTable(f); ok {
+			return next
+		}
 	}
-	if !ok {
-		a.reportDefault(table)
-	}
-	return next, ok
+	a.add(difference{
+		kind: report.PortFlowMissing, stage: "output", identity: fmt.Sprint("default ", table), table: table,
+		subject: fmt.Sprint("table ", table), problem: "lacks the default flow that takes packets on towards their port",
+		effect: effect{"most traffic on this node is dropped", failsClosed},
+	})
+	return 0
 }
 
 // hasDefaults reports whether some flow takes any packet. A dump that went

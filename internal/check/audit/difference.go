@@ -6,15 +6,15 @@ import (
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
-// A difference is one thing that the bridge lacks, or has too much.
+// A difference is one thing that the bridge lacks, or should not have.
 type difference struct {
 	kind report.Kind
-	// uncertain is set if a healthy node can show it too.
-	uncertain bool
+	// warning is set if a healthy node can show it too.
+	warning bool
 	// present is set if it shows in what the evidence has, so that a cut dump cannot explain it.
 	present bool
-	// inherent is set if OVN makes it of the rows as they are, so that no restart mends it.
-	inherent bool
+	// byDesign is set if OVN makes it of the rows as they are, so that no restart mends it.
+	byDesign bool
 	// identity is the same in every sample that shows this difference.
 	identity string
 
@@ -26,13 +26,14 @@ type difference struct {
 	origin origin
 
 	// These make a sentence: "ACL web", "has no flow for", "tcp.dst == 80".
-	// Differences that have only their item apart are told together.
+	// Differences that have only their item apart are reported together.
 	subject, problem, item string
 	effect                 effect
-	remedy                 report.Remedy
+	remedy                 report.Remedy // a restart of ovn-controller, unless it is set
 
 	flow        *openflow.Flow
 	logicalFlow *logicalFlow
+	port        *topology.Port
 	clause      lostClause
 }
 
@@ -45,11 +46,13 @@ func (d difference) withItem(item string) difference {
 }
 
 func (d difference) lacksFlow() bool {
-	return (d.kind == report.LogicalFlowMissing || d.kind == report.PortFlowMissing) && !d.present
+	return !d.present && d.kind != report.StaleFlow && d.kind != report.ForeignFlow
 }
 
+func (d difference) mayHaveOrigin() bool { return d.logicalFlow != nil || d.port != nil }
+
 func (d difference) severity() report.Severity {
-	if d.uncertain {
+	if d.warning {
 		return report.Warning
 	}
 	return report.Error

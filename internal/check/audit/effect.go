@@ -12,15 +12,10 @@ import (
 // whose effect does not follow from the flows.
 type effect struct {
 	text  string
-	fails failure
+	fails string
 }
 
-type failure string
-
-const (
-	failsOpen   failure = "open"
-	failsClosed failure = "closed"
-)
+const failsOpen, failsClosed = "open", "closed"
 
 var (
 	noTraffic  = effect{"nothing passes through it", failsClosed}
@@ -37,7 +32,7 @@ func (e effect) String() string {
 	if e.fails == "" {
 		return e.text
 	}
-	return e.text + " (fails " + string(e.fails) + ")"
+	return e.text + " (fails " + e.fails + ")"
 }
 
 // lossEffect says what becomes of a logical flow's packets without it.
@@ -45,8 +40,8 @@ func lossEffect(l *logicalFlow, from origin) effect {
 	allows, denies := from.verdict()
 	actions := l.row.String("actions")
 	drops := strings.HasSuffix(actions, "drop;") || strings.HasSuffix(actions, "/* drop */")
-	switch {
-	case denies, l.hasUsersMatch() && (drops || dropVerdict.MatchString(actions)):
+	switch stops := drops || dropVerdict.MatchString(actions); {
+	case denies, stops && l.hasUsersMatch():
 		return passesUnstopped
 	case allows:
 		return effect{"traffic that it should allow is left to ACLs of lower priority, which may drop it", failsClosed}
@@ -64,25 +59,26 @@ const routingStage = "lr_in_ip_routing"
 
 // From 23.06, an ACL only sets one of these bits, and the next stage acts on it.
 var (
-	dropVerdict = regexp.MustCompile(`reg8\[1[78]\] = 1;`)
-	allowBit    = openflow.NewPattern(openflow.Range{Field: openflow.Regs[8], Offset: 16, Width: 1}, openflow.Uint(1), openflow.Ones(1))
-	dropBit     = openflow.NewPattern(openflow.Range{Field: openflow.Regs[8], Offset: 17, Width: 1}, openflow.Uint(1), openflow.Ones(1))
-	rejectBit   = openflow.NewPattern(openflow.Range{Field: openflow.Regs[8], Offset: 18, Width: 1}, openflow.Uint(1), openflow.Ones(1))
+	dropVerdict       = regexp.MustCompile(`reg8\[1[78]\] = 1;`)
+	allowBit, dropBit = verdictBit(16), verdictBit(17)
+	rejectBit         = verdictBit(18)
 
 	aclStage = regexp.MustCompile(`_(in|out)_acl(_after_lb)?(_eval)?$`)
 )
 
+func verdictBit(offset uint8) openflow.Pattern {
+	bit := openflow.Range{Field: openflow.Regs[8], Offset: offset, Width: 1}
+	return openflow.NewPattern(bit, openflow.Uint(1), openflow.Ones(1))
+}
+
 // surplusEffect says what a flow that should not be there does to its packets.
 func surplusEffect(f *openflow.Flow, stage string) effect {
-	if len(f.Actions) == 0 {
+	switch _, continues := nextTable(f); {
+	case len(f.Actions) == 0:
 		return staleDrop
-	}
-	if !aclStage.MatchString(stage) {
+	case !aclStage.MatchString(stage):
 		return effect{}
-	}
-	_, goesOn := nextTable(f)
-	switch {
-	case !goesOn, setsDropVerdict(f):
+	case !continues, setsDropVerdict(f):
 		return staleDrop
 	case setsBits(f, allowBit), !strings.HasSuffix(stage, "_eval"):
 		return staleAllow
@@ -90,17 +86,16 @@ func surplusEffect(f *openflow.Flow, stage string) effect {
 	return effect{}
 }
 
-// withdrawEffects takes back what was said of the stale flows that stand in for
-// a logical flow: the two may well do the same.
-func (a *auditor) withdrawEffects() {
-	standsIn := map[uint64]bool{}
+// clearReplacedEffects claims no effect for a stale flow that is in a logical flow's place: the two may do the same.
+func (a *auditor) clearReplacedEffects() {
+	replaces := map[uint64]bool{}
 	for _, d := range a.differences {
 		if d.lacksFlow() && d.flow != nil {
-			standsIn[d.flow.Cookie] = true
+			replaces[d.flow.Cookie] = true
 		}
 	}
 	for i, d := range a.differences {
-		if d.kind == report.StaleFlow && standsIn[d.flow.Cookie] {
+		if d.kind == report.StaleFlow && replaces[d.flow.Cookie] {
 			a.differences[i].effect = effect{}
 		}
 	}

@@ -18,7 +18,7 @@ const (
 	mostNamed, mostListed = 3, 100
 )
 
-// findings tells the differences of each kind, datapath and stage: subject by
+// findings reports the differences of each kind, datapath and stage: subject by
 // subject if they are few, and else together.
 func findings(differences []difference) (all []report.Finding) {
 	byStage := func(a, b difference) int {
@@ -33,7 +33,8 @@ func findings(differences []difference) (all []report.Finding) {
 	})
 	for _, stage := range runs(differences, byStage) {
 		subjects := runs(stage, bySubject)
-		if len(subjects) > mostSubjects || len(subjects) > 1 && len(stage) > mostDifferences {
+		crowded := len(subjects) > mostSubjects || len(stage) > mostDifferences
+		if crowded && len(subjects) > 1 {
 			all = append(all, aboutStage(stage, subjects))
 			continue
 		}
@@ -58,8 +59,9 @@ func runs(sorted []difference, compare func(a, b difference) int) (all [][]diffe
 func newFinding(differences []difference) report.Finding {
 	first := differences[0]
 	f := report.Finding{
-		Kind: first.kind, Severity: first.severity(), Layer: report.OpenFlow, Remedy: first.remedy, Flow: report.FlowText(first.flow),
-		Stage: first.stage, Owner: first.origin.owner(), Fails: string(first.effect.fails),
+		Kind: first.kind, Severity: first.severity(), Layer: report.OpenFlow, Stage: first.stage,
+		Remedy: cmp.Or(first.remedy, report.RestartController), Flow: report.FlowText(first.flow),
+		Owner: first.origin.owner(), Fails: first.effect.fails,
 	}
 	f.Service = first.origin.service()
 	if first.datapath != nil {
@@ -75,7 +77,7 @@ func newFinding(differences []difference) report.Finding {
 		}
 		// Of the two, traffic that passes is the one that nobody else will notice.
 		if d.effect.fails == failsOpen {
-			f.Fails = string(failsOpen)
+			f.Fails = failsOpen
 		}
 	}
 	return f
@@ -100,10 +102,10 @@ var stageProblems = map[report.Kind]string{
 func aboutStage(differences []difference, subjects [][]difference) report.Finding {
 	first, f := differences[0], newFinding(differences)
 	f.Key = fmt.Sprintf("%s/%s/%s", first.stage, first.kind, first.severity())
-	open := func(subject []difference) bool { return subject[0].effect.fails == failsOpen }
-	subjects = slices.Concat(
-		slices.DeleteFunc(slices.Clone(subjects), func(subject []difference) bool { return !open(subject) }),
-		slices.DeleteFunc(slices.Clone(subjects), open))
+	rank := map[string]int{failsOpen: -1} // those come first
+	slices.SortStableFunc(subjects, func(a, b []difference) int {
+		return rank[a[0].effect.fails] - rank[b[0].effect.fails]
+	})
 	for _, subject := range subjects[:min(len(subjects), mostListed)] {
 		f.Differences = append(f.Differences, sentence(subject))
 	}
@@ -123,7 +125,7 @@ func inStage(stage, text string) string {
 	return text
 }
 
-// sentence tells differences that have the same subject and problem.
+// sentence describes differences that have the same subject and problem.
 func sentence(differences []difference) string {
 	d := differences[0]
 	text := d.subject

@@ -1,6 +1,8 @@
 package audit
 
 import (
+	"slices"
+
 	"github.com/ovnverify/ovnverify/internal/openflow"
 )
 
@@ -8,21 +10,23 @@ import (
 type flowSet struct {
 	flows []*openflow.Flow
 	cover *openflow.Cover
-	// asking has the flows that fix a bit of askedFor, which most searches share.
-	asking   []*openflow.Flow
-	askedFor openflow.Pattern
+	// narrower caches the flows that match a bit of narrowerIn. Most calls of nearlyContaining need the same.
+	narrower   []*openflow.Flow
+	narrowerIn openflow.Pattern
+}
+
+func firstFlow(flows []*openflow.Flow, fits func(*openflow.Flow) bool) *openflow.Flow {
+	if i := slices.IndexFunc(flows, fits); i >= 0 {
+		return flows[i]
+	}
+	return nil
 }
 
 // containing returns a flow that accepts every packet of p, or nil.
 func (s *flowSet) containing(p openflow.Pattern) *openflow.Flow {
 	const few = 8
 	if len(s.flows) <= few {
-		for _, f := range s.flows {
-			if f.Match.Contains(p) {
-				return f
-			}
-		}
-		return nil
+		return firstFlow(s.flows, func(f *openflow.Flow) bool { return f.Match.Contains(p) })
 	}
 	for f := range s.index().Containing(p) {
 		return f
@@ -49,22 +53,12 @@ func (s *flowSet) index() *openflow.Cover {
 
 // overlapping returns a flow that accepts some packet of p, or nil.
 func (s *flowSet) overlapping(p openflow.Pattern) *openflow.Flow {
-	for _, f := range s.flows {
-		if f.Match.Overlaps(p) {
-			return f
-		}
-	}
-	return nil
+	return firstFlow(s.flows, func(f *openflow.Flow) bool { return f.Match.Overlaps(p) })
 }
 
 // within returns a flow that accepts only packets of p, or nil.
 func (s *flowSet) within(p openflow.Pattern) *openflow.Flow {
-	for _, f := range s.flows {
-		if f.Match.Overlaps(p) && p.Contains(f.Match.Pattern()) {
-			return f
-		}
-	}
-	return nil
+	return firstFlow(s.flows, func(f *openflow.Flow) bool { return f.Match.Overlaps(p) && p.Contains(f.Match.Pattern()) })
 }
 
 var (
@@ -74,21 +68,18 @@ var (
 	roundedFields = openflow.Fields("nw_frag", "vlan_tci")
 )
 
-// nearlyContaining is containing, for a flow that may also ask for bits of some fields.
+// nearlyContaining is containing, for a flow that may also match bits of some fields.
 func (s *flowSet) nearlyContaining(p, fields openflow.Pattern) *openflow.Flow {
 	free := fields.Without(p)
-	if !free.Equal(s.askedFor) {
-		s.asking, s.askedFor = nil, free
+	if !free.Equal(s.narrowerIn) {
+		s.narrower, s.narrowerIn = nil, free
 		for _, f := range s.flows {
 			if f.Match.Fixes(free) {
-				s.asking = append(s.asking, f)
+				s.narrower = append(s.narrower, f)
 			}
 		}
 	}
-	for _, f := range s.asking {
-		if f.Match.Overlaps(p) && f.Match.Pattern().Without(free).Contains(p) {
-			return f
-		}
-	}
-	return nil
+	return firstFlow(s.narrower, func(f *openflow.Flow) bool {
+		return f.Match.Overlaps(p) && f.Match.Pattern().Without(free).Contains(p)
+	})
 }

@@ -30,8 +30,8 @@ type instance struct {
 	conjunctions [][]flowSet
 	shared       *level
 	hasFlows     bool
-	// asked has the flows that were found to be what a term asks for.
-	asked map[*openflow.Flow]bool
+	// expected has the flows that some term was found to ask for.
+	expected map[*openflow.Flow]bool
 }
 
 // compareLogicalFlows takes a few tables at a time: no level is in two of them.
@@ -39,7 +39,7 @@ func (a *auditor) compareLogicalFlows() {
 	var byTable [256][]*logicalFlow
 	for i := range a.sb.logicalFlows {
 		if l := &a.sb.logicalFlows[i]; len(l.datapaths) > 0 {
-			byTable[a.table(l)] = append(byTable[a.table(l)], l)
+			byTable[l.table] = append(byTable[l.table], l)
 		}
 	}
 	var parts []*auditor
@@ -69,27 +69,27 @@ func (a *auditor) compareLogicalFlows() {
 const mostWorkers = 4
 
 func (a *auditor) compareTable(logicalFlows []*logicalFlow) {
-	expander, asked := match.NewExpander(a.sb.addressSets), map[*openflow.Flow]bool{}
+	expander, expected := match.NewExpander(a.sb.addressSets), map[*openflow.Flow]bool{}
 	for _, l := range logicalFlows {
-		slices.SortStableFunc(l.installed, func(a, b installedFlow) int { return topology.CompareKeys(a.datapath, b.datapath) })
-		expression, parseErr := a.parse(l)
+		slices.SortStableFunc(l.installed, byDatapath)
+		expression, err := a.parse(l)
 		var terms []match.Term
-		err, expanded := parseErr, false
+		expand := expression != nil
 		for _, dp := range l.datapaths {
 			if !a.sb.compared[dp] {
 				continue
 			}
-			if parseErr == nil && (!expanded || expression.NamesPorts()) {
+			if expand {
 				terms, err = expander.Expand(expression, &scope{a.sb, dp, l.egress})
-				expanded = true
+				expand = expression.NamesPorts() // otherwise every datapath has the same terms
 			}
-			if len(asked) > 64 {
-				asked = map[*openflow.Flow]bool{} // clearing a large map is slow for good
+			if len(expected) > 64 {
+				expected = map[*openflow.Flow]bool{} // clearing a large map is slow for good
 			}
-			clear(asked)
+			clear(expected)
 			flows := l.flowsOn(dp)
-			in := a.newInstance(l, dp, flows)
-			in.expression, in.terms, in.asked = expression, terms, asked
+			in := &instance{logicalFlow: l, datapath: dp, expression: expression, terms: terms, expected: expected}
+			in.setFlows(flows, a.levels[levelKey{dp, l.priority, l.table}])
 			a.compareInstance(in, err)
 			if !l.ambiguous {
 				a.compareVerdicts(in, flows)
@@ -119,8 +119,10 @@ func (a *auditor) parse(l *logicalFlow) (*match.Expression, error) {
 	return expression.ForActions(actions), nil
 }
 
+func byDatapath(a, b installedFlow) int { return topology.CompareKeys(a.datapath, b.datapath) }
+
 func (l *logicalFlow) flowsOn(dp *topology.Datapath) []installedFlow {
-	start, _ := slices.BinarySearchFunc(l.installed, dp, func(f installedFlow, dp *topology.Datapath) int { return topology.CompareKeys(f.datapath, dp) })
+	start, _ := slices.BinarySearchFunc(l.installed, installedFlow{datapath: dp}, byDatapath)
 	end := start
 	for end < len(l.installed) && l.installed[end].datapath == dp {
 		end++
@@ -128,19 +130,17 @@ func (l *logicalFlow) flowsOn(dp *topology.Datapath) []installedFlow {
 	return l.installed[start:end]
 }
 
-func (a *auditor) newInstance(l *logicalFlow, dp *topology.Datapath, flows []installedFlow) *instance {
-	in := &instance{logicalFlow: l, datapath: dp, hasFlows: len(flows) > 0, metadata: exactly(openflow.Metadata, dp.Key)}
-	s := cmp.Or(a.levels[levelKey{dp, l.priority, a.table(l)}], &level{})
-	in.shared = s
+func (in *instance) setFlows(flows []installedFlow, shared *level) {
+	in.hasFlows, in.metadata = len(flows) > 0, exactly(openflow.Metadata, in.datapath.Key)
+	in.shared = cmp.Or(shared, &level{})
 	for _, f := range flows {
 		id, isConjunction := f.Match.Exact(conjunctionField)
 		if !isConjunction {
 			in.own.flows = append(in.own.flows, f.Flow)
-		} else if clauses := s.clauses[uint32(id.Lo)]; len(clauses) > 0 {
+		} else if clauses := in.shared.clauses[uint32(id.Lo)]; len(clauses) > 0 {
 			in.conjunctions = append(in.conjunctions, clauses)
 		}
 	}
-	return in
 }
 
 var conjunctionField = openflow.FieldNamed("conj_id").All()
@@ -161,37 +161,27 @@ func (a *auditor) compareInstance(in *instance, err error) {
 	if !in.ambiguous && in.expression.Exact() {
 		defer a.findSurplus(in)
 	}
+	required := in.terms
 	if name := in.row.Get("tags", "in_out_port"); name != "" {
-		if p := a.sb.Ports[name]; p == nil || !a.sb.here(p) {
-			a.countOptional(in)
-			return
+		if p := a.sb.Ports[name]; p == nil || !a.sb.isLocal(p) {
+			required = nil
 		}
 	}
 	var gaps []gap
-	required, loose := false, false
-	for _, term := range in.terms {
+	applies, loose := false, false
+	for _, term := range required {
 		if chosen, ok := firstRequired(term); ok {
-			required, loose = true, loose || term.Loose
+			applies, loose = true, loose || term.Loose
 			gaps = append(gaps, in.gaps(term, chosen)...)
 		}
 	}
 	switch {
-	case !required:
-		a.countOptional(in)
-	case loose:
-		a.counts.LogicalFlowsNotCompared++
-	default:
+	case applies && !loose:
 		a.counts.LogicalFlows++
+	case applies, in.hasFlows: // most others are for ports of other chassis, and do not count at all
+		a.counts.LogicalFlowsNotCompared++
 	}
 	a.reportMissing(in, gaps)
-}
-
-// countOptional counts a logical flow that need not be installed. Most are for
-// ports of other nodes, and do not apply here at all.
-func (a *auditor) countOptional(in *instance) {
-	if in.hasFlows {
-		a.counts.LogicalFlowsNotCompared++
-	}
 }
 
 func (l *logicalFlow) templated() bool {

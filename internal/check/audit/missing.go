@@ -12,7 +12,7 @@ type gap struct {
 	packets openflow.Pattern
 	// member is the value that is missing, if the gap is due to one.
 	member match.Member
-	loose  bool
+	loose  bool // as in match.Term
 	// base is what all of the term's packets have in common.
 	base openflow.Pattern
 }
@@ -69,8 +69,8 @@ func (in *instance) chooseInstalled(term match.Term, chosen []match.Member) (gap
 	lost := 0
 	for i, clause := range term.Clauses {
 		rest := in.without(term, chosen, i)
-		found := slices.IndexFunc(clause.Members, func(m match.Member) bool { return !m.Optional && in.hasClauseFlow(rest, m) })
-		if found >= 0 {
+		installed := func(m match.Member) bool { return !m.Optional && in.hasClauseFlow(rest, m) }
+		if found := slices.IndexFunc(clause.Members, installed); found >= 0 {
 			chosen[i] = clause.Members[found]
 			continue
 		}
@@ -95,8 +95,10 @@ func (in *instance) hasClauseFlow(rest openflow.Pattern, m match.Member) bool {
 	p := rest.And(m.Pattern)
 	own := m.Pattern.Without(rest)
 	found := func(s *flowSet) bool {
-		f := s.containing(p)
-		return f != nil && (len(own) == 0 || f.Match.Fixes(own))
+		if f := s.containing(p); f != nil {
+			return len(own) == 0 || f.Match.Fixes(own)
+		}
+		return false
 	}
 	for _, clauses := range in.conjunctions {
 		for i := range clauses {
@@ -114,19 +116,22 @@ func (in *instance) covers(p openflow.Pattern, loose bool) bool {
 		return true
 	}
 	if loose {
-		return in.ownFlows(nil, func(s *flowSet) *openflow.Flow { return s.overlapping(p) }) || in.shared.plain.within(p) != nil
+		return in.ownFlows(nil, func(s *flowSet) *openflow.Flow { return s.overlapping(p) }) ||
+			in.shared.plain.within(p) != nil
 	}
 	free := prerequisiteFields.And(roundedFields)
-	return in.ownFlows(nil, func(s *flowSet) *openflow.Flow { return s.nearlyContaining(p, free) }) ||
-		p.Fixes(roundedFields) && in.shared.plain.nearlyContaining(p, roundedFields) != nil
+	if in.ownFlows(nil, func(s *flowSet) *openflow.Flow { return s.nearlyContaining(p, free) }) {
+		return true
+	}
+	return p.Fixes(roundedFields) && in.shared.plain.nearlyContaining(p, roundedFields) != nil
 }
 
 // ownFlows reports whether search finds a plain flow, or one in every clause of
-// a conjunction. It notes that those were asked for, if p is given.
+// a conjunction. It marks those as expected, if p is given.
 func (in *instance) ownFlows(p openflow.Pattern, search func(*flowSet) *openflow.Flow) bool {
 	note := func(f *openflow.Flow, clause bool) {
-		if p != nil && !in.asked[f] && !isWider(f.Match.Pattern(), p, clause) {
-			in.asked[f] = true
+		if p != nil && !in.expected[f] && !isWider(f.Match.Pattern(), p, clause) {
+			in.expected[f] = true
 		}
 	}
 	if f := search(&in.own); f != nil {

@@ -6,14 +6,18 @@ import (
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovn/ovnflow"
 	"github.com/ovnverify/ovnverify/internal/ovn/portaddr"
-	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // compareNeighbours requires the flows of the addresses that routers and
 // switches know: one to find the address, and one to see that it is known.
 func (a *auditor) compareNeighbours() {
+	differs := func(p *topology.Port, problem string, loss effect) {
+		a.add(a.aboutPort(p, "neighbours", problem, loss))
+	}
 	for _, row := range slices.Concat(a.sb.Rows("MAC_Binding"), a.sb.Rows("Static_MAC_Binding")) {
 		p := a.sb.Ports[row.String("logical_port")]
 		_, err := netip.ParseAddr(row.String("ip"))
@@ -22,13 +26,15 @@ func (a *auditor) compareNeighbours() {
 			continue
 		}
 		neighbour := fmt.Sprintf("neighbour %s at %s", row.String("ip"), row.String("mac"))
-		if !a.hasFlow(row, outportRegister) {
-			a.reportNeighbour(p, "has no flow for its "+neighbour, effect{"packets to that address are dropped", failsClosed})
-		} else if a.sendsElsewhere(row, mac) {
-			a.reportNeighbour(p, "has a flow with another MAC for its "+neighbour, effect{"packets to that address go astray", failsClosed})
+		flows := a.physical[tables.Cookie(row.UUID)]
+		if !actsOn(flows, ovnflow.Outport) {
+			differs(p, "has no flow for its "+neighbour, effect{"packets to that address are dropped", failsClosed})
+		} else if macs := written(openflow.EthDst, flows...); len(macs) > 0 && !slices.Contains(macs, mac) {
+			differs(p, "has a flow with another MAC for its "+neighbour,
+				effect{"packets to that address go astray", failsClosed})
 		}
-		if !a.hasFlow(row, inportRegister) {
-			a.reportNeighbour(p, "has no lookup flow for its "+neighbour, effect{})
+		if !actsOn(flows, ovnflow.Inport) {
+			differs(p, "has no lookup flow for its "+neighbour, effect{})
 		}
 	}
 
@@ -41,31 +47,17 @@ func (a *auditor) compareNeighbours() {
 		if _, isMAC := portaddr.ParseMAC(row.String("mac")); p == nil || !isMAC {
 			continue
 		}
-		if !a.hasFlow(row, openflow.EthDst) || !a.hasFlow(row, inportRegister) {
-			a.reportNeighbour(p, "lacks a flow for its learnt MAC "+row.String("mac"), effect{})
+		flows := a.physical[tables.Cookie(row.UUID)]
+		if !actsOn(flows, openflow.EthDst) || !actsOn(flows, ovnflow.Inport) {
+			differs(p, "lacks a flow for its learnt MAC "+row.String("mac"), effect{})
 		}
 	}
 }
 
-// hasFlow reports whether a row has a flow that matches a field and does something.
-func (a *auditor) hasFlow(row ovsdb.Row, field *openflow.Field) bool {
-	return slices.ContainsFunc(a.physical[tables.Cookie(row.UUID)], func(f *openflow.Flow) bool {
+// actsOn reports whether one of the flows matches a field and does something.
+func actsOn(flows []*openflow.Flow, field *openflow.Field) bool {
+	return slices.ContainsFunc(flows, func(f *openflow.Flow) bool {
 		_, exact := f.Match.Exact(field.All())
 		return exact && len(f.Actions) > 0
 	})
-}
-
-// sendsElsewhere reports whether a binding's flows give a MAC, and none its own.
-func (a *auditor) sendsElsewhere(row ovsdb.Row, mac uint64) (elsewhere bool) {
-	for _, f := range a.physical[tables.Cookie(row.UUID)] {
-		for _, action := range f.Actions {
-			if set, ok := action.(*openflow.SetField); ok && set.Field == openflow.EthDst {
-				if set.Value == openflow.Uint(mac) {
-					return false
-				}
-				elsewhere = true
-			}
-		}
-	}
-	return elsewhere
 }

@@ -21,15 +21,10 @@ type origins struct{ byHint, byPort map[string]origin }
 
 var originNames = map[string]func(ovsdb.Row) string{
 	"ACL": func(r ovsdb.Row) string {
-		return fmt.Sprintf("ACL %s (%s %s %s: %s)", cmp.Or(r.String("name"), hint(r)),
-			r.String("direction"), r.String("priority"), r.String("action"), brief(r.String("match")))
+		return "ACL " + cmp.Or(r.String("name"), hint(r)) + ruleText(r)
 	},
-	"Logical_Router_Policy": func(r ovsdb.Row) string {
-		return fmt.Sprintf("router policy %s (%s %s: %s)", hint(r), r.String("priority"), r.String("action"), brief(r.String("match")))
-	},
-	"QoS": func(r ovsdb.Row) string {
-		return fmt.Sprintf("QoS rule %s (%s %s: %s)", hint(r), r.String("direction"), r.String("priority"), brief(r.String("match")))
-	},
+	"Logical_Router_Policy": func(r ovsdb.Row) string { return "router policy " + hint(r) + ruleText(r) },
+	"QoS":                   func(r ovsdb.Row) string { return "QoS rule " + hint(r) + ruleText(r) },
 	"Logical_Router_Static_Route": func(r ovsdb.Row) string {
 		return fmt.Sprintf("route %s via %s", r.String("ip_prefix"), r.String("nexthop"))
 	},
@@ -39,6 +34,12 @@ var originNames = map[string]func(ovsdb.Row) string{
 	"Load_Balancer":       func(r ovsdb.Row) string { return "load balancer " + cmp.Or(r.String("name"), hint(r)) },
 	"Logical_Switch_Port": func(r ovsdb.Row) string { return "port " + r.String("name") },
 	"Logical_Router_Port": func(r ovsdb.Row) string { return "router port " + r.String("name") },
+}
+
+// ruleText describes an ACL, a router policy or a QoS rule. Only ACLs have all of these columns.
+func ruleText(r ovsdb.Row) string {
+	terms := strings.TrimSpace(r.String("direction") + " " + r.String("priority") + " " + r.String("action"))
+	return fmt.Sprintf(" (%s: %s)", terms, brief(r.String("match")))
 }
 
 func hint(r ovsdb.Row) string { return r.UUID[:min(8, len(r.UUID))] }
@@ -105,7 +106,7 @@ func (o origin) owner() string {
 	case id("neutron:fip_id") != "":
 		return "Neutron floating IP " + id("neutron:fip_id")
 	case id("neutron:device_id") != "":
-		return strings.Join(strings.Fields("Neutron port "+id("neutron:port_name")+" of device "+id("neutron:device_id")), " ")
+		return strings.TrimSpace("Neutron port "+id("neutron:port_name")) + " of device " + id("neutron:device_id")
 	case id("neutron:router_name") != "":
 		return "Neutron router " + id("neutron:router_name")
 	case id("neutron:port_name") != "":
@@ -125,5 +126,6 @@ func (o origin) service() string {
 // verdict is what an ACL or a policy does with the packets that it matches.
 func (o origin) verdict() (allows, denies bool) {
 	action := o.Row.String("action")
-	return o.table == "ACL" && strings.HasPrefix(action, "allow"), action == "drop" || action == "reject"
+	allows = o.table == "ACL" && strings.HasPrefix(action, "allow")
+	return allows, action == "drop" || action == "reject"
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovn/ovnflow"
+	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
@@ -17,10 +19,12 @@ func (a *auditor) comparePorts() {
 		}
 		for _, p := range dp.Ports {
 			plugged := len(a.sb.ofports(p)) > 0
-			installed := a.sb.here(p) || p.Type == topology.Localport
+			installed := a.sb.isLocal(p) || p.Type == topology.Localport
 			switch {
 			case plugged && p.Type == topology.VIF && p.Chassis == nil:
-				a.reportUnclaimed(p)
+				d := a.aboutPort(p, "binding", "is plugged in, but ovn-controller has not claimed it", noTraffic)
+				d.remedy, d.present = report.LookForPortInLog, true
+				a.add(d)
 			case plugged && installed:
 				a.compareInterface(p)
 			case installed && peersAgree(p) && a.sb.compared[p.Peer.Datapath]:
@@ -41,8 +45,20 @@ func (a *auditor) flowsOf(p *topology.Port) []*openflow.Flow { return a.physical
 // outputFlows returns p's flows that match it as the output port.
 func (a *auditor) outputFlows(p *topology.Port) []*openflow.Flow {
 	return slices.DeleteFunc(slices.Clone(a.flowsOf(p)), func(f *openflow.Flow) bool {
-		return !matches(f, outportRegister, p.Key) || !matches(f, openflow.Metadata, p.Datapath.Key)
+		return !matches(f, ovnflow.Outport, p.Key) || !matches(f, openflow.Metadata, p.Datapath.Key)
 	})
+}
+
+// requireOutput reports a problem unless one of p's output flows fits.
+func (a *auditor) requireOutput(p *topology.Port, problem string, fits func(*openflow.Flow) bool) {
+	if !slices.ContainsFunc(a.outputFlows(p), fits) {
+		a.reportPort(p, "output", problem, nothingOut)
+	}
+}
+
+// enters reports whether f makes p the packet's input port.
+func enters(f *openflow.Flow, p *topology.Port) bool {
+	return sets(f, openflow.Metadata, p.Datapath.Key) && sets(f, ovnflow.Inport, p.Key)
 }
 
 // peersAgree reports whether the two ends of a patch name each other, and are of one type.
@@ -66,23 +82,23 @@ func (a *auditor) describeOFPort(p *topology.Port) string {
 // comesFrom reports whether f is for packets from a port that accept takes. A
 // dump that gives the port by its name leaves the match opaque.
 func comesFrom(f *openflow.Flow, accept func(ofport uint16) bool) bool {
-	ofport, exact := f.Match.Exact(openflow.InPort.All())
-	return f.Table == 0 && (exact && accept(uint16(ofport.Lo)) || !exact && f.Match.Opaque() != "")
+	if ofport, exact := f.Match.Exact(openflow.InPort.All()); exact {
+		return f.Table == 0 && accept(uint16(ofport.Lo))
+	}
+	return f.Table == 0 && f.Match.Opaque() != ""
 }
 
 func (a *auditor) compareInterface(p *topology.Port) {
 	a.counts.Ports++
 	input := func(f *openflow.Flow) bool {
-		_, goesOn := nextTable(f)
-		return comesFrom(f, a.isInterfaceOf(p)) && goesOn && sets(f, openflow.Metadata, p.Datapath.Key) && sets(f, inportRegister, p.Key)
+		_, continues := nextTable(f)
+		return comesFrom(f, a.isInterfaceOf(p)) && continues && enters(f, p)
 	}
 	if !slices.ContainsFunc(a.flowsOf(p), input) {
 		a.reportInput(p)
 	}
-	output := func(f *openflow.Flow) bool { return !f.Match.Fixes(ethernetSource) && outputs(f, a.isInterfaceOf(p)) }
-	if !slices.ContainsFunc(a.outputFlows(p), output) {
-		a.reportPort(p, "output", "has no output flow to "+a.describeOFPort(p), nothingOut)
-	}
+	a.requireOutput(p, "has no output flow to "+a.describeOFPort(p),
+		func(f *openflow.Flow) bool { return !f.Match.Fixes(ethernetSource) && outputs(f, a.isInterfaceOf(p)) })
 	a.compareLocalOutput(p)
 	a.compareSecurity(p)
 }
@@ -103,12 +119,8 @@ var ethernetSource = openflow.Fields("eth_src")
 
 func (a *auditor) comparePatch(p, peer *topology.Port) {
 	a.counts.Ports++
-	crosses := func(f *openflow.Flow) bool {
-		return sets(f, openflow.Metadata, peer.Datapath.Key) && sets(f, inportRegister, peer.Key)
-	}
-	if !slices.ContainsFunc(a.outputFlows(p), crosses) {
-		a.reportPort(p, "output", fmt.Sprintf("has no flow into its peer %s on %s", peer.Name, peer.Datapath.Name), nothingOut)
-	}
+	a.requireOutput(p, fmt.Sprintf("has no flow into its peer %s on %s", peer.Name, peer.Datapath.Name),
+		func(f *openflow.Flow) bool { return enters(f, peer) })
 	a.compareLocalOutput(p)
 }
 
@@ -119,40 +131,39 @@ func (a *auditor) compareRedirect(p *topology.Port) {
 		return
 	}
 	a.counts.Ports++
-	if !slices.ContainsFunc(a.outputFlows(p), func(f *openflow.Flow) bool { return sets(f, outportRegister, distributed.Key) }) {
-		a.reportPort(p, "output", "has no flow to its gateway port "+distributed.Name, nothingOut)
-	}
+	a.requireOutput(p, "has no flow to its gateway port "+distributed.Name,
+		func(f *openflow.Flow) bool { return sets(f, ovnflow.Outport, distributed.Key) })
 }
 
 // compareLocalOutput requires the flows between a port's two pipelines.
 func (a *auditor) compareLocalOutput(p *topology.Port) {
-	flows := a.outputFlows(p)
-	output := exactly(openflow.Metadata, p.Datapath.Key).And(exactly(outportRegister, p.Key))
-	i := slices.IndexFunc(flows, func(f *openflow.Flow) bool {
-		_, goesOn := nextTable(f)
-		return goesOn && f.Match.Pattern().Equal(output) && int(f.Table) < a.egress.First && !outputs(f, func(uint16) bool { return true })
+	flows, metadata := a.outputFlows(p), exactly(openflow.Metadata, p.Datapath.Key)
+	output, input := metadata.And(exactly(ovnflow.Outport, p.Key)), metadata.And(exactly(ovnflow.Inport, p.Key))
+	toEgress := firstFlow(flows, func(f *openflow.Flow) bool {
+		_, continues := nextTable(f)
+		staysLocal := continues && !outputs(f, func(uint16) bool { return true })
+		return staysLocal && f.Match.Pattern().Equal(output) && int(f.Table) < a.sb.stages.Egress.First
 	})
-	if i >= 0 {
-		a.localOutput = flows[i]
-	} else if a.egress.First != topology.NoTable {
+	if toEgress != nil {
+		a.localOutput = toEgress
+	} else if a.sb.stages.Egress.First != topology.NoTable {
 		a.reportPort(p, "local output", "has no flow into the egress pipeline", nothingOut)
 	}
 
-	expect := func(name string, loss effect, flows []*openflow.Flow, is func(*openflow.Flow) bool) {
+	expect := func(name string, found *openflow.Flow, loss effect) {
 		kind := portFlow{stage: "loopback", name: fmt.Sprint(name, p.Type, p.IsContainer()), effect: loss}
-		if i := slices.IndexFunc(flows, is); i >= 0 {
-			a.releaseHas[kind] = flows[i].Table
+		if found != nil {
+			a.seenOnPorts[kind] = found.Table
 		} else {
 			a.lacking = append(a.lacking, lackingFlow{port: p, flow: kind, problem: "lacks its " + name + " flow"})
 		}
 	}
-	expect("loopback check", effect{text: "a packet can return to the port that it came from"}, flows, func(f *openflow.Flow) bool {
-		return matches(f, inportRegister, p.Key)
-	})
-	expect("loopback output", effect{"answers from OVN itself, as to ARP, can be dropped", failsClosed}, flows, savesInPort)
-	input := exactly(openflow.Metadata, p.Datapath.Key).And(exactly(inportRegister, p.Key))
-	expect("conntrack zone lookup", effect{text: "ICMP errors about its packets can be dropped"}, a.flowsOf(p), func(f *openflow.Flow) bool {
-		table, goesOn := nextTable(f)
-		return goesOn && int(table) == a.ingress.First && f.Match.Pattern().Equal(input)
-	})
+	expect("loopback check", firstFlow(flows, func(f *openflow.Flow) bool { return matches(f, ovnflow.Inport, p.Key) }),
+		effect{text: "a packet can return to the port that it came from"})
+	expect("loopback output", firstFlow(flows, savesInPort),
+		effect{"answers from OVN itself, as to ARP, can be dropped", failsClosed})
+	expect("conntrack zone lookup", firstFlow(a.flowsOf(p), func(f *openflow.Flow) bool {
+		table, continues := nextTable(f)
+		return continues && int(table) == a.sb.stages.Ingress.First && f.Match.Pattern().Equal(input)
+	}), effect{text: "ICMP errors about its packets can be dropped"})
 }

@@ -20,17 +20,15 @@ func (sb *southbound) ofports(p *topology.Port) []uint16 {
 	case p.Parent != nil && p.Tag() > 0 && boundHere && p.Parent.Chassis == sb.Self:
 		p = p.Parent
 	}
-	if p.Type == topology.Localnet {
+	claimable := p.Type != topology.L2Gateway && sb.MayClaim(p)
+	if claimable || p.Type == topology.Localnet {
 		return p.OFPorts
 	}
-	if p.Type == topology.L2Gateway || !sb.MayClaim(p) {
-		return nil
-	}
-	return p.OFPorts
+	return nil
 }
 
-// here reports whether every release installs the logical flows that are for p alone.
-func (sb *southbound) here(p *topology.Port) bool {
+// isLocal reports whether every release installs the logical flows that are for p alone.
+func (sb *southbound) isLocal(p *topology.Port) bool {
 	switch p.Type {
 	case topology.Patch:
 		return true
@@ -58,13 +56,15 @@ func (s *scope) Port(symbol, name string, grouped bool) (uint32, match.Presence)
 		return 0, match.Present
 	}
 	key, isMulticast := s.sb.multicast[multicastGroup{s.datapath, name}]
-	here := false
+	local := false
 	if p := s.sb.Ports[name]; p != nil && p.Datapath == s.datapath {
-		key, here = uint32(p.Key), s.sb.here(p)
+		key, local = uint32(p.Key), s.sb.isLocal(p)
 	} else if !isMulticast {
 		return 0, match.Absent
 	}
-	if onlyLocal := grouped || !s.datapath.Router && s.egress == (symbol == "outport"); onlyLocal && !here {
+	facesPort := !s.datapath.Router && s.egress == (symbol == "outport")
+	onlyLocal := grouped || facesPort
+	if onlyLocal && !local {
 		return key, match.Possible
 	}
 	return key, match.Present

@@ -3,8 +3,8 @@ package audit
 import "github.com/ovnverify/ovnverify/internal/topology"
 
 // A portFlow is a kind of flow that ovn-controller gives each of its ports.
-// Unless it is essential, it is required only if some port of this node has
-// it, which shows that the node's release makes it. So a release that drops or
+// Unless it is essential, it is required only if some other port has
+// it, which shows that this release of OVN makes it. So a release that drops or
 // changes such a flow raises no alarm.
 type portFlow struct {
 	stage, name string
@@ -22,13 +22,11 @@ type lackingFlow struct {
 
 func (a *auditor) reportLacking() {
 	for _, l := range a.lacking {
-		table, known := a.releaseHas[l.flow]
-		if !known {
-			table = lastTable
-		}
-		if known || l.flow.essential {
+		if table, seen := a.seenOnPorts[l.flow]; seen || l.flow.essential {
 			d := a.aboutPort(l.port, l.flow.stage, l.problem, l.flow.effect)
-			d.table = table
+			if seen {
+				d.table = table
+			}
 			a.add(d.withItem(l.item))
 		}
 	}

@@ -8,12 +8,12 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn/match"
+	"github.com/ovnverify/ovnverify/internal/ovn/ovnflow"
 	"github.com/ovnverify/ovnverify/internal/ovn/portaddr"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
-// SecurityStage is the stage of a finding about port security.
-const SecurityStage = "port security"
+const securityStage = "port security"
 
 // From 22.06, ovn-controller makes port security's flows itself. They set a
 // flag to refuse a packet, and a logical flow then drops it.
@@ -92,8 +92,8 @@ type securedPort struct {
 
 type securityFlow struct {
 	*openflow.Flow
-	match openflow.Pattern
-	asked bool
+	match    openflow.Pattern
+	expected bool
 }
 
 func (a *auditor) compareSecurity(p *topology.Port) {
@@ -126,7 +126,7 @@ func (a *auditor) compareSecurity(p *topology.Port) {
 		}
 	}
 	for _, f := range secured.allowing {
-		if !f.asked && f.match.Fixes(ethernetSource) && len(f.match.Without(sourceFields)) == 0 {
+		if !f.expected && f.match.Fixes(ethernetSource) && len(f.match.Without(sourceFields)) == 0 {
 			a.reportStaleSecurity(p, f, "allows", effect{"it can send from an address that is no longer its own", failsOpen})
 		}
 	}
@@ -152,11 +152,11 @@ func rulesOf(entry portaddr.Entry) []securityRule {
 func (a *auditor) secured(p *topology.Port) *securedPort {
 	s := &securedPort{port: p}
 	for _, f := range a.flowsOf(p) {
-		switch next, goesOn := nextTable(f); {
-		case int(f.Table) < a.egress.First:
-		case sets(f, flagsRegister, refusedFlag):
+		switch next, continues := nextTable(f); {
+		case int(f.Table) < a.sb.stages.Egress.First:
+		case sets(f, ovnflow.Flags, refusedFlag):
 			s.refusing = append(s.refusing, securityFlow{Flow: f, match: withoutReleaseDetails(f.Match.Pattern())})
-		case sets(f, flagsRegister, 0), goesOn && next > f.Table:
+		case sets(f, ovnflow.Flags, 0), continues && next > f.Table:
 			s.allowing = append(s.allowing, securityFlow{Flow: f, match: withoutReleaseDetails(f.Match.Pattern())})
 		}
 	}
@@ -180,23 +180,24 @@ func withoutReleaseDetails(p openflow.Pattern) openflow.Pattern {
 func (a *auditor) requireSecurity(p *securedPort, rules []securityRule, values ...string) {
 	fill := strings.NewReplacer(values...)
 	for _, rule := range rules {
-		have, verb, loss := p.allowing, "allows", effect{"that traffic is dropped", failsClosed}
+		kind := portFlow{securityStage, rule.match, effect{"that traffic is dropped", failsClosed}, rule.essential}
+		have, problem := p.allowing, "lacks the flow of port security that allows"
 		if rule.refuses {
-			have, verb, loss = p.refusing, "refuses", effect{"traffic with other addresses can pass", failsOpen}
+			kind.effect = effect{"traffic with other addresses can pass", failsOpen}
+			have, problem = p.refusing, "lacks the flow of port security that refuses"
 		}
-		kind := portFlow{SecurityStage, verb + rule.match, loss, rule.essential}
 		complete, table := true, uint8(lastTable)
 		for _, want := range p.patterns(fill.Replace(rule.match)) {
 			plain := withoutReleaseDetails(want)
 			if i := slices.IndexFunc(have, func(f securityFlow) bool { return f.match.Equal(plain) }); i >= 0 {
-				table, have[i].asked = have[i].Table, true
+				table, have[i].expected = have[i].Table, true
 			} else {
 				complete = false
-				a.lacking = append(a.lacking, lackingFlow{p.port, kind, "lacks the flow of port security that " + verb, matchText(p.port.Datapath, want)})
+				a.lacking = append(a.lacking, lackingFlow{p.port, kind, problem, matchText(p.port.Datapath, want)})
 			}
 		}
 		if complete {
-			a.releaseHas[kind] = table
+			a.seenOnPorts[kind] = table
 		}
 	}
 }

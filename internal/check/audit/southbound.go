@@ -18,9 +18,10 @@ import (
 type southbound struct {
 	*topology.Network
 	*ovsdb.Snapshot
+	stages *topology.Stages
 	// knowsInterfaces is set if the evidence has the node's own database.
 	knowsInterfaces bool
-	// compared has the datapaths that every release installs on this node.
+	// compared has the datapaths that every release installs on this chassis.
 	compared  map[*topology.Datapath]bool
 	multicast map[multicastGroup]uint32 // the key of each
 	mirrors   []*topology.Port
@@ -50,7 +51,7 @@ type logicalFlow struct {
 	sameCookie *logicalFlow
 	installed  []installedFlow
 	priority   uint16
-	stage      uint8
+	table      uint8 // where its flows belong
 	egress     bool
 	// ambiguous is set if another row has its cookie.
 	ambiguous bool
@@ -62,13 +63,13 @@ type installedFlow struct {
 }
 
 func (l *logicalFlow) stageName() string {
-	return cmp.Or(topology.StageName(l.row), fmt.Sprintf("%s table %d", l.row.String("pipeline"), l.stage))
+	return cmp.Or(topology.StageName(l.row), fmt.Sprint(l.row.String("pipeline"), " table ", l.row.Int("table_id")))
 }
 
 // String prints l as "ovn-sbctl lflow-list" does.
 func (l *logicalFlow) String() string {
 	return fmt.Sprintf("table=%d (%s), priority=%d, match=(%s), action=(%s)",
-		l.stage, l.stageName(), l.priority, l.row.String("match"), l.row.String("actions"))
+		l.row.Int("table_id"), l.stageName(), l.priority, l.row.String("match"), l.row.String("actions"))
 }
 
 func (l *logicalFlow) appliesTo(dp *topology.Datapath) bool {
@@ -80,7 +81,9 @@ func newSouthbound(e *evidence.Evidence, network *topology.Network) *southbound 
 	s := e.Southbound.With(e.DatapathRows)
 	sb := &southbound{
 		Network: network, Snapshot: s, knowsInterfaces: e.Local.Snapshot != nil,
-		compared: map[*topology.Datapath]bool{}, multicast: map[multicastGroup]uint32{}, otherCookies: map[uint32]bool{},
+		stages:   topology.FindStages(s.Rows("Logical_Flow"), e.Bridge),
+		compared: map[*topology.Datapath]bool{}, hasLogicalFlows: map[*topology.Datapath]bool{},
+		multicast: map[multicastGroup]uint32{}, otherCookies: map[uint32]bool{},
 		addressSets: named(s, "Address_Set", "addresses"), portGroups: named(s, "Port_Group", "ports"),
 	}
 	for _, key := range e.Placement.Local(e.Chassis, e.Interfaces) {
@@ -124,11 +127,10 @@ func named(s *ovsdb.Snapshot, table, column string) map[string][]string {
 func (sb *southbound) readLogicalFlows() {
 	scopes := map[string][]*topology.Datapath{} // of a datapath or a group, shared by its flows
 	notCompared := func(dp *topology.Datapath) bool { return !sb.compared[dp] }
-	sb.hasLogicalFlows = map[*topology.Datapath]bool{}
 	rows := sb.Rows("Logical_Flow")
 	sb.logicalFlows, sb.logicalCookies = make([]logicalFlow, len(rows)), make(map[uint32]*logicalFlow, len(rows))
 	for i, row := range rows {
-		owner, mark := cmp.Or(row.String("logical_datapath"), row.String("logical_dp_group")), tables.Cookie(row.UUID)
+		owner, cookie := cmp.Or(row.String("logical_datapath"), row.String("logical_dp_group")), tables.Cookie(row.UUID)
 		datapaths, known := scopes[owner]
 		if !known {
 			datapaths = slices.DeleteFunc(slices.Clone(sb.DatapathsOf(row)), notCompared)
@@ -139,13 +141,13 @@ func (sb *southbound) readLogicalFlows() {
 		}
 		l := &sb.logicalFlows[i]
 		*l = logicalFlow{
-			row: row, datapaths: datapaths, sameCookie: sb.logicalCookies[mark],
-			priority: uint16(row.Int("priority")), stage: uint8(row.Int("table_id")), egress: row.String("pipeline") == "egress",
+			row: row, datapaths: datapaths, sameCookie: sb.logicalCookies[cookie], table: sb.stages.TableOf(row),
+			priority: uint16(row.Int("priority")), egress: row.String("pipeline") == "egress",
 		}
 		if l.sameCookie != nil {
 			l.ambiguous, l.sameCookie.ambiguous = true, true
 		}
-		sb.logicalCookies[mark] = l
+		sb.logicalCookies[cookie] = l
 		sb.securesPorts = sb.securesPorts || strings.Contains(row.String("actions"), "check_in_port_sec()")
 	}
 }

@@ -16,7 +16,7 @@ func (a *auditor) findSurplus(in *instance) {
 	var surplus []*openflow.Flow
 	judge := func(s *flowSet, clause bool) {
 		for _, f := range s.flows {
-			if in.asked[f] {
+			if in.expected[f] {
 				continue
 			}
 			flow := f.Match.Pattern()
@@ -55,6 +55,7 @@ var addressFields = []openflow.Pattern{
 func isWider(flow, p openflow.Pattern, clause bool) bool {
 	open := p.Without(flow)
 	return slices.ContainsFunc(addressFields, func(field openflow.Pattern) bool {
-		return open.Fixes(field) && (!clause || flow.Fixes(field))
+		inFlow := !clause || flow.Fixes(field)
+		return inFlow && open.Fixes(field)
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
@@ -12,10 +13,10 @@ import (
 func (a *auditor) compareTunnels() {
 	arrivals := map[uint16]bool{}
 	named := false
-	for _, f := range a.unmarked[0] {
+	for _, f := range a.cookieless[0] {
 		ofport, exact := f.Match.Exact(openflow.InPort.All())
-		_, goesOn := nextTable(f)
-		if exact && goesOn && !f.Match.Fixes(prerequisiteFields) {
+		_, continues := nextTable(f)
+		if exact && continues && !f.Match.Fixes(prerequisiteFields) {
 			arrivals[uint16(ofport.Lo)] = true
 		}
 		named = named || f.Match.Opaque() != ""
@@ -29,7 +30,11 @@ func (a *auditor) compareTunnels() {
 		}
 		a.counts.Ports++
 		if !arrivals[t.OFPort] {
-			a.reportTunnel(t)
+			a.add(difference{
+				kind: report.PortFlowMissing, stage: "input", identity: t.Name, effect: nothingIn,
+				subject: fmt.Sprintf("tunnel %s to chassis %s", t.Name, t.ChassisName),
+				problem: fmt.Sprint("has no input flow from OpenFlow port ", t.OFPort),
+			})
 		}
 	}
 }
@@ -40,7 +45,7 @@ func (a *auditor) isRemote(p *topology.Port) bool {
 	case p.Chassis == nil, p.Chassis == a.sb.Self, p.Standby, len(a.sb.ofports(p)) > 0, p.Option("redirect-type") != "":
 		return false
 	case p.IsContainer() && p.Tag() == 0:
-		return false // no node makes flows for a container without a VLAN
+		return false // no chassis makes flows for a container without a VLAN
 	case p.Chassis.Remote && !a.sb.Self.Interconnects:
 		return false
 	}
@@ -48,17 +53,22 @@ func (a *auditor) isRemote(p *topology.Port) bool {
 }
 
 func (a *auditor) compareRemote(p *topology.Port) {
-	name, ofports := p.Chassis.Name, a.sb.TunnelsTo(p.Chassis)
-	switch {
-	case !a.sb.knowsInterfaces:
+	if !a.sb.knowsInterfaces {
 		a.counts.PortsNotCompared++
 		return
-	case len(ofports) == 0:
-		a.reportNoTunnel(p, name, !a.sb.Self.SharesZone(p.Chassis))
-	case !slices.ContainsFunc(a.outputFlows(p), func(f *openflow.Flow) bool {
-		return outputs(f, func(ofport uint16) bool { return slices.Contains(ofports, ofport) })
-	}):
-		a.reportPort(p, "output", fmt.Sprintf("is on chassis %s, and has no output flow to the tunnel", name), nothingOut)
 	}
 	a.counts.Ports++
+	where := "is on chassis " + p.Chassis.Name
+	if tunnels := a.sb.TunnelsTo(p.Chassis); len(tunnels) > 0 {
+		a.requireOutput(p, where+", and has no output flow to the tunnel", func(f *openflow.Flow) bool {
+			return outputs(f, func(ofport uint16) bool { return slices.Contains(tunnels, ofport) })
+		})
+		return
+	}
+	d := a.aboutPort(p, "tunnel", where+", and the bridge has no working tunnel to it", nothingOut)
+	d.remedy, d.present = report.CompareEncapsulations, true
+	if !a.sb.Self.SharesZone(p.Chassis) {
+		d.warning, d.problem = true, d.problem+", since their transport zones differ"
+	}
+	a.add(d)
 }

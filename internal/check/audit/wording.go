@@ -9,16 +9,15 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
-	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // aboutLogicalFlow starts a difference, and names the flow by the row behind it.
 func (a *auditor) aboutLogicalFlow(in *instance, kind report.Kind) difference {
-	from, match := a.origins().byHint[in.row.Get("external_ids", "stage-hint")], brief(in.row.String("match"))
-	d := difference{kind: kind, datapath: in.datapath, stage: in.stageName(), origin: from, identity: in.row.UUID, remedy: report.RestartController}
-	d.logicalFlow, d.table = in.logicalFlow, a.table(in.logicalFlow)
+	from, match := a.origins().byHint[in.hint()], brief(in.row.String("match"))
+	d := difference{kind: kind, datapath: in.datapath, stage: in.stageName(), origin: from, identity: in.row.UUID}
+	d.logicalFlow, d.table = in.logicalFlow, in.table
 	switch {
 	case match == "1" && !in.hasUsersMatch():
 		d.subject = fmt.Sprint("the logical flow for any packet at priority ", in.priority)
@@ -34,18 +33,22 @@ func (a *auditor) aboutLogicalFlow(in *instance, kind report.Kind) difference {
 	return d
 }
 
+// hint is the start of the UUID of the northbound row that l was made from, if any.
+func (l *logicalFlow) hint() string { return l.row.Get("external_ids", "stage-hint") }
+
 var usersStage = regexp.MustCompile(`_(in|out)_(acl(_after_lb)?(_eval)?|policy|qos\w*)$`)
 
 // hasUsersMatch reports whether someone other than ovn-northd may have written l's match.
 func (l *logicalFlow) hasUsersMatch() bool {
-	return l.row.Get("external_ids", "stage-hint") != "" && usersStage.MatchString(l.stageName())
+	return l.hint() != "" && usersStage.MatchString(l.stageName())
 }
 
 // sharedStage has the matches of stateless ACLs and of mirror rules among ovn-northd's own.
 var sharedStage = regexp.MustCompile(`^ls_(in|out)_(pre_acl|mirror)$`)
 
 func (l *logicalFlow) mayQuoteUsersMatch() bool {
-	return l.hasUsersMatch() || l.row.Get("external_ids", "stage-hint") != "" && sharedStage.MatchString(l.stageName())
+	inSharedStage := l.hint() != "" && sharedStage.MatchString(l.stageName())
+	return inSharedStage || l.hasUsersMatch()
 }
 
 // refusable has actions that ovn-controller may refuse for what is in them:
@@ -62,21 +65,24 @@ func (a *auditor) reportMissing(in *instance, gaps []gap) {
 	certain := func(g gap) bool { return !g.loose && !in.shared.anyClause.has(g.packets) }
 	if !in.hasFlows {
 		d.problem = "is not installed"
-		d.uncertain = !slices.ContainsFunc(gaps, certain) || in.templated() || !in.expression.Understood() ||
-			refusable.MatchString(in.row.String("actions")) || in.mayQuoteUsersMatch() && !in.expression.Exact()
-		if d.uncertain {
-			d.problem, d.remedy = "has no effect here: ovn-controller may have refused to make its flow", report.LookForParseError
+		doubtfulMatch := in.mayQuoteUsersMatch() && !in.expression.Exact()
+		d.warning = !slices.ContainsFunc(gaps, certain) || in.templated() || !in.expression.Understood() ||
+			doubtfulMatch || refusable.MatchString(in.row.String("actions"))
+		if d.warning {
+			d.problem = "has no effect here: ovn-controller may have refused to make its flow"
+			d.remedy = report.LookForParseError
 		}
-		if stale := in.shared.stale.containing(gaps[0].packets); stale != nil && !d.uncertain {
+		if stale := in.shared.stale.containing(gaps[0].packets); stale != nil && !d.warning {
 			// What the stale flow does may be the same, or anything else.
-			d.problem, d.flow, d.effect = "is not installed, and a stale flow is in its place", stale, effect{}
+			d.problem = "is not installed, and a stale flow is in its place"
+			d.flow, d.effect = stale, effect{}
 		}
 		a.add(d)
 		return
 	}
 	d.problem = "has no flow for"
 	for _, g := range gaps {
-		d.uncertain, d.clause = !certain(g), lostClause{}
+		d.warning, d.clause = !certain(g), lostClause{}
 		if len(in.conjunctions) > 0 && g.member.Value != "" {
 			d.clause = lostClause{levelKey{in.datapath, in.priority, d.table}, g.base.And(g.member.Pattern).String()}
 		}
@@ -122,17 +128,10 @@ func matchText(dp *topology.Datapath, p openflow.Pattern) string {
 
 var portSymbols = map[string]string{"reg14": "inport", "reg15": "outport"}
 
-func (a *auditor) reportDatapath(dp *topology.Datapath) {
-	a.add(difference{
-		kind: report.LogicalFlowMissing, datapath: dp, subject: "the datapath", identity: "all", table: ovn.FirstStage,
-		problem: "belongs on this node, and none of its logical flows is installed", effect: noTraffic, remedy: report.RestartController,
-	})
-}
-
 func (a *auditor) reportInvalid(in *instance, err error) {
 	d := a.aboutLogicalFlow(in, report.LogicalFlowMissing)
-	d.inherent = true
-	d.uncertain, d.problem, d.effect = true, fmt.Sprintf("has no effect here (%s)", err), lossEffect(in.logicalFlow, d.origin)
+	d.warning, d.byDesign = true, true
+	d.problem, d.effect = fmt.Sprintf("has no effect here (%s)", err), lossEffect(in.logicalFlow, d.origin)
 	d.remedy = report.LookForRefusal
 	if in.hasUsersMatch() {
 		d.remedy = report.CorrectMatch
@@ -142,7 +141,8 @@ func (a *auditor) reportInvalid(in *instance, err error) {
 
 func (a *auditor) reportVerdict(in *instance, f *openflow.Flow, does string, result effect) {
 	d := a.aboutLogicalFlow(in, report.LogicalFlowMissing)
-	d.problem, d.flow, d.effect, d.present = "is installed with other actions: its flow "+does, f, result, true
+	d.problem, d.effect = "is installed with other actions: its flow "+does, result
+	d.flow, d.present = f, true
 	a.add(d.withItem(matchText(in.datapath, f.Match.Pattern())))
 }
 
@@ -167,37 +167,33 @@ func (a *auditor) reportSurplus(in *instance, flows []*openflow.Flow) {
 	}
 }
 
-func (a *auditor) aboutFlow(f *openflow.Flow, dp *topology.Datapath, kind report.Kind) difference {
-	stage := a.stageAt(dp, f.Table)
+func (a *auditor) aboutFlow(f *openflow.Flow, dp *topology.Datapath, kind report.Kind, problem string) difference {
+	stage := a.sb.stages.Of(dp, f.Table).Name
+	if dp == nil || stage == "" {
+		stage = fmt.Sprint("table ", f.Table)
+	}
 	return difference{
-		kind: kind, datapath: dp, stage: stage, flow: f, effect: surplusEffect(f, stage), remedy: report.RestartController,
+		kind: kind, datapath: dp, stage: stage, flow: f, problem: problem, effect: surplusEffect(f, stage),
 		subject:  fmt.Sprintf("the flow at priority %d for %s", f.Priority, matchText(dp, f.Match.Pattern())),
 		identity: fmt.Sprint(f.Cookie, f.Table, f.Priority, f.Match.Terms()),
 	}
 }
 
 func (a *auditor) reportStale(f *openflow.Flow, dp *topology.Datapath) {
-	d := a.aboutFlow(f, dp, report.StaleFlow)
-	at := a.level(levelKey{dp, f.Priority, f.Table})
+	at := a.levelOf(f, dp)
 	at.stale.flows = append(at.stale.flows, f)
-	d.problem = fmt.Sprintf("has cookie %#x, and no southbound row with that cookie asks for it", f.Cookie)
+	cookie := fmt.Sprintf("has cookie %#x", f.Cookie)
+	d := a.aboutFlow(f, dp, report.StaleFlow, cookie+", and no southbound row with that cookie asks for it")
 	if l := a.sb.logicalCookies[uint32(f.Cookie)]; l != nil && len(l.datapaths) > 0 {
-		d.problem = fmt.Sprintf("has cookie %#x, whose logical flow belongs in another table, priority or datapath", f.Cookie)
-		d.logicalFlow = l
+		d.logicalFlow, d.problem = l, cookie+", whose logical flow belongs in another table, priority or datapath"
 	}
-	a.add(d)
-}
-
-func (a *auditor) reportForeign(f *openflow.Flow, dp *topology.Datapath) {
-	d := a.aboutFlow(f, dp, report.ForeignFlow)
-	d.uncertain, d.problem, d.remedy = true, "was not installed by ovn-controller", report.FindFlowWriter
 	a.add(d)
 }
 
 func (a *auditor) aboutPort(p *topology.Port, stage, problem string, loss effect) difference {
 	return difference{
-		kind: report.PortFlowMissing, datapath: p.Datapath, stage: stage, subject: "port " + p.Name, origin: a.origins().byPort[p.Name],
-		problem: problem, effect: loss, remedy: report.RestartController, identity: p.UUID + " " + problem, table: lastTable,
+		kind: report.PortFlowMissing, datapath: p.Datapath, stage: stage, table: lastTable, identity: p.UUID + " " + problem,
+		port: p, origin: a.origins().byPort[p.Name], subject: "port " + p.Name, problem: problem, effect: loss,
 	}
 }
 
@@ -205,8 +201,8 @@ func (a *auditor) aboutPort(p *topology.Port, stage, problem string, loss effect
 // after the one that the egress pipeline leads to.
 func (a *auditor) reportPort(p *topology.Port, stage, problem string, loss effect) {
 	d := a.aboutPort(p, stage, problem, loss)
-	if a.egress.output != 0 {
-		d.table = a.egress.output + 1
+	if a.afterEgress != 0 {
+		d.table = a.afterEgress + 1
 	}
 	a.add(d)
 }
@@ -217,48 +213,14 @@ func (a *auditor) reportInput(p *topology.Port) {
 	if mirror := a.mirrorInPlaceOf(p); mirror != nil {
 		d.problem = fmt.Sprintf("is the sink of a mirror, whose port %s has taken its input flow from %s",
 			mirror.Name, a.describeOFPort(p))
-		d.effect = effect{text: "what it sends is not taken for its own"}
-		d.uncertain, d.inherent, d.remedy = true, true, report.UseSilentSink
+		d.effect, d.remedy = effect{text: "what it sends is not taken for its own"}, report.UseSilentSink
+		d.warning, d.byDesign = true, true
 	}
 	a.add(d)
 }
 
 func (a *auditor) reportStaleSecurity(p *topology.Port, f securityFlow, verb string, result effect) {
-	d := a.aboutPort(p, SecurityStage, "keeps a flow of its former port security, which "+verb, result)
+	d := a.aboutPort(p, securityStage, "keeps a flow of its former port security, which "+verb, result)
 	d.kind, d.flow = report.StaleFlow, f.Flow
 	a.add(d.withItem(matchText(p.Datapath, f.match)))
-}
-
-func (a *auditor) reportNeighbour(p *topology.Port, problem string, loss effect) {
-	a.add(a.aboutPort(p, "neighbours", problem, loss))
-}
-
-func (a *auditor) reportUnclaimed(p *topology.Port) {
-	d := a.aboutPort(p, "binding", "is plugged in, but ovn-controller has not claimed it", noTraffic)
-	d.remedy, d.present = report.LookForPortInLog, true
-	a.add(d)
-}
-
-func (a *auditor) reportNoTunnel(p *topology.Port, chassis string, zonesDiffer bool) {
-	d := a.aboutPort(p, "tunnel", fmt.Sprintf("is on chassis %s, and the bridge has no working tunnel to it", chassis), nothingOut)
-	d.remedy, d.present = report.CompareEncapsulations, true
-	if zonesDiffer {
-		d.uncertain, d.problem = true, d.problem+", since their transport zones differ"
-	}
-	a.add(d)
-}
-
-func (a *auditor) reportTunnel(t topology.Interface) {
-	a.add(difference{
-		kind: report.PortFlowMissing, stage: "input", subject: fmt.Sprintf("tunnel %s to chassis %s", t.Name, t.ChassisName),
-		problem: fmt.Sprint("has no input flow from OpenFlow port ", t.OFPort), effect: nothingIn, remedy: report.RestartController, identity: t.Name,
-	})
-}
-
-func (a *auditor) reportDefault(table uint8) {
-	a.add(difference{
-		kind: report.PortFlowMissing, stage: "output", subject: fmt.Sprint("table ", table), identity: fmt.Sprint("default ", table), table: table,
-		problem: "lacks the default flow that takes packets on towards their port", remedy: report.RestartController,
-		effect: effect{"most traffic on this node is dropped", failsClosed},
-	})
 }

@@ -10,17 +10,18 @@ import (
 // onlyDrops has the actions that end a packet's way without consulting another table.
 var onlyDrops = regexp.MustCompile(`^(ct_commit \{[^}]*\}; |log\([^;]*\); )*(drop;|/\* drop \*/)$`)
 
-// compareVerdicts asks the one thing about actions that needs no knowledge of a
-// release: whether a flow lets packets go on as its logical flow does.
+// compareVerdicts checks the one thing about actions that is the same in every release: whether packets continue.
 func (a *auditor) compareVerdicts(in *instance, flows []installedFlow) {
 	actions := in.row.String("actions")
-	goesOn := strings.HasSuffix(actions, "next;") || strings.HasSuffix(actions, "output;")
-	drops := !goesOn && strings.Contains(actions, "drop") && onlyDrops.MatchString(actions)
-	refuses := goesOn && strings.Contains(actions, "reg8[1") && aclStage.MatchString(in.stageName()) && dropVerdict.MatchString(actions)
+	continues := strings.HasSuffix(actions, "next;") || strings.HasSuffix(actions, "output;")
+	// The tests with Contains spare most flows the regular expressions.
+	drops := !continues && strings.Contains(actions, "drop") && onlyDrops.MatchString(actions)
+	setsVerdict := continues && strings.Contains(actions, "reg8[1") && dropVerdict.MatchString(actions)
+	refuses := setsVerdict && aclStage.MatchString(in.stageName())
 	for _, f := range flows {
 		_, resubmits := nextTable(f.Flow)
 		switch {
-		case goesOn && len(f.Actions) == 0:
+		case continues && len(f.Actions) == 0:
 			a.reportVerdict(in, f.Flow, "drops", effect{"traffic is dropped that should go on", failsClosed})
 		case drops && resubmits, refuses && resubmits && !setsDropVerdict(f.Flow):
 			a.reportVerdict(in, f.Flow, "passes on", passesUnstopped)
