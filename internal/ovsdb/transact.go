@@ -17,19 +17,19 @@ func transact(ctx context.Context, conn client.Client, database string, queries 
 	}
 	s, queries := sch.plan(database, queries)
 	operations := s.operations(queries)
-	parts, err := splitByCommonValues(ctx, conn, queries, operations)
+	selects, err := splitByCommonValues(ctx, conn, queries, operations)
 	if err != nil {
 		return nil, err
 	}
-	results, err := selectParts(ctx, conn, parts)
-	if err == nil && !coversAllRows(parts, results) {
-		parts = wholeParts(operations) // a row with new values came between the two transactions
-		results, err = selectParts(ctx, conn, parts)
+	results, err := runSelects(ctx, conn, selects)
+	if err == nil && !coversAllRows(selects, results) {
+		selects = unsplit(operations) // a row with new values came between the two transactions
+		results, err = runSelects(ctx, conn, selects)
 	}
 	if err != nil {
 		return nil, err
 	}
-	for i, p := range parts {
+	for i, p := range selects {
 		if !p.census {
 			s.tables[p.operation.Table].addRows(results[i].Rows, p.common)
 		}
@@ -37,9 +37,9 @@ func transact(ctx context.Context, conn client.Client, database string, queries 
 	return s.finish(), nil
 }
 
-func selectParts(ctx context.Context, conn client.Client, parts []part) ([]libovsdb.OperationResult, error) {
-	operations := make([]libovsdb.Operation, len(parts))
-	for i, p := range parts {
+func runSelects(ctx context.Context, conn client.Client, selects []subselect) ([]libovsdb.OperationResult, error) {
+	operations := make([]libovsdb.Operation, len(selects))
+	for i, p := range selects {
 		operations[i] = p.operation
 	}
 	results, err := conn.Transact(ctx, operations...)
@@ -48,7 +48,7 @@ func selectParts(ctx context.Context, conn client.Client, parts []part) ([]libov
 	}
 	for _, result := range results {
 		if result.Error != "" {
-			return nil, fmt.Errorf("the server refused: %q: %q", result.Error, result.Details)
+			return nil, refusal(result.Error + ": " + result.Details)
 		}
 	}
 	if len(results) != len(operations) {

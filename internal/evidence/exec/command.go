@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/ovnverify/ovnverify/internal/errs"
 )
 
 // A process that the program left behind, such as ssh's connection master, may
@@ -19,6 +21,41 @@ const (
 	quietPolls   = 5
 	pollInterval = 200 * time.Millisecond
 )
+
+// A Func runs a program, here or on a node.
+type Func func(ctx context.Context, argv []string, stdout io.Writer) error
+
+// Stream hands a program's output to consume as it arrives. The error for a timeout names the peer.
+func (f Func) Stream(
+	parent context.Context, timeout time.Duration, peer string, consume func(io.Reader) error, argv []string,
+) error {
+	ctx, cancel := context.WithTimeout(parent, timeout)
+	defer cancel()
+	r, w := io.Pipe()
+	defer r.Close()
+	// Closing the pipe, and not waiting, copes with a Func that ignores ctx.
+	defer context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })()
+	ended := make(chan error, 1)
+	go func() {
+		err := f(ctx, argv, w)
+		ended <- err
+		w.CloseWithError(err)
+	}()
+	received := errs.NewMeter()
+	err := consume(io.TeeReader(r, received))
+	select {
+	case failure := <-ended: // it says more than the output that it cut short
+		err = cmp.Or(failure, err)
+	default:
+	}
+	switch {
+	case err != nil && parent.Err() != nil:
+		return parent.Err()
+	case err != nil && ctx.Err() != nil:
+		return received.Timeout(ctx, peer)
+	}
+	return err
+}
 
 // Command returns a Func that runs prefix followed by the program, with no
 // shell between. Extra variables, as "NAME=value", are added to its environment.

@@ -17,9 +17,6 @@ import (
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 )
 
-// A Func runs a program on the node.
-type Func func(ctx context.Context, argv []string, stdout io.Writer) error
-
 // A Node runs each tool within Timeout.
 type Node struct {
 	Run     Func
@@ -83,23 +80,12 @@ func discard(r io.Reader) error {
 	return err
 }
 
-func (n *Node) stream(parent context.Context, consume func(io.Reader) error, argv []string) error {
-	ctx, cancel := context.WithTimeout(parent, n.Timeout)
-	defer cancel()
-	r, w := io.Pipe()
-	defer r.Close()
-	// Closing the pipe, and not waiting, copes with a Func that ignores ctx.
-	defer context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })()
-	received := errs.NewMeter()
-	go func() { w.CloseWithError(n.Run(ctx, argv, w)) }()
-
-	switch err := consume(io.TeeReader(r, received)); {
+func (n *Node) stream(ctx context.Context, consume func(io.Reader) error, argv []string) error {
+	switch err := n.Run.Stream(ctx, n.Timeout, "the node", consume, argv); {
 	case err == nil:
 		return nil
-	case parent.Err() != nil:
-		return fmt.Errorf("run %s on the node: %w", argv[0], parent.Err())
-	case ctx.Err() != nil:
-		return fmt.Errorf("run %s on the node: %w", argv[0], received.Timeout(ctx, "the node"))
+	case ctx.Err() != nil, stalled(err):
+		return fmt.Errorf("run %s on the node: %w", argv[0], err)
 	default:
 		return errs.Newf(errs.ErrUnavailable, "run %s on the node: %w", argv[0], err)
 	}

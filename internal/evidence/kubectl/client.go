@@ -58,33 +58,8 @@ func (c Client) run(ctx context.Context, args []string, stdout io.Writer) error 
 }
 
 // stream hands kubectl's output to consume as it arrives. consume must read to the end.
-func (c Client) stream(parent context.Context, consume func(io.Reader) error, args ...string) error {
-	ctx, cancel := context.WithTimeout(parent, c.Timeout)
-	defer cancel()
-	r, w := io.Pipe()
-	defer r.Close()
-	// Closing the pipe, and not waiting, copes with an Exec that ignores ctx.
-	defer context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })()
-	failed := make(chan error, 1)
-	go func() {
-		if err := c.run(ctx, args, w); err != nil {
-			failed <- err
-		}
-		w.Close()
-	}()
-	received := errs.NewMeter()
-	err := consume(io.TeeReader(r, received))
-	if parent.Err() != nil {
-		return parent.Err()
-	} else if ctx.Err() != nil {
-		return received.Timeout(ctx, "the API server")
-	}
-	select {
-	case failure := <-failed: // kubectl prints an empty list before it fails
-		return failure
-	default:
-		return err
-	}
+func (c Client) stream(ctx context.Context, consume func(io.Reader) error, args ...string) error {
+	return exec.Func(c.run).Stream(ctx, c.Timeout, "the API server", consume, args)
 }
 
 // explain words the failure of a request, such as "list services in all
