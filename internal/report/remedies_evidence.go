@@ -6,6 +6,9 @@ var (
 	GiveSouthbound   = advice("give-southbound", "Give the southbound database's address or file.")
 	UseOneDeployment = advice("use-one-deployment",
 		"Use the two databases of one deployment; with interconnect, each node has its own pair.")
+	RefillNorthbound = advice("refill-northbound",
+		"If the northbound database was made anew, see why the platform's controller has not filled it again. "+
+			"Otherwise, use the databases that this node's ovn-controller is connected to.")
 	NameChassis   = advice("name-chassis", "Name the chassis.")
 	LookAtChassis = advice("look-at-chassis", "Check that ovn-controller is running, or name the chassis.")
 	UseOwnBridge  = advice("use-own-bridge",

@@ -34,13 +34,28 @@ func nameSharedRows(e *evidence.Evidence) {
 func run(pass *analysis.Pass) (result analysis.Result) {
 	c := newComparison(pass.Node, pass.Target)
 	if why := c.compare(); why != "" {
-		leaveOut(pass, &result, why)
 		result.JudgedNothing(why)
+		if c.servesNothingAskedFor() {
+			result.Add(report.Finding{
+				Kind: report.Unverified, Remedy: report.RefillNorthbound,
+				Message: "Kubernetes has Services, and this node has no VIP: " + why,
+			})
+		} else {
+			leaveOut(pass, &result, why)
+		}
 		return result
 	}
 	result.Findings, result.Notes = c.findings, c.notes
 	result.NoMatch = c.whyNoVIP(pass.Target.Service)
 	return result
+}
+
+// servesNothingAskedFor reports whether some Service needs a VIP, and the node has none at all.
+func (c *comparison) servesNothingAskedFor() bool {
+	needsVIP := func(s *service) bool { return !s.OtherProxy && len(s.addresses()) > 0 }
+	serves := func(dp *expect.Datapath) bool { return len(dp.Served) > 0 }
+	servesNothing := c.node.Placement != nil && !slices.ContainsFunc(c.node.Datapaths, serves)
+	return servesNothing && slices.ContainsFunc(c.ordered, needsVIP)
 }
 
 func addContext(pass *analysis.Pass) (result analysis.Result) {

@@ -281,6 +281,14 @@ func TestAnotherClustersObjectsAreNotCompared(t *testing.T) {
 	assert.Contains(t, s.result().Notes[0], "neither the Node node1 nor most of its Services")
 }
 
+func TestAnEmptyDatabaseIsIdleOnlyWithoutServices(t *testing.T) {
+	s := newScene()
+	s.Datapaths, s.placement = nil, &ovnsb.Placement{}
+	assert.Equal(t, "unverified", s.found())
+	s.web().ClusterIPs = nil
+	assert.Empty(t, s.found())
+}
+
 func TestKubeOVN(t *testing.T) {
 	shared := func(s *scene, name string, vips ...string) {
 		lb := s.row("ovn-default", vips...)

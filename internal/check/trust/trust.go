@@ -61,6 +61,9 @@ func (t *inspection) evidenceFits() bool {
 		t.cannotVerify(report.RecomputeNorthd,
 			"the southbound database has no datapaths: it is another deployment's, or ovn-northd has not run")
 		return false
+	case t.podsLackPorts():
+		t.cannotVerify(report.RefillNorthbound, "the bridge has interfaces for logical ports, such as %q, "+
+			"and the southbound database has none of them", t.Interfaces[0].LogicalPort)
 	case t.Chassis == "" && t.Bridge != nil && len(t.Datapaths) == 0:
 		t.cannotVerify(report.NameChassis,
 			"the bridge has no datapath, and without a chassis nothing says which it should have")
@@ -82,6 +85,26 @@ func (t *inspection) evidenceFits() bool {
 		return false
 	}
 	return true
+}
+
+// podsLackPorts tells a database that has lost its rows from that of an idle node,
+// which may have one interface left over from its last pod.
+func (t *inspection) podsLackPorts() bool {
+	plugged := map[string]bool{}
+	for _, iface := range t.Interfaces {
+		plugged[iface.LogicalPort] = true
+	}
+	hasWorkloads := false
+	for _, port := range t.Placement.Ports {
+		if plugged[port.Name] {
+			return false
+		}
+		hasWorkloads = hasWorkloads || port.Type == ""
+	}
+	if hasWorkloads {
+		return len(plugged) > 1
+	}
+	return len(plugged) > 0
 }
 
 func (t *inspection) reportDamage() {
