@@ -6,6 +6,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/hook"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/kube"
 	"github.com/ovnverify/ovnverify/ovnnb"
@@ -61,7 +62,7 @@ func newInput(e *evidence.Evidence) Input {
 		Chassis: e.Chassis, Interfaces: e.Interfaces, Log: e.Log, Skewed: e.Skewed,
 	}
 	if e.Bridge != nil {
-		in.Dump = (*ovsflow.Dump)(openflow.Seal(e.Bridge))
+		in.Dump = hook.Convert[*ovsflow.Dump](e.Bridge)
 	}
 	return in
 }
@@ -86,7 +87,7 @@ func (in *Input) evidence() (*evidence.Evidence, error) {
 		e.Collected |= evidence.Kubernetes
 	}
 	if in.Dump != nil {
-		e.Bridge = (*openflow.Sealed)(in.Dump).Open()
+		e.Bridge = hook.Convert[*openflow.Bridge](in.Dump)
 	}
 	return e, nil
 }

@@ -7,9 +7,12 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ovnverify/ovnverify/internal/hook"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 )
+
+func init() { hook.Register(decode) }
 
 type decoder struct {
 	*ovsdb.Snapshot

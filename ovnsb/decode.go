@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/ovnverify/ovnverify/internal/hook"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 )
@@ -16,6 +17,8 @@ const firstIngressTable = 8
 
 // lowestRulePriority is where ACLs start, whose users may write the match "1" too.
 const lowestRulePriority = 1000
+
+func init() { hook.Register(decode) }
 
 func decode(s *ovsdb.Snapshot) *Placement {
 	p := &Placement{Variables: map[string]map[string]string{}, AllFlows: true}

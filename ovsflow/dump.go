@@ -6,15 +6,26 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/ovnverify/ovnverify/internal/hook"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 )
 
 // A Dump holds the flows and groups of one bridge. It never changes once
 // returned, so goroutines may share it. Flows and groups come from separate
 // requests and may straddle an update by ovn-controller.
-type Dump openflow.Sealed
+type Dump struct{ read *openflow.Bridge }
 
-func (d *Dump) bridge() *openflow.Bridge { return (*openflow.Sealed)(d).Open() }
+func init() {
+	hook.Register(func(b *openflow.Bridge) *Dump { return &Dump{b} })
+	hook.Register((*Dump).bridge)
+}
+
+func (d *Dump) bridge() *openflow.Bridge {
+	if d.read == nil {
+		return openflow.NewBridge()
+	}
+	return d.read
+}
 
 // A Flow is one entry of a flow table.
 type Flow struct {

@@ -21,7 +21,7 @@ func Read(ctx context.Context, socket string) (*Dump, error) {
 	if err := wire.Read(ctx, socket, bridge); err != nil {
 		return nil, err
 	}
-	return (*Dump)(openflow.Seal(bridge)), nil
+	return &Dump{bridge}, nil
 }
 
 // Parse reads the output of "ovs-ofctl dump-flows" and "dump-groups", in any
@@ -48,5 +48,5 @@ func Parse(sources ...io.Reader) (*Dump, error) {
 		return nil, errs.Newf(errs.ErrWrongSource,
 			"found no flows and no groups; expected the output of ovs-ofctl dump-flows")
 	}
-	return (*Dump)(openflow.Seal(bridge)), nil
+	return &Dump{bridge}, nil
 }

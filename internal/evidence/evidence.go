@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
+	"github.com/ovnverify/ovnverify/internal/hook"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/kube"
@@ -90,43 +91,35 @@ type FindingID struct {
 }
 
 // DecodeIntent fills Intent from its rows, unless that is done.
-func (e *Evidence) DecodeIntent() (err error) {
+func (e *Evidence) DecodeIntent() {
 	switch {
 	case e.Intent != nil:
 	case e.Northbound == nil:
 		e.Intent = &ovnnb.Intent{} // an audit needs none
 	default:
-		e.Intent, err = ovnnb.Parse(e.Northbound.File())
+		e.Intent = hook.Convert[*ovnnb.Intent](e.Northbound)
 	}
-	return err
 }
 
 // Decode is a source's last step: it fills the values from the rows, and
 // resolves the chassis. named says that the user gave its name.
 func (e *Evidence) Decode(named bool) (err error) {
-	if err := e.DecodeIntent(); err != nil {
-		return err
-	}
+	e.DecodeIntent()
 	if e.Southbound != nil {
-		if err := e.decodePlacement(); err != nil {
-			return err
-		}
+		e.DecodePlacement()
 	}
 	e.Interfaces = e.Local.Interfaces(e.BridgeName)
 	e.Chassis, err = e.resolveChassis(named)
 	return err
 }
 
-func (e *Evidence) decodePlacement() (err error) {
-	e.Placement, err = ovnsb.Parse(e.Southbound.File())
-	if err != nil {
-		return err
-	}
+// DecodePlacement fills Placement from its rows.
+func (e *Evidence) DecodePlacement() {
+	e.Placement = hook.Convert[*ovnsb.Placement](e.Southbound)
 	e.Placement.AllFlows = e.Collected.Has(LogicalFlows)
 	if e.Collected.Has(LogicalFlows | Wiring) {
 		e.DeliveryFlows = e.Southbound
 	}
-	return nil
 }
 
 // AddBridge holds a bridge under its name. Copies of e keep the bridges that they had.

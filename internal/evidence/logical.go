@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"github.com/ovnverify/ovnverify/internal/hook"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 	"github.com/ovnverify/ovnverify/ovnsb"
 )
@@ -28,12 +29,8 @@ func (e *Evidence) WithLogicalFlows(request FlowRequest, southbound tables.Selec
 	if err != nil {
 		return nil, err
 	}
-	more, err := ovnsb.Parse(rows.File())
-	if err != nil {
-		return nil, err
-	}
 	fuller, placement := *e, *e.Placement
-	placement.Flows, placement.AllFlows = more.Flows, all
+	placement.Flows, placement.AllFlows = hook.Convert[*ovnsb.Placement](rows).Flows, all
 	fuller.Placement = &placement
 	if all && e.Collected.Has(Wiring) {
 		fuller.DeliveryFlows, err = southbound(tables.DeliveryFlows())
@@ -52,5 +49,6 @@ func (e *Evidence) WithAllLogicalFlows(southbound tables.Selector) (_ *Evidence,
 	if err != nil {
 		return nil, err
 	}
-	return &fuller, fuller.decodePlacement()
+	fuller.DecodePlacement()
+	return &fuller, nil
 }

@@ -1,10 +1,10 @@
-// Package hook is the one door between the public results and the internal ones.
+// Package hook is the one door between the public types and the internal ones.
 //
-// The library works on package report's values, and converts them only when it
-// returns. The conversions need the public types' unexported fields, so they
-// live beside those types, in diff and in the root package. Exporting them
-// would put internal types in the API. Instead each is registered here, when
-// its package starts, and is found again by its two types.
+// The library works on internal values, such as rows and package report's, and
+// converts them at its edge. The conversions need what the public packages do
+// not export, so they live beside the public types. Exporting them would put
+// internal types in the API. Instead each is registered here, when its package
+// starts, and is found again by its two types.
 package hook
 
 import "fmt"

@@ -110,18 +110,3 @@ func writeReply[T any](w io.Writer, kind string, entries iter.Seq[T], write func
 	}
 	return out.Flush()
 }
-
-// Sealed carries a Bridge through the public API without exposing it:
-// ovsflow.Dump is defined as this type, and inherits no methods.
-type Sealed struct{ bridge *Bridge }
-
-// Seal hides b.
-func Seal(b *Bridge) *Sealed { return &Sealed{b} }
-
-// Open returns the bridge inside s, which is empty for the zero value.
-func (s *Sealed) Open() *Bridge {
-	if s.bridge == nil {
-		return NewBridge()
-	}
-	return s.bridge
-}

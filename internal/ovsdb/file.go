@@ -34,9 +34,6 @@ func firstRecord(records *recordReader) (text []byte, members map[string]jsontex
 // ReadFile answers queries from a standalone or clustered database file,
 // which must hold the named database.
 func ReadFile(r io.Reader, database string, queries []Query) (*Snapshot, error) {
-	if f, ok := r.(*file); ok && f.encoded == nil && f.snapshot.Database == database {
-		return f.snapshot, nil // spare a snapshot the trip through JSON
-	}
 	return (&replay{database: database, queries: queries}).read(r)
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha1"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/hook"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 	"github.com/ovnverify/ovnverify/internal/test/fixture"
@@ -25,9 +25,9 @@ import (
 
 func text(t *testing.T, s *ovsdb.Snapshot) string {
 	t.Helper()
-	data, err := io.ReadAll(s.File())
-	require.NoError(t, err)
-	return string(data)
+	var file strings.Builder
+	require.NoError(t, s.WriteFile(&file))
+	return file.String()
 }
 
 // edits reach each way that a log records a change.
@@ -211,8 +211,7 @@ func FuzzReadFile(f *testing.F) {
 			if err != nil {
 				continue
 			}
-			_, err = ovnnb.Parse(s.File())
-			require.NoError(t, err)
+			hook.Convert[*ovnnb.Intent](s)
 			require.NoError(t, s.WriteFile(new(bytes.Buffer)))
 		}
 	})

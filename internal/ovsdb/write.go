@@ -10,25 +10,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// File returns a reader of what WriteFile writes. ReadFile knows it, and takes
-// s back without the encoding.
-func (s *Snapshot) File() io.Reader { return &file{snapshot: s} }
-
-type file struct {
-	snapshot *Snapshot
-	encoded  *bytes.Buffer
-}
-
-func (f *file) Read(p []byte) (int, error) {
-	if f.encoded == nil {
-		f.encoded = new(bytes.Buffer)
-		if err := f.snapshot.WriteFile(f.encoded); err != nil {
-			return 0, err
-		}
-	}
-	return f.encoded.Read(p)
-}
-
 type schemaJSON struct {
 	Name    string               `json:"name"`
 	Version string               `json:"version"`

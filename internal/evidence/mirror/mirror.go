@@ -14,7 +14,6 @@ import (
 	"github.com/ovnverify/ovnverify/internal/openflow/wire"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
-	"github.com/ovnverify/ovnverify/ovnsb"
 )
 
 // A Mirror asks nothing of the node between calls. After an error it can only
@@ -183,11 +182,7 @@ func (m *Mirror) updateCentral(ctx context.Context) ([]ovsdb.Change, error) {
 	}
 	if len(southbound) > 0 || m.rows.Southbound == nil {
 		m.rows.Southbound = s
-		m.rows.Placement, err = ovnsb.Parse(s.File())
-		if err != nil {
-			return nil, err
-		}
-		m.rows.Placement.AllFlows = false
+		m.rows.DecodePlacement()
 	}
 	s, northbound, err := m.databases[tables.NorthboundDB].Update(ctx)
 	if err != nil {
@@ -195,6 +190,7 @@ func (m *Mirror) updateCentral(ctx context.Context) ([]ovsdb.Change, error) {
 	}
 	if len(northbound) > 0 || m.rows.Northbound == nil {
 		m.rows.Northbound, m.rows.Intent = s, nil
+		m.rows.DecodeIntent()
 	}
-	return append(northbound, southbound...), m.rows.DecodeIntent()
+	return append(northbound, southbound...), nil
 }

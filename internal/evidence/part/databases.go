@@ -47,10 +47,10 @@ func readNorthbound(ctx context.Context, s *Sample, node Node) (err error) {
 	default:
 		s.Northbound, err = node.Select(ctx, tables.NorthboundDB, intent)
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		s.DecodeIntent()
 	}
-	return s.DecodeIntent()
+	return err
 }
 
 func loadNorthbound(ctx context.Context, s *Sample, files Files) error {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/evidence"
-	"github.com/ovnverify/ovnverify/internal/evidence/archive"
 	"github.com/ovnverify/ovnverify/internal/evidence/kubectl"
 	"github.com/ovnverify/ovnverify/internal/evidence/part"
+	"github.com/ovnverify/ovnverify/internal/hook"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 	"github.com/ovnverify/ovnverify/kube"
@@ -90,8 +90,7 @@ func readPlacement(ctx context.Context, m *member, queries []ovsdb.Query) (*ovns
 	if err != nil {
 		return nil, err
 	}
-	p, err := ovnsb.Parse(rows.File())
-	return p, archive.Damaged(m.name, err)
+	return hook.Convert[*ovnsb.Placement](rows), nil
 }
 
 // podNames are those that a must-gather files the node's databases and logs under.
