@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"maps"
 	"slices"
+	"sort"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -220,15 +220,8 @@ func applyDiff(old, diff datum, isMap bool) datum {
 		stride = 2
 	}
 	for i := 0; i+stride <= len(diff); i += stride {
-		low, high := 0, len(old)/stride
-		for low < high {
-			if middle := (low + high) / 2; old[middle*stride] < diff[i] {
-				low = middle + 1
-			} else {
-				high = middle
-			}
-		}
-		switch at, member := low*stride, diff[i:i+stride]; {
+		place := sort.Search(len(old)/stride, func(k int) bool { return old[k*stride] >= diff[i] })
+		switch at, member := place*stride, diff[i:i+stride]; {
 		case at+stride > len(old) || old[at] != diff[i]:
 			old = slices.Insert(old, at, member...)
 		case slices.Equal(old[at:at+stride], member):
@@ -246,7 +239,7 @@ func applyDiff(old, diff datum, isMap bool) datum {
 func (log *replay) result() *Snapshot {
 	for _, q := range log.possible {
 		t := log.snapshot.tables[q.Table]
-		for row := range maps.Values(log.rows[q.Table]) {
+		for _, row := range log.rows[q.Table] {
 			if row.meets(q.Where) {
 				t.rows = append(t.rows, row)
 			}

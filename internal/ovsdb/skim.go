@@ -6,6 +6,7 @@ import (
 	"hash/maphash"
 	"io"
 	"slices"
+	"strings"
 )
 
 // ErrRewritten is for a file that SkimFile cannot answer from, and ReadFile can.
@@ -68,10 +69,5 @@ func (k *skim) passesOver(table string, uuid, row []byte) bool {
 
 // isPlain reports whether s stands for itself in JSON.
 func isPlain(s string) bool {
-	for i := range len(s) {
-		if c := s[i]; c < ' ' || c > '~' || c == '"' || c == '\\' {
-			return false
-		}
-	}
-	return true
+	return !strings.ContainsFunc(s, func(c rune) bool { return c < ' ' || c > '~' || c == '"' || c == '\\' })
 }

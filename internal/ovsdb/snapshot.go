@@ -165,8 +165,7 @@ func merged(a, b []Row) []Row {
 	return append(append(rows, a...), b...)
 }
 
-func compareRows(a, b Row) int { return cmp.Compare(a.UUID, b.UUID) }
-func sameRow(a, b Row) bool    { return a.UUID == b.UUID }
+func sameRow(a, b Row) bool { return a.UUID == b.UUID }
 
 // Strings returns the members of a set.
 func (r Row) Strings(name string) []string {
@@ -249,7 +248,7 @@ func (s *Snapshot) finish() *Snapshot {
 				}
 			}
 		}
-		slices.SortFunc(t.rows, compareRows)
+		slices.SortFunc(t.rows, func(a, b Row) int { return cmp.Compare(a.UUID, b.UUID) })
 		t.rows = slices.CompactFunc(t.rows, sameRow)
 	}
 	return s

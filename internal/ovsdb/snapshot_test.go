@@ -55,7 +55,7 @@ func TestServerIsSparedRepeatsAndLongTransactions(t *testing.T) {
 	assert.Equal(t, []Query{whole, other}, withoutRepeats([]Query{scan, whole, other, whole}))
 
 	var sizes []int
-	for batch := range transactions(append([]Query{other}, slices.Repeat([]Query{scan}, 40)...)) {
+	for _, batch := range transactions(append([]Query{other}, slices.Repeat([]Query{scan}, 40)...)) {
 		sizes = append(sizes, len(batch))
 	}
 	assert.Equal(t, []int{17, 16, 8}, sizes)

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -27,22 +26,19 @@ func isBulk(queries []Query) bool {
 
 // transactions divides queries so that none holds the server for many long
 // scans: it serves no other client meanwhile.
-func transactions(queries []Query) iter.Seq[[]Query] {
+func transactions(queries []Query) (batches [][]Query) {
 	const mostScans = 16
-	return func(yield func([]Query) bool) {
-		start, scans := 0, 0
-		for i, q := range queries {
-			if q.Bulk && len(q.Where) > 0 {
-				scans++
-			}
-			if scans == mostScans || i == len(queries)-1 {
-				if !yield(queries[start : i+1]) {
-					return
-				}
-				start, scans = i+1, 0
-			}
+	start, scans := 0, 0
+	for i, q := range queries {
+		if q.Bulk && len(q.Where) > 0 {
+			scans++
+		}
+		if scans == mostScans || i == len(queries)-1 {
+			batches = append(batches, queries[start:i+1])
+			start, scans = i+1, 0
 		}
 	}
+	return batches
 }
 
 func (c *socketConn) stream(ctx context.Context, queries []Query) (*Snapshot, error) {
@@ -59,7 +55,7 @@ func (c *socketConn) stream(ctx context.Context, queries []Query) (*Snapshot, er
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 
 	in := scanStream(bufio.NewReaderSize(io.TeeReader(conn, c.received), 1<<16))
-	for batch := range transactions(queries) {
+	for _, batch := range transactions(queries) {
 		err = json.NewEncoder(conn).Encode(struct {
 			ID     int    `json:"id"`
 			Method string `json:"method"`
@@ -69,13 +65,8 @@ func (c *socketConn) stream(ctx context.Context, queries []Query) (*Snapshot, er
 			err = s.readReply(in, conn, batch)
 		}
 		if err != nil {
-			break
+			return nil, err
 		}
-	}
-	if err != nil && ctx.Err() != nil {
-		return nil, ctx.Err()
-	} else if err != nil {
-		return nil, err
 	}
 	return s.finish(), nil
 }

@@ -100,25 +100,19 @@ func (c *toolConn) query(
 	ctx context.Context, sch schema, database string, queries []Query, options ...string,
 ) (*Snapshot, error) {
 	s, queries := sch.plan(database, queries)
-	for batch := range transactions(queries) {
-		if err := c.addRows(ctx, s, batch, options); err != nil {
+	for _, batch := range transactions(queries) {
+		request, err := json.Marshal(libovsdb.NewTransactArgs(database, s.operations(batch)...))
+		if err != nil {
 			return nil, err
+		}
+		// "query" cannot commit.
+		doc, err := c.call(ctx, append(options, "query", c.endpoint.String(), string(request))...)
+		if err != nil {
+			return nil, err
+		}
+		if err := s.addResults(new(scanner).over(doc), batch); err != nil {
+			return nil, errs.Newf(errs.ErrUnavailable, "%w", err)
 		}
 	}
 	return s.finish(), nil
-}
-
-func (c *toolConn) addRows(ctx context.Context, s *Snapshot, queries []Query, options []string) error {
-	request, err := json.Marshal(libovsdb.NewTransactArgs(s.Database, s.operations(queries)...))
-	if err != nil {
-		return err
-	}
-	doc, err := c.call(ctx, append(options, "query", c.endpoint.String(), string(request))...) // "query" cannot commit
-	if err != nil {
-		return err
-	}
-	if err := s.addResults(new(scanner).over(doc), queries); err != nil {
-		return errs.Newf(errs.ErrUnavailable, "%w", err)
-	}
-	return nil
 }

@@ -1,6 +1,10 @@
 package tables
 
-import "github.com/ovnverify/ovnverify/internal/ovsdb"
+import (
+	"slices"
+
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
+)
 
 // WithTags gives the logical flows that queries select the column that an audit needs too.
 func WithTags(queries []ovsdb.Query) []ovsdb.Query {
@@ -15,11 +19,8 @@ func WithTags(queries []ovsdb.Query) []ovsdb.Query {
 // OutsideVIPStages leaves out of queries most of what [LogicalFlows] selects.
 func OutsideVIPStages(queries []ovsdb.Query) []ovsdb.Query {
 	for i, q := range queries {
-		for _, stage := range VIPStages {
-			if other := stageIs(stage); q.Table == logicalFlows.Table {
-				other.Not = true
-				queries[i].Where = append(queries[i].Where, other)
-			}
+		if q.Table == logicalFlows.Table {
+			queries[i].Where = slices.Concat(q.Where, outside(VIPStages))
 		}
 	}
 	return queries

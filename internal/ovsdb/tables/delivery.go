@@ -36,16 +36,21 @@ var StagesOffTheWay = []string{
 
 // DeliveryFlows selects the logical flows of all other stages, and their sets.
 func DeliveryFlows() []ovsdb.Query {
-	flows := logicalFlows
-	for _, stage := range StagesOffTheWay {
-		other := stageIs(stage)
-		other.Not = true
-		flows.Where = append(flows.Where, other)
-	}
+	flows := where(logicalFlows, outside(StagesOffTheWay)...)
 	flows.Bulk = true
 	return []ovsdb.Query{flows, query("Address_Set", "name", "addresses")}
 }
 
 func stageIs(name string) ovsdb.Condition {
 	return ovsdb.Condition{Column: "external_ids", Key: "stage-name", Value: name}
+}
+
+// outside returns the conditions for a logical flow of none of these stages.
+func outside(stages []string) (conditions []ovsdb.Condition) {
+	for _, stage := range stages {
+		other := stageIs(stage)
+		other.Not = true
+		conditions = append(conditions, other)
+	}
+	return conditions
 }

@@ -15,12 +15,7 @@ var flowScopes = []ovsdb.Query{datapaths, query("Logical_DP_Group", "datapaths")
 
 // LogicalFlows selects all flows that can bear on a VIP.
 func LogicalFlows() []ovsdb.Query {
-	conditions := []ovsdb.Condition{ingress}
-	for _, stage := range BulkStages {
-		conditions = append(conditions,
-			ovsdb.Condition{Column: "external_ids", Key: "stage-name", Value: stage, Not: true})
-	}
-	flows := where(logicalFlows, conditions...)
+	flows := where(logicalFlows, slices.Insert(outside(BulkStages), 0, ingress)...)
 	flows.Bulk = true
 	return append(slices.Clone(flowScopes), flows)
 }
