@@ -81,7 +81,7 @@ table=0, ip actions=push:NXM_OF_IP_DST[],resubmit(,1)
 table=1, ip actions=set_field:10.0.0.9->ip_dst,push:NXM_OF_IP_DST[]
 table=2, ip,nw_dst=10.0.0.2 actions=pop:NXM_NX_REG0[],group:1`, anyClient())
 	assert.Equal(t, openflow.Grouped, w.End)
-	assert.EqualValues(t, 1, w.Policy.Table)
+	assert.NotNil(t, w.Winner(1))
 	assert.EqualValues(t, 0x0a000002, w.Packet.Uint(openflow.Regs[0]))
 }
 

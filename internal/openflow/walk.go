@@ -61,7 +61,6 @@ type Walk struct {
 	Opaque     string      // for Uninterpreted
 	LastCT     *CT         // the latest that continued the pipeline
 	Learn      *Learn      // the latest
-	Policy     *Flow       // the flow that dropped or punted, and was overruled
 	// ReadOriginalTuple is set if a flow read conntrack's copy of the headers.
 	ReadOriginalTuple bool
 
@@ -104,7 +103,7 @@ func (w *Walk) conclude() {
 	inPolicy := w.Last.Table >= w.route.FirstPolicy && w.Last.Table <= w.route.LastPolicy
 	if stopped && inPolicy && w.policy.entered {
 		w.restore(&w.policy.snapshot)
-		w.Policy, w.LastCT = w.Last.Flow, w.policy.lastCT
+		w.LastCT = w.policy.lastCT
 		w.End, w.Controller = running, nil
 		w.enter(w.route.LastPolicy + 1)
 	}

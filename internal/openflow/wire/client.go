@@ -142,34 +142,51 @@ func (c *client) request(kind uint16, body []byte) {
 // until the barrier's.
 func (c *client) exchange(handle func(message) error) error {
 	c.xid++
-	_, err := c.conn.Write(appendMessage(c.pending, typeBarrierRequest, c.xid, nil))
-	c.pending = c.pending[:0]
+	c.pending = appendMessage(c.pending, typeBarrierRequest, c.xid, nil)
+	err := c.send()
 	for err == nil {
 		var m message
-		m, err = c.messages.next()
-		if err != nil {
+		m, err = c.nextReply()
+		if err != nil || m.kind() == typeBarrierReply {
 			break
 		}
-		switch m.kind() {
-		case typeMultipartReply:
-			err = handle(m)
-		case typeBarrierReply:
-			return nil
-		case typeEchoRequest:
-			_, err = c.conn.Write(appendMessage(nil, typeEchoReply, m.xid(), m[headerSize:]))
-		case typeError:
-			err = refusal(m)
-		}
+		err = handle(m)
 	}
 	return err
 }
 
-var errRefused = errors.New("the bridge refused a request")
-
-func refusal(m message) error {
-	code := cursor{data: m[headerSize:]}
-	return fmt.Errorf("%w with OpenFlow error type %d, code %d", errRefused, code.u16(), code.u16())
+// send writes the queued requests, if any.
+func (c *client) send() error {
+	if len(c.pending) == 0 {
+		return nil
+	}
+	_, err := c.conn.Write(c.pending)
+	c.pending = c.pending[:0]
+	return err
 }
+
+// nextReply returns a multipart or a barrier reply. It answers the probes that come first.
+func (c *client) nextReply() (message, error) {
+	for {
+		m, err := c.messages.next()
+		if err != nil {
+			return nil, err
+		}
+		switch m.kind() {
+		case typeMultipartReply, typeBarrierReply:
+			return m, nil
+		case typeEchoRequest:
+			if _, err := c.conn.Write(appendMessage(nil, typeEchoReply, m.xid(), m[headerSize:])); err != nil {
+				return nil, err
+			}
+		case typeError:
+			code := cursor{data: m[headerSize:]}
+			return nil, fmt.Errorf("%w with OpenFlow error type %d, code %d", errRefused, code.u16(), code.u16())
+		}
+	}
+}
+
+var errRefused = errors.New("the bridge refused a request")
 
 // tableSizes counts the flows of each table.
 type tableSizes [openflow.NoTable]uint32

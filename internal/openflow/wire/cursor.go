@@ -39,6 +39,9 @@ func (c *cursor) u64() uint64 { return binary.BigEndian.Uint64(c.fixed(8)) }
 
 func (c *cursor) more() bool { return c.at < len(c.data) }
 
+// entry cuts off what begins with its own length, as a flow, a group and a bucket do.
+func (c *cursor) entry() cursor { return cursor{data: c.take(int(c.u16()) - 2)} }
+
 // element reads a type, a length that counts those four bytes, and the body,
 // then skips the padding to eight bytes. Actions, instructions, matches,
 // statistics and properties all have this form.

@@ -28,7 +28,7 @@ func newDecoder(bridge *openflow.Bridge) *decoder {
 
 func (d *decoder) flows(body []byte) error {
 	for c := (cursor{data: body}); c.more(); {
-		entry := cursor{data: c.take(int(c.u16()) - 2)}
+		entry := c.entry()
 		if err := d.flow(&entry); err != nil {
 			return err
 		}
@@ -136,11 +136,11 @@ func (d *decoder) group(c *cursor) error {
 	g := &openflow.Group{ID: id, Type: groupTypes[kind]}
 	count := 0
 	for scan := buckets; scan.more(); count++ {
-		scan.take(int(scan.u16()) - 2)
+		scan.entry()
 	}
 	g.Buckets = make([]openflow.Bucket, count)
 	for i := range g.Buckets {
-		entry := cursor{data: buckets.take(int(buckets.u16()) - 2)}
+		entry := buckets.entry()
 		if err := d.bucket(&entry, &g.Buckets[i]); err != nil {
 			return err
 		}

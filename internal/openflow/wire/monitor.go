@@ -176,7 +176,7 @@ func (m *Monitor) catchUp(ctx context.Context, received *errs.Meter) (*batch, er
 
 func (m *Monitor) collect(b *batch, a arrival) error {
 	for entries := (cursor{data: a.entries()}); entries.more(); {
-		entry := cursor{data: entries.take(int(entries.u16()) - 2)}
+		entry := entries.entry()
 		event := entry.u16()
 		switch event {
 		case eventPaused, eventResumed:

@@ -111,34 +111,17 @@ func monitorRequest(command, table uint8) []byte {
 
 func (s *subscription) receive(wake func()) error {
 	for {
-		m, err := s.messages.next()
+		m, err := s.nextReply()
 		if err != nil {
 			return err
 		}
-		switch m.kind() {
-		case typeEchoRequest:
-			if _, err := s.conn.Write(appendMessage(nil, typeEchoReply, m.xid(), m[headerSize:])); err != nil {
-				return err
-			}
-		case typeError:
-			return refusal(m)
-		case typeMultipartReply:
+		if m.kind() == typeMultipartReply {
 			s.arrivals <- arrival{slices.Clone(m), time.Now()}
-			if m.xid() == 0 { // it answers no request
-				wake()
-			}
+		}
+		if m.xid() == 0 { // it answers no request
+			wake()
 		}
 	}
-}
-
-// send writes the queued requests, if any.
-func (s *subscription) send() error {
-	if len(s.pending) == 0 {
-		return nil
-	}
-	_, err := s.conn.Write(s.pending)
-	s.pending = s.pending[:0]
-	return err
 }
 
 func (s *subscription) close() {
