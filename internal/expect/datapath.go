@@ -28,11 +28,10 @@ type Datapath struct {
 	Installed *ovn.DatapathFlows
 }
 
-// Standby reports whether the router balances on other chassis only.
-func (dp *Datapath) Standby() bool { return len(dp.Redirects) > 0 && len(dp.Active) == 0 }
-
 // StandbyFor reports whether only other chassis balance v. A distributed VIP is balanced on every chassis.
-func (dp *Datapath) StandbyFor(v *VIP) bool { return dp.Standby() && !v.Distributed }
+func (dp *Datapath) StandbyFor(v *VIP) bool {
+	return len(dp.Redirects) > 0 && len(dp.Active) == 0 && !v.Distributed
+}
 
 // PartlyActive reports whether only some gateway ports are bound here. Whether a VIP is then
 // balanced here depends on the port that ovn-northd chose for it.

@@ -82,7 +82,12 @@ func (l *linter) lintDatapath(dp *expect.Datapath) {
 	plainRouter := dp.Router && dp.Intent.Chassis == "" && len(dp.Redirects) == 0
 	warned := map[*ovnnb.LoadBalancer]bool{}
 	for _, vips := range dp.Served {
-		served := len(vips) - countFunc(vips, (*expect.VIP).Refused)
+		served := 0
+		for _, v := range vips {
+			if !v.Refused() {
+				served++
+			}
+		}
 		for _, v := range vips {
 			l.lintRefused(dp, v, served > 0)
 		}
@@ -121,15 +126,6 @@ func onePerProtocol(claims []*expect.VIP) bool {
 		protocols[v.Protocol()] = true
 	}
 	return true
-}
-
-func countFunc(vips []*expect.VIP, counts func(*expect.VIP) bool) (n int) {
-	for _, v := range vips {
-		if counts(v) {
-			n++
-		}
-	}
-	return n
 }
 
 // lintRefused reports an entry that serves nothing. That is only a warning

@@ -121,7 +121,7 @@ func (sr *search) confirmStale(dp *expect.Datapath, key ovn.VIPKey, f *openflow.
 	w, packet := &sr.walk, ovnflow.NewPacket(dp.Key, key.Protocol, key.Addr)
 	w.Run(sr.Bridge, dp.Route, &packet)
 	switch {
-	case w.End == openflow.Uninterpreted || w.End == openflow.Looped:
+	case w.Inconclusive():
 		return report.Finding{Kind: report.Unverified, Message: analysis.Unreadable(w)}, true
 	case w.Last.Flow != f:
 	case w.End == openflow.Grouped:
@@ -139,15 +139,12 @@ func (sr *search) confirmStale(dp *expect.Datapath, key ovn.VIPKey, f *openflow.
 
 func (sr *search) staleInSouthbound(dp *expect.Datapath) map[ovn.VIPKey]report.Finding {
 	found := map[ovn.VIPKey]report.Finding{}
-	if slices.ContainsFunc(dp.Unkeyed, (*expect.VIP).Absent) && sr.Chassis == "" {
-		return found
-	}
 	for key, all := range sr.Logical().Deciding {
 		if dp.Serves(key) || !sr.wantsStale(key) {
 			continue
 		}
 		for _, l := range dp.Applying(all) {
-			if l.Handling == "" || l.Handling == ovn.Rejects || l.Handling == ovn.RaisesEvent {
+			if l.Balances() || l.Handling == ovn.Rejects || l.Handling == ovn.RaisesEvent {
 				found[key] = report.Finding{Kind: report.StaleVIP, Message: "a logical flow still handles it", Have: endpoint.Strings(l.Backends)}
 			}
 		}
