@@ -64,7 +64,7 @@ func (b *Bundle) addLog(ctx context.Context, m *member, f archive.File) error {
 		return nil
 	}
 	if f.Size > archive.MaxFile {
-		_ = surveyLog(m, f)
+		m.log, _ = ctllog.Read(f)
 		b.file(m)
 		return nil
 	}
@@ -98,21 +98,13 @@ func surveyText(m *member, r io.Reader, isLog bool) error {
 	return err
 }
 
-func surveyLog(m *member, r io.Reader) error {
-	var log ctllog.Picker
-	err := savedtext.EachText(r, log.Add)
-	m.log = log.Lines()
-	return err
-}
-
 // ReadLog returns the lines that matter from ovn-controller's log, which may be compressed.
 func ReadLog(ctx context.Context, path string) (lines []string, err error) {
 	var skipped error
 	walker := archive.Walker{
 		Visit: func(f archive.File) error {
-			var m member
-			err := surveyLog(&m, f)
-			lines = append(lines, m.log...)
+			picked, err := ctllog.Read(f)
+			lines = append(lines, picked...)
 			return err
 		},
 		Skip: func(_ string, err error) { skipped = err },
