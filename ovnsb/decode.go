@@ -25,7 +25,8 @@ func decode(s *ovsdb.Snapshot) *Placement {
 	chassis := map[string]string{}
 	for _, row := range s.Rows("Chassis") {
 		chassis[row.UUID] = row.String("name")
-		p.Chassis = append(p.Chassis, Chassis{row.String("name"), row.String("hostname"), row.Get("other_config", "is-remote") == "true"})
+		remote := row.Get("other_config", "is-remote") == "true"
+		p.Chassis = append(p.Chassis, Chassis{row.String("name"), row.String("hostname"), remote})
 	}
 	keys := map[string]uint64{}
 	for _, row := range s.Rows("Datapath_Binding") {
@@ -35,10 +36,11 @@ func decode(s *ovsdb.Snapshot) *Placement {
 	}
 	for _, row := range s.Rows("Service_Monitor") {
 		addr, err := netip.ParseAddr(row.String("ip"))
-		if kind := row.String("type"); err == nil && (kind == "" || kind == "load-balancer") {
+		if err == nil && cmp.Or(row.String("type"), "load-balancer") == "load-balancer" {
 			p.Monitors = append(p.Monitors, Monitor{
-				Backend:  netip.AddrPortFrom(addr, uint16(row.Int("port"))),
-				Protocol: cmp.Or(row.String("protocol"), "tcp"), LogicalPort: row.String("logical_port"), Status: row.String("status"),
+				Backend:     netip.AddrPortFrom(addr, uint16(row.Int("port"))),
+				Protocol:    cmp.Or(row.String("protocol"), "tcp"),
+				LogicalPort: row.String("logical_port"), Status: row.String("status"),
 			})
 		}
 	}
@@ -116,12 +118,14 @@ func logicalFlows(s *ovsdb.Snapshot, keys map[string]uint64) (stages []Stage, fl
 			stages[i].Cookies = append(stages[i].Cookies, tables.Cookie(row.UUID))
 		case !slices.Contains(tables.BulkStages, name):
 			flows = append(flows, LogicalFlow{
-				Cookie: tables.Cookie(row.UUID), Stage: name, Priority: row.Int("priority"), Hint: row.Get("external_ids", "stage-hint"),
-				Match: row.String("match"), Actions: row.String("actions"),
+				Cookie: tables.Cookie(row.UUID), Stage: name, Priority: row.Int("priority"),
+				Hint: row.Get("external_ids", "stage-hint"), Match: row.String("match"), Actions: row.String("actions"),
 				Datapaths: scopes[cmp.Or(row.String("logical_datapath"), row.String("logical_dp_group"))],
 			})
 		}
 	}
-	slices.SortFunc(stages, func(a, b Stage) int { return cmp.Or(cmp.Compare(a.Table, b.Table), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(stages, func(a, b Stage) int {
+		return cmp.Or(cmp.Compare(a.Table, b.Table), cmp.Compare(a.Name, b.Name))
+	})
 	return stages, flows
 }

@@ -10,7 +10,8 @@ func TestPeeredGatewayRouterStaysOnItsChassis(t *testing.T) {
 	p := &Placement{Ports: []Port{
 		{Name: "pod", Datapath: 1, Chassis: []string{"worker"}},
 		{Name: "out", Type: "patch", Datapath: 1, Options: map[string]string{"peer": "in"}},
-		{Name: "in", Type: "l3gateway", Datapath: 2, Options: map[string]string{"peer": "out", "l3gateway-chassis": "gateway"}},
+		{Name: "in", Type: "l3gateway", Datapath: 2,
+			Options: map[string]string{"peer": "out", "l3gateway-chassis": "gateway"}},
 	}}
 	assert.Equal(t, []uint64{1}, p.Local("worker", nil))
 	assert.Equal(t, []uint64{2}, p.Local("gateway", nil))

@@ -69,7 +69,8 @@ func (p *Placement) with(flows []LogicalFlow, all bool) *Placement {
 }
 
 func read(ctx context.Context, config Config, queries []ovsdb.Query) (*ovsdb.Snapshot, error) {
-	config.Address = cmp.Or(config.Address, os.Getenv("OVN_SB_DB"), "unix:"+cmp.Or(os.Getenv("OVN_RUNDIR"), "/var/run/ovn")+"/ovnsb_db.sock")
+	socket := "unix:" + cmp.Or(os.Getenv("OVN_RUNDIR"), "/var/run/ovn") + "/ovnsb_db.sock"
+	config.Address = cmp.Or(config.Address, os.Getenv("OVN_SB_DB"), socket)
 	return ovsdb.Read(ctx, ovsdb.Config(config), tables.SouthboundDB, queries)
 }
 

@@ -50,7 +50,7 @@ func Paths(pass *analysis.Pass, findings []report.Finding) []report.Path {
 	followed, describe := delivery.Explain(pass), service.Describer(pass.Node)
 	for i := range all {
 		x := followed[all[i].Subject]
-		all[i].Ways, all[i].MissingOn = newWays(x.Ways), x.MissingOn
+		all[i].Ways, all[i].MissingOn = x.Ways, x.MissingOn
 		all[i].Kubernetes = describe(all[i].Subject)
 	}
 	slices.SortFunc(all, func(a, b report.Path) int {
@@ -65,14 +65,23 @@ func Paths(pass *analysis.Pass, findings []report.Finding) []report.Path {
 	return all
 }
 
+// namesDatapath are the kinds whose datapath is worth showing, though they quote no flow.
+var namesDatapath = []report.Kind{report.VIPUnreachable, report.ServiceDiffers, report.ServiceStale}
+
+// emptyPath has lists that JSON shows as empty, and not as null.
+func emptyPath(subject expect.Subject, northbound string) report.Path {
+	return report.Path{
+		Subject: subject, Northbound: northbound,
+		LogicalFlows: []string{}, Backends: []report.Backend{}, Steps: []report.Step{},
+	}
+}
+
 // unplacedPaths shows a VIP's row, with any flow that was found all the same.
 func unplacedPaths(v *expect.VIP, findings []report.Finding) (paths []report.Path) {
-	row := report.Path{
-		Subject: v.Subject(nil), Northbound: describeRow(&expect.Datapath{}, v),
-		LogicalFlows: []string{}, Backends: []report.Backend{}, Steps: []report.Step{}, Unplaced: true,
-	}
+	row := emptyPath(v.Subject(nil), describeRow(&expect.Datapath{}, v))
+	row.Unplaced = true
 	for _, f := range findings {
-		placed := f.Flow != "" || slices.Contains([]report.Kind{report.VIPUnreachable, report.ServiceDiffers, report.ServiceStale}, f.Kind)
+		placed := f.Flow != "" || slices.Contains(namesDatapath, f.Kind)
 		if placed && f.Anywhere() == row.Subject {
 			path := row
 			path.Subject, path.Flow = f.Subject, f.Flow
@@ -92,10 +101,12 @@ func rowlessPaths(pass *analysis.Pass, findings []report.Finding) (paths []repor
 		if f.Kind != report.StaleVIP && f.Kind != report.ServiceMissing && !emptyService {
 			continue
 		}
-		path := report.Path{LogicalFlows: []string{}, Backends: []report.Backend{}, Steps: []report.Step{}, Unplaced: true}
-		if i := slices.IndexFunc(pass.Datapaths, func(dp *expect.Datapath) bool { return dp.Key == f.DatapathKey && dp.Pipeline != nil }); i >= 0 {
-			v := expect.Resolve(&ovnnb.LoadBalancer{Protocol: ovnnb.Protocol(f.Protocol)}, ovnnb.ParseVIP(f.VIP, ""), nil)
-			path = newPath(pass, pass.Datapaths[i], v)
+		path := emptyPath(f.Subject, "")
+		path.Unplaced = true
+		hasIt := func(dp *expect.Datapath) bool { return dp.Key == f.DatapathKey && dp.Pipeline != nil }
+		if i := slices.IndexFunc(pass.Datapaths, hasIt); i >= 0 {
+			lb := &ovnnb.LoadBalancer{Protocol: ovnnb.Protocol(f.Protocol)}
+			path = newPath(pass, pass.Datapaths[i], expect.Resolve(lb, ovnnb.ParseVIP(f.VIP, ""), nil))
 		}
 		path.Subject, path.Northbound = f.Subject, "no load balancer of this datapath has this VIP"
 		paths = append(paths, path)
@@ -104,14 +115,16 @@ func rowlessPaths(pass *analysis.Pass, findings []report.Finding) (paths []repor
 }
 
 func newPath(pass *analysis.Pass, dp *expect.Datapath, v *expect.VIP) report.Path {
-	path := report.Path{Subject: v.Subject(dp), Northbound: describeRow(dp, v), LogicalFlows: []string{}, Steps: []report.Step{}, Router: dp.Router}
+	path := emptyPath(v.Subject(dp), describeRow(dp, v))
+	path.Router = dp.Router
 	flows, _ := pass.LogicalFlows(dp, v.ID)
 	for _, l := range flows {
 		path.LogicalFlows = append(path.LogicalFlows, l.String())
 	}
 	var want, have []netip.AddrPort
 	if group := pass.Group(dp, v); len(group.Backends) > 0 && !v.Refused() && !dp.StandbyFor(v) {
-		want, path.WantGroup = group.Backends, GroupText(group.Method, group.Fields, group.Zone.String(), group.Marks, group.Table)
+		want = group.Backends
+		path.WantGroup = GroupText(group.Method, group.Fields, group.Zone.String(), group.Marks, group.Table)
 	}
 	if pass.Bridge != nil {
 		trace := vip.TraceOf(pass, dp, v)
@@ -131,7 +144,8 @@ func describeRow(dp *expect.Datapath, v *expect.VIP) string {
 		set  bool
 		name string
 	}{
-		{v.LB.Reject, "reject if empty"}, {v.LB.Event, "event if empty"}, {v.LB.SkipSNAT, "skip_snat"}, {v.LB.Affinity, "affinity"},
+		{v.LB.Reject, "reject if empty"}, {v.LB.Event, "event if empty"},
+		{v.LB.SkipSNAT, "skip_snat"}, {v.LB.Affinity, "affinity"},
 		{v.HealthChecked, "health-checked"}, {v.LB.Template, "template"}, {v.Distributed, "distributed"},
 		{dp.StandbyFor(v), "this node is not the router's active gateway"},
 	} {
@@ -178,7 +192,8 @@ func describeGroup(pass *analysis.Pass, g *openflow.Group) string {
 			if pass.Coverage.LacksMethod(g) {
 				method = "a method that the dump leaves out"
 			}
-			return strings.Replace(GroupText(method, fields, ct.ZoneText(), ovn.MarksOf(ct), ct.Table), "select", g.Type, 1)
+			text := GroupText(method, fields, ct.ZoneText(), ovn.MarksOf(ct), ct.Table)
+			return strings.Replace(text, "select", g.Type, 1)
 		}
 	}
 	return g.Type + ", without NAT"
@@ -222,7 +237,8 @@ func compareBuckets(want, have []netip.AddrPort, leftOut []expect.LeftOut) []rep
 
 // GroupText describes all of a select group but its backends.
 func GroupText(method string, fields []string, zone string, marks uint32, table uint8) string {
-	return fmt.Sprintf("select by %s, zone %s, marks %#x, then table %d", ovn.MethodText(method, fields), zone, marks, table)
+	return fmt.Sprintf("select by %s, zone %s, marks %#x, then table %d",
+		ovn.MethodText(method, fields), zone, marks, table)
 }
 
 // Wants asks for the logical flows that paths lack: first their load
@@ -241,34 +257,4 @@ func Wants(pass *analysis.Pass, paths []report.Path) (request evidence.FlowReque
 		}
 	}
 	return request
-}
-
-func newWays(ways []delivery.Way) (all []report.Way) {
-	for _, w := range ways {
-		outcome := report.WayDelivered
-		switch {
-		case w.Severity == report.Error:
-			outcome = report.WayBroken
-		case w.Severity == report.Warning:
-			outcome = report.WayDoubtful
-		case w.Reason != "":
-			outcome = report.WayNotFollowed
-		}
-		all = append(all, report.Way{Backend: endpointIfValid(w.Backend), Pod: w.Pod, Outcome: outcome, Reason: w.Reason, Request: newHops(w.Request), Reply: newHops(w.Reply)})
-	}
-	return all
-}
-
-func newHops(hops []delivery.Hop) (all []report.Hop) {
-	for _, h := range hops {
-		all = append(all, report.Hop{Kind: h.Kind, Name: h.Name, Source: endpointIfValid(h.Source), Destination: endpointIfValid(h.Destination), EndsIn: h.EndsIn, LeavesNode: h.LeavesNode})
-	}
-	return all
-}
-
-func endpointIfValid(e netip.AddrPort) string {
-	if !e.IsValid() {
-		return ""
-	}
-	return endpoint.Format(e)
 }

@@ -1,7 +1,6 @@
 package topology
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -84,9 +83,10 @@ func (n *Network) InputOf(f *openflow.Flow) Interface {
 
 // portOf returns the logical port that ovn-controller gives an interface to, or nil.
 func (n *Network) portOf(ovsPort, iface ovsdb.Row) *Port {
-	patched := cmp.Or(ovsPort.Get("external_ids", "ovn-localnet-port"), ovsPort.Get("external_ids", "ovn-l2gateway-port"))
-	if p := n.Ports[patched]; p != nil && slices.Contains([]string{Localnet, L2Gateway}, p.Type) {
-		return p
+	for _, kind := range []string{Localnet, L2Gateway} {
+		if p := n.Ports[ovsPort.Get("external_ids", "ovn-"+kind+"-port")]; p != nil && p.Type == kind {
+			return p
+		}
 	}
 	p := n.Ports[iface.Get("external_ids", "iface-id")]
 	if p == nil || p.IsContainer() || !slices.Contains([]string{VIF, Localport}, p.Type) {

@@ -156,10 +156,14 @@ func (n *Network) addPorts(e *evidence.Evidence, chassis map[string]*Chassis) {
 		n.Ports[p.Name], n.portsByUUID[p.UUID] = p, p
 		d.Ports, d.PortByKey[p.Key] = append(d.Ports, p), p
 	}
-	if e.Northbound == nil {
-		return
+	if e.Northbound != nil {
+		n.addIntent(e.Northbound)
 	}
-	for _, row := range slices.Concat(e.Northbound.Rows("Logical_Switch_Port"), e.Northbound.Rows("Logical_Router_Port")) {
+}
+
+// addIntent notes what the southbound database does not say of the ports.
+func (n *Network) addIntent(northbound *ovsdb.Snapshot) {
+	for _, row := range slices.Concat(northbound.Rows("Logical_Switch_Port"), northbound.Rows("Logical_Router_Port")) {
 		if p := n.Ports[row.String("name")]; p != nil {
 			p.Disabled, p.wantsRouter = row.String("enabled") == "false", row.String("type") == "router"
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/ovn/ovnflow"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
@@ -19,98 +20,97 @@ const (
 	highestACLPriority = aclPriorityOffset + 32767
 )
 
-// An aclBypass overrules the run of ACL stages that stopped a packet.
-type aclBypass struct {
-	reply     bool
+// An aclRun is some consecutive ACL stages, as the request or the reply meets them.
+type aclRun struct {
+	isReply   bool
 	datapath  *topology.Datapath
-	afterACLs uint8
+	nextTable uint8
 }
 
-// stoppedByACL returns the bypass that lets the last packet go on, if an ACL ended it.
-func (w *walker) stoppedByACL() (aclBypass, bool) {
-	end := &w.trip.End
-	d := w.at(end.Hop)
-	st := w.stages.Of(d, end.Table)
-	s := aclBypass{w.reply, d, st.AfterACLs}
-	stopped := len(w.trip.Exits) == 0 && w.trip.Opaque == "" && !w.trip.Looped
-	byRule := st.MayDeny() && end.Flow != nil && !w.isForeignDrop(end.Flow)
-	return s, stopped && byRule && !w.droppedAsInvalid() && !w.knownReplyMetRules() && !slices.Contains(w.bypasses, s)
+func (l *leg) aclRunAt(hop int, table uint8) aclRun {
+	return aclRun{l.isReply, l.at(hop), l.stages.Of(l.at(hop), table).AfterACLs}
+}
+
+// stoppedByACL reports whether policy ended the packet, and no fault of the ACL stages.
+func (l *leg) stoppedByACL() bool {
+	if !l.dropped() || !l.lastStage().MayDeny() || l.End.Flow == nil {
+		return false
+	}
+	isFault := l.endedInForeignDrop() || l.droppedAsInvalid() || l.knownReplyMetRules()
+	return !isFault && !slices.Contains(l.skipped, l.aclRunAt(l.End.Hop, l.End.Table))
 }
 
 // knownReplyMetRules reports whether ACLs stopped a reply that conntrack knows.
 // OVN has a flow above all rules that lets those pass, though older releases
 // have none in the stages after the load balancer.
-func (w *walker) knownReplyMetRules() bool {
-	end := &w.trip.End
-	if len(w.aclLookups) == 0 || len(w.bypasses) > 0 {
+func (l *leg) knownReplyMetRules() bool {
+	last, stage := l.lastACL, l.lastStage()
+	if last == nil || last.Flow == nil || len(l.skipped) > 0 {
 		return false
 	}
-	last := &w.aclLookups[len(w.aclLookups)-1]
-	st := w.stages.Of(w.at(end.Hop), end.Table)
-	return st.MayDeny() && !strings.Contains(st.Name, "_after_lb") &&
-		last.packet.KnownReply() && last.Flow != nil && last.Flow.Priority >= aclPriorityOffset && last.Flow.Priority <= highestACLPriority
+	isRule := last.Flow.Priority >= aclPriorityOffset && last.Flow.Priority <= highestACLPriority
+	return isRule && last.Packet.KnownReply() && stage.MayDeny() && !strings.Contains(stage.Name, "_after_lb")
 }
 
-// droppedAsInvalid reports whether ACL stages dropped a reply for want of the
-// request's conntrack entry. An ACL that was overruled, or a stateless one,
-// makes no entry by design.
-func (w *walker) droppedAsInvalid() bool {
-	end := &w.trip.End
-	d := w.at(end.Hop)
-	return end.Packet.Invalid() && w.stages.Of(d, end.Table).AfterACLs != 0 && len(w.bypasses) == 0 && !w.statelessACLs
+// droppedAsInvalid reports whether ACL stages dropped a reply because conntrack has no
+// entry of the request. An ACL that was skipped, or a stateless one, makes none by design.
+func (l *leg) droppedAsInvalid() bool {
+	return l.End.Packet.Invalid() && l.lastStage().AfterACLs != 0 && len(l.skipped) == 0 && !l.statelessACLs
 }
 
-// aclAgainstAll returns the rule that just stopped a packet, if it would whoever the client is.
-func (w *walker) aclAgainstAll(stopped aclBypass) (rule *openflow.Flow, searched bool) {
-	for i := range slices.Backward(w.aclLookups) {
-		l := &w.aclLookups[i]
-		if l.packet.Uint(openflow.Metadata) != stopped.datapath.Key || w.stages.Of(stopped.datapath, l.Table).AfterACLs != stopped.afterACLs {
+// aclAgainstAll returns the rule that stopped the packet, if it would whoever the client is.
+// searched is set if the answer rests on flows that the packet did not meet.
+func (l *leg) aclAgainstAll() (rule *openflow.Flow, searched bool) {
+	stopped := l.aclRunAt(l.End.Hop, l.End.Table)
+	for i := range slices.Backward(l.Lookups) {
+		lookup := &l.Lookups[i]
+		if l.stages.Of(l.at(lookup.Hop), lookup.Table).Role != topology.MatchesACLs {
+			continue
+		}
+		if l.aclRunAt(lookup.Hop, lookup.Table) != stopped {
 			break
 		}
-		w.forgetClient(&l.packet)
-		if l.Flow == nil || w.reply && l.Flow.Priority > highestACLPriority || !l.Flow.Match.ReadsOnlyKnown(&l.packet) {
+		flow, packet := lookup.Flow, l.withoutClient(lookup.Packet)
+		switch {
+		case flow == nil, l.isReply && flow.Priority > highestACLPriority, !flow.Match.ReadsOnlyKnown(&packet):
 			return nil, searched
-		}
-		if !w.bridge.AlwaysWins(l.Flow, &l.packet, highestACLPriority) {
+		case !l.bridge.AlwaysWins(flow, &packet, highestACLPriority):
 			return nil, true
 		}
-		rule, searched = cmp.Or(rule, l.Flow), true
+		rule, searched = cmp.Or(rule, flow), true
 	}
 	return rule, searched
 }
 
-// forgetClient makes unknown all that the client chooses.
-func (w *walker) forgetClient(p *openflow.Packet) {
-	fields, port := openflow.SenderFields, inport
-	if w.reply {
-		fields, port = openflow.ReceiverFields, outport
+// withoutClient makes unknown all that the client chooses.
+func (l *leg) withoutClient(p openflow.Packet) openflow.Packet {
+	fields, port := openflow.SenderFields, ovnflow.Inport
+	if l.isReply {
+		fields, port = openflow.ReceiverFields, ovnflow.Outport
 	}
 	p.Forget(fields...)
 	p.Forget(port)
-	if w.conn.portless() {
+	if l.conn.portless() {
 		p.ForgetService()
 	}
+	return p
 }
 
-func (w *walker) denied(d *topology.Datapath, rule *openflow.Flow) outcome {
-	o := w.stoppedBy(d, rule, "every client").fix(report.Northbound, report.AllowInACL).as(report.Denied)
-	o.status = suspect
+// deniedToAll is a warning, since such a rule makes the VIP useless.
+func (l *leg) deniedToAll(rule *openflow.Flow) outcome {
+	return l.stoppedBy(rule, "every client").fix(report.Northbound, report.AllowInACL).as(report.Denied).doubted()
+}
+
+// deniedToClient names the rule that stopped the packet, though it may let other clients pass.
+func (l *leg) deniedToClient() outcome {
+	o := l.stoppedBy(l.lastACL.Flow, "this client").showing("other clients may be allowed")
+	o.stopsClient = true
 	return o
 }
 
-// clientStopped names the rule that just stopped a packet, though it may let other clients pass.
-func (w *walker) clientStopped(d *topology.Datapath) *outcome {
-	if len(w.aclLookups) == 0 || w.aclLookups[len(w.aclLookups)-1].Flow == nil {
-		return nil
-	}
-	o := w.stoppedBy(d, w.aclLookups[len(w.aclLookups)-1].Flow, "this client")
-	o.stopsClient = true
-	return new(o.showing("other clients may be allowed"))
-}
-
-func (w *walker) stoppedBy(d *topology.Datapath, rule *openflow.Flow, whom string) outcome {
-	direction := "from-lport"
-	if w.stages.Of(d, rule.Table).Egress {
+func (l *leg) stoppedBy(rule *openflow.Flow, whom string) outcome {
+	d, direction := l.at(l.End.Hop), "from-lport"
+	if l.stages.Of(d, rule.Table).Egress {
 		direction = "to-lport"
 	}
 	what := fmt.Sprintf("a %s ACL of priority %d", direction, int(rule.Priority)-aclPriorityOffset)
@@ -118,24 +118,19 @@ func (w *walker) stoppedBy(d *topology.Datapath, rule *openflow.Flow, whom strin
 		what = "the default for packets that no ACL allows"
 	}
 	does := "stops"
-	if rejects(w.trip.End.Flow) {
+	if slices.ContainsFunc(l.End.Flow.Actions, rejects) {
 		does = "rejects"
 	}
-	if w.reply {
+	if l.isReply {
 		whom = "the reply to " + whom
 	}
-	o := because(byDesign, "%s %s %s on %s in %s", what, does, whom, d, w.stages.Describe(d, rule.Table))
-	o.flow, o.request, o.owner = rule, w.listHops(nil), w.owner(w.conn.backend.Addr(), w.trip.End.Hop)
-	if w.reply {
-		o.request, o.reply = w.requestHops, o.request
-	}
+	o := because(byDesign, "%s %s %s on %s in %s", what, does, whom, d, l.stages.Describe(d, rule.Table))
+	o.flow, o.owner = rule, l.owner(l.conn.backend.Addr(), l.End.Hop)
 	return o
 }
 
 // rejects tells a refused connection from one that times out.
-func rejects(f *openflow.Flow) bool {
-	return slices.ContainsFunc(f.Actions, func(action openflow.Action) bool {
-		c, ok := action.(*openflow.Controller)
-		return ok && ovn.DecodePunt(c).Handling == ovn.Rejects
-	})
+func rejects(action openflow.Action) bool {
+	c, ok := action.(*openflow.Controller)
+	return ok && ovn.DecodePunt(c).Handling == ovn.Rejects
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
-// blame holds a failed packet's way against the logical flows. It blames
+// blame holds a failed packet's lookups against the logical flows. It blames
 // ovn-controller only where the bridge differs from them.
 type blame struct {
 	sync.Mutex
@@ -39,7 +39,8 @@ type candidate struct {
 }
 
 func describeLogical(row ovsdb.Row) string {
-	return fmt.Sprintf("%s priority=%d match=(%s) action=(%s)", topology.StageName(row), row.Int("priority"), row.String("match"), row.String("actions"))
+	return fmt.Sprintf("%s priority=%d match=(%s) action=(%s)",
+		topology.StageName(row), row.Int("priority"), row.String("match"), row.String("actions"))
 }
 
 func (c *checker) isLogical(f *openflow.Flow) bool {
@@ -47,56 +48,54 @@ func (c *checker) isLogical(f *openflow.Flow) bool {
 	return ok
 }
 
-// isForeignDrop reports whether a flow of a stage drops packets that its
-// logical flow passes on, or has no logical flow at all.
-func (w *walker) isForeignDrop(f *openflow.Flow) bool {
-	if len(f.Actions) > 0 || !w.stages.Of(w.at(w.trip.End.Hop), f.Table).Logical {
+// endedInForeignDrop reports whether the packet's last flow drops what its
+// logical flow passes on, or is in a stage and has no logical flow at all.
+func (l *leg) endedInForeignDrop() bool {
+	f := l.End.Flow
+	if f == nil || len(f.Actions) > 0 || !l.lastStage().Logical {
 		return false
 	}
-	actions := w.logical()[f.Cookie].String("actions")
-	return f.Cookie == 0 || !strings.Contains(actions, "drop") && (strings.Contains(actions, "next") || strings.Contains(actions, "output"))
+	actions := l.logical()[f.Cookie].String("actions")
+	passesOn := strings.Contains(actions, "next") || strings.Contains(actions, "output")
+	contradicts := passesOn && !strings.Contains(actions, "drop")
+	return f.Cookie == 0 || contradicts
 }
 
 // findLayer looks for the cause of an unexplained fault among the logical
 // flows, if they were read. send repeats the packets that showed it.
-func (w *walker) findLayer(o outcome, send func()) outcome {
-	o.unexplained = w.pass.DeliveryFlows == nil
+func (f *follower) findLayer(o outcome, send func()) outcome {
+	o.unexplained = f.pass.DeliveryFlows == nil
 	o = o.fix("", report.LookAtFlows)
 	if o.unexplained {
 		return o
 	}
-	w.keepLookups, w.lookups = true, w.lookups[:0]
+	f.keepLookups, f.lookups = true, f.lookups[:0]
 	send()
-	w.keepLookups = false
+	f.keepLookups = false
 
-	for i := range slices.Backward(w.lookups) {
-		l := &w.lookups[i]
-		d := w.ByKey[l.packet.Uint(openflow.Metadata)]
-		if lost := w.missingWinner(d, l); lost != nil {
+	for i := range slices.Backward(f.lookups) {
+		d := f.ByKey[f.lookups[i].Packet.Uint(openflow.Metadata)]
+		if lost := f.missingWinner(d, &f.lookups[i]); lost != nil {
 			o.logicalFlow = describeLogical(lost.row)
-			return o.tracedTo(bridgeFault("the bridge has lost a flow of %s on %s", topology.StageName(lost.row), d))
+			stage := topology.StageName(lost.row)
+			return o.tracedTo(bridgeFault("the bridge has lost a flow of %s on %s", stage, d).at(d))
 		}
 	}
 	if o.flow == nil {
 		return o
 	}
-	switch row, ok := w.logical()[o.flow.Cookie]; {
-	case ok:
+	stage := f.stages.Of(f.leg.at(f.leg.End.Hop), o.flow.Table).Name
+	if row, ok := f.logical()[o.flow.Cookie]; ok {
 		o.logicalFlow = describeLogical(row)
-	case w.stageWasRead(o.flow.Table):
+	} else if stage != "" && !slices.Contains(tables.StagesOffTheWay, stage) {
 		return o.tracedTo(bridgeFault("the bridge has a flow in table %d that no logical flow asks for", o.flow.Table))
 	}
 	return o
 }
 
-func (w *walker) stageWasRead(table uint8) bool {
-	name := w.stages.Of(w.at(w.trip.End.Hop), table).Name
-	return name != "" && !slices.Contains(tables.StagesOffTheWay, name)
-}
-
 // missingWinner returns a logical flow that matches the packet of a lookup, and
 // outranks the flow that won it.
-func (c *checker) missingWinner(d *topology.Datapath, l *lookup) *candidate {
+func (c *checker) missingWinner(d *topology.Datapath, l *openflow.Lookup) *candidate {
 	b := &c.blame
 	b.Lock()
 	defer b.Unlock()
@@ -110,10 +109,11 @@ func (c *checker) missingWinner(d *topology.Datapath, l *lookup) *candidate {
 		if !f.expanded {
 			f.expanded = true
 			if expression, err := match.Parse(f.row.String("match")); err == nil {
-				f.terms, _ = b.expander.Expand(expression, scope{c.Network, d}) // what cannot be expanded proves nothing
+				// What cannot be expanded proves nothing.
+				f.terms, _ = b.expander.Expand(expression, scope{c.Network, d})
 			}
 		}
-		if slices.ContainsFunc(f.terms, func(t match.Term) bool { return surelyAccepts(t, &l.packet) }) {
+		if slices.ContainsFunc(f.terms, func(t match.Term) bool { return surelyAccepts(t, &l.Packet) }) {
 			return f
 		}
 	}

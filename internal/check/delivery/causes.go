@@ -7,119 +7,125 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/ovn/ovnflow"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
-// sent names the last packet.
-func (w *walker) sent() string {
-	if w.reply {
+// firstMulticastKey is above every port's key.
+const firstMulticastKey = 1 << 15
+
+// noun names the packet in a message.
+func (l *leg) noun() string {
+	if l.isReply {
 		return "reply"
 	}
 	return "packet"
 }
 
-// whereEnded names the datapath and the stage in which the last packet ended.
-func (w *walker) whereEnded() string {
-	end, what := &w.trip.End, w.sent()
-	switch d := w.at(end.Hop); {
-	case w.trip.Looped:
+// whereEnded names the datapath and the stage in which the packet ended.
+func (l *leg) whereEnded() string {
+	end, what := &l.End, l.noun()
+	switch d := l.at(end.Hop); {
+	case l.Looped:
 		return ""
 	case d == nil || end.Table == 0:
 		return fmt.Sprintf("the %s ends in table %d, before any switch", what, end.Table)
 	default:
-		return fmt.Sprintf("the %s ends on %s in %s", what, d, w.stages.Describe(d, end.Table))
+		return fmt.Sprintf("the %s ends on %s in %s", what, d, l.stages.Describe(d, end.Table))
 	}
 }
 
 // whyEnded explains a packet that did not leave the bridge.
-func (w *walker) whyEnded() outcome {
-	o := w.causeOfEnd()
-	if !w.trip.Looped {
-		o.flow, o.symptom = w.trip.End.Flow, w.whereEnded()
+func (l *leg) whyEnded() outcome {
+	o := l.causeOfEnd()
+	if !l.Looped {
+		o.flow, o.symptom = l.End.Flow, l.whereEnded()
 	}
 	return o
 }
 
-func (w *walker) causeOfEnd() outcome {
-	end := &w.trip.End
-	d := w.at(end.Hop)
-	st := w.stages.Of(d, end.Table)
+func (l *leg) causeOfEnd() outcome {
+	end := &l.End
+	d := l.at(end.Hop)
+	stage := l.lastStage()
 	byDefault := end.Flow == nil || end.Flow.Priority == 0
-	lost, router := w.lostRoute(end.Hop)
+	lost := l.lostRoute(end.Hop)
 	switch {
 	case end.Table == 0 && isStrayDrop(end.Flow):
 		return strayDrop(end.Flow)
 	case d == nil || end.Table == 0:
-		return noInput(w.Interfaces[w.sentFrom])
-	case !w.bridge.HasMetadata(ovn.FirstStage, d.Key) && !w.bridge.HasMetadata(ovn.FirstStage+1, d.Key):
-		return w.datapathMissing(d)
+		return noInput(l.arrivedBy)
+	case !l.bridge.HasMetadata(ovn.FirstStage, d.Key) && !l.bridge.HasMetadata(ovn.FirstStage+1, d.Key):
+		return l.datapathMissing(d)
 	case lost != nil:
-		return routeLost(lost, router)
-	case w.trip.Looped:
-		return w.looped()
-	case w.droppedAsInvalid():
+		return routeLost(lost)
+	case l.Looped:
+		return l.looped()
+	case l.droppedAsInvalid():
 		return unexplained("conntrack on %s never saw the request, and takes the reply for invalid", d)
-	case w.knownReplyMetRules():
+	case l.knownReplyMetRules():
 		return bridgeFault("the bridge has lost the flow that lets replies pass the ACLs of %s", d)
-	case w.unanswered != nil:
-		return w.nobodyAnswers(*w.unanswered)
-	case end.Flow != nil && w.isForeignDrop(end.Flow):
-		return bridgeFault("%s has a drop flow in %s that no logical flow asks for", d, w.stages.Describe(d, end.Table))
-	case !byDefault && (strings.HasPrefix(st.Name, "lr_in_policy") || st.Role == topology.Routes && w.isLogical(end.Flow)):
+	case l.unanswered != nil:
+		return l.nobodyAnswers(*l.unanswered)
+	case l.endedInForeignDrop():
+		const cause = "%s has a drop flow in %s that no logical flow asks for"
+		return bridgeFault(cause, d, l.stages.Describe(d, end.Table))
+	case !byDefault && strings.HasPrefix(stage.Name, "lr_in_policy"),
+		!byDefault && stage.Role == topology.Routes && l.isLogical(end.Flow):
 		return because(byDesign, "a policy or a route of %s discards it", d)
 	}
-	if o, ok := w.disabledRouterPort(); ok {
+	if o, ok := l.disabledRouterPort(); ok {
 		return o
 	}
-	if o, ok := w.causeInStage(d, st, byDefault); ok {
+	if o, ok := l.causeInStage(d, stage, byDefault); ok {
 		return o
 	}
-	if st.Role == topology.Routes && byDefault {
+	if stage.Role == topology.Routes && byDefault {
 		return because(unrouted, "%s has no route to the address", d)
 	}
-	if o, ok := w.noOutput(d, st); ok {
+	if o, ok := l.noOutput(d, stage); ok {
 		return o
 	}
-	if o, ok := w.portSecurityDrop(d, st); ok && !byDefault {
+	if o, ok := l.portSecurityDrop(d, stage); ok && !byDefault {
 		return o
 	}
-	if o, ok := w.wrongMAC(d); ok {
+	if o, ok := l.wrongMAC(d); ok {
 		return o
 	}
 	return outcome{status: broken, unexplained: true}
 }
 
 // causeInStage knows the stages that stop a packet for a reason of their own.
-func (w *walker) causeInStage(d *topology.Datapath, st *topology.Stage, byDefault bool) (o outcome, ok bool) {
-	end := &w.trip.End
-	in := w.hops[end.Hop].in
-	switch st.Name {
+func (l *leg) causeInStage(d *topology.Datapath, stage *topology.Stage, byDefault bool) (o outcome, ok bool) {
+	end := &l.End
+	in := l.hops[end.Hop].in
+	switch stage.Name {
 	case "lr_in_admission":
 		if byDefault && in != nil && in.Redirect != nil && in.Redirect.Chassis == nil {
-			return w.unboundGateway(in.Redirect), true
+			return l.unboundGateway(in.Redirect), true
 		}
 	case "lr_in_ip_input": // a router drops what has its own address as the source
-		if !byDefault && w.cameBack(end.Hop) {
-			return routesLoop(w.routersPassed(end.Hop)), true
+		if !byDefault && l.cameBack(end.Hop) {
+			return routesLoop(l.routersPassed(end.Hop)), true
 		}
 	case "ls_in_l2_unknown":
-		to := end.Packet.Tuple().Dst.Addr()
+		to := destination(&end.Packet)
 		mac := end.Packet.Uint(openflow.EthDst)
-		gateway := gatewayAway(d, mac, w.Self)
-		switch _, known := w.Neighbor(d.Segment, to); {
+		gateway := gatewayAway(d, mac, l.Self)
+		switch _, known := l.Neighbor(d.Segment, to); {
 		case gateway != nil && gateway.Chassis == nil:
-			return w.unboundGateway(gateway), true
+			return l.unboundGateway(gateway), true
 		case gateway == nil && d.Segment.HasMAC(mac):
 		case len(d.Localnets) == 1 && !slices.ContainsFunc(d.Ports, (*topology.Port).TakesUnknown):
 			return localnetClosed(d.Localnets[0]), true
 		case !known && !d.Segment.Open && d.Segment.OnLink(to): // a MAC binding has outlived its port
-			return w.nobodyAnswers(unanswered{to, d}), true
+			return l.nobodyAnswers(unanswered{to, d}), true
 		}
 	case "ls_in_external_port":
 		from := end.Packet.Uint(openflow.EthSrc)
 		if slices.ContainsFunc(d.Ports, func(p *topology.Port) bool {
-			return p.Type == topology.External && p.HasMAC(from) && p.Chassis != nil && p.Chassis != w.Self
+			return p.Type == topology.External && p.HasMAC(from) && l.isElsewhere(p)
 		}) {
 			return because(byDesign, "another node takes in the packets of that external port"), true
 		}
@@ -148,9 +154,9 @@ func localnetClosed(p *topology.Port) outcome {
 
 // datapathMissing does not repeat that error for a backend that, for all the
 // databases say, was never reachable.
-func (w *walker) datapathMissing(d *topology.Datapath) outcome {
+func (l *leg) datapathMissing(d *topology.Datapath) outcome {
 	o := bridgeFault("the bridge has no flows of %s", d)
-	if w.reportedMissing[d.Key] && len(w.Owners[w.conn.backend.Addr()]) == 0 {
+	if l.reportedMissing[d.Key] && len(l.Owners[l.conn.backend.Addr()]) == 0 {
 		o.status = notFollowed
 	}
 	return o
@@ -163,35 +169,37 @@ func noInput(in topology.Interface) outcome {
 	} else if in.To != nil {
 		name = "the tunnel from " + in.To.String()
 	}
-	return bridgeFault("no flow takes what comes in by %s", name)
+	o := bridgeFault("no flow takes what comes in by %s", name)
+	o.cutOff = in.Port
+	return o
 }
 
-func routeLost(r *route, router *topology.Datapath) outcome {
+func routeLost(r *route) outcome {
 	direction := "to"
 	if r.bySource {
 		direction = "from"
 	}
-	o := bridgeFault("the bridge has lost the flow of %s's route %s %s", router, direction, r.prefix)
+	o := bridgeFault("the bridge has lost the flow of %s's route %s %s", r.router, direction, r.prefix).at(r.router)
 	o.logicalFlow = describeLogical(r.row)
 	return o
 }
 
 // routeNeeded makes an error of a missing route to an address that is known
 // to exist. ovn-northd itself writes the route to a subnet of the router's own.
-func (w *walker) routeNeeded(o outcome) outcome {
+func (l *leg) routeNeeded(o outcome) outcome {
 	o.status = broken
-	to := w.trip.End.Packet.Tuple().Dst.Addr()
-	if router := w.at(w.trip.End.Hop); !w.trip.Looped && slices.ContainsFunc(router.Links, func(p *topology.Port) bool { return p.Faces(to) }) {
+	to := destination(&l.End.Packet)
+	if !l.Looped && slices.ContainsFunc(l.at(l.End.Hop).Links, func(p *topology.Port) bool { return p.Faces(to) }) {
 		o.unexplained = true
 		return o
 	}
 	return o.fix(report.Northbound, report.AddRoute)
 }
 
-func (w *walker) looped() outcome {
-	routers := w.routersPassed(len(w.hops) - 1)
-	if len(routers) == 0 || !w.routingLoop {
-		return because(notFollowed, "the packet's way is longer than %d tables", openflow.MaxTripSteps)
+func (l *leg) looped() outcome {
+	routers := l.routersPassed(len(l.hops) - 1)
+	if len(routers) == 0 || !l.routingLoop {
+		return because(notFollowed, "the packet passes more than %d tables", openflow.MaxTripSteps)
 	}
 	return routesLoop(routers)
 }
@@ -200,8 +208,8 @@ func routesLoop(routers []string) outcome {
 	return because(unrouted, "the routes of %s send it round in a loop", strings.Join(routers, " and "))
 }
 
-func (w *walker) routersPassed(last int) (names []string) {
-	for _, h := range w.path(last) {
+func (l *leg) routersPassed(last int) (names []string) {
+	for _, h := range l.path(last) {
 		if h.datapath.Router {
 			names = append(names, h.datapath.Name)
 		}
@@ -210,10 +218,10 @@ func (w *walker) routersPassed(last int) (names []string) {
 }
 
 // cameBack reports whether a router had sent a hop's packet on before, to the same address.
-func (w *walker) cameBack(hop int) bool {
-	now := &w.hops[hop]
-	for i := now.from; i >= 0 && w.hops[i].from >= 0; i = w.hops[i].from {
-		if next := &w.hops[i]; w.at(next.from) == now.datapath && next.frame.Dst == now.frame.Dst {
+func (l *leg) cameBack(hop int) bool {
+	now := &l.hops[hop]
+	for i := now.from; i >= 0 && l.hops[i].from >= 0; i = l.hops[i].from {
+		if next := &l.hops[i]; l.at(next.from) == now.datapath && next.frame.Dst == now.frame.Dst {
 			return true
 		}
 	}
@@ -221,38 +229,45 @@ func (w *walker) cameBack(hop int) bool {
 }
 
 // nobodyAnswers explains a packet whose router asked for a MAC in vain.
-func (w *walker) nobodyAnswers(asked unanswered) outcome {
+func (l *leg) nobodyAnswers(asked unanswered) outcome {
 	const linkLocal = 0xfe80
-	next, segment, packet := asked.addr, asked.on, &w.trip.End.Packet
+	next, segment := asked.addr, asked.on
+	packet := &l.End.Packet
 	switch {
 	case !next.IsValid() && packet.Uint(openflow.Regs[0]) == 0 && packet.Uint(openflow.Regs[4])>>16 != linkLocal:
-		return unexplained("the route of %s gives it no next hop", w.at(w.trip.End.Hop))
+		return unexplained("the route of %s gives it no next hop", l.at(l.End.Hop))
 	case !next.IsValid() || segment.Segment.MayAnswerFor(next):
 		o := because(byDesign, "no port of %s is known to have the address, but one may claim it", segment)
 		o.unshared = true
 		return o
-	case next != packet.Tuple().Dst.Addr() && w.hasDisabledRouter(segment):
-		return w.leadsNowhere(segment.Dangling)
-	case next != packet.Tuple().Dst.Addr():
-		return because(broken, "no port of %s has the next hop's address, %s", segment, next).fix(report.Northbound, report.CorrectNextHop)
+	case next != destination(packet) && l.hasDisabledRouter(segment):
+		return l.leadsNowhere(segment.Dangling)
+	case next != destination(packet):
+		return because(broken, "no port of %s has the next hop's address, %s", segment, next).
+			fix(report.Northbound, report.CorrectNextHop)
 	}
 	o := because(broken, "no port of %s has the address", segment).fix(report.Northbound, report.RemoveBackend)
 	if gateway := segment.Gateway; gateway != nil && gateway.Chassis == nil {
-		o.status = suspect // the switch of a node that has not joined, or has left
+		o = o.doubted() // the switch of a node that has not joined, or has left
 	}
 	return o
 }
 
 // disabledRouterPort explains a packet that a router would not take in or send out.
-func (w *walker) disabledRouterPort() (o outcome, ok bool) {
-	end := &w.trip.End
-	at := &w.hops[end.Hop]
+func (l *leg) disabledRouterPort() (o outcome, ok bool) {
+	end := &l.End
+	at := &l.hops[end.Hop]
 	if !at.datapath.Router {
 		return o, false
 	}
-	to, out := end.Packet.Tuple().Dst.Addr(), at.datapath.PortByKey[end.Packet.Uint(outport)]
+	to, out := destination(&end.Packet), outportOf(at.datapath, &end.Packet)
 	for _, p := range at.datapath.Links {
-		if p.Disabled && (p == at.in || out != nil && (p == out || p == out.Distributed) || out == nil && p.Faces(to)) {
+		isExit := p.Faces(to)
+		if out != nil {
+			isExit = p == out || p == out.Distributed
+		}
+		isUsed := isExit || p == at.in
+		if isUsed && p.Disabled {
 			return routerPortDisabled(p), true
 		}
 	}
@@ -260,15 +275,15 @@ func (w *walker) disabledRouterPort() (o outcome, ok bool) {
 }
 
 // portSecurityDrop explains a packet that port security stopped.
-func (w *walker) portSecurityDrop(d *topology.Datapath, st *topology.Stage) (o outcome, ok bool) {
-	packet := &w.trip.End.Packet
+func (l *leg) portSecurityDrop(d *topology.Datapath, stage *topology.Stage) (o outcome, ok bool) {
+	packet := &l.End.Packet
 	frame := packet.Frame()
-	p, used := d.PortByKey[packet.Uint(inport)], topology.HostAddress(frame.Src.Addr(), frame.SrcMAC)
-	if st.Egress {
-		p, used = d.PortByKey[packet.Uint(outport)], topology.HostAddress(frame.Dst.Addr(), frame.DstMAC)
+	p, used := d.PortByKey[packet.Uint(ovnflow.Inport)], topology.HostAddress(frame.Src.Addr(), frame.SrcMAC)
+	if stage.Egress {
+		p, used = d.PortByKey[packet.Uint(ovnflow.Outport)], topology.HostAddress(frame.Dst.Addr(), frame.DstMAC)
 	}
 	switch {
-	case p == nil || !strings.HasSuffix(st.Name, "_apply_port_sec"):
+	case p == nil || !strings.HasSuffix(stage.Name, "_apply_port_sec"):
 		return o, false
 	case p.Disabled:
 		return portDisabled(p), true
@@ -279,15 +294,17 @@ func (w *walker) portSecurityDrop(d *topology.Datapath, st *topology.Stage) (o o
 	return bridgeFault("the bridge's port security for %s refuses an address that the database admits", p.Name), true
 }
 
-// noOutput explains a packet that had its output port, and no way to it.
-func (w *walker) noOutput(d *topology.Datapath, st *topology.Stage) (o outcome, ok bool) {
-	key := w.trip.End.Packet.Uint(outport)
+// noOutput explains a packet that has its output port, and that no flow sends there.
+func (l *leg) noOutput(d *topology.Datapath, stage *topology.Stage) (o outcome, ok bool) {
+	key := l.End.Packet.Uint(ovnflow.Outport)
 	out := d.PortByKey[key]
-	switch unmapped := len(d.Localnets) > 0 && !slices.ContainsFunc(d.Localnets, func(p *topology.Port) bool { return p.OFPort() != 0 }); {
-	case st.Logical:
+	unmapped := len(d.Localnets) > 0 && pluggedLocalnet(d).OFPort() == 0
+	switch {
+	case stage.Logical:
 		return o, false
-	case unmapped && (key >= firstMulticastKey || out != nil && out.Type != topology.Patch && out.Chassis != w.Self):
-		return w.unmapped(d.Localnets[0]), true
+	case unmapped && key >= firstMulticastKey,
+		unmapped && out != nil && out.Type != topology.Patch && out.Chassis != l.Self:
+		return l.unmapped(d.Localnets[0]), true
 	case out == nil && len(d.Localnets) == 1 && d.Localnets[0].Disabled:
 		return portDisabled(d.Localnets[0]), true
 	case out == nil:
@@ -296,24 +313,24 @@ func (w *walker) noOutput(d *topology.Datapath, st *topology.Stage) (o outcome, 
 		return because(broken, "the packet has the MAC of the virtual port %s, which has no interface", out.Name).
 			fix("", report.LookAtVirtualMAC), true
 	case out.Chassis == nil && out.IsGateway():
-		return w.unboundGateway(out), true
+		return l.unboundGateway(out), true
 	case out.Chassis == nil && out.Type != topology.Patch && out.Type != topology.Localnet:
-		if o, ok := w.unusablePort(out); ok {
+		if o, ok := l.unusablePort(out); ok {
 			return o, true
 		}
 		return portUnbound(out), true
-	case out.Chassis != nil && out.Chassis != w.Self:
-		if missing, isMissing := w.noTunnel(out); isMissing {
+	case l.isElsewhere(out):
+		if missing, isMissing := l.noTunnel(out); isMissing {
 			return missing, true
 		}
 	case out.Type == topology.VIF && out.Carrier().OFPort() == 0:
 		return portUnplugged(out), true
 	}
-	if flow := w.trip.End.Flow; flow != nil && flow.Priority > 0 && out.Key == w.trip.End.Packet.Uint(inport) {
+	if flow := l.End.Flow; flow != nil && flow.Priority > 0 && out.Key == l.End.Packet.Uint(ovnflow.Inport) {
 		return o, false // OVN sends no packet back where it came from
 	}
-	if isStrayDrop(w.trip.End.Flow) {
-		return strayDrop(w.trip.End.Flow), true
+	if isStrayDrop(l.End.Flow) {
+		return strayDrop(l.End.Flow), true
 	}
 	return bridgeFault("the bridge has lost a flow that outputs to the port %s", out.Name), true
 }
@@ -325,20 +342,21 @@ func isStrayDrop(f *openflow.Flow) bool {
 }
 
 func strayDrop(f *openflow.Flow) outcome {
-	return bridgeFault("the bridge has a drop flow of priority %d in table %d that no port asks for", f.Priority, f.Table)
+	const cause = "the bridge has a drop flow of priority %d in table %d that no port asks for"
+	return bridgeFault(cause, f.Priority, f.Table)
 }
 
 // wrongMAC explains a packet that a router gave a MAC which its port does not have.
-func (w *walker) wrongMAC(d *topology.Datapath) (o outcome, ok bool) {
-	end := &w.trip.End
-	frame, from := end.Packet.Frame(), w.hops[end.Hop].from
-	mac, known := w.Neighbor(d.Segment, frame.Dst.Addr())
+func (l *leg) wrongMAC(d *topology.Datapath) (o outcome, ok bool) {
+	end := &l.End
+	frame, from := end.Packet.Frame(), l.hops[end.Hop].from
+	mac, known := l.Neighbor(d.Segment, frame.Dst.Addr())
 	if d.Router || from < 0 || !known || mac == frame.DstMAC || d.Segment.HasRouterMAC(frame.DstMAC) {
 		return o, false
 	}
 	const cause = "%s gives the packet a MAC that the address does not have on %s"
-	if router := &w.hops[from]; router.knewNeighbor {
+	if router := &l.hops[from]; router.knewNeighbor {
 		return bridgeFault(cause, router.datapath, d), true
 	}
-	return unexplained(cause, w.at(from), d), true
+	return unexplained(cause, l.at(from), d), true
 }

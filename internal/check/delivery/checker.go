@@ -42,6 +42,8 @@ type checker struct {
 	// logical has the logical flows that were read, by cookie.
 	logical func() map[uint64]ovsdb.Row
 	blame   blame
+	// listsHops gives each outcome its hops, for explain.
+	listsHops bool
 	// leftScope is set if a packet went to an address whose flows were not read.
 	leftScope atomic.Bool
 
@@ -76,7 +78,7 @@ func newChecker(pass *analysis.Pass) (c *checker, whyNot string) {
 	for _, dp := range pass.Datapaths {
 		c.local[c.ByKey[dp.Key]] = dp
 	}
-	mayBeHere := func(link *topology.Port) bool { return c.EndsHere(link.Peer) || link.Peer.ChassisPort().Chassis == nil }
+	mayBeHere := func(link *topology.Port) bool { return c.EndsHere(link.Peer) || isUnbound(link.Peer) }
 	for _, d := range c.Datapaths {
 		if len(d.Localnets) > 0 && slices.ContainsFunc(d.Links, mayBeHere) {
 			c.physical = append(c.physical, d)
@@ -140,3 +142,8 @@ func (c *checker) serves(d *topology.Datapath, protocol uint8, to netip.AddrPort
 }
 
 func cookieOf(row ovsdb.Row) uint64 { return uint64(tables.Cookie(row.UUID)) }
+
+func isUnbound(p *topology.Port) bool { return p.ChassisPort().Chassis == nil }
+
+// isElsewhere reports whether p is bound to another chassis.
+func (c *checker) isElsewhere(p *topology.Port) bool { return p.Chassis != nil && p.Chassis != c.Self }

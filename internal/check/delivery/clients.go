@@ -22,7 +22,7 @@ type client struct {
 	addr netip.Addr
 	// frame has the link layer.
 	frame openflow.Frame
-	// lastResort is set if the client can show that a way works, but never that it is broken.
+	// lastResort is set if the client can show that a backend can be reached, but never that it cannot.
 	lastResort bool
 	// byHost is set if the node's host has balanced the connection before the
 	// bridge sees it. The host also undoes whatever was translated in the reply.
@@ -98,8 +98,8 @@ func (c *checker) asClients(p *topology.Port, ipv6 bool) (clients []*client) {
 		}
 		for _, routerPort := range p.Datapath.Segment.RouterPorts {
 			gateway, ok := routerPort.SubnetOf(a.Addr())
-			anotherNodes := routerPort.Type == topology.L3Gateway && routerPort.Chassis != nil && routerPort.Chassis != c.Self
-			if ok && !anotherNodes && len(clients) < mostClients {
+			ofAnotherNode := routerPort.Type == topology.L3Gateway && c.isElsewhere(routerPort)
+			if ok && !ofAnotherNode && len(clients) < mostClients {
 				frame := openflow.Frame{Port: p.OFPort(), SrcMAC: a.MAC, DstMAC: gateway.MAC}
 				clients = append(clients, &client{port: p, addr: a.Addr(), frame: frame, lastResort: isManagement(p)})
 			}

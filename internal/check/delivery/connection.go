@@ -4,17 +4,15 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
-	"strings"
 
-	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
-// mostWays bounds the choices among ECMP routes, and the backends of a second
+// mostChoices bounds the choices among ECMP routes, and the backends of a second
 // load balancer, that are followed for one connection.
-const mostWays = 64
+const mostChoices = 64
 
 // A connection is one client's, to one backend of a VIP.
 type connection struct {
@@ -34,13 +32,13 @@ func (c *connection) request() openflow.Frame {
 
 // followFromClients follows a connection from one client after another. A failure
 // counts only if it befalls them all.
-func (w *walker) followFromClients(t *target, backend netip.AddrPort) outcome {
+func (f *follower) followFromClients(t *target, backend netip.AddrPort) outcome {
 	if t.unused != "" {
 		return because(byDesign, "%s", t.unused)
 	}
-	best := because(noClient, "there is no client to follow it from")
+	best := because(noClient, withoutClient)
 	// A client whose own port has the backend's address too can show only the request.
-	isApart := func(c *client) bool { return !slices.Contains(w.Owners[backend.Addr()], c.port) }
+	isApart := func(c *client) bool { return !slices.Contains(f.Owners[backend.Addr()], c.port) }
 	var last *client
 	tried := 0
 	for _, from := range t.clients {
@@ -51,7 +49,7 @@ func (w *walker) followFromClients(t *target, backend netip.AddrPort) outcome {
 			continue
 		}
 		isNeighbor := func(owner *topology.Port) bool { return owner.Datapath.Segment == from.port.Datapath.Segment }
-		if from.byHost && !slices.ContainsFunc(w.Owners[backend.Addr()], isNeighbor) {
+		if from.byHost && !slices.ContainsFunc(f.Owners[backend.Addr()], isNeighbor) {
 			return because(byDesign, "the host does not send it through this bridge")
 		}
 		if last == nil || from.addr != last.addr {
@@ -63,8 +61,8 @@ func (w *walker) followFromClients(t *target, backend netip.AddrPort) outcome {
 		if from.lastResort && last != nil {
 			break
 		}
-		o := w.follow(connection{t, backend, from})
-		w.isRecording = false
+		o := f.follow(connection{t, backend, from})
+		f.isRecording = false
 		switch {
 		case o.status >= suspect && from.lastResort:
 			best.unshared = true
@@ -80,36 +78,36 @@ func (w *walker) followFromClients(t *target, backend netip.AddrPort) outcome {
 		last = from
 	}
 	if best.unexplained {
-		return w.findLayer(best, func() { w.follow(connection{t, backend, best.client}) })
+		return f.findLayer(best, func() { f.follow(connection{t, backend, best.client}) })
 	}
 	return best
 }
 
 // follow does not guess which of several tied flows Open vSwitch prefers: the
 // best outcome counts.
-func (w *walker) follow(conn connection) outcome {
-	w.conn, w.trip.Backend = conn, conn.backend
-	best := w.allWays(0)
-	for rival, rivals := 1, w.trip.Rivals; best.status >= suspect && rival <= rivals; rival++ {
-		if other := w.allWays(rival); other.status < best.status {
+func (f *follower) follow(conn connection) outcome {
+	f.leg.conn, f.trip.Backend = conn, conn.backend
+	best := f.worstChoice(0)
+	for rival, rivals := 1, f.trip.Rivals; best.status >= suspect && rival <= rivals; rival++ {
+		if other := f.worstChoice(rival); other.status < best.status {
 			best, best.unshared = other, true
 		}
 	}
 	return best
 }
 
-// allWays returns the worst of the ways that a connection may be hashed to.
-func (w *walker) allWays(rival int) (worst outcome) {
-	w.trip.Rival = rival
-	w.trip.Start()
+// worstChoice tries each bucket that the connection may be hashed to.
+func (f *follower) worstChoice(rival int) (worst outcome) {
+	f.trip.Rival = rival
+	f.trip.Start()
 	unshared := false
-	for way := range mostWays {
-		o := w.roundTrip()
+	for choice := range mostChoices {
+		o := f.pastACLs()
 		unshared = unshared || o.unshared
-		if way == 0 || o.status > worst.status {
+		if choice == 0 || o.status > worst.status {
 			worst = o
 		}
-		if worst.status == broken || !w.trip.NextWay() {
+		if worst.status == broken || !f.trip.NextWay() {
 			break
 		}
 	}
@@ -117,82 +115,67 @@ func (w *walker) allWays(rival int) (worst outcome) {
 	return worst
 }
 
-// roundTrip sends the request and the reply, again each time that an ACL has
-// to be overruled: policy is no fault, and must not hide one.
-func (w *walker) roundTrip() outcome {
-	var denial, stop *outcome
+// pastACLs makes the round trip again each time that an ACL stops it, and skips
+// that ACL's stages: policy is no fault, and must not hide one.
+func (f *follower) pastACLs() outcome {
+	l := &f.leg
+	var toAll, toClient *outcome
 	unshared := false
-	for w.bypasses = w.bypasses[:0]; ; w.trip.Repeat() {
-		o, stopped := w.attempt()
-		if stopped.datapath == nil {
-			if denial != nil && o.status < broken {
-				o = *denial
-			} else if stop != nil && o.status == delivered {
-				o = *stop
-			}
-			o.client, o.unshared = w.conn.client, o.unshared || unshared
-			return w.unlessDumpIncomplete(o)
-		}
-		// Once a request was overruled, its reply is not one that a client would get.
-		if denial == nil && (!stopped.reply || len(w.bypasses) == 0) {
-			rule, searched := w.aclAgainstAll(stopped)
+	l.skipped = l.skipped[:0]
+	o, stopped := f.roundTrip()
+	for ; stopped; o, stopped = f.roundTrip() {
+		// Once a request has skipped an ACL, its reply is not one that a client would get.
+		isReal := !l.isReply || len(l.skipped) == 0
+		if toAll == nil && isReal {
+			rule, searched := l.aclAgainstAll()
 			unshared = unshared || searched
 			if rule != nil {
-				denied := w.denied(stopped.datapath, rule)
-				denial = &denied
-			} else if w.wantHops && stop == nil {
-				stop = w.clientStopped(stopped.datapath)
+				toAll = new(l.deniedToAll(rule))
+				toAll.request, toAll.reply = o.request, o.reply
+			} else if f.listsHops && toClient == nil && l.lastACL != nil && l.lastACL.Flow != nil {
+				toClient = new(l.deniedToClient())
+				toClient.request, toClient.reply = o.request, o.reply
 			}
 		}
-		w.bypasses = append(w.bypasses, stopped)
+		l.skipped = append(l.skipped, l.aclRunAt(l.End.Hop, l.End.Table))
+		f.trip.Repeat()
 	}
+	if toAll != nil && o.status < broken {
+		o = *toAll
+	} else if toClient != nil && o.status == delivered {
+		o = *toClient
+	}
+	if o.status >= unrouted && l.cutCouldExplain() {
+		const cause = "the flow dump may lack flows that the packet needs"
+		o = outcome{status: notFollowed, cause: cause, request: o.request, reply: o.reply, unshared: true}
+	}
+	o.client, o.unshared = l.conn.client, o.unshared || unshared
+	return o
 }
 
-// attempt returns an outcome, or else the ACLs that were in the way.
-func (w *walker) attempt() (outcome, aclBypass) {
-	w.hops, w.lookups, w.reply, w.balancedOn, w.metBalancer = w.hops[:0], w.lookups[:0], false, nil, false
-	w.trip.Hop = -1
-	request := w.conn.request()
+// roundTrip sends the request and then the reply. If an ACL stops one, the outcome has only the hops.
+func (f *follower) roundTrip() (o outcome, stoppedByACL bool) {
+	f.lookups = f.lookups[:0]
+	request := f.leg.conn.request()
 	packet := request.Opening()
-	w.send(&packet)
-	if stopped, ok := w.stoppedByACL(); ok {
-		return outcome{}, stopped
+	l := f.send(&packet, false)
+	if l.stoppedByACL() {
+		return outcome{request: l.listHops(nil)}, true
 	}
-	exit, o := w.judgeRequest()
-	o.request = w.listHops(exit)
-	if exit == nil || o.status >= suspect || o.owner == w.conn.client.port {
-		return o, aclBypass{}
+	exit, o := l.judgeRequest()
+	o.request = l.listHops(exit)
+	if exit == nil || exit.Hop < 0 || o.status >= suspect || o.owner == l.conn.client.port {
+		return o, false
 	}
 
-	w.reply, w.requestHops = true, o.request
-	if !w.answer(exit, &packet) {
-		return o, aclBypass{}
+	if l = f.sendReply(exit); l == nil {
+		return o, false
 	}
-	w.send(&packet)
-	if stopped, ok := w.stoppedByACL(); ok {
-		return outcome{}, stopped
+	if l.stoppedByACL() {
+		return outcome{request: o.request, reply: l.listHops(nil)}, true
 	}
-	exit, back := w.judgeReply(request)
-	back.owner, back.request, back.reply = o.owner, o.request, w.listHops(exit)
-	return back.as(report.ReplyLost), aclBypass{}
-}
-
-// unlessDumpIncomplete takes back an alarm that a gap in the dump could have raised.
-func (w *walker) unlessDumpIncomplete(o outcome) outcome {
-	if o.status < unrouted || !w.cutCouldExplain() {
-		return o
-	}
-	gap := because(notFollowed, "the flow dump may lack flows on the way")
-	gap.client, gap.request, gap.reply, gap.unshared = o.client, o.request, o.reply, true
-	return gap
-}
-
-// cutCouldExplain reports whether the last packet's fate may lie in a saved
-// dump alone. A cut between lines leaves no trace, and takes the last tables.
-// Those are subroutines, of which only port security can stop a packet.
-func (w *walker) cutCouldExplain() bool {
-	end := &w.trip.End
-	bySecurity := strings.HasSuffix(w.stages.Of(w.at(end.Hop), end.Table).Name, "_port_sec")
-	dump := &w.pass.Coverage
-	return dump.Flows != evidence.Whole && (end.Table >= dump.LastTable || bySecurity || dump.Damaged())
+	exit, back := l.judgeReply(request)
+	back.request, back.reply = o.request, l.listHops(exit)
+	back.owner = o.owner
+	return back.as(report.ReplyLost), false
 }

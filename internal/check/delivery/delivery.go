@@ -1,10 +1,14 @@
 // Package delivery asks whether a balanced connection reaches its backend, and
 // whether the reply comes back from the VIP.
 //
-// Past the group, the way depends on the client: routes, SNAT and port security
+// Past the group, the path depends on the client: routes, SNAT and port security
 // all read its address. So real ports of the node stand in as clients, and their
 // packets are evaluated from table 0 until they leave the bridge. A failure
 // counts only if it befalls every client that is tried.
+//
+// A follower sends each packet and records it as a leg. The leg's methods then
+// name the cause: request.go and reply.go for a packet that left the bridge,
+// causes.go for one that did not, and acl.go where policy stopped it.
 package delivery
 
 import (
@@ -33,13 +37,12 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 		}
 		return result
 	}
-	w := c.newWalker()
-	targets := w.targets(verified)
+	f := c.newFollower()
+	targets := f.targets(verified)
 	c.noteChainsOutOfScope(targets)
+	targets = append(targets, f.unboundGatewayVIPs()...)
 	tasks := c.followAll(targets)
-	targets = append(targets, w.unboundGatewayVIPs()...)
 	c.reportFaults(targets, &result)
-	c.reportCutOffPods(&result)
 	c.reportHealthChecks(verified, &result)
 	c.reportUnfollowed(targets, tasks, &result)
 	return result

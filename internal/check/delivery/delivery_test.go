@@ -58,8 +58,9 @@ func describe(t *testing.T, capture string) string {
 	for i, f := range report.Findings {
 		alike := func(other diff.Finding) bool { return other.Kind == f.Kind && other.Cause == f.Cause }
 		if slices.IndexFunc(report.Findings, alike) == i {
-			count := len(slices.DeleteFunc(slices.Clone(report.Findings), func(other diff.Finding) bool { return !alike(other) }))
-			fmt.Fprintf(&text, "%d x %s, layer %q, first %s on %q: %s\n", count, f.Severity, f.Layer, f.Kind, f.Datapath, f.Message)
+			count := len(report.Findings) - len(slices.DeleteFunc(slices.Clone(report.Findings), alike))
+			fmt.Fprintf(&text, "%d x %s, layer %q, first %s on %q: %s\n",
+				count, f.Severity, f.Layer, f.Kind, f.Datapath, f.Message)
 		}
 	}
 	vip := "172.18.0.2:30080"

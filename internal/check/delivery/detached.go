@@ -27,7 +27,7 @@ func findDisabledRouters(northbound *ovsdb.Snapshot) map[string]ovsdb.Row {
 	return byName
 }
 
-// isDetached reports whether a switch was meant to have a router, and has no way out.
+// isDetached reports whether a switch was meant to have a router, and is linked to nothing.
 func isDetached(d *topology.Datapath) bool {
 	return d.Dangling != nil && len(d.Segment.RouterPorts) == 0 && !d.Segment.Open
 }
@@ -48,8 +48,8 @@ func (c *checker) leadsNowhere(p *topology.Port) outcome {
 		return because(broken, "the router %s is disabled", router.String("name")).
 			fix(report.Northbound, report.EnableRouter(router.UUID))
 	}
-	return because(broken, "%s has no router: its port %s names the router port %q, which does not exist", p.Datapath, p.Name, peer).
-		fix(report.Northbound, report.NameRouterPort)
+	const cause = "%s has no router: its port %s names the router port %q, which does not exist"
+	return because(broken, cause, p.Datapath, p.Name, peer).fix(report.Northbound, report.NameRouterPort)
 }
 
 // detachedOwner returns the only port that has an address, if its switch is detached.

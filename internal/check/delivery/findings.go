@@ -9,21 +9,23 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
-	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/internal/report"
+	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // mostNamed is how many backends, causes or datapaths a message names.
 const mostNamed = 3
 
-// kindOrder is the order of a packet's way.
+// kindOrder is the order in which a connection meets them.
 var kindOrder = []report.Kind{report.VIPUnreachable, report.Denied, report.BackendUnreachable, report.ReplyLost}
 
 func (c *checker) reportFaults(targets []target, result *analysis.Result) {
+	reported := map[*topology.Port]bool{}
 	for i := range targets {
 		t := &targets[i]
 		for _, faults := range t.alarms() {
+			reported[faults[0].cutOff] = true
 			result.Add(c.finding(t, faults))
 			result.Wants.All = result.Wants.All || faults[0].unexplained
 		}
@@ -34,6 +36,7 @@ func (c *checker) reportFaults(targets []target, result *analysis.Result) {
 			Message: "only this Service's flows were read, and its packets are translated to further addresses",
 		})
 	}
+	c.reportCutOffPods(reported, result)
 }
 
 // alarms returns a target's errors as one group if it has any, and otherwise
@@ -45,7 +48,8 @@ func (t *target) alarms() (groups [][]fault) {
 	}
 	faults = append(faults, t.faults...)
 	slices.SortStableFunc(faults, func(a, b fault) int {
-		return cmp.Or(cmp.Compare(b.status, a.status), slices.Index(kindOrder, a.kind)-slices.Index(kindOrder, b.kind), a.backend.Compare(b.backend))
+		byKind := slices.Index(kindOrder, a.kind) - slices.Index(kindOrder, b.kind)
+		return cmp.Or(cmp.Compare(b.status, a.status), byKind, a.backend.Compare(b.backend))
 	})
 	if len(faults) > 0 && faults[0].status == broken {
 		return [][]fault{slices.DeleteFunc(faults, func(f fault) bool { return f.status != broken })}
@@ -64,8 +68,8 @@ func (c *checker) finding(t *target, faults []fault) report.Finding {
 	first := faults[0]
 	f := report.Finding{
 		Kind: first.kind, Severity: report.Error, Layer: first.layer, Subject: t.subject(),
-		Remedy: first.remedy.For(t.LB),
-		Cause:  cmp.Or(first.cause, first.symptom), Message: first.String(), Flow: report.FlowText(first.flow), LogicalFlow: first.logicalFlow, Want: endpoint.Strings(t.backends),
+		Remedy: first.remedy.For(t.LB), Cause: cmp.Or(first.cause, first.symptom), Message: first.String(),
+		Flow: report.FlowText(first.flow), LogicalFlow: first.logicalFlow, Want: endpoint.Strings(t.backends),
 	}
 	// A pod that is going fails for a moment, and the next to go may fail alike.
 	for _, fault := range faults {
@@ -88,7 +92,8 @@ func (c *checker) finding(t *target, faults []fault) report.Finding {
 		}
 		backends[cause] = append(backends[cause], c.describeBackend(t, fault))
 	}
-	f.Have = endpoint.Strings(slices.DeleteFunc(slices.Clone(t.backends), func(b netip.AddrPort) bool { return failing[b] }))
+	working := slices.DeleteFunc(slices.Clone(t.backends), func(b netip.AddrPort) bool { return failing[b] })
+	f.Have = endpoint.Strings(working)
 	if first.kind == report.VIPUnreachable {
 		return f
 	}
@@ -105,18 +110,14 @@ func (c *checker) finding(t *target, faults []fault) report.Finding {
 
 // reportCutOffPods reports the pods whose packets the bridge does not take,
 // unless that is already the cause of a VIP's error.
-func (c *checker) reportCutOffPods(result *analysis.Result) {
-	reported := map[string]bool{}
-	for _, f := range result.Findings {
-		reported[f.Cause] = true
-	}
+func (c *checker) reportCutOffPods(reported map[*topology.Port]bool, result *analysis.Result) {
 	for on, pods := range c.pods {
 		for _, p := range pods.cutOff {
 			o := noInput(c.Interfaces[p.OFPort()])
-			if len(c.local[on.datapath].Served) > 0 && !reported[o.cause] {
-				reported[o.cause] = true
+			if len(c.local[on.datapath].Served) > 0 && !reported[p] {
+				reported[p] = true
 				result.Add(report.Finding{
-					Kind: report.VIPUnreachable, Layer: o.layer, Subject: expect.Subject{Datapath: on.datapath.Name, DatapathKey: on.datapath.Key}, Key: p.Name,
+					Kind: report.VIPUnreachable, Layer: o.layer, Subject: c.local[on.datapath].Subject(), Key: p.Name,
 					Cause: o.cause, Message: o.cause + ", so it reaches no VIP", Remedy: o.remedy,
 				})
 			}

@@ -38,26 +38,28 @@ func (c *checker) reportHealthChecks(verified []vip.Verified, result *analysis.R
 		}
 
 		f := report.Finding{
-			Kind: report.BackendUnreachable, Severity: report.Warning, Subject: v.Subject(nil), Want: endpoint.Strings(offline),
+			Kind: report.BackendUnreachable, Severity: report.Warning, Subject: v.Subject(nil),
 			Message: "every backend is offline by its health check", Remedy: report.LookAtBackends,
 		}
 		switch allOffline := len(offline) > 0 && len(v.Listed) == 0; {
-		case !allOffline && hopeless == nil:
+		case allOffline:
+			f.Want = endpoint.Strings(offline)
+		case hopeless == nil:
 			continue
-		case !allOffline:
-			f.Kind, f.Message, f.Want = report.SuspectConfig, "a backend is offline by its health check", nil
+		default:
+			f.Kind, f.Message = report.SuspectConfig, "a backend is offline by its health check"
 		}
 		if hopeless != nil {
-			f.Message += fmt.Sprintf("; the probe of %s cannot work: that source is not on the backend's subnet, so the answer is routed away",
-				plaintext.List(hopeless, mostNamed))
+			f.Message += "; the probe of " + plaintext.List(hopeless, mostNamed) +
+				" cannot work: that source is not on the backend's subnet, so the answer is routed away"
 			f.Layer, f.Remedy = report.Northbound, report.ChangeProbeSource
 		}
 		result.Add(f)
 	}
 }
 
-// probeSource returns where a backend is probed from, and whether it answers by
-// way of its router. A UDP probe needs no answer.
+// probeSource returns where a backend is probed from, and whether it answers
+// through its router. A UDP probe needs no answer.
 func (c *checker) probeSource(v *expect.VIP, backend netip.AddrPort) (source netip.Addr, routedAway bool) {
 	name, rest, _ := strings.Cut(v.Mapping(backend), ":")
 	text, _, _ := strings.Cut(rest, ":") // a zone may follow

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
@@ -13,9 +14,9 @@ type status uint8
 
 const (
 	delivered   status = iota // as far as this node can tell
-	noClient                  // there is no client to follow
+	noClient                  // no client could send to the VIP
 	notFollowed               // it met something that cannot be interpreted
-	byDesign                  // policy stops it, or its reply takes another way
+	byDesign                  // policy stops it, or its reply takes another path
 	unrouted                  // the backend has neither a port nor a route
 	suspect                   // a warning
 	broken                    // an error
@@ -35,16 +36,20 @@ type outcome struct {
 	logicalFlow string
 	// unexplained is set if only logical flows can tell which layer is wrong.
 	unexplained bool
+	// where is the switch or router at fault, if the packet goes on from there.
+	where *topology.Datapath
+	// cutOff is the port whose packets no flow takes in, if that is the cause.
+	cutOff *topology.Port
 	// owner is the backend's port, if it has one.
 	owner *topology.Port
 
 	client *client
 	// stopsClient is set if an ACL stops this client, and another may fare better.
 	stopsClient bool
-	// unshared is set if it says nothing about other connections.
+	// unshared is set if it must not stand for other connections; see sharing.go.
 	unshared bool
-	// request and reply are the hops, if the walker lists them.
-	request, reply []Hop
+	// request and reply are the hops, if the checker lists them.
+	request, reply []report.Hop
 }
 
 func because(s status, format string, args ...any) outcome {
@@ -68,6 +73,17 @@ func (o outcome) as(kind report.Kind) outcome {
 	return o
 }
 
+func (o outcome) at(d *topology.Datapath) outcome {
+	o.where = d
+	return o
+}
+
+// doubted makes it a warning.
+func (o outcome) doubted() outcome {
+	o.status = suspect
+	return o
+}
+
 func (o outcome) showing(format string, args ...any) outcome {
 	o.symptom = fmt.Sprintf(format, args...)
 	return o
@@ -81,7 +97,7 @@ func (o outcome) fix(layer report.Layer, remedy report.Remedy) outcome {
 // tracedTo puts a deeper cause behind o's.
 func (o outcome) tracedTo(deeper outcome) outcome {
 	o.cause, o.symptom = deeper.cause, o.String()
-	return o.fix(deeper.layer, deeper.remedy)
+	return o.fix(deeper.layer, deeper.remedy).at(cmp.Or(deeper.where, o.where))
 }
 
 func (o *outcome) String() string {

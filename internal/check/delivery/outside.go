@@ -27,16 +27,16 @@ type externalSubnet struct {
 func (c *checker) externalSubnets(router *topology.Datapath) (all []*externalSubnet) {
 	for _, link := range router.Links {
 		outside := link.Peer.Datapath
-		if len(outside.Localnets) == 0 || link.Type != topology.L3Gateway && link.Redirect == nil {
+		isPinned := link.Type == topology.L3Gateway || link.Redirect != nil
+		if !isPinned || len(outside.Localnets) == 0 {
 			continue
 		}
-		// Of several segments, a node has one.
-		segment := outside.Localnets[max(0, slices.IndexFunc(outside.Localnets, func(p *topology.Port) bool { return p.OFPort() != 0 }))]
+		localnet := pluggedLocalnet(outside)
 		for _, a := range link.Addresses {
-			s := &externalSubnet{address: a, gateway: link, localnet: segment, answered: map[netip.Addr]bool{}}
+			s := &externalSubnet{address: a, gateway: link, localnet: localnet, answered: map[netip.Addr]bool{}}
+			frame := openflow.Frame{Port: localnet.OFPort(), VLAN: localnet.Tag(), SrcMAC: outsideMAC, DstMAC: a.MAC}
 			for _, addr := range c.unusedAddresses(outside, a.Prefix) {
-				frame := openflow.Frame{Port: segment.OFPort(), VLAN: segment.Tag(), SrcMAC: outsideMAC, DstMAC: a.MAC}
-				s.clients = append(s.clients, &client{port: segment, addr: addr, frame: frame})
+				s.clients = append(s.clients, &client{port: localnet, addr: addr, frame: frame})
 			}
 			if len(s.clients) > 0 && !a.Addr().IsLinkLocalUnicast() {
 				all = append(all, s)
@@ -44,6 +44,11 @@ func (c *checker) externalSubnets(router *topology.Datapath) (all []*externalSub
 		}
 	}
 	return all
+}
+
+// pluggedLocalnet returns the one of a switch's localnet ports that this node has, or else the first.
+func pluggedLocalnet(d *topology.Datapath) *topology.Port {
+	return d.Localnets[max(0, slices.IndexFunc(d.Localnets, func(p *topology.Port) bool { return p.OFPort() != 0 }))]
 }
 
 // unusedAddresses returns a few of a subnet that no port, NAT rule, VIP or backend has.
@@ -85,7 +90,7 @@ func subnetFacing(subnets []*externalSubnet, vip netip.Addr) (best *externalSubn
 		case s.address.Contains(vip):
 			return s
 		case s.address.Addr().Is6() != vip.Is6():
-		case best == nil || best.localnet.OFPort() == 0 && s.localnet.OFPort() != 0:
+		case best == nil, best.localnet.OFPort() == 0 && s.localnet.OFPort() != 0:
 			best = s
 		}
 	}
@@ -93,11 +98,11 @@ func subnetFacing(subnets []*externalSubnet, vip netip.Addr) (best *externalSubn
 }
 
 // checkIngress returns what keeps outside clients from sending to a router's VIP at all, or nil.
-func (w *walker) checkIngress(t *target, s *externalSubnet) *outcome {
+func (f *follower) checkIngress(t *target, s *externalSubnet) *outcome {
 	if s.localnet.OFPort() == 0 {
-		o := w.unmapped(s.localnet).as(report.VIPUnreachable)
-		if w.Mappings[s.localnet.Option("network_name")] == "" {
-			o.status = suspect // the node may be meant to have no way in
+		o := f.unmapped(s.localnet).as(report.VIPUnreachable)
+		if f.Mappings[s.localnet.Option("network_name")] == "" {
+			o = o.doubted() // the node may be meant to take nothing from outside
 		}
 		return &o
 	}
@@ -106,7 +111,7 @@ func (w *walker) checkIngress(t *target, s *externalSubnet) *outcome {
 		return nil
 	}
 	if _, asked := s.answered[addr]; !asked {
-		s.answered[addr] = slices.ContainsFunc(s.clients, func(from *client) bool { return w.solicit(from, addr) })
+		s.answered[addr] = slices.ContainsFunc(s.clients, func(from *client) bool { return f.solicit(from, addr) })
 	}
 	if s.answered[addr] {
 		return nil
@@ -122,69 +127,65 @@ func (w *walker) checkIngress(t *target, s *externalSubnet) *outcome {
 	if addr.Is6() {
 		question = "neighbour discovery"
 	}
-	responder := w.balancerOption(t.LB, "neighbor_responder")
-	switch silent := responder == "none" || responder == "" && t.LB.Template; {
-	case !silent || addr == s.address.Addr():
-		o := unexplained("%s does not answer %s for the VIP on %s", t.datapath, question, s.gateway.Name).as(report.VIPUnreachable)
-		return new(w.findLayer(o, func() { w.solicit(s.clients[0], addr) }))
+	responder := f.balancerOption(t.LB, "neighbor_responder")
+	if responder == "" && t.LB.Template {
+		responder = "none"
+	}
+	switch {
+	case responder != "none" || addr == s.address.Addr():
+		o := unexplained("%s does not answer %s for the VIP on %s", t.datapath, question, s.gateway.Name)
+		return new(f.findLayer(o.as(report.VIPUnreachable), func() { f.solicit(s.clients[0], addr) }))
 	case t.LB.Service == "" && t.LB.OctaviaID == "":
-		o := because(suspect, "the VIP is on the subnet of %s, but with neighbor_responder=none, %s does not answer %s for it", s.gateway.Name, t.datapath, question)
+		const cause = "the VIP is on the subnet of %s, but with neighbor_responder=none, %s does not answer %s for it"
+		o := because(suspect, cause, s.gateway.Name, t.datapath, question)
 		return new(o.fix(report.Northbound, report.AnswerForVIP).as(report.VIPUnreachable))
 	}
 	return nil // the cloud's manager answers for it, or routes it here
 }
 
 // solicit reports false if a client's question for an address's MAC surely goes unanswered.
-func (w *walker) solicit(from *client, addr netip.Addr) bool {
-	return w.probe(new(from.dial(anyPortOf(addr)).Solicitation()), func() bool {
-		_, byPolicy := w.stoppedByACL()
-		return byPolicy || w.advertised || w.trip.Opaque != "" || w.trip.Looped || w.cutCouldExplain() ||
-			slices.ContainsFunc(w.trip.Exits, func(e openflow.Exit) bool { return e.Port == from.frame.Port && e.Packet.AnswersARP(addr) })
+func (f *follower) solicit(from *client, addr netip.Addr) bool {
+	answers := func(e openflow.Exit) bool { return e.Port == from.frame.Port && e.Packet.AnswersARP(addr) }
+	return f.probe(from.dial(anyPortOf(addr)).Solicitation(), func(l *leg) bool {
+		cannotTell := l.stoppedByACL() || l.Opaque != "" || l.Looped || l.cutCouldExplain()
+		return cannotTell || l.advertised || slices.ContainsFunc(l.Exits, answers)
 	})
 }
 
 // unboundGatewayVIPs returns those of this node's gateway, if that is bound nowhere.
 // No database says whose such a gateway was, but it is this node's if the
-// pods' way out ends there. VIPs that the pods' own switch serves are left
+// pods' packets to the outside end there. VIPs that the pods' own switch serves are left
 // out, unless they are on the outside subnet.
-func (w *walker) unboundGatewayVIPs() (targets []target) {
-	for _, router := range w.Datapaths {
-		if !router.Router {
+func (f *follower) unboundGatewayVIPs() (targets []target) {
+	for _, router := range f.Datapaths {
+		facesOutside := func(p *topology.Port) bool { return isUnbound(p) && len(p.Peer.Datapath.Localnets) > 0 }
+		if !router.Router || !slices.ContainsFunc(router.Links, facesOutside) {
 			continue
 		}
-		subnets := w.unboundSubnets(router)
+		isBound := func(s *externalSubnet) bool { return !isUnbound(s.gateway) }
+		subnets := slices.DeleteFunc(f.externalSubnets(router), isBound)
 		if len(subnets) == 0 {
 			continue
 		}
-		clients := w.podOfEachSwitch()
+		clients := f.podOfEachSwitch()
 		subnets = slices.DeleteFunc(subnets, func(s *externalSubnet) bool {
-			return !slices.ContainsFunc(clients, func(from *client) bool { return w.endsForWantOf(s, from) })
+			return !slices.ContainsFunc(clients, func(from *client) bool { return f.endsAtGateway(s, from) })
 		})
-		if len(subnets) == 0 {
-			continue
-		}
 		for _, lb := range router.Intent.LoadBalancers {
-			for _, v := range w.pass.VIPs[lb] {
+			for _, v := range f.pass.VIPs[lb] {
 				s := subnetFacing(subnets, v.Addr.Addr())
-				if s == nil || len(v.Usable) == 0 || !v.Addr.IsValid() || v.Refused() || !w.pass.Target.Has(v) {
+				if s == nil || len(v.Usable) == 0 || !v.Addr.IsValid() || v.Refused() || !f.pass.Target.Has(v) {
 					continue
 				}
-				if s.address.Contains(v.Addr.Addr()) || !slices.ContainsFunc(clients, func(c *client) bool { return w.serves(c.port.Datapath, v.ID.Protocol, v.Addr) }) {
-					o := w.unboundGateway(s.gateway.ChassisPort()).as(report.VIPUnreachable)
+				hasVIP := func(c *client) bool { return f.serves(c.port.Datapath, v.ID.Protocol, v.Addr) }
+				if s.address.Contains(v.Addr.Addr()) || !slices.ContainsFunc(clients, hasVIP) {
+					o := f.unboundGateway(s.gateway.ChassisPort()).as(report.VIPUnreachable)
 					targets = append(targets, target{VIP: v, datapath: router, backends: v.Usable, ingressFault: &o})
 				}
 			}
 		}
 	}
 	return targets
-}
-
-func (c *checker) unboundSubnets(router *topology.Datapath) []*externalSubnet {
-	unbound := func(p *topology.Port) bool { return p.ChassisPort().Chassis == nil }
-	if !slices.ContainsFunc(router.Links, func(p *topology.Port) bool { return unbound(p) && len(p.Peer.Datapath.Localnets) > 0 }) {
-		return nil
-	}
-	return slices.DeleteFunc(c.externalSubnets(router), func(s *externalSubnet) bool { return !unbound(s.gateway) })
 }
 
 // podOfEachSwitch returns a client of each family from each of this node's switches.
@@ -199,21 +200,14 @@ func (c *checker) podOfEachSwitch() (clients []*client) {
 	return clients
 }
 
-// endsForWantOf reports whether a pod's packet to a subnet ends at its router's unbound port.
-func (w *walker) endsForWantOf(s *externalSubnet, from *client) bool {
+// endsAtGateway reports whether a pod's packet to a subnet ends at its router's unbound port.
+func (f *follower) endsAtGateway(s *externalSubnet, from *client) bool {
 	host := s.clients[0].addr
-	if host.Is6() != from.addr.Is6() {
-		return false
-	}
-	return !w.probe(new(from.dial(anyPortOf(host)).Opening()), func() bool { return !w.endedAtUnbound(s) })
-}
-
-func (w *walker) endedAtUnbound(s *externalSubnet) bool {
-	end := &w.trip.End
-	d := w.at(end.Hop)
-	if d == nil || len(w.trip.Exits) > 0 || w.trip.Looped || w.trip.Opaque != "" || w.cutCouldExplain() {
-		return false
-	}
-	out := d.PortByKey[end.Packet.Uint(outport)]
-	return out != nil && out.Chassis == nil && out.IsGateway() && out.Router() == s.gateway.Datapath
+	return host.Is6() == from.addr.Is6() && !f.probe(from.dial(anyPortOf(host)).Opening(), func(l *leg) bool {
+		if l.End.Hop < 0 || !l.dropped() || l.cutCouldExplain() {
+			return true
+		}
+		out := outportOf(l.at(l.End.Hop), &l.End.Packet)
+		return out == nil || out.Chassis != nil || !out.IsGateway() || out.Router() != s.gateway.Datapath
+	})
 }

@@ -1,7 +1,6 @@
 package delivery
 
 import (
-	"cmp"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -18,6 +17,7 @@ import (
 // A pod of another interconnect zone has no port here, so only its route
 // tells a lost flow from a backend that was never reachable.
 type route struct {
+	router   *topology.Datapath
 	row      ovsdb.Row
 	prefix   netip.Prefix
 	bySource bool
@@ -27,10 +27,10 @@ var routeMatch = regexp.MustCompile(`^(?:reg7 == 0 && )?ip[46]\.(dst|src) == (\S
 
 var routeOutport = regexp.MustCompile(`outport = "([^"]+)"`)
 
-// leadsInward reports whether a route is known to keep packets off the physical networks.
+// leadsInward reports whether a route by destination is known to keep packets off the physical networks.
 func (c *checker) leadsInward(r *route) bool {
 	found := routeOutport.FindStringSubmatch(r.row.String("actions"))
-	if found == nil {
+	if found == nil || r.bySource {
 		return false
 	}
 	out := c.Ports[found[1]]
@@ -68,20 +68,21 @@ func (c *checker) findLostRoutes() {
 				continue
 			}
 			if prefix, ok := portaddr.ParseIP(found[2]); ok {
-				r := route{row, prefix, found[1] == "src"}
+				r := route{d, row, prefix, found[1] == "src"}
 				c.lostRoutes[d] = append(c.lostRoutes[d], r)
 			}
 		}
 	}
 	for _, routes := range c.lostRoutes {
-		slices.SortStableFunc(routes, func(a, b route) int { return cmp.Compare(b.row.Int("priority"), a.row.Int("priority")) })
+		slices.SortStableFunc(routes, func(a, b route) int { return b.row.Int("priority") - a.row.Int("priority") })
 	}
 }
 
-// outranking returns the lost route that a packet should have taken instead of a flow.
-func outranking(lost []route, winner *openflow.Flow, t openflow.Tuple) *route {
+// outranking returns the lost route that a packet should have taken instead of the flow that it did.
+func outranking(lost []route, lookup *openflow.Lookup) *route {
 	for i, r := range lost {
-		if r.covers(t) && (winner == nil || r.row.Int("priority") > int(winner.Priority)) {
+		wouldWin := lookup.Flow == nil || r.row.Int("priority") > int(lookup.Flow.Priority)
+		if wouldWin && r.covers(lookup.Packet.Tuple()) {
 			return &lost[i]
 		}
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 // A round trip is some 400 lookups, and most connections differ in only a few.
-// So they are sorted to bring together those that take the same way, one is
+// So they are sorted to bring together those that take the same path, one is
 // recorded, and it stands for the next ones for as long as its recording applies.
 
 // A vipClass is equal for the VIPs that a datapath treats alike.
@@ -57,7 +57,8 @@ func listTasks(targets []target) []task {
 			if j == 0 || backend != t.backends[j-1] {
 				addr := openflow.FromAddr(backend.Addr())
 				digest := uint32(addr.Hi<<16 ^ addr.Hi>>16&0xffff0000 ^ addr.Lo) // the subnet first, in either family
-				tasks = append(tasks, task{target: t, backend: j, order: classes[class]<<classShift | uint64(digest)<<16 | uint64(backend.Port())})
+				order := classes[class]<<classShift | uint64(digest)<<16 | uint64(backend.Port())
+				tasks = append(tasks, task{target: t, backend: j, order: order})
 			}
 		}
 	}
@@ -67,17 +68,17 @@ func listTasks(targets []target) []task {
 
 // followAll follows each target's connections, and gives it their faults.
 func (c *checker) followAll(targets []target) []task {
-	const tasksPerWalker, mostWalkers = 1024, 4 // the node's other cores have work of their own
+	const tasksPerWorker, mostWorkers = 1024, 4 // the node's other cores have work of their own
 	tasks := listTasks(targets)
-	var walkers errgroup.Group
-	walkers.SetLimit(min(runtime.GOMAXPROCS(0), mostWalkers))
-	for some := range slices.Chunk(tasks, tasksPerWalker) {
-		walkers.Go(func() error {
-			c.newWalker().followSome(some)
+	var workers errgroup.Group
+	workers.SetLimit(min(runtime.GOMAXPROCS(0), mostWorkers))
+	for some := range slices.Chunk(tasks, tasksPerWorker) {
+		workers.Go(func() error {
+			c.newFollower().followSome(some)
 			return nil
 		})
 	}
-	_ = walkers.Wait() // none fails
+	_ = workers.Wait() // none fails
 	for _, t := range tasks {
 		if t.outcome.status >= suspect {
 			t.target.faults = append(t.target.faults, fault{t.to(), t.outcome})
@@ -90,23 +91,24 @@ var wasDelivered = &outcome{}
 
 // followSome shares only outcomes that raise no alarm, since a recording can
 // mistake a constant for the VIP or the backend.
-func (w *walker) followSome(tasks []task) {
-	var recorded wayKey
+func (f *follower) followSome(tasks []task) {
+	var recorded pathKey
 	var shared *outcome
 	for i := range tasks {
 		t := &tasks[i]
-		key, endpoints := w.wayKeyOf(*t)
-		if shared != nil && key == recorded && w.recording.AppliesTo(endpoints) {
+		key, endpoints := f.pathKeyOf(*t)
+		if shared != nil && key == recorded && f.recording.AppliesTo(endpoints) {
 			t.outcome = shared
 			continue
 		}
-		record := i+1 < len(tasks) && w.worthRecording(key, endpoints, tasks[i+1])
+		record := i+1 < len(tasks) && f.worthRecording(key, endpoints, tasks[i+1])
 		if record {
-			w.recording.Begin(&w.trip, endpoints)
+			f.recording.Begin(&f.trip, endpoints)
 		}
-		w.isRecording = record
-		o := w.followFromClients(t.target, t.to())
-		t.outcome, recorded, shared = wasDelivered, key, nil
+		f.isRecording = record
+		o := f.followFromClients(t.target, t.to())
+		recorded, shared = key, nil
+		t.outcome = wasDelivered
 		if o.status != delivered {
 			t.outcome = new(o)
 		}
@@ -116,10 +118,10 @@ func (w *walker) followSome(tasks []task) {
 	}
 }
 
-// A wayKey is equal for connections that get the same verdict if the flows
+// A pathKey is equal for connections that get the same verdict if the flows
 // treat them the same: those to one backend, to backends of which the databases
 // say nothing, or to pods behind another node's gateway port.
-type wayKey struct {
+type pathKey struct {
 	firstClient *client
 	class       uint64
 	backend     netip.AddrPort
@@ -127,16 +129,16 @@ type wayKey struct {
 	chassis     *topology.Chassis
 }
 
-func (w *walker) wayKeyOf(t task) (wayKey, openflow.Endpoints) {
+func (f *follower) pathKeyOf(t task) (pathKey, openflow.Endpoints) {
 	dialled := t.target.dialled()
-	key := wayKey{firstClient: t.target.clients[0], class: t.order >> classShift}
+	key := pathKey{firstClient: t.target.clients[0], class: t.order >> classShift}
 	endpoints := openflow.Endpoints{VIP: dialled.Addr, Backend: t.to()}
 	addr := endpoints.Backend.Addr()
-	switch owners := w.Owners[addr]; {
-	case w.serves(t.target.datapath, dialled.Protocol, endpoints.Backend), w.hasLostRouteTo(addr):
+	switch owners := f.Owners[addr]; {
+	case f.serves(t.target.datapath, dialled.Protocol, endpoints.Backend), f.hasLostRouteTo(addr):
 		key.backend = endpoints.Backend
 	case len(owners) == 0:
-	case len(owners) == 1 && w.behindGateway(owners[0]):
+	case len(owners) == 1 && f.behindGateway(owners[0]):
 		key.segment, key.chassis = owners[0].Datapath, owners[0].Chassis
 		endpoints.BackendMAC, _ = owners[0].MACOf(addr)
 	default:
@@ -148,14 +150,14 @@ func (w *walker) wayKeyOf(t task) (wayKey, openflow.Endpoints) {
 // behindGateway reports whether packets for p leave this node before they reach its switch.
 func (c *checker) behindGateway(p *topology.Port) bool {
 	gateway := p.Datapath.Gateway
-	return p.Type == topology.VIF && !p.Disabled && p.Chassis != nil && p.Chassis != c.Self && gateway != nil && gateway.Chassis == p.Chassis
+	return p.Type == topology.VIF && !p.Disabled && c.isElsewhere(p) && gateway != nil && gateway.Chassis == p.Chassis
 }
 
-// worthRecording guesses whether the next connection takes the same way.
+// worthRecording guesses whether the next connection takes the same path.
 // Recording one costs as much as following two.
-func (w *walker) worthRecording(key wayKey, endpoints openflow.Endpoints, next task) bool {
+func (f *follower) worthRecording(key pathKey, endpoints openflow.Endpoints, next task) bool {
 	addr := endpoints.Backend.Addr()
 	subnet, _ := addr.Prefix(max(24, addr.BitLen()-64)) // the length is within the address
-	nextKey, _ := w.wayKeyOf(next)
+	nextKey, _ := f.pathKeyOf(next)
 	return key == nextKey && subnet.Contains(next.to().Addr())
 }

@@ -54,34 +54,35 @@ func (t *target) subject() expect.Subject {
 	return t.Subject(&expect.Datapath{Datapath: t.datapath.Datapath})
 }
 
-// followable reports whether there is a client, and a way in for it.
+// followable reports whether there is a client, and it is plugged in.
 func (t *target) followable() bool { return len(t.clients) > 0 && t.clients[0].port.OFPort() != 0 }
 
 // targets gives each balanced VIP its clients: a switch's pods, or hosts outside a router.
-func (w *walker) targets(verified []vip.Verified) []target {
+func (f *follower) targets(verified []vip.Verified) []target {
 	targets := make([]target, 0, len(verified))
 	subnets := map[*topology.Datapath][]*externalSubnet{}
-	localGateways := w.findLocalGateways()
+	localGateways := f.findLocalGateways()
 	for _, v := range verified {
-		if len(v.Backends) == 0 || !w.pass.Target.Has(v.VIP) {
+		if len(v.Backends) == 0 || !f.pass.Target.Has(v.VIP) {
 			continue
 		}
-		d, addr := w.ByKey[v.Datapath.Key], v.VIP.Addr.Addr()
+		d, addr := f.ByKey[v.Datapath.Key], v.VIP.Addr.Addr()
 		targets = append(targets, target{VIP: v.VIP, datapath: d, backends: v.Backends})
 		t := &targets[len(targets)-1]
 		if !d.Router {
-			t.clients, t.ingressFault = w.podsOf(d, addr.Is6()).clients, w.withoutGateway(d, addr)
+			t.clients, t.ingressFault = f.podsOf(d, addr.Is6()).clients, f.withoutGateway(d, addr)
 			continue
 		}
 		if _, known := subnets[d]; !known {
-			subnets[d] = slices.DeleteFunc(w.externalSubnets(d), func(s *externalSubnet) bool { return !w.EndsHere(s.gateway) })
+			elsewhere := func(s *externalSubnet) bool { return !f.EndsHere(s.gateway) }
+			subnets[d] = slices.DeleteFunc(f.externalSubnets(d), elsewhere)
 		}
 		s := subnetFacing(subnets[d], addr)
 		if s == nil {
 			continue
 		}
-		if management := localGateways[d.Component]; management == nil || !w.enterByHost(t, s, management) {
-			t.clients, t.ingressFault = s.clients, w.checkIngress(t, s)
+		if management := localGateways[d.Component]; management == nil || !f.enterByHost(t, s, management) {
+			t.clients, t.ingressFault = s.clients, f.checkIngress(t, s)
 		}
 	}
 	return targets
@@ -108,7 +109,9 @@ func (c *checker) noteChainsOutOfScope(targets []target) {
 // balancerOption returns one from a load balancer's northbound row.
 func (c *checker) balancerOption(lb *ovnnb.LoadBalancer, name string) string {
 	rows := c.pass.Northbound.Rows("Load_Balancer")
-	i, ok := slices.BinarySearchFunc(rows, lb.UUID, func(row ovsdb.Row, uuid string) int { return cmp.Compare(row.UUID, uuid) })
+	i, ok := slices.BinarySearchFunc(rows, lb.UUID, func(row ovsdb.Row, uuid string) int {
+		return cmp.Compare(row.UUID, uuid)
+	})
 	if !ok {
 		return ""
 	}

@@ -8,28 +8,21 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
-	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/internal/report"
-	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // An Unrouted is a VIP's backend for which the node has no port and no route. A list
 // of them is the check's Own result, so that a watch can renew a part of their one finding.
 type Unrouted struct{ VIP, Backend netip.Addr }
 
-const withoutClient = "no client can send to it here"
+const withoutClient = "no local pod, VM or outside host can stand in as the client"
 
 // reportUnfollowed records what came of each VIP, and says once for all what was not followed to its end.
 func (c *checker) reportUnfollowed(targets []target, tasks []task, result *analysis.Result) {
-	whyNot := map[*expect.VIP]map[*topology.Datapath]string{}
+	whyNot := map[*target]string{}
 	clientless, reasons := map[string]bool{}, map[string]bool{}
-	leaveOut := func(t *target, why string) {
-		if whyNot[t.VIP] == nil {
-			whyNot[t.VIP] = map[*topology.Datapath]string{}
-		}
-		whyNot[t.VIP][t.datapath] = max(why, whyNot[t.VIP][t.datapath]) // the same, in whatever order
-	}
+	leaveOut := func(t *target, why string) { whyNot[t] = max(why, whyNot[t]) } // the same, in whatever order
 	for _, t := range tasks {
 		switch t.outcome.status {
 		case notFollowed:
@@ -42,7 +35,7 @@ func (c *checker) reportUnfollowed(targets []target, tasks []task, result *analy
 	}
 	for i := range targets {
 		t := &targets[i]
-		why := whyNot[t.VIP][t.datapath]
+		why := whyNot[t]
 		if len(t.clients) == 0 && t.ingressFault == nil && t.unused == "" {
 			clientless[t.datapath.Name], why = true, withoutClient
 		}
@@ -56,7 +49,8 @@ func (c *checker) reportUnfollowed(targets []target, tasks []task, result *analy
 		}
 	}
 	if len(clientless) > 0 {
-		result.Note("some packets were not followed to the backends, for want of a client on " + plaintext.List(slices.Sorted(maps.Keys(clientless)), mostNamed))
+		result.Note("some packets were not followed to the backends: " + withoutClient + " on " +
+			plaintext.List(slices.Sorted(maps.Keys(clientless)), mostNamed))
 	}
 	for _, reason := range slices.Sorted(maps.Keys(reasons))[:min(mostNamed, len(reasons))] {
 		result.Note("some packets were not followed to the backends: " + reason)
@@ -97,6 +91,7 @@ func SumUpUnrouted(all []Unrouted) []report.Finding {
 		list = fmt.Sprintf("%s and %d more", strings.Join(named[:mostNamed], ", "), count-mostNamed)
 	}
 	return []report.Finding{{
-		Kind: report.BackendUnreachable, Severity: report.Info, Message: "this node knows no port and no route for the backends at " + list,
+		Kind: report.BackendUnreachable, Severity: report.Info,
+		Message: "this node knows no port and no route for the backends at " + list,
 	}}
 }

@@ -14,7 +14,7 @@ func (c *checker) unusablePort(owner *topology.Port) (o outcome, ok bool) {
 	switch {
 	case owner.Disabled:
 		return portDisabled(owner), true
-	case owner.Chassis != nil && (owner.Chassis != c.Self || plugged):
+	case c.isElsewhere(owner), owner.Chassis != nil && plugged:
 		return o, false
 	case !plugged && owner.Chassis == nil && !c.BelongsHere(owner):
 		return portUnbound(owner), true
@@ -35,7 +35,7 @@ func portDisabled(p *topology.Port) outcome {
 
 func routerPortDisabled(p *topology.Port) outcome {
 	return because(broken, "the router port %s is disabled", p.Name).
-		fix(report.Northbound, report.EnableRouterPort(p.Name))
+		fix(report.Northbound, report.EnableRouterPort(p.Name)).at(p.Datapath)
 }
 
 func portUnplugged(p *topology.Port) outcome {
@@ -76,14 +76,17 @@ func (c *checker) unmapped(p *topology.Port) outcome {
 			fix(report.Northbound, report.NameNetwork)
 	}
 	if bridge := c.Mappings[name]; bridge != "" {
-		return because(broken, "the network %s is mapped to the bridge %s, but %s has no patch port to it", name, bridge, p.Name).fix("", report.CreateBridge)
+		const cause = "the network %s is mapped to the bridge %s, but %s has no patch port to it"
+		return because(broken, cause, name, bridge, p.Name).fix("", report.CreateBridge)
 	}
-	return because(broken, "this node has no bridge mapping for %s, the network of %s", name, p.Name).fix("", report.MapNetwork)
+	return because(broken, "this node has no bridge mapping for %s, the network of %s", name, p.Name).
+		fix("", report.MapNetwork)
 }
 
 func (c *checker) unboundGateway(p *topology.Port) outcome {
 	if name := p.Option("l3gateway-chassis"); name != "" && c.Chassis[name] == nil {
-		return because(broken, "the gateway of %s is bound nowhere: its chassis, %s, does not exist", p.Router(), name).fix(report.Northbound, report.AssignGateway)
+		return because(broken, "the gateway of %s is bound nowhere: its chassis, %s, does not exist", p.Router(), name).
+			fix(report.Northbound, report.AssignGateway)
 	}
 	return because(broken, "the gateway of %s is bound nowhere", p.Router()).fix("", report.AssignGateway)
 }

@@ -1,11 +1,13 @@
 package delivery
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/check/vip"
+	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
@@ -14,30 +16,9 @@ import (
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
 
-// A Way becomes a diff.Way, which describes the fields that they share.
-type Way struct {
-	Backend netip.AddrPort
-	Pod     string
-	// Severity is that of its finding, and empty if it has none. Reason is
-	// then empty if it was delivered.
-	Severity       report.Severity
-	Reason         string
-	Request, Reply []Hop
-}
-
-// A Hop becomes a diff.Hop.
-type Hop struct {
-	// Kind is port, localnet, tunnel, switch or router.
-	Kind, Name string
-	// Source and Destination are what a datapath translated them to, if it did.
-	Source, Destination netip.AddrPort
-	EndsIn              string
-	LeavesNode          bool
-}
-
 // An Explanation is what explain shows of delivery for a VIP on a datapath.
 type Explanation struct {
-	Ways []Way
+	Ways []report.Way
 	// MissingOn names the neighbouring switches that do not have the VIP.
 	MissingOn []string
 }
@@ -51,9 +32,9 @@ func Explain(pass *analysis.Pass) map[expect.Subject]Explanation {
 	if c == nil {
 		return nil
 	}
-	w := c.newWalker()
-	w.wantHops = true
-	targets := slices.Concat(w.targets(analysis.Own[[]vip.Verified](pass)), w.unboundGatewayVIPs())
+	c.listsHops = true
+	f := c.newFollower()
+	targets := slices.Concat(f.targets(analysis.Own[[]vip.Verified](pass)), f.unboundGatewayVIPs())
 	explanations, has := map[expect.Subject]Explanation{}, c.placesOf(targets)
 	for _, t := range targets {
 		x := Explanation{MissingOn: t.neighborsWithout(has)}
@@ -62,7 +43,7 @@ func Explain(pass *analysis.Pass) map[expect.Subject]Explanation {
 		}
 		if t.ingressFault == nil || t.followable() {
 			for _, backend := range slices.Compact(slices.Clone(t.backends)) {
-				x.Ways = append(x.Ways, c.newWay(&t, fault{backend, new(w.followFromClients(&t, backend))}))
+				x.Ways = append(x.Ways, c.newWay(&t, fault{backend, new(f.followFromClients(&t, backend))}))
 			}
 		}
 		explanations[t.subject()] = x
@@ -70,9 +51,51 @@ func Explain(pass *analysis.Pass) map[expect.Subject]Explanation {
 	return explanations
 }
 
-func (c *checker) newWay(t *target, f fault) Way {
-	severity := map[status]report.Severity{broken: report.Error, suspect: report.Warning}[f.status]
-	return Way{f.backend, c.podName(t, f), severity, f.String(), f.request, f.reply}
+var wayOutcomes = map[status]report.WayOutcome{
+	delivered: report.WayDelivered, suspect: report.WayDoubtful, broken: report.WayBroken,
+}
+
+func (c *checker) newWay(t *target, f fault) report.Way {
+	if f.status >= suspect {
+		f.markFault()
+	}
+	return report.Way{
+		Backend: formatIfValid(f.backend), Pod: c.podName(t, f), Request: f.request, Reply: f.reply,
+		Outcome: cmp.Or(wayOutcomes[f.status], report.WayNotFollowed), Reason: f.String(),
+	}
+}
+
+// markFault marks a hop of a packet that fails though it leaves the bridge: the
+// datapath at fault, or else the exit. A packet that ends shows where by itself.
+func (o *outcome) markFault() {
+	hops := o.request
+	if o.reply != nil {
+		hops = o.reply
+	}
+	if len(hops) == 0 || hops[len(hops)-1].EndsIn != "" {
+		return
+	}
+	i := slices.IndexFunc(hops, func(h report.Hop) bool {
+		return o.where != nil && h.Kind == kindOf(o.where) && h.Name == o.where.Name
+	})
+	if i < 0 {
+		i = len(hops) - 1
+	}
+	hops[i].AtFault = true
+}
+
+func kindOf(d *topology.Datapath) string {
+	if d.Router {
+		return "router"
+	}
+	return "switch"
+}
+
+func formatIfValid(e netip.AddrPort) string {
+	if !e.IsValid() {
+		return ""
+	}
+	return endpoint.Format(e)
 }
 
 type vipOn struct {
@@ -122,64 +145,62 @@ func (t *target) neighborsWithout(has map[vipOn]bool) (names []string) {
 	return distinct(names)
 }
 
-// listHops lists those of the packet that was sent last, up to an exit or,
-// without one, to its end.
-func (w *walker) listHops(exit *openflow.Exit) (hops []Hop) {
-	if !w.wantHops {
+// listHops lists the packet's, up to an exit or, without one, to its end.
+func (l *leg) listHops(exit *openflow.Exit) (hops []report.Hop) {
+	if !l.listsHops {
 		return nil
 	}
-	last, final := w.trip.End.Hop, w.trip.End.Packet.Tuple()
+	last, final := l.End.Hop, l.End.Packet.Tuple()
 	if exit != nil {
 		last, final = exit.Hop, exit.Packet.Tuple()
 	}
-	hops = append(hops, interfaceHop(w.Interfaces[w.sentFrom]))
-	path := w.path(last)
+	hops = append(hops, interfaceHop(l.arrivedBy))
+	path := l.path(last)
 	for i, h := range path {
-		listed, before, after := Hop{Kind: "switch", Name: h.datapath.Name}, h.frame.Tuple, final
-		if h.datapath.Router {
-			listed.Kind = "router"
-		}
+		before, after := h.frame.Tuple, final
 		if i+1 < len(path) {
 			after = path[i+1].frame.Tuple
 		}
-		listed.Source, listed.Destination = translation(before.Src, after.Src), translation(before.Dst, after.Dst)
-		hops = append(hops, listed)
+		hops = append(hops, report.Hop{
+			Kind: kindOf(h.datapath), Name: h.datapath.Name,
+			Source: translation(before.Src, after.Src), Destination: translation(before.Dst, after.Dst),
+		})
 	}
 	switch end := &hops[len(hops)-1]; {
 	case exit != nil:
-		out := interfaceHop(w.Interfaces[exit.Port])
+		out := interfaceHop(l.Interfaces[exit.Port])
 		out.LeavesNode = out.Kind != "port"
 		hops = append(hops, out)
-	case w.trip.Looped:
+	case l.Looped:
 		end.EndsIn = "a loop"
-	case w.trip.Opaque == "":
-		end.EndsIn = w.stages.Describe(w.at(last), w.trip.End.Table)
+	case l.Opaque == "":
+		end.EndsIn = l.stages.Describe(l.at(last), l.End.Table)
 	}
 	return hops
 }
 
 // translation returns what an end of a connection became, if it changed. The
 // client's port is made up, so it is left out.
-func translation(before, after netip.AddrPort) netip.AddrPort {
+func translation(before, after netip.AddrPort) string {
 	switch {
 	case before == after:
-		return netip.AddrPort{}
+		return ""
 	case after.Port() == clientPort || after.Port() == anyPort:
-		return netip.AddrPortFrom(after.Addr(), 0)
+		return after.Addr().String()
 	}
-	return after
+	return endpoint.Format(after)
 }
 
-func interfaceHop(p topology.Interface) Hop {
+func interfaceHop(p topology.Interface) report.Hop {
 	switch {
 	case p.To != nil:
-		return Hop{Kind: "tunnel", Name: p.To.String()}
+		return report.Hop{Kind: "tunnel", Name: p.To.String()}
 	case p.IsTunnel():
-		return Hop{Kind: "tunnel", Name: p.Name}
+		return report.Hop{Kind: "tunnel", Name: p.Name}
 	case p.IsLocalnet():
-		return Hop{Kind: "localnet", Name: p.Port.Option("network_name")}
+		return report.Hop{Kind: "localnet", Name: p.Port.Option("network_name")}
 	case p.Port != nil:
-		return Hop{Kind: "port", Name: p.Port.Name}
+		return report.Hop{Kind: "port", Name: p.Port.Name}
 	}
-	return Hop{Kind: "port", Name: p.Name}
+	return report.Hop{Kind: "port", Name: p.Name}
 }

@@ -6,13 +6,10 @@ import (
 	"fmt"
 	"html/template"
 	"io"
-	"slices"
-	"strings"
 	"sync"
 
 	"github.com/ovnverify/ovnverify/internal/layout"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
-	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 var (
@@ -37,7 +34,6 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 		"text":      plaintext.Line,
 		"foldLines": folder[layout.Line](layout.MostLines),
 		"foldWays":  folder[layout.Way](layout.MostWays),
-		"markBreak": markBreak,
 		"inline":    layout.Inline,
 		"count":     plaintext.Count,
 		"number":    func(index int) int { return index + 1 },
@@ -101,21 +97,4 @@ func rows(nodes []layout.Node, causes []layout.Entry) (rows []row) {
 		rows = append(rows, r)
 	}
 	return rows
-}
-
-// markBreak marks a hop of a failing way whose packets end nowhere, such as one
-// that is not translated: the first that the reason names, or else the last.
-func markBreak(w layout.Way) layout.Way {
-	hops := slices.Concat(w.Request, w.Reply)
-	if w.Heading().Tone.Harm() < layout.Doubtful.Harm() || len(hops) == 0 || slices.ContainsFunc(hops, func(h report.Hop) bool { return h.EndsIn != "" }) {
-		return w
-	}
-	words := " " + strings.NewReplacer(",", "", ";", "", "'s", "").Replace(w.Reason) + " "
-	at := slices.IndexFunc(hops, func(h report.Hop) bool { return strings.Contains(words, " "+h.Kind+" "+h.Name+" ") })
-	if at < 0 {
-		at = len(hops) - 1
-	}
-	hops[at].AtFault = true
-	w.Request, w.Reply = hops[:len(w.Request)], hops[len(w.Request):]
-	return w
 }

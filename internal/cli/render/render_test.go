@@ -18,7 +18,6 @@ import (
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/hook"
-	"github.com/ovnverify/ovnverify/internal/layout"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/internal/report"
 )
@@ -155,16 +154,6 @@ func TestPageStandsAlone(t *testing.T) {
 	page := write(t, reportsNamed("name")["explain"], Options{Format: "html"})
 	assert.Contains(t, page, `<li class="break"><span class="layer">openflow<`)
 	assert.Contains(t, page, `class="hop router ends"`)
-}
-
-func TestAWayThatEndsNowhereStillHasItsBreakMarked(t *testing.T) {
-	way := layout.Way{Way: report.Way{Outcome: report.WayBroken, Request: []report.Hop{{Kind: "router", Name: "GR"}, {Kind: "router", Name: "GR_2"}, {Kind: "tunnel", Name: "w2"}}}}
-	for reason, want := range map[string]int{"a flow is lost on router GR_2; so it goes": 1, "it leaves by the wrong port": 2} {
-		way.Reason = reason
-		for i, hop := range markBreak(way).Request {
-			assert.Equal(t, i == want, hop.AtFault, reason)
-		}
-	}
 }
 
 func TestNodesThatAreAlikeShareARow(t *testing.T) {

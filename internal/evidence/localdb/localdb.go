@@ -92,7 +92,8 @@ func (db DB) MatchesNorthd(chassis string) bool {
 // database that has none of them says nothing of OVN, and lacks none.
 func (db DB) MissingSettings(chassis string) []string {
 	required := []string{"ovn-remote", "ovn-encap-type", "ovn-encap-ip"}
-	missing := slices.DeleteFunc(slices.Clone(required), func(name string) bool { return db.option(name, chassis) != "" })
+	isSet := func(name string) bool { return db.option(name, chassis) != "" }
+	missing := slices.DeleteFunc(slices.Clone(required), isSet)
 	if len(missing) == len(required) {
 		return nil
 	}

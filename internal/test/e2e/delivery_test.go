@@ -101,7 +101,7 @@ var deliveryFaults = []deliveryFault{
 			l.nb("lb-add inner 172.30.9.9:80 10.244.1.6:8080", "ls-lb-add node1 inner")
 			l.SetBackends(wiredServices[0], "172.30.0.1:80", "172.30.9.9:80")
 		},
-		diff.BackendUnreachable, diff.Northbound, "the backend is itself a VIP, and nothing further on the way balances it", "own backends",
+		diff.BackendUnreachable, diff.Northbound, "the backend is itself a VIP, and nothing further on balances it", "own backends",
 		func(l wiredLab) { l.SetBackends(wiredServices[0], "172.30.0.1:80", "10.244.1.6:8080") },
 	},
 	{

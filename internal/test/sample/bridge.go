@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"testing"
 
 	"github.com/stretchr/testify/require"
 
@@ -83,10 +84,13 @@ func (b *builder) bridge() *openflow.Bridge {
 			lines = append(lines, fmt.Sprintf("table=%d,priority=0,metadata=%#x actions=resubmit(,%d)", table, i+1, table+1))
 		}
 	}
-	bridge := openflow.NewBridge()
-	dump := strings.Join(append(lines, b.dump...), "\n") + "\n"
-	require.NoError(b.tb, paste.Parse(strings.NewReader(dump), bridge, paste.Options{}))
-	require.Empty(b.tb, bridge.Damage)
+	return parseBridge(b.tb, append(lines, b.dump...))
+}
+
+func parseBridge(tb testing.TB, lines []string) *openflow.Bridge {
+	bridge, dump := openflow.NewBridge(), strings.Join(lines, "\n")+"\n"
+	require.NoError(tb, paste.Parse(strings.NewReader(dump), bridge, paste.Options{}))
+	require.Empty(tb, bridge.Damage)
 	bridge.Whole = true
 	return bridge
 }
