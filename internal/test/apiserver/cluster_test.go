@@ -9,14 +9,13 @@ import (
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/test/fixture"
-	"github.com/ovnverify/ovnverify/internal/test/kubetest"
 	"github.com/ovnverify/ovnverify/ovntest"
 )
 
 func TestClusterFindsAndEntersThePods(t *testing.T) {
-	c := kubetest.Start(t)
+	c := Start(t)
 	c.Join(fixture.Node(t, ovntest.Config{}))
-	c.AddPods(kubetest.Pod{Name: "ovn-kubernetes/starting", App: "ovnkube-node", Node: "node2"})
+	c.AddPods(Pod{Name: "ovn-kubernetes/starting", App: "ovnkube-node", Node: "node2"})
 	c.AddNode("node3")
 	assert.Contains(t, c.Run("logs", "-n", "ovn-kubernetes", "ovnkube-node-node1", "-c", "ovn-controller"), "|INFO|")
 

@@ -1,2 +1,4 @@
-// Package apiserver tests against a real Kubernetes control plane; "make test-kube" runs it.
+// Package apiserver tests against a real etcd, kube-apiserver and kube-controller-manager
+// on loopback; "make test-kube" runs it. No kubelet runs: a test sets each pod's status
+// itself, and a script stands in for the last step of "kubectl exec" and "kubectl logs".
 package apiserver

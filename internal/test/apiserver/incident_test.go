@@ -13,21 +13,20 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovnverify/ovnverify/internal/test/fixture"
-	"github.com/ovnverify/ovnverify/internal/test/kubetest"
 	"github.com/ovnverify/ovnverify/ovntest"
 )
 
 var update = flag.Bool("update", false, "rewrite the output in docs/incident.md")
 
 // stageIncident returns three nodes, of which only the second rejects shop/db.
-func stageIncident(t *testing.T) (c *kubetest.Cluster, nodes []*ovntest.Node) {
+func stageIncident(t *testing.T) (c *Cluster, nodes []*ovntest.Node) {
 	t.Helper()
-	c = kubetest.Start(t)
+	c = Start(t)
 	c.AddNode("worker2") // a slice leaves out a pod whose Node is unknown
 	c.AddPods(
-		kubetest.Pod{Name: "shop/web-1", App: "web", Node: "worker2", IP: "10.244.1.3"},
-		kubetest.Pod{Name: "shop/db-0", App: "db", Node: "worker2", IP: "10.244.1.4"},
-		kubetest.Pod{Name: "shop/reports-0", App: "reports"},
+		Pod{Name: "shop/web-1", App: "web", Node: "worker2", IP: "10.244.1.3"},
+		Pod{Name: "shop/db-0", App: "db", Node: "worker2", IP: "10.244.1.4"},
+		Pod{Name: "shop/reports-0", App: "reports"},
 	)
 	c.AddService("shop/web", "10.96.0.20")
 	c.AddService("shop/db", "10.96.0.21")
@@ -53,7 +52,7 @@ func stageIncident(t *testing.T) (c *kubetest.Cluster, nodes []*ovntest.Node) {
 }
 
 // newShell returns a function that runs a line in a folder of its own, with ovnverify and kubectl on the path.
-func newShell(t *testing.T, c *kubetest.Cluster) func(line string) string {
+func newShell(t *testing.T, c *Cluster) func(line string) string {
 	t.Helper()
 	bin, home := t.TempDir(), t.TempDir()
 	built, err := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", bin, filepath.Join(fixture.Root(), "cmd", "ovnverify")).CombinedOutput()

@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovnverify/ovnverify/internal/test/fixture"
-	"github.com/ovnverify/ovnverify/internal/test/kubetest"
 )
 
 // operatorKind stands in for a CRD of the Prometheus Operator, without its schema.
@@ -28,7 +27,7 @@ spec:
 `
 
 func TestManifestsAreAccepted(t *testing.T) {
-	c := kubetest.Start(t)
+	c := Start(t)
 	deploy := filepath.Join(fixture.Root(), "deploy")
 	for _, platform := range []string{"ovn-kubernetes", "openshift"} {
 		assert.Contains(t, c.Run("apply", "--validate=strict", "-k", filepath.Join(deploy, platform)), "daemonset.apps/ovnverify")

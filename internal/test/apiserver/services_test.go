@@ -17,7 +17,6 @@ import (
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/test/fixture"
-	"github.com/ovnverify/ovnverify/internal/test/kubetest"
 	"github.com/ovnverify/ovnverify/ovntest"
 )
 
@@ -25,18 +24,18 @@ const webVIP = "10.96.0.20:80"
 
 var (
 	web     = ovntest.Service{Name: "demo/web", VIPs: map[string]string{webVIP: "10.244.1.3:8080,10.244.1.4:8080"}}
-	webPods = []kubetest.Pod{
+	webPods = []Pod{
 		{Name: "demo/web-a", App: "web", Node: "node1", IP: "10.244.1.3"},
 		{Name: "demo/web-b", App: "web", Node: "node1", IP: "10.244.1.4"},
 	}
 )
 
 // startHealthy has demo/web, and demo/batch with a Pending pod. Its config reads the node's own sockets.
-func startHealthy(t *testing.T) (*kubetest.Cluster, *ovntest.Node, ovnverify.Config) {
+func startHealthy(t *testing.T) (*Cluster, *ovntest.Node, ovnverify.Config) {
 	t.Helper()
-	c, n := kubetest.Start(t), fixture.Node(t, ovntest.Config{})
+	c, n := Start(t), fixture.Node(t, ovntest.Config{})
 	c.Join(n)
-	c.AddPods(append(slices.Clone(webPods), kubetest.Pod{Name: "demo/batch-a", App: "batch"})...)
+	c.AddPods(append(slices.Clone(webPods), Pod{Name: "demo/batch-a", App: "batch"})...)
 	c.AddService("demo/web", "10.96.0.20")
 	c.AddService("demo/batch", "10.96.0.21")
 	n.AddServices(web, ovntest.Service{Name: "demo/batch", VIPs: map[string]string{"10.96.0.21:80": ""}})
@@ -85,7 +84,7 @@ func TestStaleRowsAreFoundFromAPodsName(t *testing.T) {
 }
 
 // churn makes demo/web's pods come and go, and plays a controller that follows its slices late.
-func churn(ctx context.Context, c *kubetest.Cluster, n *ovntest.Node) error {
+func churn(ctx context.Context, c *Cluster, n *ovntest.Node) error {
 	for round := 0; ctx.Err() == nil; round++ {
 		pods := slices.Clone(webPods)
 		pods[0].NotReady, pods[1].NotReady = round%4 >= 2, (round+1)%4 >= 2
@@ -136,7 +135,7 @@ func TestChurnGivesNoFalseError(t *testing.T) {
 // A permission is one verb on one resource, in one of the documented roles.
 type permission struct{ role, group, resource, verb string }
 
-func documentedPermissions(t *testing.T, c *kubetest.Cluster) (all []permission) {
+func documentedPermissions(t *testing.T, c *Cluster) (all []permission) {
 	t.Helper()
 	c.Run("apply", "-k", filepath.Join(fixture.Root(), "deploy", "rbac"))
 	for _, role := range []string{"ovnverify-read", "ovnverify-exec"} {
@@ -159,7 +158,7 @@ func documentedPermissions(t *testing.T, c *kubetest.Cluster) (all []permission)
 }
 
 // grant returns the context of a new account, bound as the manual says.
-func grant(c *kubetest.Cluster, name string, permissions []permission) string {
+func grant(c *Cluster, name string, permissions []permission) string {
 	objects := fmt.Sprintf(`{"apiVersion":"v1","kind":"ServiceAccount","metadata":{"namespace":"demo","name":%q}}`, name)
 	for role, binding := range map[string]string{"ovnverify-read": "ClusterRoleBinding", "ovnverify-exec": "RoleBinding"} {
 		var rules []string

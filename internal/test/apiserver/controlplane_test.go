@@ -1,7 +1,4 @@
-// Package kubetest runs a real etcd, kube-apiserver and kube-controller-manager
-// on loopback. No kubelet runs: a test sets each pod's status itself, and a
-// script stands in for the last step of "kubectl exec" and "kubectl logs".
-package kubetest
+package apiserver
 
 import (
 	"crypto/ecdsa"
