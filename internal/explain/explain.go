@@ -68,18 +68,9 @@ func Paths(pass *analysis.Pass, findings []report.Finding) []report.Path {
 // namesDatapath are the kinds whose datapath is worth showing, though they quote no flow.
 var namesDatapath = []report.Kind{report.VIPUnreachable, report.ServiceDiffers, report.ServiceStale}
 
-// emptyPath has lists that JSON shows as empty, and not as null.
-func emptyPath(subject expect.Subject, northbound string) report.Path {
-	return report.Path{
-		Subject: subject, Northbound: northbound,
-		LogicalFlows: []string{}, Backends: []report.Backend{}, Steps: []report.Step{},
-	}
-}
-
 // unplacedPaths shows a VIP's row, with any flow that was found all the same.
 func unplacedPaths(v *expect.VIP, findings []report.Finding) (paths []report.Path) {
-	row := emptyPath(v.Subject(nil), describeRow(&expect.Datapath{}, v))
-	row.Unplaced = true
+	row := report.Path{Subject: v.Subject(nil), Northbound: describeRow(&expect.Datapath{}, v), Unplaced: true}
 	for _, f := range findings {
 		placed := f.Flow != "" || slices.Contains(namesDatapath, f.Kind)
 		if placed && f.Anywhere() == row.Subject {
@@ -101,8 +92,7 @@ func rowlessPaths(pass *analysis.Pass, findings []report.Finding) (paths []repor
 		if f.Kind != report.StaleVIP && f.Kind != report.ServiceMissing && !emptyService {
 			continue
 		}
-		path := emptyPath(f.Subject, "")
-		path.Unplaced = true
+		path := report.Path{Unplaced: true}
 		hasIt := func(dp *expect.Datapath) bool { return dp.Key == f.DatapathKey && dp.Pipeline != nil }
 		if i := slices.IndexFunc(pass.Datapaths, hasIt); i >= 0 {
 			lb := &ovnnb.LoadBalancer{Protocol: ovnnb.Protocol(f.Protocol)}
@@ -115,8 +105,7 @@ func rowlessPaths(pass *analysis.Pass, findings []report.Finding) (paths []repor
 }
 
 func newPath(pass *analysis.Pass, dp *expect.Datapath, v *expect.VIP) report.Path {
-	path := emptyPath(v.Subject(dp), describeRow(dp, v))
-	path.Router = dp.Router
+	path := report.Path{Subject: v.Subject(dp), Northbound: describeRow(dp, v), Router: dp.Router}
 	flows, _ := pass.LogicalFlows(dp, v.ID)
 	for _, l := range flows {
 		path.LogicalFlows = append(path.LogicalFlows, l.String())
@@ -211,7 +200,7 @@ func cookieState(pass *analysis.Pass, dp *expect.Datapath, f *openflow.Flow) str
 	return "" // its stage's logical flows were not read
 }
 
-func compareBuckets(want, have []netip.AddrPort, leftOut []expect.LeftOut) []report.Backend {
+func compareBuckets(want, have []netip.AddrPort, leftOut []expect.LeftOut) (backends []report.Backend) {
 	rows := map[netip.AddrPort]*report.Backend{}
 	row := func(backend netip.AddrPort) *report.Backend {
 		if rows[backend] == nil {
@@ -228,7 +217,6 @@ func compareBuckets(want, have []netip.AddrPort, leftOut []expect.LeftOut) []rep
 	for _, left := range leftOut {
 		row(left.Backend).LeftOut = left.Reason
 	}
-	backends := []report.Backend{}
 	for _, backend := range slices.SortedFunc(maps.Keys(rows), netip.AddrPort.Compare) {
 		backends = append(backends, *rows[backend])
 	}
