@@ -34,6 +34,9 @@ type AuditSummary struct {
 	LogicalFlowsNotCompared int `json:"logical_flows_not_compared"`
 	Ports                   int `json:"ports"`
 	PortsNotCompared        int `json:"ports_not_compared"`
+	// WithoutInterfaces is set if the evidence lacks Open vSwitch's database. A port
+	// must then still have its flows, but they may use any interface or tunnel.
+	WithoutInterfaces bool `json:"without_interfaces,omitempty"`
 }
 
 // String says both what was compared and what was not.

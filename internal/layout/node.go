@@ -102,10 +102,15 @@ func auditHeadline(r *report.Report) string {
 		return "the bridge differs from the southbound database in " + plaintext.Count(countErrors(r), "place")
 	case r.Verdict == report.Unknown:
 		return "no difference found, but not everything could be compared"
-	case len(r.Findings) > 0:
-		return "no difference found that is surely a fault"
 	}
-	return "no difference found"
+	text := "no difference found"
+	if len(r.Findings) > 0 {
+		text += " that is surely a fault"
+	}
+	if r.Audit.WithoutInterfaces {
+		text += "; without conf.db, ports were not compared with their interfaces"
+	}
+	return text
 }
 
 func auditSection(r *report.Report) Section {

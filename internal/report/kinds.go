@@ -38,7 +38,7 @@ var (
 	LogicalFlowMissing = kind("logical-flow-missing", "audit", Error, Warning)
 	PortFlowMissing    = kind("port-flow-missing", "audit", Error, Warning)
 	StaleFlow          = kind("stale-flow", "audit", Error)
-	ForeignFlow        = kind("foreign-flow", "audit", Warning)
+	ForeignFlow        = kind("foreign-flow", "audit", Warning, Error)
 
 	Converging = kind("converging", "vip", Warning).with(doubt)
 	Unverified = kind("unverified", "vip", Warning).with(doubt)

@@ -59,6 +59,7 @@ type Audit struct {
 	Flows, FlowsNotCompared               int
 	LogicalFlows, LogicalFlowsNotCompared int
 	Ports, PortsNotCompared               int
+	WithoutInterfaces                     bool
 }
 
 // String says both what was compared and what was not.

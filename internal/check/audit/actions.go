@@ -39,16 +39,6 @@ func matches(f *openflow.Flow, field *openflow.Field, value uint64) bool {
 	return exact && have == openflow.Uint(value)
 }
 
-// nextTable returns the table of f's last resubmit.
-func nextTable(f *openflow.Flow) (table uint8, ok bool) {
-	for _, action := range f.Actions {
-		if resubmit, is := action.(openflow.Resubmit); is {
-			table, ok = uint8(resubmit), true
-		}
-	}
-	return table, ok
-}
-
 func savesInPort(f *openflow.Flow) bool {
 	return slices.ContainsFunc(f.Actions, func(action openflow.Action) bool {
 		push, ok := action.(openflow.Push)
@@ -56,22 +46,77 @@ func savesInPort(f *openflow.Flow) bool {
 	})
 }
 
-// outputs reports whether f may send the packet out of a port that accept takes. An action whose port is not known,
-// such as a bundle or an output by name, may.
-func outputs(f *openflow.Flow, accept func(ofport uint16) bool) bool {
-	for _, action := range allActions(f.Actions) {
-		switch action := action.(type) {
-		case openflow.Output:
-			if action.Reserved() || accept(uint16(action)) {
-				return true
+// exits returns the OpenFlow ports that some flows send packets out of. One that a dump gives by name is anyPort.
+func exits(flows ...*openflow.Flow) (ofports []uint16) {
+	for _, f := range flows {
+		for _, action := range allActions(f.Actions) {
+			switch action := action.(type) {
+			case openflow.Output:
+				ofports = append(ofports, uint16(action))
+			case *openflow.Failover:
+				ofports = append(ofports, action.Ports...)
+			case openflow.OutputNamed:
+				ofports = append(ofports, anyPort)
 			}
-		case *openflow.SetField, *openflow.Move, openflow.Push, openflow.Pop, openflow.Resubmit, openflow.Clone,
-			openflow.Harmless, openflow.UnreadLearn:
-		default:
-			return true
 		}
 	}
-	return false
+	return ofports
+}
+
+// mayShare reports whether two lists of OpenFlow ports may have one in common.
+func mayShare(a, b []uint16) bool {
+	if slices.Contains(a, anyPort) || slices.Contains(b, anyPort) {
+		return len(a) > 0 && len(b) > 0
+	}
+	return slices.ContainsFunc(a, func(ofport uint16) bool { return slices.Contains(b, ofport) })
+}
+
+// nextTable returns the last table in which f has its packets looked up.
+func nextTable(f *openflow.Flow) (table uint8, ok bool) {
+	for _, action := range allActions(f.Actions) {
+		switch action := action.(type) {
+		case openflow.Resubmit:
+			table, ok = uint8(action), true
+		case openflow.GotoTable:
+			table, ok = uint8(action), true
+		case *openflow.CT:
+			if action.Table != openflow.NoTable {
+				table, ok = action.Table, true
+			}
+		}
+	}
+	return table, ok
+}
+
+func hasAction[T openflow.Action](f *openflow.Flow) bool {
+	return slices.ContainsFunc(allActions(f.Actions), func(action openflow.Action) bool {
+		_, is := action.(T)
+		return is
+	})
+}
+
+// staysInOVN reports whether f hands its packets to another table or to a group.
+func staysInOVN(f *openflow.Flow) bool {
+	_, continues := nextTable(f)
+	return continues || hasAction[openflow.ToGroup](f)
+}
+
+// forwards reports whether f's packets go anywhere but to the controller.
+func forwards(f *openflow.Flow) bool {
+	return staysInOVN(f) || len(exits(f)) > 0 || hasAction[openflow.Normal](f)
+}
+
+// uninterpreted returns an action of some flows that may send a packet anywhere, or "".
+func uninterpreted(flows ...*openflow.Flow) string {
+	for _, f := range flows {
+		for _, action := range allActions(f.Actions) {
+			switch action.(type) {
+			case openflow.Opaque, openflow.OutputRegister:
+				return action.String()
+			}
+		}
+	}
+	return ""
 }
 
 // setsBits reports whether f writes these bits, under any name of their register.

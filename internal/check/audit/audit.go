@@ -30,6 +30,7 @@ type auditor struct {
 	levels     map[levelKey]*level         // logical flows
 	physical   map[uint32][]*openflow.Flow // other rows, by cookie
 	cookieless [256][]*openflow.Flow       // no row, by table
+	foreign    map[*openflow.Flow]bool     // not by ovn-controller
 	// localOutput is any port's flow into the egress pipeline.
 	localOutput *openflow.Flow
 
@@ -39,12 +40,14 @@ type auditor struct {
 
 	differences []difference
 	counts      report.Audit
+	// sawPort is set once the flows of some logical port were looked for.
+	sawPort bool
 
 	// origins are indexed for the first difference that needs them.
 	origins func() *origins
 }
 
-func compare(e *evidence.Evidence, network *topology.Network) ([]difference, report.Audit) {
+func compare(e *evidence.Evidence, network *topology.Network) *auditor {
 	a := newAuditor(e, network)
 	a.assignFlows()
 	a.findOutputTables()
@@ -57,9 +60,11 @@ func compare(e *evidence.Evidence, network *topology.Network) ([]difference, rep
 	a.compareMulticast()
 	a.compareNeighbours()
 	a.compareDefaults()
+	a.reportForeign()
 	a.counts.LogicalFlows += a.counts.LogicalFlowsNotCompared
 	a.counts.Ports += a.counts.PortsNotCompared
-	return a.differences, a.counts
+	a.counts.WithoutInterfaces = !a.sb.knowsInterfaces
+	return a
 }
 
 func newAuditor(e *evidence.Evidence, network *topology.Network) *auditor {
@@ -69,7 +74,11 @@ func newAuditor(e *evidence.Evidence, network *topology.Network) *auditor {
 		plugged: map[uint16]bool{}, hasFlows: map[*topology.Datapath]bool{},
 		hasEVPN: slices.ContainsFunc(sb.Datapaths, func(dp *topology.Datapath) bool { return sb.compared[dp] && dp.EVPN }),
 		levels:  map[levelKey]*level{}, physical: map[uint32][]*openflow.Flow{}, seenOnPorts: map[portFlow]uint8{},
+		foreign: map[*openflow.Flow]bool{},
 		origins: sync.OnceValue(func() *origins { return newOrigins(e.OwnerRows.With(e.Northbound)) }),
+	}
+	if !sb.knowsInterfaces {
+		sb.inferInterfaces(e.Bridge)
 	}
 	for _, p := range sb.Ports {
 		for _, ofport := range sb.ofports(p) {

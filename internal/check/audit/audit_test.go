@@ -136,16 +136,28 @@ func TestDifferences(t *testing.T) {
 			}
 			return append(lines, line)
 		}, "no longer asks for at least 200 of its flows", "open"},
-		"a route":           {lose("nw_dst=198.51.100.0/24"), "route 198.51.100.0/24 via 10.244.1.5 is not installed", "closed"},
-		"a NAT rule":        {lose("nat(dst=10.244.1.5)"), "NAT rule dnat between 10.244.1.5 and 203.0.113.9", ""},
-		"a load balancer":   {lose("nw_dst=172.30.0.1,", "group:"), "made for Service demo/web", ""},
-		"a stale drop":      {withCookie("0x1", true, "tp_dst=5353"), `outport="pod1",nw_src=10.244.1.3,tp_dst=5353 has cookie 0x1`, "closed"},
-		"a stale allow":     {withCookie("0x1", true, "priority=2001,conj_id="), "has cookie 0x1, and no southbound row", "open"},
-		"a replaced flow":   {withCookie("0x1", false, "tp_dst=5353"), "a stale flow is in its place", ""},
-		"a moved flow":      {copyAs("priority=2000", "priority=2222", "tp_dst=5353"), "belongs in another table, priority or datapath", "closed"},
-		"a foreign flow":    {withCookie("0x0", true, "tp_dst=5353"), "warning foreign-flow", "closed"},
-		"a foreign drop":    {copyAs("priority=0 actions=drop", "priority=9 actions=drop", "table=65,"), "warning foreign-flow", "closed"},
-		"a foreign output":  {withCookie("0x0", true, "table=65,", "output:3"), `for outport="pod2" was not installed by ovn-controller`, ""},
+		"a route":          {lose("nw_dst=198.51.100.0/24"), "route 198.51.100.0/24 via 10.244.1.5 is not installed", "closed"},
+		"a NAT rule":       {lose("nat(dst=10.244.1.5)"), "NAT rule dnat between 10.244.1.5 and 203.0.113.9", ""},
+		"a load balancer":  {lose("nw_dst=172.30.0.1,", "group:"), "made for Service demo/web", ""},
+		"a stale drop":     {withCookie("0x1", true, "tp_dst=5353"), `outport="pod1",nw_src=10.244.1.3,tp_dst=5353 has cookie 0x1`, "closed"},
+		"a stale allow":    {withCookie("0x1", true, "priority=2001,conj_id="), "has cookie 0x1, and no southbound row", "open"},
+		"a replaced flow":  {withCookie("0x1", false, "tp_dst=5353"), "a stale flow is in its place", ""},
+		"a moved flow":     {copyAs("priority=2000", "priority=2222", "tp_dst=5353"), "belongs in another table, priority or datapath", "closed"},
+		"a foreign flow":   {withCookie("0x0", true, "tp_dst=5353"), "warning foreign-flow", "closed"},
+		"a foreign drop":   {copyAs("priority=0 actions=drop", "priority=9 actions=drop", "table=65,"), "warning foreign-flow", "closed"},
+		"a foreign output": {withCookie("0x0", true, "table=65,", "output:3"), `for outport="pod2" was not installed by ovn-controller`, ""},
+		"a stray NORMAL": {copyAs("priority=0 actions=drop", "priority=900 actions=NORMAL", "table=0,"), "error foreign-flow on : in table 0, " +
+			"the flow at priority 900 for any packet was not installed by ovn-controller, and keeps from OVN's flows the packets from port", "closed"},
+		"a blocked VIP":      {copyAs("priority=0 actions=drop", "priority=900,tcp,nw_dst=172.30.0.1 actions=drop", "table=0,"), "the packets to VIP 172.30.0.1:80", "closed"},
+		"a blocked stranger": {copyAs("priority=0 actions=drop", "priority=900,tcp,nw_dst=192.0.2.77 actions=drop", "table=0,"), "warning foreign-flow", "closed"},
+		"a foreign copy": {func(line string) []string {
+			if has(line, []string{"table=0,", "->reg13"}) {
+				return append(withCookie("0x0", false)(strings.Replace(line, "priority=100", "priority=900", 1)), line)
+			}
+			return []string{line}
+		}, "warning foreign-flow", ""},
+		"a dead end":        {withActions("set_field:0x1->reg3", "nw_dst=198.51.100.0/24"), "its flow does not pass on", "closed"},
+		"an unknown action": {withActions("exit", "nw_dst=198.51.100.0/24"), "unverified on : 1 difference cannot be judged, since a flow has exit", ""},
 		"a disarmed ACL":    {withActions("resubmit(,50)", "tp_dst=5353"), "is installed with other actions: its flow passes on", "open"},
 		"a disarmed drop":   {withActions("resubmit(,9)", "table=8,", "vlan_tci=0x1000/0x1000", "drop"), "its flow passes on", "open"},
 		"a dropping route":  {withActions("drop", "nw_dst=198.51.100.0/24"), "via 10.244.1.5 is installed with other actions: its flow drops", "closed"},

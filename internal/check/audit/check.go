@@ -22,11 +22,24 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 		result.Add(unverified(report.NameChassis, "without a chassis, nothing says which flows the bridge should have"))
 	case pass.Coverage.Flows == evidence.Gaps:
 		result.Add(unverified(report.CollectAgain, "the flow dump is damaged, so the bridge was not audited"))
+	case len(pass.Placement.Datapaths) == 0 && hasLogicalDatapath(pass.Bridge):
+		// To call these flows stale would advise a restart, which removes all that still works.
+		result.Add(unverified(report.RefillNorthbound,
+			"the southbound database has no datapaths, though the bridge has flows for some, so it was not audited"))
 	default:
-		differences, counts := compare(pass.Evidence, pass.Topology())
-		proved, unproved := separateDoubts(pass, differences)
-		result.Findings, result.Own = append(findings(proved), unproved...), &counts
-		result.WantsOwners = !pass.Collected.Has(evidence.Owners) && slices.ContainsFunc(proved, difference.mayHaveOrigin)
+		return judge(pass)
+	}
+	return result
+}
+
+func judge(pass *analysis.Pass) (result analysis.Result) {
+	a := compare(pass.Evidence, pass.Topology())
+	proved, unproved := separateDoubts(pass, a.differences)
+	result.Findings, result.Own = append(findings(proved), unproved...), new(a.counts)
+	result.WantsOwners = !pass.Collected.Has(evidence.Owners) && slices.ContainsFunc(proved, difference.mayHaveOrigin)
+	explained := len(unproved) > 0 || slices.ContainsFunc(proved, func(d difference) bool { return !d.warning })
+	if why, remedy := a.judgedNothing(); why != "" && !explained {
+		result.Add(unverified(remedy, why))
 	}
 	return result
 }

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"math"
+	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
@@ -53,16 +54,14 @@ func (a *auditor) assignFlows() {
 		key, _ := f.Match.Exact(openflow.Metadata.All())
 		dp := a.sb.ByKey[key.Lo]
 		inStage := a.sb.stages.Ingress.Has(f.Table) || a.sb.stages.Egress.Has(f.Table)
-		mayBeLearnt := learnt[f.Table] || f.IdleTimeout != 0
+		mayBeLearnt := learnt[f.Table] || looksLearnt(f)
 		switch {
 		case dp != nil && !a.sb.compared[dp], f.Table == internalTable, !inStage && mayBeLearnt:
 			a.counts.FlowsNotCompared++
-		case isClause(f):
+		case hasAction[openflow.Conjunction](f): // a clause can be shared, so its cookie says nothing
 			a.addClause(f, dp)
-		case f.Cookie > math.MaxUint32, f.Cookie == 0 && inStage, f.Cookie == 0 && a.isSpecific(f):
-			d := a.aboutFlow(f, dp, report.ForeignFlow, "was not installed by ovn-controller")
-			d.warning, d.remedy = true, report.FindFlowWriter
-			a.add(d)
+		case f.Cookie > math.MaxUint32, f.Cookie == 0 && inStage, f.Cookie == 0 && a.isForeign(f):
+			a.foreign[f] = true
 		case f.Cookie == 0:
 			a.cookieless[f.Table] = append(a.cookieless[f.Table], f)
 		case a.addLogical(f, dp):
@@ -100,16 +99,6 @@ func (a *auditor) findEmptyDatapaths() {
 			a.sb.compared[dp] = false
 		}
 	}
-}
-
-// isClause reports whether f is part of conjunctions. It can be shared, so its
-// cookie says nothing.
-func isClause(f *openflow.Flow) bool {
-	if len(f.Actions) == 0 {
-		return false
-	}
-	_, ok := f.Actions[0].(openflow.Conjunction)
-	return ok
 }
 
 func (a *auditor) levelOf(f *openflow.Flow, dp *topology.Datapath) *level {
@@ -164,9 +153,9 @@ var (
 	placeFields, flagFields = openflow.Fields("metadata", "reg15"), openflow.Fields("reg10")
 )
 
-// isSpecific reports whether f is for certain traffic. The flows that ovn-controller leaves without a cookie are
-// defaults, or for tunnels, and only those of priority 0 drop.
-func (a *auditor) isSpecific(f *openflow.Flow) bool {
+// isForeign reports whether a flow outside the stages that has no cookie cannot be ovn-controller's. Its own are
+// defaults, or for tunnels. Only those of priority 0 drop, and none uses NORMAL or hides a whole table.
+func (a *auditor) isForeign(f *openflow.Flow) bool {
 	switch {
 	case f.Match.Fixes(specificFields), f.Match.Fixes(placeFields) && !f.Match.Fixes(flagFields):
 		return true
@@ -175,5 +164,14 @@ func (a *auditor) isSpecific(f *openflow.Flow) bool {
 	case f.Table == 0 && !comesFrom(f, func(ofport uint16) bool { return !a.plugged[ofport] }):
 		return true
 	}
-	return len(f.Actions) == 0
+	hidesOthers := takesAll(f) && slices.ContainsFunc(a.bridge.Tables[f.Table],
+		func(other *openflow.Flow) bool { return other.Priority < f.Priority })
+	return len(f.Actions) == 0 || hidesOthers || hasAction[openflow.Normal](f)
+}
+
+func takesAll(f *openflow.Flow) bool { return f.Match.Opaque() == "" && len(f.Match.Pattern()) == 0 }
+
+// looksLearnt tells a flow whose learn action may be gone: it expires, and only sets registers.
+func looksLearnt(f *openflow.Flow) bool {
+	return f.IdleTimeout != 0 && hasAction[*openflow.SetField](f) && !forwards(f)
 }

@@ -26,7 +26,7 @@ func (a *auditor) compareDefaults() {
 
 // requireDefault returns where a table sends the packets that it has no other flow for, or 0.
 func (a *auditor) requireDefault(table uint8) uint8 {
-	if f := firstFlow(a.cookieless[table], func(f *openflow.Flow) bool { return len(f.Match.Pattern()) == 0 }); f != nil {
+	if f := firstFlow(a.cookieless[table], takesAll); f != nil {
 		if next, ok := nextTable(f); ok {
 			return next
 		}
@@ -34,7 +34,8 @@ func (a *auditor) requireDefault(table uint8) uint8 {
 	a.add(difference{
 		kind: report.PortFlowMissing, stage: "output", identity: fmt.Sprint("default ", table), table: table,
 		subject: fmt.Sprint("table ", table), problem: "lacks the default flow that takes packets on towards their port",
-		effect: effect{"most traffic on this node is dropped", failsClosed},
+		effect:        effect{"most traffic on this node is dropped", failsClosed},
+		uninterpreted: uninterpreted(a.cookieless[table]...),
 	})
 	return 0
 }
@@ -43,7 +44,7 @@ func (a *auditor) requireDefault(table uint8) uint8 {
 // through a filter, of ovs-ofctl or grep, has none.
 func hasDefaults(bridge *openflow.Bridge) bool {
 	for f := range bridge.Flows() {
-		if f.Cookie == 0 && f.Match.Opaque() == "" && len(f.Match.Pattern()) == 0 {
+		if f.Cookie == 0 && takesAll(f) {
 			return true
 		}
 	}

@@ -15,6 +15,8 @@ type difference struct {
 	present bool
 	// byDesign is set if OVN makes it of the rows as they are, so that no restart mends it.
 	byDesign bool
+	// uninterpreted is an action that may do what seems to be lacking.
+	uninterpreted string
 	// identity is the same in every sample that shows this difference.
 	identity string
 

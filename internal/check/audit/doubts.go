@@ -8,6 +8,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovn/ovnflow"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/topology"
@@ -41,15 +42,14 @@ func separateDoubts(pass *analysis.Pass, differences []difference) (proved []dif
 	delete(sharing, lostClause{})
 	atDumpTime := map[differenceID]bool{} // for a dump that is older than the databases
 	if early := pass.EarlyDump; early != nil && len(differences) > 0 && !early.SouthboundCompacted {
-		earlier, _ := compare(early.Then, topology.New(early.Then))
-		for _, d := range earlier {
+		for _, d := range compare(early.Then, topology.New(early.Then)).differences {
 			atDumpTime[d.id()] = true
 		}
 	}
 
-	byFlaw := map[string][]difference{}
+	byFlaw, remedies := map[string][]difference{}, map[string]report.Remedy{}
 	for _, d := range differences {
-		var flaw string
+		flaw, remedy := "", report.CollectAgain
 		switch {
 		case pass.Southbound.Torn():
 			flaw = "the southbound database's file is cut off"
@@ -58,20 +58,20 @@ func separateDoubts(pass *analysis.Pass, differences []difference) (proved []dif
 		case d.lacksFlow() && pass.Coverage.MayLack(d.table):
 			flaw = "the flow dump may be cut off where they are"
 		case openflow.TooLargeToDump(sharing[d.clause]):
-			flaw = tooLarge
+			flaw, remedy = tooLarge, report.LookForExcludedFlow
+		case d.uninterpreted != "":
+			flaw = fmt.Sprintf("a flow has %.80s, which ovnverify does not interpret", d.uninterpreted)
+			remedy = report.Remedy{}
 		case pass.EarlyDump != nil && d.dependsOnMoment() && !atDumpTime[d.id()]:
 			flaw = pass.EarlyDump.Cause()
 		}
-		byFlaw[flaw] = append(byFlaw[flaw], d)
+		byFlaw[flaw], remedies[flaw] = append(byFlaw[flaw], d), remedy
 	}
 	proved = byFlaw[""]
 	delete(byFlaw, "")
 	for _, flaw := range slices.Sorted(maps.Keys(byFlaw)) {
-		f := unverified(report.CollectAgain, fmt.Sprintf("%s cannot be judged, since %s; as far as the evidence goes, %s",
+		f := unverified(remedies[flaw], fmt.Sprintf("%s cannot be judged, since %s; as far as the evidence goes, %s",
 			plaintext.Count(len(byFlaw[flaw]), "difference"), flaw, sentence(byFlaw[flaw][:1])))
-		if flaw == tooLarge {
-			f.Remedy = report.LookForExcludedFlow
-		}
 		unproved = append(unproved, f)
 	}
 	return proved, unproved
@@ -80,4 +80,32 @@ func separateDoubts(pass *analysis.Pass, differences []difference) (proved []dif
 // dependsOnMoment reports whether a change to the databases can make a bridge that was right differ so.
 func (d difference) dependsOnMoment() bool {
 	return d.kind != report.ForeignFlow && !d.present && !d.byDesign
+}
+
+// judgedNothing says why finding no difference would mean nothing, or returns "". An idle node needs no flows.
+// Whether the database has ports for the node's interfaces is package trust's question.
+func (a *auditor) judgedNothing() (why string, remedy report.Remedy) {
+	idle := !slices.ContainsFunc(a.sb.Datapaths, func(dp *topology.Datapath) bool { return a.sb.compared[dp] })
+	// A datapath's flows can outlast its last local port, but a port's input flow does not.
+	isInput := func(f *openflow.Flow) bool { return f.Cookie != 0 && len(written(ovnflow.Inport, f)) > 0 }
+	switch {
+	case idle && !a.sb.knowsInterfaces && slices.ContainsFunc(a.bridge.Tables[0], isInput):
+		return "the southbound database binds no port to this chassis, though the bridge has flows for some",
+			report.LookAtChassis
+	case idle:
+	case a.counts.LogicalFlows == a.counts.LogicalFlowsNotCompared:
+		why = "the southbound database has no logical flow that could be compared for this node's datapaths"
+	case !a.sawPort:
+		why = "none of this node's ports is of a kind that the audit compares"
+	}
+	return why, remedy
+}
+
+func hasLogicalDatapath(bridge *openflow.Bridge) bool {
+	for f := range bridge.Flows() {
+		if _, exact := f.Match.Exact(openflow.Metadata.All()); exact && f.Cookie != 0 {
+			return true
+		}
+	}
+	return false
 }

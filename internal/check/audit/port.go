@@ -3,6 +3,7 @@ package audit
 import (
 	"strconv"
 
+	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn/match"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
@@ -13,18 +14,38 @@ const anyPort = 0
 // ofports returns the interfaces for which p must have flows. Without the
 // node's own database it trusts the binding, and returns [anyPort].
 func (sb *southbound) ofports(p *topology.Port) []uint16 {
-	boundHere := p.Chassis == sb.Self
-	switch {
-	case !sb.knowsInterfaces && p.Type == topology.VIF && boundHere && !p.IsContainer():
-		return []uint16{anyPort}
-	case p.Parent != nil && p.Tag() > 0 && boundHere && p.Parent.Chassis == sb.Self:
+	if p.Parent != nil && p.Tag() > 0 && p.Chassis == sb.Self && p.Parent.Chassis == sb.Self {
 		p = p.Parent
 	}
-	claimable := p.Type != topology.L2Gateway && sb.MayClaim(p)
-	if claimable || p.Type == topology.Localnet {
+	switch {
+	case sb.presumedPlugged[p]:
+		return []uint16{anyPort}
+	case p.Type == topology.L2Gateway && p.Chassis != sb.Self:
+		return nil
+	case p.Type == topology.Localnet || sb.MayClaim(p):
 		return p.OFPorts
 	}
 	return nil
+}
+
+// inferInterfaces stands in for the node's own database. A VIF's binding shows that it is plugged in. Ports
+// that are bound nowhere show it by their flows: only a plugged one has an input or an output.
+func (sb *southbound) inferInterfaces(bridge *openflow.Bridge) {
+	local := map[uint64]bool{}
+	for f := range bridge.Flows() {
+		if f.Table == 0 || len(exits(f)) > 0 {
+			local[f.Cookie] = true
+		}
+	}
+	sb.presumedPlugged = map[*topology.Port]bool{}
+	for _, p := range sb.Ports {
+		switch p.Type {
+		case topology.VIF:
+			sb.presumedPlugged[p] = p.Chassis == sb.Self && !p.IsContainer()
+		case topology.Localnet, topology.Localport:
+			sb.presumedPlugged[p] = local[p.Cookie]
+		}
+	}
 }
 
 // isLocal reports whether every release installs the logical flows that are for p alone.
@@ -37,7 +58,7 @@ func (sb *southbound) isLocal(p *topology.Port) bool {
 	case topology.VIF:
 		return p.Chassis == sb.Self && len(sb.ofports(p)) > 0
 	case topology.Localnet:
-		return len(p.OFPorts) > 0
+		return len(sb.ofports(p)) > 0
 	}
 	return false
 }

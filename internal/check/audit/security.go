@@ -96,21 +96,20 @@ type securityFlow struct {
 	expected bool
 }
 
-func (a *auditor) compareSecurity(p *topology.Port) {
+// compareSecurity reports whether it understood the port's entries.
+func (a *auditor) compareSecurity(p *topology.Port) (understood bool) {
 	if !a.sb.securesPorts || p.Type != topology.VIF {
-		return
+		return true
 	}
 	if slices.ContainsFunc(p.Security, func(e portaddr.Entry) bool { return !e.HasMAC || e.HasOtherWords }) {
-		a.counts.Ports--
-		a.counts.PortsNotCompared++
-		return
+		return false
 	}
 	secured := a.secured(p)
 	if len(p.Security) == 0 {
 		for _, f := range secured.refusing {
 			a.reportStaleSecurity(p, f, "refuses", staleDrop)
 		}
-		return
+		return true
 	}
 	a.requireSecurity(secured, portRules)
 	for _, entry := range p.Security {
@@ -130,6 +129,7 @@ func (a *auditor) compareSecurity(p *topology.Port) {
 			a.reportStaleSecurity(p, f, "allows", effect{"it can send from an address that is no longer its own", failsOpen})
 		}
 	}
+	return true
 }
 
 // sourceFields are all that the flow which admits one of a port's addresses matches.

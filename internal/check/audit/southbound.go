@@ -21,6 +21,7 @@ type southbound struct {
 	stages *topology.Stages
 	// knowsInterfaces is set if the evidence has the node's own database.
 	knowsInterfaces bool
+	presumedPlugged map[*topology.Port]bool // in its place
 	// compared has the datapaths that every release installs on this chassis.
 	compared  map[*topology.Datapath]bool
 	multicast map[multicastGroup]uint32 // the key of each
@@ -37,6 +38,8 @@ type southbound struct {
 	addressSets, portGroups map[string][]string
 	// securesPorts is set if port security's flows are ovn-controller's own.
 	securesPorts bool
+	// alwaysTunnels is set if a localnet port is not to carry packets between chassis.
+	alwaysTunnels bool
 }
 
 type multicastGroup struct {
@@ -94,6 +97,9 @@ func newSouthbound(e *evidence.Evidence, network *topology.Network) *southbound 
 	for _, row := range s.Rows("Multicast_Group") {
 		group := multicastGroup{sb.DatapathByUUID(row.String("datapath")), row.String("name")}
 		sb.multicast[group] = uint32(row.Int("tunnel_key"))
+	}
+	for _, row := range s.Rows("SB_Global") {
+		sb.alwaysTunnels = row.Get("options", "always_tunnel") == "true"
 	}
 	for _, row := range s.Rows("Chassis_Template_Var") {
 		if row.String("chassis") == e.Chassis {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovn/ovnflow"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
@@ -32,14 +33,15 @@ func (a *auditor) compareTunnels() {
 		if !arrivals[t.OFPort] {
 			a.add(difference{
 				kind: report.PortFlowMissing, stage: "input", identity: t.Name, effect: nothingIn,
-				subject: fmt.Sprintf("tunnel %s to chassis %s", t.Name, t.ChassisName),
-				problem: fmt.Sprint("has no input flow from OpenFlow port ", t.OFPort),
+				subject:       fmt.Sprintf("tunnel %s to chassis %s", t.Name, t.ChassisName),
+				problem:       fmt.Sprint("has no input flow from OpenFlow port ", t.OFPort),
+				uninterpreted: uninterpreted(a.cookieless[0]...),
 			})
 		}
 	}
 }
 
-// isRemote reports whether packets for p go through a tunnel to another chassis.
+// isRemote reports whether packets for p must be sent to another chassis.
 func (a *auditor) isRemote(p *topology.Port) bool {
 	switch {
 	case p.Chassis == nil, p.Chassis == a.sb.Self, p.Standby, len(a.sb.ofports(p)) > 0, p.Option("redirect-type") != "":
@@ -52,23 +54,62 @@ func (a *auditor) isRemote(p *topology.Port) bool {
 	return p.Type == topology.VIF || p.Type == topology.Remote || p.IsGateway()
 }
 
-func (a *auditor) compareRemote(p *topology.Port) {
-	if !a.sb.knowsInterfaces {
-		a.counts.PortsNotCompared++
-		return
+// tunnelsTo returns the OpenFlow ports that lead to a chassis, or [anyPort] if there should be one and only
+// the node's own database could tell.
+func (a *auditor) tunnelsTo(c *topology.Chassis) []uint16 {
+	if !a.sb.knowsInterfaces && a.sb.Self.SharesZone(c) {
+		return []uint16{anyPort}
 	}
-	a.counts.Ports++
-	where := "is on chassis " + p.Chassis.Name
-	if tunnels := a.sb.TunnelsTo(p.Chassis); len(tunnels) > 0 {
-		a.requireOutput(p, where+", and has no output flow to the tunnel", func(f *openflow.Flow) bool {
-			return outputs(f, func(ofport uint16) bool { return slices.Contains(tunnels, ofport) })
+	return a.sb.TunnelsTo(c)
+}
+
+// usesTunnels reports whether packets for dp's remote ports surely go by tunnels. They go by a localnet port
+// instead if this chassis maps its physical network.
+func (a *auditor) usesTunnels(dp *topology.Datapath) bool {
+	return !slices.ContainsFunc(dp.Localnets, func(p *topology.Port) bool {
+		return !a.sb.knowsInterfaces || a.sb.isLocal(p) || a.sb.Mappings[p.Option("network_name")] != ""
+	})
+}
+
+func (a *auditor) compareRemote(p *topology.Port) extent {
+	where, tunnels := "is on chassis "+p.Chassis.Name, a.tunnelsTo(p.Chassis)
+	byTunnel := func(f *openflow.Flow) bool { return mayShare(exits(f), tunnels) }
+	byLocalnet := func(f *openflow.Flow) bool {
+		return slices.ContainsFunc(p.Datapath.Localnets, func(localnet *topology.Port) bool {
+			return sets(f, ovnflow.Outport, localnet.Key)
 		})
-		return
 	}
-	d := a.aboutPort(p, "tunnel", where+", and the bridge has no working tunnel to it", nothingOut)
+	switch {
+	case slices.ContainsFunc(p.Datapath.Localnets, a.sb.isLocal):
+		if len(tunnels) == 0 && a.sb.alwaysTunnels && !slices.ContainsFunc(a.outputFlows(p), byLocalnet) {
+			return a.reportNoTunnel(p)
+		}
+		// A port that migrates is reached by tunnel even here, and every port is with the option always_tunnel.
+		a.requireOutput(p, where+", and has no output flow to the physical network",
+			func(f *openflow.Flow) bool { return byLocalnet(f) || byTunnel(f) })
+	case !a.usesTunnels(p.Datapath):
+		return skipped
+	case len(tunnels) > 0:
+		a.requireOutput(p, where+", and has no output flow to the tunnel", byTunnel)
+	default:
+		return a.reportNoTunnel(p)
+	}
+	if !a.sb.knowsInterfaces {
+		return partlyCompared
+	}
+	return whollyCompared
+}
+
+func (a *auditor) reportNoTunnel(p *topology.Port) extent {
+	if !a.sb.knowsInterfaces {
+		return skipped
+	}
+	problem := fmt.Sprintf("is on chassis %s, and the bridge has no working tunnel to it", p.Chassis.Name)
+	d := a.aboutPort(p, "tunnel", problem, nothingOut)
 	d.remedy, d.present = report.CompareEncapsulations, true
 	if !a.sb.Self.SharesZone(p.Chassis) {
-		d.warning, d.problem = true, d.problem+", since their transport zones differ"
+		d.warning, d.problem = true, problem+", since their transport zones differ"
 	}
 	a.add(d)
+	return whollyCompared
 }

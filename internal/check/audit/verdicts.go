@@ -19,11 +19,13 @@ func (a *auditor) compareVerdicts(in *instance, flows []installedFlow) {
 	setsVerdict := continues && strings.Contains(actions, "reg8[1") && dropVerdict.MatchString(actions)
 	refuses := setsVerdict && aclStage.MatchString(in.stageName())
 	for _, f := range flows {
-		_, resubmits := nextTable(f.Flow)
 		switch {
 		case continues && len(f.Actions) == 0:
 			a.reportVerdict(in, f.Flow, "drops", effect{"traffic is dropped that should go on", failsClosed})
-		case drops && resubmits, refuses && resubmits && !setsDropVerdict(f.Flow):
+		case continues && !staysInOVN(f.Flow):
+			a.reportVerdict(in, f.Flow, "does not pass on", effect{"that traffic does not go on", failsClosed})
+		case drops && forwards(f.Flow), drops && uninterpreted(f.Flow) != "",
+			refuses && !setsDropVerdict(f.Flow):
 			a.reportVerdict(in, f.Flow, "passes on", passesUnstopped)
 		}
 	}

@@ -143,6 +143,7 @@ func (a *auditor) reportVerdict(in *instance, f *openflow.Flow, does string, res
 	d := a.aboutLogicalFlow(in, report.LogicalFlowMissing)
 	d.problem, d.effect = "is installed with other actions: its flow "+does, result
 	d.flow, d.present = f, true
+	d.uninterpreted = uninterpreted(f)
 	a.add(d.withItem(matchText(in.datapath, f.Match.Pattern())))
 }
 
@@ -197,19 +198,23 @@ func (a *auditor) aboutPort(p *topology.Port, stage, problem string, loss effect
 	}
 }
 
-// reportPort is for the flows on a packet's way out, which end in the table
-// after the one that the egress pipeline leads to.
-func (a *auditor) reportPort(p *topology.Port, stage, problem string, loss effect) {
+// reportPort is for a flow on a packet's way out, which none of flows is. A local port's output is in the table after
+// the one that the egress pipeline leads to, and the others come before that pipeline.
+func (a *auditor) reportPort(p *topology.Port, stage, problem string, loss effect, flows []*openflow.Flow) {
 	d := a.aboutPort(p, stage, problem, loss)
+	d.uninterpreted = uninterpreted(flows...)
 	if a.afterEgress != 0 {
 		d.table = a.afterEgress + 1
+		if stage != "output" || a.isRemote(p) {
+			d.table = uint8(a.sb.stages.Egress.First)
+		}
 	}
 	a.add(d)
 }
 
-func (a *auditor) reportInput(p *topology.Port) {
-	d := a.aboutPort(p, "input", "has no input flow from "+a.describeOFPort(p), nothingIn)
-	d.table = 0
+func (a *auditor) reportInput(p *topology.Port, frames string, flows []*openflow.Flow) {
+	d := a.aboutPort(p, "input", "has no input flow from "+a.describeOFPort(p)+frames, nothingIn)
+	d.table, d.uninterpreted = 0, uninterpreted(flows...)
 	if mirror := a.mirrorInPlaceOf(p); mirror != nil {
 		d.problem = fmt.Sprintf("is the sink of a mirror, whose port %s has taken its input flow from %s",
 			mirror.Name, a.describeOFPort(p))

@@ -136,7 +136,7 @@ func TestAuditNamesWhatIsLost(t *testing.T) {
 		{"a default flow", func(l lab) { l.remove(l.flows("table=64, priority=0")...) },
 			diff.PortFlowMissing, []string{"table 64", "default flow"}},
 		{"somebody's flow", func(l lab) { l.OFCtl("add-flow", "br-int", "priority=500,ip,nw_src=10.244.1.3,actions=drop") },
-			diff.ForeignFlow, []string{"nw_src=10.244.1.3", "not installed by ovn-controller"}},
+			diff.ForeignFlow, []string{"nw_src=10.244.1.3", "not installed by ovn-controller", "from port pod0"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			l := lab{l.Node, t}
@@ -151,7 +151,7 @@ func TestAuditNamesWhatIsLost(t *testing.T) {
 			for _, words := range c.says {
 				assert.Contains(t, text, words)
 			}
-			assert.Equal(t, c.kind == diff.ForeignFlow, report.Verdict == diff.OK)
+			assert.Equal(t, diff.Broken, report.Verdict)
 			l.heal()
 			l.requireAudited()
 		})
