@@ -139,6 +139,7 @@ func (d *decoder) service() Service {
 	for key := range annotations {
 		s.Idled = s.Idled || strings.HasSuffix(key, idledSuffix)
 	}
+	_, s.Unidled = annotations[keyUnidled]
 	rule := cmp.Or(annotations[keySwitchRule], annotations[keyRouterRule])
 	s.RuleIPs = d.addresses(strings.Fields(strings.ReplaceAll(rule, ",", " "))...)
 	return s

@@ -22,7 +22,7 @@ import (
 var everyField = []string{
 	`{"apiVersion":"v1","kind":"Service","metadata":{"namespace":"demo","name":"web","resourceVersion":"7",
 	  "labels":{"service.kubernetes.io/service-proxy-name":""},
-	  "annotations":{"idling.alpha.openshift.io/idled-at":"now","note":"secret",
+	  "annotations":{"idling.alpha.openshift.io/idled-at":"now","k8s.ovn.org/unidled-at":"then","note":"secret",
 	   "traffic-policy.network.alpha.openshift.io/local-with-fallback":"","ovn.kubernetes.io/vpc":"red","ovn.kubernetes.io/router_lb_vip":"10.1.0.1, fd01::1"}},
 	 "spec":{"type":"LoadBalancer","clusterIP":"10.96.0.1","clusterIPs":["10.96.0.1","fd02::1"],"externalIPs":["198.51.100.1"],"selector":{"app":"web"},
 	  "ports":[{"name":"dns","protocol":"UDP","port":53,"nodePort":30053,"targetPort":"dns"}],"sessionAffinity":"ClientIP",
@@ -75,7 +75,7 @@ func TestEveryField(t *testing.T) {
 		ClusterIPs: addrs("10.96.0.1", "fd02::1"), ExternalIPs: addrs("198.51.100.1"), IngressIPs: addrs("203.0.113.1"), ProxiedIPs: addrs("203.0.113.2"),
 		Ports: []kube.Port{{Name: "dns", Protocol: "udp", Port: 53, NodePort: 30053}}, Selector: map[string]string{"app": "web"},
 		ExternalLocal: true, InternalLocal: true, Affinity: true, PublishNotReady: true, Idled: true, OtherProxy: true, PodsKnown: true,
-		LocalWithFallback: true, VPC: "red", RuleIPs: addrs("10.1.0.1", "fd01::1"),
+		Unidled: true, LocalWithFallback: true, VPC: "red", RuleIPs: addrs("10.1.0.1", "fd01::1"),
 	}}, o.Services)
 	assert.Equal(t, []kube.EndpointSlice{{
 		Meta: listed(kube.Meta{Namespace: "demo", Name: "web-1"}, ""), Service: "web", Network: "demo_net",

@@ -74,6 +74,8 @@ type Service struct {
 	PublishNotReady bool
 	// Idled is set by an annotation that ends in /idled-at.
 	Idled bool
+	// Unidled is set by the annotation that ovn-kubernetes adds once it is no longer idled.
+	Unidled bool
 	// OtherProxy is set by the label service.kubernetes.io/service-proxy-name.
 	OtherProxy bool
 	// PodsKnown says that Objects.Pods has every Pod that Selector matches.

@@ -27,6 +27,7 @@ const (
 	keyHostCIDRs  = "k8s.ovn.org/host-cidrs"
 	keyMasquerade = "k8s.ovn.org/node-masquerade-subnet"
 
+	keyUnidled  = "k8s.ovn.org/unidled-at"
 	keyFallback = "traffic-policy.network.alpha.openshift.io/local-with-fallback"
 
 	keyVPC        = "ovn.kubernetes.io/vpc"

@@ -124,6 +124,7 @@ func (s Service) encode() object {
 	}
 	setIf(s.OtherProxy, raw.Metadata.Labels, keyProxyName, "")
 	setIf(s.Idled, raw.Metadata.Annotations, "k8s.ovn.org"+idledSuffix, "")
+	setIf(s.Unidled, raw.Metadata.Annotations, keyUnidled, "")
 	setIf(s.LocalWithFallback, raw.Metadata.Annotations, keyFallback, "")
 	setIf(s.VPC != "", raw.Metadata.Annotations, keyVPC, s.VPC)
 	setIf(len(s.RuleIPs) > 0, raw.Metadata.Annotations, keySwitchRule, strings.Join(texts(s.RuleIPs), ","))

@@ -77,11 +77,27 @@ func (v *VIP) SNATMark(dp *Datapath) uint32 {
 	return 0
 }
 
+// WhenEmpty returns what the row asks for a VIP in which ovn-northd finds no
+// usable backend. It returns nothing for any other.
+func (v *VIP) WhenEmpty() ovn.Handling {
+	switch {
+	case v.Undefined != "", v.LB.Template && v.Value != "", len(v.Listed) > 0:
+		return "" // though ovn-controller may find none
+	case v.LB.Reject:
+		return ovn.Rejects
+	case v.LB.Event && v.Value == "": // failed health checks raise none
+		return ovn.RaisesEvent
+	}
+	return ovn.Drops
+}
+
 // Permits reports whether l is an outcome that some release makes of the VIP.
 func (v *VIP) Permits(dp *Datapath, l *ovn.LogicalFlow) bool {
-	switch {
-	case l.Handling != "":
-		return len(v.Listed) == 0
+	switch asked := v.WhenEmpty(); {
+	case l.Handling == ovn.Rejects, l.Handling == ovn.RaisesEvent:
+		return l.Handling == asked
+	case l.Handling != "": // up to 23.03.0, what later releases drop is passed on
+		return len(v.Listed) == 0 && asked != ovn.Rejects
 	case l.Stateless:
 		return v.LB.StatelessNAT && slices.Equal(l.Backends, endpoint.Sorted(v.Backends))
 	}

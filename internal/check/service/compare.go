@@ -199,6 +199,9 @@ func (c *comparison) judge(dp *ovnnb.Datapath, s *service, v vip, b bounds) {
 			message = "the Service has session affinity, and its row does not"
 		}
 	}
+	if message == "" && !c.kubeOVN && len(v.Backends) == 0 {
+		message, parts = s.whyItShouldReject(v.lb), []string{"reject"}
+	}
 	if message == "" {
 		return
 	}

@@ -228,8 +228,7 @@ func (k sharedRows) judgeService(s *service, vips []vip) {
 			}
 		}
 	}
-	// Only the newest releases read more than one address from a rule.
-	if s.OtherProxy || len(s.RuleIPs) > 1 {
+	if s.OtherProxy {
 		return
 	}
 	for _, addr := range s.addresses() {

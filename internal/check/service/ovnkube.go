@@ -174,6 +174,20 @@ func (s *service) whyStale(v vip) string {
 	return v.portIsGone()
 }
 
+// whyItShouldReject says what is wrong with the options of a row that has an empty VIP.
+// ovn-kubernetes always rejects, but may raise events instead for an idled Service.
+// It goes on for 30 seconds after the Service wakes, and then until its next change.
+func (s *service) whyItShouldReject(lb *ovnnb.LoadBalancer) string {
+	switch {
+	case lb.Reject:
+	case !lb.Event:
+		return "it has no backends, and its row lacks the option reject, so clients hang"
+	case !s.Idled && !s.Unidled:
+		return "it raises events instead of rejecting, though the Service is not idled, so clients hang"
+	}
+	return ""
+}
+
 func (v vip) portIsGone() string {
 	return fmt.Sprintf("its Service no longer has the %s port %d", v.protocol(), v.Addr.Port())
 }

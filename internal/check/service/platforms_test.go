@@ -134,6 +134,57 @@ func TestARulesVIPIsItsOwnVPCs(t *testing.T) {
 	}, lines)
 }
 
+func TestARulesFaults(t *testing.T) {
+	start := func() *scene {
+		s := vpcScene()
+		s.LoadBalancers[1].VIPs = nil
+		return s
+	}
+	has := func(backends string) func(*scene) {
+		return func(s *scene) { s.LoadBalancers[0].VIPs[0] = ovnnb.ParseVIP("10.9.0.1:80", backends) }
+	}
+	lose := func(s *scene) { s.LoadBalancers[0].VIPs = nil }
+	try(t, start, []example{
+		{"none", "", has(both)},
+		{"a backend too few", "differs 10.9.0.1:80 red", has(local)},
+		{"one too many", "differs 10.9.0.1:80 red", has(both + ",10.0.3.1:8080")},
+		{"no backend", "differs 10.9.0.1:80 red", has("")},
+		{"no VIP", "missing 10.9.0.1:80 red", lose},
+		{"no VIP on a RouterLBRule's router", "missing 10.9.0.1:80 red", func(s *scene) {
+			s.Datapaths[0].Router = true
+			lose(s)
+		}},
+		{"a former address", "missing 10.9.0.2:80 red; stale 10.9.0.1:80 red", func(s *scene) {
+			s.web().RuleIPs = addrs("10.9.0.2")
+		}},
+		{"one of two families", "missing [fd09::1]:80 red", func(s *scene) {
+			s.web().RuleIPs = addrs("10.9.0.1", "fd09::1")
+			s.secondSlice(8080, ready("fd00::1", "node1", "a"))
+		}},
+		{"a family without endpoints", "no-backends [fd09::1]:80 red", func(s *scene) {
+			s.web().RuleIPs = addrs("10.9.0.1", "fd09::1")
+		}},
+	})
+}
+
+func TestAnEmptyVIPRejectsUnlessItIsIdled(t *testing.T) {
+	start := func() *scene {
+		s := newScene()
+		s.slice().Endpoints = nil
+		lb := s.cluster("")
+		lb.Reject, lb.Event = false, true
+		return s
+	}
+	differs := onBoth("differs", "10.96.0.1:80")
+	try(t, start, []example{
+		{"idled", "", func(s *scene) { s.web().Idled = true }},
+		{"woken", "", func(s *scene) { s.web().Unidled = true }},
+		{"never idled", differs, func(*scene) {}},
+		{"reject outranks the event", "", func(s *scene) { s.LoadBalancers[0].Reject = true }},
+		{"neither option", differs, func(s *scene) { s.LoadBalancers[0].Event = false }},
+	})
+}
+
 func TestKubeOVNWithoutLoadBalancers(t *testing.T) {
 	s := newScene()
 	s.Datapaths = []ovnnb.Datapath{{Name: "ovn-default"}}

@@ -73,7 +73,7 @@ func (s *scene) slice() *kube.EndpointSlice { return &s.EndpointSlices[0] }
 
 // row adds one of demo/web's to some datapaths, given VIPs and their backends in turn.
 func (s *scene) row(datapaths string, vips ...string) *ovnnb.LoadBalancer {
-	lb := &ovnnb.LoadBalancer{Name: "Service_demo/web_TCP_cluster", Service: "demo/web"}
+	lb := &ovnnb.LoadBalancer{Name: "Service_demo/web_TCP_cluster", Service: "demo/web", Reject: true}
 	for pair := range slices.Chunk(vips, 2) {
 		lb.VIPs = append(lb.VIPs, ovnnb.ParseVIP(pair[0], pair[1]))
 	}

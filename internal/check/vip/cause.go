@@ -37,8 +37,7 @@ func (j *judge) cause(dp *expect.Datapath, r judgement) cause {
 	if len(flows) > 0 {
 		own = flows[max(0, right)]
 	}
-	rejects := v.LB.Reject && v.Undefined == ""
-	needsFlow := len(v.Listed) > 0 || rejects
+	needsFlow := len(v.Listed) > 0 || v.WhenEmpty() != ""
 	switch {
 	case r.remedy.ID != "":
 		return cause{layer: report.Northbound, remedy: r.remedy, flow: own, undecided: !known}

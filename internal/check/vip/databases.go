@@ -25,7 +25,7 @@ func (j *judge) betweenDatabases(dp *expect.Datapath, v *expect.VIP) judgement {
 	switch {
 	case v.Tolerated:
 		return invalid(v)
-	case len(flows) == 0 && len(v.Listed) == 0:
+	case len(flows) == 0 && len(v.Listed) == 0 && v.WhenEmpty() != ovn.Rejects:
 		return r
 	case len(flows) == 0, flows[0].Handling == ovn.PassesOn:
 		r = found(report.FlowMissing, nil, "no logical flow balances it")

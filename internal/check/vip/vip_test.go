@@ -122,11 +122,43 @@ func TestWhatCannotBeEvaluatedIsUnverified(t *testing.T) {
 }
 
 func TestEmptyVIPs(t *testing.T) {
-	const empty = lan + "lb web lan reject 10.0.0.1:80=\n" + deciding + "reg0 = 0; reject { next; };\n" + track
+	const (
+		rejecting = lan + "lb web lan reject 10.0.0.1:80=\n" + track
+		dropping  = lan + "lb web lan 10.0.0.1:80=\n" + track
+		idled     = lan + "lb web lan event 10.0.0.1:80=\n" + track
+
+		toReject = deciding + "reg0 = 0; reject { next; };\n"
+		toDrop   = deciding + "drop;\n"
+		toPass   = deciding + "ct_lb_mark(backends=);\n"
+		toRaise  = "logical lan pre_lb 130 2 ip4.dst == 10.0.0.1 && tcp && tcp.dst == 80 => trigger_event();\n"
+
+		rejects = decide + reject
+		drops   = decide + "drop\n"
+		passes  = decide + "ct(table=>,zone=NXM_NX_REG13[0..15],nat)\n"
+		raises  = "flow lan pre_lb 130 tcp,nw_dst=10.0.0.1,tp_dst=80 => controller(userdata=00.00.00.0f.00.00.00.00)\n"
+
+		right = "no-backends lan"
+	)
 	try(t, []example{
-		{"it rejects", empty + decide + reject, "no-backends lan"},
-		{"clients hang", empty, "flow-missing lan" + bridge},
-		{"it is still balanced", empty + balance + group, "backends-differ lan" + bridge},
+		{"it rejects", rejecting + toReject + rejects, right},
+		{"clients hang", rejecting + toReject, "flow-missing lan" + bridge},
+		{"it is still balanced", rejecting + toReject + balance + group, "backends-differ lan" + bridge},
+		{"a stale event", rejecting + toReject + rejects + raises, "flow-missing lan" + bridge},
+		{"northd still raises it", rejecting + toRaise + toDrop + raises + drops, "flow-missing lan" + northd},
+		{"northd still drops", rejecting + toDrop + drops, "dropped lan" + northd},
+		{"northd still drops, without a dump", strings.Replace(rejecting, track, toDrop, 1), "dropped lan" + northd},
+		{"northd still passes it on", rejecting + toPass + passes, "flow-missing lan" + northd},
+		{"northd has not seen it", rejecting, "flow-missing lan" + northd},
+
+		{"it drops", dropping + toDrop + drops, right},
+		{"an old release passes it on", dropping + toPass + passes, right},
+		{"a drop that cannot be parsed", dropping + deciding + "reg0[2] = 0; drop;\n", right},
+		{"the drop is lost", dropping + toDrop, "flow-missing lan" + bridge},
+		{"northd has made none", dropping, "flow-missing lan" + northd},
+		{"a stale reject", dropping + toDrop + rejects, "flow-missing? lan" + bridge},
+
+		{"it raises its event", idled + toRaise + toDrop + raises + drops, right},
+		{"the event is lost", idled + toRaise + toDrop + drops, "dropped? lan" + bridge},
 	})
 }
 
