@@ -42,6 +42,12 @@ func TestSocketNamesTheLikelyFix(t *testing.T) {
 	assert.Equal(t, context.Canceled, Socket(ctx, "ovsdb-server", NewMeter(), io.EOF))
 }
 
+func TestASourceThatWasAskedTooLateIsNotBlamed(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), -time.Second)
+	defer cancel()
+	assert.ErrorContains(t, NewMeter().Timeout(ctx, "the node"), "the time was up before the node was asked")
+}
+
 func TestTimeoutTellsSlowFromStuck(t *testing.T) {
 	for says, c := range map[string]struct {
 		bytes int

@@ -37,8 +37,11 @@ func (m *Meter) Timeout(ctx context.Context, source string) error {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	took, silence := rounded(max(end.Sub(m.start), 0)), rounded(end.Sub(m.last))
+	took, silence := rounded(end.Sub(m.start)), rounded(end.Sub(m.last))
 	switch {
+	case end.Before(m.start):
+		return Newf(ErrUnavailable, "the time was up before %s was asked (%w); raise the timeout",
+			source, context.DeadlineExceeded)
 	case m.bytes == 0:
 		return Newf(ErrUnavailable, "no answer within %s (%w); check that %s is not stalled, or raise the timeout",
 			took, context.DeadlineExceeded, source)

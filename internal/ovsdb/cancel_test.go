@@ -103,6 +103,7 @@ func TestMonitorGivesUpOnAStalledServer(t *testing.T) {
 		defer cancel()
 		_, _, err = m.Update(ctx)
 		assert.ErrorContains(t, err, "check that ovsdb-server is not stalled")
+		assert.NotContains(t, err.Error(), "within 0s")
 	})
 }
 

@@ -144,8 +144,8 @@ func (m *Monitor) stamp(row model.Model) {
 // Update returns the rows as they are now, and what changed since the last
 // call. The snapshots that it returned before stay as they are.
 func (m *Monitor) Update(ctx context.Context) (*Snapshot, []Change, error) {
+	m.conn.received = errs.NewMeter() // what came in the hours before says nothing of a failure now
 	if err := m.catchUp(ctx); err != nil {
-		m.conn.received = errs.NewMeter() // what came in the hours before says nothing of this failure
 		return nil, nil, m.conn.explain(ctx, err)
 	}
 	// The cache can be seen in the middle of a transaction, but no look begins
