@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 
@@ -190,6 +191,27 @@ func TestYAMLThatIsCutWithinItsLastObjectIsRefused(t *testing.T) {
 			assert.ErrorContains(t, err, "cut off", end)
 		}
 	}
+}
+
+func TestAYAMLListIsReadItemByItem(t *testing.T) {
+	const (
+		body   = "  kind: Service\n  apiVersion: v1\n  spec: {clusterIP: None}\n"
+		first  = "- metadata: {name: a, namespace: &ns demo}\n" + body
+		second = "-\n  note: |\n    items:\n    - no item\n\n# - nor this\n  metadata: {name: b, namespace: *ns}\n" + body
+		items  = first + second
+	)
+	for _, text := range []string{
+		"apiVersion: v1\nitems:\n" + items + "kind: List\n",
+		"kind: List\nitems:\n\n  " + strings.ReplaceAll(items, "\n", "\n  ") + "\nmetadata: {}\n",
+		"items:\n" + first + "kind: List\n---\nitems:\n" + second + "kind: List\n...\n",
+		"items: [" + fixture.Service("demo/a", "10.96.0.1") + "," + fixture.Service("demo/b", "10.96.0.2") + "]",
+	} {
+		o := parse(t, text)
+		require.Len(t, o.Services, 2, text)
+		assert.True(t, slices.ContainsFunc(o.Services, func(s kube.Service) bool { return s.Key() == "demo/b" }), text)
+	}
+	_, err := kube.Parse(strings.NewReader("items:\n" + first + first + "kind: List\n---\nprose\n"))
+	require.ErrorContains(t, err, "line 12 starts neither")
 }
 
 func TestSignsThatAListIsAPart(t *testing.T) {
