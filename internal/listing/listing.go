@@ -43,5 +43,5 @@ const (
 	OpenEnded Gap = "open-ended"
 )
 
-// WholeFile is the Kind of a kube.Malformed that stands for a file of Services or EndpointSlices.
+// WholeFile is the Kind of a kube.Malformed that stands for a file that cannot be read.
 const WholeFile = "file"

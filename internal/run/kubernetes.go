@@ -86,8 +86,7 @@ func (n *Node) readKubernetes(ctx context.Context, request evidence.Request) (ad
 			read <- n.Objects.Read(ctx, notBefore)
 		case n.Saved != nil:
 			// Other nodes share them, so this one's failure must not cut them short.
-			objects, notes := n.Saved.Kubernetes(context.WithoutCancel(ctx))
-			read <- &kubectl.Sample{Objects: objects, Notes: notes}
+			read <- &kubectl.Sample{Objects: n.Saved.Kubernetes(context.WithoutCancel(ctx))}
 		default:
 			read <- &kubectl.Sample{}
 		}
@@ -109,8 +108,7 @@ func (n *Node) readKubernetes(ctx context.Context, request evidence.Request) (ad
 		case sample.Objects != nil:
 			e.Kubernetes, e.KubernetesError = sample.Objects, ""
 			n.hadObjects = true
-		case n.Saved == nil:
-		case n.Kubernetes.Require || len(sample.Notes) > 0:
+		case n.Saved != nil && n.Kubernetes.Require:
 			e.KubernetesError = cmp.Or(e.KubernetesError, "the evidence has none")
 		}
 		e.KubernetesRequired = n.Kubernetes.Require || e.KubernetesRequired

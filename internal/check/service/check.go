@@ -32,6 +32,7 @@ func nameSharedRows(e *evidence.Evidence) {
 }
 
 func run(pass *analysis.Pass) (result analysis.Result) {
+	reportMalformed(pass.Kubernetes, &result)
 	c := newComparison(pass.Node, pass.Target)
 	if why := c.compare(); why != "" {
 		result.JudgedNothing(why)
@@ -45,7 +46,7 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 		}
 		return result
 	}
-	result.Findings, result.Notes = c.findings, c.notes
+	result.Findings, result.Notes = append(result.Findings, c.findings...), append(result.Notes, c.notes...)
 	result.NoMatch = c.whyNoVIP(pass.Target.Service)
 	return result
 }

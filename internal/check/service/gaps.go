@@ -5,10 +5,12 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/listing"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/internal/report"
+	"github.com/ovnverify/ovnverify/kube"
 )
 
 // This file says what the objects were not enough for.
@@ -39,7 +41,9 @@ func (c *comparison) omit(o omission, name string, v vip) {
 
 // reportGaps makes one finding for each omission. It leaves the verdict unknown if the objects are damaged.
 func (c *comparison) reportGaps() {
-	unreadFile := c.noteMalformed()
+	if slices.ContainsFunc(c.Malformed, isUnreadFile) {
+		return // that is the likely cause, and has its own finding
+	}
 	inOrder := func(a, b omission) int { return cmp.Or(cmp.Compare(b.what, a.what), cmp.Compare(a.cause, b.cause)) }
 	for _, o := range slices.SortedFunc(maps.Keys(c.omitted), inOrder) {
 		message := omissionTexts[o.what] + plaintext.List(slices.Sorted(maps.Keys(c.omitted[o])), 3)
@@ -49,34 +53,38 @@ func (c *comparison) reportGaps() {
 		}
 		f := report.Finding{Kind: report.ObjectsPartial, Severity: report.Warning, Remedy: report.ListAllObjects}
 		f.Key = o.what + ": " + o.cause
-		why := o.gap
-		if !why.damage {
-			why = cmp.Or(unreadFile, why)
-		}
-		if why.damage || c.node.KubernetesRequired {
+		if o.damage || c.node.KubernetesRequired {
 			f.Kind = report.Unverified
 		}
-		f.Message = message + "; " + why.cause
+		f.Message = message + "; " + o.cause
 		c.findings = append(c.findings, f)
 	}
 }
 
-// noteMalformed names the objects that cannot be read, and returns the gap that a whole such file leaves.
-func (c *comparison) noteMalformed() (unreadFile gap) {
+func isUnreadFile(m kube.Malformed) bool { return m.Kind == listing.WholeFile }
+
+// reportMalformed names the objects that cannot be read. A whole such file may hide any fault.
+func reportMalformed(objects *kube.Objects, result *analysis.Result) {
 	const mostNamed = 10
+	var files []string
 	count := 0
-	for _, m := range c.Malformed {
-		if m.Kind == listing.WholeFile { // its reader has made a note
-			unreadFile = gap{m.Reason, true}
+	for _, m := range objects.Malformed {
+		if isUnreadFile(m) {
+			files = append(files, m.Reason)
 			continue
 		}
 		count++
 		if count <= mostNamed {
-			c.notef("%s", m)
+			result.Note(m.String())
 		}
 	}
 	if count > mostNamed {
-		c.notef("%s more cannot be read", plaintext.Count(count-mostNamed, "Kubernetes object"))
+		result.Note(plaintext.Count(count-mostNamed, "Kubernetes object") + " more cannot be read")
 	}
-	return unreadFile
+	if files != nil {
+		result.Add(report.Finding{
+			Kind: report.Unverified, Severity: report.Warning, Key: "unread files", Remedy: report.ListAllObjects,
+			Message: "not all Kubernetes objects could be read: " + plaintext.List(files, 3),
+		})
+	}
 }

@@ -26,6 +26,10 @@ var errArchiveLimit = fmt.Errorf("archive: %w", errs.ErrLimit)
 
 func overLimit(format string, args ...any) error { return errs.Newf(errArchiveLimit, format, args...) }
 
+func tooManyMembers(archive string) error {
+	return overLimit("%s: it has more than %d members", archive, maxMembers)
+}
+
 func skippable(err error) bool {
 	return errors.Is(err, errs.ErrMalformed) || errors.Is(err, errArchiveLimit)
 }

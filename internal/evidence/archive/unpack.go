@@ -105,7 +105,7 @@ func (u *unpacker) open(name string, r io.Reader, size int64, layer int) error {
 func (u *unpacker) member(archive, name string, r io.Reader, size int64, layer int) error {
 	switch {
 	case u.members >= maxMembers:
-		return overLimit("%s: it has more than %d members", archive, maxMembers)
+		return tooManyMembers(archive)
 	case size < 0 || size > maxUnpacked-u.declared:
 		return overLimit("%s: it unpacks to more than %d GiB", archive, maxUnpacked>>30)
 	}
@@ -167,6 +167,9 @@ func (u *unpacker) zip(name string, whole io.ReaderAt, size int64, layer int) er
 	archive, err := zip.NewReader(whole, size)
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
 		return Damaged(name, err)
+	}
+	if len(archive.File) > maxMembers {
+		return tooManyMembers(name)
 	}
 	for _, f := range archive.File {
 		content, err := f.Open()

@@ -13,6 +13,8 @@ var (
 	yamlKind = regexp.MustCompile(
 		`(?m)^(?:- |  )?kind: "?(?:Service|EndpointSlice|Node|Pod|Namespace)(?:List)?"?\s*$|` +
 			`^[- ]*(?:addressType|clusterIP): `)
+	// listStart is how kubectl begins a list, in either notation.
+	listStart = regexp.MustCompile(`\A\{?\s*"?apiVersion"?: ?"?v1"?,?\s*"?items`)
 	// jsonStart tells objects from a log of JSON lines, such as the API server's audit log.
 	jsonStart = regexp.MustCompile(`\A[\[\s]*\{\s*"(?:apiVersion|items|addressType|metadata|` +
 		`kind": ?"(?:Service|EndpointSlice|Node|Pod|Namespace)?(?:List)?)"`)
@@ -24,6 +26,9 @@ var (
 func isKubernetes(file Signs) bool {
 	const roomForPrompts = 1024
 	start := paste.AroundKubectl.ReplaceAll(file.Head[:min(len(file.Head), roomForPrompts)], nil)
+	if len(file.Head) < roomForPrompts && listStart.Match(start) {
+		return true // it may be cut before its first kind
+	}
 	if jsonStart.Match(start) {
 		return jsonKind.Match(file.Head)
 	}

@@ -1,6 +1,7 @@
 package saved
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"crypto/sha256"
@@ -53,6 +54,8 @@ type Bundle struct {
 	// unpacked once however many nodes it holds.
 	spool archive.Spool
 	found int
+	// window is where each text is searched for a dump. An archive may have a million.
+	window *bufio.Reader
 }
 
 // An Unreadable is a file that was passed over. Err names it too.
@@ -65,6 +68,7 @@ type Unreadable struct {
 type member struct {
 	name    string
 	spooled *io.SectionReader // nil if name is a plain file
+	failure error             // why it could not be spooled
 	// skippedLines came before what was spooled, and held nothing of ours.
 	skippedLines int
 	sum          string
@@ -85,6 +89,9 @@ type member struct {
 func (m *member) read(ctx context.Context, use func(io.Reader) error) error {
 	if m == nil {
 		return nil
+	}
+	if m.failure != nil {
+		return archive.Damaged(m.name, m.failure)
 	}
 	var content io.Reader
 	if m.spooled != nil {
@@ -107,6 +114,7 @@ func (m *member) read(ctx context.Context, use func(io.Reader) error) error {
 func newBundle() *Bundle {
 	return &Bundle{
 		files: map[part.Name][]*member{}, manifestIn: map[string]*manifest{}, podLogs: map[string][]*member{},
+		window: bufio.NewReaderSize(nil, archive.HeadSize),
 	}
 }
 
@@ -181,7 +189,8 @@ func (b *Bundle) add(ctx context.Context, f archive.File, named bool) error {
 		case m.parts == nil:
 			return b.addText(ctx, f, head, named)
 		case m.parts[0] == part.Kubernetes:
-			return b.addKubernetes(f)
+			b.addKubernetes(f)
+			return nil
 		}
 		survey = func(*member, io.Reader) error { return nil }
 	}

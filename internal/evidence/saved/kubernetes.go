@@ -5,8 +5,6 @@ import (
 	"context"
 	"io"
 	"path"
-	"regexp"
-	"slices"
 	"strings"
 	"sync"
 
@@ -18,11 +16,10 @@ import (
 	"github.com/ovnverify/ovnverify/kube"
 )
 
-var ofServices = regexp.MustCompile(
-	`kind"?: ?"?(?:Service|EndpointSlice)(?:List)?\b|\b(?:addressType|clusterIPs?)"?:`)
-
 // parseKubernetes reads each command's output of a paste apart.
-func parseKubernetes(in io.Reader, head []byte) (parts []*kube.Objects, err error) {
+func parseKubernetes(r io.Reader) (parts []*kube.Objects, err error) {
+	in := bufio.NewReaderSize(savedtext.Decode(r), archive.HeadSize)
+	head, _ := in.Peek(archive.HeadSize) // an error comes again on the first read
 	outputs := []io.Reader{in}
 	if paste.AroundKubectl.Match(head) {
 		text, err := io.ReadAll(in)
@@ -45,17 +42,13 @@ func parseKubernetes(in io.Reader, head []byte) (parts []*kube.Objects, err erro
 }
 
 // addKubernetes keeps a file for later, since it may not be needed, and can be
-// read beside the databases if it is.
-func (b *Bundle) addKubernetes(f archive.File) (err error) {
+// read beside the databases if it is. One that is cut or too large counts too: reading it fails.
+func (b *Bundle) addKubernetes(f archive.File) {
 	m := &member{name: f.Name}
-	if !f.OnDisk {
-		m.spooled, err = b.spool.Add(f.Limited())
-		if err != nil {
-			return archive.Damaged(f.Name, err)
-		}
+	if !f.OnDisk || f.Size > archive.MaxFile {
+		m.spooled, m.failure = b.spool.Add(f.Limited())
 	}
 	b.put(part.Kubernetes, m)
-	return nil
 }
 
 // objectFiles are the files of Kubernetes objects. Those beside one of several
@@ -67,7 +60,6 @@ type objectFiles struct {
 
 	once    sync.Once
 	objects *kube.Objects
-	notes   []string
 }
 
 func (b *Bundle) sortObjectFiles() *objectFiles {
@@ -86,59 +78,49 @@ func (b *Bundle) sortObjectFiles() *objectFiles {
 	return files
 }
 
-// Kubernetes returns, after Nodes, the objects that all nodes share, which is
-// never nil, and notes on the files that could not be read.
-func (b *Bundle) Kubernetes(ctx context.Context) (*kube.Objects, []string) {
+// Kubernetes returns, after Nodes, the objects that all nodes share, which is never nil.
+func (b *Bundle) Kubernetes(ctx context.Context) *kube.Objects {
 	files := b.objectFiles
-	files.once.Do(func() { files.objects, files.notes = readObjects(ctx, files.common) })
-	return files.objects, files.notes
+	files.once.Do(func() { files.objects = readObjects(ctx, files.common) })
+	return files.objects
 }
 
 // Kubernetes is the Bundle's with the node's own, but nil if they have no Service.
-func (n *Node) Kubernetes(ctx context.Context) (*kube.Objects, []string) {
-	objects, notes := n.bundle.Kubernetes(ctx)
+func (n *Node) Kubernetes(ctx context.Context) *kube.Objects {
+	objects := n.bundle.Kubernetes(ctx)
 	// Load reports a failure to choose.
 	if s, _ := n.chooseDatabases(); s[part.Northbound] != nil {
 		if own := n.bundle.objectFiles.own[path.Dir(s[part.Northbound].name)]; own != nil {
-			more, moreNotes := readObjects(ctx, own)
-			objects, notes = kube.Merge(objects, more), slices.Concat(notes, moreNotes)
+			objects = kube.Merge(objects, readObjects(ctx, own))
 		}
 	}
 	if len(objects.Services) == 0 && len(objects.Malformed) == 0 && !objects.Complete {
-		return nil, notes
+		return nil
 	}
-	return objects, notes
+	return objects
 }
 
 // ListedNodes returns the Nodes among the Bundle's objects, with or without Services.
 func (n *Node) ListedNodes(ctx context.Context) []kube.Node {
-	objects, _ := n.bundle.Kubernetes(ctx)
-	return objects.Nodes
+	return n.bundle.Kubernetes(ctx).Nodes
 }
 
-func readObjects(ctx context.Context, files []*member) (_ *kube.Objects, notes []string) {
-	const mostNotes = 3
+// readObjects puts each file that cannot be read among the malformed objects.
+func readObjects(ctx context.Context, files []*member) *kube.Objects {
 	var parts []*kube.Objects
 	for _, m := range files {
-		var hasServices bool
 		err := m.read(ctx, func(r io.Reader) error {
-			in := bufio.NewReaderSize(savedtext.Decode(r), archive.HeadSize)
-			head, _ := in.Peek(archive.HeadSize) // an error comes again on the first read
-			hasServices = ofServices.Match(head)
-			more, err := parseKubernetes(in, head)
+			more, err := parseKubernetes(r)
 			parts = append(parts, more...)
 			return err
 		})
-		if err != nil && hasServices {
-			parts = append(parts,
-				&kube.Objects{Malformed: []kube.Malformed{{Kind: listing.WholeFile, Reason: err.Error()}}})
-		}
-		if err != nil && len(notes) < mostNotes {
-			notes = append(notes, "a file was passed over: "+err.Error())
+		if err != nil {
+			unread := kube.Malformed{Kind: listing.WholeFile, Reason: err.Error()}
+			parts = append(parts, &kube.Objects{Malformed: []kube.Malformed{unread}})
 		}
 	}
 	if len(parts) == 1 {
-		return parts[0], notes
+		return parts[0]
 	}
-	return kube.Merge(parts...), notes
+	return kube.Merge(parts...)
 }

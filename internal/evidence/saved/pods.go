@@ -27,7 +27,7 @@ func (b *Bundle) ChooseNode(ctx context.Context, name, pod string) (*Node, error
 	if err != nil {
 		return nil, err
 	}
-	objects, _ := b.Kubernetes(ctx)
+	objects := b.Kubernetes(ctx)
 	if pod != "" {
 		name, err = b.nodeOf(ctx, objects, pod)
 		if err != nil {
@@ -119,7 +119,7 @@ func (b *Bundle) fileUnderPod(m *member) bool {
 func (n *Node) podLogs(ctx context.Context) (found []*member) {
 	b, pods := n.bundle, n.podNames()
 	if len(pods) == 0 && len(b.podLogs) > 0 {
-		objects, _ := b.Kubernetes(ctx)
+		objects := b.Kubernetes(ctx)
 		known := false
 		for _, pod := range objects.Pods {
 			known = known || b.podLogs[pod.Name] != nil

@@ -1,7 +1,6 @@
 package saved
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -33,19 +32,19 @@ func (b *Bundle) addText(ctx context.Context, f archive.File, head []byte, named
 		return b.addMember(ctx, m, f, f.Limited(), survey)
 	case isControllerLog:
 		return b.addLog(ctx, m, f)
-	case bytes.IndexByte(head, 0) >= 0:
-		return nil // binary
+	case len(head) == 0 && !named, bytes.IndexByte(head, 0) >= 0:
+		return nil // empty or binary
 	}
 
 	// A dump may follow any amount of other text. A file that shows none is
 	// none of ours, even if it is damaged or too large.
-	rest := bufio.NewReaderSize(savedtext.Decode(f.Limited()), archive.HeadSize)
-	skipped, err := paste.SkipToDump(rest)
+	b.window.Reset(savedtext.Decode(f.Limited()))
+	skipped, err := paste.SkipToDump(b.window)
 	if err == nil {
 		if !f.OnDisk {
 			m.skippedLines = skipped
 		}
-		err = b.addMember(ctx, m, f, rest, survey)
+		err = b.addMember(ctx, m, f, b.window, survey)
 	} else if !errors.Is(err, io.EOF) {
 		err = archive.Damaged(f.Name, err)
 	}

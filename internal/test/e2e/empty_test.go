@@ -17,7 +17,8 @@ func TestEveryKindOfEmptyVIPIsHealthy(t *testing.T) {
 	var services []ovntest.Service
 	for i := range 32 {
 		has := func(option string, bit int) string { return fmt.Sprint(option, "=", i>>bit&1 == 1) }
-		s := with(ovntest.Service{Name: fmt.Sprint("demo/s", i)}, has("reject", 0), has("event", 1), has("skip_snat", 2))
+		s := ovntest.Service{Name: fmt.Sprint("demo/s", i)}
+		s = with(s, has("reject", 0), has("event", 1), has("skip_snat", 2))
 		s.VIPs = map[string]string{
 			fmt.Sprintf("172.30.0.%d:80", i+1): "", fmt.Sprintf("[fd02::%d]:80", i+1): "",
 			fmt.Sprintf("172.30.1.%d", i+1): "", fmt.Sprint("100.64.0.1:", 30000+i): "",
@@ -31,8 +32,11 @@ func TestEveryKindOfEmptyVIPIsHealthy(t *testing.T) {
 		services = append(services, s)
 	}
 	l.add(services...)
-	for _, change := range []string{"remove Logical_Router GR_node1 options lb_force_snat_ip",
-		"set Logical_Router GR_node1 options:lb_force_snat_ip=router_ip", "set NB_Global . options:controller_event=true"} {
+	for _, change := range []string{
+		"remove Logical_Router GR_node1 options lb_force_snat_ip",
+		"set Logical_Router GR_node1 options:lb_force_snat_ip=router_ip",
+		"set NB_Global . options:controller_event=true",
+	} {
 		l.nb(change)
 		l.Sync()
 		report := l.requireOK()
@@ -71,7 +75,9 @@ func TestAnEmptyVIPThatHasLostItsDrop(t *testing.T) {
 	l.requireOK()
 	require.Zero(t, l.Send(ovntest.Packet{To: vip}))
 
-	l.remove(l.vipFlow("node1", vip))
+	drop := l.flows(l.metadata("node1"), "priority=120,ct_state=+new")
+	require.Len(t, drop, 1)
+	l.remove(drop[0])
 	assert.Equal(t, []string{"flow-missing " + vip + " node1"}, errorsOf(l.check()))
 	assert.Equal(t, "pod1", l.Send(ovntest.Packet{To: vip}).Pod)
 
