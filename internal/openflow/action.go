@@ -21,9 +21,20 @@ type Actions []Action
 
 func (list Actions) String() string { return printed(func(p *printer) { p.actions(list) }) }
 
-// hasAction reports whether list has an action of type T, outside any clone.
-func hasAction[T Action](list Actions) bool {
-	return slices.ContainsFunc(list, func(a Action) bool {
+// All returns the actions of list, and after them those of the clones in it.
+func (list Actions) All() Actions {
+	all := slices.Clip(list)
+	for _, action := range list {
+		if clone, ok := action.(Clone); ok {
+			all = append(all, Actions(clone).All()...)
+		}
+	}
+	return all
+}
+
+// Has reports whether f has an action of type T.
+func Has[T Action](f *Flow) bool {
+	return slices.ContainsFunc(f.Actions.All(), func(a Action) bool {
 		_, ok := a.(T)
 		return ok
 	})
@@ -40,14 +51,24 @@ func (list Actions) Terms() []string {
 
 // Groups calls visit with each group that list refers to.
 func (list Actions) Groups(visit func(id uint32)) {
-	for _, action := range list {
-		switch action := action.(type) {
-		case ToGroup:
-			visit(uint32(action))
-		case Clone:
-			Actions(action).Groups(visit)
+	for _, action := range list.All() {
+		if id, ok := action.(ToGroup); ok {
+			visit(uint32(id))
 		}
 	}
+}
+
+// LearnedTables returns those that list's learn actions fill.
+func (list Actions) LearnedTables() (tables []uint8) {
+	for _, action := range list.All() {
+		switch action := action.(type) {
+		case *Learn:
+			tables = append(tables, action.Table)
+		case UnreadLearn:
+			tables = append(tables, action.Table)
+		}
+	}
+	return tables
 }
 
 // SetField is set_field, and also load and the mod_ actions.

@@ -71,7 +71,7 @@ func newIndex(flows []*Flow) *index {
 		if f.NamesPort() {
 			continue
 		}
-		k := key{ix.partitionFor(f), f.Match.shape, isClause(f)}
+		k := key{ix.partitionFor(f), f.Match.shape, Has[Conjunction](f)}
 		s := subtables[k]
 		if s == nil {
 			s = &subtable{shape: k.shape}
@@ -115,8 +115,6 @@ func (ix *index) partitionFor(f *Flow) *partition {
 	}
 	return p
 }
-
-func isClause(f *Flow) bool { return hasAction[Conjunction](f.Actions) }
 
 func (p *partition) sort() {
 	slices.SortStableFunc(p.plain, func(a, b *subtable) int { return cmp.Compare(b.maxPriority, a.maxPriority) })

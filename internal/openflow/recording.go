@@ -121,7 +121,7 @@ func (r *Recording) record(step Step, p *Packet) {
 			}
 		}
 	}
-	if step.Flow != nil && hasAction[ToGroup](step.Flow.Actions) {
+	if step.Flow != nil && Has[ToGroup](step.Flow) {
 		kept.deciding = variables{Ones(128), Ones(128), Ones(16), Ones(16)} // the bucket must be found again
 	}
 	if kept.deciding == (variables{}) {

@@ -17,7 +17,7 @@ func (b *Bridge) AlwaysWins(winner *Flow, p *Packet, ceiling uint16) bool {
 		if f == winner || f.Priority < winner.Priority || f.Priority > ceiling || !f.Match.mayAccept(p) {
 			continue
 		}
-		if !isClause(f) {
+		if !Has[Conjunction](f) {
 			_, isConjunction := f.Match.Exact(conjID.All())
 			if !isConjunction && !sameList(f.Actions, winner.Actions) {
 				return false

@@ -6,21 +6,10 @@ import (
 	"github.com/ovnverify/ovnverify/internal/openflow"
 )
 
-// allActions returns the actions of a list, and after them those of the clones in it.
-func allActions(list openflow.Actions) openflow.Actions {
-	all := slices.Clip(list)
-	for _, action := range list {
-		if clone, ok := action.(openflow.Clone); ok {
-			all = append(all, allActions(openflow.Actions(clone))...)
-		}
-	}
-	return all
-}
-
 // written returns the values that some flows write to a field of up to 64 bits.
 func written(field *openflow.Field, flows ...*openflow.Flow) (values []uint64) {
 	for _, f := range flows {
-		for _, action := range allActions(f.Actions) {
+		for _, action := range f.Actions.All() {
 			if set, ok := action.(*openflow.SetField); ok && set.Field == field {
 				values = append(values, set.Value.Lo)
 			}
@@ -49,7 +38,7 @@ func savesInPort(f *openflow.Flow) bool {
 // exits returns the OpenFlow ports that some flows send packets out of. One that a dump gives by name is anyPort.
 func exits(flows ...*openflow.Flow) (ofports []uint16) {
 	for _, f := range flows {
-		for _, action := range allActions(f.Actions) {
+		for _, action := range f.Actions.All() {
 			switch action := action.(type) {
 			case openflow.Output:
 				ofports = append(ofports, uint16(action))
@@ -73,7 +62,7 @@ func mayShare(a, b []uint16) bool {
 
 // nextTable returns the last table in which f has its packets looked up.
 func nextTable(f *openflow.Flow) (table uint8, ok bool) {
-	for _, action := range allActions(f.Actions) {
+	for _, action := range f.Actions.All() {
 		switch action := action.(type) {
 		case openflow.Resubmit:
 			table, ok = uint8(action), true
@@ -88,28 +77,21 @@ func nextTable(f *openflow.Flow) (table uint8, ok bool) {
 	return table, ok
 }
 
-func hasAction[T openflow.Action](f *openflow.Flow) bool {
-	return slices.ContainsFunc(allActions(f.Actions), func(action openflow.Action) bool {
-		_, is := action.(T)
-		return is
-	})
-}
-
 // staysInOVN reports whether f hands its packets to another table or to a group.
 func staysInOVN(f *openflow.Flow) bool {
 	_, continues := nextTable(f)
-	return continues || hasAction[openflow.ToGroup](f)
+	return continues || openflow.Has[openflow.ToGroup](f)
 }
 
 // forwards reports whether f's packets go anywhere but to the controller.
 func forwards(f *openflow.Flow) bool {
-	return staysInOVN(f) || len(exits(f)) > 0 || hasAction[openflow.Normal](f)
+	return staysInOVN(f) || len(exits(f)) > 0 || openflow.Has[openflow.Normal](f)
 }
 
 // uninterpreted returns an action of some flows that may send a packet anywhere, or "".
 func uninterpreted(flows ...*openflow.Flow) string {
 	for _, f := range flows {
-		for _, action := range allActions(f.Actions) {
+		for _, action := range f.Actions.All() {
 			switch action.(type) {
 			case openflow.Opaque, openflow.OutputRegister:
 				return action.String()

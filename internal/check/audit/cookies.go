@@ -30,13 +30,8 @@ type levelKey struct {
 // learntTables returns the tables that Open vSwitch itself adds flows to.
 func learntTables(bridge *openflow.Bridge) (learnt [256]bool) {
 	for f := range bridge.Flows() {
-		for _, action := range f.Actions {
-			switch action := action.(type) {
-			case *openflow.Learn:
-				learnt[action.Table] = true
-			case openflow.UnreadLearn:
-				learnt[action.Table] = true
-			}
+		for _, table := range f.Actions.LearnedTables() {
+			learnt[table] = true
 		}
 	}
 	return learnt
@@ -58,7 +53,7 @@ func (a *auditor) assignFlows() {
 		switch {
 		case dp != nil && !a.sb.compared[dp], f.Table == internalTable, !inStage && mayBeLearnt:
 			a.counts.FlowsNotCompared++
-		case hasAction[openflow.Conjunction](f): // a clause can be shared, so its cookie says nothing
+		case openflow.Has[openflow.Conjunction](f): // a clause can be shared, so its cookie says nothing
 			a.addClause(f, dp)
 		case f.Cookie > math.MaxUint32, f.Cookie == 0 && inStage, f.Cookie == 0 && a.isForeign(f):
 			a.foreign[f] = true
@@ -166,12 +161,12 @@ func (a *auditor) isForeign(f *openflow.Flow) bool {
 	}
 	hidesOthers := takesAll(f) && slices.ContainsFunc(a.bridge.Tables[f.Table],
 		func(other *openflow.Flow) bool { return other.Priority < f.Priority })
-	return len(f.Actions) == 0 || hidesOthers || hasAction[openflow.Normal](f)
+	return len(f.Actions) == 0 || hidesOthers || openflow.Has[openflow.Normal](f)
 }
 
 func takesAll(f *openflow.Flow) bool { return f.Match.Opaque() == "" && len(f.Match.Pattern()) == 0 }
 
 // looksLearnt tells a flow whose learn action may be gone: it expires, and only sets registers.
 func looksLearnt(f *openflow.Flow) bool {
-	return f.IdleTimeout != 0 && hasAction[*openflow.SetField](f) && !forwards(f)
+	return f.IdleTimeout != 0 && openflow.Has[*openflow.SetField](f) && !forwards(f)
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 	"github.com/ovnverify/ovnverify/internal/report"
 )
 
@@ -49,13 +50,11 @@ func lossEffect(l *logicalFlow, from origin) effect {
 		return effect{}
 	case l.priority == 0 && l.row.String("match") == "1":
 		return effect{"packets that match nothing else in this stage are dropped", failsClosed}
-	case l.stageName() == routingStage:
+	case l.stageName() == tables.Routing:
 		return effect{"its packets take another route, or are dropped", failsClosed}
 	}
 	return effect{}
 }
-
-const routingStage = "lr_in_ip_routing"
 
 // From 23.06, an ACL only sets one of these bits, and the next stage acts on it.
 var (

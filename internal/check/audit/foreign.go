@@ -86,7 +86,7 @@ func (a *auditor) diverts(f *openflow.Flow, packets openflow.Pattern, table *flo
 func (a *auditor) isHidden(own, f *openflow.Flow, packets openflow.Pattern, table *flowSet) bool {
 	for other := range table.index().Containing(packets) {
 		precedesOwn := other.Priority > own.Priority && !a.foreign[other]
-		decides := other.Match.Opaque() == "" && !hasAction[openflow.Conjunction](other)
+		decides := other.Match.Opaque() == "" && !openflow.Has[openflow.Conjunction](other)
 		precedes := precedesOwn || other.Priority > f.Priority
 		if precedes && decides {
 			return true
@@ -122,7 +122,7 @@ func (a *auditor) unknownPart(f *openflow.Flow) string {
 	// Groups are not read, and the flows of a table that is not OVN's may bring the packets back.
 	next, continues := nextTable(f)
 	toOtherTable := continues && len(a.bridge.Tables[next]) > 0 && !a.isOVNTable(next)
-	if toOtherTable || hasAction[openflow.ToGroup](f) {
+	if toOtherTable || openflow.Has[openflow.ToGroup](f) {
 		return f.Actions.String()
 	}
 	return cmp.Or(uninterpreted(f), f.Match.Opaque())

@@ -42,7 +42,7 @@ func ruleText(r ovsdb.Row) string {
 	return fmt.Sprintf(" (%s: %s)", terms, brief(r.String("match")))
 }
 
-func hint(r ovsdb.Row) string { return r.UUID[:min(8, len(r.UUID))] }
+func hint(r ovsdb.Row) string { return tables.Hint(r.UUID) }
 
 // brief shortens a match that would drown the message.
 func brief(text string) string {

@@ -128,7 +128,7 @@ func (a *auditor) senders() (senders []party) {
 func (a *auditor) receivers() (receivers []party) {
 	var balancing []ovnsb.LogicalFlow
 	for i := range a.sb.logicalFlows {
-		if l := &a.sb.logicalFlows[i]; len(l.installed) > 0 && hasAction[openflow.ToGroup](l.installed[0].Flow) {
+		if l := &a.sb.logicalFlows[i]; len(l.installed) > 0 && openflow.Has[openflow.ToGroup](l.installed[0].Flow) {
 			balancing = append(balancing,
 				ovnsb.LogicalFlow{Stage: l.stageName(), Match: l.row.String("match"), Actions: l.row.String("actions")})
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
@@ -23,9 +24,9 @@ func (a *auditor) aboutLogicalFlow(in *instance, kind report.Kind) difference {
 		d.subject = fmt.Sprint("the logical flow for any packet at priority ", in.priority)
 	case from.table == "":
 		d.subject = "the logical flow for " + match
-	case in.hasUsersMatch(), in.stageName() == routingStage && from.table == "Logical_Router_Static_Route":
+	case in.hasUsersMatch(), in.stageName() == tables.Routing && from.table == "Logical_Router_Static_Route":
 		d.subject = from.String()
-	case in.stageName() == routingStage:
+	case in.stageName() == tables.Routing:
 		d.subject = fmt.Sprintf("the route for %s of %s", match, from)
 	default:
 		d.subject = fmt.Sprintf("the logical flow for %s of %s", match, from)

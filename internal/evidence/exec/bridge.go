@@ -92,10 +92,8 @@ type flowDump struct {
 
 func (d *flowDump) count(f *openflow.Flow) {
 	d.arrived[f.Table]++
-	for _, action := range f.Actions {
-		if learn, ok := action.(*openflow.Learn); ok {
-			d.uncountable[learn.Table] = true
-		}
+	for _, table := range f.Actions.LearnedTables() {
+		d.uncountable[table] = true
 	}
 }
 

@@ -198,15 +198,10 @@ func (m *Monitor) collect(b *batch, a arrival) error {
 
 // ignoreLearned queues the end of the monitors on the tables that actions fill.
 func (m *Monitor) ignoreLearned(actions openflow.Actions) {
-	for _, action := range actions {
-		switch action := action.(type) {
-		case openflow.Clone:
-			m.ignoreLearned(openflow.Actions(action))
-		case *openflow.Learn:
-			if action.Table < userTables && !m.learned[action.Table] {
-				m.learned[action.Table] = true
-				m.updates.request(multipartMonitor, monitorRequest(monitorDelete, action.Table))
-			}
+	for _, table := range actions.LearnedTables() {
+		if table < userTables && !m.learned[table] {
+			m.learned[table] = true
+			m.updates.request(multipartMonitor, monitorRequest(monitorDelete, table))
 		}
 	}
 }
