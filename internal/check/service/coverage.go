@@ -31,9 +31,9 @@ var (
 	otherNamespace = gap{cause: "only some namespaces are listed"}
 	fewListed      = gap{cause: "too few of the Services are listed, so the list seems filtered"}
 	slicesLeftOut  = gap{cause: "the EndpointSlices are filtered or left out"}
-	// These need no finding: a note names what is malformed, and a live read asks only for what it needs.
-	malformed = gap{cause: "an object cannot be read"}
-	notAsked  = gap{cause: "their namespaces were not read"}
+	malformed      = gap{"an object cannot be read, which a note names", true}
+	// This needs no finding: a live read asks only for what it needs.
+	notAsked = gap{cause: "their namespaces were not read"}
 )
 
 func (c *cluster) extent() *listing.Extent { return listing.ExtentOf(c.Objects) }

@@ -74,7 +74,7 @@ func TestWhatSavedObjectsLeaveOutIsNotGone(t *testing.T) {
 			listing.ExtentOf(&s.Objects).AllNamespaces = true
 			s.row("node1", "10.96.0.9:443", "").Service = apiService
 		}},
-		{"it is malformed", "", "", func(s *scene) {
+		{"it is malformed", unknown, "cannot be read", func(s *scene) {
 			s.Malformed = []kube.Malformed{{Kind: "Service", Namespace: "demo", Service: "other0"}}
 		}},
 	} {
@@ -106,7 +106,7 @@ func TestABackendIsTooManyOnlyWithAllSlices(t *testing.T) {
 		}},
 		{"a page", "unverified?", func(s *scene) { listing.Of(&s.slice().Meta).Gap = listing.Paged }},
 		{"a file's last", "objects-partial?", func(s *scene) { listing.Of(&s.slice().Meta).Gap = listing.OpenEnded }},
-		{"a malformed one", "", func(s *scene) {
+		{"a malformed one", "unverified?", func(s *scene) {
 			s.Malformed = []kube.Malformed{{Kind: "EndpointSlice", Namespace: "demo", Service: "web"}}
 		}},
 	})

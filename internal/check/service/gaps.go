@@ -47,7 +47,7 @@ func (c *comparison) reportGaps() {
 	inOrder := func(a, b omission) int { return cmp.Or(cmp.Compare(b.what, a.what), cmp.Compare(a.cause, b.cause)) }
 	for _, o := range slices.SortedFunc(maps.Keys(c.omitted), inOrder) {
 		message := omissionTexts[o.what] + plaintext.List(slices.Sorted(maps.Keys(c.omitted[o])), 3)
-		if o.gap == malformed || o.gap == notAsked {
+		if o.gap == notAsked {
 			c.notef("%s", message)
 			continue
 		}
@@ -55,6 +55,9 @@ func (c *comparison) reportGaps() {
 		f.Key = o.what + ": " + o.cause
 		if o.damage || c.node.KubernetesRequired {
 			f.Kind = report.Unverified
+		}
+		if o.gap == malformed {
+			f.Remedy = report.Remedy{} // saving it again would not help
 		}
 		f.Message = message + "; " + o.cause
 		c.findings = append(c.findings, f)

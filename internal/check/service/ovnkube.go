@@ -133,9 +133,7 @@ func (c *comparison) judgeRows(at *datapath, owner string, vips []vip) {
 	s := c.services[owner]
 	if s == nil && !c.absences.proves(owner) {
 		for _, v := range vips {
-			if why := c.absences.hiding(owner); why != malformed {
-				c.omit(omission{ofServices, why}, owner, v)
-			}
+			c.omit(omission{ofServices, c.absences.hiding(owner)}, owner, v)
 		}
 		return
 	}
