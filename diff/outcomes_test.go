@@ -133,11 +133,15 @@ func TestWhoseDropItIs(t *testing.T) {
 	}
 }
 
-func TestAnEmptyVIPMustRejectOnlyIfItsLogicalFlowDoes(t *testing.T) {
-	for actions, want := range map[string]diff.Verdict{"reg0 = 0; reject { outport <-> inport; };": diff.Broken, "drop;": diff.OK} {
+func TestWhoseFaultItIsThatAnEmptyVIPDoesNotReject(t *testing.T) {
+	for actions, want := range map[string]diff.Layer{
+		"reg0 = 0; reject { outport <-> inport; };": diff.OpenFlow, "drop;": diff.Southbound,
+	} {
 		in := withLogical(router.input(t, router.flows[1:], backend), deciding(actions))
 		lb := in.Intent.LoadBalancers[0]
 		lb.Reject, lb.VIPs[0] = true, ovnnb.ParseVIP("10.0.0.1:80", "")
-		assert.Equal(t, want, compare(t, in).Verdict, actions)
+		report := compare(t, in)
+		assert.Equal(t, diff.Broken, report.Verdict, actions)
+		assert.Equal(t, want, report.Findings[0].Layer, actions)
 	}
 }
