@@ -33,6 +33,8 @@ type parser struct {
 	// at either end may have taken from any table.
 	resorted  bool
 	lastTable uint8
+	// sawDefault is set by a flow of priority 0, which sorting puts at one end.
+	sawDefault bool
 	// The gap marks just before the first flow and after the latest.
 	markedStart, markedEnd string
 
@@ -105,6 +107,7 @@ func (p *parser) addFlow(l line) error {
 		return nil
 	}
 	p.resorted, p.lastTable = p.resorted || f.Table < p.lastTable, f.Table
+	p.sawDefault = p.sawDefault || f.Priority == 0
 	if p.Seen != nil {
 		p.Seen(f)
 	}
@@ -216,6 +219,8 @@ func (p *parser) finishFlows() {
 	case p.resorted && p.markedStart+p.markedEnd != "":
 		p.garbled("the flow dump is sorted, and some of its lines are left out (%s)",
 			cmp.Or(p.markedEnd, p.markedStart))
+	case p.resorted && !p.sawDefault && !p.excerpt:
+		p.garbled("the flow dump is sorted, and cut off: it has no flow of priority 0")
 	case p.cutFlow:
 		p.damage("the flow dump is cut off in the middle of a flow (%s)", r.interruption)
 	case p.promisedMore && !p.sawLastReply:

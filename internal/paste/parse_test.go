@@ -55,11 +55,12 @@ func TestSpellings(t *testing.T) {
 func TestDamage(t *testing.T) {
 	const first, second = "priority=1,in_port=1 actions=drop\n", "table=8, priority=1 actions=ct(table=9)\n"
 	for text, want := range map[string]string{
-		first + second[:len(second)-3]:                                        "cut off in the middle of a flow",
-		"NXST_FLOW reply (xid=0x4): flags=[more]\n" + first:                   "promises more",
-		first + "table=8, priority=1\n actions=drop\n" + second:               "wraps lines",
-		first + "...[truncated 40 lines]...\n" + second:                       "some are left out",
-		"$ ovs-ofctl dump-flows br-int | grep 10.0.0.1\n" + second:            "only some of the flows",
+		first + second[:len(second)-3]:                             "cut off in the middle of a flow",
+		"NXST_FLOW reply (xid=0x4): flags=[more]\n" + first:        "promises more",
+		first + "table=8, priority=1\n actions=drop\n" + second:    "wraps lines",
+		first + "...[truncated 40 lines]...\n" + second:            "some are left out",
+		"$ ovs-ofctl dump-flows br-int | grep 10.0.0.1\n" + second: "only some of the flows",
+		second + first: "no flow of priority 0",
 		"OFPST_GROUP_DESC reply (OF1.5):\n ***decode error: OFPBRC_BAD_LEN\n": "64 KiB",
 	} {
 		damage := parse(t, text).Damage
