@@ -133,14 +133,15 @@ func (c Capture) ToFile(ctx context.Context, path string, overwrite bool) (*repo
 }
 
 // ToFolder saves a capture whose name sorts by time after the prefix.
-func (c Capture) ToFolder(ctx context.Context, dir, prefix string) (string, error) {
+func (c Capture) ToFolder(ctx context.Context, dir, prefix string) (path string, _ *report.Report, _ error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
+		return "", nil, err
 	}
 	now := time.Now().UTC().Format("20060102T150405.000000Z")
-	path := filepath.Join(dir, fmt.Sprintf("%.150s-%s.tar.gz", prefix, now))
-	if r, err := c.ToFile(ctx, path, false); r == nil {
-		return "", err
+	path = filepath.Join(dir, fmt.Sprintf("%.150s-%s.tar.gz", prefix, now))
+	r, err := c.ToFile(ctx, path, false)
+	if r == nil {
+		return "", nil, err
 	}
-	return path, nil
+	return path, r, nil
 }

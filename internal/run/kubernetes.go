@@ -70,6 +70,17 @@ func (c Config) ObjectSource(reached bool) *kubectl.Source {
 	return &kubectl.Source{Client: c.Kubectl().Client, Fetch: k.Objects, Service: c.Service, Target: c.VIP, Pod: c.Pod}
 }
 
+// FetchObjects reads those for the next sample, and closes the channel once it has
+// them or has failed. That sample then waits for nothing, and does without if it must.
+func (n *Node) FetchObjects(ctx context.Context) <-chan struct{} {
+	done, notBefore := make(chan struct{}), time.Now()
+	go func() {
+		defer close(done)
+		n.fetched, n.hadObjects = n.Objects.Read(ctx, notBefore), false
+	}()
+	return done
+}
+
 // readKubernetes starts on the objects, and returns what adds them to the
 // node's sample once that is read too.
 func (n *Node) readKubernetes(ctx context.Context, request evidence.Request) (addTo func(*evidence.Evidence) error) {
@@ -80,8 +91,12 @@ func (n *Node) readKubernetes(ctx context.Context, request evidence.Request) (ad
 		}
 	}
 	read, notBefore := make(chan *kubectl.Sample, 1), n.sampled
+	fetched := n.fetched
+	n.fetched = nil
 	go func() {
 		switch {
+		case fetched != nil:
+			read <- fetched
 		case n.Objects != nil:
 			read <- n.Objects.Read(ctx, notBefore)
 		case n.Saved != nil:

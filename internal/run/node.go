@@ -24,6 +24,8 @@ type Node struct {
 	// Observe, if set, sees each sample.
 	Observe func(*evidence.Evidence)
 
+	// fetched, if set, are the objects for the next sample.
+	fetched *kubectl.Sample
 	// hadObjects is set once a sample had them.
 	hadObjects bool
 	// sampled is when the last sample ended. Older objects are not used again.

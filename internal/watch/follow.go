@@ -17,16 +17,12 @@ type follower struct {
 	*watcher
 	node   *run.Node
 	mirror *mirror.Mirror
-	tally  tally
 	// partialChecks are those whose evidence the mirror follows.
 	partialChecks []analysis.Check
 	latencies     latencies
 	pace
-
-	// fullBegan is when the full comparison began whose update waits for its
-	// findings to settle.
-	fullBegan time.Time
-	published bool
+	// fetched is not nil while Kubernetes' objects for the next full comparison are on their way.
+	fetched <-chan struct{}
 }
 
 func (w *watcher) connect(ctx context.Context) (*follower, error) {
@@ -48,8 +44,8 @@ func (w *watcher) connect(ctx context.Context) (*follower, error) {
 }
 
 func (w *watcher) newFollower(n *run.Node) *follower {
-	f := &follower{watcher: w, node: n, tally: tally{fullOnly: map[string]bool{}}}
-	f.tally.Settle = n.Settle
+	f := &follower{watcher: w, node: n}
+	f.tally.Settle, f.tally.fullOnly = n.Settle, map[string]bool{}
 	for _, c := range n.Question().Checks {
 		if part.Followed().Has(c.Needs | c.Uses) {
 			f.partialChecks = append(f.partialChecks, c)
@@ -63,6 +59,13 @@ func (w *watcher) newFollower(n *run.Node) *follower {
 // follow returns when a connection fails or ctx ends.
 func (f *follower) follow(ctx context.Context) error {
 	defer f.mirror.Close()
+	ctx, cancel := context.WithCancel(ctx)
+	defer func() {
+		cancel()
+		if f.fetched != nil {
+			<-f.fetched
+		}
+	}()
 	err := f.compareFully(ctx)
 	for err == nil {
 		now := time.Now()
@@ -70,14 +73,23 @@ func (f *follower) follow(ctx context.Context) error {
 		switch {
 		case ctx.Err() != nil:
 			err = ctx.Err()
+		case isDue(full, now) && f.node.Objects != nil:
+			f.fetched = f.node.FetchObjects(ctx) // the bridge is followed meanwhile, however long that takes
 		case isDue(full, now):
 			err = f.compareFully(ctx)
 		case isDue(partial, now):
 			err = f.comparePartly(ctx)
 		default:
+			var due <-chan time.Time
+			if next := earliest(full, partial); !next.IsZero() {
+				due = time.After(next.Sub(now))
+			}
 			select {
 			case <-ctx.Done():
-			case <-time.After(earliest(full, partial).Sub(now)):
+			case <-due:
+			case <-f.fetched:
+				f.fetched = nil
+				err = f.compareFully(ctx)
 			case <-f.mirror.FlowsChanged:
 				f.flowsChanged()
 			case <-f.mirror.RowsChanged:
@@ -89,7 +101,10 @@ func (f *follower) follow(ctx context.Context) error {
 }
 
 func (f *follower) nextFull() time.Time {
-	if f.fullBegan.IsZero() {
+	switch {
+	case f.fetched != nil:
+		return time.Time{}
+	case f.fullBegan.IsZero():
 		return f.fullDue
 	}
 	return f.tally.next(true)

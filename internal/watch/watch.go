@@ -59,6 +59,12 @@ type watcher struct {
 	stop  context.CancelFunc
 
 	open []report.Finding
+	// tally has the findings' clocks, which must go on however often a connection drops.
+	tally tally
+	// fullBegan is when the full comparison began whose update waits for its
+	// findings to settle. published is set once one has come.
+	fullBegan time.Time
+	published bool
 	// fullDue is when the next full comparison is.
 	fullDue time.Time
 	// captureDue is set while an error has appeared that no capture has, and
@@ -109,6 +115,10 @@ func (w *watcher) poll(ctx context.Context, why error) {
 		u.Report, err = n.Check(ctx)
 	}
 	u.Err = err
+	if err == nil { // its report takes the place of what was being followed
+		w.tally, w.fullBegan = tally{}, time.Time{}
+		w.published = false
+	}
 	w.publish(ctx, u)
 }
 
@@ -120,18 +130,23 @@ func (w *watcher) publish(ctx context.Context, u Update) {
 	u.Duration = time.Since(u.Started)
 	if u.Err == nil {
 		w.open, u.Appeared, u.Cleared = changes(w.open, u.Report)
+		if u.Report.Verdict == report.OK && hasError(w.open) {
+			u.Report.Verdict = report.Unknown
+			u.Report.Notes = append(u.Report.Notes, "earlier errors cannot be judged now, and so have not cleared")
+		}
 	} else {
 		u.Report = nil
 	}
 	u.Open = slices.Clone(w.open)
 
-	if w.CaptureDir != "" && slices.ContainsFunc(u.Appeared, func(f report.Finding) bool { return f.IsError() }) {
+	if w.CaptureDir != "" && hasError(u.Appeared) {
 		w.captureDue = true
 	}
+	w.captureDue = w.captureDue && hasError(w.open) // it may have healed while its capture had to wait
 	w.captured = w.captured && u.Partial
 	if w.captureDue && !w.captured && u.Err == nil {
 		u.Capture, u.CaptureErr = w.capture(ctx)
-		w.captureDue, w.captured = false, u.Partial
+		w.captureDue, w.captured = false, u.Partial && u.Capture != ""
 	}
 	if !u.Partial {
 		w.fullDue = time.Now().Add(w.Interval)
@@ -139,6 +154,10 @@ func (w *watcher) publish(ctx context.Context, u Update) {
 	if !w.yield(u) {
 		w.stop()
 	}
+}
+
+func hasError(findings []report.Finding) bool {
+	return slices.ContainsFunc(findings, func(f report.Finding) bool { return f.IsError() })
 }
 
 // prepare fails now, rather than when the first fault is to be saved.
@@ -157,9 +176,12 @@ var watchCapture = regexp.MustCompile(`^ovnverify-watch-\d{8}T\d{6}\.\d{6}Z\.tar
 
 func (w *watcher) capture(ctx context.Context) (string, error) {
 	capture := run.Capture{Config: w.Config.Config, Lasted: append([]report.Finding{}, w.open...)}
-	path, err := capture.ToFolder(ctx, w.CaptureDir, "ovnverify-watch")
+	path, r, err := capture.ToFolder(ctx, w.CaptureDir, "ovnverify-watch")
 	if err != nil {
 		return "", err
+	}
+	if r.Verdict != report.Broken { // it healed just now, and would only push out a capture that shows a fault
+		return "", os.Remove(path)
 	}
 	files, err := os.ReadDir(w.CaptureDir)
 	files = slices.DeleteFunc(files, func(f os.DirEntry) bool { return !watchCapture.MatchString(f.Name()) })
