@@ -11,22 +11,30 @@ import (
 
 	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/internal/run"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
 
-// ExpectConsistent returns nil if the verdict is OK. Like Check, it gives a
-// mismatch time to settle, so other tests' changes do not fail it.
+// ExpectConsistent returns nil if the verdict is OK, and no daemon is known to be
+// down. Like Check, it gives a mismatch time to settle, so other tests' changes do not fail it.
 func ExpectConsistent(ctx context.Context, config Config) error {
-	_, err := requireOK(Check(ctx, config))
-	return err
+	return requireWorking(Check(ctx, config))
 }
 
-// ExpectAudited returns nil if the verdict of [Audit] is OK. It gives a
+// ExpectAudited is ExpectConsistent for an [Audit]. It too gives a
 // difference time to settle, so other tests' changes do not fail it.
 func ExpectAudited(ctx context.Context, config Config) error {
-	_, err := requireOK(Audit(ctx, config))
+	return requireWorking(Audit(ctx, config))
+}
+
+// requireWorking also fails for a node whose flows are right today, and which would miss the next change.
+func requireWorking(report *diff.Report, err error) error {
+	report, err = requireOK(report, err)
+	if err == nil && slices.ContainsFunc(report.Findings, func(f diff.Finding) bool { return f.Kind == diff.DaemonDown }) {
+		return errors.New(strings.TrimSpace(report.String()))
+	}
 	return err
 }
 
@@ -40,7 +48,7 @@ func requireOK(report *diff.Report, err error) (*diff.Report, error) {
 // expectService takes one sample of one Service, and fails unless it is consistent.
 func expectService(ctx context.Context, config Config, service string) (*diff.Report, error) {
 	if service == "" {
-		return nil, errors.New("name a Service, as namespace/name")
+		return nil, errs.Newf(errs.ErrMistake, "name a Service, as namespace/name")
 	}
 	config.Service = service
 	config.All, config.Settle = true, OneSample
@@ -56,14 +64,14 @@ func expectBalancing(ctx context.Context, config Config) (*diff.Report, error) {
 
 // ExpectBackends returns nil if the node balances a Service rightly, and over
 // exactly these backends ("address:port"), in any order. They are those of all
-// its VIPs together; set config.VIP to ask about one. It takes one sample,
-// and does not follow packets on to the backends, as [ExpectConsistent] does.
+// its VIPs together, and each of its ports must have some; set config.VIP to ask
+// about one. It takes one sample, and does not follow packets on to the backends, as [ExpectConsistent] does.
 func ExpectBackends(ctx context.Context, config Config, service string, backends ...string) error {
 	var want, have []string
 	for _, text := range backends {
 		backend := ovnnb.ParseVIP(text, "").Addr
 		if !backend.IsValid() {
-			return fmt.Errorf("bad backend %q: write ADDRESS:PORT, with brackets around IPv6", text)
+			return errs.Newf(errs.ErrMistake, "bad backend %q: write ADDRESS:PORT, with brackets around IPv6", text)
 		}
 		want = append(want, endpoint.Format(backend))
 	}
@@ -80,6 +88,22 @@ func ExpectBackends(ctx context.Context, config Config, service string, backends
 	if !slices.Equal(want, have) {
 		return fmt.Errorf("%s on %s has the backends [%s], not [%s]; the bridge agrees with the northbound database, so the difference is there",
 			service, plaintext.Line(report.Chassis), plaintext.List(have, 20), plaintext.List(want, 20))
+	}
+	return expectEveryPortServed(report)
+}
+
+// expectEveryPortServed goes by port, since one port's VIPs rightly differ: a
+// Local policy, or a family that the Service lacks, leaves some of them empty.
+func expectEveryPortServed(report *diff.Report) error {
+	portOf := func(s diff.Subject) string { return fmt.Sprint(s.Protocol, endpoint.Parse(s.VIP).Port()) }
+	served := map[string]bool{}
+	for _, healthy := range report.Healthy {
+		served[portOf(healthy.Subject)] = true
+	}
+	for _, f := range report.Findings {
+		if f.Kind == diff.NoBackends && len(served) > 0 && !served[portOf(f.Subject)] {
+			return fmt.Errorf("one of its ports has no backends: %s", f)
+		}
 	}
 	return nil
 }
@@ -108,13 +132,13 @@ func ExpectRejects(ctx context.Context, config Config, service string) error {
 }
 
 // WaitFor calls expect until it returns nil or ctx ends. The error then wraps
-// both the context's and the last diagnosis.
+// both the context's and the last diagnosis. A malformed argument or Config ends it at once.
 func WaitFor(ctx context.Context, expect func(context.Context) error) error {
 	var last error
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		err := expect(ctx)
-		if err == nil {
-			return nil
+		if err == nil || errors.Is(err, errs.ErrMistake) {
+			return err
 		}
 		// A call that the deadline cut short has nothing new to say.
 		if ctx.Err() == nil || last == nil {
@@ -146,7 +170,7 @@ func CaptureOnFailure(t TB, config Config, dir string) {
 		}
 		config.Settle = OneSample
 		name := unfitForFileName.ReplaceAllString(t.Name(), "_")
-		path, err := run.Capture{Config: config.internal()}.ToFolder(context.Background(), dir, name)
+		path, _, err := run.Capture{Config: config.internal()}.ToFolder(context.Background(), dir, name)
 		if err != nil {
 			t.Logf("ovnverify: no capture: %v", err)
 		} else {

@@ -6,27 +6,24 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"path"
 	"slices"
 	"strings"
-
-	"github.com/agnivade/levenshtein"
 
 	"github.com/ovnverify/ovnverify/diff"
 	services "github.com/ovnverify/ovnverify/internal/check/service"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/run"
-	"github.com/ovnverify/ovnverify/ovnnb"
+	"github.com/ovnverify/ovnverify/ovnsb"
 )
 
-// ExpectGone returns nil if no load balancer belongs to a Service any more,
-// and the node has no stale flow for its former VIPs. A flow does not say
+// ExpectGone returns nil if no load balancer belongs to a Service any more, and
+// neither a load balancer nor a flow serves its former VIPs. A flow does not say
 // whose it was, so at least one VIP must be given. It takes one sample.
 //
-// A VIP that a load balancer still has counts as gone only if that row names
-// another Service, and one that the given name could not be a slip for.
-// Kube-OVN's rows name none without Kubernetes. A VIP that never existed cannot be told from one
-// that is gone, so first pass the same words to [ExpectConsistent].
+// So that a mistyped name or port cannot pass, it fails if a VIP's address is
+// still served, on any port and for any Service. Only an address that Services
+// share, as NodePorts do, may still have other ports. A VIP that never existed
+// cannot be told from one that is gone, so first pass the same words to [ExpectConsistent].
 func ExpectGone(ctx context.Context, config Config, service, vip string, moreVIPs ...string) error {
 	var vips []netip.AddrPort
 	for _, text := range append([]string{vip}, moreVIPs...) {
@@ -44,75 +41,63 @@ func ExpectGone(ctx context.Context, config Config, service, vip string, moreVIP
 		in.Intent = services.Name(in.Intent, in.Kubernetes)
 	}
 	for _, lb := range in.Intent.LoadBalancers {
-		if service != "" && (lb.Service == service || lb.OctaviaID == service) && len(lb.VIPs) > 0 {
+		if owned := lb.Service == service || lb.OctaviaID == service; owned && service != "" && len(lb.VIPs) > 0 {
 			return fmt.Errorf("%s is not gone: the northbound database still has its load balancer %q", service, lb.Name)
 		}
 	}
 	for _, vip := range vips {
-		in.Service, in.VIP = "", vip
-		if err := expectReleased(in, service); err != nil {
-			return err
-		}
-		if err := expectNoStaleFlow(in, service); err != nil {
-			return err
+		in.Service, in.VIP = "", netip.AddrPortFrom(vip.Addr(), 0)
+		if err := cmp.Or(expectReleased(in, vip), expectNoStaleFlow(in)); err != nil {
+			return fmt.Errorf("%s is not known to be gone: %w", cmp.Or(service, endpoint.Format(vip)), err)
 		}
 	}
 	return nil
 }
 
-// expectReleased fails if a load balancer that may be the Service's has in.VIP.
-func expectReleased(in diff.Input, service string) error {
-	vip := endpoint.Format(in.VIP)
+// expectReleased fails if a load balancer has the VIP, or another port of an address that is not shared.
+func expectReleased(in diff.Input, vip netip.AddrPort) error {
+	var otherPort error
+	owners := map[string]bool{}
 	for _, lb := range in.Intent.LoadBalancers {
-		if !hasVIP(lb, in.VIP, in.Intent.Variables[in.Chassis]) {
-			continue
-		}
-		name := cmp.Or(lb.Name, lb.UUID)
-		switch owner := cmp.Or(lb.Service, lb.OctaviaID); {
-		case owner == "" || service == "" || service == lb.Name || service == lb.UUID:
-			return fmt.Errorf("%s is not gone: the northbound database still has %s in the load balancer %q", cmp.Or(service, vip), vip, name)
-		case couldBeSlipFor(service, owner):
-			return fmt.Errorf("%s is not known to be gone: the northbound database still has %s in the load balancer %q; did you mean %q?",
-				service, vip, name, owner)
+		for _, v := range lb.VIPs {
+			if v, _ = lb.Expand(v, in.Intent.Variables[in.Chassis]); v.Addr.Addr() != vip.Addr() {
+				continue
+			}
+			owner := cmp.Or(lb.Service, lb.OctaviaID)
+			err := fmt.Errorf("the northbound database still has %s, for %q",
+				endpoint.Format(v.Addr), cmp.Or(owner, lb.Name, lb.UUID))
+			if v.Addr == vip || v.Addr.Port() == 0 || vip.Port() == 0 {
+				return err
+			}
+			otherPort, owners[owner] = err, true
 		}
 	}
-	return nil
+	if len(owners) > 1 || isRoutersOwn(in, vip.Addr()) {
+		return nil
+	}
+	return otherPort
 }
 
-// hasVIP takes an address without a port, on either side, for all its ports.
-func hasVIP(lb *ovnnb.LoadBalancer, vip netip.AddrPort, variables map[string]string) bool {
-	return slices.ContainsFunc(lb.VIPs, func(v ovnnb.VIP) bool {
-		if lb.Template {
-			v, _ = lb.Expand(v, variables) // without values it has no address
-		}
-		return v.Addr.Addr() == vip.Addr() && (vip.Port() == 0 || v.Addr.Port() == 0 || v.Addr.Port() == vip.Port())
+// isRoutersOwn reports whether an address is a gateway router's, as that of a NodePort is.
+func isRoutersOwn(in diff.Input, addr netip.Addr) bool {
+	return in.Placement != nil && slices.ContainsFunc(in.Placement.Ports, func(port ovnsb.Port) bool {
+		return port.Type == "l3gateway" && strings.Contains(strings.Join(port.Addresses, " "), " "+addr.String()+"/")
 	})
 }
 
-// couldBeSlipFor tells a mistyped name from that of a Service whose address
-// has since been given to owner.
-func couldBeSlipFor(given, owner string) bool {
-	given, owner = strings.ToLower(strings.TrimSpace(given)), strings.ToLower(owner)
-	namespace, name := path.Split(given)
-	alike := func(a, b string) bool {
-		return strings.Contains(a, b) || strings.Contains(b, a) || levenshtein.ComputeDistance(a, b) <= max(2, len(a)/5)
-	}
-	swapped := name + "/" + strings.TrimSuffix(namespace, "/")
-	return alike(given, owner) || swapped == owner || name == path.Base(owner) || namespace == "" && alike(name, path.Base(owner))
-}
-
-func expectNoStaleFlow(in diff.Input, service string) error {
+func expectNoStaleFlow(in diff.Input) error {
 	report, err := diff.Compare(in)
 	if errors.Is(err, ErrNoMatch) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	// The address may be another Service's by now, whose faults are its own.
+	// Other Services may share the address, and their faults are their own.
 	for _, f := range report.Findings {
-		ownerless := f.LoadBalancerUUID == "" && (f.VIP != "" || report.Summary.VIPs == 0)
-		if f.Kind == diff.StaleVIP || f.Kind == diff.Unverified && ownerless {
-			return fmt.Errorf("%s is not known to be gone: %s", service, strings.TrimSpace(report.String()))
+		mayHideFlow := f.VIP != "" || report.Summary.VIPs == 0
+		unjudged := f.Kind == diff.Unverified && f.LoadBalancerUUID == "" && mayHideFlow
+		if unjudged || f.Kind == diff.StaleVIP {
+			return errors.New(strings.TrimSpace(report.String()))
 		}
 	}
 	return nil

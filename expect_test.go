@@ -34,29 +34,31 @@ func TestExpectBackendsAndRejects(t *testing.T) {
 
 func TestExpectGoneDoesNotPassForASlip(t *testing.T) {
 	ctx, config := t.Context(), captured()
-	for _, slip := range []string{"demo/wbe", "demo/web-svc", "Demo/Web", "demo/web ", "web", "wbe", "default/web", "web/demo", "demo.web", "demo"} {
-		assert.ErrorContains(t, ovnverify.ExpectGone(ctx, config, slip, webVIP), `did you mean "demo/web"?`, slip)
+	for _, name := range []string{"demo/wbe", "web", "shop/something-else", "", "Service_demo/web_TCP_cluster"} {
+		for _, vip := range []string{webVIP, "172.30.12.7", "172.30.12.7:8080"} {
+			assert.ErrorContains(t, ovnverify.ExpectGone(ctx, config, name, "172.30.99.99", vip), `still has `+webVIP+`, for "demo/web"`)
+		}
 	}
-	for says, err := range map[string]error{
-		"still has its load balancer":         ovnverify.ExpectGone(ctx, config, "demo/web", "172.30.99.99"),
-		"still has 172.30.12.7 in":            ovnverify.ExpectGone(ctx, config, "demo/wbe", "172.30.99.99", "172.30.12.7"),
-		webVIP + " is not gone":               ovnverify.ExpectGone(ctx, config, "", webVIP),
-		"Service_demo/web_TCP_cluster is not": ovnverify.ExpectGone(ctx, config, "Service_demo/web_TCP_cluster", webVIP),
-		"bad VIP":                             ovnverify.ExpectGone(ctx, config, webVIP, "demo/web"),
-	} {
-		assert.ErrorContains(t, err, says)
-	}
+	assert.ErrorContains(t, ovnverify.ExpectGone(ctx, config, "demo/web", "172.30.99.99"), "still has its load balancer")
+	assert.NoError(t, ovnverify.ExpectGone(ctx, config, "demo/cache", "172.30.99.99:80"))
 }
 
-func TestExpectGoneAllowsAnotherServiceToReuseTheAddress(t *testing.T) {
-	assert.NoError(t, ovnverify.ExpectGone(t.Context(), captured(), "demo/cache", "172.30.99.99:80", webVIP, postgresVIP))
+func TestWaitForDoesNotRepeatAMistake(t *testing.T) {
+	for says, expect := range map[string]func(context.Context) error{
+		"bad VIP":        func(ctx context.Context) error { return ovnverify.ExpectGone(ctx, captured(), webVIP, "demo/web") },
+		"bad backend":    func(ctx context.Context) error { return ovnverify.ExpectBackends(ctx, captured(), "demo/web", "pod") },
+		"name a Service": func(ctx context.Context) error { return ovnverify.ExpectRejects(ctx, captured(), "") },
+		"negative":       func(ctx context.Context) error { return ovnverify.ExpectConsistent(ctx, ovnverify.Config{Timeout: -1}) },
+	} {
+		assert.ErrorContains(t, ovnverify.WaitFor(t.Context(), expect), says)
+	}
 }
 
 func TestExpectGoneWhereRowsNameNoService(t *testing.T) {
 	config := unpack(t, t.TempDir(), func(_ string, data []byte) []byte {
 		return fixture.Renamed(fixture.Renamed(data, "k8s.ovn.org/", "example.org/"), "Service_", "shared-")
 	})
-	require.ErrorContains(t, ovnverify.ExpectGone(t.Context(), config, "shop/cart", webVIP), "shop/cart is not gone")
+	require.ErrorContains(t, ovnverify.ExpectGone(t.Context(), config, "shop/cart", webVIP), "shop/cart is not known to be gone")
 	assert.NoError(t, ovnverify.ExpectGone(t.Context(), config, "shop/cart", "172.30.99.99:80"))
 }
 
@@ -68,6 +70,7 @@ func TestExpectGoneNeedsTheFlowsGoneToo(t *testing.T) {
 		return data
 	})
 	require.ErrorContains(t, ovnverify.ExpectGone(t.Context(), config, "demo/cache", webVIP), "stale-vip")
+	require.ErrorContains(t, ovnverify.ExpectGone(t.Context(), config, "demo/cache", "172.30.12.7:81"), "stale-vip", "a mistyped port")
 
 	noFlows := unpack(t, t.TempDir(), func(name string, data []byte) []byte {
 		if strings.HasSuffix(name, ".txt") {

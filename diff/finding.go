@@ -39,6 +39,10 @@ const (
 	ObjectsPartial Kind = "objects-partial" // Kubernetes' objects are too few to compare some rows
 	NodesDiffer    Kind = "nodes-differ"    // it should be the same on all nodes, and is not
 
+	// These are about the node itself.
+	DaemonDown          Kind = "daemon-down"           // the next change will not arrive
+	BridgeNotForwarding Kind = "bridge-not-forwarding" // the flows are not in use
+
 	// These are the audit's.
 	LogicalFlowMissing Kind = "logical-flow-missing" // applies here, but is not wholly installed
 	PortFlowMissing    Kind = "port-flow-missing"    // a port, patch or tunnel lacks one of its flows

@@ -11,8 +11,8 @@ import (
 // for something that it never looked at. The other flags say how, and a later
 // one may override a wrapper script's.
 var targetFlags = []string{
-	"service", "vip", "chassis", "exec", "nb", "sb", "ovs", "bridge", "controller-log", "context", "namespace", "selector", "container",
-	"baseline",
+	"service", "vip", "node", "pod", "chassis", "exec", "nb", "sb", "ovs", "bridge", "controller-log",
+	"context", "namespace", "selector", "container", "baseline",
 }
 
 func refuseRepeats(root *cobra.Command) {

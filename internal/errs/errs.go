@@ -20,6 +20,8 @@ var (
 	ErrLimit       = errors.New("limit exceeded")
 	ErrAmbiguous   = errors.New("ambiguous evidence")
 	ErrNoMatch     = errors.New("nothing matches")
+	// ErrMistake is for a caller's own, which no second try can cure. It is not exported further.
+	ErrMistake = errors.New("mistake")
 )
 
 type classified struct {

@@ -7,12 +7,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/netip"
 	"time"
 
 	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/evidence/exec"
 	"github.com/ovnverify/ovnverify/internal/evidence/live"
 	"github.com/ovnverify/ovnverify/internal/expect"
@@ -55,6 +55,13 @@ func (c Config) Log() *slog.Logger { return cmp.Or(c.Logger, slog.New(slog.Disca
 
 // Validate finds the mistakes that no second try can cure.
 func (c Config) Validate() error {
+	if err := c.validate(); err != nil {
+		return errs.Newf(errs.ErrMistake, "%w", err)
+	}
+	return nil
+}
+
+func (c Config) validate() error {
 	for _, address := range []string{c.NB, c.SB} {
 		if _, err := ovsdb.ParseAddress(address); address != "" && err != nil {
 			return err
@@ -81,7 +88,8 @@ func (c Config) Validate() error {
 func ParseVIP(text string) (netip.AddrPort, error) {
 	vip := endpoint.Parse(text)
 	if !vip.IsValid() {
-		return vip, fmt.Errorf("bad VIP %q: write ADDRESS or ADDRESS:PORT, with brackets around IPv6 before a port", text)
+		return vip, errs.Newf(errs.ErrMistake,
+			"bad VIP %q: write ADDRESS or ADDRESS:PORT, with brackets around IPv6 before a port", text)
 	}
 	return vip, nil
 }

@@ -32,7 +32,7 @@ func TestExpectations(t *testing.T) {
 	// Other Services' faults do not fail these.
 	require.NoError(t, ovnverify.ExpectBackends(ctx, config, "demo/web", "10.244.1.3:80", "10.244.1.4:80"))
 	require.NoError(t, ovnverify.ExpectRejects(ctx, config, "demo/idle"))
-	require.NoError(t, ovnverify.ExpectGone(ctx, config, "demo/never", "172.30.0.9:80", "172.30.0.5:5432"))
+	require.NoError(t, ovnverify.ExpectGone(ctx, config, "demo/never", "172.30.0.9:80"))
 	for says, err := range map[string]error{
 		"2 of 5 VIPs broken":                      ovnverify.ExpectConsistent(ctx, config),
 		"sent to the controller, which rejects":   ovnverify.ExpectBackends(ctx, config, "demo/postgres", "10.244.1.4:5432"),
@@ -63,6 +63,20 @@ func TestExpectations(t *testing.T) {
 	require.ErrorContains(t, err, "stale-vip", "the end of the wait says what was still wrong")
 	l.Resume(ovntest.Controller)
 	eventually(t, gone)
+}
+
+func TestExpectationsOfAServicesPorts(t *testing.T) {
+	t.Parallel()
+	l := start(t, ovntest.Config{})
+	l.AddOutside()
+	l.add(ovntest.Service{Name: "demo/web", VIPs: map[string]string{webVIP: "10.244.1.4:80", "172.30.0.1:443": ""}},
+		service("edge", "172.18.0.2:30080", "10.244.1.4:80"))
+	ctx, config := t.Context(), l.config()
+	require.True(t, l.Send(ovntest.Packet{To: "172.30.0.1:443"}).Punted)
+	assert.ErrorContains(t, ovnverify.ExpectBackends(ctx, config, "demo/web", "10.244.1.4:80"), "172.30.0.1:443")
+	assert.NoError(t, ovnverify.ExpectGone(ctx, config, "demo/old", "172.18.0.2:30081"), "NodePorts share the node's address")
+	config.VIP = webVIP
+	assert.NoError(t, ovnverify.ExpectBackends(ctx, config, "demo/web", "10.244.1.4:80"))
 }
 
 // A failedTest runs its cleanup at once.
