@@ -16,12 +16,12 @@ import (
 
 // Default are the checks of "ovnverify check", each after those that it follows.
 var Default = []analysis.Check{
-	trust.Check, daemon.Check, vip.Check, vip.WithoutSouthbound, vip.OnOutdatedBridge,
+	trust.Check, daemon.Check, daemon.Upgrade, vip.Check, vip.WithoutSouthbound, vip.OnOutdatedBridge,
 	delivery.Check, stale.Check, config.Check, service.Check, service.Context,
 }
 
 // Audit are the checks of "ovnverify audit".
-var Audit = []analysis.Check{trust.WithoutIntent, daemon.Check, audit.Check}
+var Audit = []analysis.Check{trust.WithoutIntent, daemon.Check, daemon.Upgrade, audit.Check}
 
 // DefaultAndAudit are both together.
 var DefaultAndAudit = append(slices.Clone(Default), audit.Check)

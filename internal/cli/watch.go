@@ -16,6 +16,7 @@ import (
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/cli/metrics"
+	"github.com/ovnverify/ovnverify/internal/layout"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 )
 
@@ -55,7 +56,7 @@ func (a *app) watchCommand() *cobra.Command {
 }
 
 func watch(ctx context.Context, config ovnverify.WatchConfig, listener net.Listener, latest *latestReport, logger *slog.Logger) error {
-	exporter := metrics.New()
+	exporter := metrics.New(config)
 	mux := http.NewServeMux()
 	mux.Handle("/", exporter.Handler())
 	mux.Handle("GET /report", latest)
@@ -110,12 +111,12 @@ func (l *watchLog) write(ctx context.Context, u ovnverify.Update) {
 		l.InfoContext(ctx, "following changes")
 	}
 	l.polling = u.Polling != nil
-	for _, f := range u.Appeared {
-		l.LogAttrs(ctx, levels[f.Severity], "finding appeared", append(attributes(f), slog.String("message", f.Message), slog.String("remedy", f.Remedy))...)
-	}
-	for _, f := range u.Cleared {
-		l.LogAttrs(ctx, slog.LevelInfo, "finding cleared", attributes(f)...)
-	}
+	l.findings(ctx, "finding appeared", u.Appeared, func(f diff.Finding) (slog.Level, []slog.Attr) {
+		return levels[f.Severity], []slog.Attr{slog.String("message", f.Message), slog.String("remedy", f.Remedy)}
+	})
+	l.findings(ctx, "finding cleared", u.Cleared, func(diff.Finding) (slog.Level, []slog.Attr) {
+		return slog.LevelInfo, nil
+	})
 	if u.Report.Verdict != l.verdict {
 		l.InfoContext(ctx, "checked", "verdict", u.Report.Verdict, "vips", u.Report.Summary.VIPs)
 	}
@@ -125,6 +126,23 @@ func (l *watchLog) write(ctx context.Context, u ovnverify.Update) {
 	}
 	if u.CaptureErr != nil {
 		l.ErrorContext(ctx, "capture failed", "error", u.CaptureErr)
+	}
+}
+
+// findings logs the first few of each cause. The last of those counts the rest, which /report lists.
+func (l *watchLog) findings(
+	ctx context.Context, event string, all []diff.Finding, describe func(diff.Finding) (slog.Level, []slog.Attr),
+) {
+	const most = 5
+	cause := func(f diff.Finding) [3]string { return [3]string{string(f.Kind), string(f.Severity), string(f.Layer)} }
+	for _, alike := range layout.GroupBy(all, cause) {
+		for i, f := range alike[:min(len(alike), most)] {
+			level, attrs := describe(f)
+			if i == most-1 && len(alike) > most {
+				attrs = append(attrs, slog.Int("more", len(alike)-most))
+			}
+			l.LogAttrs(ctx, level, event, append(attributes(f), attrs...)...)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"log/slog"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,4 +35,16 @@ func TestWatchLogSaysEachThingOnce(t *testing.T) {
 		assert.Equal(t, 1, strings.Count(text.String(), once), "%s in\n%s", once, &text)
 	}
 	assert.Equal(t, 2, strings.Count(text.String(), "verdict=broken"), "at first, and after the failure")
+}
+
+func TestWatchLogsOneCauseInAFewLines(t *testing.T) {
+	var text strings.Builder
+	log := watchLog{Logger: slog.New(slog.NewTextHandler(&text, nil))}
+	findings := slices.Repeat([]diff.Finding{{Kind: diff.FlowMissing, Severity: diff.Error}}, 10_000)
+	findings = append(findings, diff.Finding{Kind: diff.Punted, Severity: diff.Error})
+	log.write(t.Context(), ovnverify.Update{Report: &diff.Report{}, Appeared: findings})
+	log.write(t.Context(), ovnverify.Update{Report: &diff.Report{}, Cleared: findings})
+	assert.Equal(t, 2*(5+1), strings.Count(text.String(), "\n"))
+	assert.Equal(t, 2, strings.Count(text.String(), " more=9995\n"))
+	assert.Equal(t, 2, strings.Count(text.String(), "kind=punted"))
 }

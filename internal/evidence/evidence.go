@@ -53,9 +53,7 @@ type Evidence struct {
 	Access              Access
 	// Time is when the node was read or, for files that do not say, when their databases last changed.
 	Time time.Time
-	// ControllerRelease and ControllerState are asked for only where they matter.
-	ControllerRelease string
-	ControllerState   ControllerState
+	Daemons
 	// Log has the lines of ovn-controller's log that tell of failures.
 	Log   []string
 	Notes []string

@@ -56,6 +56,9 @@ const (
 	OpenStack     = "openstack"
 )
 
+// IsKubernetes reports whether a platform's load balancers are made from Services.
+func IsKubernetes(platform string) bool { return platform == OVNKubernetes || platform == KubeOVN }
+
 // Platform returns what manages the databases, or "".
 func (e *Evidence) Platform() string {
 	has := func(test func(*ovnnb.LoadBalancer) bool) bool {

@@ -42,6 +42,7 @@ func Cluster(r *report.Cluster, verbose bool) *Document {
 	default:
 		d.Notes = slices.Insert(d.Notes, 0, agreementHeadline(a))
 	}
+	d.Headline += daemonsDown(r.Findings)
 	var information []report.Finding
 	d.Entries, information = entriesOf(r.Findings, len(r.Nodes))
 	d.Sections = append(clusterLogs(r, verbose), baselineSections(r.Known, r.Cleared)...)

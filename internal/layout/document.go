@@ -49,8 +49,10 @@ type Document struct {
 
 	Time time.Time
 	// Source says how the evidence was reached. Only the command knows it.
-	Source   string
-	Versions []string
+	Source string
+	// WithoutKubernetes is set for a node of a cluster whose Services were not compared.
+	WithoutKubernetes bool
+	Versions          []string
 
 	Paths   []Path
 	Entries []Entry
@@ -71,6 +73,9 @@ func (d *Document) Origin() string {
 	}
 	if d.Source != "" {
 		parts = append(parts, d.Source)
+	}
+	if d.WithoutKubernetes {
+		parts = append(parts, "without Kubernetes")
 	}
 	return strings.Join(append(parts, d.Versions...), ", ")
 }

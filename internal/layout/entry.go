@@ -98,11 +98,11 @@ func harm(group []report.Finding) [3]int {
 	var class, touched, dead int
 	for _, f := range group {
 		switch {
-		case f.Kind == report.DatapathMissing:
+		case f.Kind == report.DatapathMissing, f.Kind == report.BridgeNotForwarding:
 			class = max(class, 3)
 		case f.IsError():
 			class = max(class, 2)
-		case f.Kind == report.Unverified:
+		case f.Kind == report.Unverified, f.Kind == report.DaemonDown:
 			class = max(class, 1)
 		}
 		touched += len(vips(f)) * max(len(f.Nodes), 1)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/internal/report"
@@ -24,15 +25,34 @@ func document(r *report.Report, findings []report.Finding) *Document {
 	name := cmp.Or(r.Host, r.Chassis)
 	d := &Document{
 		Tone: ToneOf(r.Verdict), Verdict: strings.ToUpper(string(r.Verdict)),
-		Headline: strings.TrimPrefix(name+": "+headline(r), ": "),
+		Headline: strings.TrimPrefix(name+": "+headline(r)+daemonsDown(r.Findings), ": "),
 		Time:     r.Time, Versions: versions(r.Versions.OVNVerify, r.Versions.OVN, r.Versions.OVS),
 		Nodes: []Node{{Name: name, Platform: r.Platform, Access: r.Access}}, Notes: r.Notes, Audited: r.Audit != nil,
 	}
+	d.WithoutKubernetes = evidence.IsKubernetes(r.Platform) && r.Judged.Ran("vip") && !r.Judged.Ran("service")
 	var information []report.Finding
 	d.Entries, information = entriesOf(findings, 0)
 	// For one Service or VIP, that it has no backends is the answer.
 	d.Sections = append(baselineSections(r.Known, r.Cleared), informationOf(information, r.Judged.Narrowed || len(r.Healthy) > 0)...)
 	return d
+}
+
+// daemonsDown ends a headline with what is wrong with the node itself, which comes before any one VIP.
+func daemonsDown(findings []report.Finding) string {
+	causes := distinct(findings, func(f report.Finding) []string {
+		if f.Kind != report.DaemonDown && f.Kind != report.BridgeNotForwarding {
+			return nil
+		}
+		brief, _, _ := strings.Cut(f.Cause, ", ")
+		if f.Nodes != nil {
+			brief += " on " + plaintext.List(f.Nodes, 3)
+		}
+		return []string{brief}
+	})
+	if len(causes) == 0 {
+		return ""
+	}
+	return "; " + plaintext.List(causes, 3)
 }
 
 func headline(r *report.Report) string {
@@ -61,6 +81,7 @@ func headline(r *report.Report) string {
 		return "no fault found, but not everything could be verified"
 	}
 	verified := fmt.Sprintf("%s verified on %s", vips, plaintext.Count(s.Datapaths, "datapath"))
+	verified += howFar(r)
 	denied := map[expect.Subject]bool{}
 	for _, f := range r.Findings {
 		if f.Kind == report.Denied {
@@ -71,6 +92,26 @@ func headline(r *report.Report) string {
 		return fmt.Sprintf("%s, but an ACL stops connections to %s", verified, plaintext.Count(len(denied), "VIP"))
 	}
 	return verified
+}
+
+// howFar says where the check of a node that is OK ended, if that was before the backends.
+func howFar(r *report.Report) string {
+	const delivery = "delivery"
+	unfollowed := distinct(r.Judged.Gaps, func(gap report.Gap) []string {
+		if gap.Check != delivery {
+			return nil
+		}
+		return []string{gap.Datapath}
+	})
+	switch {
+	case r.Summary.VIPs == 0:
+		return ""
+	case !r.Judged.Ran(delivery):
+		return ", only up to the choice of a backend"
+	case len(unfollowed) > 0:
+		return ", on " + plaintext.List(unfollowed, 2) + " not always to the backend and back"
+	}
+	return ""
 }
 
 func countErrors(r *report.Report) (count int) {

@@ -13,7 +13,7 @@ import (
 func (r *Report) Conclude() {
 	r.Findings = firstLayerOnly(append([]Finding{}, r.Findings...))
 	for i := range r.Findings {
-		r.Controller.replaceRestart(&r.Findings[i])
+		r.Controller.replaceCure(&r.Findings[i])
 	}
 	slices.SortFunc(r.Findings, CompareFindings)
 	slices.SortFunc(r.Healthy, func(a, b Healthy) int { return CompareSubjects(a.Subject, b.Subject) })

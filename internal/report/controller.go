@@ -13,19 +13,24 @@ type Controller struct {
 	// Because says why, where that is certain, and Proof is the log's line that shows it.
 	Instead        Remedy
 	Because, Proof string
+	// InsteadOfRecompute is set if ovn-northd is not at work.
+	InsteadOfRecompute Remedy
 	// Log has its log's lines that tell of failures.
 	Log []string
 	// BridgeUnseen is set if the evidence has no flows.
 	BridgeUnseen bool
 }
 
-// replaceRestart takes back the advice to restart ovn-controller, where it would not help.
-func (c *Controller) replaceRestart(f *Finding) {
+// replaceCure takes back the usual cure for a daemon that is out of step, where it would not help.
+func (c *Controller) replaceCure(f *Finding) {
+	if c.InsteadOfRecompute.ID != "" && f.Remedy.Is(RecomputeNorthd) {
+		f.Remedy = c.InsteadOfRecompute
+	}
 	if c.Instead.ID == "" || !f.Remedy.Is(RestartController) {
 		return
 	}
 	f.Remedy = c.Instead
-	if c.Because != "" {
+	if c.Because != "" && !c.Instead.Is(ResumeController) { // a finding of its own says that
 		f.Message += ": " + c.Because
 	}
 }

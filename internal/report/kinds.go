@@ -20,6 +20,9 @@ var (
 	ReplyLost          = kind("reply-lost", "delivery", Error, Warning)
 	Denied             = kind("denied", "delivery", Warning)
 
+	DaemonDown          = kind("daemon-down", "daemon", Warning)
+	BridgeNotForwarding = kind("bridge-not-forwarding", "daemon", Error)
+
 	StaleVIP        = kind("stale-vip", "stale", Error)
 	DatapathMissing = kind("datapath-missing", "vip", Error).with(doubt)
 	InvalidVIP      = kind("invalid-vip", "vip", Error, Warning).with(immediate)

@@ -37,6 +37,24 @@ var (
 			"A restart does not help: the same flows would be refused again.")
 )
 
+// Remedies for a daemon that is not at work.
+var (
+	ResumeController = advice("resume-controller",
+		"Resume the paused ovn-controller, unless someone is debugging it. "+
+			"Restart ovn-controller only if a fault outlasts that.").
+		curedBy(OnNode, "ovn-appctl", "-t", "ovn-controller", "debug/resume")
+	ResumeNorthd = advice("resume-northd", "Resume ovn-northd, unless someone is debugging it.").
+			curedBy(AtNorthd, "ovn-appctl", "-t", "ovn-northd", "resume")
+	StartNorthd = advice("start-northd",
+		"If ovn-northd is being restarted, wait for it. If not, start it; its log says why it ended.")
+	ContinueProcess = advice("continue-process", "Find out who stopped the process, and let it go on with SIGCONT.")
+	LookAtContainer = advice("look-at-container",
+		"See why it ended: kubectl describe pod, and kubectl logs --previous for that container.")
+	EndFlowRestore = advice("end-flow-restore",
+		"If Open vSwitch is being restarted, wait for that to end. If not, remove the setting.").
+		curedBy(OnNode, "ovs-vsctl", "remove", "Open_vSwitch", ".", "other_config", "flow-restore-wait")
+)
+
 // SetSettings is for an ovn-controller that waits for some of Open vSwitch's external_ids.
 // It has no Command, since the values are for the reader to fill in.
 func SetSettings(names []string) Remedy {

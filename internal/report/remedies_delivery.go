@@ -24,7 +24,7 @@ var (
 		"Give the route a next hop that exists (ovn-nbctl lr-route-list ROUTER, lr-policy-list ROUTER).")
 	AddRoute = advice("add-route",
 		"Give the router a route to it (ovn-nbctl lr-route-list ROUTER shows those that it has).")
-	UnchainVIPs = advice("unchain-vi-ps",
+	UnchainVIPs = advice("unchain-vips",
 		"List that VIP's own backends instead: a switch or router balances a connection only once.").
 		orForService(unchainVIPsForService)
 	ShareTransportZone = advice("share-transport-zone",
@@ -98,7 +98,7 @@ var (
 		"Plug the port in by recreating the pod, or take the pod out of the Service's endpoints.")
 	removeBackendForService = aboutService("remove-backend-for-service",
 		"Take the stale address out of the Service's EndpointSlices, or give it a port by starting its pod.")
-	unchainVIPsForService = aboutService("unchain-vi-ps-for-service",
+	unchainVIPsForService = aboutService("unchain-vips-for-service",
 		"In the Service's EndpointSlices, list that VIP's own backends instead: a switch or router balances a "+
 			"connection only once.")
 	allowInACLForService = advice("allow-in-acl-for-service",

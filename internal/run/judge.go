@@ -146,7 +146,5 @@ func (n *Node) AskController(ctx context.Context, s *Sample, withLog bool) {
 			e.Notes, s.Notes = append(e.Notes, note), append(s.Notes, note)
 		}
 	}
-	prepared := s.Pass.Evidence
-	prepared.ControllerState, prepared.ControllerRelease = e.ControllerState, e.ControllerRelease
-	prepared.Log = e.Log
+	s.Pass.Daemons, s.Pass.Log = e.Daemons, e.Log
 }

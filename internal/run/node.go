@@ -96,6 +96,7 @@ func (n *Node) Read(ctx context.Context, request evidence.Request) (e *evidence.
 	if pod := n.Through; pod != nil {
 		e.Access.Pod = pod.Namespace + "/" + pod.Name
 		e.Access.Container, e.Access.Containers = pod.Container, pod.Containers
+		e.DownContainers = pod.Down
 	}
 	if n.Observe != nil {
 		n.Observe(e)

@@ -138,6 +138,10 @@ func (f *follower) judgeSample(ctx context.Context, began time.Time, e *evidence
 
 func (f *follower) comparePartly(ctx context.Context) error {
 	began := time.Now()
+	// A fault that is about to be told may be a daemon's, and a daemon that was down may be back.
+	if settled, _ := f.tally.due(began); len(settled) > 0 || f.tally.hasNodeFindings() {
+		f.mirror.RenewDaemons(ctx)
+	}
 	e, changes, err := f.mirror.Update(ctx)
 	if err != nil {
 		return err
@@ -146,7 +150,9 @@ func (f *follower) comparePartly(ctx context.Context) error {
 }
 
 // judgeChanges judges what they can touch, and the findings that may have settled.
-func (f *follower) judgeChanges(ctx context.Context, began time.Time, e *evidence.Evidence, changes mirror.Changes) error {
+func (f *follower) judgeChanges(
+	ctx context.Context, began time.Time, e *evidence.Evidence, changes mirror.Changes,
+) error {
 	f.latencies.add(changes)
 	settled, allOfNode := f.tally.due(began)
 	for _, addr := range settled {

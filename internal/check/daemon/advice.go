@@ -9,15 +9,11 @@ import (
 	"github.com/ovnverify/ovnverify/internal/report"
 )
 
-// byState has the states in which a restart would not help.
-var byState = map[evidence.ControllerState]report.Controller{
-	evidence.ControllerStopped:  {Because: "ovn-controller is not running", Instead: report.StartController},
-	evidence.ControllerStarting: {Because: "ovn-controller has just been restarted", Instead: report.WaitForController},
-	evidence.ControllerBusy:     {Because: "ovn-controller is busy computing flows", Instead: report.WaitForController},
-	evidence.ControllerSilent:   {Because: "ovn-controller does not answer", Instead: report.LookAtSilentController},
-	evidence.ControllerDisconnected: {
-		Because: "ovn-controller is not connected to the southbound database", Instead: report.ReconnectController,
-	},
+// passing are the states that end by themselves, or may, and in which a restart would not help either.
+var passing = map[evidence.DaemonState]trouble{
+	evidence.Starting: {"ovn-controller has just been restarted", report.WaitForController},
+	evidence.Busy:     {"ovn-controller is busy computing flows", report.WaitForController},
+	evidence.Silent:   {"ovn-controller does not answer", report.LookAtSilentController},
 }
 
 // refusalLasts is how long a refusal in the log is taken to hold. Releases
@@ -29,15 +25,13 @@ const refusalLasts = time.Hour
 func Advise(e *evidence.Evidence) report.Controller {
 	c := insteadOfRestart(e)
 	c.Log, c.BridgeUnseen = e.Log, e.Bridge == nil
+	c.InsteadOfRecompute = northdTroubles[e.NorthdState].remedy
 	return c
 }
 
 func insteadOfRestart(e *evidence.Evidence) report.Controller {
-	if why := waitsForSettings(e); why != "" {
-		return report.Controller{Because: why, Instead: report.SetSettings(e.Local.MissingSettings(e.Chassis))}
-	}
-	if why := waitsForUpgrade(e); why != "" {
-		return report.Controller{Because: why, Instead: report.FinishUpgrade}
+	if t := waiting(e); t.why != "" {
+		return report.Controller{Because: t.why, Instead: t.remedy}
 	}
 	if compareReleases(e) < 0 {
 		const because = "ovn-controller is %s, and may be unable to parse the flows of ovn-northd %s"
@@ -47,13 +41,15 @@ func insteadOfRestart(e *evidence.Evidence) report.Controller {
 		}
 	}
 	line, code := ctllog.Refusal(e.Log, e.Time.Add(-refusalLasts))
-	if line != "" && e.ControllerState != evidence.ControllerStopped {
+	if line != "" && e.ControllerState != evidence.Stopped {
 		return report.Controller{
 			Because: "Open vSwitch refuses ovn-controller's flows with " + code, Instead: report.LookAtRefusal, Proof: line,
 		}
 	}
-	if c, ok := byState[e.ControllerState]; ok {
-		return c
+	for _, troubles := range []map[evidence.DaemonState]trouble{controllerTroubles, passing} {
+		if t, ok := troubles[e.ControllerState]; ok {
+			return report.Controller{Because: t.why, Instead: t.remedy}
+		}
 	}
 	versionsKnown := e.ControllerVersion() != "" && e.NorthdVersion() != ""
 	if e.Local.MatchesNorthd(e.Chassis) && !versionsKnown {

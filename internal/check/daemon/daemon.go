@@ -1,105 +1,81 @@
-// Package daemon asks what state ovn-controller is in: whether its bridge can
-// be held against the databases at all, and whether a restart would help.
+// Package daemon asks whether the node's daemons are at work, whether its bridge
+// can be held against the databases at all, and whether a restart would help.
 package daemon
 
 import (
-	"cmp"
-	"fmt"
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/evidence"
-	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/report"
 )
 
-// Check finds a bridge that is from before an upgrade of ovn-northd. Its flows
-// may work well, but stages have moved since, so later checks would misread them.
-var Check = analysis.Check{Name: "daemon", Needs: evidence.Placement | evidence.Flows, Run: run}
+// Check finds daemons that are not at work. It says nothing of those that could not be asked.
+var Check = analysis.Check{Name: "daemon", Run: run}
+
+// A trouble is a daemon's state in words, and what to do about it.
+type trouble struct {
+	why    string
+	remedy report.Remedy
+}
+
+var controllerTroubles = map[evidence.DaemonState]trouble{
+	evidence.Stopped:      {"ovn-controller is not running", report.StartController},
+	evidence.Paused:       {"ovn-controller is paused", report.ResumeController},
+	evidence.Suspended:    {"ovn-controller is stopped by a signal", report.ContinueProcess},
+	evidence.Disconnected: {"ovn-controller is not connected to the southbound database", report.ReconnectController},
+}
+
+var northdTroubles = map[evidence.DaemonState]trouble{
+	evidence.Stopped:   {"ovn-northd is not running", report.StartNorthd},
+	evidence.Paused:    {"ovn-northd is paused", report.ResumeNorthd},
+	evidence.Suspended: {"ovn-northd is stopped by a signal", report.ContinueProcess},
+}
 
 func run(pass *analysis.Pass) (result analysis.Result) {
 	e := pass.Evidence
-	why := waitsForUpgrade(e)
-	switch {
-	case why != "" && compareReleases(e) <= 0:
-	case hasOtherPipeline(e):
-		why = cmp.Or(why, "its default flows are not those of this ovn-northd")
-	default:
-		if waits := cmp.Or(waitsForSettings(e), why); waits != "" {
-			result.Note(waits)
+	down := func(key string, t trouble, effect string) {
+		if t.why != "" {
+			result.Add(report.Finding{Kind: report.DaemonDown, Key: key, Cause: t.why, Message: t.why + effect, Remedy: t.remedy})
 		}
+	}
+	const noChange = ", so no change reaches the bridge"
+	if waits := waiting(e); waits.why != "" {
+		down("ovn-controller", waits, "")
+	} else {
+		down("ovn-controller", controllerTroubles[e.ControllerState], noChange)
+	}
+	down("ovn-northd", northdTroubles[e.NorthdState], noChange)
+	for _, name := range e.DownContainers {
+		down("container "+name, trouble{"the container " + name + " is not running", report.LookAtContainer}, "")
+	}
+
+	if !e.Local.WaitsForFlows() {
 		return result
 	}
-	result.Distrusts = evidence.Placement
-	result.Add(report.Finding{
-		Kind: report.Unverified, Key: "upgrade", Remedy: report.FinishUpgrade,
-		Message: "the bridge is from before an upgrade, and cannot be held against the new database: " + why,
-	})
+	f := report.Finding{
+		Kind: report.BridgeNotForwarding, Key: "flow-restore-wait", Remedy: report.EndFlowRestore,
+		Cause: "Open vSwitch forwards nothing",
+	}
+	f.Message = "ovs-vswitchd forwards nothing if it was started with other_config:flow-restore-wait, which is set"
+	switch e.SwitchState {
+	case evidence.Paused:
+		f.Message = "ovs-vswitchd forwards nothing, since it was started with other_config:flow-restore-wait"
+		result.Add(f)
+	case evidence.Running:
+		result.Note("other_config:flow-restore-wait is set, so ovs-vswitchd will forward nothing after its next start")
+	default:
+		f.Cause = ""
+		result.Add(f.Doubted("", f.Remedy))
+	}
 	return result
 }
 
-// waitsForSettings says which of them ovn-controller cannot work without, or returns "".
-func waitsForSettings(e *evidence.Evidence) string {
-	missing := e.Local.MissingSettings(e.Chassis)
-	if len(missing) == 0 {
-		return ""
+// waiting says what ovn-controller waits for, if anything.
+func waiting(e *evidence.Evidence) trouble {
+	if missing := e.Local.MissingSettings(e.Chassis); len(missing) > 0 {
+		why := "ovn-controller is waiting, since Open vSwitch's external_ids lack " + strings.Join(missing, " and ")
+		return trouble{why, report.SetSettings(missing)}
 	}
-	return "ovn-controller is waiting, since Open vSwitch's external_ids lack " + strings.Join(missing, " and ")
-}
-
-// waitsForUpgrade says why ovn-controller keeps its flows as they are, or returns "".
-func waitsForUpgrade(e *evidence.Evidence) string {
-	own, northd := e.ControllerVersion(), e.NorthdVersion()
-	if !e.Local.MatchesNorthd(e.Chassis) || own == "" || northd == "" || strings.HasPrefix(northd+"-", own+"-") {
-		return ""
-	}
-	return fmt.Sprintf("ovn-controller is waiting, since ovn-match-northd-version is set, and it is %s while ovn-northd is %s",
-		own, northd)
-}
-
-// compareReleases is negative if ovn-controller is of an older series than
-// ovn-northd, as 23.03 is to 25.03. It is 0 if either is not known.
-func compareReleases(e *evidence.Evidence) int {
-	series := func(version string) (_ int, ok bool) {
-		var year, month int
-		_, err := fmt.Sscanf(version, "%d.%d", &year, &month)
-		return 100*year + month, err == nil
-	}
-	own, ownKnown := series(e.ControllerVersion())
-	northd, northdKnown := series(e.NorthdVersion())
-	if !ownKnown || !northdKnown {
-		return 0
-	}
-	return own - northd
-}
-
-// hasOtherPipeline tells an old bridge by its flows, where no version is at
-// hand. A new stage moves all that follow it, and so gives their default flows
-// new cookies. An upgrade from 23.03 to 25.03 does that to 9 tables.
-func hasOtherPipeline(e *evidence.Evidence) bool {
-	const fewest = 6 // a switch's first ACL changes the default flows of a few
-	current := map[uint64]bool{}
-	for _, stage := range e.Placement.Stages {
-		for _, cookie := range stage.Cookies {
-			current[uint64(cookie)] = true
-		}
-	}
-	changed := map[uint8]bool{}
-	for _, stage := range e.Placement.Stages {
-		for _, f := range e.Bridge.Tables[stage.Table] {
-			if isDefault(f) && !current[f.Cookie] {
-				changed[stage.Table] = true
-			}
-		}
-	}
-	return len(current) > 0 && len(changed) >= fewest
-}
-
-// isDefault reports whether f takes all of a datapath's packets that no other flow does.
-func isDefault(f *openflow.Flow) bool {
-	if f.Priority != 0 || f.Cookie == 0 {
-		return false
-	}
-	_, logical := f.Match.Exact(openflow.Metadata.All())
-	return logical && len(f.Match.Terms()) == 1
+	return trouble{waitsForUpgrade(e), report.FinishUpgrade}
 }

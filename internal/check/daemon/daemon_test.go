@@ -25,7 +25,7 @@ const (
 type node struct {
 	// settings are Open vSwitch's external_ids, and release and state ovn-controller's.
 	settings, release string
-	state             evidence.ControllerState
+	state             evidence.DaemonState
 	log               []string
 	// movedStages have default flows of another ovn-northd's.
 	movedStages int
@@ -68,7 +68,7 @@ func TestWhichBridgesAreFromBeforeAnUpgrade(t *testing.T) {
 		},
 	} {
 		for _, n := range nodes {
-			result := sample.Run(n.evidence(t), expect.Target{}, Check)
+			result := sample.Run(n.evidence(t), expect.Target{}, Upgrade)
 			assert.Equal(t, outdated, result.Distrusts != 0, "%+v", n)
 			assert.Equal(t, outdated, sample.Found(result) == "unverified? finish-upgrade", "%+v", n)
 		}
@@ -78,7 +78,7 @@ func TestWhichBridgesAreFromBeforeAnUpgrade(t *testing.T) {
 func TestWhatToDoInsteadOfARestart(t *testing.T) {
 	for want, nodes := range map[string][]node{
 		"": {
-			{}, {release: "26.03.1", state: evidence.ControllerRunning}, {settings: guard, log: []string{started}},
+			{}, {release: "26.03.1", state: evidence.Running}, {settings: guard, log: []string{started}},
 			{log: []string{refused + "OFPGMFC_GROUP_EXISTS", refused + "OFPBFC_MSG_FAILED"}},
 			{log: []string{refused + "OFPBAC_BAD_OUT_GROUP"}},
 			{log: []string{refused + "OFPFMFC_TABLE_FULL", started}},
@@ -86,17 +86,17 @@ func TestWhatToDoInsteadOfARestart(t *testing.T) {
 		},
 		"look-at-refusal": {
 			{log: []string{started, refused + "NXBAC_CT_DATAPATH_SUPPORT", refused + "OFPBFC_MSG_FAILED"}},
-			{log: []string{refused + "OFPGMFC_OUT_OF_GROUPS"}, state: evidence.ControllerBusy},
+			{log: []string{refused + "OFPGMFC_OUT_OF_GROUPS"}, state: evidence.Busy},
 		},
 		"finish-upgrade": {
-			{release: "23.03.1"}, {settings: guard, release: "26.03.1"}, {release: "24.09.0", state: evidence.ControllerStopped},
+			{release: "23.03.1"}, {settings: guard, release: "26.03.1"}, {release: "24.09.0", state: evidence.Stopped},
 		},
 		"set-settings":              {{settings: "ovn-remote=unix:sb, ovn-encap-ip=192.0.2.1"}},
 		"look-for-version-mismatch": {{settings: guard}},
-		"start-controller":          {{state: evidence.ControllerStopped, log: []string{refused + "OFPFMFC_TABLE_FULL"}}},
-		"wait-for-controller":       {{state: evidence.ControllerBusy}, {state: evidence.ControllerStarting}},
-		"look-at-silent-controller": {{state: evidence.ControllerSilent}},
-		"reconnect-controller":      {{state: evidence.ControllerDisconnected}},
+		"start-controller":          {{state: evidence.Stopped, log: []string{refused + "OFPFMFC_TABLE_FULL"}}},
+		"wait-for-controller":       {{state: evidence.Busy}, {state: evidence.Starting}},
+		"look-at-silent-controller": {{state: evidence.Silent}},
+		"reconnect-controller":      {{state: evidence.Disconnected}},
 	} {
 		for _, n := range nodes {
 			assert.Equal(t, want, Advise(n.evidence(t)).Instead.ID, "%+v", n)

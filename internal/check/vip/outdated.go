@@ -18,7 +18,7 @@ import (
 // with backends does not work on a datapath where no flow leads it to a group.
 var OnOutdatedBridge = analysis.Check{
 	Name: "vip-on-outdated-bridge", Needs: evidence.Intent | evidence.Flows,
-	After: []string{daemon.Check.Name}, Run: findUnbalanced,
+	After: []string{daemon.Upgrade.Name}, Run: findUnbalanced,
 }
 
 type vipOnDatapath struct {
@@ -27,7 +27,7 @@ type vipOnDatapath struct {
 }
 
 func findUnbalanced(pass *analysis.Pass) (result analysis.Result) {
-	if pass.Results[daemon.Check.Name].Distrusts == 0 {
+	if pass.Results[daemon.Upgrade.Name].Distrusts == 0 {
 		return result
 	}
 	balanced, punting := map[vipOnDatapath]bool{}, map[vipOnDatapath]*openflow.Flow{}

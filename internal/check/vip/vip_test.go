@@ -266,7 +266,7 @@ func TestADatapathWithoutFlows(t *testing.T) {
 }
 
 func TestAnOutdatedBridge(t *testing.T) {
-	outdated := analysis.Check{Name: daemon.Check.Name, Run: func(*analysis.Pass) analysis.Result {
+	outdated := analysis.Check{Name: daemon.Upgrade.Name, Run: func(*analysis.Pass) analysis.Result {
 		return analysis.Result{Distrusts: evidence.Flows}
 	}}
 	upgrade := " lan openflow " + report.FinishUpgrade.ID

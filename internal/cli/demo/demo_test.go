@@ -28,6 +28,7 @@ func TestDemoIsWhatARealNodeGives(t *testing.T) {
 		ovntest.Service{Name: "demo/batch", VIPs: map[string]string{"172.30.88.2:9000": ""}},
 	)
 	node.StageStaleReject(ovntest.Service{Name: "demo/postgres", VIPs: map[string]string{"172.30.240.216:5432": "10.244.1.4:5432"}})
+	fixture.LoseUpdate(t, node)
 	config := ovnverify.Config{NB: node.NB, SB: node.SB, OVS: node.OVS, Settle: ovnverify.OneSample, Kubernetes: ovnverify.Kubernetes{Skip: true}}
 	if *update {
 		_, err := ovnverify.CaptureFile(t.Context(), config, "stale-reject.tar.gz", true)

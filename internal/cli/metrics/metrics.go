@@ -49,17 +49,20 @@ type series struct {
 type Exporter struct {
 	mu       sync.Mutex
 	complete ovnverify.Update
-	// ended and took are of the last full comparison.
-	ended     time.Time
-	took      time.Duration
-	latencies prometheus.Histogram
-	err       error
-	failures  int
+	// ended and took are of the last full comparison, which was observed after any capture that it led to.
+	ended, observed time.Time
+	took            time.Duration
+	latencies       prometheus.Histogram
+	err             error
+	failures        int
+	// patience is how long after a full comparison the next one is overdue, apart from the time that it takes.
+	patience time.Duration
 }
 
 // New returns an Exporter that has seen no check.
-func New() *Exporter {
-	return &Exporter{latencies: prometheus.NewHistogram(prometheus.HistogramOpts{
+func New(config ovnverify.WatchConfig) *Exporter {
+	patience := 2*(config.Interval+config.Settle) + config.Timeout
+	return &Exporter{patience: patience, latencies: prometheus.NewHistogram(prometheus.HistogramOpts{
 		Name: "ovnverify_propagation_seconds",
 		Help: "Time from a VIP's change in the northbound database to the bridge having it.",
 		// From a small node's milliseconds to a stuck ovn-controller's minutes.
@@ -79,6 +82,7 @@ func (e *Exporter) Observe(u ovnverify.Update) {
 	e.complete = u
 	if !u.Partial {
 		e.ended, e.took = u.Started.Add(u.Duration), u.Duration
+		e.observed = time.Now()
 	}
 	for _, took := range u.Latencies {
 		e.latencies.Observe(took.Seconds())
@@ -101,12 +105,15 @@ func (e *Exporter) Handler() http.Handler {
 func (e *Exporter) health(w http.ResponseWriter, _ *http.Request) {
 	e.mu.Lock()
 	err, report := e.err, e.complete.Report
+	age, overdue := time.Since(e.observed), e.patience+2*e.took
 	e.mu.Unlock()
 	switch {
 	case err != nil:
 		http.Error(w, "the latest check could not run: "+plaintext.Line(err.Error()), http.StatusServiceUnavailable)
 	case report == nil:
 		http.Error(w, "no check has ended yet", http.StatusServiceUnavailable)
+	case age > overdue:
+		http.Error(w, fmt.Sprintf("no full check has ended for %s", age.Round(time.Second)), http.StatusServiceUnavailable)
 	default:
 		fmt.Fprintf(w, "checking; the latest verdict is %s\n", report.Verdict)
 	}

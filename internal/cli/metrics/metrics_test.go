@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -30,7 +31,7 @@ func observed(t *testing.T) (*Exporter, *diff.Report) {
 	t.Helper()
 	report, err := demo.Check(t.Context())
 	require.NoError(t, err)
-	e := New()
+	e := New(ovnverify.WatchConfig{Interval: time.Minute})
 	e.Observe(ovnverify.Update{Report: report, Open: report.Findings, Started: time.Unix(100, 0), Duration: 2 * time.Second})
 	return e, report
 }
@@ -48,7 +49,7 @@ func TestCheckThatCannotRunNeverLooksHealthy(t *testing.T) {
 		return body
 	}
 	const punted, unverified = `findings{kind="punted",severity="error"} 2`, `findings{kind="unverified",severity="warning"} `
-	expect(New(), http.StatusServiceUnavailable, "check_success 0", unverified+"1")
+	expect(New(ovnverify.WatchConfig{Interval: time.Minute}), http.StatusServiceUnavailable, "check_success 0", unverified+"1")
 	expect(e, http.StatusOK, punted, unverified+"0", "check_success 1", `vips{state="healthy"} 3`, `vips{state="broken"} 1`,
 		"last_check_timestamp_seconds 102", "last_check_duration_seconds 2", "check_failures_total 0")
 
@@ -102,4 +103,20 @@ func TestLabelsCarryNoControlCharacters(t *testing.T) {
 	assert.Equal(t, http.StatusOK, status)
 	assert.Contains(t, body, `service="a\\x1b[2J\\r\\u009b"`)
 	assert.NotRegexp(t, `[^\n -~]`, body)
+}
+
+func TestUnhealthyWhenOnlyChangesAreJudged(t *testing.T) {
+	_, report := observed(t)
+	synctest.Test(t, func(t *testing.T) {
+		e := New(ovnverify.WatchConfig{Interval: time.Minute})
+		for _, step := range []struct {
+			partial bool
+			health  int
+		}{{false, http.StatusOK}, {true, http.StatusServiceUnavailable}, {false, http.StatusOK}} {
+			e.Observe(ovnverify.Update{Report: report, Partial: step.partial, Started: time.Now()})
+			time.Sleep(90 * time.Second)
+			status, body := e.get(t, "/healthz")
+			assert.Equal(t, step.health, status, body)
+		}
+	})
 }

@@ -16,8 +16,10 @@ func (r Run) steps(remedy report.Remedy, node layout.Node) []layout.Command {
 	switch {
 	case remedy.Is(report.RestartController):
 		return r.restart(node)
-	case remedy.Is(report.StartController) && !onKubernetes(node):
+	case remedy.Is(report.StartController) && !evidence.IsKubernetes(node.Platform):
 		return []layout.Command{startController(node, "")}
+	case remedy.Is(report.ResumeController):
+		return append([]layout.Command{r.besideController(node, remedy.Command.Line)}, r.restartIfNeeded(node)...)
 	case remedy.Command.Line == "":
 		return nil
 	}
@@ -47,6 +49,14 @@ func (r Run) restart(node layout.Node) []layout.Command {
 		return nil // it has no unit, and its ovn-ctl needs the TLS options of the pod's own script
 	}
 	return []layout.Command{exit, startController(node, "once it has exited, ")}
+}
+
+func (r Run) restartIfNeeded(node layout.Node) []layout.Command {
+	steps := r.restart(node)
+	for i := range steps {
+		steps[i].Remark = strings.TrimSuffix("only if a fault stays; "+steps[i].Remark, "; ")
+	}
+	return steps
 }
 
 // startController has no prefix, which may lead into a container and not to the host.

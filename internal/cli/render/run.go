@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/layout"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 )
@@ -92,7 +93,7 @@ func (r Run) at(node layout.Node, d *layout.Document) Run {
 	soleSavedNode := r.saved() && len(d.Nodes) <= 1
 	oneOfSeveral := d.Cluster && !soleSavedNode
 	// The reader of a watch's report is not where the watch is.
-	readFromAfar := r.Command == "watch" && len(r.Flags) == 0 && onKubernetes(node)
+	readFromAfar := r.Command == "watch" && len(r.Flags) == 0 && evidence.IsKubernetes(node.Platform)
 	if oneOfSeveral || readFromAfar {
 		r.Flags = append(slices.Clone(r.Flags), Flag{Name: "node", Value: node.Name})
 	}

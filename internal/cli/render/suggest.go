@@ -61,7 +61,7 @@ func (r Run) own(purpose, command string, args ...string) layout.Command {
 // onLiveNode returns a command for the node that saved evidence came from.
 func (r Run) onLiveNode(node layout.Node, command string, args ...string) layout.Command {
 	live, where := Run{Program: r.Program}, "on "+nameOf(node)
-	if onKubernetes(node) && node.Name != "" {
+	if evidence.IsKubernetes(node.Platform) && node.Name != "" {
 		live.Flags, where = []Flag{{Name: "node", Value: node.Name}}, "with access to the cluster"
 	}
 	again := live.own("again", command, args...)
@@ -95,7 +95,7 @@ func (r Run) looks(e *layout.Entry, node layout.Node) (commands []layout.Command
 	case e.Tone != layout.Bad && !r.saved():
 		commands = append(commands, r.own("again", again))
 	}
-	if serviceName.MatchString(first.Service) && !r.saved() && onKubernetes(node) {
+	if serviceName.MatchString(first.Service) && !r.saved() && evidence.IsKubernetes(node.Platform) {
 		commands = append(commands, r.looksAtKubernetes(first, node)...)
 	}
 	return commands
@@ -120,10 +120,6 @@ func (r Run) looksAtKubernetes(f report.Finding, node layout.Node) (commands []l
 		commands = append(commands, log)
 	}
 	return commands
-}
-
-func onKubernetes(node layout.Node) bool {
-	return node.Platform == evidence.OVNKubernetes || node.Platform == evidence.KubeOVN
 }
 
 var (

@@ -29,9 +29,9 @@ type Pod struct {
 	Place string
 	// Problem says why it cannot be entered, if it cannot.
 	Problem string
-	// Container is the one that is entered, of all its Containers.
-	Container  string
-	Containers []string
+	// Container is the one that is entered, of all its Containers. Those that are Down do not run.
+	Container        string
+	Containers, Down []string
 
 	client Client
 	// logger is the container whose output is ovn-controller's log.
@@ -156,6 +156,9 @@ func (o Options) pods(p place, items []item) []Pod {
 		pod.Container, pod.logger = container, container
 		for _, c := range it.Spec.Containers {
 			pod.Containers = append(pod.Containers, c.Name)
+			if it.stopped(c.Name) {
+				pod.Down = append(pod.Down, c.Name)
+			}
 			if c.Name == "ovn-controller" { // Kube-OVN's one container prints that log too
 				pod.logger = c.Name
 			}

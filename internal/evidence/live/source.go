@@ -54,9 +54,6 @@ func (l *Live) Read(ctx context.Context, request evidence.Request) (*evidence.Ev
 			e.Notes = append(e.Notes, absent.Error())
 		}
 	}
-	if e.Local.MatchesNorthd(l.Chassis) {
-		e.ControllerRelease = l.controllerRelease(ctx)
-	}
 	e.Access.Northbound = l.unusualNorthbound()
 	if e.Southbound != nil && request.Withhold && request.Needs.Has(evidence.LogicalFlows) {
 		// Hide the logical flows from the first pass, so that a live check and its capture give the

@@ -88,6 +88,14 @@ func (db DB) MatchesNorthd(chassis string) bool {
 	return strings.EqualFold(db.option("ovn-match-northd-version", chassis), "true")
 }
 
+// WaitsForFlows reports whether ovs-vswitchd is told to forward nothing from its start, until its flows are restored.
+func (db DB) WaitsForFlows() bool {
+	isSet := func(row ovsdb.Row) bool {
+		return strings.EqualFold(row.Get("other_config", "flow-restore-wait"), "true")
+	}
+	return db.Snapshot != nil && slices.ContainsFunc(db.Snapshot.Rows("Open_vSwitch"), isSet)
+}
+
 // MissingSettings returns those without which ovn-controller does nothing. A
 // database that has none of them says nothing of OVN, and lacks none.
 func (db DB) MissingSettings(chassis string) []string {

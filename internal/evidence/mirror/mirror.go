@@ -114,6 +114,9 @@ func (m *Mirror) Resample(read func() (*evidence.Evidence, error)) (*evidence.Ev
 	return sample, nil
 }
 
+// RenewDaemons asks them again. No monitor tells of their states.
+func (m *Mirror) RenewDaemons(ctx context.Context) { m.rest.Daemons = m.AskDaemons(ctx, m.rows.Local) }
+
 // Update returns the evidence as it is now, and what changed since the last call.
 func (m *Mirror) Update(ctx context.Context) (*evidence.Evidence, Changes, error) {
 	ctx, cancel := context.WithTimeout(ctx, m.Timeout)

@@ -25,6 +25,8 @@ type Node interface {
 	IntegrationBridge(local localdb.DB) (string, error)
 	// ReadBridge fills a bridge; see [exec.Node.ReadBridge].
 	ReadBridge(ctx context.Context, name string, into *openflow.Bridge, mostBackends func() (int, error)) error
+	// AskDaemons waits only briefly, and leaves empty what it cannot tell.
+	AskDaemons(ctx context.Context, local localdb.DB) evidence.Daemons
 	// Tools runs programs on the node.
 	Tools() *exec.Node
 }

@@ -23,6 +23,7 @@ const (
 	Southbound Name = "southbound databases"
 	Flows      Name = "flow dumps"
 	Groups     Name = "group dumps"
+	Daemons    Name = "states of the daemons"
 	Kubernetes Name = "files of Kubernetes objects"
 )
 
@@ -43,7 +44,7 @@ type Part struct {
 	Read func(context.Context, *Sample, Node) error
 	Load func(context.Context, *Sample, Files) error
 
-	// File is its name in a capture. Write returns nil if the evidence lacks the part.
+	// File is its name in a capture, if it has a file there. Write returns nil if the evidence lacks the part.
 	File  string
 	Write func(*evidence.Evidence) Writer
 }
@@ -92,6 +93,17 @@ var Table = []Part{
 		Name: Groups, Needs: evidence.Intent, Followed: evidence.Intent,
 		Recognise: func(file Signs) bool { return file.Dump.Groups },
 		File:      "groups.txt", Write: writeGroups,
+	},
+	{
+		// Only a capture has them saved, in its manifest.
+		Name: Daemons, Needs: evidence.Placement, Followed: evidence.Placement,
+		Read: func(ctx context.Context, s *Sample, node Node) error {
+			err := s.Await(Local)
+			if err == nil {
+				s.Daemons = node.AskDaemons(ctx, s.Local)
+			}
+			return err
+		},
 	},
 	{
 		// The objects are the cluster's, so package run reads them once for all its nodes.

@@ -14,13 +14,16 @@ func TestEveryRowIsWhole(t *testing.T) {
 	var served evidence.Needs
 	files := map[string]bool{}
 	for _, p := range Table {
+		if p.File == "" {
+			continue
+		}
 		assert.NotEqual(t, p.Database == "", p.Recognise == nil, "%s are recognised in one way", p.Name)
 		assert.Equal(t, p.Database == "", p.Queries == nil, p.Name)
 		assert.True(t, p.Needs.Has(p.Followed), p.Name)
 		assert.Nil(t, p.Write(&evidence.Evidence{}), "%s are absent from empty evidence", p.Name)
 		served, files[p.File] = served|p.Needs, true
 	}
-	assert.Len(t, files, len(Table))
+	assert.Len(t, files, len(Table)-1, "only the daemons have no file")
 	assert.True(t, served.Has(evidence.Kubernetes<<1-1), "each need has a part")
 }
 
@@ -39,5 +42,5 @@ func TestAnAuditLeavesOutTheLoadBalancers(t *testing.T) {
 			wanted = append(wanted, p.Name)
 		}
 	}
-	assert.Equal(t, []Name{Local, Southbound, Flows}, wanted)
+	assert.Equal(t, []Name{Local, Southbound, Flows, Daemons}, wanted)
 }

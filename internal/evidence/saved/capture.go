@@ -34,14 +34,13 @@ const (
 // A manifest holds what the other members' formats cannot say. Every later
 // release must read every version of it; docs/evidence.md describes the keys.
 type manifest struct {
-	Format          string                   `json:"format"`
-	Version         int                      `json:"version"`
-	Writer          string                   `json:"writer"`
-	Created         time.Time                `json:"created"`
-	Chassis         string                   `json:"chassis"`
-	Bridge          string                   `json:"bridge"`
-	Controller      string                   `json:"controller_release,omitempty"`
-	ControllerState evidence.ControllerState `json:"controller_state,omitempty"`
+	Format  string    `json:"format"`
+	Version int       `json:"version"`
+	Writer  string    `json:"writer"`
+	Created time.Time `json:"created"`
+	Chassis string    `json:"chassis"`
+	Bridge  string    `json:"bridge"`
+	evidence.Daemons
 
 	SHA256    map[string]string `json:"sha256"`
 	Whole     bool              `json:"whole"`
@@ -90,8 +89,7 @@ func (m *manifest) vouchesFor(members ...*member) bool {
 // members that are as they were written.
 func (m *manifest) restore(e *evidence.Evidence, s selection) {
 	e.Notes, e.Log = append(e.Notes, m.Notes...), append(e.Log, m.Log...)
-	e.ControllerState, e.ControllerRelease = m.ControllerState, m.Controller
-	e.Settling = m.Settling
+	e.Daemons, e.Settling = m.Daemons, m.Settling
 	e.Skewed, e.Time = e.Skewed || m.Skewed, m.Created
 	e.KubernetesError, e.KubernetesRequired = m.KubernetesError, m.KubernetesRequired
 	if e.Bridge == nil {
@@ -213,6 +211,9 @@ func compress(w io.Writer, write func(io.Writer) error) error {
 
 func captureFiles(e *evidence.Evidence) (files []*capturedFile) {
 	for _, p := range part.Table {
+		if p.File == "" {
+			continue
+		}
 		if write := p.Write(e); write != nil {
 			files = append(files, &capturedFile{name: p.File, write: write})
 		}
@@ -227,7 +228,7 @@ func newManifest(e *evidence.Evidence, files []*capturedFile) *manifest {
 		Created: e.Time.UTC().Truncate(time.Second), Chassis: e.Chassis, Bridge: e.BridgeName,
 		SHA256: map[string]string{}, Notes: e.AllNotes(), Settling: e.Settling, Log: e.Log, Skewed: e.Skewed,
 		KubernetesError: e.KubernetesError, KubernetesRequired: e.KubernetesRequired, EarlyDump: e.EarlyDump,
-		Controller: e.ControllerRelease, ControllerState: e.ControllerState,
+		Daemons: e.Daemons,
 	}
 	for _, f := range files {
 		m.SHA256[f.name] = f.sum

@@ -107,7 +107,7 @@ func WholeSouthbound() []ovsdb.Query { return slices.Concat(Southbound(), Logica
 // Local selects the node's identity and the ports of its bridges.
 func Local() []ovsdb.Query {
 	return []ovsdb.Query{
-		query("Open_vSwitch", "external_ids", "ovs_version"),
+		query("Open_vSwitch", "external_ids", "other_config", "ovs_version"),
 		query("Bridge", "name", "ports"),
 		query("Port", "interfaces", "external_ids"),
 		query("Interface", "name", "external_ids", "ofport"),

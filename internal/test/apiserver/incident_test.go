@@ -42,6 +42,7 @@ func stageIncident(t *testing.T) (c *Cluster, nodes []*ovntest.Node) {
 		c.Join(n)
 		if name == "worker2" {
 			n.StageStaleReject(db)
+			fixture.LoseUpdate(t, n)
 		} else {
 			n.AddServices(db)
 			n.Sync()

@@ -142,8 +142,8 @@ func TestAuditNamesWhatIsLost(t *testing.T) {
 			l := lab{l.Node, t}
 			c.damage(l)
 			report := audit(t, l.config())
-			require.NotEmpty(t, report.Findings)
-			for _, f := range report.Findings {
+			require.NotEmpty(t, besideDaemons(report))
+			for _, f := range besideDaemons(report) {
 				assert.Equal(t, c.kind, f.Kind, "%s", f)
 				assert.Contains(t, f.Remedy, "estart ovn-controller")
 			}

@@ -98,7 +98,7 @@ func TestCluster(t *testing.T) {
 	var text strings.Builder
 	require.NoError(t, report.WriteText(&text, diff.TextOptions{}))
 	for _, line := range []string{
-		`BROKEN cluster: 1 of 5 nodes broken \(node2\), 2 not checked\n`, `hangs +not checked .*no answer within 10s`, `pending +not checked +its pod pod-pending is Pending`,
+		`BROKEN cluster: 1 of 5 nodes broken \(node2\), 2 not checked; ovn-controller is paused on node2\n`, `hangs +not checked .*no answer within 10s`, `pending +not checked +its pod pod-pending is Pending`,
 		`node2 +broken +1 VIP, 1 broken`, `node10 +ok`, `punted demo/postgres \S+ on 1 of 5 nodes\n  on     node2\n`,
 	} {
 		assert.Regexp(t, line, text.String())

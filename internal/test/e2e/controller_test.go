@@ -192,9 +192,9 @@ func TestNoRestartWhereItWouldNotHelp(t *testing.T) {
 		"it was killed": {
 			stage: func(l lab) { l.Stop(ovntest.Controller) }, because: "is not running", remedy: "start it", cure: lab.heal,
 		},
-		"it is stuck": {
+		"it was suspended": {
 			stage:   func(l lab) { l.signalController(syscall.SIGSTOP) },
-			because: "does not answer", remedy: "SIGKILL", cure: lab.heal,
+			because: "stopped by a signal", remedy: "SIGCONT", cure: func(l lab) { l.signalController(syscall.SIGCONT) },
 		},
 		"it is busy": {
 			stage: func(l lab) {

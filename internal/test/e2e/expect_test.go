@@ -12,6 +12,7 @@ import (
 
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/test/fixture"
 	"github.com/ovnverify/ovnverify/ovnnb"
 	"github.com/ovnverify/ovnverify/ovnsb"
 	"github.com/ovnverify/ovnverify/ovntest"
@@ -101,6 +102,7 @@ func TestImportersCanCallTheReadersThemselves(t *testing.T) {
 	t.Parallel()
 	l := start(t, ovntest.Config{})
 	l.StageStaleReject(service("postgres", "172.30.0.5:5432", "10.244.1.4:5432"))
+	fixture.LoseUpdate(t, l.Node)
 	in, sb := diff.Input{Chassis: l.Name}, ovnsb.Config{Address: l.SB}
 	var nbErr, sbErr, bridgeErr error
 	in.Intent, nbErr = ovnnb.Read(t.Context(), ovnnb.Config{Address: l.NB})

@@ -70,7 +70,10 @@ func essence(r *diff.Report) (lines []string) {
 	summary := r.Summary
 	summary.Datapaths = 0
 	for _, f := range r.Findings {
-		if f.Kind != diff.OrphanGroup {
+		if strings.Contains(f.Remedy, "Restart ovn-controller") {
+			f.Remedy = "" // which depends on whether it is paused
+		}
+		if f.Kind != diff.OrphanGroup && f.Kind != diff.DaemonDown {
 			lines = append(lines, fmt.Sprintln(f, f.Severity, f.Layer, f.Want, f.Have, f.Flow, f.Remedy))
 		}
 	}

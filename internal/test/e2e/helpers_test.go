@@ -151,7 +151,12 @@ func errorsOf(r *diff.Report) []string {
 }
 
 func warningsOf(r *diff.Report) []string {
-	return listed(r, func(f diff.Finding) bool { return f.Severity == diff.Warning })
+	return listed(&diff.Report{Findings: besideDaemons(r)}, func(f diff.Finding) bool { return f.Severity == diff.Warning })
+}
+
+// besideDaemons leaves out daemon-down, since many tests stage their fault by holding up a daemon.
+func besideDaemons(r *diff.Report) []diff.Finding {
+	return slices.DeleteFunc(slices.Clone(r.Findings), func(f diff.Finding) bool { return f.Kind == diff.DaemonDown })
 }
 
 // A flow is a line of ovs-ofctl's dump. The tests find flows by their text, so

@@ -271,7 +271,7 @@ func TestSwitchesInheritFromRouters(t *testing.T) {
 	own.Switch = "join"
 	withoutNorthd(func() {
 		l.AddServices(own)
-		findings := l.check().Findings
+		findings := besideDaemons(l.check())
 		assert.NotEmpty(t, findings)
 		for _, f := range findings {
 			assert.Equal(t, diff.Southbound, f.Layer, "%s", f)

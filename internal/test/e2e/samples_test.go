@@ -60,9 +60,24 @@ func auditAfter(damage func(lab)) func(lab) *diff.Report {
 	}
 }
 
+// lost makes a change that the bridge does not get.
+func (l lab) lost(command string) {
+	l.paused(command)
+	fixture.LoseUpdate(l.t, l.Node)
+}
+
 // samples stage each kind on a node that has sampleService.
 var samples = map[diff.Kind]func(lab) *diff.Report{
-	diff.Punted:           checkAfter(func(l lab) { l.StageStaleReject(service("postgres", "172.30.0.20:5432", "10.244.1.4:5432")) }),
+	diff.Punted: checkAfter(func(l lab) {
+		l.StageStaleReject(service("postgres", "172.30.0.20:5432", "10.244.1.4:5432"))
+		fixture.LoseUpdate(l.t, l.Node)
+	}),
+	diff.DaemonDown: checkAfter(func(l lab) { l.Pause(ovntest.Northd) }),
+	diff.BridgeNotForwarding: checkAfter(func(l lab) {
+		l.Run("ovs-vsctl", "set", "Open_vSwitch", ".", "other_config:flow-restore-wait=true")
+		l.Restart(ovntest.Switch)
+		l.heal()
+	}),
 	diff.Dropped:          checkAfter(func(l lab) { l.put(l.sampleFlow(), "drop") }),
 	diff.FlowMissing:      checkAfter(func(l lab) { l.remove(l.sampleFlow()) }),
 	diff.ConntrackMissing: checkAfter(func(l lab) { l.remove(l.conntrackFlows("GR_node1", sampleVIP)...) }),
@@ -77,7 +92,7 @@ var samples = map[diff.Kind]func(lab) *diff.Report{
 	diff.BackendUnreachable: checkAfter(func(l lab) { l.Unplug(l.Pod(2)) }),
 	diff.ReplyLost:          checkAfter(func(l lab) { l.loseFlows("node1", `ls_out_pre_stateful.*ct_lb`) }),
 	diff.Denied:             checkAfterNB("--name=deny-web acl-add node1 to-lport 1000 tcp.dst==8080 drop"),
-	diff.StaleVIP:           checkAfter(func(l lab) { l.paused("lb-del " + sampleService.LoadBalancer()) }),
+	diff.StaleVIP:           checkAfter(func(l lab) { l.lost("lb-del " + sampleService.LoadBalancer()) }),
 	diff.DatapathMissing:    checkAfter(func(l lab) { l.OFCtl("del-flows", "br-int", l.metadata("GR_node1")) }),
 	diff.InvalidVIP:         checkAfterNB("set Load_Balancer " + sampleService.LoadBalancer() + ` vips:"172.30.0.10:443"="web.demo.svc:8443"`),
 	diff.ServiceMissing: checkAgainst(fixture.Service("demo/web", "172.30.0.10"), fixture.Slice("demo/web", sampleService.VIPs[sampleVIP]),
@@ -104,12 +119,16 @@ var samples = map[diff.Kind]func(lab) *diff.Report{
 	},
 	diff.LogicalFlowMissing: auditAfter(func(l lab) { l.remove(l.flows("tp_dst=5353")...) }),
 	diff.PortFlowMissing:    auditAfter(func(l lab) { l.OFCtl("del-flows", "br-int", "out_port="+l.ofport("pod2")) }),
-	diff.StaleFlow:          auditAfter(func(l lab) { l.paused("lr-route-del GR_node1 10.244.0.0/16") }),
+	diff.StaleFlow:          auditAfter(func(l lab) { l.lost("lr-route-del GR_node1 10.244.0.0/16") }),
 	diff.ForeignFlow:        auditAfter(func(l lab) { l.OFCtl("add-flow", "br-int", "priority=500,ip,nw_src=10.244.1.3,actions=drop") }),
 	diff.Converging: func(l lab) *diff.Report {
 		history := diff.History{Settle: time.Minute}
-		history.Add(time.Unix(0, 0), checkAfter(func(l lab) { l.editGroup(l.sampleFlow(), ".5:8080", ".6:8080") })(l))
-		final, _ := history.Add(time.Unix(60, 0), checkAfter(func(l lab) { l.removeBucket(l.sampleFlow()) })(l))
+		f := l.sampleFlow()
+		l.put(f, "drop")
+		history.Add(time.Unix(0, 0), l.check())
+		l.put(f, f.actions)
+		l.removeBucket(f)
+		final, _ := history.Add(time.Unix(60, 0), l.check())
 		return final
 	},
 }
