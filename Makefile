@@ -46,9 +46,10 @@ soak: $(OVN)
 fuzz:
 	$(FUZZ) -fuzz FuzzDecode ./internal/openflow/wire
 	$(FUZZ) -fuzz FuzzParse ./internal/paste
+	$(FUZZ) -fuzz FuzzParse ./kube
 	$(FUZZ) -fuzz FuzzReadFile ./internal/ovsdb
 	$(FUZZ) -fuzz FuzzStream ./internal/ovsdb
-	$(FUZZ) -fuzz FuzzParseAddresses ./internal/check/delivery
+	$(FUZZ) -fuzz FuzzParseAddresses ./internal/ovn/portaddr
 	$(FUZZ) -fuzz FuzzMatch ./internal/ovn/match
 
 bench: $(OVN)
