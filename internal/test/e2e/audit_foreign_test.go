@@ -16,7 +16,7 @@ func TestForeignFlowIsAnErrorWhereItStopsPackets(t *testing.T) {
 	l.add(service("web", "172.30.0.1:80", "10.244.1.4:8080"))
 	input := l.flows("in_port=" + l.ofport("pod0") + ",")[0]
 	output := l.flows("table=65,", "output:"+l.ofport("pod1"))[0]
-	balancer := l.vipFlow("node1", "172.30.0.1:80")
+	balancer := l.flows(l.metadata("node1"), "nw_dst=172.30.0.1,", "group:")[0]
 	table, _, _ := strings.Cut(balancer.match, ",")
 	for _, c := range []struct {
 		flow    flow

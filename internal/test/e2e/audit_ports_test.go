@@ -87,7 +87,9 @@ func TestAuditOfFloodingToTunnels(t *testing.T) {
 	t.Parallel()
 	l := start(t, ovntest.Config{})
 	remote := lab{l.StartRemote(), t}
-	l.nb("ls-add wide", "lsp-add wide near", "lsp-add wide far", "lsp-set-addresses far 0a:00:00:00:00:02")
+	// ovn-northd 26.03 makes no multicast groups for a switch that is added together with its ports.
+	l.NBCtl("--wait=sb", "ls-add", "wide")
+	l.nb("lsp-add wide near", "lsp-add wide far", "lsp-set-addresses far 0a:00:00:00:00:02")
 	l.plugInto("near")
 	pcap := remote.plugInto("far")
 	l.Sync()
