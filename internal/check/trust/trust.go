@@ -4,10 +4,12 @@ package trust
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/report"
+	"github.com/ovnverify/ovnverify/ovnsb"
 )
 
 // Check reports what is wrong with the evidence. The checks that compare the
@@ -52,6 +54,7 @@ func (t *inspection) cannotVerify(remedy report.Remedy, format string, args ...a
 // belong together well enough to be compared.
 func (t *inspection) evidenceFits() bool {
 	p := t.Placement
+	takesInterface := func(port ovnsb.Port) bool { return port.Type == "" || port.Type == "localport" }
 	switch {
 	case len(p.Datapaths) > 0 && len(t.Placed) == 0 && !t.withoutIntent:
 		t.cannotVerify(report.UseOneDeployment,
@@ -61,7 +64,8 @@ func (t *inspection) evidenceFits() bool {
 		t.cannotVerify(report.RecomputeNorthd,
 			"the southbound database has no datapaths: it is another deployment's, or ovn-northd has not run")
 		return false
-	case t.podsLackPorts():
+	// An idle node may have interfaces left over, but then other nodes have ports.
+	case len(t.Interfaces) > 0 && !slices.ContainsFunc(p.Ports, takesInterface):
 		t.cannotVerify(report.RefillNorthbound, "the bridge has interfaces for logical ports, such as %q, "+
 			"and the southbound database has none of them", t.Interfaces[0].LogicalPort)
 	case t.Chassis == "" && t.Bridge != nil && len(t.Datapaths) == 0:
@@ -85,26 +89,6 @@ func (t *inspection) evidenceFits() bool {
 		return false
 	}
 	return true
-}
-
-// podsLackPorts tells a database that has lost its rows from that of an idle node,
-// which may have one interface left over from its last pod.
-func (t *inspection) podsLackPorts() bool {
-	plugged := map[string]bool{}
-	for _, iface := range t.Interfaces {
-		plugged[iface.LogicalPort] = true
-	}
-	hasWorkloads := false
-	for _, port := range t.Placement.Ports {
-		if plugged[port.Name] {
-			return false
-		}
-		hasWorkloads = hasWorkloads || port.Type == ""
-	}
-	if hasWorkloads {
-		return len(plugged) > 1
-	}
-	return len(plugged) > 0
 }
 
 func (t *inspection) reportDamage() {

@@ -71,12 +71,8 @@ func TestEvidenceThatIsAbsentOrDoesNotFit(t *testing.T) {
 			e.Intent.Datapaths, e.Placement.Datapaths, e.Placement.Ports = nil, nil, nil
 			e.Interfaces = []ovnsb.Interface{{LogicalPort: "a"}}
 		}},
-		{"pods, and only other nodes' ports", `such as "a"`, false, func(e node1) {
+		{"leftover interfaces", "", false, func(e node1) {
 			e.Interfaces = []ovnsb.Interface{{LogicalPort: "a"}, {LogicalPort: "b"}}
-		}},
-		{"one leftover interface", "", false, func(e node1) { e.Interfaces = []ovnsb.Interface{{LogicalPort: "a"}} }},
-		{"leftovers beside a pod", "", false, func(e node1) {
-			e.Interfaces = []ovnsb.Interface{{LogicalPort: "a"}, {LogicalPort: "b"}, {LogicalPort: "sw-port"}}
 		}},
 		{"a reader's note", "line 7 is cut", false, func(e node1) { e.Bridge.Damage = []string{"line 7 is cut"} }},
 		{"no groups were saved", "no dump of their groups", false, func(e node1) {
