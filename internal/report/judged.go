@@ -60,13 +60,21 @@ func (r *Report) WouldShow() func(*Finding) bool {
 		if f.Datapath == "" {
 			datapaths[1] = someDatapath
 		}
-		for _, check := range []string{"", f.Kind.Row().FoundBy} {
+		for _, check := range []string{"", f.foundBy()} {
 			for _, datapath := range datapaths {
 				if unjudged[place{check, "", datapath}] || unjudged[place{check, f.VIP, datapath}] {
 					return false
 				}
 			}
 		}
-		return r.Judged.Ran(f.Kind.Row().FoundBy) && r.Judged.asked(f)
+		return r.Judged.Ran(f.foundBy()) && r.Judged.asked(f)
 	}
+}
+
+// foundBy names the check that would find f again. A foreign flow that was met on a packet's way has no Stage.
+func (f *Finding) foundBy() string {
+	if f.Kind == ForeignFlow && f.Stage == "" {
+		return VIPUnreachable.Row().FoundBy
+	}
+	return f.Kind.Row().FoundBy
 }

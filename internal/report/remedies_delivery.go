@@ -129,5 +129,11 @@ var (
 		"Look at that stage's logical flows (ovn-sbctl lflow-list), and at whether the bridge has them.")
 	LookAtRouterRules = advice("look-at-router-rules",
 		"Look at the router's policies and routes (ovn-nbctl lr-policy-list ROUTER, lr-route-list ROUTER).")
+	LookAtLink = advice("look-at-link",
+		"Look at the interface on the host and in the pod or machine (ip link): one of its ends is down.")
+	LookAtPods = advice("look-at-pods",
+		"Look at whether those pods or machines run, at their interfaces (ovs-vsctl show), and at ovn-controller.")
+	TraceByHand = advice("trace-by-hand",
+		"Try a real connection. \"ovnverify audit\" says whether the bridge has flows that are not OVN's.")
 	CheckWholeNode = advice("check-whole-node", "Check the whole node.")
 )

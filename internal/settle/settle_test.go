@@ -79,6 +79,11 @@ func TestTracker(t *testing.T) {
 			{0, "dropped a", ""}, {10, "dropped a", "dropped a"},
 			{11, "datapath-missing -", "dropped a"}, {21, "datapath-missing -", "datapath-missing"},
 		},
+		"an error need not settle anew after a doubt": {
+			{0, "dropped a", ""}, {10, "dropped a", "dropped a"}, {11, "unverified -", "unverified"},
+			{12, "datapath-missing -", "dropped a"}, {13, "unverified -", "unverified"}, {14, "dropped a", "dropped a"},
+			{15, "unverified -", "unverified"}, {16, "", ""}, {17, "dropped a", ""},
+		},
 		"a northd that stands still is blamed": {{0, "dropped a logical=1", ""}, {10, "dropped a logical=1", "dropped a southbound"}},
 		"one that works is not":                {{0, "dropped a logical=1", ""}, {10, "dropped a logical=2", "dropped a openflow"}},
 	} {

@@ -85,6 +85,8 @@ type entry struct {
 	latest *report.Finding
 	// shown is what reports have. While a change is settling, it is from before that.
 	shown []report.Finding
+	// obscured is set while a doubt is shown in place of the error that shown has.
+	obscured bool
 	// firstSeen has when each of its parts was, and since the earliest of those.
 	firstSeen map[part]time.Time
 	since     time.Time
@@ -128,7 +130,8 @@ func (t *Tracker) Add(s Sample) (changed bool) {
 			t.entries[k] = &entry{}
 		}
 		e := t.entries[k]
-		before := e.shown
+		before := e.visible()
+		e.obscured = false
 		e.time(s, &findings[0], firstSeen, t.Settle)
 		e.show(s.At, findings, t.Settle)
 		changed = changed || !reflect.DeepEqual(before, e.shown)
@@ -190,28 +193,45 @@ func (e *entry) northdIsInnocent(settle time.Duration) bool {
 func (e *entry) converging() bool { return len(e.shown) > 0 && e.shown[0].Kind == report.Converging }
 
 // forget drops the findings that are gone, and reports whether any was shown.
-// An error stays while a mismatch or a doubt that took its place is settling.
+// An error stays while a mismatch or a doubt that took its place is settling. Behind
+// a doubt that is shown it is kept too, so that it need not settle anew when that ends.
 func (t *Tracker) forget(gone map[key]bool) (changed bool) {
 	type place struct{ vip, datapath string }
-	settling := map[place]bool{}
+	settling, doubted := map[place]bool{}, map[place]bool{}
 	for k, e := range t.entries {
-		if !gone[k] && !e.waiting.IsZero() && canTakePlace(e.latest) {
+		if gone[k] || !canTakePlace(e.latest) {
+			continue
+		}
+		if !e.waiting.IsZero() {
 			settling[place{k.VIP, k.Datapath}] = true
+		} else if e.latest.Kind == report.Unverified {
+			doubted[place{k.VIP, k.Datapath}] = true
 		}
 	}
 	for k, isGone := range gone {
 		e := t.entries[k]
-		replaced := settling[place{k.VIP, k.Datapath}] || settling[place{datapath: k.Datapath}] || settling[place{}]
+		isIn := func(places map[place]bool) bool {
+			return places[place{k.VIP, k.Datapath}] || places[place{datapath: k.Datapath}] || places[place{}]
+		}
+		replaced := isIn(settling) || isIn(doubted)
 		switch {
 		case !isGone:
 		case replaced && len(e.shown) > 0 && e.shown[0].IsError():
-			*e = entry{latest: e.latest, shown: e.shown}
+			changed = changed || e.obscured != isIn(doubted)
+			*e = entry{latest: e.latest, shown: e.shown, obscured: isIn(doubted)}
 		default:
-			changed = changed || len(e.shown) > 0
+			changed = changed || len(e.visible()) > 0
 			delete(t.entries, k)
 		}
 	}
 	return changed
+}
+
+func (e *entry) visible() []report.Finding {
+	if e.obscured {
+		return nil
+	}
+	return e.shown
 }
 
 // canTakePlace reports whether f can keep a check from seeing another fault on
@@ -226,7 +246,7 @@ func canTakePlace(f *report.Finding) bool {
 // Shown returns the findings that have lasted, or have changed for too long, in no order.
 func (t *Tracker) Shown() (findings []report.Finding) {
 	for _, e := range t.entries {
-		findings = append(findings, e.shown...)
+		findings = append(findings, e.visible()...)
 	}
 	return findings
 }

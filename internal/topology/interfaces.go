@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -16,6 +17,8 @@ type Interface struct {
 	OFPort uint16
 	// Port is nil unless it is a logical port's.
 	Port *Port
+	// LinkDown is set if it is known to carry no packets. Database files do not keep that.
+	LinkDown bool
 	// ChassisName is a tunnel's far end. To is nil if that chassis is gone, or if the flows choose it.
 	ChassisName string
 	To          *Chassis
@@ -48,6 +51,8 @@ func (n *Network) addInterfaces(e *evidence.Evidence) {
 	n.Interfaces, n.Mappings = map[uint16]Interface{}, e.Local.BridgeMappings(e.Chassis)
 	for ovsPort, row := range e.Local.InterfaceRows(e.BridgeName) {
 		i := Interface{Name: row.String("name"), OFPort: uint16(row.Int("ofport")), Port: n.portOf(ovsPort, row)}
+		// An internal port that was moved into a network namespace works, and shows as down.
+		i.LinkDown = row.String("link_state") == "down" && row.String("type") != "internal"
 		if i.Port != nil {
 			i.Port.OFPorts = append(i.Port.OFPorts, i.OFPort)
 		}
@@ -65,12 +70,48 @@ func (n *Network) addInterfaces(e *evidence.Evidence) {
 	if e.Bridge == nil {
 		return
 	}
+	if e.Local.Snapshot == nil {
+		n.inferInterfaces(e.Bridge)
+	}
 	// Several interfaces can fit one port. Its input flow shows which ovn-controller took.
 	for _, f := range e.Bridge.Tables[0] {
 		if in := n.InputOf(f); in.Port != nil && f.Cookie == in.Port.Cookie {
 			ofports := in.Port.OFPorts
 			i := slices.Index(ofports, in.OFPort)
 			ofports[0], ofports[i] = ofports[i], ofports[0]
+		}
+	}
+}
+
+// inferInterfaces does without the node's database. A port's flows for input
+// and for output have its cookie, and either one gives its interface's number.
+func (n *Network) inferInterfaces(bridge *openflow.Bridge) {
+	local := map[uint64]*Port{}
+	for _, p := range n.Ports {
+		isPlugged := p.Type == VIF && p.Chassis == n.Self && !p.IsContainer()
+		if isPlugged || p.Type == Localnet || p.Type == Localport {
+			local[p.Cookie] = p
+		}
+	}
+	for f := range bridge.Flows() {
+		if len(f.Actions) == 0 {
+			continue
+		}
+		in, isInput := f.Match.Exact(openflow.InPort.All())
+		out, _ := f.Actions[len(f.Actions)-1].(openflow.Output)
+		ofport := uint16(out)
+		if isInput = isInput && f.Table == 0; isInput {
+			ofport = uint16(in.Lo)
+		}
+		_, readsTunnelKey := f.Actions[0].(*openflow.Move)
+		switch p := local[f.Cookie]; {
+		case ofport == 0 || n.Interfaces[ofport].OFPort != 0:
+		case p != nil && len(p.OFPorts) == 0:
+			p.OFPorts, n.Interfaces[ofport] = []uint16{ofport}, Interface{Name: p.Name, OFPort: ofport, Port: p}
+		case isInput && readsTunnelKey:
+			n.flowTunnels = append(n.flowTunnels, ofport)
+			name := fmt.Sprint("OpenFlow port ", ofport)
+			n.Interfaces[ofport] = Interface{Name: name, OFPort: ofport, ChassisName: chosenByFlows}
 		}
 	}
 }

@@ -36,7 +36,7 @@ func (l *leg) stoppedByACL() bool {
 	if !l.dropped() || !l.lastStage().MayDeny() || l.End.Flow == nil {
 		return false
 	}
-	isFault := l.endedInForeignDrop() || l.droppedAsInvalid() || l.knownReplyMetRules()
+	isFault := l.isForeign(&l.End) || l.endedInForeignDrop() || l.droppedAsInvalid() || l.knownReplyMetRules()
 	return !isFault && !slices.Contains(l.skipped, l.aclRunAt(l.End.Hop, l.End.Table))
 }
 

@@ -199,7 +199,7 @@ func (l *leg) routeNeeded(o outcome) outcome {
 func (l *leg) looped() outcome {
 	routers := l.routersPassed(len(l.hops) - 1)
 	if len(routers) == 0 || !l.routingLoop {
-		return because(notFollowed, "the packet passes more than %d tables", openflow.MaxTripSteps)
+		return because(inconclusive, "the packet passes more than %d tables", openflow.MaxTripSteps)
 	}
 	return routesLoop(routers)
 }

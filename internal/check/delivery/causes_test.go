@@ -70,7 +70,18 @@ func follow(t *testing.T, changes string) (*analysis.Pass, analysis.Result) {
 }
 
 func TestCauses(t *testing.T) {
-	const bridgeFault = "backend-unreachable front openflow restart-controller"
+	const (
+		bridgeFault = "backend-unreachable front openflow restart-controller"
+		foreign     = "foreign-flow front openflow find-flow-writer"
+		unverified  = "unverified? front trace-by-hand"
+		noPods      = "unverified front look-at-pods"
+		second      = `pod front other 3 "0:0:0:0:1:3 10.0.1.3"
+			flow front ls_in_l2_lkup 50 dl_dst=00:00:00:00:01:03 => to:other output` + "\n"
+		management = `set client chassis=node2
+			chassis node2
+			pod front k8s-node1 3 "0:0:0:0:1:3 10.0.1.3"
+			flow front ls_in_l2_lkup 50 dl_dst=00:00:00:00:01:03 => to:k8s-node1 output` + "\n"
+	)
 	// found is as sample.Found gives it, and says is a part of the finding's message or of a note.
 	for name, c := range map[string]struct{ changes, found, says string }{
 		"healthy":                    {web, "", ""},
@@ -85,6 +96,10 @@ func TestCauses(t *testing.T) {
 			"backend-unreachable front northbound enable-backend-port", "the port server is disabled"},
 		"unplugged": {web + "interface server 0",
 			"backend-unreachable front plug-in-port", "the port server is not plugged in"},
+		"its link is down": {web + "interface server 2 iface-id=server link_state=down",
+			"backend-unreachable front look-at-link", "the link of the port server is down"},
+		"an internal port only seems so": {web + "interface server 2 iface-id=server link_state=down type=internal", "", ""},
+		"its pod is starting":            {web + "interface server 2 iface-id=server link_state=down\n set server up=false", "", ""},
 		"plugged in, with an old version": {web + "set server chassis= options:iface-id-ver=2",
 			"backend-unreachable front look-at-claim", "ovn-controller has not claimed it"},
 		"a leftover interface beside the right one": {web + `set server options:iface-id-ver=2
@@ -137,7 +152,25 @@ func TestCauses(t *testing.T) {
 			bridgeFault, "has lost a flow of ls_in_l2_lkup on switch back"},
 		"the reply is not translated back": {web + "flow front ls_in_pre_stateful 9 tcp,tp_src=8080 => next",
 			"reply-lost front look-at-flows", "without the VIP as its source"},
-		"an unknown action is a note": {web + "flow back ls_in_lb 9 ip => NORMAL", "", "does not interpret"},
+
+		// Flows that are not OVN's, or are not understood.
+		"NORMAL takes every packet": {web + "flow - 0 32768 cookie=0 => NORMAL", foreign, "in table 0 that"},
+		"it has a cookie":           {web + "flow - 0 32768 ip => NORMAL", foreign, "takes the packet"},
+		"it takes the reply":        {web + "flow - 0 32768 in_port=2 => NORMAL", foreign, "takes the reply"},
+		"a router's packets are sent out": {web + "flow r lr_in_policy 9 cookie=0,ip => controller",
+			foreign, "in lr_in_policy (table 12) that ovn-controller did not install"},
+		"it is no ACL": {web + "flow back ls_out_acl 2000 cookie=0,ip => controller", foreign, "in ls_out_acl"},
+		"it takes one of two pods' packets": {web + second + "flow front ls_in_acl 9 ip,nw_src=10.0.1.3 => NORMAL",
+			foreign, "for connections from other, a flow in ls_in_acl"},
+		"it drops them": {web + second + "flow front ls_in_acl 9 cookie=0,ip,nw_src=10.0.1.3 => drop",
+			foreign, "for connections from other"},
+		"it lets them pass": {web + "flow front ls_in_acl 9 cookie=0,ip => next", "", ""},
+		"it skips the load balancer": {web + "flow front ls_in_acl 9 cookie=0,ip => to:server resubmit(,65)\n" +
+			"flow front 65 9 ip => output:2", "unverified? front find-flow-writer", "may divert the packet"},
+		"NORMAL may reach the backend": {web + "flow back ls_in_lb 9 ip => NORMAL", unverified, "does not interpret"},
+		"NORMAL may be only a copy":    {web + "flow front ls_in_acl 9 ip => NORMAL next", unverified, "meets NORMAL"},
+		"one pod meets an unknown action": {web + second + "flow r lr_in_policy 9 ip,nw_src=10.0.1.3 => FLOOD",
+			unverified, "for connections from other, the packet meets FLOOD"},
 
 		// Policy.
 		"an ACL against all": {web + "flow back ls_out_acl 2000 tcp,tp_dst=8080 => drop",
@@ -148,7 +181,12 @@ func TestCauses(t *testing.T) {
 			"backend-unreachable front plug-in-port", "the port server is not plugged in"},
 
 		// Clients.
-		"no client is a note": {web + "set client up=false", "", "can stand in as the client on front"},
+		"no client is a note":    {web + "chassis node2\n set client chassis=node2", "", "as the client on front"},
+		"no pod is up":           {web + "set client up=false", noPods, "is plugged in, claimed and up: client"},
+		"no pod is plugged in":   {web + "set client chassis=\n interface client 0", noPods, "up: client"},
+		"one of two is starting": {web + second + "set other up=false", "", ""},
+		"the management port shows a backend that is gone": {web + management + "interface server 0",
+			"backend-unreachable front plug-in-port", "the port server is not plugged in"},
 		"no bridge mapping": {gateway + "interface patch 0",
 			"vip-unreachable? r map-network", "no bridge mapping for physnet"},
 		"a mapping to no bridge": {gateway + "interface patch 0\n mappings physnet:br-ex",

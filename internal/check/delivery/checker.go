@@ -53,24 +53,31 @@ type checker struct {
 	addresses   map[netip.Addr]bool
 }
 
-// newChecker returns why not, if the evidence does not let packets be followed.
-func newChecker(pass *analysis.Pass) (c *checker, whyNot string) {
-	local := pass.Local.Snapshot
+// obstacle says why the evidence does not let packets be followed, if it does not.
+// Its status is notFollowed if nobody gave what is lacking, and otherwise inconclusive.
+func obstacle(pass *analysis.Pass) outcome {
+	local := cmp.Or(pass.Local.Snapshot, pass.Southbound)
+	namesPorts := slices.ContainsFunc(pass.Bridge.Tables[0], (*openflow.Flow).NamesPort)
 	switch {
-	case local == nil:
-		return nil, "the evidence lacks the node's Open_vSwitch database (conf.db)"
 	case pass.Topology().LacksPortKeys:
-		return nil, "the capture is from a release that did not save the ports' keys"
+		return because(notFollowed, "the capture is from a release that did not save the ports' keys")
 	case pass.Skewed || local.TornBefore(pass.Southbound) || pass.Southbound.TornBefore(local):
-		return nil, "a database file is cut off, and may lack ports"
+		return because(inconclusive, "a database file is cut off, and may lack ports")
 	case pass.Coverage.Flows < evidence.OpenEnded || pass.Coverage.Headless():
-		return nil, "the flow dump is not whole"
-	case slices.ContainsFunc(pass.Bridge.Tables[0], (*openflow.Flow).NamesPort):
-		return nil, "the flow dump names ports that conf.db lacks; dump it with --no-names"
+		return because(notFollowed, "the flow dump is not whole") // which the check of the evidence reports
+	case namesPorts && pass.Local.Snapshot == nil:
+		return because(notFollowed, "the flow dump names ports, and the evidence lacks conf.db; dump it with --no-names")
+	case namesPorts:
+		return because(inconclusive, "the flow dump names ports that conf.db lacks; dump it with --no-names")
 	case pass.Topology().Stages().Egress.First == topology.NoTable:
-		return nil, "the flow dump has no flows of the egress stages"
+		return because(inconclusive, "the flow dump has no flows of the egress stages")
 	}
-	c = &checker{
+	return outcome{}
+}
+
+// newChecker needs evidence without an obstacle.
+func newChecker(pass *analysis.Pass) *checker {
+	c := &checker{
 		Network: pass.Topology(), pass: pass, bridge: pass.Bridge, stages: pass.Topology().Stages(),
 		local: map[*topology.Datapath]*expect.Datapath{}, pods: map[podsOn]*pods{},
 		disabledRouters: findDisabledRouters(pass.Northbound),
@@ -101,7 +108,7 @@ func newChecker(pass *analysis.Pass) (c *checker, whyNot string) {
 			c.reportedMissing[f.DatapathKey] = true
 		}
 	}
-	return c, ""
+	return c
 }
 
 // logicalRows has the most logical flows that were read.

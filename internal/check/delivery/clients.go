@@ -47,6 +47,9 @@ type pods struct {
 	clients []*client
 	// cutOff are the ports whose packets no flow takes.
 	cutOff []*topology.Port
+	// all has one client for each pod that can send, and absent the names of this node's others.
+	all    []*client
+	absent []string
 }
 
 func (c *checker) podsOf(d *topology.Datapath, ipv6 bool) *pods {
@@ -58,21 +61,32 @@ func (c *checker) podsOf(d *topology.Datapath, ipv6 bool) *pods {
 	c.pods[podsOn{d, ipv6}] = found
 	var usable, cutOff, management [][]*client
 	for _, p := range d.Ports {
-		if p.Type != topology.VIF || p.Chassis != c.Self || p.OFPort() == 0 || p.Disabled || p.IsDown() {
+		if p.Type != topology.VIF || p.Disabled || c.isElsewhere(p) {
+			continue
+		}
+		isOurs := p.Chassis != nil || p.OFPort() != 0 || c.BelongsHere(p)
+		if !isOurs || p.IsContainer() {
 			continue
 		}
 		clients := c.asClients(p, ipv6)
 		if len(clients) == 0 {
 			continue
 		}
-		switch input := c.inputFlow(clients[0]); {
-		case input == nil && !c.inputMoved(p):
+		canSend := p.Chassis != nil && p.OFPort() != 0 && !p.IsDown() && !c.linkIsDown(p)
+		moved, hasInput := c.inputMoved(p)
+		input := c.inputFlow(clients[0])
+		// Another port's flow in its place means that the flows are of another moment.
+		isOwn := input != nil && slices.Contains([]uint64{p.Cookie, 0}, input.Cookie)
+		isOutranked := input != nil && hasInput && !moved
+		switch {
+		case canSend && input == nil && !moved:
 			found.cutOff, cutOff = append(found.cutOff, p), append(cutOff, clients)
-		case input == nil || input.Cookie != p.Cookie:
+		case !canSend, !isOwn && !isOutranked:
+			found.absent = append(found.absent, p.Name)
 		case isManagement(p):
 			management = append(management, clients)
 		default:
-			usable = append(usable, clients)
+			usable, found.all = append(usable, clients), append(found.all, clients[0])
 		}
 	}
 	if len(usable) == 0 {
@@ -121,15 +135,15 @@ func (c *checker) inputFlow(from *client) *openflow.Flow {
 }
 
 // inputMoved reports whether table 0 knows p under another number, as when the
-// flows and the interfaces were saved at different times.
-func (c *checker) inputMoved(p *topology.Port) bool {
+// flows and the interfaces were saved at different times, and whether it knows p at all.
+func (c *checker) inputMoved(p *topology.Port) (moved, known bool) {
 	if c.movedInputs == nil {
 		c.movedInputs = map[uint64]bool{}
 		for _, f := range c.bridge.Tables[0] {
-			if plugged := c.InputOf(f).Port; plugged == nil || f.Cookie != plugged.Cookie {
-				c.movedInputs[f.Cookie] = true
-			}
+			plugged := c.InputOf(f).Port
+			c.movedInputs[f.Cookie] = c.movedInputs[f.Cookie] || plugged == nil || f.Cookie != plugged.Cookie
 		}
 	}
-	return c.movedInputs[p.Cookie]
+	moved, known = c.movedInputs[p.Cookie]
+	return moved, known
 }

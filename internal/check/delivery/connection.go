@@ -64,7 +64,7 @@ func (f *follower) followFromClients(t *target, backend netip.AddrPort) outcome 
 		o := f.follow(connection{t, backend, from})
 		f.isRecording = false
 		switch {
-		case o.status >= suspect && from.lastResort:
+		case from.lastResort && o.status >= suspect && !f.holdsForAnyClient(o):
 			best.unshared = true
 			return best
 		case last == nil:
@@ -81,6 +81,12 @@ func (f *follower) followFromClients(t *target, backend netip.AddrPort) outcome 
 		return f.findLayer(best, func() { f.follow(connection{t, backend, best.client}) })
 	}
 	return best
+}
+
+// holdsForAnyClient reports whether an outcome cannot come of the routes and rules that a platform has for one port.
+func (c *checker) holdsForAnyClient(o outcome) bool {
+	_, unusable := c.unusablePort(o.owner)
+	return unusable || o.foreign || o.layer == report.OpenFlow || o.status == inconclusive
 }
 
 // follow does not guess which of several tied flows Open vSwitch prefers: the
@@ -140,14 +146,17 @@ func (f *follower) pastACLs() outcome {
 		l.skipped = append(l.skipped, l.aclRunAt(l.End.Hop, l.End.Table))
 		f.trip.Repeat()
 	}
-	if toAll != nil && o.status < broken {
+	if toAll != nil && o.status < inconclusive {
 		o = *toAll
 	} else if toClient != nil && o.status == delivered {
 		o = *toClient
 	}
-	if o.status >= unrouted && l.cutCouldExplain() {
-		const cause = "the flow dump may lack flows that the packet needs"
-		o = outcome{status: notFollowed, cause: cause, request: o.request, reply: o.reply, unshared: true}
+	blamesSetUp := o.status == broken && o.layer == "" && !o.unexplained
+	switch {
+	case o.status >= unrouted && o.status != inconclusive && l.cutCouldExplain():
+		o = o.unproven("the flow dump may lack flows that the packet needs", report.CollectAgain)
+	case blamesSetUp && f.pass.Local.Snapshot == nil:
+		o = o.unproven("the evidence lacks the node's Open_vSwitch database (conf.db)", report.CollectAgain)
 	}
 	o.client, o.unshared = l.conn.client, o.unshared || unshared
 	return o
@@ -163,6 +172,7 @@ func (f *follower) roundTrip() (o outcome, stoppedByACL bool) {
 		return outcome{request: l.listHops(nil)}, true
 	}
 	exit, o := l.judgeRequest()
+	o = l.withForeignFlow(o)
 	o.request = l.listHops(exit)
 	if exit == nil || exit.Hop < 0 || o.status >= suspect || o.owner == l.conn.client.port {
 		return o, false
@@ -175,7 +185,8 @@ func (f *follower) roundTrip() (o outcome, stoppedByACL bool) {
 		return outcome{request: o.request, reply: l.listHops(nil)}, true
 	}
 	exit, back := l.judgeReply(request)
+	back = l.withForeignFlow(back.as(report.ReplyLost))
 	back.request, back.reply = o.request, l.listHops(exit)
 	back.owner = o.owner
-	return back.as(report.ReplyLost), false
+	return back, false
 }

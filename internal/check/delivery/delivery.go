@@ -17,6 +17,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/check/vip"
 	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // Check follows each VIP that is rightly balanced to each of its backends, and back.
@@ -29,20 +30,26 @@ var Check = analysis.Check{
 
 func run(pass *analysis.Pass) (result analysis.Result) {
 	verified := analysis.Own[[]vip.Verified](pass)
-	c, whyNot := newChecker(pass)
-	if c == nil {
-		result.JudgedNothing(whyNot)
-		if slices.ContainsFunc(verified, func(v vip.Verified) bool { return len(v.Backends) > 0 }) {
-			result.Note("packets were not followed to the backends: " + whyNot)
+	if o := obstacle(pass); o.cause != "" {
+		result.JudgedNothing(o.cause)
+		message := "packets were not followed to the backends: " + o.cause
+		switch {
+		case !slices.ContainsFunc(verified, func(v vip.Verified) bool { return len(v.Backends) > 0 }):
+		case o.status == inconclusive:
+			result.Add(report.Finding{Kind: report.Unverified, Message: message, Remedy: report.CollectAgain})
+		default:
+			result.Note(message)
 		}
 		return result
 	}
+	c := newChecker(pass)
 	f := c.newFollower()
 	targets := f.targets(verified)
 	c.noteChainsOutOfScope(targets)
 	targets = append(targets, f.unboundGatewayVIPs()...)
 	tasks := c.followAll(targets)
 	c.reportFaults(targets, &result)
+	f.reportDivertedPods(targets, &result)
 	c.reportHealthChecks(verified, &result)
 	c.reportUnfollowed(targets, tasks, &result)
 	return result

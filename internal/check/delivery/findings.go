@@ -18,7 +18,9 @@ import (
 const mostNamed = 3
 
 // kindOrder is the order in which a connection meets them.
-var kindOrder = []report.Kind{report.VIPUnreachable, report.Denied, report.BackendUnreachable, report.ReplyLost}
+var kindOrder = []report.Kind{
+	report.ForeignFlow, report.VIPUnreachable, report.Denied, report.BackendUnreachable, report.ReplyLost,
+}
 
 func (c *checker) reportFaults(targets []target, result *analysis.Result) {
 	reported := map[*topology.Port]bool{}
@@ -39,8 +41,8 @@ func (c *checker) reportFaults(targets []target, result *analysis.Result) {
 	c.reportCutOffPods(reported, result)
 }
 
-// alarms returns a target's errors as one group if it has any, and otherwise
-// its warnings, grouped by kind.
+// alarms returns a target's errors as one group if it has any, or else its
+// inconclusive connections, and otherwise its warnings, grouped by kind.
 func (t *target) alarms() (groups [][]fault) {
 	var faults []fault
 	if t.ingressFault != nil {
@@ -51,8 +53,9 @@ func (t *target) alarms() (groups [][]fault) {
 		byKind := slices.Index(kindOrder, a.kind) - slices.Index(kindOrder, b.kind)
 		return cmp.Or(cmp.Compare(b.status, a.status), byKind, a.backend.Compare(b.backend))
 	})
-	if len(faults) > 0 && faults[0].status == broken {
-		return [][]fault{slices.DeleteFunc(faults, func(f fault) bool { return f.status != broken })}
+	if len(faults) > 0 && faults[0].status > suspect {
+		worst := faults[0].status
+		return [][]fault{slices.DeleteFunc(faults, func(f fault) bool { return f.status != worst })}
 	}
 	for i, f := range faults {
 		if i == 0 || f.kind != faults[i-1].kind {
@@ -75,8 +78,15 @@ func (c *checker) finding(t *target, faults []fault) report.Finding {
 	for _, fault := range faults {
 		f.Parts = append(f.Parts, fmt.Sprint(fault.backend, fault.outcome))
 	}
-	if first.status == suspect {
+	switch first.status {
+	case suspect:
 		f.Severity = report.Warning
+	case inconclusive:
+		f = inDoubt(f, first.outcome)
+	}
+	// A flow that is not OVN's, or is not understood, stays while the backends change.
+	if first.flow != nil && slices.Contains([]report.Kind{report.ForeignFlow, report.Unverified}, f.Kind) {
+		f.Parts = append(f.Parts, f.Flow)
 	}
 	if !first.backend.IsValid() {
 		return f
@@ -105,6 +115,14 @@ func (c *checker) finding(t *target, faults []fault) report.Finding {
 	if len(causes) > mostNamed {
 		f.Message += ". There are " + plaintext.Count(len(causes)-mostNamed, "more cause")
 	}
+	return f
+}
+
+// inDoubt makes f the finding of an inconclusive outcome. Parts of one sample that were read
+// at different moments can contradict each other too, so it settles as an error does.
+func inDoubt(f report.Finding, o *outcome) report.Finding {
+	f = f.Doubted("", cmp.Or(o.remedy, report.TraceByHand))
+	f.Transient = true
 	return f
 }
 

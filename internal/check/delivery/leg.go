@@ -49,7 +49,9 @@ type events struct {
 	metBalancer, balanced bool
 	balancedOn            *topology.Datapath
 	// lastACL is its last lookup among the flows of ACLs, or nil.
-	lastACL    *openflow.Lookup
+	lastACL *openflow.Lookup
+	// foreign is its first lookup of a flow that is not OVN's, or nil.
+	foreign    *openflow.Lookup
 	unanswered *unanswered
 	// advertised is set if ovn-controller was asked to answer it with a neighbour advertisement.
 	advertised  bool
@@ -72,6 +74,9 @@ func (l *leg) note(lookup *openflow.Lookup) {
 		if to := destination(&lookup.Packet); !l.bridge.Destinations[to] && to != l.conn.client.addr {
 			l.leftScope.Store(true)
 		}
+	}
+	if l.foreign == nil && l.isForeign(lookup) {
+		l.foreign = lookup
 	}
 	if lookup.Hop < 0 {
 		return

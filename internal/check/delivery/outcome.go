@@ -13,13 +13,14 @@ import (
 type status uint8
 
 const (
-	delivered   status = iota // as far as this node can tell
-	noClient                  // no client could send to the VIP
-	notFollowed               // it met something that cannot be interpreted
-	byDesign                  // policy stops it, or its reply takes another path
-	unrouted                  // the backend has neither a port nor a route
-	suspect                   // a warning
-	broken                    // an error
+	delivered    status = iota // as far as this node can tell
+	noClient                   // no client could send to the VIP
+	notFollowed                // it is balanced in a way that is not followed
+	byDesign                   // policy stops it, or its reply takes another path
+	unrouted                   // the backend has neither a port nor a route
+	suspect                    // a warning
+	inconclusive               // the evidence is cut, contradicts itself or cannot be interpreted
+	broken                     // an error
 )
 
 // An outcome is what became of a connection.
@@ -36,6 +37,8 @@ type outcome struct {
 	logicalFlow string
 	// unexplained is set if only logical flows can tell which layer is wrong.
 	unexplained bool
+	// foreign is set for an error whose flow ovn-controller did not install.
+	foreign bool
 	// where is the switch or router at fault, if the packet goes on from there.
 	where *topology.Datapath
 	// cutOff is the port whose packets no flow takes in, if that is the cause.
@@ -82,6 +85,14 @@ func (o outcome) at(d *topology.Datapath) outcome {
 func (o outcome) doubted() outcome {
 	o.status = suspect
 	return o
+}
+
+// unproven withdraws a fault that a lack of evidence could explain.
+func (o outcome) unproven(why string, remedy report.Remedy) outcome {
+	o.cause, o.symptom = why, "as far as it goes, "+o.String()
+	o.status = inconclusive
+	o.unexplained, o.foreign = false, false
+	return o.fix("", remedy)
 }
 
 func (o outcome) showing(format string, args ...any) outcome {

@@ -26,17 +26,13 @@ func (l *leg) judgeRequest() (exit *openflow.Exit, o outcome) {
 		o = l.requestEnded()
 	default:
 		if exit = l.mainExit(); exit.Hop < 0 {
-			return exit, because(notFollowed, "a flow sends the packet out before it reaches a switch")
+			return exit, because(inconclusive, "a flow sends the packet out before it reaches a switch")
 		}
 		owner := l.ownerAt(exit)
 		o = l.judgeExit(exit, owner)
 		o.owner = owner
 	}
 	return exit, o.as(cmp.Or(o.kind, report.BackendUnreachable))
-}
-
-func (l *leg) uninterpreted() outcome {
-	return because(notFollowed, "a flow that the packet meets has %.80s, which ovnverify does not interpret", l.Opaque)
 }
 
 // mainExit picks the copy that matters from those of a flood or a mirror.
@@ -162,6 +158,8 @@ func (l *leg) judgeExit(exit *openflow.Exit, owner *topology.Port) outcome {
 		const cause = "%s does not replace the client's address with its own, " +
 			"so a backend on another node answers past it"
 		return unexplained(cause, l.conn.datapath).as(report.ReplyLost).at(l.conn.datapath)
+	case via.OFPort == 0 && len(exit.Spares) == 0:
+		return because(inconclusive, "the packet leaves %s by OpenFlow port %d, of which nothing is known", d, exit.Port)
 	}
 	return outcome{}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/internal/report"
+	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // An Unrouted is a VIP's backend for which the node has no port and no route. A list
@@ -42,12 +43,15 @@ func (c *checker) reportUnfollowed(targets []target, tasks []task, result *analy
 		switch alarms := t.alarms(); {
 		case len(alarms) > 0 && alarms[0][0].status == broken:
 			result.Record(c.local[t.datapath], t.VIP, analysis.Failed, "")
+		case len(alarms) > 0 && alarms[0][0].status == inconclusive:
+			result.Record(c.local[t.datapath], t.VIP, analysis.NotJudged, alarms[0][0].cause)
 		case why != "":
 			result.Record(c.local[t.datapath], t.VIP, analysis.NotJudged, why)
 		default:
 			result.Record(c.local[t.datapath], t.VIP, analysis.Passed, "")
 		}
 	}
+	c.reportAbsentPods(result)
 	if len(clientless) > 0 {
 		result.Note("some packets were not followed to the backends: " + withoutClient + " on " +
 			plaintext.List(slices.Sorted(maps.Keys(clientless)), mostNamed))
@@ -57,6 +61,23 @@ func (c *checker) reportUnfollowed(targets []target, tasks []task, result *analy
 	}
 	unrouted := listUnrouted(tasks)
 	result.Findings, result.Own = append(result.Findings, SumUpUnrouted(unrouted)...), unrouted
+}
+
+// reportAbsentPods tells a switch whose pods are all out of order from one that has none on this node.
+func (c *checker) reportAbsentPods(result *analysis.Result) {
+	absent := map[*topology.Datapath][]string{}
+	for on, pods := range c.pods {
+		if len(pods.clients) == 0 && len(pods.absent) > 0 && len(c.local[on.datapath].Served) > 0 {
+			absent[on.datapath] = append(absent[on.datapath], pods.absent...)
+		}
+	}
+	for d, names := range absent {
+		result.Add(report.Finding{
+			Kind: report.Unverified, Subject: c.local[d].Subject(), Transient: true, Remedy: report.LookAtPods,
+			Message: "no packet could be followed, since none of this node's ports on it is plugged in, claimed and up: " +
+				plaintext.List(distinct(names), mostNamed),
+		})
+	}
 }
 
 // listUnrouted sizes its list first, since all backends may be in it.

@@ -14,6 +14,8 @@ func (c *checker) unusablePort(owner *topology.Port) (o outcome, ok bool) {
 	switch {
 	case owner.Disabled:
 		return portDisabled(owner), true
+	case owner.Chassis == c.Self && c.linkIsDown(owner):
+		return because(broken, "the link of the port %s is down", owner.Name).fix("", report.LookAtLink), true
 	case c.isElsewhere(owner), owner.Chassis != nil && plugged:
 		return o, false
 	case !plugged && owner.Chassis == nil && !c.BelongsHere(owner):
@@ -23,6 +25,11 @@ func (c *checker) unusablePort(owner *topology.Port) (o outcome, ok bool) {
 			fix("", report.LookAtClaim), true
 	}
 	return portUnplugged(owner), true
+}
+
+// linkIsDown passes over a port that is not up yet, whose pod is still starting.
+func (c *checker) linkIsDown(p *topology.Port) bool {
+	return c.Interfaces[p.Carrier().OFPort()].LinkDown && !p.IsDown()
 }
 
 func portDisabled(p *topology.Port) outcome {

@@ -25,13 +25,10 @@ type Explanation struct {
 
 // Explain follows each backend of the pass's target by itself, and lists the hops.
 func Explain(pass *analysis.Pass) map[expect.Subject]Explanation {
-	if _, ran := pass.Results[Check.Name]; !ran {
-		return nil
+	if _, ran := pass.Results[Check.Name]; !ran || obstacle(pass).cause != "" {
+		return nil // the check has said why not
 	}
-	c, _ := newChecker(pass) // the check has noted why not
-	if c == nil {
-		return nil
-	}
+	c := newChecker(pass)
 	c.listsHops = true
 	f := c.newFollower()
 	targets := slices.Concat(f.targets(analysis.Own[[]vip.Verified](pass)), f.unboundGatewayVIPs())
@@ -56,7 +53,7 @@ var wayOutcomes = map[status]report.WayOutcome{
 }
 
 func (c *checker) newWay(t *target, f fault) report.Way {
-	if f.status >= suspect {
+	if f.status == suspect || f.status == broken {
 		f.markFault()
 	}
 	return report.Way{

@@ -26,7 +26,7 @@ import (
 //	pod SWITCH NAME OFPORT "MAC IP"               (a port that is bound and plugged in here)
 //	link DATAPATH DATAPATH ["MAC NETWORK"]        (the patch ports A-B, which has the address, and B-A)
 //	set PORT|CHASSIS COLUMN=VALUE...              (changes a row; a chassis is given by its name)
-//	interface NAME OFPORT [EXTERNAL-ID=VALUE...]  (replaces one of that name; OFPORT 0 removes it)
+//	interface NAME OFPORT [EXTERNAL-ID=VALUE...]  (or type and link_state; replaces its namesake, OFPORT 0 removes it)
 //	mappings NETWORK:BRIDGE,...
 //	northbound TABLE COLUMN=VALUE...
 //	lb DATAPATH VIP BACKEND,...                   (with its flow and its group)
@@ -134,7 +134,10 @@ func (w *wiring) addLink(words []string) {
 func (w *wiring) addInterface(words []string) {
 	r := row{"name": words[0], "ofport": words[1]}
 	for _, id := range words[2:] {
-		r.set("external_ids:" + id)
+		if !strings.HasPrefix(id, "type=") && !strings.HasPrefix(id, "link_state=") {
+			id = "external_ids:" + id
+		}
+		r.set(id)
 	}
 	w.interfaces[words[0]] = r
 }
