@@ -56,13 +56,12 @@ type checker struct {
 // obstacle says why the evidence does not let packets be followed, if it does not.
 // Its status is notFollowed if nobody gave what is lacking, and otherwise inconclusive.
 func obstacle(pass *analysis.Pass) outcome {
-	local := cmp.Or(pass.Local.Snapshot, pass.Southbound)
 	namesPorts := slices.ContainsFunc(pass.Bridge.Tables[0], (*openflow.Flow).NamesPort)
 	switch {
 	case pass.Topology().LacksPortKeys:
 		return because(notFollowed, "the capture is from a release that did not save the ports' keys")
-	case pass.Skewed || local.TornBefore(pass.Southbound) || pass.Southbound.TornBefore(local):
-		return because(inconclusive, "a database file is cut off, and may lack ports")
+	case pass.Skewed:
+		return because(inconclusive, "the northbound database's file is cut off before the southbound one's last change")
 	case pass.Coverage.Flows < evidence.OpenEnded || pass.Coverage.Headless():
 		return because(notFollowed, "the flow dump is not whole") // which the check of the evidence reports
 	case namesPorts && pass.Local.Snapshot == nil:

@@ -12,6 +12,7 @@
 package delivery
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
@@ -52,5 +53,14 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 	f.reportDivertedPods(targets, &result)
 	c.reportHealthChecks(verified, &result)
 	c.reportUnfollowed(targets, tasks, &result)
+	local := cmp.Or(pass.Local.Snapshot, pass.Southbound)
+	if local.TornBefore(pass.Southbound) || pass.Southbound.TornBefore(local) {
+		for i, f := range result.Findings {
+			if f.Severity != report.Info && f.Kind != report.Denied {
+				const why = "a database file is cut off, and may lack ports; as far as it goes, "
+				result.Findings[i] = f.Doubted(why, report.CollectAgain)
+			}
+		}
+	}
 	return result
 }

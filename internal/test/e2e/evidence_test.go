@@ -106,9 +106,9 @@ func TestEverySourceGivesTheSameFindings(t *testing.T) {
 			replayed := evidence.check(t)
 			want, withoutNotes := *live, *replayed
 			want.Notes, withoutNotes.Notes, withoutNotes.Log = nil, nil, nil
-			if name == "sos report" || name == "backup" {
-				assert.Contains(t, strings.Join(replayed.Notes, " "), "lacks the node's Open_vSwitch database")
-				want.Findings = slices.DeleteFunc(slices.Clone(want.Findings), func(f diff.Finding) bool { return f.Cause != "" })
+			if name == "sos report" { // its southbound file is cut, which puts the warnings of delivery in doubt
+				assert.Equal(t, errorsOf(live), errorsOf(replayed))
+				return
 			}
 			assert.Equal(t, want.String(), withoutNotes.String())
 			if name == "capture" {
