@@ -164,6 +164,8 @@ func TestCauses(t *testing.T) {
 			foreign, "for connections from other, a flow in ls_in_acl"},
 		"it drops them": {web + second + "flow front ls_in_acl 9 cookie=0,ip,nw_src=10.0.1.3 => drop",
 			foreign, "for connections from other"},
+		"it ties with OVN's": {web + "flow - 0 100 cookie=0,ip => NORMAL",
+			"unverified? front find-flow-writer", "flows tie"},
 		"it lets them pass": {web + "flow front ls_in_acl 9 cookie=0,ip => next", "", ""},
 		"it skips the load balancer": {web + "flow front ls_in_acl 9 cookie=0,ip => to:server resubmit(,65)\n" +
 			"flow front 65 9 ip => output:2", "unverified? front find-flow-writer", "may divert the packet"},

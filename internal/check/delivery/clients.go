@@ -22,7 +22,7 @@ type client struct {
 	addr netip.Addr
 	// frame has the link layer.
 	frame openflow.Frame
-	// lastResort is set if the client can show that a backend can be reached, but never that it cannot.
+	// lastResort is set if the client has routes of its own, so that only some of its failures hold for others.
 	lastResort bool
 	// byHost is set if the node's host has balanced the connection before the
 	// bridge sees it. The host also undoes whatever was translated in the reply.

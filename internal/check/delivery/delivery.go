@@ -9,6 +9,7 @@
 // A follower sends each packet and records it as a leg. The leg's methods then
 // name the cause: request.go and reply.go for a packet that left the bridge,
 // causes.go for one that did not, and acl.go where policy stopped it.
+// foreign.go revises the cause if the packet met a flow that is not OVN's.
 package delivery
 
 import (

@@ -87,6 +87,17 @@ func (l *leg) uninterpreted() outcome {
 	return o
 }
 
+// followEachTie is like follow, but doubts a connection that only one of several tied flows diverts.
+func (f *follower) followEachTie(conn connection) outcome {
+	best := f.follow(conn)
+	for rival, rivals := 0, f.trip.Rivals; best.status < inconclusive && rivals > 0 && rival <= rivals; rival++ {
+		if o := f.worstChoice(rival); o.foreign || o.status == inconclusive {
+			return o.unproven("flows tie, and Open vSwitch may take either", report.FindFlowWriter)
+		}
+	}
+	return best
+}
+
 // reportDivertedPods finds the flows that take the packets of only some pods, which the few
 // clients of each VIP would miss. Each pod tries one connection that works for those.
 func (f *follower) reportDivertedPods(targets []target, result *analysis.Result) {
@@ -105,7 +116,7 @@ func (f *follower) reportDivertedPods(targets []target, result *analysis.Result)
 			if backend < 0 {
 				continue
 			}
-			if o := f.follow(connection{t, t.backends[backend], from}); o.foreign || o.status == inconclusive {
+			if o := f.followEachTie(connection{t, t.backends[backend], from}); o.foreign || o.status == inconclusive {
 				flow := report.FlowText(o.flow)
 				outcomes[flow], ports[flow] = o, append(ports[flow], from.port.Name)
 			}

@@ -34,6 +34,9 @@ func (t *inspection) foreignDump() string {
 	if !logical && !whole && len(t.Bridge.Tables[ovn.FirstStage]) > 0 {
 		return "the dump's flows match no metadata, which plain OpenFlow 1.0 cannot show: dump them with -O OpenFlow15"
 	}
+	if logical && len(t.Placement.Datapaths) == 0 {
+		return "the bridge has flows of logical datapaths, and the databases have none"
+	}
 	if t.defaultsAreForeign() {
 		return "the bridge's default flows were not made from this southbound database: " +
 			"the dump is another node's or another deployment's"

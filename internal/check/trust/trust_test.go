@@ -67,7 +67,11 @@ func TestEvidenceThatIsAbsentOrDoesNotFit(t *testing.T) {
 		{"two deployments", "in common", true, func(e node1) { e.Placement.Datapaths[0].Name = "other" }},
 		{"ovn-northd has not run", "has no datapaths", true, func(e node1) { e.Placement.Datapaths = nil }},
 		{"an unknown chassis", "does not list the chassis", false, func(e node1) { e.Placement.Chassis = nil }},
+		{"flows, and an empty database", "the databases have none", true, func(e node1) {
+			e.Intent.Datapaths, e.Placement.Datapaths, e.Placement.Ports = nil, nil, nil
+		}},
 		{"pods, and an empty database", `such as "a"`, false, func(e node1) {
+			e.Bridge.Tables = openflow.NewBridge().Tables
 			e.Intent.Datapaths, e.Placement.Datapaths, e.Placement.Ports = nil, nil, nil
 			e.Interfaces = []ovnsb.Interface{{LogicalPort: "a"}}
 		}},
