@@ -29,11 +29,12 @@ func (o *Once) Add(at time.Time, findings []report.Finding) (s evidence.Settling
 	o.tracker.Add(Sample{At: at, Findings: findings})
 	for i := range findings {
 		f := &findings[i]
+		hidesFault := o.tracker.hidden[place{f.VIP, f.Datapath}] && at.Sub(o.start) < 2*o.Settle
 		switch e := o.tracker.entries[keyOf(f)]; {
 		case e.waiting.IsZero() && e.northdIsInnocent(o.Settle):
 			s.NorthdWorked = append(s.NorthdWorked, f.ID())
 		case e.waiting.IsZero():
-		case e.since.Sub(o.start) >= o.Settle:
+		case e.since.Sub(o.start) >= o.Settle && !hidesFault:
 			s.Converging = append(s.Converging, f.ID())
 		default:
 			s.Unsettled = append(s.Unsettled, f.ID())

@@ -26,6 +26,9 @@ func findings(text string) (all []report.Finding) {
 		}
 		f := report.Finding{Kind: report.Kind(words[0]), Subject: expect.Subject{Datapath: "sw"}}
 		f.Severity, f.VIP = f.Kind.Row().Severities[0], strings.Trim(words[1], "-")
+		if f.Kind == report.ReplyLost {
+			f.Check = "delivery"
+		}
 		for _, word := range words[2:] {
 			switch name, value, _ := strings.Cut(word, "="); name {
 			case "flow":
@@ -126,7 +129,13 @@ func TestOnce(t *testing.T) {
 			{10, "dropped a; punted b", "dropped a; unverified b"}, {19, "dropped a; punted b", "dropped a; punted b"},
 		},
 		"one that came late is not": {{0, "dropped a", "unverified a"}, {10, "dropped a; punted b", "converging b; dropped a"}},
-		"a northd that works":       {{0, "dropped a logical=1", "unverified a"}, {10, "dropped a logical=2", "dropped a openflow"}},
+		"one that a change in flight hides is waited for": {
+			{0, "reply-lost a", "unverified a"}, {10, "backends-differ a", "unverified a"}, {11, "reply-lost a", "reply-lost a"},
+		},
+		"but not for ever": {
+			{0, "reply-lost a", "unverified a"}, {10, "dropped a flow=1", "unverified a"}, {20, "dropped a flow=2", "converging a"},
+		},
+		"a northd that works": {{0, "dropped a logical=1", "unverified a"}, {10, "dropped a logical=2", "dropped a openflow"}},
 	} {
 		clock := Once{Settle: settle}
 		for i, s := range steps {

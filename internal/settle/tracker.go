@@ -2,7 +2,7 @@
 //
 // The databases, the flows and the groups are separate reads, so one mismatch
 // may be a change in flight. It counts once some part of it has been in every
-// sample for the settling time. A [Tracker] applies that rule to samples that
+// sample that could show it, for the settling time. A [Tracker] applies that rule to samples that
 // never end, as a watch's. [Once] is a Tracker that stops when nothing is waiting.
 package settle
 
@@ -39,7 +39,11 @@ type Tracker struct {
 	Settle time.Duration
 
 	entries map[key]*entry
+	// hidden is where the last sample could not show whether a fault on the way to a backend is still there.
+	hidden map[place]bool
 }
+
+type place struct{ vip, datapath string }
 
 // A key has no kind for a mismatch, which lasts even if that changes.
 type key struct {
@@ -196,8 +200,8 @@ func (e *entry) converging() bool { return len(e.shown) > 0 && e.shown[0].Kind =
 // An error stays while a mismatch or a doubt that took its place is settling. Behind
 // a doubt that is shown it is kept too, so that it need not settle anew when that ends.
 func (t *Tracker) forget(gone map[key]bool) (changed bool) {
-	type place struct{ vip, datapath string }
 	settling, doubted := map[place]bool{}, map[place]bool{}
+	t.hidden = map[place]bool{}
 	for k, e := range t.entries {
 		if gone[k] || !canTakePlace(e.latest) {
 			continue
@@ -216,6 +220,10 @@ func (t *Tracker) forget(gone map[key]bool) (changed bool) {
 		replaced := isIn(settling) || isIn(doubted)
 		switch {
 		case !isGone:
+		// In a rollout, some samples find the group a step behind, and so follow no packet past it.
+		case settling[place{k.VIP, k.Datapath}] && e.latest.Kind.Row().FoundBy == "delivery":
+			e.waiting, e.recheck = time.Time{}, time.Time{}
+			t.hidden[place{k.VIP, k.Datapath}] = true
 		case replaced && len(e.shown) > 0 && e.shown[0].IsError():
 			changed = changed || e.obscured != isIn(doubted)
 			*e = entry{latest: e.latest, shown: e.shown, obscured: isIn(doubted)}

@@ -38,9 +38,13 @@ func (j *judge) cause(dp *expect.Datapath, r judgement) cause {
 		own = flows[max(0, right)]
 	}
 	needsFlow := len(v.Listed) > 0 || v.WhenEmpty() != ""
+	bypass := j.bypassed(dp, r)
 	switch {
 	case r.remedy.ID != "":
 		return cause{layer: report.Northbound, remedy: r.remedy, flow: own, undecided: !known}
+	case bypass.layer == report.Northbound: // whether or not ovn-northd has caught up with the backends
+		bypass.undecided = bypass.undecided || !known
+		return bypass
 	case own == nil && known && !dp.StandbyFor(v) && needsFlow:
 		return cause{layer: report.Southbound, remedy: report.RecomputeNorthd}
 	case own != nil && j.Bridge != nil && j.cannotParse(dp, own):
@@ -56,7 +60,7 @@ func (j *judge) cause(dp *expect.Datapath, r judgement) cause {
 	if j.Bridge == nil {
 		return bridge
 	}
-	for _, why := range []cause{j.bypassed(dp, r), j.lacksSupport(dp, r, own), j.wrongLogicalFlow(dp, r, own)} {
+	for _, why := range []cause{bypass, j.lacksSupport(dp, r, own), j.wrongLogicalFlow(dp, r, own)} {
 		if why.remedy.ID != "" {
 			why.undecided = why.undecided || bridge.undecided
 			return why

@@ -208,10 +208,10 @@ func (j *judge) report(dp *expect.Datapath, r judgement, result *analysis.Result
 // It returns nil if that is only the flow and its buckets.
 func lastingParts(r judgement, why cause) (parts []string) {
 	switch {
-	case why.layer == report.Northbound:
-		return []string{string(r.kind) + " " + why.remedy.String()}
 	case r.kind == report.ConntrackMissing:
 		return []string{string(r.kind)} // the flow that it lacks names no backend
+	case why.layer == report.Northbound:
+		return []string{string(r.kind) + " " + why.remedy.String()}
 	case r.kind != report.BackendsDiffer:
 		return nil
 	}

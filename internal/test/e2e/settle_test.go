@@ -57,6 +57,39 @@ func TestStuckFlowUnderChangingIntent(t *testing.T) {
 	assert.Equal(t, diff.OpenFlow, report.Findings[0].Layer)
 }
 
+func TestARolloutHidesNoLastingFault(t *testing.T) {
+	t.Parallel()
+	const gone = "10.244.1.99:80"
+	for want, c := range map[string]struct{ acl, backend string }{
+		"conntrack-missing":   {acl: "allow-stateless", backend: "10.244.1.4:80"},
+		"backend-unreachable": {acl: "allow-related", backend: gone},
+	} {
+		l := start(t, ovntest.Config{})
+		s := service("web", webVIP, c.backend)
+		l.add(s)
+		l.nb("acl-add node1 from-lport 1001 ip4.dst==172.30.0.1 " + c.acl)
+		config, port := l.config(), 8000
+		config.Settle, config.Settling = 2*time.Second, func(int, time.Duration) {
+			l.Resume(ovntest.Northd)
+			l.Sync()
+			port++
+			behind := port%2 == 1
+			if behind {
+				l.Pause(ovntest.Northd)
+			}
+			l.SetBackends(s, webVIP, fmt.Sprint(c.backend, ",10.244.1.4:", port))
+			if !behind {
+				l.Sync()
+			}
+		}
+		report := check(t, config)
+		require.Contains(t, errorsOf(report), want+" "+webVIP+" node1", "%s", report)
+		for _, f := range report.Findings {
+			assert.NotContains(t, f.Remedy, "Restart ovn-controller", "%s", f)
+		}
+	}
+}
+
 // alwaysBehind makes the bridge lag one change behind in every sample.
 func (l lab) alwaysBehind() ovnverify.Config {
 	s, port := service("web", "172.30.0.1:80", "10.244.1.4:80"), 8000
