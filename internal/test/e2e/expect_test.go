@@ -152,3 +152,19 @@ func TestExplain(t *testing.T) {
 	_, err := ovnverify.Explain(t.Context(), config, "demo/wbe")
 	assert.ErrorContains(t, err, `did you mean "demo/web"`)
 }
+
+func TestImportersCanAuditASampleThatTheyCollected(t *testing.T) {
+	t.Parallel()
+	l := start(t, ovntest.Config{})
+	l.add(web)
+	l.remove(l.vipFlow("node1", webVIP))
+	for withRows, want := range map[bool]diff.Verdict{true: diff.Broken, false: diff.Unknown} {
+		config := l.config()
+		config.Audit = withRows
+		in, err := ovnverify.Collect(t.Context(), config)
+		require.NoError(t, err)
+		report, err := diff.Audit(in)
+		require.NoError(t, err)
+		assert.Equal(t, want, report.Verdict, "%s", report)
+	}
+}
