@@ -29,6 +29,9 @@
 // both switches and both gateway routers. [Node.AddOutside] puts a physical
 // network beyond the first gateway router.
 //
+// For a network of your own, start with Config.Empty and build it with
+// [Node.NBCtl]. [Node.SetMachines] puts hosts on it, and [Node.Connect] has them talk.
+//
 // # Finding OVN
 //
 // The programs come from $OVNVERIFY_OVN_PREFIX, a folder with bin and share,

@@ -7,29 +7,36 @@ import (
 
 // key writes f as netdev-dummy/receive takes it.
 func (f frame) key(tcpFlags string) string {
-	from, to := f.from.Addr(), f.to.Addr()
 	head := fmt.Sprintf("in_port(1),eth(src=%s,dst=%s),", f.srcMAC, f.dstMAC)
+	if f.vlan != 0 {
+		return head + fmt.Sprintf("eth_type(0x8100),vlan(vid=%d,pcp=0),encap(%s)", f.vlan, f.payloadKey(tcpFlags))
+	}
+	return head + f.payloadKey(tcpFlags)
+}
+
+func (f frame) payloadKey(tcpFlags string) (key string) {
+	from, to := f.from.Addr(), f.to.Addr()
 	const ipv6 = "eth_type(0x86dd),ipv6(src=%s,dst=%s,label=0,proto=%d,tclass=0,hlimit=%d,frag=no),"
 	const none = "00:00:00:00:00:00"
 	switch {
 	case f.protocol == solicitation && to.Is4():
-		return head + fmt.Sprintf("eth_type(0x0806),arp(sip=%s,tip=%s,op=1,sha=%s,tha=%s)", from, to, f.srcMAC, none)
+		return fmt.Sprintf("eth_type(0x0806),arp(sip=%s,tip=%s,op=1,sha=%s,tha=%s)", from, to, f.srcMAC, none)
 	case f.protocol == advertisement && to.Is4():
-		return head + fmt.Sprintf("eth_type(0x0806),arp(sip=%s,tip=%s,op=2,sha=%s,tha=%s)", from, to, f.srcMAC, f.dstMAC)
+		return fmt.Sprintf("eth_type(0x0806),arp(sip=%s,tip=%s,op=2,sha=%s,tha=%s)", from, to, f.srcMAC, f.dstMAC)
 	case f.protocol == solicitation:
-		return head + fmt.Sprintf(ipv6+"icmpv6(type=135,code=0),nd(target=%s,sll=%s,tll=%s)", from, solicitedNode(to), 58, 255, to, f.srcMAC, none)
+		return fmt.Sprintf(ipv6+"icmpv6(type=135,code=0),nd(target=%s,sll=%s,tll=%s)", from, solicitedNode(to), 58, 255, to, f.srcMAC, none)
 	case f.protocol == advertisement:
-		return head + fmt.Sprintf(ipv6+"icmpv6(type=136,code=0),nd(target=%s,sll=%s,tll=%s)", from, to, 58, 255, from, none, f.srcMAC)
+		return fmt.Sprintf(ipv6+"icmpv6(type=136,code=0),nd(target=%s,sll=%s,tll=%s)", from, to, 58, 255, from, none, f.srcMAC)
 	case to.Is4():
-		head += fmt.Sprintf("eth_type(0x0800),ipv4(src=%s,dst=%s,proto=%d,tos=0,ttl=64,frag=no),", from, to, protocolNumber[f.protocol])
+		key = fmt.Sprintf("eth_type(0x0800),ipv4(src=%s,dst=%s,proto=%d,tos=0,ttl=64,frag=no),", from, to, protocolNumber[f.protocol])
 	default:
-		head += fmt.Sprintf(ipv6, from, to, protocolNumber[f.protocol], 64)
+		key = fmt.Sprintf(ipv6, from, to, protocolNumber[f.protocol], 64)
 	}
-	head += fmt.Sprintf("%s(src=%d,dst=%d)", f.protocol, f.from.Port(), f.to.Port())
+	key += fmt.Sprintf("%s(src=%d,dst=%d)", f.protocol, f.from.Port(), f.to.Port())
 	if f.protocol == "tcp" {
-		head += ",tcp_flags(" + tcpFlags + ")"
+		key += ",tcp_flags(" + tcpFlags + ")"
 	}
-	return head
+	return key
 }
 
 func solicitedNode(addr netip.Addr) netip.Addr {

@@ -27,6 +27,9 @@ type Config struct {
 	Name string
 	// Pods is how many ports the switch has, at most 250. The default is 2.
 	Pods int
+	// Empty leaves out the topology and its pods, for a test that builds a
+	// network of its own. See [Node.SetMachines].
+	Empty bool
 }
 
 // A Node is a running chassis. Its methods fail the test on any error, so
@@ -48,6 +51,10 @@ type Node struct {
 	daemons map[Daemon]*process
 	// floating are the announced addresses of all nodes. Only the first node has them.
 	floating []host
+	// machines are the caller's own hosts on this node.
+	machines []host
+	// neighbours are the MACs that the machines have asked for.
+	neighbours map[neighbour]string
 	// pcapRead is how much of each port's traffic has been seen.
 	pcapRead map[string]int64
 }
@@ -75,7 +82,11 @@ func Start(t TB, config Config) *Node {
 	n.startDatabase(SouthboundDB, "ovnsb_db", "ovn/ovn-sb")
 	n.NBCtl("init")
 	n.Spawn(Northd, "ovn-northd", "--ovnnb-db="+n.NB, "--ovnsb-db="+n.SB)
-	n.buildNetwork()
+	if config.Empty {
+		n.pods = 0
+	} else {
+		n.buildNetwork()
+	}
 	n.startChassis()
 	return n
 }
@@ -207,6 +218,10 @@ func (n *Node) startChassis() {
 	n.Spawn(Switch, "ovs-vswitchd", "--enable-dummy=system", "--disable-system", "--disable-system-route")
 	n.buildBridge()
 	n.Spawn(Controller, "ovn-controller")
-	n.NBCtl("wait-until", "Logical_Switch_Port", n.podName(n.pods-1), "up=true")
+	if n.pods > 0 {
+		n.NBCtl("wait-until", "Logical_Switch_Port", n.podName(n.pods-1), "up=true")
+	} else {
+		n.Run("ovn-sbctl", "wait-until", "Chassis_Private", n.Name)
+	}
 	n.Sync()
 }

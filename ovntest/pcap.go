@@ -11,6 +11,7 @@ import (
 // A frame is a packet at one of a node's ports.
 type frame struct {
 	port           string
+	vlan           int
 	srcMAC, dstMAC string
 	// protocol is tcp, udp or sctp, or one of those below.
 	protocol string
@@ -74,6 +75,10 @@ func parseFrame(data []byte) (f frame) {
 		return netip.AddrPortFrom(addr, 0)
 	}
 	f.dstMAC, f.srcMAC = net.HardwareAddr(data[:6]).String(), net.HardwareAddr(data[6:12]).String()
+	if binary.BigEndian.Uint16(data[12:]) == 0x8100 {
+		f.vlan = int(binary.BigEndian.Uint16(data[14:]) & 0xfff)
+		data = data[4:]
+	}
 	var number byte
 	var payload []byte
 	switch body := data[14:]; binary.BigEndian.Uint16(data[12:]) {

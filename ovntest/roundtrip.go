@@ -24,6 +24,13 @@ type host struct {
 	addr       netip.Addr
 	subnet     netip.Prefix
 	gatewayMAC string
+	// A [Machine] has these, and knows no MAC until it has asked.
+	vlan    int
+	gateway netip.Addr
+}
+
+func (h host) frame(dstMAC, protocol string, from, to netip.AddrPort) frame {
+	return frame{port: h.port, vlan: h.vlan, srcMAC: h.mac, dstMAC: dstMAC, protocol: protocol, from: from, to: to}
 }
 
 // hosts returns those of all nodes.
@@ -33,7 +40,10 @@ func (n *Node) hosts(ipv6 bool) (all []host) {
 		if ipv6 {
 			addr, bits = h.IPv6, 64
 		}
-		all = append(all, host{node, port, mac(subnet, number), addr, netip.PrefixFrom(addr, bits), mac(subnet, gateway)})
+		all = append(all, host{
+			node: node, port: port, mac: mac(subnet, number),
+			addr: addr, subnet: netip.PrefixFrom(addr, bits), gatewayMAC: mac(subnet, gateway),
+		})
 	}
 	for _, node := range n.nodes() {
 		for i := range node.pods {
@@ -103,6 +113,8 @@ type exchange struct {
 	hosts []host
 	// asked is set once a host has answered a solicitation.
 	asked bool
+	// live is set if every ovn-controller is at work, and so can say when it is done with a packet.
+	live bool
 }
 
 func (x *exchange) hostAt(port string, addr netip.Addr) (host, bool) {
@@ -116,31 +128,42 @@ func (x *exchange) hostAt(port string, addr netip.Addr) (host, bool) {
 // carry sends a segment from a host, and returns it as another accepted it.
 func (x *exchange) carry(from host, f frame, tcpFlags string) (got frame, by host, ok bool) {
 	x.t.Helper()
-	f.port, f.srcMAC, f.dstMAC = from.port, from.mac, from.gatewayMAC
-	if to := f.to.Addr(); from.subnet.Contains(to) {
-		f.dstMAC, ok = x.resolve(from, to)
-		if !ok {
-			return got, by, false
-		}
+	nextHop, ok := x.nextHop(from, f.to.Addr())
+	if !ok {
+		return got, by, false
 	}
-	from.node.inject(f, tcpFlags)
+	from.node.inject(from.frame(nextHop, f.protocol, f.from, f.to), tcpFlags)
 	got, ok = x.await(func(seen frame) bool {
 		receiver, exists := x.hostAt(seen.port, seen.to.Addr())
-		return exists && seen.protocol == f.protocol && seen.dstMAC == receiver.mac
+		return exists && seen.protocol == f.protocol && seen.dstMAC == receiver.mac && seen.vlan == receiver.vlan
 	})
 	by, _ = x.hostAt(got.port, got.to.Addr())
 	return got, by, ok
 }
 
-// resolve finds a neighbour's MAC. Hosts know each other's, and ask for any other.
-func (x *exchange) resolve(from host, addr netip.Addr) (string, bool) {
+// nextHop finds the MAC that a host sends to. The topology's own hosts know
+// each other's and their gateway's, and ask for any other.
+func (x *exchange) nextHop(from host, addr netip.Addr) (string, bool) {
 	x.t.Helper()
+	if from.gatewayMAC == "" {
+		return x.machinesNextHop(from, addr)
+	}
+	if !from.subnet.Contains(addr) {
+		return from.gatewayMAC, true
+	}
 	if i := slices.IndexFunc(x.hosts, func(h host) bool { return h.addr == addr }); i >= 0 {
 		return x.hosts[i].mac, true
 	}
-	from.node.inject(frame{from.port, from.mac, multicastMAC(addr), solicitation, netip.AddrPortFrom(from.addr, 0), netip.AddrPortFrom(addr, 0)}, "")
+	return x.solicit(from, addr)
+}
+
+// solicit asks for a neighbour's MAC, by ARP or neighbour discovery.
+func (x *exchange) solicit(from host, addr netip.Addr) (string, bool) {
+	x.t.Helper()
+	asker, target := netip.AddrPortFrom(from.addr, 0), netip.AddrPortFrom(addr, 0)
+	from.node.inject(from.frame(multicastMAC(addr), solicitation, asker, target), "")
 	told, ok := x.await(func(seen frame) bool {
-		return seen.port == from.port && seen.protocol == advertisement && seen.to.Addr() == addr
+		return seen.port == from.port && seen.vlan == from.vlan && seen.protocol == advertisement && seen.to.Addr() == addr
 	})
 	return told.srcMAC, ok
 }
@@ -151,6 +174,7 @@ func (x *exchange) resolve(from host, addr netip.Addr) (string, bool) {
 func (x *exchange) await(wanted func(frame) bool) (frame, bool) {
 	x.t.Helper()
 	const controllerPatience, crossings = time.Second, 4
+	const punts = 2 // a router's question, and then the answer to it
 	deadline := time.Now().Add(controllerPatience)
 	poll := time.NewTicker(time.Millisecond)
 	defer poll.Stop()
@@ -161,8 +185,9 @@ func (x *exchange) await(wanted func(frame) bool) (frame, bool) {
 				if wanted(seen) {
 					return seen, true
 				}
-				if h, ok := x.hostAt(seen.port, seen.to.Addr()); ok && seen.protocol == solicitation {
-					node.inject(frame{h.port, h.mac, seen.srcMAC, advertisement, seen.to, seen.from}, "")
+				h, ok := x.hostAt(seen.port, seen.to.Addr())
+				if ok && seen.protocol == solicitation && seen.vlan == h.vlan {
+					node.inject(h.frame(seen.srcMAC, advertisement, seen.to, seen.from), "")
 					x.asked = true
 				}
 			}
@@ -170,8 +195,19 @@ func (x *exchange) await(wanted func(frame) bool) (frame, bool) {
 		if round < crossings {
 			continue
 		}
-		if !x.punted() || (<-poll.C).After(deadline) {
+		switch {
+		case !x.punted():
 			return frame{}, false
+		case !x.live:
+			if (<-poll.C).After(deadline) {
+				return frame{}, false
+			}
+		case round >= crossings+punts:
+			return frame{}, false
+		default:
+			for _, node := range x.nodes() {
+				node.awaitController()
+			}
 		}
 	}
 }

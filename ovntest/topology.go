@@ -77,7 +77,9 @@ func (n *Node) buildBridge() {
 		n.plug(&physical, pod)
 		physical.addf("set Interface %s ofport_request=%d", pod.Name, i+1)
 	}
-	n.NBCtl(logical...)
+	if n.pods > 0 {
+		n.NBCtl(logical...)
+	}
 	n.Run("ovs-vsctl", physical...)
 }
 
