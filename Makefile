@@ -21,7 +21,7 @@ TEST := go test -count=1 -p 1 -timeout 60m
 # By default, minimising each new input takes up to a minute out of the five.
 FUZZ := go test -run '^$$' -fuzztime 5m -fuzzminimizetime 10x
 
-.PHONY: test test-short test-race test-25.03 soak fuzz bench lint api api-baseline test-alerts test-kube test-dist demo dist image push-image
+.PHONY: test test-short test-race test-25.03 test-networks soak fuzz bench lint api api-baseline test-alerts test-kube test-dist demo dist image push-image
 
 # The e2e tests in which goroutines share state: those of watch, cluster and the live readers.
 RACING := Watch|Cluster|Node.*Hangs|Exec|Raft|SourcesThatFail|Cancel|Discovery
@@ -40,7 +40,11 @@ test: $(OVN) $(OVNVERIFY_NEWER_OVN_PREFIX)/bin
 test-25.03: $(CACHE)/ovn-trixie/bin
 	$(MAKE) test OVNVERIFY_OVN_PREFIX=$(CACHE)/ovn-trixie
 
+test-networks: $(OVN)
+	$(WITH_OVN) $(TEST) -v $(TESTFLAGS) ./internal/test/networks
+
 soak: $(OVN)
+	$(WITH_OVN) OVNVERIFY_SOAK=1 $(TEST) -timeout 4h -v ./internal/test/networks
 	$(WITH_OVN) OVNVERIFY_SOAK=1 $(TEST) -timeout 4h -v ./internal/test/e2e -run 'Random|Churn|ComeAndGo|Bursts|Flat|Cut|SampledOnce|AgreesWithOVN|Awkward|AnyOrder'
 
 fuzz:

@@ -1,0 +1,210 @@
+package networks
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+)
+
+// A generator draws a network. Tunnel keys and OpenFlow ports are asked for by
+// number, so that a flow keeps its text when the network is rebuilt or shrunk.
+type generator struct {
+	network
+	random *rand.Rand
+	// tiers is set if this OVN has ACL tiers.
+	tiers    bool
+	families []family
+	routers  []*router
+	lans     []lan
+	// subnets is the number of the last subnet, and keys of the last tunnel key.
+	subnets, keys int
+}
+
+type router struct {
+	name string
+	// gateway is set if all of it is on its chassis. Otherwise only its uplinks are.
+	gateway bool
+	chassis int
+	// The routers are a tree. links are the subnets that join this one to its parent.
+	parent *router
+	links  []int
+}
+
+// A lan is a switch with hosts.
+type lan struct {
+	name   string
+	subnet int
+	router *router
+	uplink bool
+}
+
+func generate(seed uint64, tiers bool) network {
+	g := &generator{network: network{seed: seed, chassis: 1}, random: rand.New(rand.NewPCG(seed, 0)), tiers: tiers}
+	g.families = pick(g, [][]family{{4}, {4}, {4}, {6}, {4, 6}})
+	if g.chance(30) {
+		g.chassis = 2
+	}
+	for range g.between(1, 3) {
+		g.addRouter()
+	}
+	for _, l := range g.lans {
+		g.addHosts(l)
+	}
+	g.addRoutes()
+	g.addNAT()
+	for range g.between(1, 3) {
+		g.addBalancer()
+	}
+	g.addPolicies()
+	g.addACLs()
+	if g.chance(50) {
+		g.fault = fault{kind: pick(g, faultKinds), choice: g.random.Uint64()}
+	}
+	return g.network
+}
+
+func (g *generator) chance(percent int) bool { return g.random.IntN(100) < percent }
+
+func (g *generator) between(least, most int) int { return least + g.random.IntN(most-least+1) }
+
+func pick[T any](g *generator, from []T) T { return from[g.random.IntN(len(from))] }
+
+func (g *generator) key() int {
+	g.keys++
+	return g.keys
+}
+
+func (g *generator) subnet() int {
+	g.subnets++
+	return g.subnets
+}
+
+func (p *part) nbctl(format string, args ...any) { p.nb = append(p.nb, fmt.Sprintf(format, args...)) }
+
+func (p *part) vsctl(format string, args ...any) { p.ovs = append(p.ovs, fmt.Sprintf(format, args...)) }
+
+// addCommand adds a part that is one command of ovn-nbctl, and that no other needs.
+func (g *generator) addCommand(needs []string, format string, args ...any) {
+	command := fmt.Sprintf(format, args...)
+	if !slices.ContainsFunc(g.parts, func(p part) bool { return p.name == command }) {
+		g.parts = append(g.parts, part{name: command, needs: needs, nb: []string{command}})
+	}
+}
+
+func (g *generator) addRouter() {
+	r := &router{name: fmt.Sprint("router", len(g.routers)), chassis: g.random.IntN(g.chassis)}
+	if len(g.routers) > 0 {
+		r.parent = pick(g, g.routers)
+	}
+	r.gateway = g.chance(20 + 20*len(g.routers))
+	g.routers = append(g.routers, r)
+	p := part{name: r.name}
+	p.nbctl("lr-add %s", r.name)
+	p.nbctl("set Logical_Router %s options:requested-tnl-key=%d", r.name, g.key())
+	if r.gateway {
+		p.nbctl("set Logical_Router %s options:chassis=%s", r.name, chassisNames[r.chassis])
+	}
+	g.parts = append(g.parts, p)
+
+	lans := g.between(1, 2)
+	if r.parent != nil {
+		lans--
+		g.addLink(r)
+		if g.chance(15) {
+			g.addLink(r) // for ECMP
+		}
+	}
+	for range lans {
+		g.addLAN(r, false)
+	}
+	if g.chance(60) {
+		g.addLAN(r, true)
+		if g.chance(10) {
+			g.addLAN(r, true)
+		}
+	}
+}
+
+func (g *generator) addSwitch(p *part) {
+	p.nbctl("ls-add %s", p.name)
+	p.nbctl("set Logical_Switch %s other_config:requested-tnl-key=%d", p.name, g.key())
+}
+
+func (g *generator) addSwitchPort(p *part, lan, name, columns string) {
+	p.nbctl("lsp-add %s %s", lan, name)
+	p.nbctl("set Logical_Switch_Port %s options:requested-tnl-key=%d %s", name, g.key(), columns)
+}
+
+func routerPort(r *router, subnet int) string { return fmt.Sprintf("%s-%d", r.name, subnet) }
+
+func (g *generator) addRouterPort(p *part, r *router, subnet, number int) string {
+	var networks []string
+	for _, f := range g.families {
+		networks = append(networks, f.prefix(subnet, number).String())
+	}
+	name := routerPort(r, subnet)
+	p.nbctl("lrp-add %s %s %s %s", r.name, name, mac(subnet, number), strings.Join(networks, " "))
+	// A distributed gateway port has two bindings, which would both ask for the key.
+	if r.gateway || !p.uplink {
+		p.nbctl("set Logical_Router_Port %s options:requested-tnl-key=%d", name, g.key())
+	}
+	if r.gateway {
+		p.bound = name
+	}
+	return name
+}
+
+// attach joins a router to the switch that p is.
+func (g *generator) attach(p *part, r *router, subnet, number int) {
+	port := g.addRouterPort(p, r, subnet, number)
+	g.addSwitchPort(p, p.name, "to-"+port, "type=router addresses=router options:router-port="+port)
+}
+
+// On a link, the parent has routerNumber and the child has this.
+const childNumber = 2
+
+func linkName(subnet int) string { return fmt.Sprint("link", subnet) }
+
+// addLink joins r to its parent, as peers or by a switch.
+func (g *generator) addLink(r *router) {
+	subnet := g.subnet()
+	r.links = append(r.links, subnet)
+	p := part{name: linkName(subnet), needs: []string{r.name, r.parent.name}}
+	// ovn-architecture(7) has a gateway router joined to others by a switch.
+	if r.gateway || r.parent.gateway || g.chance(40) {
+		g.addSwitch(&p)
+		g.attach(&p, r.parent, subnet, routerNumber)
+		g.attach(&p, r, subnet, childNumber)
+	} else {
+		up, down := g.addRouterPort(&p, r.parent, subnet, routerNumber), g.addRouterPort(&p, r, subnet, childNumber)
+		p.nbctl("set Logical_Router_Port %s peer=%s", up, down)
+		p.nbctl("set Logical_Router_Port %s peer=%s", down, up)
+	}
+	g.parts = append(g.parts, p)
+}
+
+// addLAN adds a switch. An uplink's physical network reaches only its router's chassis.
+func (g *generator) addLAN(r *router, uplink bool) {
+	l := lan{subnet: g.subnet(), router: r, uplink: uplink}
+	l.name = fmt.Sprint("lan", l.subnet)
+	p := part{name: l.name, needs: []string{r.name}, chassis: r.chassis, uplink: uplink}
+	g.addSwitch(&p)
+	g.attach(&p, r, l.subnet, routerNumber)
+	if uplink {
+		columns, tag := "type=localnet addresses=unknown options:network_name="+l.name, ""
+		if g.chance(30) {
+			tag = fmt.Sprint(" tag=", 100+l.subnet)
+			columns += fmt.Sprint(" tag_request=", 100+l.subnet)
+		}
+		g.addSwitchPort(&p, l.name, l.name+"-net", columns)
+		p.vsctl("add-br br-%s", l.name)
+		p.vsctl("add-port br-%s wire-%[1]s%s", l.name, tag)
+		if !r.gateway {
+			p.nbctl("lrp-set-gateway-chassis %s %s 1", routerPort(r, l.subnet), chassisNames[r.chassis])
+			p.bound = "cr-" + routerPort(r, l.subnet)
+		}
+	}
+	g.lans = append(g.lans, l)
+	g.parts = append(g.parts, p)
+}

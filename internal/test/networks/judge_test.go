@@ -1,0 +1,144 @@
+package networks
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ovnverify/ovnverify"
+	"github.com/ovnverify/ovnverify/diff"
+)
+
+// A trial is one state of a network: what its packets did, and what ovnverify said.
+type trial struct {
+	network network
+	// fault is the command that damaged it, if any did. before are then the outcomes until it ran.
+	fault            string
+	before, outcomes []outcome
+	// checks and audits have a report for each chassis.
+	checks, audits []*diff.Report
+}
+
+// care says how hard a trial looks.
+type care struct {
+	dials  int
+	settle time.Duration
+}
+
+var (
+	quickly = care{dials: 1, settle: ovnverify.OneSample}
+	// carefully tries every ECMP route, and lets a change in flight pass.
+	carefully = care{dials: 16, settle: ovnverify.DefaultSettle}
+)
+
+// try builds a network and judges it, and then again with its fault.
+func (l *lab) try(n network, c care) []trial {
+	l.build(n)
+	whole := trial{network: n, outcomes: l.connectAll(c.dials)}
+	l.judge(&whole, c)
+	if n.fault.kind == "" {
+		return []trial{whole}
+	}
+	fault, ok := l.inject()
+	if !ok {
+		return []trial{whole}
+	}
+	for _, b := range n.balancers {
+		l.forgetAffinity(b)
+	}
+	damaged := trial{network: n, fault: fault.String(), before: whole.outcomes, outcomes: l.connectAll(c.dials)}
+	l.judge(&damaged, c)
+	return []trial{whole, damaged}
+}
+
+func (l *lab) judge(t *trial, c care) {
+	l.nodes[0].Sync()
+	for _, node := range l.nodes {
+		config := ovnverify.Config{NB: node.NB, SB: node.SB, OVS: node.OVS, Settle: c.settle, Timeout: 2 * time.Minute}
+		check, err := ovnverify.Check(l.t.Context(), config)
+		require.NoError(l.t, err, "%s", t.network)
+		audit, err := ovnverify.Audit(l.t.Context(), config)
+		require.NoError(l.t, err, "%s", t.network)
+		t.checks, t.audits = append(t.checks, check), append(t.audits, audit)
+	}
+}
+
+func (t trial) flowsTouched() bool { return t.fault != "" && t.network.fault.inFlows() }
+
+// A falseError is a finding that the packets contradict.
+type falseError struct {
+	trial   trial
+	chassis int
+	finding diff.Finding
+}
+
+func (e falseError) String() string {
+	text := fmt.Sprintf("%s%s\n# %s says: %s\n", e.trial.network, e.trial.fault, chassisNames[e.chassis], e.finding)
+	for _, o := range e.trial.outcomes {
+		text += fmt.Sprintf("# %s to %s: %s\n", o.client.name, o.balancer.vip, o.fate)
+	}
+	return text
+}
+
+func falseErrors(trials []trial) (all []falseError) {
+	for _, t := range trials {
+		for chassis := range t.checks {
+			for _, f := range t.checks[chassis].Findings {
+				if f.Severity == diff.Error && t.contradicts(f, chassis) {
+					all = append(all, falseError{t, chassis, f})
+				}
+			}
+			for _, f := range t.audits[chassis].Findings {
+				if f.Severity == diff.Error && !t.flowsTouched() {
+					all = append(all, falseError{t, chassis, f})
+				}
+			}
+		}
+	}
+	return all
+}
+
+// contradicts reports whether every connection that an error is about works, and there is one.
+func (t trial) contradicts(f diff.Finding, chassis int) bool {
+	if f.VIP == "" {
+		return t.fault == "" && !slices.ContainsFunc(t.outcomes, func(o outcome) bool { return o.fate != works })
+	}
+	witnesses := 0
+	for i, o := range t.outcomes {
+		if o.balancer.vip.String() != f.VIP {
+			continue
+		}
+		whole := o.fate == works && len(o.used) == len(o.balancer.backends)
+		switch {
+		case t.changed(i):
+			return false // wherever the client is, it may have come by that datapath
+		case !o.entersAt(f.Datapath, chassis):
+		case !whole:
+			return false
+		default:
+			witnesses++
+		}
+	}
+	return witnesses > 0
+}
+
+// changed reports whether the fault made a difference to an outcome.
+func (t trial) changed(i int) bool {
+	if t.fault == "" {
+		return false
+	}
+	return t.before[i].fate != t.outcomes[i].fate || len(t.before[i].used) != len(t.outcomes[i].used)
+}
+
+// entersAt reports whether a datapath is the first that can balance the client's connections.
+func (o outcome) entersAt(datapath string, chassis int) bool {
+	if !isRouter(datapath) {
+		return o.client.lan == datapath && o.client.chassis == chassis
+	}
+	if o.client.router != datapath {
+		return false
+	}
+	return o.client.kind == outsider || !slices.Contains(o.balancer.on, o.client.lan)
+}

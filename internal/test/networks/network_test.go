@@ -1,0 +1,183 @@
+package networks
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// A network is a plain value: all that it takes to build one, and to play its hosts.
+type network struct {
+	seed      uint64
+	chassis   int
+	parts     []part
+	hosts     []host
+	balancers []balancer
+	fault     fault
+}
+
+var chassisNames = []string{"node1", "remote"}
+
+// A part is the least that can be left out of a network, such as a switch, a port or a route.
+type part struct {
+	name string
+	// needs names earlier parts, without which this one goes too.
+	needs []string
+	// nb are ovn-nbctl's commands, and ovs those of ovs-vsctl on the chassis.
+	nb, ovs []string
+	chassis int
+	// bound is the port binding that is claimed once the part works.
+	bound string
+	// uplink is set for a switch with a localnet port. Its bridge and physical network are named after it.
+	uplink bool
+}
+
+// A host is a client and a possible backend. Its part has the same name.
+type host struct {
+	name string
+	kind hostKind
+	// lan is its switch, and router that switch's.
+	lan, router    string
+	chassis        int
+	iface, mac     string
+	vlan           int
+	subnet, number int
+	families       []family
+}
+
+type hostKind string
+
+const (
+	plain     hostKind = "plain"
+	container hostKind = "container"
+	virtual   hostKind = "virtual"
+	outsider  hostKind = "outside"
+)
+
+func (h host) address(f family) netip.Addr { return f.address(h.subnet, h.number) }
+
+type balancer struct {
+	name, protocol string
+	family         family
+	vip            netip.AddrPort
+	// backends are hosts, on are switches and routers, and options are columns' values.
+	backends, on, options []string
+}
+
+const backendPort = 8080
+
+// A family is 4 or 6.
+type family int
+
+// Every subnet's router has this number.
+const routerNumber = 1
+
+func (f family) address(subnet, number int) netip.Addr {
+	if f == 4 {
+		return netip.AddrFrom4([4]byte{10, 0, byte(subnet), byte(number)})
+	}
+	return netip.AddrFrom16([16]byte{0: 0xfd, 3: byte(subnet), 15: byte(number)})
+}
+
+func (f family) prefix(subnet, number int) netip.Prefix {
+	if f == 4 {
+		return netip.PrefixFrom(f.address(subnet, number), 24)
+	}
+	return netip.PrefixFrom(f.address(subnet, number), 64)
+}
+
+func (f family) everything() netip.Prefix { return netip.PrefixFrom(f.address(0, 0), 0).Masked() }
+
+func mac(subnet, number int) string { return fmt.Sprintf("0a:00:00:00:%02x:%02x", subnet, number) }
+
+func isRouter(datapath string) bool { return strings.HasPrefix(datapath, "router") }
+
+func (n network) host(name string) host {
+	return n.hosts[slices.IndexFunc(n.hosts, func(h host) bool { return h.name == name })]
+}
+
+func (n network) backends(b balancer) (all []string) {
+	for _, name := range b.backends {
+		all = append(all, netip.AddrPortFrom(n.host(name).address(b.family), backendPort).String())
+	}
+	return all
+}
+
+// nbCommands returns what ovn-nbctl is given.
+func (n network) nbCommands() (commands []string) {
+	for _, p := range n.parts {
+		commands = append(commands, p.nb...)
+	}
+	for _, b := range n.balancers {
+		backends := strings.Join(n.backends(b), ",")
+		commands = append(commands, fmt.Sprintf("lb-add %s '%s' '%s' %s", b.name, b.vip, backends, b.protocol))
+		for _, option := range b.options {
+			commands = append(commands, fmt.Sprintf("set Load_Balancer %s %s", b.name, option))
+		}
+		for _, datapath := range b.on {
+			attach := "ls-lb-add"
+			if isRouter(datapath) {
+				attach = "lr-lb-add"
+			}
+			commands = append(commands, fmt.Sprintf("%s %s %s", attach, datapath, b.name))
+		}
+	}
+	return commands
+}
+
+// ovsCommands returns what ovs-vsctl is given on one chassis.
+func (n network) ovsCommands(chassis int) (commands []string) {
+	var mappings []string
+	for _, p := range n.parts {
+		if p.chassis != chassis {
+			continue
+		}
+		commands = append(commands, p.ovs...)
+		if p.uplink {
+			mappings = append(mappings, fmt.Sprintf("%s:br-%[1]s", p.name))
+		}
+	}
+	if len(mappings) > 0 {
+		commands = append(commands, "set Open_vSwitch . external_ids:ovn-bridge-mappings="+strings.Join(mappings, ","))
+	}
+	return commands
+}
+
+// String returns the shell commands that rebuild the network, without its fault.
+func (n network) String() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "# seed %d\n", n.seed)
+	for _, command := range n.nbCommands() {
+		fmt.Fprintln(&text, "ovn-nbctl", command)
+	}
+	for chassis := range n.chassis {
+		fmt.Fprintf(&text, "# on the chassis %s\n", chassisNames[chassis])
+		for _, command := range n.ovsCommands(chassis) {
+			fmt.Fprintln(&text, "ovs-vsctl", command)
+		}
+	}
+	for _, h := range n.hosts {
+		fmt.Fprintf(&text, "# %s is behind %s, with %s", h.name, h.iface, h.mac)
+		for _, f := range h.families {
+			fmt.Fprint(&text, " ", f.prefix(h.subnet, h.number))
+		}
+		fmt.Fprintln(&text)
+	}
+	return text.String()
+}
+
+// arguments makes one run of a tool out of commands. As in a shell, single quotes keep a word whole.
+func arguments(commands ...string) (words []string) {
+	for _, command := range commands {
+		words = append(words, "--")
+		for i, piece := range strings.Split(command, "'") {
+			if i%2 == 1 {
+				words = append(words, piece)
+			} else {
+				words = append(words, strings.Fields(piece)...)
+			}
+		}
+	}
+	return words
+}

@@ -1,0 +1,96 @@
+package networks
+
+import (
+	"slices"
+
+	"github.com/ovnverify/ovnverify/ovntest"
+)
+
+// An outcome is what became of one client's real connections to one VIP.
+type outcome struct {
+	client   host
+	balancer balancer
+	fate     fate
+	// used are the backends that completed a handshake.
+	used []string
+}
+
+type fate string
+
+const (
+	works       fate = "works"
+	requestLost fate = "request lost"
+	replyLost   fate = "reply lost"
+	// cutShort says nothing of the network: see [lab.cutShort].
+	cutShort fate = "cut short"
+)
+
+func (o outcome) failed() bool { return o.fate == requestLost || o.fate == replyLost }
+
+// connectAll has every host dial every VIP, at least so many times.
+func (l *lab) connectAll(dials int) (all []outcome) {
+	l.startHosts()
+	for _, b := range l.built.balancers {
+		for _, client := range l.built.hosts {
+			if slices.Contains(client.families, b.family) {
+				all = append(all, l.connect(client, b, dials))
+			}
+		}
+	}
+	return all
+}
+
+// startHosts starts the hosts anew, so that they must ask for their neighbours again.
+func (l *lab) startHosts() {
+	machines := make([][]ovntest.Machine, len(l.nodes))
+	for _, h := range l.built.hosts {
+		for _, f := range h.families {
+			machines[h.chassis] = append(machines[h.chassis], ovntest.Machine{
+				Interface: h.iface, VLAN: h.vlan, MAC: h.mac,
+				Address: f.prefix(h.subnet, h.number), Gateway: f.address(h.subnet, routerNumber),
+			})
+		}
+	}
+	for chassis, node := range l.nodes {
+		node.SetMachines(machines[chassis]...)
+	}
+	for _, h := range l.built.hosts {
+		if h.kind == virtual { // it claims its port by asking for its gateway
+			l.nodes[0].Connect(ovntest.Packet{From: h.address(4), To: family(4).address(h.subnet, routerNumber).String() + ":9"})
+			l.nodes[0].Sync()
+		}
+	}
+}
+
+// connect dials from one source port after another, until one fails or every backend has answered.
+func (l *lab) connect(client host, b balancer, fewest int) outcome {
+	const most = 40
+	o := outcome{client: client, balancer: b, fate: works}
+	backends, cutBefore := l.built.backends(b), l.cutShort()
+	for dial := range most {
+		if dial > 0 {
+			l.forgetAffinity(b)
+		}
+		trip := l.nodes[0].Connect(ovntest.Packet{
+			From: client.address(b.family), To: b.vip.String(), Protocol: b.protocol, SourcePort: 40000 + 37*dial,
+		})
+		switch backend := trip.Backend.String(); {
+		case !slices.Contains(backends, backend):
+			o.fate = requestLost
+		case !trip.Answered:
+			o.fate = replyLost
+		case !slices.Contains(o.used, backend):
+			o.used = append(o.used, backend)
+		}
+		if o.failed() {
+			if l.cutShort() > cutBefore {
+				o.fate = cutShort
+			}
+			break
+		}
+		if len(o.used) == len(backends) && dial+1 >= fewest {
+			break
+		}
+	}
+	return o
+}

@@ -1,0 +1,96 @@
+package networks
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+// shrink leaves out one thing after another, as long as the network still has a property.
+func shrink(n network, still func(network) bool) network {
+	for shrunk := true; shrunk; {
+		shrunk = false
+		for i := 0; i < len(n.smaller()); {
+			if candidate := n.smaller()[i]; still(candidate) {
+				n, shrunk = candidate, true
+			} else {
+				i++
+			}
+		}
+	}
+	return n
+}
+
+// smaller returns the networks that lack one thing, the larger things first.
+func (n network) smaller() (all []network) {
+	if n.fault.kind != "" {
+		whole := n
+		whole.fault = fault{}
+		all = append(all, whole)
+	}
+	for i := range n.balancers {
+		fewer := n
+		fewer.balancers = omit(n.balancers, i)
+		all = append(all, fewer)
+	}
+	for _, p := range n.parts {
+		all = append(all, n.without(p.name))
+	}
+	for i, b := range n.balancers {
+		add := func(edit func(*balancer)) {
+			simpler := n
+			simpler.balancers = slices.Clone(n.balancers)
+			edit(&simpler.balancers[i])
+			all = append(all, simpler.without(""))
+		}
+		for j := range b.backends {
+			add(func(b *balancer) { b.backends = omit(b.backends, j) })
+		}
+		for j := range b.on {
+			add(func(b *balancer) { b.on = omit(b.on, j) })
+		}
+		for j := range b.options {
+			add(func(b *balancer) { b.options = omit(b.options, j) })
+		}
+	}
+	return slices.DeleteFunc(all, func(smaller network) bool { return len(smaller.parts) == 0 })
+}
+
+func omit[T any](list []T, i int) []T { return slices.Delete(slices.Clone(list), i, i+1) }
+
+// without leaves out a part, all that needs it, and any load balancer that has no backend left.
+func (n network) without(name string) network {
+	gone := map[string]bool{name: true}
+	isGone := func(name string) bool { return gone[name] }
+	smaller := network{seed: n.seed, chassis: n.chassis, fault: n.fault}
+	for _, p := range n.parts {
+		if gone[p.name] || slices.ContainsFunc(p.needs, isGone) {
+			gone[p.name] = true
+		} else {
+			smaller.parts = append(smaller.parts, p)
+		}
+	}
+	smaller.hosts = slices.DeleteFunc(slices.Clone(n.hosts), func(h host) bool { return gone[h.name] })
+	for _, b := range n.balancers {
+		b.backends = slices.DeleteFunc(slices.Clone(b.backends), isGone)
+		b.on = slices.DeleteFunc(slices.Clone(b.on), isGone)
+		if len(b.backends) > 0 {
+			smaller.balancers = append(smaller.balancers, b)
+		}
+	}
+	return smaller
+}
+
+func TestShrinkKeepsOnlyWhatMatters(t *testing.T) {
+	for seed := range uint64(50) {
+		n := generate(seed, true)
+		before := n.String()
+		small := shrink(n, func(n network) bool { return len(n.balancers) > 0 })
+		assert.Len(t, small.balancers, 1, "%s", small)
+		assert.Len(t, small.balancers[0].backends, 1, "%s", small)
+		assert.LessOrEqual(t, len(small.parts), 4, "a router, a switch, the backend and any parent:\n%s", small)
+		assert.Equal(t, before, n.String(), "the original stays as it was")
+		assert.Equal(t, before, generate(seed, true).String(), "a seed is one network")
+	}
+}
