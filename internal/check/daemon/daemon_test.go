@@ -103,3 +103,25 @@ func TestWhatToDoInsteadOfARestart(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatIsSaidOfTheDaemons(t *testing.T) {
+	for want, daemons := range map[string][]evidence.Daemons{
+		"": {
+			{}, {ControllerState: evidence.Running, NorthdState: evidence.Running},
+			{ControllerState: evidence.Busy, NorthdState: evidence.Silent},
+		},
+		"daemon-down? start-controller":  {{ControllerState: evidence.Stopped}},
+		"daemon-down? resume-controller": {{ControllerState: evidence.Paused}},
+		"daemon-down? start-northd":      {{NorthdState: evidence.Stopped}},
+		"daemon-down? continue-process":  {{ControllerState: evidence.Suspended}, {NorthdState: evidence.Suspended}},
+		"daemon-down? look-at-container": {{DownContainers: []string{"ovnkube-controller"}}},
+	} {
+		for _, d := range daemons {
+			e := node{}.evidence(t)
+			e.Daemons = d
+			assert.Equal(t, want, sample.Found(sample.Run(e, expect.Target{}, Check)), "%+v", d)
+		}
+	}
+	waits := node{settings: guard, release: "23.03.1", state: evidence.Running}.evidence(t)
+	assert.Equal(t, "daemon-down? finish-upgrade", sample.Found(sample.Run(waits, expect.Target{}, Check)))
+}
