@@ -183,9 +183,15 @@ func TestCauses(t *testing.T) {
 			"backend-unreachable front plug-in-port", "the port server is not plugged in"},
 
 		// Clients.
-		"no client is a note":    {web + "chassis node2\n set client chassis=node2", "", "as the client on front"},
-		"no pod is up":           {web + "set client up=false", noPods, "is plugged in, claimed and up: client"},
-		"no pod is plugged in":   {web + "set client chassis=\n interface client 0", noPods, "up: client"},
+		"no client is a note":  {web + "chassis node2\n set client chassis=node2", "", "as the client on front"},
+		"no pod is up":         {web + "set client up=false", noPods, "is plugged in, claimed and up: client"},
+		"no pod is plugged in": {web + "set client chassis=\n interface client 0", noPods, "up: client"},
+		"ovn-northd has not made the pod's port": {web + `chassis node2
+			set client chassis=node2
+			northbound Logical_Switch_Port name=new
+			interface new 3 iface-id=new`, noPods, "up: new"},
+		"ARP meets an unknown action": {gateway + "lb r 192.0.2.80:80 10.0.2.2:8080\n flow outside ls_in_lb 9 arp => FLOOD",
+			"unverified? r trace-by-hand", "meets FLOOD"},
 		"one of two is starting": {web + second + "set other up=false", "", ""},
 		"the management port shows a backend that is gone": {web + management + "interface server 0",
 			"backend-unreachable front plug-in-port", "the port server is not plugged in"},

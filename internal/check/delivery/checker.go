@@ -56,12 +56,15 @@ type checker struct {
 // obstacle says why the evidence does not let packets be followed, if it does not.
 // Its status is notFollowed if nobody gave what is lacking, and otherwise inconclusive.
 func obstacle(pass *analysis.Pass) outcome {
+	lacksBinding := func(port ovsdb.Row) bool { return pass.Topology().Ports[port.String("name")] == nil }
 	namesPorts := slices.ContainsFunc(pass.Bridge.Tables[0], (*openflow.Flow).NamesPort)
 	switch {
 	case pass.Topology().LacksPortKeys:
 		return because(notFollowed, "the capture is from a release that did not save the ports' keys")
 	case pass.Skewed:
 		return because(inconclusive, "the northbound database's file is cut off before the southbound one's last change")
+	case pass.Southbound.Torn() && slices.ContainsFunc(pass.Northbound.Rows("Logical_Switch_Port"), lacksBinding):
+		return because(inconclusive, "the southbound database's file is cut off, and lacks ports")
 	case pass.Coverage.Flows < evidence.OpenEnded || pass.Coverage.Headless():
 		return because(notFollowed, "the flow dump is not whole") // which the check of the evidence reports
 	case namesPorts && pass.Local.Snapshot == nil:

@@ -19,8 +19,8 @@ type externalSubnet struct {
 	gateway  *topology.Port
 	localnet *topology.Port
 	clients  []*client
-	// answered remembers which addresses get an answer to ARP or neighbour discovery.
-	answered map[netip.Addr]bool
+	// answered remembers what came of ARP or neighbour discovery for an address.
+	answered map[netip.Addr]outcome
 }
 
 // externalSubnets returns a router's, wherever they are bound.
@@ -33,7 +33,7 @@ func (c *checker) externalSubnets(router *topology.Datapath) (all []*externalSub
 		}
 		localnet := pluggedLocalnet(outside)
 		for _, a := range link.Addresses {
-			s := &externalSubnet{address: a, gateway: link, localnet: localnet, answered: map[netip.Addr]bool{}}
+			s := &externalSubnet{address: a, gateway: link, localnet: localnet, answered: map[netip.Addr]outcome{}}
 			frame := openflow.Frame{Port: localnet.OFPort(), VLAN: localnet.Tag(), SrcMAC: outsideMAC, DstMAC: a.MAC}
 			for _, addr := range c.unusedAddresses(outside, a.Prefix) {
 				s.clients = append(s.clients, &client{port: localnet, addr: addr, frame: frame})
@@ -111,10 +111,13 @@ func (f *follower) checkIngress(t *target, s *externalSubnet) *outcome {
 		return nil
 	}
 	if _, asked := s.answered[addr]; !asked {
-		s.answered[addr] = slices.ContainsFunc(s.clients, func(from *client) bool { return f.solicit(from, addr) })
+		s.answered[addr] = f.solicit(addr, s.clients...)
 	}
-	if s.answered[addr] {
+	switch o := s.answered[addr]; o.status {
+	case delivered:
 		return nil
+	case inconclusive:
+		return new(o.as(report.VIPUnreachable))
 	}
 
 	switch {
@@ -134,7 +137,7 @@ func (f *follower) checkIngress(t *target, s *externalSubnet) *outcome {
 	switch {
 	case responder != "none" || addr == s.address.Addr():
 		o := unexplained("%s does not answer %s for the VIP on %s", t.datapath, question, s.gateway.Name)
-		return new(f.findLayer(o.as(report.VIPUnreachable), func() { f.solicit(s.clients[0], addr) }))
+		return new(f.findLayer(o.as(report.VIPUnreachable), func() { f.solicit(addr, s.clients[0]) }))
 	case t.LB.Service == "" && t.LB.OctaviaID == "":
 		const cause = "the VIP is on the subnet of %s, but with neighbor_responder=none, %s does not answer %s for it"
 		o := because(suspect, cause, s.gateway.Name, t.datapath, question)
@@ -143,13 +146,26 @@ func (f *follower) checkIngress(t *target, s *externalSubnet) *outcome {
 	return nil // the cloud's manager answers for it, or routes it here
 }
 
-// solicit reports false if a client's question for an address's MAC surely goes unanswered.
-func (f *follower) solicit(from *client, addr netip.Addr) bool {
-	answers := func(e openflow.Exit) bool { return e.Port == from.frame.Port && e.Packet.AnswersARP(addr) }
-	return f.probe(from.dial(anyPortOf(addr)).Solicitation(), func(l *leg) bool {
-		cannotTell := l.stoppedByACL() || l.Opaque != "" || l.Looped || l.cutCouldExplain()
-		return cannotTell || l.advertised || slices.ContainsFunc(l.Exits, answers)
-	})
+// solicit asks for an address's MAC. The outcome is broken only if that surely goes unanswered for all the clients.
+func (f *follower) solicit(addr netip.Addr, clients ...*client) outcome {
+	o := outcome{status: broken}
+	for _, from := range clients {
+		answers := func(e openflow.Exit) bool { return e.Port == from.frame.Port && e.Packet.AnswersARP(addr) }
+		if f.probe(from.dial(anyPortOf(addr)).Solicitation(), func(l *leg) bool {
+			switch {
+			case l.stoppedByACL() || l.advertised || slices.ContainsFunc(l.Exits, answers):
+				return true
+			case l.Opaque != "":
+				o = l.uninterpreted()
+			case l.Looped || l.cutCouldExplain():
+				o = because(inconclusive, "the flows do not show whether the VIP's MAC is given to those who ask")
+			}
+			return false
+		}) {
+			return outcome{}
+		}
+	}
+	return o
 }
 
 // unboundGatewayVIPs returns those of this node's gateway, if that is bound nowhere.

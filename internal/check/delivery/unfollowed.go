@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
@@ -66,18 +67,36 @@ func (c *checker) reportUnfollowed(targets []target, tasks []task, result *analy
 // reportAbsentPods tells a switch whose pods are all out of order from one that has none on this node.
 func (c *checker) reportAbsentPods(result *analysis.Result) {
 	absent := map[*topology.Datapath][]string{}
+	withoutBinding := sync.OnceValue(c.portsWithoutBinding)
 	for on, pods := range c.pods {
-		if len(pods.clients) == 0 && len(pods.absent) > 0 && len(c.local[on.datapath].Served) > 0 {
-			absent[on.datapath] = append(absent[on.datapath], pods.absent...)
+		if len(pods.clients) > 0 || len(c.local[on.datapath].Served) == 0 {
+			continue
+		}
+		if names := slices.Concat(pods.absent, withoutBinding()); len(names) > 0 {
+			absent[on.datapath] = append(absent[on.datapath], names...)
 		}
 	}
 	for d, names := range absent {
 		result.Add(report.Finding{
 			Kind: report.Unverified, Subject: c.local[d].Subject(), Transient: true, Remedy: report.LookAtPods,
-			Message: "no packet could be followed, since none of this node's ports on it is plugged in, claimed and up: " +
+			Message: "no packet was followed, since none of these ports is plugged in, claimed and up: " +
 				plaintext.List(distinct(names), mostNamed),
 		})
 	}
+}
+
+// portsWithoutBinding names those that are plugged in here, and that only the northbound database has.
+func (c *checker) portsWithoutBinding() (names []string) {
+	plugged := map[string]bool{}
+	for _, iface := range c.pass.Interfaces {
+		plugged[iface.LogicalPort] = true
+	}
+	for _, row := range c.pass.Northbound.Rows("Logical_Switch_Port") {
+		if name := row.String("name"); plugged[name] && c.Ports[name] == nil {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // listUnrouted sizes its list first, since all backends may be in it.
