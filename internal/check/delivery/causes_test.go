@@ -98,8 +98,10 @@ func TestCauses(t *testing.T) {
 			"backend-unreachable front plug-in-port", "the port server is not plugged in"},
 		"its link is down": {web + "interface server 2 iface-id=server link_state=down",
 			"backend-unreachable front look-at-link", "the link of the port server is down"},
-		"an internal port only seems so": {web + "interface server 2 iface-id=server link_state=down type=internal", "", ""},
-		"its pod is starting":            {web + "interface server 2 iface-id=server link_state=down\n set server up=false", "", ""},
+		"an internal port only seems so": {web + "interface server 2 iface-id=server link_state=down type=internal",
+			"", ""},
+		"its pod is starting": {web + "interface server 2 iface-id=server link_state=down\n set server up=false",
+			"", ""},
 		"plugged in, with an old version": {web + "set server chassis= options:iface-id-ver=2",
 			"backend-unreachable front look-at-claim", "ovn-controller has not claimed it"},
 		"a leftover interface beside the right one": {web + `set server options:iface-id-ver=2
@@ -190,7 +192,8 @@ func TestCauses(t *testing.T) {
 			set client chassis=node2
 			northbound Logical_Switch_Port name=new
 			interface new 3 iface-id=new`, noPods, "up: new"},
-		"ARP meets an unknown action": {gateway + "lb r 192.0.2.80:80 10.0.2.2:8080\n flow outside ls_in_lb 9 arp => FLOOD",
+		"ARP meets an unknown action": {gateway + "lb r 192.0.2.80:80 10.0.2.2:8080\n" +
+			"flow outside ls_in_lb 9 arp => FLOOD",
 			"unverified? r trace-by-hand", "meets FLOOD"},
 		"one of two is starting": {web + second + "set other up=false", "", ""},
 		"the management port shows a backend that is gone": {web + management + "interface server 0",

@@ -62,13 +62,13 @@ func obstacle(pass *analysis.Pass) outcome {
 	case pass.Topology().LacksPortKeys:
 		return because(notFollowed, "the capture is from a release that did not save the ports' keys")
 	case pass.Skewed:
-		return because(inconclusive, "the northbound database's file is cut off before the southbound one's last change")
+		return because(inconclusive, "the northbound file is cut off before the southbound one's last change")
 	case pass.Southbound.Torn() && slices.ContainsFunc(pass.Northbound.Rows("Logical_Switch_Port"), lacksBinding):
 		return because(inconclusive, "the southbound database's file is cut off, and lacks ports")
 	case pass.Coverage.Flows < evidence.OpenEnded || pass.Coverage.Headless():
 		return because(notFollowed, "the flow dump is not whole") // which the check of the evidence reports
 	case namesPorts && pass.Local.Snapshot == nil:
-		return because(notFollowed, "the flow dump names ports, and the evidence lacks conf.db; dump it with --no-names")
+		return because(notFollowed, "the flow dump names ports, and there is no conf.db; dump it with --no-names")
 	case namesPorts:
 		return because(inconclusive, "the flow dump names ports that conf.db lacks; dump it with --no-names")
 	case pass.Topology().Stages().Egress.First == topology.NoTable:

@@ -17,12 +17,13 @@ import (
 // It gives a cookie to each flow of a stage or of a pod's input, and none of those outputs a packet.
 func (l *leg) isForeign(lookup *openflow.Lookup) bool {
 	f, in := lookup.Flow, l.arrivedBy.Port
+	fromPod := in != nil && in.Type == topology.VIF
 	switch {
 	case f == nil, f.Priority == 0 && len(f.Actions) == 0:
 		return false
 	case f.Table == 0 && len(l.hops) == 0 && len(f.Actions) > 0:
 		return true // OVN's input flows all lead to a datapath
-	case f.Table == 0 && (in == nil || in.Type != topology.VIF):
+	case f.Table == 0 && !fromPod:
 		return false
 	case f.Table > 0 && !l.stages.Of(l.at(lookup.Hop), f.Table).Logical:
 		return false

@@ -86,7 +86,8 @@ func TestDamagedEvidenceOfAFaultIsNeverOK(t *testing.T) {
 	for _, album := range albums {
 		nodes := savedNodes(t, album)
 		for _, name := range slices.Sorted(maps.Keys(nodes)) {
-			if !slices.Contains([]string{"output lost/", "ARP unanswered/"}, name) && os.Getenv("OVNVERIFY_SOAK") == "" {
+			isQuick := name == "output lost/" || name == "ARP unanswered/"
+			if !isQuick && os.Getenv("OVNVERIFY_SOAK") == "" {
 				continue
 			}
 			if verdictOn(t, nodes[name]) != diff.Broken {

@@ -159,7 +159,7 @@ func (l *leg) judgeExit(exit *openflow.Exit, owner *topology.Port) outcome {
 			"so a backend on another node answers past it"
 		return unexplained(cause, l.conn.datapath).as(report.ReplyLost).at(l.conn.datapath)
 	case via.OFPort == 0 && len(exit.Spares) == 0:
-		return because(inconclusive, "the packet leaves %s by OpenFlow port %d, of which nothing is known", d, exit.Port)
+		return because(inconclusive, "the packet leaves %s by the unknown OpenFlow port %d", d, exit.Port)
 	}
 	return outcome{}
 }
