@@ -35,6 +35,7 @@ func TestThePodAndContainerThatWorkAreChosen(t *testing.T) {
 		"exec -n ns crashing -c ovn-controller --",
 		"exec -n ns down -c ovnkube-controller --the container ovnkube-controller of its pod down is not running",
 	}, chosen)
+	assert.Equal(t, []string{"ovnkube-controller"}, (Options{}).pods(place{}, items)[1].Down)
 }
 
 // withKubectl returns options whose kubectl is a shell script.
