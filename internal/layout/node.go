@@ -138,10 +138,10 @@ func healthySection(all []report.Healthy) Section {
 
 // auditHeadline is that of a report whose errors, if any, are the audit's.
 func auditHeadline(r *report.Report) string {
-	switch {
-	case r.Verdict == report.Broken:
+	switch r.Verdict {
+	case report.Broken:
 		return "the bridge differs from the southbound database in " + plaintext.Count(countErrors(r), "place")
-	case r.Verdict == report.Unknown:
+	case report.Unknown:
 		return "no difference found, but not everything could be compared"
 	}
 	text := "no difference found"
