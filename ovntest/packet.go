@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 )
 
 // A Packet opens a connection from one of the node's pods, or from outside.
@@ -61,7 +60,7 @@ func (n *Node) Send(p Packet) Fate {
 	arrived := n.viaRouter(request, "syn")
 	fate := Fate{Backend: n.translation(request.to)}
 	if !fate.Backend.IsValid() {
-		fate.Punted = strings.Contains(n.Control(Switch, "dpctl/dump-flows"), "controller(")
+		fate.Punted = n.punted()
 	}
 	i := slices.IndexFunc(arrived, func(f frame) bool { return f.to == cmp.Or(fate.Backend, request.to) })
 	if i < 0 {

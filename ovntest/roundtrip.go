@@ -196,7 +196,7 @@ func (x *exchange) await(wanted func(frame) bool) (frame, bool) {
 			continue
 		}
 		switch {
-		case !x.punted():
+		case !slices.ContainsFunc(x.nodes(), (*Node).punted):
 			return frame{}, false
 		case !x.live:
 			if (<-poll.C).After(deadline) {
@@ -206,15 +206,16 @@ func (x *exchange) await(wanted func(frame) bool) (frame, bool) {
 			return frame{}, false
 		default:
 			for _, node := range x.nodes() {
-				node.awaitController()
+				if node.punted() {
+					node.awaitController()
+				}
 			}
 		}
 	}
 }
 
-func (x *exchange) punted() bool {
-	x.t.Helper()
-	return slices.ContainsFunc(x.nodes(), func(node *Node) bool {
-		return strings.Contains(node.Control(Switch, "dpctl/dump-flows"), "controller(")
-	})
+// punted reports whether a packet has gone to ovn-controller since the datapath was emptied.
+func (n *Node) punted() bool {
+	n.t.Helper()
+	return strings.Contains(n.Control(Switch, "dpctl/dump-flows"), "controller(")
 }

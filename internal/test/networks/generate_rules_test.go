@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 )
 
 // nextHops returns the links by which one router reaches another, and the neighbour's number on them.
@@ -19,13 +20,16 @@ func nextHops(from, to *router) (links []int, number int) {
 // routeTo has every other router send a prefix towards one, but for a route now and then.
 func (g *generator) routeTo(to *router, f family, prefix netip.Prefix) {
 	for _, from := range g.routers {
-		if from == to || g.chance(2) {
+		if from == to || g.risk(4) {
 			continue
 		}
 		links, number := nextHops(from, to)
+		add := "--may-exist --ecmp lr-route-add"
+		if len(links) > 1 && from.gateway && g.chance(30) {
+			add = "--ecmp-symmetric-reply " + add
+		}
 		for _, link := range links {
-			const add = "--may-exist --ecmp lr-route-add %s %s %s"
-			g.addCommand([]string{linkName(link)}, add, from.name, prefix, f.address(link, number))
+			g.addCommand([]string{linkName(link)}, "%s %s %s %s", add, from.name, prefix, f.address(link, number))
 		}
 	}
 }
@@ -78,63 +82,21 @@ func (g *generator) addNAT() {
 	}
 	for _, r := range g.routers {
 		if r.gateway && g.chance(50) {
-			g.addCommand([]string{r.name}, "set Logical_Router %s options:lb_force_snat_ip=router_ip", r.name)
+			g.addCommand([]string{r.name}, "set Logical_Router %s 'options:lb_force_snat_ip=\"%s\"'", r.name, g.forcedSource(r))
 		}
 	}
 }
 
-func (g *generator) addBalancer() {
-	number := len(g.balancers)
-	b := balancer{name: fmt.Sprint("lb", number), protocol: pick(g, []string{"tcp", "tcp", "udp"})}
-	b.family = pick(g, g.families)
-	for range g.between(1, 3) {
-		if h := pick(g, g.hosts); slices.Contains(h.families, b.family) && !slices.Contains(b.backends, h.name) {
-			b.backends = append(b.backends, h.name)
-		}
+// forcedSource is the address of the port by which a packet leaves, or else that on the router's first link.
+func (g *generator) forcedSource(r *router) string {
+	if r.parent == nil || g.chance(70) {
+		return "router_ip"
 	}
-	if len(b.backends) == 0 {
-		b.backends = []string{g.hosts[0].name}
+	var addresses []string
+	for _, f := range g.families {
+		addresses = append(addresses, f.address(r.links[0], childNumber).String())
 	}
-
-	onSwitches, onRouters := pick(g, []int{0, 50, 100, 100}), pick(g, []int{0, 50, 100})
-	for _, l := range g.lans {
-		if g.chance(onSwitches) && (!l.uplink || g.chance(30)) {
-			b.on = append(b.on, l.name)
-		}
-	}
-	home := pick(g, g.lans)
-	for _, r := range g.routers {
-		if g.chance(onRouters) {
-			b.on = append(b.on, r.name)
-		}
-	}
-	if len(b.on) == 0 {
-		b.on = []string{home.router.name}
-	}
-
-	const serviceSubnet = 200
-	address := b.family.address(home.subnet, 200+number)
-	switch {
-	case g.chance(50):
-		address = b.family.address(serviceSubnet, 200+number)
-		if slices.Contains(b.on, home.router.name) {
-			g.routeTo(home.router, b.family, netip.PrefixFrom(address, address.BitLen()))
-		}
-	case home.uplink && g.chance(40):
-		address = b.family.address(home.subnet, routerNumber) // as a NodePort is
-	}
-	b.vip = netip.AddrPortFrom(address, uint16(80+number))
-
-	for _, option := range []string{
-		"options:affinity_timeout=600", "options:skip_snat=true", "options:reject=true",
-		"options:neighbor_responder=all", "selection_fields=ip_src,ip_dst,tp_src",
-		"options:hairpin_snat_ip=" + b.family.address(serviceSubnet, 5).String(),
-	} {
-		if g.chance(12) {
-			b.options = append(b.options, option)
-		}
-	}
-	g.balancers = append(g.balancers, b)
+	return strings.Join(addresses, " ")
 }
 
 func (g *generator) addPolicies() {
@@ -143,8 +105,10 @@ func (g *generator) addPolicies() {
 			continue
 		}
 		f := pick(g, g.families)
-		needs, action := []string{r.name}, pick(g, []string{"allow", "drop"})
-		if r.parent != nil && g.chance(60) {
+		needs, action := []string{r.name}, "allow"
+		if g.risk(40) {
+			action = "drop"
+		} else if r.parent != nil && g.chance(70) {
 			link := pick(g, r.links)
 			needs, action = []string{linkName(link)}, fmt.Sprint("reroute ", f.address(link, routerNumber))
 		}
@@ -153,8 +117,8 @@ func (g *generator) addPolicies() {
 }
 
 func (g *generator) addACLs() {
-	actions := []string{"allow", "allow-related", "allow-related", "allow-stateless", "drop", "reject"}
-	if g.tiers {
+	actions := []string{"allow", "allow-related", "allow-related", "allow-stateless"}
+	if g.aclTiers {
 		actions = append(actions, "pass")
 	}
 	for _, l := range g.lans {
@@ -169,11 +133,30 @@ func (g *generator) addACLs() {
 			if direction == "from-lport" && g.chance(40) {
 				flags = "--apply-after-lb "
 			}
-			if g.tiers && g.chance(40) {
+			if g.aclTiers && g.chance(40) {
 				flags += fmt.Sprintf("--tier=%d ", g.between(1, 3))
 			}
+			action := pick(g, actions)
+			if g.risk(35) {
+				action = pick(g, []string{"drop", "reject"})
+			}
 			g.addCommand([]string{l.name}, "%sacl-add %s %s %d '%s' %s",
-				flags, l.name, direction, 1000+priority, match, pick(g, actions))
+				flags, l.name, direction, 1000+priority, match, action)
+		}
+		if !l.uplink && g.chance(10) {
+			g.isolate(l)
+		}
+	}
+}
+
+// isolate does what a network policy does: it drops all but the connections to the backends' port.
+func (g *generator) isolate(l lan) {
+	for _, h := range g.hosts {
+		if h.lan == l.name && h.kind == plain {
+			const add = `acl-add %s to-lport %d 'outport == "%s" && %s' %s`
+			allowed := fmt.Sprintf("(tcp.dst == %d || udp.dst == %[1]d)", backendPort)
+			g.addCommand([]string{h.name}, add, l.name, 900, h.name, "ip", "drop")
+			g.addCommand([]string{h.name}, add, l.name, 901, h.name, allowed, "allow-related")
 		}
 	}
 }

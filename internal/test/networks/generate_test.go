@@ -12,14 +12,18 @@ import (
 type generator struct {
 	network
 	random *rand.Rand
-	// tiers is set if this OVN has ACL tiers.
-	tiers    bool
+	features
+	// tidy networks avoid what is known to fail, since only connections that work can contradict an error.
+	tidy     bool
 	families []family
 	routers  []*router
 	lans     []lan
 	// subnets is the number of the last subnet, and keys of the last tunnel key.
 	subnets, keys int
 }
+
+// features are what not every release of OVN has.
+type features struct{ aclTiers, switchToSwitch bool }
 
 type router struct {
 	name string
@@ -39,8 +43,9 @@ type lan struct {
 	uplink bool
 }
 
-func generate(seed uint64, tiers bool) network {
-	g := &generator{network: network{seed: seed, chassis: 1}, random: rand.New(rand.NewPCG(seed, 0)), tiers: tiers}
+func generate(seed uint64, has features) network {
+	g := &generator{network: network{seed: seed, chassis: 1}, random: rand.New(rand.NewPCG(seed, 0)), features: has}
+	g.tidy = g.chance(60)
 	g.families = pick(g, [][]family{{4}, {4}, {4}, {6}, {4, 6}})
 	if g.chance(30) {
 		g.chassis = 2
@@ -65,6 +70,9 @@ func generate(seed uint64, tiers bool) network {
 }
 
 func (g *generator) chance(percent int) bool { return g.random.IntN(100) < percent }
+
+// risk is a chance that tidy networks take less often.
+func (g *generator) risk(percent int) bool { return g.chance(percent) && (!g.tidy || g.chance(15)) }
 
 func (g *generator) between(least, most int) int { return least + g.random.IntN(most-least+1) }
 
@@ -106,6 +114,11 @@ func (g *generator) addRouter() {
 		p.nbctl("set Logical_Router %s options:chassis=%s", r.name, chassisNames[r.chassis])
 	}
 	g.parts = append(g.parts, p)
+	for _, option := range []string{"always_learn_from_arp_request=false", "dynamic_neigh_routers=true"} {
+		if g.chance(10) {
+			g.addCommand([]string{r.name}, "set Logical_Router %s options:%s", r.name, option)
+		}
+	}
 
 	lans := g.between(1, 2)
 	if r.parent != nil {
@@ -206,5 +219,20 @@ func (g *generator) addLAN(r *router, uplink bool) {
 		}
 	}
 	g.lans = append(g.lans, l)
+	g.parts = append(g.parts, p)
+	if g.switchToSwitch && !uplink && g.chance(15) {
+		g.addAnnex(l)
+	}
+}
+
+// addAnnex extends a subnet to a second switch.
+func (g *generator) addAnnex(l lan) {
+	annex := l
+	annex.name += "-annex"
+	p := part{name: annex.name, needs: []string{l.name}}
+	g.addSwitch(&p)
+	g.addSwitchPort(&p, l.name, "to-"+annex.name, "type=switch peer=from-"+annex.name)
+	g.addSwitchPort(&p, annex.name, "from-"+annex.name, "type=switch peer=to-"+annex.name)
+	g.lans = append(g.lans, annex)
 	g.parts = append(g.parts, p)
 }

@@ -107,7 +107,7 @@ func (t trial) contradicts(f diff.Finding, chassis int) bool {
 	}
 	witnesses := 0
 	for i, o := range t.outcomes {
-		if o.balancer.vip.String() != f.VIP {
+		if o.balancer.key() != f.VIP {
 			continue
 		}
 		whole := o.fate == works && len(o.used) == len(o.balancer.backends)

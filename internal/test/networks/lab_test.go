@@ -130,7 +130,11 @@ func (l *lab) cutShort() (count int) {
 	return count
 }
 
-// hasTiers reports whether this OVN's ACLs have tiers.
-func (l *lab) hasTiers() bool {
-	return strings.Contains(l.nodes[0].Run("ovsdb-client", "list-columns", l.nodes[0].NB, "OVN_Northbound", "ACL"), "tier")
+// features asks the northbound schema.
+func (l *lab) features() features {
+	has := func(table, column string) bool {
+		columns := l.nodes[0].Run("ovsdb-client", "list-columns", l.nodes[0].NB, "OVN_Northbound", table)
+		return strings.Contains(columns, "\n"+column+" ")
+	}
+	return features{aclTiers: has("ACL", "tier"), switchToSwitch: has("Logical_Switch_Port", "peer")}
 }

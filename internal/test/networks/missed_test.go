@@ -73,7 +73,7 @@ func tells(reports []*diff.Report, o outcome, severity diff.Severity) bool {
 	for _, report := range reports {
 		for _, f := range report.Findings {
 			general := f.VIP == "" && severity == diff.Error
-			if f.Severity == severity && (general || f.VIP == o.balancer.vip.String()) {
+			if f.Severity == severity && (general || f.VIP == o.balancer.key()) {
 				return true
 			}
 		}
@@ -89,12 +89,21 @@ func (t trial) cause(o outcome) string {
 		return string(t.network.fault.kind)
 	case b.family.prefix(client.subnet, 0).Contains(b.vip.Addr()) && o.fate == requestLost:
 		return "the VIP is on the client's subnet, request lost"
+	case t.network.denies():
+		return "an ACL or a policy drops some packets"
 	case client.kind == outsider:
 		return "the client is outside, " + string(o.fate)
 	case !slices.Contains(b.on, client.lan):
 		return "only the client's router has the VIP, " + string(o.fate)
 	}
 	return "the client's switch has the VIP, " + string(o.fate)
+}
+
+func (n network) denies() bool {
+	return slices.ContainsFunc(n.nbCommands(), func(command string) bool {
+		isolates := strings.Contains(command, "outport") // and lets connections to the backends in
+		return !isolates && (strings.HasSuffix(command, "' drop") || strings.HasSuffix(command, "' reject"))
+	})
 }
 
 func (y *tally) String() string {

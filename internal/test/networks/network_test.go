@@ -60,7 +60,11 @@ func (h host) address(f family) netip.Addr { return f.address(h.subnet, h.number
 type balancer struct {
 	name, protocol string
 	family         family
-	vip            netip.AddrPort
+	// vip is what clients dial. If portless is set, the row has only its address, and the backends'.
+	vip      netip.AddrPort
+	portless bool
+	// checked gives it a health check, whose first probe never times out.
+	checked bool
 	// backends are hosts, on are switches and routers, and options are columns' values.
 	backends, on, options []string
 }
@@ -104,14 +108,49 @@ func (n network) backends(b balancer) (all []string) {
 	return all
 }
 
+// key is the VIP as its row and a finding spell it.
+func (b balancer) key() string {
+	if b.portless {
+		return b.vip.Addr().String()
+	}
+	return b.vip.String()
+}
+
+func (n network) addBalancer(b balancer) string {
+	if !b.portless {
+		return fmt.Sprintf("lb-add %s '%s' '%s' %s", b.name, b.key(), strings.Join(n.backends(b), ","), b.protocol)
+	}
+	var backends []string
+	for _, name := range b.backends {
+		backends = append(backends, n.host(name).address(b.family).String())
+	}
+	return fmt.Sprintf("lb-add %s %s %s", b.name, b.key(), strings.Join(backends, ","))
+}
+
+func (n network) addHealthCheck(b balancer) string {
+	const proberNumber = 250
+	spell := func(addr netip.Addr) string { return strings.TrimSuffix(netip.AddrPortFrom(addr, 0).String(), ":0") }
+	command := fmt.Sprintf(`--id=@%s create Load_Balancer_Health_Check 'vip="%s"' `, b.name, b.key()) +
+		fmt.Sprintf("options:interval=3600 options:timeout=3600 -- set Load_Balancer %s health_check=@%[1]s", b.name)
+	for _, name := range b.backends {
+		if h := n.host(name); h.kind != outsider {
+			prober := b.family.address(h.subnet, proberNumber)
+			command += fmt.Sprintf(` 'ip_port_mappings:"%s"="%s:%s"'`, spell(h.address(b.family)), name, spell(prober))
+		}
+	}
+	return command
+}
+
 // nbCommands returns what ovn-nbctl is given.
 func (n network) nbCommands() (commands []string) {
 	for _, p := range n.parts {
 		commands = append(commands, p.nb...)
 	}
 	for _, b := range n.balancers {
-		backends := strings.Join(n.backends(b), ",")
-		commands = append(commands, fmt.Sprintf("lb-add %s '%s' '%s' %s", b.name, b.vip, backends, b.protocol))
+		commands = append(commands, n.addBalancer(b))
+		if b.checked {
+			commands = append(commands, n.addHealthCheck(b))
+		}
 		for _, option := range b.options {
 			commands = append(commands, fmt.Sprintf("set Load_Balancer %s %s", b.name, option))
 		}

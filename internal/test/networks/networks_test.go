@@ -53,9 +53,9 @@ func outOfTime(t *testing.T) bool {
 
 func runBatch(t *testing.T, first, last uint64, total *tally) {
 	labs := map[int]*lab{1: startLab(t, 1)}
-	tiers := labs[1].hasTiers()
+	has := labs[1].features()
 	for seed := first; seed <= last && !outOfTime(t); seed++ {
-		n := generate(seed, tiers)
+		n := generate(seed, has)
 		if labs[n.chassis] == nil {
 			labs[n.chassis] = startLab(t, n.chassis)
 		}

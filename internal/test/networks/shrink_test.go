@@ -50,6 +50,9 @@ func (n network) smaller() (all []network) {
 		for j := range b.on {
 			add(func(b *balancer) { b.on = omit(b.on, j) })
 		}
+		if b.checked {
+			add(func(b *balancer) { b.checked = false })
+		}
 		for j := range b.options {
 			add(func(b *balancer) { b.options = omit(b.options, j) })
 		}
@@ -84,13 +87,13 @@ func (n network) without(name string) network {
 
 func TestShrinkKeepsOnlyWhatMatters(t *testing.T) {
 	for seed := range uint64(50) {
-		n := generate(seed, true)
+		n := generate(seed, features{})
 		before := n.String()
 		small := shrink(n, func(n network) bool { return len(n.balancers) > 0 })
 		assert.Len(t, small.balancers, 1, "%s", small)
 		assert.Len(t, small.balancers[0].backends, 1, "%s", small)
 		assert.LessOrEqual(t, len(small.parts), 4, "a router, a switch, the backend and any parent:\n%s", small)
 		assert.Equal(t, before, n.String(), "the original stays as it was")
-		assert.Equal(t, before, generate(seed, true).String(), "a seed is one network")
+		assert.Equal(t, before, generate(seed, features{}).String(), "a seed is one network")
 	}
 }
