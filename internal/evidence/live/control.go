@@ -2,6 +2,7 @@ package live
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -47,16 +49,20 @@ func (l *Live) ovnDaemon(name string, local localdb.DB) daemon {
 		}
 		return d
 	}
+	var sockets []string
 	for _, address := range l.localSockets(central[tables.SouthboundDB]) {
 		database := strings.TrimPrefix(address, "unix:")
-		if d.socket = controlSocket(filepath.Dir(database), name); d.socket != "" {
-			break
-		}
+		sockets = append(sockets, controlSocket(filepath.Dir(database), name))
 		// A container that was given only the databases' sockets has no pid files.
 		pidFiles, _ := filepath.Glob(filepath.Join(filepath.Dir(database), "*.pid"))
 		if own && exists(database) && len(pidFiles) > 0 {
 			d.home = filepath.Dir(database)
 		}
+	}
+	// A folder that the user named comes first. Of the usual ones, a platform may have left one behind.
+	d.socket = cmp.Or(sockets...)
+	if cmp.Or(l.OVS, l.getenv("OVS_RUNDIR")) == "" {
+		d.socket = cmp.Or(newest(sockets), d.socket)
 	}
 	return d
 }
@@ -70,12 +76,17 @@ func (l *Live) switchDaemon() daemon {
 }
 
 // controlSocket finds it by the pid file. One that runs without that file, or was killed, has only a socket.
-func controlSocket(folder, name string) (socket string) {
+func controlSocket(folder, name string) string {
 	base := filepath.Join(folder, name) + "."
 	if pid, err := os.ReadFile(base + "pid"); !errors.Is(err, os.ErrNotExist) {
 		return base + strings.TrimSpace(string(pid)) + ".ctl" // which is not there if the file cannot be read
 	}
 	sockets, _ := filepath.Glob(base + "*ctl") // an odd folder's name only matches nothing
+	return newest(sockets)
+}
+
+// newest returns "" if none of them exists.
+func newest(sockets []string) (socket string) {
 	var latest time.Time
 	for _, path := range sockets {
 		if info, err := os.Stat(path); err == nil && info.ModTime().After(latest) {
@@ -99,13 +110,20 @@ func (d daemon) ask(ctx context.Context, patience time.Duration, command string)
 	return strings.TrimSpace(answer), err
 }
 
+// lockedElsewhere is how appctl refuses a pid file whose daemon runs in another pid namespace.
+var lockedElsewhere = regexp.MustCompile(`(?s)for pid (\d+)\W+being deleted by .* pidfile "(/[\w./-]+)\.pid"`)
+
 func (d daemon) askThroughAppctl(ctx context.Context, patience time.Duration, command string) (string, error) {
 	suite, _, _ := strings.Cut(d.name, "-")
 	timeout := fmt.Sprint("--timeout=", math.Ceil(patience.Seconds()))
 	answer, err := d.remote.Output(ctx, suite+"-appctl", timeout, "-t", d.name, command)
+	if found := lockedElsewhere.FindStringSubmatch(fmt.Sprint(err)); found != nil {
+		answer, err = d.remote.Output(ctx, suite+"-appctl", timeout, "-t", found[2]+"."+found[1]+".ctl", command)
+	}
 	switch {
 	case err == nil:
 		return answer, nil
+	case strings.Contains(err.Error(), "being deleted by"): // it runs, but its socket's name is unfit for a command
 	case strings.Contains(err.Error(), "(No such process)"): // nobody holds the pid file's lock
 		return "", errStopped
 	case strings.Contains(err.Error(), `"`+d.home+"/"+d.name+`.pid" (No such file`):

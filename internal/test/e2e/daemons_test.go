@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
@@ -117,4 +118,19 @@ func TestFlowsThatAreNeverRestored(t *testing.T) {
 	l.Sync()
 	l.requireOK()
 	assert.True(t, l.connects(webVIP))
+}
+
+// From a container that shares the daemons' folder but not their process ids, appctl calls their pid files stale.
+func TestDaemonsSeenFromAnotherPIDNamespace(t *testing.T) {
+	t.Parallel()
+	unshare := []string{"unshare", "--user", "--map-root-user", "--pid", "--fork"}
+	if err := exec.CommandContext(t.Context(), unshare[0], append(unshare[1:], "true")...).Run(); err != nil {
+		t.Skip("no pid namespace can be made:", err)
+	}
+	l := start(t, ovntest.Config{})
+	l.add(web)
+	config := ovnverify.Config{Exec: ovnverify.Command(append(unshare, l.enter()...)...), Settle: ovnverify.OneSample}
+	assert.Empty(t, check(t, config).Findings)
+	l.Pause(ovntest.Northd)
+	assert.Contains(t, check(t, config).String(), "; ovn-northd is paused\n")
 }
