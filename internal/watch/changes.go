@@ -54,7 +54,9 @@ func changes(before []report.Finding, r *report.Report) (open, appeared, cleared
 			appeared = append(appeared, f)
 		}
 	}
-	wouldShow := r.WouldShow()
+	// A watch's question stays the same, so all that it ever found lies within that.
+	ofAnything := report.Report{Findings: r.Findings, Judged: report.Judged{Checks: r.Judged.Checks, Gaps: r.Judged.Gaps}}
+	wouldShow := ofAnything.WouldShow()
 	isGone := func(f report.Finding) bool {
 		switch {
 		case f.IsError():

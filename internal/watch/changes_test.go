@@ -109,3 +109,12 @@ func TestOnlyKubernetesClearsAServicesFinding(t *testing.T) {
 	assert.Equal(t, []report.Kind{report.ServiceStale}, kindsOf(open))
 	assert.Equal(t, []report.Kind{report.Punted}, kindsOf(cleared))
 }
+
+func TestWatchOfOneServiceClearsWhatNamesNoService(t *testing.T) {
+	judged := report.Judged{Service: "demo/web", Narrowed: true, Checks: []string{"daemon", "vip", "audit"}}
+	for _, kind := range []report.Kind{report.BridgeNotForwarding, report.DatapathMissing, report.StaleFlow} {
+		before := []report.Finding{{Kind: kind, Severity: report.Error}}
+		_, _, cleared := changes(before, &report.Report{Judged: judged})
+		assert.Equal(t, before, cleared, kind)
+	}
+}

@@ -84,3 +84,11 @@ func TestWipedBridgeIsSeenThroughAnyChange(t *testing.T) {
 func TestOnlyFullComparisonsAudit(t *testing.T) {
 	assert.Equal(t, map[string]bool{"audit": true, "service": true}, newRehearsal(t, run.Config{Audit: true}).tally.fullOnly)
 }
+
+func TestNodeRestsAfterAFailureWhileAFindingSettles(t *testing.T) {
+	_, e := brokenSample(t)
+	r := newRehearsal(t, run.Config{Settle: time.Minute})
+	require.NoError(t, r.judgeSample(t.Context(), r.began, e))
+	require.Empty(t, r.updates)
+	assert.Equal(t, time.Minute, r.restAfterFailure(r.began, time.Hour))
+}

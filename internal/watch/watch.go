@@ -88,8 +88,7 @@ func (w *watcher) run(ctx context.Context) {
 			w.Log().DebugContext(ctx, "stopped following", "error", err)
 		}
 		if f != nil && f.fullCost > 0 {
-			// However soon its connections fail, the node is not read again and again.
-			_ = run.Sleep(ctx, min(time.Until(began.Add(restFactor*(cost+f.fullCost))), time.Until(w.fullDue)))
+			_ = run.Sleep(ctx, w.restAfterFailure(began, cost+f.fullCost))
 			retry, w.fullDue = firstRetry, time.Time{}
 			if errors.Is(err, context.DeadlineExceeded) { // say so without waiting twice more
 				w.publish(ctx, Update{Started: time.Now(), Err: err})
@@ -105,6 +104,16 @@ func (w *watcher) run(ctx context.Context) {
 		}
 		_ = run.Sleep(ctx, pause) // the loop sees that ctx has ended
 	}
+}
+
+// restAfterFailure keeps a node whose connections fail at once from being read again and again.
+// The rest ends early only when another sample is needed.
+func (w *watcher) restAfterFailure(began time.Time, cost time.Duration) time.Duration {
+	longest := time.Until(w.fullDue)
+	if isSettling := !w.fullBegan.IsZero(); isSettling {
+		longest = w.Settle // fullDue is not set until that ends
+	}
+	return min(time.Until(began.Add(restFactor*cost)), longest)
 }
 
 // poll makes one check, where there are no monitors.
