@@ -61,14 +61,22 @@ func (s *Sample) Read(ctx context.Context, node Node) error {
 	})
 }
 
-// Load fills the sample from saved files.
+// Load fills the sample from saved files. A part that they lack does not count as
+// collected, so the checks that need it are skipped.
 func (s *Sample) Load(ctx context.Context, files Files) error {
-	return s.fill(ctx, func(ctx context.Context, p Part) error {
+	err := s.fill(ctx, func(ctx context.Context, p Part) error {
 		if p.Load == nil {
 			return nil
 		}
 		return p.Load(ctx, s, files)
 	})
+	for _, p := range Table {
+		// Databases share their needs, and Coverage goes by their rows.
+		if p.Database == "" && p.Load != nil && p.Write(s.Evidence) == nil {
+			s.Collected &^= p.Needs
+		}
+	}
+	return err
 }
 
 func (s *Sample) fill(ctx context.Context, read func(context.Context, Part) error) error {

@@ -1,6 +1,7 @@
 package part
 
 import (
+	"context"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -43,4 +44,18 @@ func TestAnAuditLeavesOutTheLoadBalancers(t *testing.T) {
 		}
 	}
 	assert.Equal(t, []Name{Local, Southbound, Flows, Daemons}, wanted)
+}
+
+// A check that needs a new part must be skipped for an older capture.
+func TestAPartThatTheFilesLackIsNotCollected(t *testing.T) {
+	const meters = evidence.Kubernetes << 1
+	defer func(table []Part) { Table = table }(Table)
+	Table = []Part{{
+		Name: "meter dumps", Needs: meters,
+		Load:  func(context.Context, *Sample, Files) error { return nil },
+		Write: func(*evidence.Evidence) Writer { return nil },
+	}}
+	s := Sample{Evidence: &evidence.Evidence{Collected: meters}, Request: evidence.Request{Needs: meters}}
+	assert.NoError(t, s.Load(t.Context(), nil))
+	assert.False(t, s.Coverage().Parts.Has(meters))
 }
