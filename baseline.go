@@ -55,7 +55,8 @@ func ReadBaseline(r io.Reader) (*Baseline, error) {
 		case earlier.Verdict == "" || earlier.Findings == nil:
 			return nil, errs.Newf(ErrWrongSource, "the baseline is JSON, but not a report of ovnverify's"+advice)
 		case earlier.Version != 1:
-			return nil, errs.Newf(ErrWrongSource, "the baseline is a report of version %d, and this ovnverify reads version 1", earlier.Version)
+			return nil, errs.Newf(ErrWrongSource,
+				"the baseline is a report of version %d, and this ovnverify reads version 1", earlier.Version)
 		}
 		if c := internalCluster(&earlier.ClusterReport); earlier.Nodes != nil {
 			b.findings.AddCluster(c)

@@ -86,7 +86,8 @@ func ExpectBackends(ctx context.Context, config Config, service string, backends
 	slices.Sort(have)
 	want, have = slices.Compact(want), slices.Compact(have)
 	if !slices.Equal(want, have) {
-		return fmt.Errorf("%s on %s has the backends [%s], not [%s]; the bridge agrees with the northbound database, so the difference is there",
+		return fmt.Errorf("%s on %s has the backends [%s], not [%s]; "+
+			"the bridge agrees with the northbound database, so the difference is there",
 			service, plaintext.Line(report.Chassis), plaintext.List(have, 20), plaintext.List(want, 20))
 	}
 	return expectEveryPortServed(report)
@@ -117,7 +118,8 @@ func ExpectRejects(ctx context.Context, config Config, service string) error {
 	}
 	if len(report.Healthy) > 0 {
 		h := report.Healthy[0]
-		return fmt.Errorf("%s on %s is not rejected: the northbound database has the backends %s, and the bridge balances over them",
+		return fmt.Errorf("%s on %s is not rejected: the northbound database has the backends %s, "+
+			"and the bridge balances over them",
 			h.Subject, plaintext.Line(h.Datapath), plaintext.List(h.Backends, 20))
 	}
 	for _, f := range report.Findings {
@@ -126,7 +128,8 @@ func ExpectRejects(ctx context.Context, config Config, service string) error {
 		}
 	}
 	if report.Summary.NoBackends < report.Summary.VIPs {
-		return fmt.Errorf("%s is not rejected: no datapath of %s decides some of its VIPs", service, plaintext.Line(report.Chassis))
+		return fmt.Errorf("%s is not rejected: no datapath of %s decides some of its VIPs",
+			service, plaintext.Line(report.Chassis))
 	}
 	return nil
 }

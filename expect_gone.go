@@ -41,7 +41,8 @@ func ExpectGone(ctx context.Context, config Config, service, vip string, moreVIP
 		in.Intent = services.Name(in.Intent, in.Kubernetes)
 	}
 	for _, lb := range in.Intent.LoadBalancers {
-		if owned := lb.Service == service || lb.OctaviaID == service; owned && service != "" && len(lb.VIPs) > 0 {
+		owned := lb.Service == service || lb.OctaviaID == service
+		if owned && service != "" && len(lb.VIPs) > 0 {
 			return fmt.Errorf("%s is not gone: the northbound database still has its load balancer %q", service, lb.Name)
 		}
 	}

@@ -70,7 +70,8 @@ func newReport(r *report.Report) *Report {
 		Version: reportVersion, Verdict: Verdict(r.Verdict), Chassis: r.Chassis, Host: r.Host, Time: r.Time,
 		Versions: Versions(r.Versions), Platform: r.Platform, Via: r.Access.Pod,
 		Summary: Summary(r.Summary), Audit: (*AuditSummary)(r.Audit), Judged: newJudged(r.Judged),
-		Findings: orEmpty(hook.Each(r.Findings, newFinding)), Known: hook.Each(r.Known, newFinding), Cleared: hook.Each(r.Cleared, newFinding),
+		Findings: orEmpty(hook.Each(r.Findings, newFinding)),
+		Known:    hook.Each(r.Known, newFinding), Cleared: hook.Each(r.Cleared, newFinding),
 		Healthy: hook.Each(r.Healthy, func(h report.Healthy) Healthy { return Healthy{Subject(h.Subject), h.Backends} }),
 		Log:     r.Log, Notes: r.Notes, access: r.Access, controller: r.Controller,
 	}
@@ -125,8 +126,9 @@ func (x *Explanation) internal() *report.Explanation {
 
 func newPath(p report.Path) Path {
 	return Path{
-		Subject: Subject(p.Subject), Kubernetes: p.Kubernetes, Northbound: p.Northbound, LogicalFlows: orEmpty(p.LogicalFlows),
-		Flow: p.Flow, Cookie: p.Cookie, Punt: p.Punt, WantGroup: p.WantGroup, HaveGroup: p.HaveGroup, Group: p.Group,
+		Subject: Subject(p.Subject), Kubernetes: p.Kubernetes, Northbound: p.Northbound,
+		LogicalFlows: orEmpty(p.LogicalFlows), Flow: p.Flow, Cookie: p.Cookie, Punt: p.Punt,
+		WantGroup: p.WantGroup, HaveGroup: p.HaveGroup, Group: p.Group,
 		Backends:          orEmpty(hook.Each(p.Backends, func(b report.Backend) Backend { return Backend(b) })),
 		Steps:             orEmpty(hook.Each(p.Steps, func(s report.Step) Step { return Step(s) })),
 		UsesOriginalTuple: p.UsesOriginalTuple, Trace: p.Trace, Ways: hook.Each(p.Ways, newWay), MissingOn: p.MissingOn,

@@ -83,5 +83,8 @@ func Expected(in Input) ([]Expectation, error) {
 }
 
 func newGroup(g expect.Group) Group {
-	return Group{Backends: slices.Clone(g.Backends), Method: g.Method, Fields: g.Fields, Table: g.Table, Zone: g.Zone.String(), Marks: g.Marks}
+	return Group{
+		Backends: slices.Clone(g.Backends), Method: g.Method, Fields: g.Fields,
+		Table: g.Table, Zone: g.Zone.String(), Marks: g.Marks,
+	}
 }

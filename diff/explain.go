@@ -91,5 +91,6 @@ func Explain(in Input, target string) (*Explanation, error) {
 		return nil, err
 	}
 	r := outcome.Report(true)
-	return newExplanation(&report.Explanation{Report: r, Target: target, Paths: explain.Paths(outcome.Pass, r.Findings)}), nil
+	paths := explain.Paths(outcome.Pass, r.Findings)
+	return newExplanation(&report.Explanation{Report: r, Target: target, Paths: paths}), nil
 }

@@ -110,8 +110,9 @@ type Finding struct {
 	// have become it. Each is empty if there is none, or it was not read.
 	Flow        string `json:"flow,omitempty"`
 	LogicalFlow string `json:"logical_flow,omitempty"`
-	// Cause is set for a fault on the way to or from the backends. It names
-	// neither the VIP nor the backend, so all findings that it explains share it.
+	// Cause is set for a fault on the way to or from the backends or of the node
+	// itself, and where Kubernetes says why a VIP is empty. It names neither the
+	// VIP nor the backend, so all findings that it explains share it.
 	Cause string `json:"cause,omitempty"`
 	// Handling is set for NoBackends.
 	Handling Handling `json:"handling,omitempty"`

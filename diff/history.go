@@ -11,10 +11,10 @@ import (
 // reports of one node. The databases, the flows and the groups are separate
 // reads, so one mismatch proves nothing.
 //
-// A mismatch is a fault once it has been in each report for Settle, with the
-// same flow and buckets installed, whatever the intent did meanwhile. One
-// that first shows, or whose flows change, once Settle has passed since the
-// first report is [Converging]. So no answer takes longer than twice Settle.
+// A mismatch is a fault once one wrong part of it, such as a flow or a backend,
+// has been in each report for Settle, whatever else changed meanwhile. One whose
+// parts all first show after Settle has passed since the first report is
+// [Converging]. So no answer takes longer than twice Settle.
 type History struct {
 	// Settle is how long a mismatch must last. At zero, one report decides.
 	Settle time.Duration

@@ -45,8 +45,10 @@ func Run(checks []analysis.Check, e *evidence.Evidence, target expect.Target) (*
 	}
 	node := expect.New(e)
 	o := &Outcome{
-		Pass:   &analysis.Pass{Node: node, Target: target, Results: map[string]analysis.Result{}},
-		Judged: report.Judged{Service: target.Service, Balancer: target.Balancer, VIP: target.VIP, Narrowed: target.Narrows()},
+		Pass: &analysis.Pass{Node: node, Target: target, Results: map[string]analysis.Result{}},
+		Judged: report.Judged{
+			Service: target.Service, Balancer: target.Balancer, VIP: target.VIP, Narrowed: target.Narrows(),
+		},
 	}
 	var distrusted evidence.Needs
 	for _, c := range checks {
@@ -91,7 +93,8 @@ func (o *Outcome) run(c analysis.Check) analysis.Result {
 
 // doubtSouthbound withdraws the errors that two databases of different moments explain.
 func (o *Outcome) doubtSouthbound() {
-	const why = "the two databases differ on it, but one file is cut off before the other's last change; as far as they go, "
+	const why = "the two databases differ on it, but one file is cut off before the other's last change; " +
+		"as far as they go, "
 	for i, f := range o.Findings {
 		if f.IsError() && f.Layer == report.Southbound {
 			o.Findings[i] = f.Doubted(why, report.CollectAgain)

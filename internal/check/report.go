@@ -30,8 +30,9 @@ func (o *Outcome) Draft(listHealthy bool) *report.Report {
 		Audit:    o.Audit, Judged: o.Judged, Findings: o.Findings, Notes: slices.Clone(o.Notes),
 		Controller: daemon.Advise(e),
 	}
-	// Without this, a live report and its capture's are equal.
-	if !slices.ContainsFunc(r.Findings, func(f report.Finding) bool { return f.Remedy.Command.Place == report.AtNorthbound }) {
+	// A capture lacks this address, so it is kept only where a command needs it. The two reports are otherwise equal.
+	needsAddress := func(f report.Finding) bool { return f.Remedy.Command.Place == report.AtNorthbound }
+	if !slices.ContainsFunc(r.Findings, needsAddress) {
 		r.Access.Northbound = ""
 	}
 	if listHealthy {

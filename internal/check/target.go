@@ -27,8 +27,8 @@ func (o *Outcome) requireTarget() error {
 		if emptyRow || slices.ContainsFunc(vips, target.Has) {
 			if !slices.ContainsFunc(o.Findings, unverified) {
 				o.Findings = append(o.Findings, report.Finding{
-					Kind: report.Unverified, Severity: report.Warning, Message: target.String() + " exists, but no datapath of this node serves it",
-					Remedy: report.CheckAnotherNode,
+					Kind: report.Unverified, Severity: report.Warning, Remedy: report.CheckAnotherNode,
+					Message: target.String() + " exists, but no datapath of this node serves it",
 				})
 			}
 			return nil
@@ -42,7 +42,8 @@ func (o *Outcome) requireTarget() error {
 	if target.Only != nil {
 		return errs.Newf(errs.ErrNoMatch, "no VIP matches %s%s", target, target.Hint)
 	}
-	if target.Service == "" && target.Balancer == "" && slices.ContainsFunc(o.Findings, func(f report.Finding) bool { return unverified(f) && f.VIP == "" }) {
+	doubtsAll := func(f report.Finding) bool { return unverified(f) && f.VIP == "" }
+	if target.Service == "" && target.Balancer == "" && slices.ContainsFunc(o.Findings, doubtsAll) {
 		return nil // it may be installed all the same; the findings say what is missing
 	}
 	return errs.Newf(errs.ErrNoMatch, "no load balancer matches %s%s", target, suggest(o.Pass))
@@ -78,7 +79,9 @@ func suggest(pass *analysis.Pass) string {
 			}
 		}
 	}
-	names := slices.SortedFunc(maps.Keys(distance), func(a, b string) int { return cmp.Or(distance[a]-distance[b], cmp.Compare(a, b)) })
+	names := slices.SortedFunc(maps.Keys(distance), func(a, b string) int {
+		return cmp.Or(distance[a]-distance[b], cmp.Compare(a, b))
+	})
 	names = names[:min(most, len(names))]
 	if len(names) == 0 {
 		return ""

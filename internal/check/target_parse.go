@@ -138,7 +138,9 @@ func (p targetParser) pod(key string) (_ expect.Target, exists bool) {
 		hasIt := mayOwn && slices.ContainsFunc(v.Backends, isPod)
 		return hasIt || services[v.LB.Service]
 	}
-	target := expect.Target{Only: only, Label: "the pod " + key + " as a backend", Hint: "; to see what it can reach, use check --pod"}
+	target := expect.Target{
+		Only: only, Label: "the pod " + key + " as a backend", Hint: "; to see what it can reach, use check --pod",
+	}
 	exists = exists || len(services)+len(addresses) > 0
 	return target, exists && name != ""
 }

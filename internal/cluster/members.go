@@ -16,13 +16,20 @@ import (
 	"github.com/ovnverify/ovnverify/kube"
 )
 
+// Why a node was not checked.
+var (
+	errNoWayIn     = errors.New("no way into it was given")
+	errNoDatabases = errors.New("the evidence has its Node, and none of its databases")
+)
+
 // members returns at least one. A Node that nothing leads to is one too.
 func (c Config) members(ctx context.Context) ([]*member, error) {
 	switch err := c.Validate(); {
 	case err != nil:
 		return nil, err
 	case cmp.Or(c.Chassis, c.Node, c.Pod) != "" || c.Exec != nil:
-		return nil, errors.New("a cluster's nodes are found, not named: leave out the node, the pod, the chassis and the command prefix")
+		return nil, errors.New("a cluster's nodes are found, not named: " +
+			"leave out the node, the pod, the chassis and the command prefix")
 	case len(c.From) > 0 && len(c.Nodes) > 0:
 		return nil, errors.New("saved evidence cannot be mixed with live nodes: they are from different moments")
 	case len(c.From) > 0:
@@ -42,7 +49,8 @@ func (c Config) savedMembers(ctx context.Context) (members []*member, err error)
 	}
 	objects := c.ObjectSource(false)
 	for _, n := range nodes {
-		members = append(members, &member{name: cmp.Or(n.Name(), "unnamed"), node: &run.Node{Config: c.Config, Saved: n, Objects: objects}})
+		node := &run.Node{Config: c.Config, Saved: n, Objects: objects}
+		members = append(members, &member{name: cmp.Or(n.Name(), "unnamed"), node: node})
 	}
 	for _, file := range bundle.LostNodes() {
 		members = append(members, &member{name: file.Name, err: file.Err})
@@ -58,7 +66,7 @@ func withoutEvidence(members []*member) (absent []*member) {
 		for _, other := range m.listed {
 			isOther := func(m *member) bool { return m.node != nil && m.node.Saved.Is(other) }
 			if !seen[other.Name] && !slices.ContainsFunc(members, isOther) {
-				absent = append(absent, &member{name: other.Name, err: errors.New("the evidence has its Node, and none of its databases")})
+				absent = append(absent, &member{name: other.Name, err: errNoDatabases})
 			}
 			seen[other.Name] = true
 		}
@@ -75,7 +83,7 @@ func (c Config) liveMembers(ctx context.Context) (members []*member, err error) 
 		case pod != nil && pod.Problem != "":
 			m.err = errors.New(pod.Problem)
 		case enter == nil:
-			m.err = errors.New("no way into it was given")
+			m.err = errNoWayIn
 		default:
 			m.node = &run.Node{Config: config, Live: config.NewLive(), Through: pod, Objects: objects}
 			m.node.Live.Shared = shared
@@ -85,7 +93,7 @@ func (c Config) liveMembers(ctx context.Context) (members []*member, err error) 
 	for _, name := range slices.Sorted(maps.Keys(c.Nodes)) {
 		add(name, c.Nodes[name], nil)
 	}
-	unreached := errors.New("no way into it was given")
+	unreached := errNoWayIn
 	if len(c.Nodes) == 0 {
 		pods, err := kubectl.Pods(ctx, c.Kubectl())
 		if err != nil {

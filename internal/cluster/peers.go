@@ -64,7 +64,9 @@ func (p *peers) add(m *member, e *evidence.Evidence) {
 
 // compare adds its findings to the members' reports. It returns nil if there was nothing to compare.
 func (p *peers) compare(ctx context.Context, config Config) *report.Agreement {
-	owners, covers := p.zones.Owners(), map[*kube.Objects]func(string) bool{nil: func(string) bool { return false }}
+	owners := p.zones.Owners()
+	// covers says of each node's objects whether they tell what a Service should have.
+	covers := map[*kube.Objects]func(string) bool{nil: func(string) bool { return false }}
 	for _, n := range p.nodes {
 		if covers[n.objects] == nil {
 			covers[n.objects] = service.Covered(n.objects, owners)
@@ -85,7 +87,9 @@ func (p *peers) compare(ctx context.Context, config Config) *report.Agreement {
 		return askedAbout && uncovered[item.Service] && target.HasAddr(item.VIP)
 	})
 	// Kubernetes has the last word on a node, even where it is the odd one.
-	outliers = slices.DeleteFunc(outliers, func(o service.Outlier) bool { return covers[p.nodes[o.Node].objects](o.Service) })
+	outliers = slices.DeleteFunc(outliers, func(o service.Outlier) bool {
+		return covers[p.nodes[o.Node].objects](o.Service)
+	})
 	if vips == 0 && len(outliers) == 0 {
 		return nil
 	}
@@ -140,7 +144,9 @@ func (p *peers) settle(ctx context.Context, config Config, outliers []service.Ou
 }
 
 // readAgain reads the databases of the outliers' nodes, and of their peers.
-func (p *peers) readAgain(ctx context.Context, config Config, outliers []service.Outlier) (map[string]*service.Zone, error) {
+func (p *peers) readAgain(
+	ctx context.Context, config Config, outliers []service.Outlier,
+) (map[string]*service.Zone, error) {
 	var names []string
 	for _, o := range outliers {
 		names = insert(insert(names, o.Node), o.Peer)
@@ -150,7 +156,8 @@ func (p *peers) readAgain(ctx context.Context, config Config, outliers []service
 	readers.SetLimit(config.Parallel)
 	for _, name := range names {
 		readers.Go(func() error {
-			e, err := p.nodes[name].node.Read(ctx, evidence.Request{Needs: evidence.Intent | evidence.Placement, Service: config.Service})
+			request := evidence.Request{Needs: evidence.Intent | evidence.Placement, Service: config.Service}
+			e, err := p.nodes[name].node.Read(ctx, request)
 			if err != nil {
 				return err
 			}

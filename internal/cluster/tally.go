@@ -14,7 +14,8 @@ import (
 // sumUp folds the nodes' reports into one.
 func (c Config) sumUp(members []*member) *report.Cluster {
 	result := &report.Cluster{Verdict: report.OK}
-	findings, known, cleared := groups{}, groups{}, groups{}
+	findings := groups{}
+	known, cleared := groups{}, groups{}
 	for _, m := range members {
 		if m.report == nil {
 			unknown := &report.Report{Verdict: report.Unknown}
@@ -98,7 +99,8 @@ func (g groups) add(node string, f report.Finding) {
 	if f.Stage != "" {
 		key.auditKey = f.Key
 	}
-	if nodeWide := f.VIP == "" && f.IsError(); nodeWide || f.Kind == report.NodesDiffer {
+	nodeWide := f.VIP == "" && f.IsError()
+	if nodeWide || f.Kind == report.NodesDiffer {
 		key.message = f.Message
 	}
 	group := g[key]

@@ -57,7 +57,8 @@ func clusterHeadline(r *report.Cluster, byState map[string][]string) string {
 		text = fmt.Sprintf("%d of %s broken", len(broken), nodes)
 	}
 	names := strings.Join(broken, ", ")
-	if short := names != "" && len(names) <= 40; short || len(broken) == 1 {
+	short := names != "" && len(names) <= 40
+	if short || len(broken) == 1 {
 		text += " (" + names + ")"
 	}
 	for _, state := range []string{string(report.Unknown), notChecked} {
@@ -86,7 +87,9 @@ func agreementHeadline(a *report.Agreement) string {
 func clusterLogs(r *report.Cluster, verbose bool) (sections []Section) {
 	const most = 3
 	nodes := slices.DeleteFunc(slices.Clone(r.Nodes), func(n report.Member) bool { return len(n.Log) == 0 })
-	slices.SortStableFunc(nodes, func(a, b report.Member) int { return ToneOf(b.Verdict).Harm() - ToneOf(a.Verdict).Harm() })
+	slices.SortStableFunc(nodes, func(a, b report.Member) int {
+		return ToneOf(b.Verdict).Harm() - ToneOf(a.Verdict).Harm()
+	})
 	more := Section{Title: "Other nodes whose logs tell of failures"}
 	for i, n := range nodes {
 		if section := logSection("ovn-controller's log on "+n.Name, n.Log); verbose || i < most {

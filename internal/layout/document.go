@@ -192,7 +192,9 @@ func (p Path) Where(verbose bool) string {
 // A Way is a connection to one backend, and back.
 type Way struct{ report.Way }
 
-var wayTones = map[report.WayOutcome]Tone{report.WayDelivered: Good, report.WayBroken: Bad, report.WayDoubtful: Doubtful}
+var wayTones = map[report.WayOutcome]Tone{
+	report.WayDelivered: Good, report.WayBroken: Bad, report.WayDoubtful: Doubtful,
+}
 
 // Heading names the outcome and the backend.
 func (w Way) Heading() Heading {

@@ -114,9 +114,9 @@ func harm(group []report.Finding) [3]int {
 }
 
 var layerText = map[report.Layer]string{
-	"northbound": "northbound: the database's own rows are at fault",
-	"southbound": "southbound: ovn-northd has not turned the row into the right logical flow",
-	"openflow":   "openflow: the bridge does not have what the databases ask for",
+	report.Northbound: "northbound: the database's own rows are at fault",
+	report.Southbound: "southbound: ovn-northd has not turned the row into the right logical flow",
+	report.OpenFlow:   "openflow: the bridge does not have what the databases ask for",
 }
 
 // A symptom is what the findings of one line share. The message of a fault on
@@ -154,7 +154,8 @@ func newEntry(group []report.Finding, nodes int) Entry {
 	slices.SortStableFunc(symptoms, func(a, b []report.Finding) int { return slices.Compare(urgency(b), urgency(a)) })
 	group = slices.Concat(symptoms...)
 	first, kinds := group[0], distinct(group, kind)
-	e := Entry{Heading: Heading{Tone: ToneOf(first.Severity), Label: label(ToneOf(first.Severity), kinds)}, Findings: group}
+	tone := ToneOf(first.Severity)
+	e := Entry{Heading: Heading{Tone: tone, Label: label(tone, kinds)}, Findings: group}
 	e.Title, e.counts = title(group)
 	if nodes > 0 {
 		e.Nodes = ownersByNode(group)
@@ -219,7 +220,7 @@ func particulars(symptoms [][]report.Finding) Field {
 
 func label(tone Tone, kinds []string) string {
 	switch {
-	case tone == Doubtful && kinds[0] != "unverified":
+	case tone == Doubtful && kinds[0] != string(report.Unverified):
 		return kinds[0] + " (warning)"
 	case len(kinds) > 3:
 		return fmt.Sprintf("%s and %d other kinds", kinds[0], len(kinds)-1)
@@ -229,12 +230,13 @@ func label(tone Tone, kinds []string) string {
 
 func title(group []report.Finding) (text string, counts bool) {
 	owners, addresses := distinct(group, owner), distinct(group, vips)
+	ownerless := func(f report.Finding) bool { return report.OwnerOf(f.Subject) == "" }
 	noun := "Service"
-	if slices.ContainsFunc(group, func(f report.Finding) bool { return report.OwnerOf(f.Subject) != "" && f.Service == "" }) {
+	if slices.ContainsFunc(group, func(f report.Finding) bool { return !ownerless(f) && f.Service == "" }) {
 		noun = "load balancer"
 	}
 	switch {
-	case len(addresses) == 0 && len(group) > 1 && slices.ContainsFunc(group, func(f report.Finding) bool { return report.OwnerOf(f.Subject) == "" }):
+	case len(addresses) == 0 && len(group) > 1 && slices.ContainsFunc(group, ownerless):
 		return plaintext.Count(len(group), "finding"), true
 	case len(owners) <= 1 && len(addresses) <= 1:
 		return strings.Join(slices.Concat(owners, addresses), " "), false
@@ -293,10 +295,14 @@ func subjects(findings []report.Finding) (lines []Line) {
 	for _, alike := range GroupBy(findings, func(f report.Finding) [2]string {
 		return [2]string{report.OwnerOf(f.Subject), strings.Join(vips(f), " ")}
 	}) {
-		perVIP = append(perVIP, Line{Text: report.OwnerOf(alike[0].Subject), List: vips(alike[0]), On: distinct(alike, places)})
+		f := alike[0]
+		perVIP = append(perVIP, Line{Text: report.OwnerOf(f.Subject), List: vips(f), On: distinct(alike, places)})
 	}
-	for _, alike := range GroupBy(perVIP, func(l Line) [2]string { return [2]string{l.Text, strings.Join(l.On, "\x00")} }) {
-		lines = append(lines, Line{Text: alike[0].Text, List: distinct(alike, func(l Line) []string { return l.List }), On: alike[0].On})
+	ownerAndPlaces := func(l Line) [2]string { return [2]string{l.Text, strings.Join(l.On, "\x00")} }
+	for _, alike := range GroupBy(perVIP, ownerAndPlaces) {
+		line := alike[0]
+		line.List = distinct(alike, func(l Line) []string { return l.List })
+		lines = append(lines, line)
 	}
 	return slices.DeleteFunc(lines, func(l Line) bool { return l.Format(false) == "" })
 }

@@ -82,8 +82,12 @@ func (p judgedPath) likeness() string {
 	for _, w := range p.Ways {
 		ways = append(ways, w.Backend, string(w.Outcome), w.Reason)
 	}
-	texts := []string{report.Name(p.Subject), p.LoadBalancerUUID, string(p.finding.Kind), p.finding.Message, p.Northbound, p.Cookie, p.Punt, p.WantGroup, p.Trace}
-	return fmt.Sprintf("%q %v %t %t", [][]string{texts, p.Kubernetes, logical, ways, p.MissingOn}, p.Backends, p.healthy, p.Router)
+	texts := []string{
+		report.Name(p.Subject), p.LoadBalancerUUID, string(p.finding.Kind), p.finding.Message,
+		p.Northbound, p.Cookie, p.Punt, p.WantGroup, p.Trace,
+	}
+	lists := [][]string{texts, p.Kubernetes, logical, ways, p.MissingOn}
+	return fmt.Sprintf("%q %v %t %t", lists, p.Backends, p.healthy, p.Router)
 }
 
 // foldPaths shows the first of some paths for all.
@@ -107,9 +111,10 @@ func foldPaths(alike []judgedPath) Path {
 	return folded
 }
 
-// toldByWay reports whether the finding lies beyond the VIP's own flows, where a way shows it.
+// toldByWay reports whether a way already prints the finding's cause, which the layers then need not repeat.
 func (p judgedPath) toldByWay() bool {
-	return p.finding.Cause != "" && slices.ContainsFunc(p.Ways, func(w report.Way) bool { return strings.Contains(w.Reason, p.finding.Cause) })
+	tells := func(w report.Way) bool { return strings.Contains(w.Reason, p.finding.Cause) }
+	return p.finding.Cause != "" && slices.ContainsFunc(p.Ways, tells)
 }
 
 func (p judgedPath) layers() (layers []Field) {
@@ -118,7 +123,8 @@ func (p judgedPath) layers() (layers []Field) {
 	}
 	add := func(name report.Layer, lines ...Line) {
 		if len(lines) > 0 {
-			layers = append(layers, Field{Name: string(name), Lines: lines, Broken: p.finding.Severity == report.Error && p.finding.Layer == name})
+			broken := p.finding.IsError() && p.finding.Layer == name
+			layers = append(layers, Field{Name: string(name), Lines: lines, Broken: broken})
 		}
 	}
 	texts := func(texts ...string) []Line { return NewField("", texts...).Lines }
@@ -202,7 +208,8 @@ func describeSteps(steps []report.Step) (lines []Line) {
 		if at := strings.Index(step.Flow, "priority="); at >= 0 {
 			flow = step.Flow[at:]
 		}
-		lines = append(lines, Line{Text: fmt.Sprintf("%3d %-24s %s", step.Table, cmp.Or(step.Stage, "(subroutine)"), flow), Code: true})
+		stage := cmp.Or(step.Stage, "(subroutine)")
+		lines = append(lines, Line{Text: fmt.Sprintf("%3d %-24s %s", step.Table, stage, flow), Code: true})
 	}
 	return lines
 }

@@ -33,7 +33,8 @@ func document(r *report.Report, findings []report.Finding) *Document {
 	var information []report.Finding
 	d.Entries, information = entriesOf(findings, 0)
 	// For one Service or VIP, that it has no backends is the answer.
-	d.Sections = append(baselineSections(r.Known, r.Cleared), informationOf(information, r.Judged.Narrowed || len(r.Healthy) > 0)...)
+	askedFor := r.Judged.Narrowed || len(r.Healthy) > 0
+	d.Sections = append(baselineSections(r.Known, r.Cleared), informationOf(information, askedFor)...)
 	return d
 }
 
@@ -43,7 +44,7 @@ func daemonsDown(findings []report.Finding) string {
 		if f.Kind != report.DaemonDown && f.Kind != report.BridgeNotForwarding {
 			return nil
 		}
-		brief, _, _ := strings.Cut(f.Cause, ", ")
+		brief := f.Cause
 		if f.Nodes != nil {
 			brief += " on " + plaintext.List(f.Nodes, 3)
 		}

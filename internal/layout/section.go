@@ -30,8 +30,8 @@ func informationOf(findings []report.Finding, askedFor bool) (sections []Section
 		if askedFor {
 			s.Summary = nil
 		} else if s.Summary == nil { // they are about the whole node
-			s.Title, s.Summary = "For information", distinct(alike, func(f report.Finding) []string { return []string{f.Message} })
-			s.Whole = true
+			s.Title, s.Whole = "For information", true
+			s.Summary = distinct(alike, func(f report.Finding) []string { return []string{f.Message} })
 		}
 		sections = append(sections, s)
 	}
@@ -70,7 +70,9 @@ func logSection(title string, lines []string) Section {
 // baselineSections returns the sections for the errors that an earlier report had.
 func baselineSections(known, cleared []report.Finding) []Section {
 	says := func(f report.Finding) string { return string(f.Kind) + ": " + cmp.Or(f.Cause, f.Message) }
-	sections := []Section{newSection("Known from the baseline", known, says), newSection("Cleared since the baseline", cleared, says)}
+	sections := []Section{
+		newSection("Known from the baseline", known, says), newSection("Cleared since the baseline", cleared, says),
+	}
 	for i := range sections {
 		sections[i].Summary = nil // whoever gives a baseline asks for these
 	}

@@ -16,7 +16,9 @@ type TextOptions struct {
 	Width          int
 }
 
-var styles = map[Tone]plaintext.Style{Good: plaintext.Green, Doubtful: plaintext.Yellow, Bad: plaintext.Red, Neutral: plaintext.Bold}
+var styles = map[Tone]plaintext.Style{
+	Good: plaintext.Green, Doubtful: plaintext.Yellow, Bad: plaintext.Red, Neutral: plaintext.Bold,
+}
 
 type printer struct {
 	*bufio.Writer
@@ -142,7 +144,8 @@ func (w Way) Line() Line {
 			names = append(names, h.String())
 		}
 		if names != nil {
-			line.Under = append(line.Under, Line{Text: []string{"out   ", "back  "}[i] + strings.Join(names, " -> "), Verbatim: true})
+			direction := []string{"out   ", "back  "}[i]
+			line.Under = append(line.Under, Line{Text: direction + strings.Join(names, " -> "), Verbatim: true})
 		}
 	}
 	return line
@@ -157,7 +160,8 @@ func (p printer) nodes(nodes []Node) {
 	fmt.Fprintln(p)
 	for _, n := range rows {
 		state := fmt.Sprintf("%-11s", n.State)
-		p.wrapped(fmt.Sprintf("%-*s  %s  ", width, plaintext.Line(n.Name), styles[n.Tone].Paint(p.Color, state)), width+len(state)+4, n.Detail)
+		margin := fmt.Sprintf("%-*s  %s  ", width, plaintext.Line(n.Name), styles[n.Tone].Paint(p.Color, state))
+		p.wrapped(margin, width+len(state)+4, n.Detail)
 	}
 	p.lines("", 0, MostLines, rest)
 }

@@ -42,7 +42,8 @@ func (r *Report) Since(earlier []Finding) *Report {
 	since.Known = slices.Clone(r.Known)
 	for _, f := range r.Findings {
 		exact, inCluster := f.faults()
-		if known := was[exact] || was[inCluster]; known && f.IsError() {
+		known := was[exact] || was[inCluster]
+		if known && f.IsError() {
 			since.Known = append(since.Known, f)
 		} else {
 			since.Findings = append(since.Findings, f)

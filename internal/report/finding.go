@@ -78,7 +78,9 @@ type Finding struct {
 
 // ID is what stays of f from one sample to the next.
 func (f *Finding) ID() evidence.FindingID {
-	return evidence.FindingID{Protocol: f.Protocol, VIP: f.VIP, Datapath: f.Datapath, DatapathKey: f.DatapathKey, Key: f.Key}
+	return evidence.FindingID{
+		Protocol: f.Protocol, VIP: f.VIP, Datapath: f.Datapath, DatapathKey: f.DatapathKey, Key: f.Key,
+	}
 }
 
 // IsError reports whether f makes the verdict Broken.

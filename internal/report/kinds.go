@@ -57,7 +57,7 @@ type KindRow struct {
 	Severities []Severity
 	// Immediate is set if one sample proves it, so that it does not settle.
 	Immediate bool
-	// Doubt is set if nothing else is known of what it is about.
+	// Doubt is set if its VIP or datapath was not judged further, so that no earlier finding there clears.
 	Doubt bool
 	// WrongRow is set if it holds a northbound row against what asked for that row.
 	WrongRow bool

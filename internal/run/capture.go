@@ -103,7 +103,8 @@ func (c Capture) ToFile(ctx context.Context, path string, overwrite bool) (*repo
 	}
 	temp, err := os.CreateTemp(filepath.Dir(path), ".ovnverify-*")
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return failed(fmt.Errorf("the folder %s: %w", filepath.Dir(path), pathErr.Err)) // the temporary name would only confuse
+		// The temporary name would only confuse.
+		return failed(fmt.Errorf("the folder %s: %w", filepath.Dir(path), pathErr.Err))
 	} else if err != nil {
 		return failed(err)
 	}

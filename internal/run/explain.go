@@ -79,7 +79,8 @@ func (n *Node) secondOpinion(ctx context.Context, e *evidence.Evidence, path rep
 	if agrees {
 		return fmt.Sprintf("ofproto/trace agrees: a packet from %s %s", port, outcome)
 	}
-	return fmt.Sprintf("by ofproto/trace, a packet from %s %s; ACLs, affinity and later datapaths apply to it, which the verdict leaves out", port, outcome)
+	return fmt.Sprintf("by ofproto/trace, a packet from %s %s; "+
+		"ACLs, affinity and later datapaths apply to it, which the verdict leaves out", port, outcome)
 }
 
 // probeFor returns a packet from a local port of the path's datapath.

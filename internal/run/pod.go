@@ -28,7 +28,8 @@ func (c Config) findPod(ctx context.Context) (*kubectl.Pod, error) {
 	named := evidence.Named(pods, name, func(p kubectl.Pod) (string, string) { return p.Node, p.Node })
 	switch {
 	case len(named) == 0:
-		return nil, errs.Newf(errs.ErrNoMatch, "no pod with OVN's sockets is on a node %q; they are on %s", name, nodesOf(pods))
+		return nil, errs.Newf(errs.ErrNoMatch,
+			"no pod with OVN's sockets is on a node %q; they are on %s", name, nodesOf(pods))
 	case len(named) > 1:
 		return nil, errs.Newf(errs.ErrAmbiguous, "several nodes have the short name %q: %s", name, nodesOf(named))
 	case named[0].Problem != "":

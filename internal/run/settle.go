@@ -30,8 +30,10 @@ func (n *Node) conclude(ctx context.Context, s *Sample, settling evidence.Settli
 		a.worst = slices.MinFunc(s.Findings, report.CompareFindings).String()
 	}
 	waiting := settling.Unsettled
-	s.Findings = settle.Apply(s.Findings, evidence.Settling{Converging: settling.Converging, NorthdWorked: settling.NorthdWorked})
-	// Each sample asks, since one that was busy a moment ago is still catching up.
+	decided := evidence.Settling{Converging: settling.Converging, NorthdWorked: settling.NorthdWorked}
+	s.Findings = settle.Apply(s.Findings, decided)
+	// ovn-controller is asked while the unsettled findings still blame it, and
+	// in each sample, since one that was busy a moment ago is still catching up.
 	n.AskController(ctx, s, len(waiting) == 0)
 	s.Findings = settle.Apply(s.Findings, evidence.Settling{Unsettled: waiting})
 	s.Evidence.Settling = settling

@@ -2,8 +2,9 @@
 //
 // The databases, the flows and the groups are separate reads, so one mismatch
 // may be a change in flight. It counts once some part of it has been in every
-// sample that could show it, for the settling time. A [Tracker] applies that rule to samples that
-// never end, as a watch's. [Once] is a Tracker that stops when nothing is waiting.
+// sample that could show it, for the settling time. A [Tracker] applies that
+// rule to samples that never end, as a watch's. [Once] is a Tracker that stops
+// when nothing is waiting.
 package settle
 
 import (
@@ -197,6 +198,7 @@ func (e *entry) northdIsInnocent(settle time.Duration) bool {
 func (e *entry) converging() bool { return len(e.shown) > 0 && e.shown[0].Kind == report.Converging }
 
 // forget drops the findings that are gone, and reports whether any was shown.
+// gone has an element for each entry that the sample covers.
 // An error stays while a mismatch or a doubt that took its place is settling. Behind
 // a doubt that is shown it is kept too, so that it need not settle anew when that ends.
 func (t *Tracker) forget(gone map[key]bool) (changed bool) {
@@ -214,6 +216,7 @@ func (t *Tracker) forget(gone map[key]bool) (changed bool) {
 	}
 	for k, isGone := range gone {
 		e := t.entries[k]
+		// A place without a VIP is all of its datapath, and an empty one all of the node.
 		isIn := func(places map[place]bool) bool {
 			return places[place{k.VIP, k.Datapath}] || places[place{datapath: k.Datapath}] || places[place{}]
 		}

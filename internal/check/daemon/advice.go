@@ -30,8 +30,8 @@ func Advise(e *evidence.Evidence) report.Controller {
 }
 
 func insteadOfRestart(e *evidence.Evidence) report.Controller {
-	if t := waiting(e); t.why != "" {
-		return report.Controller{Because: t.why, Instead: t.remedy}
+	if since, remedy := waiting(e); since != "" {
+		return report.Controller{Because: isWaiting + since, Instead: remedy}
 	}
 	if compareReleases(e) < 0 {
 		const because = "ovn-controller is %s, and may be unable to parse the flows of ovn-northd %s"

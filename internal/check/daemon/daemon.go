@@ -34,14 +34,15 @@ var northdTroubles = map[evidence.DaemonState]trouble{
 
 func run(pass *analysis.Pass) (result analysis.Result) {
 	e := pass.Evidence
-	down := func(key string, t trouble, effect string) {
+	// A headline has the cause, and only the message has more.
+	down := func(key string, t trouble, more string) {
 		if t.why != "" {
-			result.Add(report.Finding{Kind: report.DaemonDown, Key: key, Cause: t.why, Message: t.why + effect, Remedy: t.remedy})
+			result.Add(report.Finding{Kind: report.DaemonDown, Key: key, Cause: t.why, Message: t.why + more, Remedy: t.remedy})
 		}
 	}
 	const noChange = ", so no change reaches the bridge"
-	if waits := waiting(e); waits.why != "" {
-		down("ovn-controller", waits, "")
+	if since, remedy := waiting(e); since != "" {
+		down("ovn-controller", trouble{isWaiting, remedy}, since)
 	} else {
 		down("ovn-controller", controllerTroubles[e.ControllerState], noChange)
 	}
@@ -71,11 +72,12 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 	return result
 }
 
-// waiting says what ovn-controller waits for, if anything.
-func waiting(e *evidence.Evidence) trouble {
+const isWaiting = "ovn-controller is waiting"
+
+// waiting says what ovn-controller waits for, in words that follow isWaiting, or returns "".
+func waiting(e *evidence.Evidence) (since string, _ report.Remedy) {
 	if missing := e.Local.MissingSettings(e.Chassis); len(missing) > 0 {
-		why := "ovn-controller is waiting, since Open vSwitch's external_ids lack " + strings.Join(missing, " and ")
-		return trouble{why, report.SetSettings(missing)}
+		return ", since Open vSwitch's external_ids lack " + strings.Join(missing, " and "), report.SetSettings(missing)
 	}
-	return trouble{waitsForUpgrade(e), report.FinishUpgrade}
+	return waitsForUpgrade(e), report.FinishUpgrade
 }

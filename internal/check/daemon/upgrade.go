@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -17,13 +16,15 @@ var Upgrade = analysis.Check{Name: "upgrade", Needs: evidence.Placement | eviden
 
 func findOldBridge(pass *analysis.Pass) (result analysis.Result) {
 	e := pass.Evidence
-	why := waitsForUpgrade(e)
-	switch {
-	case why != "" && compareReleases(e) <= 0:
-	case hasOtherPipeline(e):
-		why = cmp.Or(why, "its default flows are not those of this ovn-northd")
-	default:
+	since := waitsForUpgrade(e)
+	// A newer ovn-controller that waits for ovn-northd still has that one's flows.
+	waitsWithOldFlows := since != "" && compareReleases(e) <= 0
+	if !waitsWithOldFlows && !hasOtherPipeline(e) {
 		return result
+	}
+	why := "its default flows are not those of this ovn-northd"
+	if since != "" {
+		why = isWaiting + since
 	}
 	result.Distrusts = evidence.Placement
 	result.Add(report.Finding{
@@ -33,14 +34,13 @@ func findOldBridge(pass *analysis.Pass) (result analysis.Result) {
 	return result
 }
 
-// waitsForUpgrade says why ovn-controller keeps its flows as they are, or returns "".
+// waitsForUpgrade is [waiting] for an ovn-controller that keeps its flows while the versions differ.
 func waitsForUpgrade(e *evidence.Evidence) string {
 	own, northd := e.ControllerVersion(), e.NorthdVersion()
 	if !e.Local.MatchesNorthd(e.Chassis) || own == "" || northd == "" || strings.HasPrefix(northd+"-", own+"-") {
 		return ""
 	}
-	return fmt.Sprintf("ovn-controller is waiting, since ovn-match-northd-version is set, and it is %s while ovn-northd is %s",
-		own, northd)
+	return fmt.Sprintf(", since ovn-match-northd-version is set, and it is %s while ovn-northd is %s", own, northd)
 }
 
 // compareReleases is negative if ovn-controller is of an older series than

@@ -45,16 +45,16 @@ func (r *reading) Select(ctx context.Context, database string, queries []ovsdb.Q
 	return rows, err
 }
 
-// operand returns the integration bridge as the user or the node gave it: a name, or a socket.
-func (l *Live) operand(local localdb.DB) string { return cmp.Or(l.Bridge, local.Bridge(l.Chassis)) }
+// givenBridge returns the integration bridge as the user or the node gave it: a name, or a socket.
+func (l *Live) givenBridge(local localdb.DB) string { return cmp.Or(l.Bridge, local.Bridge(l.Chassis)) }
 
 func (r *reading) IntegrationBridge(local localdb.DB) (string, error) {
-	name, known := paste.BridgeName(r.operand(local)), local.Bridges()
+	name, known := paste.BridgeName(r.givenBridge(local)), local.Bridges()
 	switch {
 	case known == nil || slices.Contains(known, name):
 	case isPath(r.Bridge):
 		return local.Bridge(r.Chassis), nil // a socket that was linked under another name
-	case !isPath(r.operand(local)):
+	case !isPath(r.givenBridge(local)):
 		return "", errs.Newf(errs.ErrWrongSource,
 			"read flows: Open vSwitch has no bridge %q, only %q; name the integration bridge", name, known)
 	}
@@ -65,7 +65,7 @@ func (r *reading) ReadBridge(
 	ctx context.Context, name string, into *openflow.Bridge, mostBackends func() (int, error),
 ) error {
 	if name == r.sample.BridgeName {
-		name = r.operand(r.sample.Local)
+		name = r.givenBridge(r.sample.Local)
 	}
 	if r.Remote != nil {
 		if r.OVS != "" || isPath(name) {

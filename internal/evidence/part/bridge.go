@@ -73,12 +73,13 @@ func (s *Sample) mostBackends() (most int, err error) {
 func everyVIP(intent *ovnnb.Intent) (vips []ovnnb.VIP) {
 	for _, lb := range intent.LoadBalancers {
 		vips = append(vips, lb.VIPs...)
+		if !lb.Template {
+			continue
+		}
 		for _, variables := range intent.Variables {
 			for _, v := range lb.VIPs {
-				if lb.Template {
-					expanded, _ := lb.Expand(v, variables)
-					vips = append(vips, expanded)
-				}
+				expanded, _ := lb.Expand(v, variables)
+				vips = append(vips, expanded)
 			}
 		}
 	}
