@@ -55,6 +55,9 @@ func (n *Node) received() (frames []frame) {
 
 func (n *Node) unread(port string) ([]byte, error) {
 	const fileHeader = 24
+	if info, err := os.Stat(n.pcap(port)); err != nil || info.Size() <= fileHeader+n.pcapRead[port] {
+		return nil, err
+	}
 	f, err := os.Open(n.pcap(port))
 	if err != nil {
 		return nil, err

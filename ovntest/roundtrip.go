@@ -173,8 +173,9 @@ func (x *exchange) solicit(from host, addr netip.Addr) (string, bool) {
 // only while a packet is with ovn-controller, which gives no sign of dropping it.
 func (x *exchange) await(wanted func(frame) bool) (frame, bool) {
 	x.t.Helper()
-	const controllerPatience, crossings = time.Second, 4
+	const controllerPatience = time.Second
 	const punts = 2 // a router's question, and then the answer to it
+	crossings := 2 * len(x.nodes())
 	deadline := time.Now().Add(controllerPatience)
 	poll := time.NewTicker(time.Millisecond)
 	defer poll.Stop()

@@ -61,9 +61,15 @@ func runBatch(t *testing.T, first, last uint64, total *tally) {
 		}
 		trials := labs[n.chassis].try(n, quickly)
 		total.add(trials)
-		if len(falseErrors(trials)) > 0 && t.Run(fmt.Sprint(seed), func(t *testing.T) { confirm(t, n) }) {
-			total.unconfirmed++
+		found := falseErrors(trials)
+		if len(found) == 0 {
+			continue
 		}
+		if !t.Run(fmt.Sprint(seed), func(t *testing.T) { confirm(t, n) }) {
+			return // one cause tends to show in many networks, and shrinking is slow
+		}
+		t.Logf("seed %d gave an error that did not repeat: %s", seed, found[0].finding)
+		total.unconfirmed++
 	}
 }
 
