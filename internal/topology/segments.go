@@ -74,6 +74,24 @@ func (d *Datapath) findComponent() {
 	}
 }
 
+// LinkTowards returns the switch-to-switch port by which d reaches another switch of its segment, or nil.
+func (d *Datapath) LinkTowards(other *Datapath) *Port {
+	seen := map[*Datapath]bool{other: true}
+	for pending := []*Datapath{other}; len(pending) > 0; pending = pending[1:] {
+		for _, link := range pending[0].Links {
+			next := link.Peer.Datapath
+			if next.Segment != other.Segment || seen[next] {
+				continue
+			}
+			if next == d {
+				return link.Peer
+			}
+			seen[next], pending = true, append(pending, next)
+		}
+	}
+	return nil
+}
+
 // AnyPort reports whether a port of one of the segment's switches fits.
 func (s *Segment) AnyPort(fits func(*Port) bool) bool {
 	return slices.ContainsFunc(s.members, func(d *Datapath) bool { return slices.ContainsFunc(d.Ports, fits) })

@@ -190,3 +190,21 @@ func TestStagesAreFoundByTheirDefaultFlows(t *testing.T) {
 	assert.Equal(t, topology.NoTable, cut.Egress.First)
 	assert.False(t, cut.Egress.Has(30))
 }
+
+func TestLinkTowards(t *testing.T) {
+	n := build(t, `switch spine
+		switch leaf
+		switch side
+		switch routed
+		router r
+		link sw side
+		link sw spine
+		link spine leaf
+		link r sw
+		link r routed`)
+	sw, leaf := n.Ports["sw-spine"].Datapath, n.Ports["leaf-spine"].Datapath
+	assert.Equal(t, "sw-spine", sw.LinkTowards(leaf).Name)
+	assert.Equal(t, "leaf-spine", leaf.LinkTowards(sw).Name)
+	assert.Nil(t, sw.LinkTowards(sw))
+	assert.Nil(t, sw.LinkTowards(n.Ports["routed-r"].Datapath), "a router is no such link")
+}

@@ -47,7 +47,12 @@ func (f *follower) sendReplyByTunnel(exit *openflow.Exit) *leg {
 		return nil // a detour, which the reply need not take
 	}
 	frame := left.Reply()
-	if client := l.conn.client; at.datapath == client.port.Datapath && left.Src.Addr() == client.addr {
+	client := l.conn.client
+	if home := client.port.Datapath; at.datapath.Segment == home.Segment && left.Src.Addr() == client.addr {
+		// The reply needs no router. The other node takes it to the client's own switch.
+		if link := home.LinkTowards(at.datapath); link != nil {
+			at.datapath, out = home, link
+		}
 		at.in, frame.DstMAC = client.port, client.frame.SrcMAC
 	} else {
 		for at.in != nil && out.Type != topology.Remote && !f.EndsHere(at.in) {
