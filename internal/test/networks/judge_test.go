@@ -53,8 +53,17 @@ func (l *lab) try(n network, c care) []trial {
 	return []trial{whole, damaged}
 }
 
+// judge looks twice at an error that the packets contradict, since they may have left a MAC binding in flight.
 func (l *lab) judge(t *trial, c care) {
+	l.look(t, c)
+	if len(falseErrors([]trial{*t})) > 0 {
+		l.look(t, c)
+	}
+}
+
+func (l *lab) look(t *trial, c care) {
 	l.nodes[0].Sync()
+	t.checks, t.audits = nil, nil
 	for _, node := range l.nodes {
 		config := ovnverify.Config{NB: node.NB, SB: node.SB, OVS: node.OVS, Settle: c.settle, Timeout: 2 * time.Minute}
 		check, err := ovnverify.Check(l.t.Context(), config)

@@ -17,6 +17,8 @@ type tally struct {
 	unoffered int
 	// unconfirmed are false errors that fresh daemons and a careful trial did not repeat.
 	unconfirmed int
+	// detours are true errors of a datapath whose clients another datapath serves instead.
+	detours int
 	causes      map[string]*failures
 }
 
@@ -108,7 +110,8 @@ func (n network) denies() bool {
 
 func (y *tally) String() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%d networks, %d false errors that did not repeat\n", y.networks, y.unconfirmed)
+	fmt.Fprintf(&text, "%d networks; in %d an error did not repeat, and in %d another datapath stood in\n",
+		y.networks, y.unconfirmed, y.detours)
 	fmt.Fprintf(&text, "of a client and a VIP: %d work, %d are not offered, %d are cut short by the dummy datapath\n",
 		y.working, y.unoffered, y.cutShort)
 	fmt.Fprintln(&text, "  error warning   audit  missed")

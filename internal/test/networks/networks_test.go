@@ -3,7 +3,6 @@ package networks
 import (
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -61,38 +60,11 @@ func runBatch(t *testing.T, first, last uint64, total *tally) {
 		}
 		trials := labs[n.chassis].try(n, quickly)
 		total.add(trials)
-		found := falseErrors(trials)
-		if len(found) == 0 {
-			continue
+		if found := falseErrors(trials); len(found) > 0 {
+			t.Logf("seed %d may have a false error: %s", seed, found[0].finding)
+			if !t.Run(fmt.Sprint(seed), func(t *testing.T) { confirm(t, n, total) }) {
+				return // one cause tends to show in many networks, and shrinking is slow
+			}
 		}
-		if !t.Run(fmt.Sprint(seed), func(t *testing.T) { confirm(t, n) }) {
-			return // one cause tends to show in many networks, and shrinking is slow
-		}
-		t.Logf("seed %d gave an error that did not repeat: %s", seed, found[0].finding)
-		total.unconfirmed++
 	}
-}
-
-// confirm fails the test with the smallest network that has the same false error. It
-// starts daemons of its own, since an earlier network may really have left a flow behind.
-func confirm(t *testing.T, n network) {
-	l := startLab(t, n.chassis)
-	found := falseErrors(l.try(n, carefully))
-	if len(found) == 0 {
-		return
-	}
-	smallest := found[0]
-	t.Errorf("false error with OVNVERIFY_SEED=%d OVNVERIFY_NETWORKS=1: %s", n.seed, smallest.finding)
-	shrink(n, func(smaller network) bool {
-		if outOfTime(t) {
-			return false
-		}
-		found := falseErrors(l.try(smaller, quickly))
-		i := slices.IndexFunc(found, func(e falseError) bool { return e.finding.Kind == smallest.finding.Kind })
-		if i >= 0 {
-			smallest = found[i]
-		}
-		return i >= 0
-	})
-	t.Logf("it shrinks to:\n%s", smallest)
 }
