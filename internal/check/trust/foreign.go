@@ -16,13 +16,7 @@ func (t *inspection) foreignDump() string {
 	if t.Coverage.NoFlows {
 		return ""
 	}
-	logical, whole := false, t.Coverage.Flows == evidence.Whole
-	for f := range t.Bridge.Flows() {
-		_, logical = f.Match.Exact(openflow.Metadata.All())
-		if logical {
-			break
-		}
-	}
+	logical, whole := hasLogicalFlows(t.Bridge), t.Coverage.Flows == evidence.Whole
 	noStages := whole || t.Coverage.LastTable < ovn.FirstStage
 	if !logical && noStages && len(t.Bridge.Tables[0]) > 0 {
 		idle := t.Registered && len(t.Datapaths) == 0

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -26,8 +27,9 @@ import (
 func startFaulty(t *testing.T) lab {
 	t.Helper()
 	l := start(t, ovntest.Config{})
-	l.addEverything()
 	l.StageStaleReject(service("postgres", "172.30.1.1:5432", "10.244.1.4:5432"))
+	fixture.LoseUpdate(t, l.Node)
+	l.addEverything()
 	l.removeBucket(l.vipFlow("node1", "[fd02::3]:443"))
 	l.remove(l.vipFlow("GR_node1", "172.30.0.8:80"))
 	l.remove(l.conntrackFlows("GR_node1", "172.30.0.10:80")...)
@@ -220,6 +222,34 @@ func TestCutDumpsAreNeverBroken(t *testing.T) {
 		l.Control(daemon, "ovsdb-server/compact")
 	}
 	cutEverywhere(t, l.saved(), effort(20, 200))
+}
+
+func TestDumpsThatLackLinesWithoutASignAreNeverBroken(t *testing.T) {
+	t.Parallel()
+	l := start(t, ovntest.Config{})
+	l.addEverything()
+	healthy, dumps := l.saved(), map[string]string{}
+	lines := slices.Collect(strings.Lines(healthy["flows"]))
+	for _, pattern := range []string{
+		"tcp", "udp", "172.30", "group", "ct_", "priority=1", "metadata=0x1", `table=(0|1.|6.),`, "reg14|nw_dst",
+	} {
+		matches := regexp.MustCompile(pattern).MatchString
+		dumps["grep "+pattern] = strings.Join(slices.DeleteFunc(slices.Clone(lines), func(s string) bool { return !matches(s) }), "")
+	}
+	for _, order := range []string{"--sort", "--rsort"} {
+		sorted := slices.Collect(strings.Lines(l.OFCtl("dump-flows", order, "br-int")))
+		for cut := len(sorted) - 3; cut > 0; cut -= len(sorted) / effort(20, 200) {
+			if strings.Contains(sorted[cut], "priority=6553") {
+				continue // what is left is also what a bridge gives that has lost those flows
+			}
+			dumps[fmt.Sprint(order, " head ", cut)] = strings.Join(sorted[:cut], "")
+			dumps[fmt.Sprint(order, " tail ", cut)] = strings.Join(sorted[cut:], "")
+		}
+	}
+	for name, dump := range dumps {
+		report := healthy.but(files{"flows": dump}).check(t)
+		assert.Empty(t, errorsOf(report), name)
+	}
 }
 
 func TestDamagedEvidence(t *testing.T) {
