@@ -20,6 +20,8 @@ func (j *judge) affinity(pr probe, g *openflow.Group) (warning judgement) {
 	if pr.LearnAffinity == 0 || pr.LB.Template {
 		return judgement{} // the option does nothing before 22.12, nor for a template
 	}
+	// With one backend, a client that is not remembered has no other to go to.
+	hasChoice := len(g.Buckets) > 1
 	for _, bucket := range g.Buckets {
 		ct, _ := bucket.DNAT()
 		backend, packet := ct.To, j.translated(ct)
@@ -27,9 +29,13 @@ func (j *judge) affinity(pr probe, g *openflow.Group) (warning judgement) {
 		r := found(report.FlowMissing, nil,
 			"session affinity is lost: no flow remembers the clients of %s", endpoint.Format(backend))
 		r.uncertain = j.Coverage.MayLackAny(j.aside.Steps)
-		if learned := j.aside.Learn; learned != nil {
+		learned := j.aside.Learn
+		if learned == nil && !hasChoice && j.aside.End == openflow.Left {
+			continue
+		}
+		if learned != nil {
 			r = j.throughTies(pr, &j.aside, func() judgement {
-				if r := j.returningClient(pr, backend, learned); !takenByPortless(pr, backend, r.have) {
+				if r := j.returningClient(pr, backend, learned, hasChoice); !takenByPortless(pr, backend, r.have) {
 					return r
 				}
 				return judgement{}
@@ -56,7 +62,7 @@ func takenByPortless(pr probe, backend netip.AddrPort, have []netip.AddrPort) bo
 	return portless != backend && slices.Equal(have, []netip.AddrPort{portless}) && slices.ContainsFunc(pr.Served, has)
 }
 
-func (j *judge) returningClient(pr probe, backend netip.AddrPort, learned *openflow.Learn) judgement {
+func (j *judge) returningClient(pr probe, backend netip.AddrPort, learned *openflow.Learn, hasChoice bool) judgement {
 	route, w := pr.Route, &j.aside
 	route.Learned = learned
 	j.send(w, pr, route)
@@ -68,6 +74,8 @@ func (j *judge) returningClient(pr probe, backend netip.AddrPort, learned *openf
 		return punted(w, client+" is")
 	case w.End == openflow.Dropped:
 		return found(report.Dropped, w.Last.Flow, "a flow drops %s", client)
+	case w.End == openflow.Grouped && w.Last.Flow == j.walk.Last.Flow && !hasChoice:
+		return judgement{}
 	case w.End != openflow.Grouped || w.Last.Flow == j.walk.Last.Flow:
 		return found(report.FlowMissing, nil, "session affinity is lost: no flow handles %s", client)
 	}

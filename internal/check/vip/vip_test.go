@@ -209,10 +209,15 @@ func TestAffinity(t *testing.T) {
 		again = "flow lan lb 150 ip,reg9=0x40/0x40 => group:2\n"
 	)
 	sticky := but("web lan", "web lan affinity")
+	two := strings.NewReplacer(
+		"=10.1.0.1:8080", "=10.1.0.1:8080,10.1.0.2:8080", "1 lan 10.1.0.1:8080", "1 lan 10.1.0.1:8080,10.1.0.2:8080",
+	).Replace(sticky)
 	try(t, []example{
 		{"healthy", sticky + learn + check + again + "group 2 lan 10.1.0.1:8080", ""},
-		{"nothing learns", sticky, "flow-missing lan" + northd},
-		{"nothing handles the client", sticky + learn + check, "flow-missing lan" + northd},
+		{"nothing learns", two, "flow-missing lan" + northd},
+		{"nothing handles the client", two + learn + check, "flow-missing lan" + northd},
+		{"one backend needs no learning", sticky, ""},
+		{"nor a flow for its clients", sticky + learn + check, ""},
 		{"it returns to another", sticky + learn + check + again + "group 2 lan 10.1.0.2:8080", "backends-differ lan" + northd},
 	})
 }

@@ -168,6 +168,26 @@ func TestAffinityFaults(t *testing.T) {
 	}
 }
 
+func TestOneBackendNeedsNoAffinity(t *testing.T) {
+	t.Parallel()
+	l, web := start(t, ovntest.Config{Pods: 3}), ovntest.Packet{To: "172.30.0.1:80"}
+	l.add(with(service("sticky", web.To, "10.244.1.4:80"), "affinity_timeout=600"))
+	learning := l.flows(l.metadata("node1"), "learn(")
+	l.remove(l.flows(l.metadata("node1"), "priority=150", "reg4=0xaf40104")...)
+	l.requireOK()
+	l.RoundTrip(web) // OVN drops the packet that it learns from
+	require.True(t, l.RoundTrip(web).Answered)
+
+	l.remove(learning...)
+	l.requireOK()
+	require.True(t, l.RoundTrip(web).Answered)
+
+	l.put(learning[0], "drop")
+	web.Pod = 2 // a new client
+	require.False(t, l.RoundTrip(web).Answered)
+	assert.Equal(t, []string{"flow-missing 172.30.0.1:80 node1"}, errorsOf(l.check()))
+}
+
 func TestWhatCannotBeInterpretedIsUnverified(t *testing.T) {
 	t.Parallel()
 	l := start(t, ovntest.Config{})
