@@ -29,8 +29,21 @@ func (f *follower) sendReply(exit *openflow.Exit) *leg {
 	if mac, ok := f.Neighbor(segment, frame.Dst.Addr()); ok && segment.OnLink(frame.Dst.Addr()) {
 		frame.DstMAC = mac
 	}
+	last.viaGateway(&frame)
 	reply := frame.Answering()
 	return f.send(&reply, true)
+}
+
+// viaGateway addresses a reply for another subnet to the router port that the request came by.
+// A host asks for that MAC itself, whichever source the request's frame had.
+func (h *hop) viaGateway(reply *openflow.Frame) {
+	segment := h.datapath.Segment
+	if h.in == nil || h.in.Peer == nil || segment.OnLink(reply.Dst.Addr()) || segment.HasRouterMAC(reply.DstMAC) {
+		return
+	}
+	if gateway, ok := h.in.Peer.SubnetOf(reply.Src.Addr()); ok && h.in.Peer.Datapath.Router {
+		reply.DstMAC = gateway.MAC
+	}
 }
 
 // sendReplyByTunnel retraces the request. The other node carries the reply back
@@ -62,6 +75,7 @@ func (f *follower) sendReplyByTunnel(exit *openflow.Exit) *leg {
 			out, at = at.in.Peer, l.hops[at.from]
 		}
 		frame.SrcMAC, frame.DstMAC = at.frame.DstMAC, at.frame.SrcMAC
+		at.viaGateway(&frame)
 	}
 	from, to := cmp.Or(out.Distributed, out), at.in
 	if to == nil || from == to {

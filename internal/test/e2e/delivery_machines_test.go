@@ -51,3 +51,31 @@ func TestARemoteBackendOnAPeerSwitch(t *testing.T) {
 	require.False(t, l.Connect(web).Answered)
 	require.Equal(t, []string{"reply-lost 172.30.0.1:80 annex"}, errorsOf(l.check()), "the reply is still followed")
 }
+
+// A backend sends its reply to its gateway's MAC, and not to the source of the request's frame.
+func TestARouterThatKeepsTheSourceMAC(t *testing.T) {
+	t.Parallel()
+	l := start(t, ovntest.Config{Empty: true})
+	l.nb("lr-add router", "lb-add web 172.30.0.1:80 10.0.2.10:8080 tcp")
+	var machines []ovntest.Machine
+	for _, n := range []string{"1", "2"} {
+		for command := range strings.SplitSeq("ls-add lan#, lrp-add router down# 0a:00:00:00:0#:01 10.0.#.1/24, "+
+			"lsp-add lan# up#, set Logical_Switch_Port up# type=router addresses=router options:router-port=down#", ",") {
+			l.nb(strings.ReplaceAll(command, "#", n))
+		}
+		machines = append(machines, l.addMachine("lan"+n, "vm"+n, "0a:00:00:00:0"+n+":10", "10.0."+n+".10/24"))
+	}
+	l.nb("ls-lb-add lan1 web")
+	l.SetMachines(machines...)
+	l.Sync()
+
+	const rewrite = "set_field:0a:00:00:00:02:01->eth_src,"
+	routes := l.flows("nw_dst=10.0.2.0/24", rewrite)
+	require.Len(t, routes, 1)
+	l.put(routes[0], strings.Replace(routes[0].actions, rewrite, "", 1))
+	web := ovntest.Packet{From: machines[0].Address.Addr(), To: "172.30.0.1:80"}
+	require.True(t, l.Connect(web).Answered)
+	l.Sync()
+	l.requireOK()
+	require.NotEmpty(t, l.waysOf(web.To, "lan1")[0].Reply)
+}
