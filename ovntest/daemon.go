@@ -64,6 +64,9 @@ func (n *Node) Spawn(daemon Daemon, program string, args ...string) {
 
 // host returns the node that runs daemon.
 func (n *Node) host(daemon Daemon) *Node {
+	if n.central.zoned {
+		return n
+	}
 	if n.daemons[daemon] == nil && n.central.daemons[daemon] != nil && daemon != LocalDB && daemon != Switch && daemon != Controller {
 		return n.central
 	}

@@ -22,6 +22,14 @@ type Machine struct {
 	Gateway netip.Addr
 }
 
+// A Handshake is what became of a machine's connection.
+type Handshake struct {
+	// Its Answered is set only if the third packet arrived too.
+	Trip
+	// Source is the client's address as the backend saw it.
+	Source netip.Addr
+}
+
 // A neighbour is an address as one machine sees it.
 type neighbour struct{ of, addr netip.Addr }
 
@@ -43,10 +51,9 @@ func (n *Node) SetMachines(machines ...Machine) {
 }
 
 // Connect is [Node.RoundTrip] for the machine, on either node, that has the
-// address p.From. Machines ask for every MAC, their gateway's too, and Answered
-// means that the handshake's third packet arrived as well. A client tries again
-// where a first packet may be lost. All daemons must be at work.
-func (n *Node) Connect(p Packet) Trip {
+// address p.From. Machines ask for every MAC, their gateway's too. A client tries
+// again where a first packet may be lost. All daemons must be at work.
+func (n *Node) Connect(p Packet) Handshake {
 	n.t.Helper()
 	x := &exchange{Node: n, live: true}
 	for _, node := range n.nodes() {
@@ -69,14 +76,17 @@ func (n *Node) Connect(p Packet) Trip {
 		case trip.Answered, try == mostTries:
 			return trip
 		case x.asked:
-			n.Sync() // the answer becomes a row, and then a flow
+			n.central.Sync() // the answer becomes a row, and then a flow
+			if n.central.zoned && n.central.remote != nil {
+				n.central.remote.Sync()
+			}
 		case try >= fewestTries:
 			return trip
 		}
 	}
 }
 
-func (x *exchange) handshake(client host, request frame) Trip {
+func (x *exchange) handshake(client host, request frame) Handshake {
 	x.t.Helper()
 	for _, node := range x.nodes() {
 		node.forgetConnections()
@@ -84,14 +94,16 @@ func (x *exchange) handshake(client host, request frame) Trip {
 	}
 	got, backend, ok := x.carry(client, request, "syn")
 	if !ok || got.to == request.from { // the latter is a reset
-		return Trip{}
+		return Handshake{}
 	}
+	h := Handshake{Trip: Trip{Backend: got.to}, Source: got.from.Addr()}
 	back, receiver, ok := x.carry(backend, got.reversed(), "syn|ack")
 	if !ok || receiver != client || back.from != request.to || back.to != request.from {
-		return Trip{Backend: got.to}
+		return h
 	}
 	third, _, ok := x.carry(client, request, "ack")
-	return Trip{Backend: got.to, Answered: ok && third.from == got.from && third.to == got.to}
+	h.Answered = ok && third.from == got.from && third.to == got.to
+	return h
 }
 
 func (x *exchange) machinesNextHop(from host, addr netip.Addr) (string, bool) {

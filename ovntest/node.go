@@ -30,6 +30,9 @@ type Config struct {
 	// Empty leaves out the topology and its pods, for a test that builds a
 	// network of its own. See [Node.SetMachines].
 	Empty bool
+	// Interconnect, with Empty, gives the node of [Node.StartRemote] databases of
+	// its own, and makes each chassis known to the other's as a remote one.
+	Interconnect bool
 }
 
 // A Node is a running chassis. Its methods fail the test on any error, so
@@ -46,6 +49,7 @@ type Node struct {
 	install installation
 	central *Node // where the northbound and southbound servers and northd run
 	remote  *Node
+	zoned   bool // the remote node has databases of its own
 	subnet  int
 	pods    int
 	daemons map[Daemon]*process
@@ -74,14 +78,13 @@ func Start(t TB, config Config) *Node {
 	if config.Pods < 0 || config.Pods > mostPods || config.Name == remoteName {
 		t.Fatalf("ovntest: a node has at most 250 pods and is not named %q; got %+v", remoteName, config)
 	}
+	if config.Interconnect && !config.Empty {
+		t.Fatalf("ovntest: Interconnect needs Empty, since the topology is that of one zone")
+	}
 
 	n := newNode(t, install, cmp.Or(config.Name, "node1"), 1, cmp.Or(config.Pods, 2))
-	n.central = n
-	n.NB, n.SB = "unix:"+n.path("ovnnb_db.sock"), "unix:"+n.path("ovnsb_db.sock")
-	n.startDatabase(NorthboundDB, "ovnnb_db", "ovn/ovn-nb")
-	n.startDatabase(SouthboundDB, "ovnsb_db", "ovn/ovn-sb")
-	n.NBCtl("init")
-	n.Spawn(Northd, "ovn-northd", "--ovnnb-db="+n.NB, "--ovnsb-db="+n.SB)
+	n.central, n.zoned = n, config.Interconnect
+	n.startZone()
 	if config.Empty {
 		n.pods = 0
 	} else {
@@ -98,7 +101,14 @@ func (n *Node) StartRemote() *Node {
 	remote := newNode(n.t, n.install, remoteName, 2, n.pods)
 	remote.central = n
 	remote.NB, remote.SB = n.NB, n.SB
+	if n.zoned {
+		remote.startZone()
+	}
 	remote.startChassis()
+	if n.zoned {
+		n.addRemoteChassis(remote)
+		remote.addRemoteChassis(n)
+	}
 	n.wireTo(remote, "pstream=punix:")
 	remote.wireTo(n, "stream=unix:")
 	n.remote = remote
@@ -206,6 +216,15 @@ func (n *Node) startDatabase(daemon Daemon, name, schema string) {
 	}
 	n.Run("ovsdb-tool", "create", file, n.install.find(schema+".ovsschema", "share"))
 	n.Spawn(daemon, "ovsdb-server", "--remote=punix:"+socket, file)
+}
+
+func (n *Node) startZone() {
+	n.t.Helper()
+	n.NB, n.SB = "unix:"+n.path("ovnnb_db.sock"), "unix:"+n.path("ovnsb_db.sock")
+	n.startDatabase(NorthboundDB, "ovnnb_db", "ovn/ovn-nb")
+	n.startDatabase(SouthboundDB, "ovnsb_db", "ovn/ovn-sb")
+	n.NBCtl("init")
+	n.Spawn(Northd, "ovn-northd", "--ovnnb-db="+n.NB, "--ovnsb-db="+n.SB)
 }
 
 func (n *Node) startChassis() {

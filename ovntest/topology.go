@@ -1,6 +1,7 @@
 package ovntest
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -85,6 +86,20 @@ func (n *Node) buildBridge() {
 
 // tunnelAddress exists only inside the dummy datapath.
 func (n *Node) tunnelAddress() string { return fmt.Sprintf("198.18.0.%d", n.subnet) }
+
+// addRemoteChassis tells n's zone of another zone's chassis, as ovn-ic would.
+func (n *Node) addRemoteChassis(peer *Node) {
+	n.t.Helper()
+	n.Run("ovs-vsctl", "set", "Open_vSwitch", ".", "external_ids:ovn-is-interconn=true")
+	n.Run("ovn-sbctl", "chassis-add", peer.Name, "geneve", peer.tunnelAddress())
+	n.Run("ovn-sbctl", "set", "Chassis", peer.Name, "other_config:is-remote=true")
+	n.waitFor("the tunnel to "+peer.Name, func() error {
+		if n.Run("ovs-vsctl", "find", "Interface", "type=geneve", "ofport>0") == "" {
+			return errors.New("there is none")
+		}
+		return nil
+	})
+}
 
 // wireTo gives n a physical bridge on which its tunnels reach the peer.
 func (n *Node) wireTo(peer *Node, end string) {

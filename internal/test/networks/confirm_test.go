@@ -10,7 +10,7 @@ import (
 // confirm fails the test with the smallest network that has the same false error. It
 // starts daemons of its own, since an earlier network may really have left a flow behind.
 func confirm(t *testing.T, n network, total *tally) {
-	l := startLab(t, n.chassis)
+	l := startLab(t, n.layout)
 	found := falseErrors(l.try(n, carefully))
 	if len(found) == 0 {
 		total.unconfirmed++
@@ -27,7 +27,7 @@ func confirm(t *testing.T, n network, total *tally) {
 		t.Errorf("false error with OVNVERIFY_SEED=%d OVNVERIFY_NETWORKS=1: %s", n.seed, e.finding)
 		shrink(e.trial.network, func(smaller network) (still bool) {
 			if !outOfTime(t) {
-				e, still = l.repeat(e, smaller, quickly)
+				e, still = l.repeat(e, smaller, thoroughly)
 			}
 			return still
 		})

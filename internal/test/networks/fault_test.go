@@ -54,7 +54,7 @@ func (l *lab) inject() (c change, ok bool) {
 	if f.inFlows() {
 		return l.damageFlow(f)
 	}
-	candidates := l.built.rowChanges()
+	candidates := append(l.built.rowChanges(0), l.built.rowChanges(1)...)
 	if f.kind == changedPort {
 		candidates = l.built.portChanges()
 	}
@@ -64,16 +64,16 @@ func (l *lab) inject() (c change, ok bool) {
 	c = choose(f, candidates, change.String)
 	words := arguments(c.command)[1:]
 	l.nodes[c.chassis].Run(words[0], words[1:]...)
-	l.nodes[0].Sync() // a port's binding goes first,
-	l.nodes[0].Sync() // and then the flows that ovn-northd derives from it
+	l.sync() // a port's binding goes first,
+	l.sync() // and then the flows that ovn-northd derives from it
 	return c, true
 }
 
-func (n network) rowChanges() (all []change) {
+func (n network) rowChanges(zone int) (all []change) {
 	add := func(format string, args ...any) {
-		all = append(all, change{command: "ovn-nbctl " + fmt.Sprintf(format, args...)})
+		all = append(all, change{zone, "ovn-nbctl " + fmt.Sprintf(format, args...)})
 	}
-	for _, command := range n.nbCommands() {
+	for _, command := range n.nbCommands(zone) {
 		words := strings.Fields(command)
 		words = slices.DeleteFunc(words, func(word string) bool { return strings.HasPrefix(word, "--") })
 		switch words[0] {

@@ -44,6 +44,11 @@ func (g *generator) addBalancer() {
 	default:
 		b.vip, b.checked = netip.AddrPortFrom(address, uint16(80+number)), g.chance(10)
 	}
+	// A backend that its zone cannot probe would be left out.
+	isOutside := func(name string) bool { return g.host(name).kind == outsider }
+	if g.interconnected || slices.ContainsFunc(b.backends, isOutside) {
+		b.checked = false
+	}
 
 	for _, option := range []string{
 		"options:affinity_timeout=600", "options:skip_snat=true", "options:reject=true", "options:add_route=true",

@@ -12,12 +12,19 @@ func (g *generator) addHosts(l lan) {
 		h.chassis, h.iface = l.router.chassis, "wire-"+l.name
 		g.addHost(h, part{})
 		if g.chance(20) {
+			g.addExternalPort(h)
+		}
+		if g.chance(20) {
 			g.addVM(l, l.router.chassis)
 		}
 		return
 	}
 	for range g.between(1, 3) {
-		vm := g.addVM(l, g.random.IntN(g.chassis))
+		chassis := l.router.chassis
+		if !g.interconnected {
+			chassis = g.random.IntN(g.chassis)
+		}
+		vm := g.addVM(l, chassis)
 		if g.chance(12) {
 			g.addContainer(l, vm)
 		} else if g.chance(12) && slices.Contains(g.families, 4) {
@@ -67,6 +74,17 @@ func (g *generator) addVM(l lan, chassis int) host {
 		g.addCommand([]string{h.name}, "lsp-set-port-security %s %s", h.name, pick(g, []string{h.addresses(), h.mac}))
 	}
 	return h
+}
+
+// addExternalPort tells OVN of a host outside, as is done for one on bare metal.
+func (g *generator) addExternalPort(h host) {
+	p := part{name: h.name + "-port", needs: []string{h.name}, chassis: h.chassis, bound: h.name}
+	p.nbctl("--id=@%s-chassis create HA_Chassis chassis_name=%s priority=1 "+
+		"-- --id=@%[1]s create HA_Chassis_Group name=%[1]s ha_chassis=@%[1]s-chassis "+
+		"-- lsp-add %[3]s %[1]s -- set Logical_Switch_Port %[1]s type=external ha_chassis_group=@%[1]s",
+		h.name, chassisNames[h.chassis], h.lan)
+	p.nbctl("lsp-set-addresses %s %s", h.name, h.addresses())
+	g.parts = append(g.parts, p)
 }
 
 func (g *generator) addContainer(l lan, parent host) {

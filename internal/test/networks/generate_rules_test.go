@@ -29,7 +29,7 @@ func (g *generator) routeTo(to *router, f family, prefix netip.Prefix) {
 			add = "--ecmp-symmetric-reply " + add
 		}
 		for _, link := range links {
-			g.addCommand([]string{linkName(link)}, "%s %s %s %s", add, from.name, prefix, f.address(link, number))
+			g.addCommand([]string{from.name, linkName(link)}, "%s %s %s %s", add, from.name, prefix, f.address(link, number))
 		}
 	}
 }
@@ -110,7 +110,7 @@ func (g *generator) addPolicies() {
 			action = "drop"
 		} else if r.parent != nil && g.chance(70) {
 			link := pick(g, r.links)
-			needs, action = []string{linkName(link)}, fmt.Sprint("reroute ", f.address(link, routerNumber))
+			needs, action = append(needs, linkName(link)), fmt.Sprint("reroute ", f.address(link, routerNumber))
 		}
 		g.addCommand(needs, "lr-policy-add %s 100 'ip%d.src == %s' %s", r.name, f, pick(g, g.hosts).address(f), action)
 	}

@@ -44,13 +44,11 @@ type lan struct {
 }
 
 func generate(seed uint64, has features) network {
-	g := &generator{network: network{seed: seed, chassis: 1}, random: rand.New(rand.NewPCG(seed, 0)), features: has}
+	g := &generator{network: network{seed: seed}, random: rand.New(rand.NewPCG(seed, 0)), features: has}
 	g.tidy = g.chance(60)
 	g.families = pick(g, [][]family{{4}, {4}, {4}, {6}, {4, 6}})
-	if g.chance(30) {
-		g.chassis = 2
-	}
-	for range g.between(1, 3) {
+	g.layout = pick(g, []layout{{1, false}, {1, false}, {1, false}, {2, false}, {2, true}})
+	for range g.between(g.zones(), 3) {
 		g.addRouter()
 	}
 	for _, l := range g.lans {
@@ -93,21 +91,26 @@ func (p *part) nbctl(format string, args ...any) { p.nb = append(p.nb, fmt.Sprin
 func (p *part) vsctl(format string, args ...any) { p.ovs = append(p.ovs, fmt.Sprintf(format, args...)) }
 
 // addCommand adds a part that is one command of ovn-nbctl, and that no other needs.
+// It is in the zone of the first part that it needs.
 func (g *generator) addCommand(needs []string, format string, args ...any) {
 	command := fmt.Sprintf(format, args...)
 	if !slices.ContainsFunc(g.parts, func(p part) bool { return p.name == command }) {
-		g.parts = append(g.parts, part{name: command, needs: needs, nb: []string{command}})
+		first := g.parts[slices.IndexFunc(g.parts, func(p part) bool { return p.name == needs[0] })]
+		g.parts = append(g.parts, part{name: command, needs: needs, nb: []string{command}, chassis: first.chassis})
 	}
 }
 
 func (g *generator) addRouter() {
 	r := &router{name: fmt.Sprint("router", len(g.routers)), chassis: g.random.IntN(g.chassis)}
+	if g.interconnected {
+		r.chassis = len(g.routers) % g.chassis
+	}
 	if len(g.routers) > 0 {
 		r.parent = pick(g, g.routers)
 	}
 	r.gateway = g.chance(20 + 20*len(g.routers))
 	g.routers = append(g.routers, r)
-	p := part{name: r.name}
+	p := part{name: r.name, chassis: r.chassis}
 	p.nbctl("lr-add %s", r.name)
 	p.nbctl("set Logical_Router %s options:requested-tnl-key=%d", r.name, g.key())
 	if r.gateway {
@@ -122,7 +125,7 @@ func (g *generator) addRouter() {
 
 	lans := g.between(1, 2)
 	if r.parent != nil {
-		lans--
+		lans = g.between(g.zones()-1, 1)
 		g.addLink(r)
 		if g.chance(15) {
 			g.addLink(r) // for ECMP
@@ -183,7 +186,11 @@ func linkName(subnet int) string { return fmt.Sprint("link", subnet) }
 func (g *generator) addLink(r *router) {
 	subnet := g.subnet()
 	r.links = append(r.links, subnet)
-	p := part{name: linkName(subnet), needs: []string{r.name, r.parent.name}}
+	if g.zoneOf(r.chassis) != g.zoneOf(r.parent.chassis) {
+		g.addTransitSwitch(r, subnet)
+		return
+	}
+	p := part{name: linkName(subnet), needs: []string{r.name, r.parent.name}, chassis: r.chassis}
 	// ovn-architecture(7) has a gateway router joined to others by a switch.
 	if r.gateway || r.parent.gateway || g.chance(40) {
 		g.addSwitch(&p)
@@ -195,6 +202,37 @@ func (g *generator) addLink(r *router) {
 		p.nbctl("set Logical_Router_Port %s peer=%s", down, up)
 	}
 	g.parts = append(g.parts, p)
+}
+
+// addTransitSwitch adds a link between zones. Each has the switch, with the same keys, and the other's port as remote.
+func (g *generator) addTransitSwitch(r *router, subnet int) {
+	const firstTransitKey = 0xff0000
+	name, ends := linkName(subnet), map[int]*router{routerNumber: r.parent, childNumber: r}
+	needs := []string{r.name, r.parent.name}
+	for _, number := range []int{routerNumber, childNumber} {
+		otherNumber := routerNumber + childNumber - number
+		here, there := ends[number], ends[otherNumber]
+		p := part{name: name, needs: needs, chassis: here.chassis}
+		if number == childNumber {
+			p.name, p.needs = name+"-far", []string{name}
+		}
+		p.nbctl("ls-add %s", name)
+		p.nbctl("set Logical_Switch %s other_config:interconn-ts=%[1]s other_config:requested-tnl-key=%d",
+			name, firstTransitKey+subnet)
+		port := g.addRouterPort(&p, here, subnet, number)
+		p.nbctl("lsp-add %s to-%s", name, port)
+		p.nbctl("set Logical_Switch_Port to-%s type=router addresses=router options:router-port=%[1]s "+
+			"options:requested-tnl-key=%d", port, number)
+
+		remote := host{mac: mac(subnet, otherNumber), subnet: subnet, number: otherNumber, families: g.families}
+		port = "to-" + routerPort(there, subnet)
+		p.nbctl("lsp-add %s %s", name, port)
+		p.nbctl("set Logical_Switch_Port %s type=remote options:requested-tnl-key=%d options:requested-chassis=%s",
+			port, otherNumber, chassisNames[there.chassis])
+		p.nbctl("lsp-set-addresses %s %s", port, remote.addresses())
+		p.sb = []string{fmt.Sprintf("--may-exist lsp-bind %s %s", port, chassisNames[there.chassis])} // as ovn-ic does
+		g.parts = append(g.parts, p)
+	}
 }
 
 // addLAN adds a switch. An uplink's physical network reaches only its router's chassis.
@@ -229,7 +267,7 @@ func (g *generator) addLAN(r *router, uplink bool) {
 func (g *generator) addAnnex(l lan) {
 	annex := l
 	annex.name += "-annex"
-	p := part{name: annex.name, needs: []string{l.name}}
+	p := part{name: annex.name, needs: []string{l.name}, chassis: l.router.chassis}
 	g.addSwitch(&p)
 	g.addSwitchPort(&p, l.name, "to-"+annex.name, "type=switch peer=from-"+annex.name)
 	g.addSwitchPort(&p, annex.name, "from-"+annex.name, "type=switch peer=to-"+annex.name)

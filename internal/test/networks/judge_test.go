@@ -3,6 +3,7 @@ package networks
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -23,20 +24,28 @@ type trial struct {
 
 // care says how hard a trial looks.
 type care struct {
-	dials  int
-	settle time.Duration
+	// dials is how often each client dials where there are equal routes. Only chance shows that one of them fails.
+	dials int
+	// returns is how often a client comes back to a VIP with affinity, for the same reason.
+	returns int
+	settle  time.Duration
 }
 
 var (
-	quickly = care{dials: 1, settle: ovnverify.OneSample}
+	quickly = care{dials: 1, returns: 2, settle: ovnverify.OneSample}
 	// carefully tries every ECMP route, and lets a change in flight pass.
-	carefully = care{dials: 16, settle: ovnverify.DefaultSettle}
+	carefully = care{dials: 100, returns: 20, settle: ovnverify.DefaultSettle}
+	// thoroughly does not wait, since a shrinking network is tried many times.
+	thoroughly = care{dials: carefully.dials, returns: carefully.returns, settle: ovnverify.OneSample}
 )
 
 // try builds a network and judges it, and then again with its fault.
 func (l *lab) try(n network, c care) []trial {
+	if !n.hasECMP() {
+		c.dials = 1
+	}
 	l.build(n)
-	whole := trial{network: n, outcomes: l.connectAll(c.dials)}
+	whole := trial{network: n, outcomes: l.connectAll(c)}
 	l.judge(&whole, c)
 	if n.fault.kind == "" {
 		return []trial{whole}
@@ -48,7 +57,7 @@ func (l *lab) try(n network, c care) []trial {
 	for _, b := range n.balancers {
 		l.forgetAffinity(b)
 	}
-	damaged := trial{network: n, fault: fault.String(), before: whole.outcomes, outcomes: l.connectAll(c.dials)}
+	damaged := trial{network: n, fault: fault.String(), before: whole.outcomes, outcomes: l.connectAll(c)}
 	l.judge(&damaged, c)
 	return []trial{whole, damaged}
 }
@@ -62,7 +71,7 @@ func (l *lab) judge(t *trial, c care) {
 }
 
 func (l *lab) look(t *trial, c care) {
-	l.nodes[0].Sync()
+	l.sync()
 	t.checks, t.audits = nil, nil
 	for _, node := range l.nodes {
 		config := ovnverify.Config{NB: node.NB, SB: node.SB, OVS: node.OVS, Settle: c.settle, Timeout: 2 * time.Minute}
@@ -72,6 +81,20 @@ func (l *lab) look(t *trial, c care) {
 		require.NoError(l.t, err, "%s", t.network)
 		t.checks, t.audits = append(t.checks, check), append(t.audits, audit)
 	}
+}
+
+func (n network) hasECMP() bool {
+	routes := map[string]bool{}
+	for _, p := range n.parts {
+		if _, route, ok := strings.Cut(p.name, "lr-route-add "); ok {
+			withoutNextHop := route[:strings.LastIndex(route, " ")]
+			if routes[withoutNextHop] {
+				return true
+			}
+			routes[withoutNextHop] = true
+		}
+	}
+	return false
 }
 
 func (t trial) flowsTouched() bool { return t.fault != "" && t.network.fault.inFlows() }
@@ -119,12 +142,11 @@ func (t trial) contradicts(f diff.Finding, chassis int) bool {
 		if o.balancer.key() != f.VIP {
 			continue
 		}
-		whole := o.fate == works && len(o.used) == len(o.balancer.backends)
 		switch {
 		case t.changed(i):
 			return false // wherever the client is, it may have come by that datapath
 		case !o.entersAt(f.Datapath, chassis):
-		case !whole:
+		case !o.isWhole():
 			return false
 		default:
 			witnesses++
@@ -138,7 +160,8 @@ func (t trial) changed(i int) bool {
 	if t.fault == "" {
 		return false
 	}
-	return t.before[i].fate != t.outcomes[i].fate || len(t.before[i].used) != len(t.outcomes[i].used)
+	was, is := t.before[i], t.outcomes[i]
+	return was.fate != is.fate || was.isWhole() != is.isWhole() || was.translated != is.translated
 }
 
 // entersAt reports whether a datapath is the first that can balance the client's connections.

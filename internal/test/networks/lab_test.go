@@ -26,17 +26,26 @@ type lab struct {
 	affinityTable string
 }
 
-func startLab(t *testing.T, chassis int) *lab {
+func startLab(t *testing.T, y layout) *lab {
 	t.Helper()
-	l := &lab{t: t, nodes: []*ovntest.Node{fixture.Node(t, ovntest.Config{Empty: true})}}
-	if chassis == 2 {
+	first := fixture.Node(t, ovntest.Config{Empty: true, Interconnect: y.interconnected})
+	l := &lab{t: t, nodes: []*ovntest.Node{first}}
+	if y.chassis == 2 {
 		l.nodes = append(l.nodes, l.nodes[0].StartRemote())
 	}
 	return l
 }
 
-func (l *lab) nbctl(commands ...string) {
-	l.nodes[0].NBCtl(append([]string{"--wait=hv"}, arguments(commands...)...)...)
+func (l *lab) nbctl(zone int, commands ...string) {
+	if len(commands) > 0 {
+		l.nodes[zone].NBCtl(append([]string{"--wait=hv"}, arguments(commands...)...)...)
+	}
+}
+
+func (l *lab) sync() {
+	for zone := range l.built.zones() {
+		l.nodes[zone].Sync()
+	}
 }
 
 func (l *lab) vsctl(chassis int, commands ...string) {
@@ -52,22 +61,24 @@ func (l *lab) build(n network) {
 	for chassis := range l.nodes {
 		l.vsctl(chassis, n.ovsCommands(chassis)...)
 	}
-	l.nbctl(n.nbCommands()...)
-	var claims []string
-	for _, p := range n.parts {
-		if p.bound != "" {
-			claims = append(claims, fmt.Sprintf("wait-until Port_Binding %s chassis!=[]", p.bound))
+	for zone := range n.zones() {
+		l.nbctl(zone, n.nbCommands(zone)...)
+		commands := n.sbCommands(zone)
+		for _, p := range n.parts {
+			if p.bound != "" && n.zoneOf(p.chassis) == zone {
+				commands = append(commands, fmt.Sprintf("wait-until Port_Binding %s chassis!=[]", p.bound))
+			}
 		}
-	}
-	if len(claims) > 0 {
-		l.nodes[0].Run("ovn-sbctl", arguments(claims...)...)
+		if len(commands) > 0 {
+			l.nodes[zone].Run("ovn-sbctl", arguments(commands...)...)
+		}
 	}
 	for _, p := range n.parts {
 		if p.uplink {
 			l.vsctl(p.chassis, fmt.Sprintf("wait-until Interface patch-br-int-to-%s-net ofport>0", p.name))
 		}
 	}
-	l.nodes[0].Sync()
+	l.sync()
 }
 
 func (l *lab) clear() {
@@ -81,7 +92,10 @@ func (l *lab) clear() {
 	for _, b := range l.built.balancers {
 		l.forgetAffinity(b)
 	}
-	l.nbctl("--all destroy Logical_Switch", "--all destroy Logical_Router", "--all destroy Load_Balancer")
+	for zone := range l.built.zones() {
+		l.nbctl(zone, "--all destroy Logical_Switch", "--all destroy Logical_Router", "--all destroy Load_Balancer")
+		l.nodes[zone].NBCtl("--all", "destroy", "HA_Chassis_Group") // only now that its ports are gone
+	}
 	for chassis := range l.nodes {
 		commands := []string{"remove Open_vSwitch . external_ids ovn-bridge-mappings"}
 		for _, p := range l.built.parts {

@@ -19,7 +19,7 @@ type tally struct {
 	unconfirmed int
 	// detours are true errors of a datapath whose clients another datapath serves instead.
 	detours int
-	causes      map[string]*failures
+	causes  map[string]*failures
 }
 
 // failures are those of one cause, by the most that any chassis said of their VIP.
@@ -102,7 +102,7 @@ func (t trial) cause(o outcome) string {
 }
 
 func (n network) denies() bool {
-	return slices.ContainsFunc(n.nbCommands(), func(command string) bool {
+	return slices.ContainsFunc(append(n.nbCommands(0), n.nbCommands(1)...), func(command string) bool {
 		isolates := strings.Contains(command, "outport") // and lets connections to the backends in
 		return !isolates && (strings.HasSuffix(command, "' drop") || strings.HasSuffix(command, "' reject"))
 	})

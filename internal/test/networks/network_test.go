@@ -9,12 +9,29 @@ import (
 
 // A network is a plain value: all that it takes to build one, and to play its hosts.
 type network struct {
-	seed      uint64
-	chassis   int
+	seed uint64
+	layout
 	parts     []part
 	hosts     []host
 	balancers []balancer
 	fault     fault
+}
+
+// A layout is the daemons that a network needs.
+type layout struct {
+	chassis int
+	// interconnected gives each chassis a zone, with databases of its own.
+	interconnected bool
+}
+
+// zones counts the northbound databases. A zone has the number of its first chassis.
+func (l layout) zones() int { return l.zoneOf(l.chassis-1) + 1 }
+
+func (l layout) zoneOf(chassis int) int {
+	if l.interconnected {
+		return chassis
+	}
+	return 0
 }
 
 var chassisNames = []string{"node1", "remote"}
@@ -24,9 +41,9 @@ type part struct {
 	name string
 	// needs names earlier parts, without which this one goes too.
 	needs []string
-	// nb are ovn-nbctl's commands, and ovs those of ovs-vsctl on the chassis.
-	nb, ovs []string
-	chassis int
+	// These are the commands of ovn-nbctl, ovn-sbctl and ovs-vsctl on the chassis.
+	nb, sb, ovs []string
+	chassis     int
 	// bound is the port binding that is claimed once the part works.
 	bound string
 	// uplink is set for a switch with a localnet port. Its bridge and physical network are named after it.
@@ -133,18 +150,23 @@ func (n network) addHealthCheck(b balancer) string {
 	command := fmt.Sprintf(`--id=@%s create Load_Balancer_Health_Check 'vip="%s"' `, b.name, b.key()) +
 		fmt.Sprintf("options:interval=3600 options:timeout=3600 -- set Load_Balancer %s health_check=@%[1]s", b.name)
 	for _, name := range b.backends {
-		if h := n.host(name); h.kind != outsider {
-			prober := b.family.address(h.subnet, proberNumber)
-			command += fmt.Sprintf(` 'ip_port_mappings:"%s"="%s:%s"'`, spell(h.address(b.family)), name, spell(prober))
-		}
+		h := n.host(name)
+		prober := b.family.address(h.subnet, proberNumber)
+		command += fmt.Sprintf(` 'ip_port_mappings:"%s"="%s:%s"'`, spell(h.address(b.family)), name, spell(prober))
 	}
 	return command
 }
 
-// nbCommands returns what ovn-nbctl is given.
-func (n network) nbCommands() (commands []string) {
+// nbCommands returns what ovn-nbctl is given in one zone.
+func (n network) nbCommands(zone int) (commands []string) {
+	if zone >= n.zones() {
+		return nil
+	}
+	inZone := map[string]bool{}
 	for _, p := range n.parts {
-		commands = append(commands, p.nb...)
+		if n.zoneOf(p.chassis) == zone {
+			commands, inZone[p.name] = append(commands, p.nb...), true
+		}
 	}
 	for _, b := range n.balancers {
 		commands = append(commands, n.addBalancer(b))
@@ -159,7 +181,19 @@ func (n network) nbCommands() (commands []string) {
 			if isRouter(datapath) {
 				attach = "lr-lb-add"
 			}
-			commands = append(commands, fmt.Sprintf("%s %s %s", attach, datapath, b.name))
+			if inZone[datapath] {
+				commands = append(commands, fmt.Sprintf("%s %s %s", attach, datapath, b.name))
+			}
+		}
+	}
+	return commands
+}
+
+// sbCommands returns what ovn-sbctl is given in one zone, once ovn-northd has made the rows.
+func (n network) sbCommands(zone int) (commands []string) {
+	for _, p := range n.parts {
+		if n.zoneOf(p.chassis) == zone {
+			commands = append(commands, p.sb...)
 		}
 	}
 	return commands
@@ -187,11 +221,14 @@ func (n network) ovsCommands(chassis int) (commands []string) {
 func (n network) String() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "# seed %d\n", n.seed)
-	for _, command := range n.nbCommands() {
-		fmt.Fprintln(&text, "ovn-nbctl", command)
-	}
 	for chassis := range n.chassis {
 		fmt.Fprintf(&text, "# on the chassis %s\n", chassisNames[chassis])
+		for _, command := range n.nbCommands(chassis) {
+			fmt.Fprintln(&text, "ovn-nbctl", command)
+		}
+		for _, command := range n.sbCommands(chassis) {
+			fmt.Fprintln(&text, "ovn-nbctl --wait=sb sync; ovn-sbctl", command)
+		}
 		for _, command := range n.ovsCommands(chassis) {
 			fmt.Fprintln(&text, "ovs-vsctl", command)
 		}

@@ -51,14 +51,15 @@ func outOfTime(t *testing.T) bool {
 }
 
 func runBatch(t *testing.T, first, last uint64, total *tally) {
-	labs := map[int]*lab{1: startLab(t, 1)}
-	has := labs[1].features()
+	single := layout{chassis: 1}
+	labs := map[layout]*lab{single: startLab(t, single)}
+	has := labs[single].features()
 	for seed := first; seed <= last && !outOfTime(t); seed++ {
 		n := generate(seed, has)
-		if labs[n.chassis] == nil {
-			labs[n.chassis] = startLab(t, n.chassis)
+		if labs[n.layout] == nil {
+			labs[n.layout] = startLab(t, n.layout)
 		}
-		trials := labs[n.chassis].try(n, quickly)
+		trials := labs[n.layout].try(n, quickly)
 		total.add(trials)
 		if found := falseErrors(trials); len(found) > 0 {
 			t.Logf("seed %d may have a false error: %s", seed, found[0].finding)
