@@ -25,13 +25,16 @@ func confirm(t *testing.T, n network, total *tally) {
 			continue
 		}
 		t.Errorf("false error with OVNVERIFY_SEED=%d OVNVERIFY_NETWORKS=1: %s", n.seed, e.finding)
-		shrink(e.trial.network, func(smaller network) (still bool) {
+		smallest := shrink(e.trial.network, func(smaller network) (still bool) {
 			if !outOfTime(t) {
-				e, still = l.repeat(e, smaller, thoroughly)
+				_, still = l.repeat(e, smaller, quickly)
 			}
 			return still
 		})
-		t.Logf("it shrinks to:\n%s", e)
+		if !outOfTime(t) {
+			e, _ = l.repeat(e, smallest, carefully) // which keeps the whole one if a quick trial misled
+		}
+		t.Logf("these commands rebuild it:\n%s", e)
 		return
 	}
 	total.detours++

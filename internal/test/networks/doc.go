@@ -6,5 +6,8 @@
 // nobody touched. The network is shrunk, and printed as the commands that rebuild
 // it. Failures that no finding tells of are counted by cause, and logged.
 //
+// One kind of error is true though connections work: that packets pass a datapath
+// unbalanced, where a later one balances them. It is judged with the VIP on no other.
+//
 // $OVNVERIFY_SEED is the first seed, and $OVNVERIFY_NETWORKS how many to run.
 package networks

@@ -113,8 +113,8 @@ type flow struct {
 	cookie, match, actions string
 }
 
-var usedFlow = regexp.MustCompile(
-	`(cookie=\w+), duration=\S+ (table=\d+), n_packets=[1-9]\d*, n_bytes=\d+, (?:idle_age=\d+, )?(priority=.*) actions=(.*)`)
+var usedFlow = regexp.MustCompile(`(cookie=\w+), duration=\S+ (table=\d+), n_packets=[1-9]\d*, ` +
+	`n_bytes=\d+, (?:idle_age=\d+, )?(priority=.*) actions=(.*)`)
 
 // usedFlows asks the flows' own counters, so as not to lean on the code under test.
 // It leaves out those that outlive a network, whose counters are of earlier ones too.

@@ -13,7 +13,8 @@ func (g *generator) addBalancer() {
 	number := len(g.balancers)
 	b := balancer{name: fmt.Sprint("lb", number), protocol: pick(g, []string{"tcp", "tcp", "udp"})}
 	b.family = pick(g, g.families)
-	candidates := slices.DeleteFunc(slices.Clone(g.hosts), func(h host) bool { return !slices.Contains(h.families, b.family) })
+	lacksFamily := func(h host) bool { return !slices.Contains(h.families, b.family) }
+	candidates := slices.DeleteFunc(slices.Clone(g.hosts), lacksFamily)
 	for range pick(g, []int{1, 1, 2, 2, 3}) {
 		if h := pick(g, candidates); !slices.Contains(b.backends, h.name) {
 			b.backends = append(b.backends, h.name)
@@ -68,14 +69,20 @@ func (g *generator) someDatapaths() (on []string) {
 		onSwitches = pick(g, []int{0, 50})
 	}
 	for _, l := range g.lans {
-		if g.chance(onSwitches) && (!l.uplink || g.chance(20)) {
+		if !g.chance(onSwitches) {
+			continue
+		}
+		if !l.uplink || g.chance(20) {
 			on = append(on, l.name)
 		}
 	}
 	for _, r := range g.routers {
+		if !g.chance(onRouters) {
+			continue
+		}
 		// Only a gateway translates replies back.
-		isGateway := r.gateway || slices.ContainsFunc(g.lans, func(l lan) bool { return l.uplink && l.router == r })
-		if g.chance(onRouters) && (isGateway || g.risk(50)) {
+		hasUplink := slices.ContainsFunc(g.lans, func(l lan) bool { return l.uplink && l.router == r })
+		if r.gateway || hasUplink || g.risk(50) {
 			on = append(on, r.name)
 		}
 	}

@@ -68,7 +68,8 @@ func (g *generator) addVM(l lan, chassis int) host {
 		addresses = pick(g, []string{"unknown", h.mac, addresses + " unknown"})
 	}
 	p.nbctl("lsp-set-addresses %s %s", h.name, addresses)
-	p.vsctl("add-port br-int %s -- set Interface %[1]s external_ids:iface-id=%[1]s ofport_request=%d", h.name, 100+h.number)
+	p.vsctl("add-port br-int %s", h.name)
+	p.vsctl("set Interface %s external_ids:iface-id=%[1]s ofport_request=%d", h.name, 100+h.number)
 	g.addHost(h, p)
 	if g.chance(40) {
 		g.addCommand([]string{h.name}, "lsp-set-port-security %s %s", h.name, pick(g, []string{h.addresses(), h.mac}))

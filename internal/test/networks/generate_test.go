@@ -70,7 +70,12 @@ func generate(seed uint64, has features) network {
 func (g *generator) chance(percent int) bool { return g.random.IntN(100) < percent }
 
 // risk is a chance that tidy networks take less often.
-func (g *generator) risk(percent int) bool { return g.chance(percent) && (!g.tidy || g.chance(15)) }
+func (g *generator) risk(percent int) bool {
+	if !g.chance(percent) {
+		return false
+	}
+	return !g.tidy || g.chance(15)
+}
 
 func (g *generator) between(least, most int) int { return least + g.random.IntN(most-least+1) }
 

@@ -35,8 +35,6 @@ var (
 	quickly = care{dials: 1, returns: 2, settle: ovnverify.OneSample}
 	// carefully tries every ECMP route, and lets a change in flight pass.
 	carefully = care{dials: 100, returns: 20, settle: ovnverify.DefaultSettle}
-	// thoroughly does not wait, since a shrinking network is tried many times.
-	thoroughly = care{dials: carefully.dials, returns: carefully.returns, settle: ovnverify.OneSample}
 )
 
 // try builds a network and judges it, and then again with its fault.

@@ -75,7 +75,8 @@ func tells(reports []*diff.Report, o outcome, severity diff.Severity) bool {
 	for _, report := range reports {
 		for _, f := range report.Findings {
 			general := f.VIP == "" && severity == diff.Error
-			if f.Severity == severity && (general || f.VIP == o.balancer.key()) {
+			concerns := general || f.VIP == o.balancer.key()
+			if concerns && f.Severity == severity {
 				return true
 			}
 		}
@@ -104,7 +105,8 @@ func (t trial) cause(o outcome) string {
 func (n network) denies() bool {
 	return slices.ContainsFunc(append(n.nbCommands(0), n.nbCommands(1)...), func(command string) bool {
 		isolates := strings.Contains(command, "outport") // and lets connections to the backends in
-		return !isolates && (strings.HasSuffix(command, "' drop") || strings.HasSuffix(command, "' reject"))
+		stops := strings.HasSuffix(command, "' drop") || strings.HasSuffix(command, "' reject")
+		return stops && !isolates
 	})
 }
 

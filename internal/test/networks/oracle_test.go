@@ -67,7 +67,8 @@ func (l *lab) startHosts() {
 	}
 	for _, h := range l.built.hosts {
 		if h.kind == virtual { // it claims its port by asking for its gateway
-			l.nodes[0].Connect(ovntest.Packet{From: h.address(4), To: family(4).address(h.subnet, routerNumber).String() + ":9"})
+			gateway := family(4).address(h.subnet, routerNumber)
+			l.nodes[0].Connect(ovntest.Packet{From: h.address(4), To: gateway.String() + ":9"})
 			l.sync()
 		}
 	}
