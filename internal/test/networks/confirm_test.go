@@ -25,16 +25,17 @@ func confirm(t *testing.T, n network, total *tally) {
 			continue
 		}
 		t.Errorf("false error with OVNVERIFY_SEED=%d OVNVERIFY_NETWORKS=1: %s", n.seed, e.finding)
-		smallest := shrink(e.trial.network, func(smaller network) (still bool) {
+		small := e
+		shrink(e.trial.network, func(smaller network) (still bool) {
 			if !outOfTime(t) {
-				_, still = l.repeat(e, smaller, quickly)
+				small, still = l.repeat(small, smaller, quickly)
 			}
 			return still
 		})
 		if !outOfTime(t) {
-			e, _ = l.repeat(e, smallest, carefully) // which keeps the whole one if a quick trial misled
+			small, _ = l.repeat(e, small.trial.network, carefully) // or the whole one, if a quick trial misled
 		}
-		t.Logf("these commands rebuild it:\n%s", e)
+		t.Logf("these commands rebuild it:\n%s", small)
 		return
 	}
 	total.detours++

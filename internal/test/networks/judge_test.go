@@ -52,18 +52,17 @@ func (l *lab) try(n network, c care) []trial {
 	if !ok {
 		return []trial{whole}
 	}
-	for _, b := range n.balancers {
-		l.forgetAffinity(b)
-	}
 	damaged := trial{network: n, fault: fault.String(), before: whole.outcomes, outcomes: l.connectAll(c)}
 	l.judge(&damaged, c)
 	return []trial{whole, damaged}
 }
 
-// judge looks twice at an error that the packets contradict, since they may have left a MAC binding in flight.
+// judge dials and looks once more if the packets contradict an error. They change the bridge
+// themselves: a MAC binding may be in flight, and a hairpin's learnt flow can break clients that worked.
 func (l *lab) judge(t *trial, c care) {
 	l.look(t, c)
 	if len(falseErrors([]trial{*t})) > 0 {
+		t.outcomes = l.connectAll(c)
 		l.look(t, c)
 	}
 }

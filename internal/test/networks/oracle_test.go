@@ -42,6 +42,7 @@ func (o outcome) failed() bool { return o.fate == requestLost || o.fate == reply
 func (l *lab) connectAll(c care) (all []outcome) {
 	l.startHosts()
 	for _, b := range l.built.balancers {
+		l.forgetAffinity(b)
 		for _, client := range l.built.hosts {
 			if slices.Contains(client.families, b.family) {
 				all = append(all, l.connect(client, b, c))
