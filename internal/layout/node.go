@@ -110,7 +110,7 @@ func howFar(r *report.Report) string {
 	case !r.Judged.Ran(delivery):
 		return ", only up to the choice of a backend"
 	case len(unfollowed) > 0:
-		return ", on " + plaintext.List(unfollowed, 2) + " not always to the backend and back"
+		return ", but on " + plaintext.List(unfollowed, 2) + " some only up to the choice of a backend"
 	}
 	return ""
 }

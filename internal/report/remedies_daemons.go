@@ -43,8 +43,9 @@ var (
 		"Resume the paused ovn-controller, unless someone is debugging it. "+
 			"Restart ovn-controller only if a fault outlasts that.").
 		curedBy(OnNode, "ovn-appctl", "-t", "ovn-controller", "debug/resume")
-	ResumeNorthd = advice("resume-northd", "Resume ovn-northd, unless someone is debugging it.").
-			curedBy(AtNorthd, "ovn-appctl", "-t", "ovn-northd", "resume")
+	ResumeNorthd = advice("resume-northd",
+		"Resume ovn-northd, unless someone is debugging it. If a fault outlasts that, give it inc-engine/recompute.").
+		curedBy(AtNorthd, "ovn-appctl", "-t", "ovn-northd", "resume")
 	StartNorthd = advice("start-northd",
 		"If ovn-northd is being restarted, wait for it. If not, start it; its log says why it ended.")
 	ContinueProcess = advice("continue-process", "Find out who stopped the process, and let it go on with SIGCONT.")

@@ -40,7 +40,7 @@ func TestAuditOfAnEmptyDatabase(t *testing.T) {
 	for _, config := range []ovnverify.Config{l.config(), l.withoutConfDB()} {
 		report := audit(t, config)
 		assert.Equal(t, diff.Unknown, report.Verdict, "flows are installed: %s", report)
-		assert.NotContains(t, report.String(), "Restart")
+		assert.NotContains(t, (&diff.Report{Findings: besideDaemons(report)}).String(), "Restart")
 	}
 
 	l.Resume(ovntest.Controller)

@@ -243,7 +243,7 @@ func TestCauses(t *testing.T) {
 			}
 
 			c.cure(l)
-			eventually(t, func(ctx context.Context) error { return ovnverify.ExpectConsistent(ctx, l.config()) })
+			l.await("the cure", func() bool { return l.check().Verdict == diff.OK })
 		})
 	}
 }
@@ -268,6 +268,9 @@ func TestCapturedCauses(t *testing.T) {
 
 func blames(r *diff.Report) (list []string) {
 	for _, f := range r.Findings {
+		if strings.Contains(f.Remedy, "inc-engine/recompute") {
+			f.Remedy = "recompute" // after a resume, on the paths that can see the pause
+		}
 		if f.Severity == diff.Error {
 			list = append(list, fmt.Sprint(f, " ", f.Layer, " ", f.Remedy))
 		}
@@ -326,7 +329,7 @@ func TestOddButHealthyNodes(t *testing.T) {
 			l := start(t, ovntest.Config{})
 			l.add(web)
 			stage(l)
-			eventually(t, func(ctx context.Context) error { return ovnverify.ExpectConsistent(ctx, l.config()) })
+			l.await("the cure", func() bool { return l.check().Verdict == diff.OK })
 		})
 	}
 }

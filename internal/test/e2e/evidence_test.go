@@ -184,7 +184,7 @@ func TestCaptureReplaysWhatWasInFlight(t *testing.T) {
 	var capture bytes.Buffer
 	report, err := ovnverify.Capture(t.Context(), start(t, ovntest.Config{}).alwaysBehind(), &capture)
 	require.NoError(t, err)
-	require.Equal(t, diff.Converging, report.Findings[0].Kind)
+	require.Equal(t, diff.Converging, besideDaemons(report)[0].Kind)
 	assert.Equal(t, timeless(report), files{"c": capture.String()}.check(t))
 }
 

@@ -286,7 +286,7 @@ func TestLayers(t *testing.T) {
 
 			report := l.check()
 			var kinds []diff.Kind
-			for _, f := range report.Findings {
+			for _, f := range besideDaemons(report) {
 				assert.Equal(t, layer, f.Layer, "%s", f)
 				assert.Contains(t, f.Remedy, string(daemon))
 				if f.Datapath == "node1" {

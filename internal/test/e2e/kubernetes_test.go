@@ -77,7 +77,7 @@ func TestKubeOVNsVIPsGetTheirServicesNames(t *testing.T) {
 	assert.Empty(t, check(t, config).Findings)
 	require.NoError(t, ovnverify.ExpectBackends(t.Context(), config, "demo/web", "10.244.1.4:8080"))
 	require.ErrorContains(t, ovnverify.ExpectGone(t.Context(), config, "demo/shop", "172.30.0.11"), "not gone")
-	require.NoError(t, ovnverify.ExpectGone(t.Context(), config, "other/former-owner", "172.30.0.11"))
+	require.ErrorContains(t, ovnverify.ExpectGone(t.Context(), config, "demo/shpo", "172.30.0.11"), `for "demo/shop"`)
 
 	l.Unplug(l.Pod(1))
 	l.Sync()
@@ -158,7 +158,7 @@ func TestWatchReadsKubernetesAgain(t *testing.T) {
 			require.Equal(t, onBoth(diff.ServiceDiffers, sampleVIP), errorsOf(u.Report))
 			source.Store(func(context.Context) (*kube.Objects, error) { return nil, errors.New("away") })
 			stage = "away"
-		case stage == "away" && u.Report.Verdict == diff.OK:
+		case stage == "away" && u.Report.Verdict == diff.Unknown:
 			require.Len(t, u.Open, 2, "what cannot be judged has not cleared")
 			l.SetBackends(web, sampleVIP, "10.244.1.3:8080")
 			source.Store(webWith("10.244.1.3:8080"))

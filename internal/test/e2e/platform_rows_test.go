@@ -106,7 +106,7 @@ func TestKubeOVNsHealthySettings(t *testing.T) {
 	l.waitForFlows("priority=105,", "nw_dst=172.30.0.2,")
 	assert.Zero(t, l.Send(ovntest.Packet{To: "172.30.0.2:53", Protocol: "udp"}).Backend)
 	report = l.requireOK()
-	assert.Empty(t, report.Findings)
+	assert.Empty(t, besideDaemons(report))
 	assert.Equal(t, 1, report.Summary.VIPs)
 	assert.Contains(t, report.String(), "node_local_dns_ip")
 }

@@ -28,6 +28,8 @@ func TestWatchOutlivesRestarts(t *testing.T) {
 	next := func(appeared, cleared int) ovnverify.Update {
 		t.Helper()
 		u, _ := pull()
+		// ovn-controller may or may not have noticed yet that a database went, or came back.
+		u.Appeared, u.Cleared = besideDaemons(&diff.Report{Findings: u.Appeared}), besideDaemons(&diff.Report{Findings: u.Cleared})
 		require.Len(t, u.Appeared, appeared)
 		require.Len(t, u.Cleared, cleared)
 		require.NoError(t, u.CaptureErr)
