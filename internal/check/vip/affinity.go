@@ -20,7 +20,7 @@ func (j *judge) affinity(pr probe, g *openflow.Group) (warning judgement) {
 	if pr.LearnAffinity == 0 || pr.LB.Template {
 		return judgement{} // the option does nothing before 22.12, nor for a template
 	}
-	// With one backend, a client that is not remembered has no other to go to.
+	// With one backend, a client that is not remembered has no other to go to, so that is only a warning.
 	hasChoice := len(g.Buckets) > 1
 	for _, bucket := range g.Buckets {
 		ct, _ := bucket.DNAT()
@@ -31,7 +31,7 @@ func (j *judge) affinity(pr probe, g *openflow.Group) (warning judgement) {
 		r.uncertain = j.Coverage.MayLackAny(j.aside.Steps)
 		learned := j.aside.Learn
 		if learned == nil && !hasChoice && j.aside.End == openflow.Left {
-			continue
+			r.severity = report.Warning
 		}
 		if learned != nil {
 			r = j.throughTies(pr, &j.aside, func() judgement {
@@ -74,10 +74,12 @@ func (j *judge) returningClient(pr probe, backend netip.AddrPort, learned *openf
 		return punted(w, client+" is")
 	case w.End == openflow.Dropped:
 		return found(report.Dropped, w.Last.Flow, "a flow drops %s", client)
-	case w.End == openflow.Grouped && w.Last.Flow == j.walk.Last.Flow && !hasChoice:
-		return judgement{}
 	case w.End != openflow.Grouped || w.Last.Flow == j.walk.Last.Flow:
-		return found(report.FlowMissing, nil, "session affinity is lost: no flow handles %s", client)
+		r := found(report.FlowMissing, nil, "session affinity is lost: no flow handles %s", client)
+		if w.End == openflow.Grouped && !hasChoice {
+			r.severity = report.Warning
+		}
+		return r
 	}
 	group, r := j.installedGroup(w)
 	if group == nil {

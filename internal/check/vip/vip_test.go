@@ -216,8 +216,8 @@ func TestAffinity(t *testing.T) {
 		{"healthy", sticky + learn + check + again + "group 2 lan 10.1.0.1:8080", ""},
 		{"nothing learns", two, "flow-missing lan" + northd},
 		{"nothing handles the client", two + learn + check, "flow-missing lan" + northd},
-		{"one backend needs no learning", sticky, ""},
-		{"nor a flow for its clients", sticky + learn + check, ""},
+		{"one backend needs no learning", sticky, "flow-missing? lan" + northd},
+		{"nor a flow for its clients", sticky + learn + check, "flow-missing? lan" + northd},
 		{"it returns to another", sticky + learn + check + again + "group 2 lan 10.1.0.2:8080", "backends-differ lan" + northd},
 	})
 }
