@@ -143,7 +143,7 @@ func (g *generator) addACLs() {
 			g.addCommand([]string{l.name}, "%sacl-add %s %s %d '%s' %s",
 				flags, l.name, direction, 1000+priority, match, action)
 		}
-		if !l.uplink && g.chance(10) {
+		if !l.uplink && g.chance(30) {
 			g.isolate(l)
 		}
 	}

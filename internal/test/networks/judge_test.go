@@ -115,7 +115,8 @@ func falseErrors(trials []trial) (all []falseError) {
 	for _, t := range trials {
 		for chassis := range t.checks {
 			for _, f := range t.checks[chassis].Findings {
-				if f.Severity == diff.Error && t.contradicts(f, chassis) {
+				claimsFailure := f.Severity == diff.Error || f.Kind == diff.Denied // that of every client
+				if claimsFailure && t.contradicts(f, chassis) {
 					all = append(all, falseError{t, chassis, f})
 				}
 			}
