@@ -40,11 +40,11 @@ func (u *unpacker) file(name string) error {
 		return err
 	}
 	defer f.Close()
-	defer context.AfterFunc(u.ctx, func() { f.Close() })() // a pipe may block
 	info, err := f.Stat()
 	if err != nil {
 		return err
 	}
+	defer context.AfterFunc(u.ctx, func() { f.Close() })() // a pipe may block
 	u.members, u.declared = 0, 0
 	u.written = Stamp{}
 	if info.Mode().IsRegular() {
