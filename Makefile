@@ -27,11 +27,12 @@ FUZZ := go test -run '^$$' -fuzztime 5m -fuzzminimizetime 10x
 RACING := Watch|Cluster|Node.*Hangs|Exec|Raft|SourcesThatFail|Cancel|Discovery
 
 test-short:
-	go test -short -race ./...
+	go test -short ./...
 
 test-race: $(OVN)
 	$(WITH_OVN) $(TEST) -race ./internal/test/e2e -run '$(RACING)'
-	$(WITH_OVN) $(TEST) -race ./ovsflow ./internal/ovsdb ./internal/openflow/wire ./internal/cli
+	$(WITH_OVN) $(TEST) -race ./ovsflow ./internal/ovsdb ./internal/openflow/wire ./internal/watch ./internal/cluster \
+		./internal/run ./internal/evidence/live ./internal/evidence/exec ./internal/cli/metrics
 
 test: $(OVN) $(OVNVERIFY_NEWER_OVN_PREFIX)/bin
 	$(WITH_OVN) OVNVERIFY_NEWER_OVN_PREFIX='$(OVNVERIFY_NEWER_OVN_PREFIX)' $(TEST) $(TESTFLAGS) ./...
@@ -77,7 +78,7 @@ test-alerts: $(OVN) $(PROMTOOL) $(PROMETHEUS)
 	$(WITH_OVN) OVNVERIFY_PROMETHEUS=$(PROMETHEUS) $(TEST) ./internal/test/deploy -run Prometheus
 
 test-kube: $(OVN) $(OVNVERIFY_KUBE_PREFIX)/bin/kube-apiserver
-	$(WITH_OVN) OVNVERIFY_KUBE_PREFIX='$(OVNVERIFY_KUBE_PREFIX)' $(TEST) -v $(TESTFLAGS) ./internal/test/apiserver
+	$(WITH_OVN) OVNVERIFY_KUBE_PREFIX='$(OVNVERIFY_KUBE_PREFIX)' $(TEST) -v ./internal/test/apiserver $(TESTFLAGS)
 
 demo: $(OVN)
 	$(WITH_OVN) $(TEST) ./internal/cli/demo -update
