@@ -246,9 +246,9 @@ func (e *entry) visible() []report.Finding {
 }
 
 // canTakePlace reports whether f can keep a check from seeing another fault on
-// the same packet's way. An audit's finding and a wrong row are found beside those.
+// the same packet's way. An audit's finding, a wrong row and a daemon's state are found beside those.
 func canTakePlace(f *report.Finding) bool {
-	if f.Stage != "" || f.Kind.Row().WrongRow {
+	if f.Stage != "" || f.Kind.Row().WrongRow || f.Kind == report.DaemonDown {
 		return false
 	}
 	return f.IsMismatch() || f.Kind == report.Unverified

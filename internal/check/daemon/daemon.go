@@ -3,6 +3,7 @@
 package daemon
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
@@ -32,12 +33,18 @@ var northdTroubles = map[evidence.DaemonState]trouble{
 	evidence.Suspended: {"ovn-northd is stopped by a signal", report.ContinueProcess},
 }
 
+// afterRestart are the remedies of the states that any restart of a daemon or its database brings for a moment.
+var afterRestart = []report.Remedy{report.StartController, report.StartNorthd, report.ReconnectController}
+
 func run(pass *analysis.Pass) (result analysis.Result) {
 	e := pass.Evidence
 	// A headline has the cause, and only the message has more.
 	down := func(key string, t trouble, more string) {
 		if t.why != "" {
-			result.Add(report.Finding{Kind: report.DaemonDown, Key: key, Cause: t.why, Message: t.why + more, Remedy: t.remedy})
+			result.Add(report.Finding{
+				Kind: report.DaemonDown, Key: key, Cause: t.why, Message: t.why + more, Remedy: t.remedy,
+				Transient: slices.ContainsFunc(afterRestart, t.remedy.Is),
+			})
 		}
 	}
 	const noChange = ", so no change reaches the bridge"

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -133,4 +134,16 @@ func TestDaemonsSeenFromAnotherPIDNamespace(t *testing.T) {
 	assert.Empty(t, check(t, config).Findings)
 	l.Pause(ovntest.Northd)
 	assert.Contains(t, check(t, config).String(), "; ovn-northd is paused\n")
+}
+
+func TestADaemonThatIsBeingRestartedIsNotDown(t *testing.T) {
+	t.Parallel()
+	l := start(t, ovntest.Config{})
+	l.add(web)
+	l.Stop(ovntest.Northd)
+	config := l.config()
+	config.Settle = 100 * time.Millisecond
+	assert.Equal(t, []string{"daemon-down"}, listed(check(t, config), func(diff.Finding) bool { return true }))
+	config.Settle, config.Settling = time.Hour, func(int, time.Duration) { l.Restart(ovntest.Northd) }
+	assert.Empty(t, check(t, config).Findings)
 }
