@@ -54,7 +54,24 @@ type Way struct {
 	Outcome        WayOutcome
 	Reason         string
 	Request, Reply []Hop
+
+	// Client is the port or the address that it starts at, and Source that client's address.
+	Client, Source string
+	// Protocol and Target are what the client dials.
+	Protocol, Target string
+	// Node and Leg say where a packet stops.
+	Node string
+	Leg  Leg
 }
+
+// A Leg is one direction of a connection.
+type Leg string
+
+// The legs.
+const (
+	Request Leg = "request"
+	Reply   Leg = "reply"
+)
 
 // A WayOutcome is what became of a connection.
 type WayOutcome string
@@ -65,12 +82,16 @@ const (
 	WayBroken      WayOutcome = "broken"
 	WayDoubtful    WayOutcome = "doubtful"
 	WayNotFollowed WayOutcome = "not-followed"
+	WayDenied      WayOutcome = "denied"
+	WayUnknown     WayOutcome = "unknown"
+	WayNoBackends  WayOutcome = "no-backends"
 )
 
 // A Hop is one place on a packet's way.
 type Hop struct {
 	// Kind is port, localnet, tunnel, switch or router.
 	Kind, Name          string
+	Node                string
 	Source, Destination string
 	EndsIn              string
 	LeavesNode          bool

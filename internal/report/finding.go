@@ -37,6 +37,7 @@ const (
 	Northbound Layer = "northbound" // the load balancer's row
 	Southbound Layer = "southbound" // the logical flow that ovn-northd made of it
 	OpenFlow   Layer = "openflow"   // what ovn-controller installed
+	NodeSetUp  Layer = "node"       // the node's interfaces, tunnels and bridge mappings
 )
 
 // A Finding becomes a diff.Finding, which describes the fields that they share.
