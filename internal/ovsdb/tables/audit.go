@@ -39,7 +39,7 @@ func AuditSouthbound() []ovsdb.Query {
 func CanAudit(s *ovsdb.Snapshot) bool { return s.Has("Address_Set") }
 
 var (
-	macBindings     = query("MAC_Binding", "logical_port", "ip", "mac", "datapath")
+	macBindings     = query("MAC_Binding", "logical_port", "ip", "mac", "datapath", "timestamp")
 	multicastGroups = query("Multicast_Group", "name", "datapath", "tunnel_key", "ports")
 	taggedFlows     = query("Logical_Flow", slices.Concat(logicalFlows.Columns, []string{"tags"})...)
 )

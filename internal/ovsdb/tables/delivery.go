@@ -14,7 +14,8 @@ func WiringSouthbound() []ovsdb.Query {
 	routes := where(logicalFlows, stageIs(Routing))
 	routes.Bulk = true
 	return []ovsdb.Query{
-		query("Chassis", "transport_zones"),
+		query("Chassis", "transport_zones", "encaps"),
+		query("Encap", "ip", "type", "chassis_name"),
 		query("Logical_DP_Group", "datapaths"),
 		query("Port_Binding", "tunnel_key", "port_security", "tag", "parent_port", "up", "nat_addresses",
 			"virtual_parent"),
@@ -34,11 +35,10 @@ var StagesOffTheWay = []string{
 	"ls_in_arp_rsp", "ls_in_dhcp_options", "ls_in_dhcp_response", "lr_in_arp_resolve",
 }
 
-// DeliveryFlows selects the logical flows of all other stages, and their sets.
+// DeliveryFlows selects the logical flows of all other stages, their sets, and the MACs that routers have learnt.
 func DeliveryFlows() []ovsdb.Query {
 	flows := where(logicalFlows, outside(StagesOffTheWay)...)
-	flows.Bulk = true
-	return []ovsdb.Query{flows, query("Address_Set", "name", "addresses")}
+	return append(bulk([]ovsdb.Query{flows, macBindings}), query("Address_Set", "name", "addresses"))
 }
 
 func stageIs(name string) ovsdb.Condition {

@@ -110,7 +110,7 @@ func Local() []ovsdb.Query {
 		query("Open_vSwitch", "external_ids", "other_config", "ovs_version"),
 		query("Bridge", "name", "ports"),
 		query("Port", "interfaces", "external_ids"),
-		query("Interface", "name", "external_ids", "ofport", "type", "link_state"),
+		query("Interface", "name", "external_ids", "ofport", "type", "options", "link_state"),
 	}
 }
 
