@@ -37,7 +37,8 @@ func (o *Objects) add(text []byte, listed bool) {
 		return
 	}
 	m := Malformed{Kind: kind, Namespace: raw.Metadata.Namespace, Name: raw.Metadata.Name, Reason: err.Error()}
-	if semantic, ok := errors.AsType[*json.SemanticError](err); ok && semantic.JSONPointer != "" {
+	var semantic *json.SemanticError
+	if errors.As(err, &semantic) && semantic.JSONPointer != "" {
 		field := strings.ReplaceAll(string(semantic.JSONPointer[1:]), "/", ".")
 		m.Reason = field + " has a value of the wrong type or range"
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn/ovnflow"
+	"github.com/ovnverify/ovnverify/internal/ptr"
 )
 
 // A Frame is a TCP, UDP or SCTP packet at a port of the bridge.
@@ -66,7 +67,7 @@ func (d *Dump) Follow(first Frame) (ways []Way) {
 		if way.Request.Outcome == Delivered {
 			exit := &trip.Exits[0]
 			if tunnel, _ := exit.Packet.Tunnel(); tunnel == 0 {
-				way.Reply = new(send(&trip, exit.Frame().Reply().Answering()))
+				way.Reply = ptr.To(send(&trip, exit.Frame().Reply().Answering()))
 			}
 		}
 		ways = append(ways, way)

@@ -6,6 +6,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/ptr"
 	"github.com/ovnverify/ovnverify/internal/report"
 )
 
@@ -37,7 +38,7 @@ type Outcome struct {
 
 // Run judges one sample. It fails only for a target that does not exist, with errs.ErrNoMatch.
 func Run(checks []analysis.Check, e *evidence.Evidence, target expect.Target) (*Outcome, error) {
-	e = new(*e)
+	e = ptr.To(*e)
 	for _, c := range checks {
 		if c.Prepare != nil {
 			c.Prepare(e)

@@ -7,11 +7,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
-
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/internal/report"
 )
 
@@ -61,7 +60,7 @@ func suggest(pass *analysis.Pass) string {
 		if name == "" || name == asked || max(len(name), len(asked)) > longestName {
 			return
 		}
-		if d := levenshtein.ComputeDistance(strings.ToLower(asked), strings.ToLower(name)); d <= max(2, len(asked)/5) {
+		if d := plaintext.Distance(strings.ToLower(asked), strings.ToLower(name)); d <= max(2, len(asked)/5) {
 			distance[name] = d
 		} else if strings.Contains(name, asked) {
 			distance[name] = len(name)

@@ -51,7 +51,8 @@ func exits(ts *testscript.TestScript, negated bool, args []string) {
 	}
 	status := 0
 	err := ts.Exec(args[1], args[2:]...)
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+	var exit *exec.ExitError
+	if errors.As(err, &exit) {
 		status = exit.ExitCode()
 	} else {
 		ts.Check(err)

@@ -10,6 +10,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+	"github.com/ovnverify/ovnverify/internal/ptr"
 	"github.com/ovnverify/ovnverify/internal/topology"
 	"github.com/ovnverify/ovnverify/ovnnb"
 	"github.com/ovnverify/ovnverify/ovnsb"
@@ -47,7 +48,7 @@ func New(e *evidence.Evidence) *Node {
 	n.Topology = sync.OnceValue(func() *topology.Network { return topology.New(e) })
 	var known *health
 	if p := e.Placement; p != nil {
-		known = new(newHealth(p))
+		known = ptr.To(newHealth(p))
 		n.Registered = slices.ContainsFunc(p.Chassis, func(c ovnsb.Chassis) bool { return c.Name == e.Chassis })
 		// northd's copy of the variables is what ovn-controller expands.
 		n.Logical = sync.OnceValue(func() *ovn.LogicalIndex {

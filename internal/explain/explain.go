@@ -19,6 +19,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+	"github.com/ovnverify/ovnverify/internal/ptr"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/ovnnb"
 	"github.com/ovnverify/ovnverify/ovnsb"
@@ -165,9 +166,9 @@ func describeBridge(path *report.Path, pass *analysis.Pass, dp *expect.Datapath,
 		path.WantGroup = ""
 	case t.End != openflow.Grouped:
 	case g == nil:
-		path.Group, path.HaveGroup = new(t.Group), fmt.Sprintf("group %d, which the evidence lacks", t.Group)
+		path.Group, path.HaveGroup = ptr.To(t.Group), fmt.Sprintf("group %d, which the evidence lacks", t.Group)
 	default:
-		path.Group, path.HaveGroup = new(t.Group), fmt.Sprintf("group %d: %s", g.ID, describeGroup(pass, g))
+		path.Group, path.HaveGroup = ptr.To(t.Group), fmt.Sprintf("group %d: %s", g.ID, describeGroup(pass, g))
 		if t.Stateless {
 			path.WantGroup = "a bucket for each backend, which a later flow writes into the packet"
 		}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/ovnverify/ovnverify/internal/ptr"
 )
 
 func numberedVIP(n int) netip.Addr { return netip.AddrFrom4([4]byte{10, 0, byte(n >> 8), byte(n)}) }
@@ -42,7 +44,7 @@ func TestConjunctionsThatShareClauses(t *testing.T) {
 	for _, count := range []int{manyConjunctions - 1, 10 * manyConjunctions} {
 		b := conjunctiveACLs(count)
 		winner := func(protocol uint8, vip int, port uint16) *Flow {
-			return b.Winner(0, new(packetTo(1, protocol, netip.AddrPortFrom(numberedVIP(vip), port))))
+			return b.Winner(0, ptr.To(packetTo(1, protocol, netip.AddrPortFrom(numberedVIP(vip), port))))
 		}
 		for vip := range count {
 			require.Equal(t, Actions{ToGroup(vip + 1)}, winner(6, vip, 80).Actions)
@@ -60,7 +62,7 @@ func BenchmarkConjunctions(b *testing.B) {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			bridge := conjunctiveACLs(count)
 			for vip := 0; b.Loop(); vip++ {
-				bridge.Winner(0, new(packetTo(1, 6, netip.AddrPortFrom(numberedVIP(vip%count), 80))))
+				bridge.Winner(0, ptr.To(packetTo(1, 6, netip.AddrPortFrom(numberedVIP(vip%count), 80))))
 			}
 		})
 	}

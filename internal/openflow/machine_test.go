@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ptr"
 )
 
 // stages makes tables 0 to 2 a pipeline, which a packet leaves by going to table 3.
@@ -105,7 +106,7 @@ func TestALegHasEachLookupWithItsPacket(t *testing.T) {
 	trip := &openflow.Trip{Bridge: tripBridge(t, `
 table=0, ip actions=set_field:0x1->reg0,resubmit(,5),resubmit(,1)
 table=1, ip actions=set_field:0x2->reg0`)}
-	leg := trip.Send(new(tcpFrame("10.0.0.1:1000", "10.0.0.2:80").Opening()))
+	leg := trip.Send(ptr.To(tcpFrame("10.0.0.1:1000", "10.0.0.2:80").Opening()))
 	var lookups []string
 	for _, l := range append(leg.Lookups, leg.End) {
 		lookups = append(lookups, fmt.Sprint(l.Table, l.Flow != nil, l.Packet.Uint(openflow.Regs[0])))
@@ -121,7 +122,7 @@ table=1, ip actions=set_field:0x1->reg15,set_field:0x3->metadata,set_field:0x7->
 	far := &openflow.Trip{Bridge: tripBridge(t,
 		fresh+"tun_id=0x7,pkt_mark=0 actions=output:3\n"+fresh+"tun_id=0,pkt_mark=0x9 actions=output:4")}
 
-	leg := near.Send(new(tcpFrame("10.0.0.1:1000", "10.96.0.1:80").Opening()))
+	leg := near.Send(ptr.To(tcpFrame("10.0.0.1:1000", "10.96.0.1:80").Opening()))
 	require.Len(t, leg.Exits, 1)
 	assert.Equal(t, []string{"3 10.0.0.1:1000>10.1.0.5:8080"}, sendPacket(far, leg.Exits[0].ByTunnel(8)))
 	assert.Equal(t, []string{"4 10.0.0.1:1000>10.1.0.5:8080"}, sendPacket(far, leg.Exits[0].ByPatch(8)))

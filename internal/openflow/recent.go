@@ -3,6 +3,8 @@ package openflow
 import (
 	"net/netip"
 	"slices"
+
+	"github.com/ovnverify/ovnverify/internal/ptr"
 )
 
 // Recent lets a reader share the parts of actions that it has made lately. Most
@@ -17,7 +19,7 @@ type Recent struct {
 func shared[T comparable](recent *[64]*T, hash uint64, value T) *T {
 	slot := &recent[hash%uint64(len(recent))]
 	if *slot == nil || **slot != value {
-		*slot = new(value)
+		*slot = ptr.To(value)
 	}
 	return *slot
 }
@@ -44,7 +46,7 @@ func (r *Recent) CT(to netip.AddrPort, o CTOptions) *CT {
 			return &CT{to, known}
 		}
 	}
-	r.options = append(r.options[max(0, len(r.options)+1-most):], new(o))
+	r.options = append(r.options[max(0, len(r.options)+1-most):], ptr.To(o))
 	return &CT{to, r.options[len(r.options)-1]}
 }
 

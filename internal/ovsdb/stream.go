@@ -86,7 +86,7 @@ func (s *Snapshot) readReply(in *scanner, to io.Writer, queries []Query) error {
 				in.value()
 			}
 		}
-		switch _, badSyntax := errors.AsType[*jsontext.SyntacticError](in.err); {
+		switch badSyntax := errors.As(in.err, new(*jsontext.SyntacticError)); {
 		case in.stream.N <= 0:
 			return errs.Newf(errs.ErrLimit, "the server sent a value of more than %d MiB", longestValue>>20)
 		case errors.Is(in.err, io.EOF), errors.Is(in.err, io.ErrUnexpectedEOF):

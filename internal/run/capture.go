@@ -102,7 +102,8 @@ func (c Capture) ToFile(ctx context.Context, path string, overwrite bool) (*repo
 		return failed(errors.New("it is not a regular file"))
 	}
 	temp, err := os.CreateTemp(filepath.Dir(path), ".ovnverify-*")
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+	var pathErr *fs.PathError
+	if errors.As(err, &pathErr) {
 		// The temporary name would only confuse.
 		return failed(fmt.Errorf("the folder %s: %w", filepath.Dir(path), pathErr.Err))
 	} else if err != nil {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/ptr"
 	"github.com/ovnverify/ovnverify/internal/report"
 )
 
@@ -35,7 +36,7 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 func judge(pass *analysis.Pass) (result analysis.Result) {
 	a := compare(pass.Evidence, pass.Topology())
 	proved, unproved := separateDoubts(pass, a.differences)
-	result.Findings, result.Own = append(findings(proved), unproved...), new(a.counts)
+	result.Findings, result.Own = append(findings(proved), unproved...), ptr.To(a.counts)
 	result.WantsOwners = !pass.Collected.Has(evidence.Owners) && slices.ContainsFunc(proved, difference.mayHaveOrigin)
 	explained := len(unproved) > 0 || slices.ContainsFunc(proved, func(d difference) bool { return !d.warning })
 	if why, remedy := a.judgedNothing(); why != "" && !explained {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ptr"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
@@ -136,10 +137,10 @@ func (f *follower) pastACLs() outcome {
 			rule, searched := l.aclAgainstAll()
 			unshared = unshared || searched
 			if rule != nil {
-				toAll = new(l.deniedToAll(rule))
+				toAll = ptr.To(l.deniedToAll(rule))
 				toAll.request, toAll.reply = o.request, o.reply
 			} else if f.listsHops && toClient == nil && l.lastACL != nil && l.lastACL.Flow != nil {
-				toClient = new(l.deniedToClient())
+				toClient = ptr.To(l.deniedToClient())
 				toClient.request, toClient.reply = o.request, o.reply
 			}
 		}

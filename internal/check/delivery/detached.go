@@ -4,6 +4,7 @@ import (
 	"net/netip"
 
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/ptr"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
@@ -69,5 +70,5 @@ func (c *checker) withoutGateway(d *topology.Datapath, vip netip.Addr) *outcome 
 	if _, onSwitch := c.Neighbor(d.Segment, vip); onSwitch {
 		return nil
 	}
-	return new(c.leadsNowhere(d.Dangling).as(report.VIPUnreachable))
+	return ptr.To(c.leadsNowhere(d.Dangling).as(report.VIPUnreachable))
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ptr"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
@@ -117,14 +118,14 @@ func (f *follower) checkIngress(t *target, s *externalSubnet) *outcome {
 	case delivered:
 		return nil
 	case inconclusive:
-		return new(o.as(report.VIPUnreachable))
+		return ptr.To(o.as(report.VIPUnreachable))
 	}
 
 	switch {
 	case s.gateway.Disabled:
-		return new(routerPortDisabled(s.gateway).as(report.VIPUnreachable))
+		return ptr.To(routerPortDisabled(s.gateway).as(report.VIPUnreachable))
 	case !s.localnet.TakesUnknown():
-		return new(localnetClosed(s.localnet).as(report.VIPUnreachable))
+		return ptr.To(localnetClosed(s.localnet).as(report.VIPUnreachable))
 	}
 	question := "ARP"
 	if addr.Is6() {
@@ -137,11 +138,11 @@ func (f *follower) checkIngress(t *target, s *externalSubnet) *outcome {
 	switch {
 	case responder != "none" || addr == s.address.Addr():
 		o := unexplained("%s does not answer %s for the VIP on %s", t.datapath, question, s.gateway.Name)
-		return new(f.findLayer(o.as(report.VIPUnreachable), func() { f.solicit(addr, s.clients[0]) }))
+		return ptr.To(f.findLayer(o.as(report.VIPUnreachable), func() { f.solicit(addr, s.clients[0]) }))
 	case t.LB.Service == "" && t.LB.OctaviaID == "":
 		const cause = "the VIP is on the subnet of %s, but with neighbor_responder=none, %s does not answer %s for it"
 		o := because(suspect, cause, s.gateway.Name, t.datapath, question)
-		return new(o.fix(report.Northbound, report.AnswerForVIP).as(report.VIPUnreachable))
+		return ptr.To(o.fix(report.Northbound, report.AnswerForVIP).as(report.VIPUnreachable))
 	}
 	return nil // the cloud's manager answers for it, or routes it here
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/ovn/portaddr"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+	"github.com/ovnverify/ovnverify/internal/ptr"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
@@ -65,7 +66,7 @@ func (c *checker) enterByHost(t *target, outside *externalSubnet, management *to
 		return t.unused != ""
 	}
 	if o, unusable := c.unusablePort(management); unusable {
-		t.ingressFault = new(o.as(report.VIPUnreachable))
+		t.ingressFault = ptr.To(o.as(report.VIPUnreachable))
 		if !management.Disabled {
 			t.ingressFault.remedy = report.LookAtManagementPort
 		}

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ptr"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
@@ -110,7 +111,7 @@ func (f *follower) followSome(tasks []task) {
 		recorded, shared = key, nil
 		t.outcome = wasDelivered
 		if o.status != delivered {
-			t.outcome = new(o)
+			t.outcome = ptr.To(o)
 		}
 		if record && !o.unshared && o.status < suspect && o.client != nil {
 			shared = t.outcome

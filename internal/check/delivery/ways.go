@@ -11,6 +11,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/ptr"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/topology"
 	"github.com/ovnverify/ovnverify/ovnnb"
@@ -40,7 +41,7 @@ func Explain(pass *analysis.Pass) map[expect.Subject]Explanation {
 		}
 		if t.ingressFault == nil || t.followable() {
 			for _, backend := range slices.Compact(slices.Clone(t.backends)) {
-				x.Ways = append(x.Ways, c.newWay(&t, fault{backend, new(f.followFromClients(&t, backend))}))
+				x.Ways = append(x.Ways, c.newWay(&t, fault{backend, ptr.To(f.followFromClients(&t, backend))}))
 			}
 		}
 		explanations[t.subject()] = x

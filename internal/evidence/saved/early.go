@@ -10,6 +10,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/evidence/archive"
 	"github.com/ovnverify/ovnverify/internal/evidence/part"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/ptr"
 )
 
 // earlyDump returns nil unless the files' times show that e's databases changed after its bridge was saved.
@@ -65,7 +66,7 @@ func (n *Node) addEarlyDump(ctx context.Context, e *evidence.Evidence, s selecti
 	if captured := n.bundle.manifestIn[s.folder()]; !captured.vouchesFor(s[part.Flows]) {
 		early = s.earlyDump(e)
 	} else if captured.EarlyDump != nil {
-		early = new(*captured.EarlyDump)
+		early = ptr.To(*captured.EarlyDump)
 	}
 	if early == nil {
 		return nil

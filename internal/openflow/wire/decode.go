@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ptr"
 )
 
 // A decoder adds the bodies of multipart replies to a bridge.
@@ -59,7 +60,7 @@ func (d *decoder) flow(c *cursor) error {
 	if err != nil {
 		return err
 	}
-	d.bridge.Add(new(f))
+	d.bridge.Add(ptr.To(f))
 	return nil
 }
 
