@@ -25,10 +25,8 @@ func (o *Objects) add(text []byte, listed bool) {
 	if kind == "" {
 		kind = kindByShape(text)
 	}
-	group, _, grouped := strings.Cut(raw.APIVersion, "/")
-	otherGroup := grouped && group != "discovery.k8s.io"
-	if otherGroup || !slices.Contains([]string{kindService, kindSlice, kindNode, kindPod, kindNamespace}, kind) {
-		return // Knative has a Service too, and OpenShift a Node
+	if !isRead(raw.APIVersion, kind) {
+		return
 	}
 	if err == nil {
 		err = o.decode(kind, &raw, listed)
@@ -49,6 +47,15 @@ func (o *Objects) add(text []byte, listed bool) {
 		m.Service = raw.Metadata.service()
 	}
 	o.Malformed = append(o.Malformed, m)
+}
+
+// isRead goes by the group too: Knative has a Service, OpenShift a Node, and many a Subnet.
+func isRead(apiVersion, kind string) bool {
+	group, _, grouped := strings.Cut(apiVersion, "/")
+	if grouped && group != "discovery.k8s.io" {
+		return group == kubeOVNGroup && kind == kindSubnet
+	}
+	return slices.Contains([]string{kindService, kindSlice, kindNode, kindPod, kindNamespace}, kind)
 }
 
 func (m metadata) service() string { return cmp.Or(m.Labels[keyMirrorOf], m.Labels[keyServiceName]) }
@@ -79,7 +86,7 @@ func (o *Objects) decode(kind string, raw *object, listed bool) error {
 	}}
 	if d.meta.Name == "" {
 		return errors.New("it has no name")
-	} else if d.meta.Namespace == "" && kind != kindNode && kind != kindNamespace {
+	} else if d.meta.Namespace == "" && !slices.Contains([]string{kindNode, kindNamespace, kindSubnet}, kind) {
 		return errors.New("it has no namespace")
 	}
 	switch kind {
@@ -93,6 +100,8 @@ func (o *Objects) decode(kind string, raw *object, listed bool) error {
 		o.Pods = append(o.Pods, d.pod())
 	case kindNamespace:
 		o.Namespaces = append(o.Namespaces, Namespace{d.meta, raw.Metadata.labelled(keyOwnNetwork)})
+	case kindSubnet:
+		o.Subnets = append(o.Subnets, Subnet{d.meta, raw.Spec.VPC, raw.Spec.EnableLB})
 	}
 	return d.err
 }
@@ -143,6 +152,7 @@ func (d *decoder) service() Service {
 	_, s.Unidled = annotations[keyUnidled]
 	rule := cmp.Or(annotations[keySwitchRule], annotations[keyRouterRule])
 	s.RuleIPs = d.addresses(strings.Fields(strings.ReplaceAll(rule, ",", " "))...)
+	s.RouterRule = annotations[keySwitchRule] == "" && rule != ""
 	return s
 }
 

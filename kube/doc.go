@@ -1,6 +1,6 @@
 // Package kube holds what Kubernetes asks of the load balancers: Services,
-// EndpointSlices, Nodes, Pods and Namespaces, as plain values with only the
-// fields that ovnverify reads.
+// EndpointSlices, Nodes, Pods, Namespaces and Kube-OVN's Subnets, as plain
+// values with only the fields that ovnverify reads.
 //
 // [Parse] reads them as JSON or YAML, so the output of kubectl get, a
 // must-gather and oc adm inspect all serve. A program with a client of its own

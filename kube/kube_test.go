@@ -76,7 +76,7 @@ func TestEveryField(t *testing.T) {
 		ClusterIPs: addrs("10.96.0.1", "fd02::1"), ExternalIPs: addrs("198.51.100.1"), IngressIPs: addrs("203.0.113.1"), ProxiedIPs: addrs("203.0.113.2"),
 		Ports: []kube.Port{{Name: "dns", Protocol: "udp", Port: 53, NodePort: 30053}}, Selector: map[string]string{"app": "web"},
 		ExternalLocal: true, InternalLocal: true, Affinity: true, PublishNotReady: true, Idled: true, OtherProxy: true, PodsKnown: true,
-		Unidled: true, LocalWithFallback: true, VPC: "red", RuleIPs: addrs("10.1.0.1", "fd01::1"),
+		Unidled: true, LocalWithFallback: true, VPC: "red", RouterRule: true, RuleIPs: addrs("10.1.0.1", "fd01::1"),
 	}}, o.Services)
 	assert.Equal(t, []kube.EndpointSlice{{
 		Meta: listed(kube.Meta{Namespace: "demo", Name: "web-1"}, ""), Service: "web", Network: "demo_net",

@@ -17,6 +17,8 @@ type Objects struct {
 	Nodes          []Node
 	Pods           []Pod
 	Namespaces     []Namespace
+	// Subnets are Kube-OVN's.
+	Subnets []Subnet
 	// Malformed are those that could not be read.
 	Malformed []Malformed
 	// Complete says that the cluster has no other Service or EndpointSlice.
@@ -85,6 +87,8 @@ type Service struct {
 	// addresses that a SwitchLBRule or RouterLBRule puts in place of ClusterIPs.
 	VPC     string
 	RuleIPs []netip.Addr
+	// RouterRule is set if those are a RouterLBRule's, which the VPC's router serves too.
+	RouterRule bool
 
 	// labels are kept only while its file is read.
 	labels map[string]string
@@ -169,6 +173,14 @@ type Namespace struct {
 	OwnNetwork bool
 }
 
+// A Subnet is one of Kube-OVN's logical switches, which has the same name.
+type Subnet struct {
+	Meta
+	VPC string
+	// EnableLB is set if the switch is to balance its VPC's Services.
+	EnableLB bool
+}
+
 // Malformed is an object that could not be read. Its names may be empty.
 type Malformed struct {
 	Kind      string `json:"kind"`
@@ -206,6 +218,7 @@ func (o *Objects) join(parts []*Objects) {
 		o.Nodes = append(o.Nodes, part.Nodes...)
 		o.Pods = append(o.Pods, part.Pods...)
 		o.Namespaces = append(o.Namespaces, part.Namespaces...)
+		o.Subnets = append(o.Subnets, part.Subnets...)
 		o.Malformed = append(o.Malformed, part.Malformed...)
 		o.extent.AllNamespaces = o.extent.AllNamespaces || part.extent.AllNamespaces
 		if widest := o.Complete && o.extent.OnlyNamespace == ""; part.Complete && !widest {
@@ -224,6 +237,7 @@ func (o *Objects) normalize() {
 	o.Pods = newest(o.Pods, func(p *Pod, old Pod) { p.inherit(old.Meta) })
 	o.Nodes = newest(o.Nodes, func(*Node, Node) {})
 	o.Namespaces = newest(o.Namespaces, func(*Namespace, Namespace) {})
+	o.Subnets = newest(o.Subnets, func(*Subnet, Subnet) {})
 
 	listed := map[string]bool{}
 	for _, pod := range o.Pods {

@@ -10,7 +10,10 @@ const (
 	kindNode      = "Node"
 	kindPod       = "Pod"
 	kindNamespace = "Namespace"
+	kindSubnet    = "Subnet"
 )
+
+const kubeOVNGroup = "kubeovn.io"
 
 // Labels and annotations.
 const (
@@ -74,6 +77,8 @@ type spec struct {
 	Affinity        string            `json:"sessionAffinity,omitzero"`
 	PublishNotReady bool              `json:"publishNotReadyAddresses,omitzero"`
 	NodeName        string            `json:"nodeName,omitzero"`
+	VPC             string            `json:"vpc,omitzero"`
+	EnableLB        bool              `json:"enableLb,omitzero"`
 }
 
 type status struct {

@@ -83,6 +83,13 @@ func (o *Objects) encode(listed bool, visit func(object)) {
 			visit(raw)
 		}
 	}
+	for _, s := range o.Subnets {
+		if s.item.Listed == listed {
+			raw := s.object(kindSubnet)
+			raw.APIVersion, raw.Spec = kubeOVNGroup+"/v1", spec{VPC: s.VPC, EnableLB: s.EnableLB}
+			visit(raw)
+		}
+	}
 }
 
 func (m Meta) object(kind string) object {
@@ -127,7 +134,11 @@ func (s Service) encode() object {
 	setIf(s.Unidled, raw.Metadata.Annotations, keyUnidled, "")
 	setIf(s.LocalWithFallback, raw.Metadata.Annotations, keyFallback, "")
 	setIf(s.VPC != "", raw.Metadata.Annotations, keyVPC, s.VPC)
-	setIf(len(s.RuleIPs) > 0, raw.Metadata.Annotations, keySwitchRule, strings.Join(texts(s.RuleIPs), ","))
+	rule := keySwitchRule
+	if s.RouterRule {
+		rule = keyRouterRule
+	}
+	setIf(len(s.RuleIPs) > 0, raw.Metadata.Annotations, rule, strings.Join(texts(s.RuleIPs), ","))
 	return raw
 }
 

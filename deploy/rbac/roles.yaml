@@ -10,6 +10,9 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list]
+  - apiGroups: [kubeovn.io]
+    resources: [subnets]
+    verbs: [list]
 ---
 # Reaching the nodes, for cluster, --node and --pod. Bind it only in the
 # namespace of OVN's pods: they are privileged, so this is root on every node.

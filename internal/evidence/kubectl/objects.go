@@ -118,11 +118,24 @@ func (s *Source) read(ctx context.Context) *Sample {
 	}
 	sample.Objects = kube.Merge(services.Objects, endpointSlices.Objects, nodes.Objects, namespaces.Objects)
 	sample.Objects.Complete, listing.ExtentOf(sample.Objects).OnlyNamespace = true, namespace
+	if err := s.addSubnets(ctx, sample.Objects); err != nil {
+		sample.Notes = append(sample.Notes, "which subnets should have load balancers is not known: "+err.Error())
+	}
 	if err := s.addPods(ctx, sample.Objects); err != nil {
 		sample.Notes = append(sample.Notes, "why some Services are empty is not known: "+err.Error())
 	}
 	s.addNamedPod(ctx, sample.Objects)
 	return sample
+}
+
+// addSubnets asks only a cluster that has the kind: Kube-OVN marks each Service with its VPC.
+func (s *Source) addSubnets(ctx context.Context, objects *kube.Objects) error {
+	if !slices.ContainsFunc(objects.Services, func(service kube.Service) bool { return service.VPC != "" }) {
+		return nil
+	}
+	subnets := s.list(ctx, "subnets.kubeovn.io", "")
+	objects.Subnets = subnets.Subnets
+	return subnets.err
 }
 
 // addNamedPod passes over a failure: the name may be a Service's, or a pod's that a slice has.
