@@ -2,6 +2,7 @@ package openflow
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -39,22 +40,29 @@ const (
 	nxm1    = 0x0001 << 7
 	oxm     = 0x8000 << 7
 	oxmRegs = 0x8001 << 7
+	// nxExperimenter stands for the experimenter class with Nicira's id. No header has it, since it is too wide.
+	nxExperimenter = 0x10000 << 7
 )
 
 // words is the size of the vector that holds every field.
-const words = 42
+const words = 54
 
 var (
 	fieldByName = map[string]*Field{}
-	fieldByCode [1 << 9]*Field    // by class and number; see codeIndex
-	nextOffset  = uint16(16 * 32) // the registers come first
+	fieldByCode [5 << 7]*Field    // by class and number; see codeIndex
+	nextOffset  = uint16(32 * 32) // the registers come first
 )
 
 // The fields that evaluation knows. A match on any other is kept as opaque.
 var (
-	Regs   = defineRegisters(16, 32, "reg%d NXM_NX_REG%[1]d", nxm1)
-	_      = defineRegisters(8, 64, "xreg%d OXM_OF_PKT_REG%[1]d", oxmRegs)
-	XXRegs = defineRegisters(4, 128, "xxreg%d NXM_NX_XXREG%[1]d", nxm1|111)
+	// Open vSwitch 3.7 doubled the registers, and gave most of the new ones another class.
+	Regs = slices.Concat(
+		defineRegisters(0, 16, 32, "reg%d NXM_NX_REG%[1]d", nxm1),
+		defineRegisters(16, 16, 32, "reg%d NXOXM_ET_REG%[1]d", nxExperimenter|17))
+	_      = defineRegisters(0, 16, 64, "xreg%d OXM_OF_PKT_REG%[1]d", oxmRegs)
+	XXRegs = slices.Concat(
+		defineRegisters(0, 4, 128, "xxreg%d NXM_NX_XXREG%[1]d", nxm1|111),
+		defineRegisters(4, 4, 128, "xxreg%d NXOXM_ET_XXREG%[1]d", nxExperimenter|33))
 
 	Metadata = define("metadata OXM_OF_METADATA", 64, Hex, oxm|2)
 
@@ -76,6 +84,10 @@ var (
 	ctIPv6Src = define("ct_ipv6_src NXM_NX_CT_IPV6_SRC", 128, IPv6, nxm1|122)
 	ctIPv6Dst = define("ct_ipv6_dst NXM_NX_CT_IPV6_DST", 128, IPv6, nxm1|123)
 	ndTarget  = define("nd_target NXM_NX_ND_TARGET", 128, IPv6, nxm1|23, oxm|31)
+
+	tunIPv6Src = define("tun_ipv6_src NXM_NX_TUN_IPV6_SRC", 128, IPv6, nxm1|109)
+	tunIPv6Dst = define("tun_ipv6_dst NXM_NX_TUN_IPV6_DST", 128, IPv6, nxm1|110)
+
 	ctIPv4Src = define("ct_nw_src NXM_NX_CT_NW_SRC", 32, IPv4, nxm1|120)
 	ctIPv4Dst = define("ct_nw_dst NXM_NX_CT_NW_DST", 32, IPv4, nxm1|121)
 	ctSrcPort = define("ct_tp_src NXM_NX_CT_TP_SRC", 16, Decimal, nxm1|124)
@@ -156,12 +168,12 @@ func register(names string, offset uint16, width uint8, notation Notation, codes
 
 // defineRegisters lays the registers out so that reg0 is the top of xreg0,
 // which is the top of xxreg0.
-func defineRegisters(count, width uint16, names string, firstCode uint32) (registers []*Field) {
+func defineRegisters(first, count, width uint16, names string, firstCode uint32) (registers []*Field) {
 	for i := range count {
-		start := i * width
+		start := (first + i) * width
 		offset := start/128*128 + 128 - width - start%128
 		codes := []uint32{firstCode + uint32(i)}
-		registers = append(registers, register(fmt.Sprintf(names, i), offset, uint8(width), Hex, codes))
+		registers = append(registers, register(fmt.Sprintf(names, first+i), offset, uint8(width), Hex, codes))
 	}
 	return registers
 }
@@ -177,8 +189,12 @@ func FieldForHeader(header uint32) *Field {
 	return nil
 }
 
-// codeIndex keeps the number, and the two bits in which the four classes differ.
-func codeIndex(code uint32) uint32 { return code&0xff | code>>14&0x100 }
+// NiciraField returns the field that an OXM header of the experimenter class names
+// when Nicira's id follows it, or nil.
+func NiciraField(header uint32) *Field { return fieldByCode[codeIndex(nxExperimenter|header>>9&0x7f)] }
+
+// codeIndex keeps the number, and the three bits in which the five classes differ.
+func codeIndex(code uint32) uint32 { return code&0xff | code>>14&0x300 }
 
 // All returns the whole of f.
 func (f *Field) All() Range { return Range{f, 0, f.Width} }

@@ -42,7 +42,9 @@ func (e *Exit) Frame() Frame {
 
 // ByPatch returns the packet as another bridge of the same host gets it on a patch port, for that
 // bridge's trip to send. Only the frame and pkt_mark cross.
-func (e *Exit) ByPatch(port uint16) Packet { return e.arriving(port, tunID, tunSrc, tunDst, tunOption) }
+func (e *Exit) ByPatch(port uint16) Packet {
+	return e.arriving(port, tunID, tunSrc, tunDst, tunIPv6Src, tunIPv6Dst, tunOption)
+}
 
 // ByTunnel returns the packet as another host's bridge gets it on a tunnel port, for that bridge's
 // trip to send. Only the frame and the tunnel's header cross.

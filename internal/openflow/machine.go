@@ -27,7 +27,6 @@ type effect uint8
 const (
 	done       effect = iota
 	notLocal          // it may send the packet somewhere, so it is the caller's to perform
-	emptyStack        // a pop failed, which ends the flow's actions
 	overBudget        // the packet has had maxActions
 )
 
@@ -49,7 +48,7 @@ func (m *machine) perform(action Action) effect {
 		m.top = len(m.stack)
 	case Pop:
 		if m.top == 0 {
-			return emptyStack
+			break // Open vSwitch logs the underflow, leaves the field as it is, and goes on
 		}
 		entry := &m.stack[m.top-1]
 		m.Packet.put(Range(a), entry.value, entry.known)

@@ -40,6 +40,9 @@ func TestWalksAndTripsEditAlike(t *testing.T) {
 		"last in first out": {"push:NXM_OF_TCP_DST[],push:NXM_OF_TCP_SRC[],pop:NXM_NX_REG1[0..15],pop:NXM_NX_REG0[0..15]", 80},
 		"a clone's edit":    {"set_field:0x1->reg0,clone(set_field:0x2->reg0)", 1},
 		"a clone's pop":     {"push:NXM_OF_TCP_DST[],clone(pop:NXM_NX_REG1[0..15]),pop:NXM_NX_REG0[0..15]", 80},
+		"an empty stack":    {"set_field:0x1->reg0,pop:NXM_NX_REG0[],load:0x1->NXM_NX_REG0[1]", 3},
+		"the last register": {"load:0x7->NXOXM_ET_XXREG7[0..7],move:NXOXM_ET_REG31[]->NXM_NX_REG0[]", 7},
+		"a later xreg":      {"set_field:0x5->reg16,move:OXM_OF_PKT_REG8[32..63]->NXM_NX_REG0[]", 5},
 		"ct_clear":          {"set_field:0x2->ct_mark,ct_clear,move:NXM_NX_CT_MARK[]->NXM_NX_REG0[]", 0},
 		"pop_vlan":          {"set_field:0x1005->vlan_tci,pop_vlan,move:NXM_OF_VLAN_TCI[]->NXM_NX_REG0[0..15]", 0},
 		"a small packet":    {"set_field:0x3->reg0,check_pkt_larger(1400)->NXM_NX_REG0[0]", 2},
@@ -64,7 +67,7 @@ func TestHowAWalkEnds(t *testing.T) {
 		"move:NXM_OF_IP_DST[]->NXM_NX_REG0[]" + ifKnown:    openflow.Grouped,
 		"move:NXM_OF_IP_SRC[]->NXM_NX_REG0[]" + ifKnown:    openflow.Missed, // the client stays unknown
 		"push:NXM_OF_IP_SRC[],pop:NXM_NX_REG0[]" + ifKnown: openflow.Missed,
-		"pop:NXM_NX_REG0[],group:1":                        openflow.Dropped,
+		"pop:NXM_NX_REG0[],group:1":                        openflow.Grouped,
 		"NORMAL,output:NXM_NX_REG1[],resubmit(,3)":         openflow.Left,
 		"CONTROLLER:128": openflow.Punted,
 		"clone(group:1)": openflow.Uninterpreted, // the copy may be what matters
@@ -126,6 +129,21 @@ table=1, ip actions=set_field:0x1->reg15,set_field:0x3->metadata,set_field:0x7->
 	require.Len(t, leg.Exits, 1)
 	assert.Equal(t, []string{"3 10.0.0.1:1000>10.1.0.5:8080"}, sendPacket(far, leg.Exits[0].ByTunnel(8)))
 	assert.Equal(t, []string{"4 10.0.0.1:1000>10.1.0.5:8080"}, sendPacket(far, leg.Exits[0].ByPatch(8)))
+}
+
+func TestATunnelsFarAddressIsOfEitherFamilyAndCrossesNoPatchPort(t *testing.T) {
+	for actions, want := range map[string]netip.Addr{
+		"set_field:0x1->tun_id":           {},
+		"set_field:192.0.2.9->tun_dst":    netip.MustParseAddr("192.0.2.9"),
+		"set_field:fd00::9->tun_ipv6_dst": netip.MustParseAddr("fd00::9"),
+	} {
+		packet := tcpFrame("10.0.0.1:1000", "10.0.0.2:80").Opening()
+		leg := (&openflow.Trip{Bridge: tripBridge(t, "table=0, ip actions="+actions+",output:2")}).Send(&packet)
+		require.Len(t, leg.Exits, 1, actions)
+		assert.Equal(t, want, leg.Exits[0].Packet.TunnelDestination())
+		patched := leg.Exits[0].ByPatch(3)
+		assert.False(t, patched.TunnelDestination().IsValid(), actions)
+	}
 }
 
 func TestActionsAreTypedAndPrintAsTheyWereRead(t *testing.T) {

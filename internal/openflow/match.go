@@ -116,7 +116,7 @@ var (
 		ctIPv4Src, ctIPv4Dst, ctIPv6Src, ctIPv6Dst, ctProto, ctSrcPort, ctDstPort,
 	}
 	fieldsAfterRegisters = []*Field{
-		tunID, tunSrc, tunDst, tunOption, Metadata, InPort, VLANTCI, EthSrc, EthDst, EthType,
+		tunID, tunSrc, tunDst, tunIPv6Src, tunIPv6Dst, tunOption, Metadata, InPort, VLANTCI, EthSrc, EthDst, EthType,
 		IPv6Src, IPv6Dst, ipv6Label, IPv4Src, IPv4Dst, arpSPA, arpTPA, arpOp, IPProto, arpSHA, arpTHA,
 		DSCP, nwECN, nwTTL, nwFrag, icmpType, icmpCode, ndTarget, ndSLL, ndTLL, srcPort, DstPort, tcpFlags,
 	}

@@ -117,6 +117,18 @@ func (p *Packet) setTuple(t Tuple) {
 // Tunnel returns the tunnel's id and its first Geneve option.
 func (p *Packet) Tunnel() (id, option uint64) { return p.Uint(tunID), p.Uint(tunOption) }
 
+// TunnelDestination returns the far address that flows chose for a tunnel whose remote_ip is "flow".
+// It is not valid if they chose none. As in Open vSwitch, an IPv4 address wins over an IPv6 one.
+func (p *Packet) TunnelDestination() netip.Addr {
+	if ipv4 := p.value.get(tunDst.All()); !ipv4.IsZero() {
+		return ipv4.IPv4()
+	}
+	if ipv6 := p.value.get(tunIPv6Dst.All()); !ipv6.IsZero() {
+		return ipv6.IPv6()
+	}
+	return netip.Addr{}
+}
+
 // SetTunnel makes p a packet that came out of a tunnel.
 func (p *Packet) SetTunnel(id, option uint64) {
 	p.SetUint(tunID, id)

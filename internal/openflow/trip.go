@@ -148,8 +148,6 @@ func (t *Trip) execute(actions Actions, table uint8) {
 			if !t.forward(action, table) {
 				return
 			}
-		case emptyStack:
-			return
 		case overBudget:
 			t.Looped = true
 		}

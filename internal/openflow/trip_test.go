@@ -48,7 +48,7 @@ func TestTripPerformsActionsAsOpenVSwitchDoes(t *testing.T) {
 		"a clone has its own stack": {
 			"ip actions=push:NXM_OF_IP_SRC[],clone(pop:NXM_NX_REG0[]),pop:NXM_OF_IP_DST[],output:2", []string{"2 10.0.0.1:1000>10.0.0.1:80"},
 		},
-		"an empty stack ends the flow": {"actions=pop:NXM_NX_REG0[],output:2", nil},
+		"an empty stack is passed over": {"actions=pop:NXM_NX_REG0[],output:2", []string{"2 10.0.0.1:1000>10.0.0.2:80"}},
 		"a first packet is small": {
 			"actions=set_field:0x1->reg0,check_pkt_larger(1400)->NXM_NX_REG0[0],goto_table:1\ntable=1, reg0=0 actions=output:2", []string{"2" + unchanged},
 		},

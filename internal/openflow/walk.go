@@ -196,8 +196,6 @@ func (w *Walk) execute(actions Actions, at Step) {
 		case done:
 		case notLocal:
 			w.forward(action, at)
-		case emptyStack:
-			w.finish(Dropped, at)
 		case overBudget:
 			w.finish(Looped, at)
 		}

@@ -22,11 +22,12 @@ const (
 func (c *cursor) oxm() oxm {
 	o := oxm{header: c.u32()}
 	o.payload = c.take(int(o.header & 0xff))
-	value, mask := o.payload, []byte(nil)
+	payload := cursor{data: o.payload}
+	field := payload.fieldAfter(o.header)
+	value, mask := payload.rest(), []byte(nil)
 	if o.header&oxmHasMask != 0 {
 		value, mask = value[:len(value)/2], value[len(value)/2:]
 	}
-	field := openflow.FieldForHeader(o.header)
 	if field == nil || len(value) == 0 || len(value) > 16 || len(mask) > 16 {
 		return o
 	}
@@ -41,12 +42,17 @@ func (c *cursor) oxm() oxm {
 func (o oxm) opaque() string { return fmt.Sprintf("oxm_%08x=0x%x", o.header, o.payload) }
 
 // fieldHeader reads a field's name alone. It returns nil for an unknown one.
-func (c *cursor) fieldHeader() *openflow.Field {
-	header := c.u32()
-	if header>>16 == oxmExperimenter {
-		c.u32()
+func (c *cursor) fieldHeader() *openflow.Field { return c.fieldAfter(c.u32()) }
+
+// fieldAfter returns the field that header names, and reads the experimenter's id if one follows.
+func (c *cursor) fieldAfter(header uint32) *openflow.Field {
+	if header>>16 != oxmExperimenter {
+		return openflow.FieldForHeader(header)
 	}
-	return openflow.FieldForHeader(header)
+	if c.u32() == vendorNicira {
+		return openflow.NiciraField(header)
+	}
+	return nil
 }
 
 // packedRange reads Nicira's offset and width in one 16-bit word.

@@ -35,6 +35,7 @@ var unusual = []string{
 	"tcp,nw_tos=48,nw_ecn=1,tcp_flags=+syn-ack,tp_src=0x400/0xfc00,pkt_mark=0x1/0x1 actions=set_field:12->ip_dscp,note:01.02.03.04.05.06,goto_table:200",
 	"ct_state=+trk+new,ct_zone=5,ct_label=0x1/0x1,ct_nw_dst=10.0.0.0/8,ct_nw_proto=6,ct_tp_dst=80,ip actions=CONTROLLER:128,controller(reason=no_match,id=7)",
 	"ip,tun_id=0x5,tun_src=192.0.2.1 actions=sample(probability=5,collector_set_id=1,obs_domain_id=2,obs_point_id=3),output:NXM_NX_REG5[0..15]",
+	"tun_ipv6_src=fd00::1,tun_ipv6_dst=fd00::/64 actions=push:NXM_NX_TUN_IPV6_SRC[],pop:NXM_NX_TUN_IPV6_DST[]",
 	"ipv6 actions=check_pkt_larger(1400)->NXM_NX_REG9[1],ct(commit,force,zone=7,nat(src=[fd00::1]:80)),dec_ttl",
 	"udp actions=bundle_load(eth_src,0,active_backup,ofport,NXM_NX_REG0[0..15],members:1,2),learn(table=201,hard_timeout=9,priority=5,NXM_NX_REG1[0..7]=0x5,load:NXM_NX_REG2[]->NXM_NX_REG3[])",
 }
@@ -67,6 +68,37 @@ func TestDecoderAndParserAgree(t *testing.T) {
 	if *update {
 		record(t, socket)
 	}
+}
+
+func TestDecoderAndParserAgreeOnAll32Registers(t *testing.T) {
+	node := fixture.Node(t, ovntest.Config{})
+	if !strings.Contains(node.OFCtl("dump-table-features", "br-int"), "reg31") {
+		t.Skip("Open vSwitch has 16 registers before 3.7")
+	}
+	node.Pause(ovntest.Controller)
+	node.OFCtl("add-flow", "br-int", "table=199,reg16=0x5/0xf,reg31=0x7 actions=set_field:0x1/0x1->xxreg7,"+
+		"set_field:0x2->xreg9,move:reg20[0..7]->xxreg4[8..15],push:reg17[],pop:reg18[]")
+	decoded, parsed := openflow.NewBridge(), openflow.NewBridge()
+	require.NoError(t, Read(t.Context(), filepath.Join(node.Dir, "br-int.mgmt"), decoded))
+	dump := node.OFCtl("dump-flows", "br-int", "table=199")
+	require.NoError(t, paste.Parse(strings.NewReader(dump), parsed, paste.Options{}))
+	require.Len(t, decoded.Tables[199], 1)
+	flow := decoded.Tables[199][0]
+	assert.Empty(t, flow.Match.Opaque())
+	assert.Equal(t, []string{"reg16=0x5/0xf", "reg31=0x7"}, flow.Match.Terms())
+	assert.Equal(t, parsed.Tables[199][0].Actions, flow.Actions)
+	assert.Contains(t, dump, flow.Actions.String())
+}
+
+func TestARegisterOfTheExperimenterClassNeedsNicirasID(t *testing.T) {
+	maskedReg17 := func(experimenter byte) oxm {
+		c := cursor{data: []byte{0xff, 0xff, 18<<1 | 1, 12, 0, 0, 0x23, experimenter, 0, 0, 0, 5, 0, 0, 0, 0xf}}
+		return c.oxm()
+	}
+	got := maskedReg17(0x20)
+	assert.Equal(t, openflow.Regs[17], got.field)
+	assert.Equal(t, []openflow.Bits{{Lo: 5}, {Lo: 0xf}}, []openflow.Bits{got.value, got.mask})
+	assert.Nil(t, maskedReg17(0x21).field)
 }
 
 // record saves a few tables and groups as the bridge sends them.
