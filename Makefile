@@ -55,6 +55,7 @@ fuzz:
 	$(FUZZ) -fuzz FuzzReadFile ./internal/ovsdb
 	$(FUZZ) -fuzz FuzzStream ./internal/ovsdb
 	$(FUZZ) -fuzz FuzzParseAddresses ./internal/ovn/portaddr
+	$(FUZZ) -fuzz FuzzTarget ./internal/dnsname
 	$(FUZZ) -fuzz FuzzMatch ./internal/ovn/match
 
 bench: $(OVN)

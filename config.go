@@ -56,6 +56,9 @@ type Config struct {
 	// and Capture to keep the relevant lines of.
 	ControllerLog string
 
+	// Target narrows the verdict of Check and CheckCluster to anything that [Explain] takes,
+	// such as a Service's DNS name or a NodePort. It goes in place of Service and VIP.
+	Target string
 	// Service narrows the verdict to a Kubernetes Service, as "namespace/name",
 	// or to an Octavia load balancer's id.
 	Service string
@@ -114,7 +117,7 @@ func (c Config) internal() run.Config {
 			Kubectl: k.Kubectl, Kubeconfig: k.Kubeconfig, Context: k.Context, Exec: exec.Func(k.Exec),
 			Namespace: k.Namespace, Selector: k.Selector, Container: k.Container,
 		},
-		Service: c.Service, VIP: c.VIP, All: c.All, Audit: c.Audit, Trace: c.Trace,
+		Named: c.Target, Service: c.Service, VIP: c.VIP, All: c.All, Audit: c.Audit, Trace: c.Trace,
 		Timeout: cmp.Or(c.Timeout, DefaultTimeout), Settle: max(cmp.Or(c.Settle, DefaultSettle), 0),
 		Settling: c.Settling, Logger: c.Logger,
 	}

@@ -50,9 +50,18 @@ func expectService(ctx context.Context, config Config, service string) (*diff.Re
 	if service == "" {
 		return nil, errs.Newf(errs.ErrMistake, "name a Service, as namespace/name")
 	}
-	config.Service = service
+	config.Service, config.Target = service, ""
 	config.All, config.Settle = true, OneSample
-	return expectBalancing(ctx, config)
+	report, err := expectBalancing(ctx, config)
+	if err != nil {
+		return report, err
+	}
+	for _, f := range report.Findings {
+		if f.Kind == diff.NoVIP {
+			return nil, errs.Newf(errs.ErrNoMatch, "no load balancer matches %q: %s", service, f.Cause)
+		}
+	}
+	return report, nil
 }
 
 // expectBalancing is ExpectConsistent up to the choice of a backend. Tests often

@@ -31,6 +31,7 @@ const (
 	Converging         Kind = "converging"          // kept changing while it was sampled
 	Unverified         Kind = "unverified"          // could not be judged
 	NoBackends         Kind = "no-backends"         // empty by intent
+	NoVIP              Kind = "no-vip"              // the Service asked about is headless, or an ExternalName
 
 	// These hold the northbound database against Kubernetes, or against the other nodes'.
 	ServiceMissing Kind = "service-missing" // a Service asks for a VIP that is not there

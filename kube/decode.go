@@ -123,6 +123,7 @@ func (d *decoder) service() Service {
 		OtherProxy: d.Metadata.labelled(keyProxyName), PodsKnown: d.PodsKnown, VPC: annotations[keyVPC],
 		labels: d.Metadata.Labels,
 	}
+	s.ExternalName = word(d.Spec.Type == "ExternalName", d.Spec.ExternalName)
 	_, s.LocalWithFallback = annotations[keyFallback] // whatever its value
 	switch {
 	case d.Spec.Type == "ExternalName" || d.Spec.ClusterIP == "None" || slices.Contains(d.Spec.ClusterIPs, "None"):

@@ -60,6 +60,8 @@ type Service struct {
 	Meta
 	// ClusterIPs is empty for a headless or ExternalName Service.
 	ClusterIPs, ExternalIPs []netip.Addr
+	// ExternalName is the DNS name that a Service of that type stands for.
+	ExternalName string
 	// IngressIPs are those of a LoadBalancer Service, but for ProxiedIPs,
 	// whose ipMode is Proxy.
 	IngressIPs, ProxiedIPs []netip.Addr

@@ -69,6 +69,7 @@ type spec struct {
 	Type            string            `json:"type,omitzero"`
 	ClusterIP       string            `json:"clusterIP,omitzero"`
 	ClusterIPs      []string          `json:"clusterIPs,omitzero"`
+	ExternalName    string            `json:"externalName,omitzero"`
 	ExternalIPs     []string          `json:"externalIPs,omitzero"`
 	Ports           []port            `json:"ports,omitzero"`
 	Selector        map[string]string `json:"selector,omitzero"`

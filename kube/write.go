@@ -123,6 +123,9 @@ func (s Service) encode() object {
 		ExternalPolicy: word(s.ExternalLocal, "Local"), InternalPolicy: word(s.InternalLocal, "Local"),
 		Affinity: word(s.Affinity, "ClientIP"), PublishNotReady: s.PublishNotReady,
 	}
+	if s.ExternalName != "" {
+		raw.Spec.Type, raw.Spec.ExternalName = "ExternalName", s.ExternalName
+	}
 	for _, ip := range s.IngressIPs {
 		raw.Status.LoadBalancer.Ingress = append(raw.Status.LoadBalancer.Ingress, ingress{IP: ip.String()})
 	}

@@ -20,6 +20,9 @@ func (o *Outcome) requireTarget() error {
 	if !target.Narrows() || target.Addresses != nil || len(o.VIPs)+o.CountWithoutRow(o.Findings) > 0 {
 		return nil
 	}
+	if slices.ContainsFunc(o.Findings, func(f report.Finding) bool { return f.Kind == report.NoVIP }) {
+		return nil
+	}
 	unverified := func(f report.Finding) bool { return f.Kind == report.Unverified }
 	for lb, vips := range o.Pass.VIPs {
 		emptyRow := len(vips) == 0 && !target.VIP.IsValid() && target.HasBalancer(lb)

@@ -1,11 +1,13 @@
 package check
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/ovnverify/ovnverify/internal/dnsname"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
@@ -13,29 +15,39 @@ import (
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
 
-// ParseTarget reads what a user named: a VIP, a backend, a Service or one of
-// its ports, a load balancer or a pod. The first that exists is meant.
+// ParseTarget reads what a user named: a VIP, a backend, a Service or one of its ports, a load
+// balancer, a pod, a NodePort, an Octavia pool, listener or member, or a DNS name. The first that exists is meant.
 func ParseTarget(e *evidence.Evidence, text string) expect.Target {
 	p := targetParser{e, e.Kubernetes}
 	if p.objects == nil {
 		p.objects = &kube.Objects{}
 	}
+	if target, exists := p.parse(text); exists {
+		return target
+	}
+	target, _ := p.parse(dnsname.Target(text))
+	return target
+}
+
+func (p targetParser) parse(text string) (_ expect.Target, exists bool) {
 	if address := endpoint.Parse(text); address.IsValid() {
-		return p.address(address)
+		return p.address(address), true
 	}
 	named := expect.Target{Balancer: text}
 	switch key, port, hasPort := strings.Cut(text, ":"); {
 	case p.isService(text):
-		return expect.Target{Service: text}
-	case slices.ContainsFunc(e.Intent.LoadBalancers, named.HasBalancer):
+		return expect.Target{Service: text}, true
+	case slices.ContainsFunc(p.Intent.LoadBalancers, named.HasBalancer):
+		return named, true
 	case hasPort && p.isService(key):
-		return p.servicePort(key, port)
-	default:
-		if target, ok := p.pod(text); ok {
-			return target
+		return p.servicePort(key, port), true
+	}
+	for _, find := range []func(string) (expect.Target, bool){p.pod, p.nodePort, p.octaviaPart} {
+		if target, ok := find(text); ok {
+			return target, true
 		}
 	}
-	return named
+	return named, false
 }
 
 type targetParser struct {
@@ -97,6 +109,9 @@ func (p targetParser) address(address netip.AddrPort) expect.Target {
 		return hasPort && slices.Contains(e.Addresses, address.Addr())
 	})
 	if !isBackend && len(services) == 0 {
+		if pod, ok := p.pod(p.PodAt(address.Addr())); ok && address.Port() == 0 {
+			return pod
+		}
 		return asVIP
 	}
 	return expect.Target{Label: "the backend " + endpoint.Format(address), Only: func(v *expect.VIP) bool {
@@ -117,7 +132,8 @@ func (p targetParser) servicesWith(matches func(*kube.EndpointSlice, kube.Endpoi
 }
 
 // pod picks the VIPs that have a pod as a backend, or would once it is ready.
-func (p targetParser) pod(key string) (_ expect.Target, exists bool) {
+func (p targetParser) pod(text string) (_ expect.Target, exists bool) {
+	key, _, _ := strings.Cut(text, ":") // a DNS name or a URL may come with a port
 	namespace, name, _ := strings.Cut(key, "/")
 	services := p.servicesWith(func(slice *kube.EndpointSlice, e kube.Endpoint) bool {
 		return slice.Namespace == namespace && e.Pod == name
@@ -139,8 +155,31 @@ func (p targetParser) pod(key string) (_ expect.Target, exists bool) {
 		return hasIt || services[v.LB.Service]
 	}
 	target := expect.Target{
-		Only: only, Label: "the pod " + key + " as a backend", Hint: "; to see what it can reach, use check --pod",
+		Only: only, Label: "the pod " + key + " as a backend",
+		Hint: "; to see what it can reach, use check --pod " + key,
 	}
 	exists = exists || len(services)+len(addresses) > 0
 	return target, exists && name != ""
+}
+
+// nodePort takes a bare number. Without Kubernetes, it picks every VIP that has the port.
+func (p targetParser) nodePort(text string) (_ expect.Target, ok bool) {
+	number, err := strconv.ParseUint(strings.TrimPrefix(text, ":"), 10, 16)
+	if err != nil || number == 0 {
+		return expect.Target{}, false
+	}
+	port := uint16(number)
+	target := expect.Target{
+		Only: func(v *expect.VIP) bool { return v.Addr.Port() == port }, Label: fmt.Sprint("the port ", port),
+	}
+	var owners []string
+	for _, s := range p.objects.Services {
+		if slices.ContainsFunc(s.Ports, func(own kube.Port) bool { return own.NodePort == port }) {
+			owners = append(owners, s.Key())
+		}
+	}
+	if len(owners) == 1 {
+		target.Service = owners[0]
+	}
+	return target, true
 }

@@ -23,6 +23,7 @@ only whether packets go on.`,
 	f := a.nodeFlags(cmd)
 	f.addBaseline(cmd)
 	o := addOutput(cmd)
+	o.addForScripts()
 	f.addFrom(cmd)
 	f.addNode(cmd)
 	f.addLive(cmd)

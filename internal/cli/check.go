@@ -13,25 +13,30 @@ import (
 
 func (a *app) checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "check",
-		Short: "Verify one node",
-		Example: `  ovnverify check
-  ovnverify check --service demo/postgres
-  ovnverify check --pod demo/client-7d4b9
+		Use:   "check [TARGET]",
+		Short: "Verify one node, or one Service on it",
+		Long:  "Check verifies every VIP of one node, or only those of a target.\n\n" + targetHelp,
+		Example: `  ovnverify check                               # on the node itself
+  ovnverify check demo/postgres --node worker1
+  ovnverify check --pod demo/client-7d4b9       # on the node that runs this client
   ovnverify check --from sosreport.tar.xz
   ovnverify check --exec 'ssh node1 sudo'`,
-		Args: arguments(), ValidArgsFunction: cobra.NoFileCompletions,
+		Args: optionalTarget, ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	f := a.nodeFlags(cmd)
 	f.addQuestion(cmd)
 	cmd.Flags().BoolVar(&f.All, "all", false, "list healthy VIPs too")
 	f.addBaseline(cmd)
 	o := addOutput(cmd)
+	o.addForScripts()
 	f.addLog(cmd)
 	f.addFrom(cmd)
 	f.addNode(cmd)
 	f.addLive(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := f.setTarget(args); err != nil {
+			return err
+		}
 		report, err := ovnverify.Check(cmd.Context(), f.Config)
 		if report == nil {
 			return err

@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -34,14 +33,6 @@ func Main() int {
 	return run(ctx, programName(os.Args[0]), os.Args[1:], os.Stdout, os.Stderr)
 }
 
-// programName returns the words with which the user runs the file at path.
-func programName(path string) []string {
-	if filepath.Base(path) == "kubectl-ovnverify" {
-		return []string{"kubectl", "ovnverify"}
-	}
-	return []string{"ovnverify"}
-}
-
 // An app is one run of the command.
 type app struct {
 	// program starts each command that help or a report suggests.
@@ -53,7 +44,7 @@ type app struct {
 
 // Run runs a command line and returns its exit status.
 func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	return run(ctx, programName("ovnverify"), args, stdout, stderr)
+	return run(ctx, []string{"ovnverify"}, args, stdout, stderr)
 }
 
 func run(ctx context.Context, program, args []string, stdout, stderr io.Writer) int {
@@ -89,8 +80,9 @@ Exit status: 0 ok, 1 broken, 2 could not run, 3 unknown (evidence is missing).`,
 	root.SetErr(stderr)
 	refuseUnknownTopics(root)
 	refuseRepeats(root)
+	groupFlags(root)
 
-	err := root.ExecuteContext(ctx)
+	cmd, err := root.ExecuteContextC(ctx)
 	a.progress.clear()
 	if err == nil {
 		return a.status
@@ -98,7 +90,7 @@ Exit status: 0 ok, 1 broken, 2 could not run, 3 unknown (evidence is missing).`,
 	if errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted")
 	}
-	a.complain(err)
+	a.complain(a.explainNamespace(cmd, err))
 	return exitCouldNot
 }
 

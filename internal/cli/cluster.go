@@ -13,12 +13,17 @@ import (
 
 func (a *app) clusterCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "cluster",
+		Use:   "cluster [TARGET]",
 		Short: "Verify every node of a Kubernetes cluster",
 		Long: `Cluster finds the node pods of ovn-kubernetes, OpenShift or Kube-OVN with your
 kubectl or oc, and reads each through the tools already in it. Addresses and
-TLS files are as the pods see them.`,
-		Args: arguments(), ValidArgsFunction: cobra.NoFileCompletions,
+TLS files are as the pods see them.
+
+` + targetHelp,
+		Example: `  ovnverify cluster
+  ovnverify cluster demo/postgres
+  ovnverify cluster --from must-gather`,
+		Args: optionalTarget, ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	f := a.nodeFlags(cmd)
 	var config ovnverify.ClusterConfig
@@ -26,11 +31,15 @@ TLS files are as the pods see them.`,
 	f.addAudit(cmd)
 	f.addBaseline(cmd)
 	o := addOutput(cmd)
+	o.addForScripts()
 	f.addKubernetes(cmd)
 	cmd.Flags().IntVar(&config.Parallel, "parallel", 8, "how many nodes to read at once")
 	f.addFrom(cmd)
 	f.addLive(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := f.setTarget(args); err != nil {
+			return err
+		}
 		config.Config = f.Config
 		if config.Parallel < 1 {
 			return errors.New("--parallel must be at least 1")

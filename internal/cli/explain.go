@@ -13,8 +13,7 @@ func (a *app) explainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain TARGET",
 		Short: "Show one Service, VIP, load balancer or backend, layer by layer",
-		Long: `Explain takes a Service as namespace/name or namespace/name:port, a VIP, a load
-balancer, or a backend as its address or its pod's namespace/name.`,
+		Long:  "Explain shows a target in each layer, and marks the first that is wrong.\n\n" + targetHelp,
 		Example: `  ovnverify explain demo/postgres
   ovnverify explain demo/postgres:5432 --pod demo/client-7d4b9
   ovnverify explain 172.30.240.216:5432 --from capture.tar.gz`,

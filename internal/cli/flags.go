@@ -51,8 +51,8 @@ func (f *nodeFlags) addLive(cmd *cobra.Command) {
 
 // addNode adds the ways to choose one node.
 func (f *nodeFlags) addNode(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.Node, "node", "", "the Kubernetes node's `name`, to reach it with kubectl or pick it from saved evidence")
-	cmd.Flags().StringVar(&f.Pod, "pod", "", "as --node, for the node that runs this `namespace/name`")
+	cmd.Flags().StringVar(&f.Node, "node", "", "read the Kubernetes node of this `name`")
+	cmd.Flags().StringVar(&f.Pod, "pod", "", "the client's pod, as `namespace/name`: read the node that runs it")
 	f.addKubernetes(cmd)
 	cmd.Flags().StringVar(&f.exec, "exec", "", "reach the node through a command `prefix`, such as 'ssh node1'")
 	cmd.Flags().StringVar(&f.Chassis, "chassis", "", "the node's chassis or host `name` (default: its own)")
@@ -61,17 +61,17 @@ func (f *nodeFlags) addNode(cmd *cobra.Command) {
 func (f *nodeFlags) addKubernetes(cmd *cobra.Command) {
 	flags, k := cmd.Flags(), &f.Kubernetes
 	flags.BoolVar(&f.kubernetes, "kubernetes", false,
-		"compare with Services, or with =false never (default: wherever kubectl is used, or saved evidence has them)")
+		"insist on comparing with Services, or with =false never (default: where they are at hand)")
 	flags.StringVar(&k.Kubeconfig, "kubeconfig", "", "kubeconfig `file`")
 	flags.StringVar(&k.Context, "context", "", "kubeconfig context's `name`")
 	flags.StringVar(&k.Kubectl, "kubectl", "", "the `program` to run (default: kubectl, or else oc)")
-	flags.StringVarP(&k.Namespace, "namespace", "n", "", "`name` of the node pods' namespace")
-	flags.StringVarP(&k.Selector, "selector", "l", "", "the node pods' `labels`")
+	flags.StringVarP(&k.Namespace, "namespace", "n", "", "`name` of the namespace of OVN's own pods")
+	flags.StringVarP(&k.Selector, "selector", "l", "", "the `labels` of OVN's pod on each node")
 	flags.StringVar(&k.Container, "container", "", "`name` of the container that sees OVN's sockets")
 }
 
 func (f *nodeFlags) addFrom(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&f.From, "from", nil, "read saved evidence from this `path`: a file, folder, archive or - (repeatable)")
+	cmd.Flags().StringArrayVar(&f.From, "from", nil, "read a capture, must-gather, sos report or dumps at this `path` (repeatable)")
 }
 
 func (f *nodeFlags) addQuestion(cmd *cobra.Command) {

@@ -18,14 +18,22 @@ type output struct {
 	format  string
 	verbose bool
 	cmd     *cobra.Command
+
+	quiet, failOnWarnings bool
 }
 
 func addOutput(cmd *cobra.Command) *output {
 	o := &output{format: render.Formats[0], cmd: cmd}
 	cmd.Flags().VarP(o, "output", "o", "report format: "+strings.Join(render.Formats, ", "))
-	cmd.Flags().BoolVarP(&o.verbose, "verbose", "v", false, "fold nothing")
+	cmd.Flags().BoolVarP(&o.verbose, "verbose", "v", false, "show everything that is otherwise summed up or left out")
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(render.Formats, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 	return o
+}
+
+// addForScripts adds what a test suite needs.
+func (o *output) addForScripts() {
+	o.cmd.Flags().BoolVarP(&o.quiet, "quiet", "q", false, "print nothing if the exit status is 0")
+	o.cmd.Flags().BoolVar(&o.failOnWarnings, "fail-on-warnings", false, "exit 1 in place of 0 if there is a warning")
 }
 
 func (o *output) String() string { return o.format }
@@ -42,8 +50,15 @@ func (o *output) Set(format string) error {
 func (a *app) print(o *output, report render.Report) error {
 	a.progress.clear()
 	a.conclude(report.Verdict)
+	if a.status == exitOK && o.failOnWarnings && report.Warns {
+		a.status = exitBroken
+	}
+	if a.status == exitOK && o.quiet {
+		return nil
+	}
 	options := render.Options{Format: o.format, Run: a.describe(o.cmd)}
 	options.Verbose = o.verbose
+	options.AllWarnings = o.failOnWarnings
 	if f, ok := a.stdout.(*os.File); ok && isTerminal(f) {
 		options.Color = os.Getenv("NO_COLOR") == ""
 		options.Width, _, _ = term.GetSize(int(f.Fd())) // without a width, nothing is wrapped

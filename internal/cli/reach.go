@@ -21,6 +21,9 @@ var reachFlags = []string{
 func (a *app) describe(cmd *cobra.Command) render.Run {
 	run := render.Run{Program: a.program, Command: cmd.Name()}
 	run.Kubectl, _ = kubectl.Client{}.Program() // without one, the commands are for elsewhere
+	if cmd.Name() == "watch" {
+		run.Program = []string{"ovnverify"} // its report is read on another machine
+	}
 	if cmd.Name() == "demo" || cmd.Parent().Name() == "demo" {
 		run.Program, run.Demo = append(slices.Clone(a.program), "demo"), true
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/cli/metrics"
+	"github.com/ovnverify/ovnverify/internal/dnsname"
 	"github.com/ovnverify/ovnverify/internal/layout"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 )
@@ -39,6 +40,7 @@ func (a *app) watchCommand() *cobra.Command {
 	f.addLive(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		config.Config = f.Config
+		config.Service = dnsname.Target(f.Service)
 		switch {
 		case config.Interval <= 0:
 			return errors.New("--interval must be more than 0s")

@@ -43,7 +43,7 @@ func Check(ctx context.Context, config Config) (*report.Cluster, error) {
 		workers.Go(func() error {
 			sample := m.check(ctx)
 			peers.add(m, sample)
-			if m.report != nil && !config.KeepReports && !config.Target().Narrows() {
+			if m.report != nil && !config.KeepReports && !config.Narrows() {
 				isInfo := func(f report.Finding) bool { return f.Severity == report.Info }
 				m.report.Findings = slices.Clone(slices.DeleteFunc(m.report.Findings, isInfo)) // to free their memory
 			}

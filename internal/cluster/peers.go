@@ -3,12 +3,14 @@ package cluster
 import (
 	"context"
 	"errors"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ovnverify/ovnverify/internal/check"
 	"github.com/ovnverify/ovnverify/internal/check/service"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/errs"
@@ -25,6 +27,8 @@ type peers struct {
 	mu    sync.Mutex
 	zones service.Zones
 	nodes map[string]peer
+	// named are the VIPs that the user's target means on any node.
+	named map[netip.AddrPort]bool
 }
 
 type peer struct {
@@ -60,6 +64,22 @@ func (p *peers) add(m *member, e *evidence.Evidence) {
 	}
 	p.nodes[m.name] = peer{m, objects}
 	p.zones.Add(m.name, zone)
+	if m.node.Named != "" {
+		p.addNamed(e, check.ParseTarget(e, m.node.Named))
+	}
+}
+
+func (p *peers) addNamed(e *evidence.Evidence, target expect.Target) {
+	if p.named == nil {
+		p.named = map[netip.AddrPort]bool{}
+	}
+	for _, lb := range e.Intent.LoadBalancers {
+		for _, v := range lb.VIPs {
+			if target.Has(&expect.VIP{VIP: v, LB: lb}) {
+				p.named[v.Addr] = true
+			}
+		}
+	}
 }
 
 // compare adds its findings to the members' reports. It returns nil if there was nothing to compare.
@@ -81,10 +101,8 @@ func (p *peers) compare(ctx context.Context, config Config) *report.Agreement {
 			}
 		}
 	}
-	target := config.Target()
 	outliers, vips, nodes := p.zones.Compare(func(item service.Item) bool {
-		askedAbout := config.Service == "" || config.Service == item.Service
-		return askedAbout && uncovered[item.Service] && target.HasAddr(item.VIP)
+		return uncovered[item.Service] && p.asksAbout(config, item)
 	})
 	// Kubernetes has the last word on a node, even where it is the odd one.
 	outliers = slices.DeleteFunc(outliers, func(o service.Outlier) bool {
@@ -116,6 +134,15 @@ func (p *peers) compare(ctx context.Context, config Config) *report.Agreement {
 		return nil
 	}
 	return agreement
+}
+
+// asksAbout reports whether an item is within the question.
+func (p *peers) asksAbout(config Config, item service.Item) bool {
+	if config.Named != "" {
+		return p.named[item.VIP] // each node has resolved it by its own rows
+	}
+	askedAbout := config.Service == "" || config.Service == item.Service
+	return askedAbout && config.Target().HasAddr(item.VIP)
 }
 
 // settle keeps the differences that last. Nodes are read at different moments,

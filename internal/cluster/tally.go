@@ -27,7 +27,7 @@ func (c Config) sumUp(members []*member) *report.Cluster {
 		result.Nodes = append(result.Nodes, report.Member{Name: m.name, Report: r})
 		for _, f := range r.Findings {
 			// For one Service or VIP, that it has no backends is the answer. Among all it would be noise.
-			if f.Severity != report.Info || c.Target().Narrows() {
+			if f.Severity != report.Info || c.Narrows() {
 				findings.add(m.name, f)
 			}
 		}

@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/ovn/portaddr"
@@ -28,4 +29,34 @@ func (e *Evidence) PodAddresses(pod string) (addresses []netip.Addr) {
 		}
 	}
 	return addresses
+}
+
+// PodAt returns the "namespace/name" of the one pod whose logical port has an address, or "".
+func (e *Evidence) PodAt(addr netip.Addr) (pod string) {
+	if e.Placement == nil {
+		return ""
+	}
+	hasIt := func(ip netip.Prefix) bool { return ip.Addr() == addr }
+	for _, port := range e.Placement.Ports {
+		owner := podOf(port.Name)
+		if owner == "" || !slices.ContainsFunc(portaddr.IPs(port.Addresses), hasIt) {
+			continue
+		}
+		if pod != "" && pod != owner {
+			return "" // networks may share addresses
+		}
+		pod = owner
+	}
+	return pod
+}
+
+// podOf undoes the naming that IsPortOf describes.
+func podOf(port string) string {
+	if words := strings.Split(port, "_"); len(words) > 1 {
+		return strings.Join(words[len(words)-2:], "/")
+	}
+	if dot := strings.LastIndexByte(port, '.'); dot > 0 {
+		return port[dot+1:] + "/" + port[:dot]
+	}
+	return ""
 }

@@ -24,6 +24,8 @@ func informationOf(findings []report.Finding, askedFor bool) (sections []Section
 		title := "For information, " + string(alike[0].Kind)
 		if alike[0].Kind == report.NoBackends {
 			title = "Without backends"
+		} else if alike[0].Kind == report.NoVIP {
+			title = "Without a VIP"
 		}
 		s := newSection(title, alike, func(f report.Finding) string { return strings.TrimPrefix(f.Message, "no backends: ") })
 		s.Summary = withPods(s.Summary, alike)

@@ -46,6 +46,7 @@ var (
 	Converging = kind("converging", "vip", Warning).with(doubt)
 	Unverified = kind("unverified", "vip", Warning).with(doubt)
 	NoBackends = kind("no-backends", "vip", Info)
+	NoVIP      = kind("no-vip", "service", Info)
 )
 
 // A KindRow is what other code asks of a kind.

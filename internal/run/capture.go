@@ -30,6 +30,7 @@ type Capture struct {
 // Write is ovnverify.Capture.
 func (c Capture) Write(ctx context.Context, w io.Writer) (*report.Report, error) {
 	c.Service, c.VIP = "", ""
+	c.Named = ""
 	n, err := Open(ctx, c.Config)
 	if err != nil {
 		return nil, err

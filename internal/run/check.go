@@ -25,9 +25,9 @@ func (n *Node) check(ctx context.Context, q Question) (*report.Report, error) {
 	// One Service's rows and flows are enough to show that it is right. That
 	// it is wrong takes the others too, which may overlap with it.
 	var first answer
-	if n.Live != nil && n.Service != "" && !n.Audit {
+	if n.Live != nil && n.Key() != "" && !n.Audit {
 		narrow := q
-		narrow.Request.Service = n.Service
+		narrow.Request.Service = n.Key()
 		s, err := n.sample(ctx, narrow)
 		if err == nil {
 			if r := s.Report(n.All); r.Verdict == report.OK {

@@ -9,11 +9,14 @@ import (
 	"errors"
 	"log/slog"
 	"net/netip"
+	"strings"
 	"time"
 
+	"github.com/ovnverify/ovnverify/internal/dnsname"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/evidence/exec"
+	"github.com/ovnverify/ovnverify/internal/evidence/kubectl"
 	"github.com/ovnverify/ovnverify/internal/evidence/live"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
@@ -33,6 +36,8 @@ type Config struct {
 	Exec          exec.Func
 	ControllerLog string
 
+	// Named is the public Target, which only a sample can resolve.
+	Named        string
 	Service, VIP string
 	All, Audit   bool
 	Baseline     report.Baseline
@@ -48,6 +53,17 @@ type Config struct {
 // Target is what the config asks about.
 func (c Config) Target() expect.Target {
 	return expect.Target{Service: c.Service, VIP: endpoint.Parse(c.VIP)}
+}
+
+// Narrows reports whether the config asks about less than the whole node.
+func (c Config) Narrows() bool { return c.Named != "" || c.Target().Narrows() }
+
+// Key returns the "namespace/name" of the Service or pod that is asked about, if it is one.
+func (c Config) Key() string {
+	if key, _, _ := strings.Cut(dnsname.Target(c.Named), ":"); kubectl.IsKey(key) {
+		return key
+	}
+	return c.Service
 }
 
 // Log returns a logger that is never nil.
@@ -74,6 +90,8 @@ func (c Config) validate() error {
 	namesLiveNode := c.Exec != nil || cmp.Or(c.NB, c.SB, c.OVS) != "" || hasTLS
 	lacksFile := c.TLS.PrivateKey == "" || c.TLS.Certificate == "" || c.TLS.CACert == ""
 	switch {
+	case c.Named != "" && cmp.Or(c.Service, c.VIP) != "":
+		return errors.New("name a target, or a Service and a VIP, not both")
 	case c.Timeout < 0:
 		return errors.New("the timeout must not be negative")
 	case len(c.From) > 0 && namesLiveNode:

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/live"
@@ -22,6 +21,8 @@ func Explain(ctx context.Context, config Config, target string) (*report.Explana
 		return nil, errors.New("ofproto/trace needs a live node, not saved evidence")
 	}
 	config.Audit, config.All = false, true
+	config.Service, config.VIP = "", ""
+	config.Named = target
 	n, err := Open(ctx, config)
 	if err != nil {
 		return nil, err
@@ -29,14 +30,8 @@ func Explain(ctx context.Context, config Config, target string) (*report.Explana
 	if target == "" {
 		return nil, explain.ErrNoTarget
 	}
-	if n.Objects != nil {
-		// What a Service or a pod needs is in its own namespace.
-		key, _, _ := strings.Cut(target, ":")
-		n.Objects.Service, n.Objects.Pod = key, key
-		n.Objects.Target = target
-	}
 	q := n.Question()
-	q.Explain = target
+	q.Explain = true
 	a, err := n.ask(ctx, q, false)
 	if a.Report == nil {
 		return nil, err

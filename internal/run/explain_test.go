@@ -11,7 +11,7 @@ import (
 
 func TestProbeComesFromALocalPortOfTheVIPsFamily(t *testing.T) {
 	e, q := brokenSample(t).Evidence, Config{}.Question()
-	q.Explain = "demo/web"
+	q.Named, q.Explain = "demo/web", true
 	x, err := q.judge(e)
 	require.NoError(t, err)
 	sources := map[string]string{}

@@ -18,8 +18,9 @@ type Question struct {
 	Checks  []analysis.Check
 	Request evidence.Request
 	Target  expect.Target
-	// Explain, if set, names the target in a user's words, and asks for its paths.
-	Explain string
+	// Named, if set, is the target in a user's words. Explain asks for its paths.
+	Named   string
+	Explain bool
 
 	// Source, if set, reads what the checks ask for in place of the node's own source.
 	Source evidence.Source
@@ -29,7 +30,7 @@ type Question struct {
 
 // Question returns the one that the config asks.
 func (c Config) Question() Question {
-	q := Question{Checks: check.Default, Target: c.Target()}
+	q := Question{Checks: check.Default, Target: c.Target(), Named: c.Named}
 	if c.Audit {
 		q.Checks = check.DefaultAndAudit
 	}
@@ -50,8 +51,8 @@ type Sample struct {
 }
 
 func (q Question) judge(e *evidence.Evidence) (*Sample, error) {
-	if q.Explain != "" {
-		q.Target = check.ParseTarget(e, q.Explain)
+	if q.Named != "" {
+		q.Target = check.ParseTarget(e, q.Named)
 	}
 	outcome, err := check.Run(q.Checks, e, q.Target)
 	if err != nil {
@@ -59,7 +60,7 @@ func (q Question) judge(e *evidence.Evidence) (*Sample, error) {
 	}
 	s := &Sample{Evidence: e, Outcome: outcome}
 	s.Notes = append(e.AllNotes(), s.Notes...)
-	if q.Explain != "" {
+	if q.Explain {
 		s.Paths = explain.Paths(outcome.Pass, outcome.Report(false).Findings)
 		s.Wants.Add(explain.Wants(outcome.Pass, s.Paths))
 	}

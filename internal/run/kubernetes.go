@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ovnverify/ovnverify/internal/dnsname"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/exec"
 	"github.com/ovnverify/ovnverify/internal/evidence/kubectl"
@@ -67,7 +68,12 @@ func (c Config) ObjectSource(reached bool) *kubectl.Source {
 	if available := byKubectl || k.Objects != nil; k.Skip || !available {
 		return nil
 	}
-	return &kubectl.Source{Client: c.Kubectl().Client, Fetch: k.Objects, Service: c.Service, Target: c.VIP, Pod: c.Pod}
+	// What a Service or a pod needs is in its own namespace.
+	source := &kubectl.Source{Client: c.Kubectl().Client, Fetch: k.Objects, Service: c.Key(), Target: c.VIP, Pod: c.Pod}
+	if c.Named != "" {
+		source.Target, source.Pod = dnsname.Target(c.Named), c.Key()
+	}
+	return source
 }
 
 // FetchObjects reads those for the next sample, and closes the channel once it has

@@ -171,6 +171,9 @@ func hasError(findings []report.Finding) bool {
 
 // prepare fails now, rather than when the first fault is to be saved.
 func (c Config) prepare() error {
+	if c.Named != "" {
+		return errs.Newf(errs.ErrMistake, "a watch takes a Service or a VIP, not a target")
+	}
 	if err := c.Validate(); err != nil || c.CaptureDir == "" {
 		return err
 	}

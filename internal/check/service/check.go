@@ -48,6 +48,9 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 	}
 	result.Findings, result.Notes = append(result.Findings, c.findings...), append(result.Notes, c.notes...)
 	result.NoMatch = c.whyNoVIP(pass.Target.Service)
+	if s := c.services[pass.Target.Service]; s != nil && len(s.addresses()) == 0 && !pass.Target.VIP.IsValid() {
+		result.Add(c.withoutVIP(s))
+	}
 	return result
 }
 

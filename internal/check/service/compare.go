@@ -229,8 +229,6 @@ func (c *comparison) whyNoVIP(key string) string {
 		return allTurnedOff
 	case s.OtherProxy:
 		return "the Service belongs to another proxy"
-	case len(s.addresses()) == 0:
-		return "the Service has no cluster IP: it is headless, or an ExternalName"
 	case c.kubeOVN && vpcsTurnedOff(c.node.Intent)[c.cluster.owners(c.node.Intent.LoadBalancers).rowsVPC(s)]:
 		return whereTurnedOff(c.node.Intent)
 	case c.networks[s.Namespace] != "" && !slices.ContainsFunc(c.datapaths, func(dp *datapath) bool { return dp.network == c.networks[s.Namespace] }):

@@ -4,6 +4,7 @@ package render
 import (
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
@@ -24,25 +25,33 @@ var MediaTypes = map[string]string{
 // A Report is any of the library's.
 type Report struct {
 	Verdict diff.Verdict
+	// Warns is set if it has a warning.
+	Warns bool
 
 	json   func(io.Writer) error
 	junit  func() testSuite
 	layOut func(verbose bool) *layout.Document
 }
 
+func isWarning(f diff.Finding) bool { return f.Severity == diff.Warning }
+
 // Node takes the report of check or audit.
 func Node(r *diff.Report) Report {
 	return Report{
-		r.Verdict, func(w io.Writer) error { return writeJSON(w, r) }, func() testSuite { return reportSuite(r) },
-		func(bool) *layout.Document { return layout.Report(hook.Convert[*report.Report](r)) },
+		Verdict: r.Verdict, Warns: slices.ContainsFunc(r.Findings, isWarning),
+		json:   func(w io.Writer) error { return writeJSON(w, r) },
+		junit:  func() testSuite { return reportSuite(r) },
+		layOut: func(bool) *layout.Document { return layout.Report(hook.Convert[*report.Report](r)) },
 	}
 }
 
 // Explanation takes the report of explain.
 func Explanation(x *diff.Explanation) Report {
 	return Report{
-		x.Verdict, func(w io.Writer) error { return writeJSON(w, x) }, func() testSuite { return reportSuite(x.Report) },
-		func(verbose bool) *layout.Document {
+		Verdict: x.Verdict,
+		json:    func(w io.Writer) error { return writeJSON(w, x) },
+		junit:   func() testSuite { return reportSuite(x.Report) },
+		layOut: func(verbose bool) *layout.Document {
 			return layout.Explanation(hook.Convert[*report.Explanation](x), verbose)
 		},
 	}
@@ -51,8 +60,11 @@ func Explanation(x *diff.Explanation) Report {
 // Cluster takes the report of cluster.
 func Cluster(r *ovnverify.ClusterReport) Report {
 	return Report{
-		r.Verdict, func(w io.Writer) error { return writeJSON(w, r) }, func() testSuite { return clusterSuite(r) },
-		func(verbose bool) *layout.Document { return layout.Cluster(hook.Convert[*report.Cluster](r), verbose) },
+		Verdict: r.Verdict,
+		Warns:   slices.ContainsFunc(r.Findings, func(f ovnverify.ClusterFinding) bool { return isWarning(f.Finding) }),
+		json:    func(w io.Writer) error { return writeJSON(w, r) },
+		junit:   func() testSuite { return clusterSuite(r) },
+		layOut:  func(verbose bool) *layout.Document { return layout.Cluster(hook.Convert[*report.Cluster](r), verbose) },
 	}
 }
 
@@ -60,7 +72,9 @@ func Cluster(r *ovnverify.ClusterReport) Report {
 type Options struct {
 	Format string
 	layout.TextOptions
-	Run Run
+	// AllWarnings keeps those about other Services from being summed up.
+	AllWarnings bool
+	Run         Run
 }
 
 // Write writes r in one of the Formats.

@@ -30,7 +30,8 @@ type Flag struct {
 	IsSwitch    bool
 }
 
-func (f Flag) words() []string {
+// Words spells f for a command line.
+func (f Flag) Words() []string {
 	switch {
 	case !f.IsSwitch:
 		return []string{"--" + f.Name, f.Value}

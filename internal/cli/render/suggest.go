@@ -53,7 +53,7 @@ func (r Run) suggest(e *layout.Entry, node layout.Node, audited bool) {
 func (r Run) own(purpose, command string, args ...string) layout.Command {
 	words := slices.Concat(r.Program, []string{command}, args)
 	for _, f := range r.Flags {
-		words = append(words, f.words()...)
+		words = append(words, f.Words()...)
 	}
 	return layout.Command{Purpose: purpose, Line: report.Quote(words...)}
 }

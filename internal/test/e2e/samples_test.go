@@ -114,6 +114,12 @@ var samples = map[diff.Kind]func(lab) *diff.Report{
 		l.OFCtl("add-group", "br-int", "group_id=999,type=select,bucket=ct(commit,nat(dst=10.244.1.9:8080))")
 	}),
 	diff.NoBackends: checkAfter(func(l lab) { l.add(service("batch", "172.30.0.12:80", "")) }),
+	diff.NoVIP: func(l lab) *diff.Report {
+		config := l.config()
+		config.Kubernetes.Objects = fixture.Cluster(fixture.Service("demo/db", "None"), fixture.Slice("demo/db", "10.244.1.3:5432"))
+		config.Target = "db.demo.svc"
+		return check(l.t, config)
+	},
 	diff.Unverified: func(l lab) *diff.Report {
 		return check(l.t, ovnverify.Config{From: []string{filepath.Join(l.Dir, "ovnnb_db.db"), filepath.Join(l.Dir, "ovnsb_db.db")}})
 	},
@@ -137,7 +143,7 @@ var samples = map[diff.Kind]func(lab) *diff.Report{
 func entryOf(report *diff.Report, kind diff.Kind) string {
 	only := diff.Report{Findings: slices.DeleteFunc(slices.Clone(report.Findings), func(f diff.Finding) bool { return f.Kind != kind })}
 	var text strings.Builder
-	_ = only.WriteText(&text, diff.TextOptions{Verbose: kind == diff.NoBackends})
+	_ = only.WriteText(&text, diff.TextOptions{Verbose: kind == diff.NoBackends || kind == diff.NoVIP})
 	return firstEntry(text.String())
 }
 

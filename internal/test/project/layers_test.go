@@ -13,7 +13,7 @@ import (
 // layers is the diagram in docs/architecture.md, from the bottom. A name that
 // ends in "/" stands for the packages under it. The first match counts.
 var layers = [][]string{
-	{"internal/errs", "internal/hook", "internal/plaintext", "internal/ptr", "internal/savedtext",
+	{"internal/dnsname", "internal/errs", "internal/hook", "internal/plaintext", "internal/ptr", "internal/savedtext",
 		"internal/unixsocket", "internal/version"},
 	{"internal/openflow", "internal/openflow/", "internal/ovsdb", "internal/ovsdb/", "internal/ovn/",
 		"internal/paste", "internal/listing"},
