@@ -31,7 +31,7 @@ test-short:
 
 test-race: $(OVN)
 	$(WITH_OVN) $(TEST) -race ./internal/test/e2e -run '$(RACING)'
-	$(WITH_OVN) $(TEST) -race ./ovsflow ./internal/ovsdb ./internal/openflow/wire ./internal/watch ./internal/cluster \
+	$(WITH_OVN) $(TEST) -race ./ovsflow ./internal/ovsdb/... ./internal/openflow/wire ./internal/watch ./internal/cluster \
 		./internal/run ./internal/evidence/live ./internal/evidence/exec ./internal/cli/metrics
 
 test: $(OVN) $(OVNVERIFY_NEWER_OVN_PREFIX)/bin

@@ -21,7 +21,7 @@ type Config struct {
 	Address string
 	// TLS is needed for an ssl: address.
 	TLS *tls.Config
-	// Logger gets libovsdb's messages. Nil discards them.
+	// Logger gets a debug message for each server that is read. Nil discards them.
 	Logger *slog.Logger
 }
 

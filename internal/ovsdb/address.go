@@ -3,8 +3,6 @@ package ovsdb
 import (
 	"fmt"
 	"net"
-	"net/url"
-	"path/filepath"
 	"strconv"
 	"strings"
 )
@@ -53,20 +51,4 @@ func hostPort(s string) (string, bool) {
 	}
 	_, portErr := strconv.ParseUint(port, 10, 16)
 	return net.JoinHostPort(host, port), err == nil && portErr == nil && host != ""
-}
-
-// url spells e for libovsdb, which parses it as a URL.
-func (e Endpoint) url() string {
-	if e.Method != "unix" {
-		return e.String()
-	}
-	return (&url.URL{Scheme: e.Method, Path: e.absolute()}).String()
-}
-
-// absolute returns a Unix socket's whole path, if the working folder is known.
-func (e Endpoint) absolute() string {
-	if path, err := filepath.Abs(e.Target); err == nil {
-		return path
-	}
-	return e.Target
 }

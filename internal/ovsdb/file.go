@@ -240,7 +240,7 @@ func (log *replay) result() *Snapshot {
 	for _, q := range log.possible {
 		t := log.snapshot.tables[q.Table]
 		for _, row := range log.rows[q.Table] {
-			if row.meets(q.Where) {
+			if row.Meets(q.Where) {
 				t.rows = append(t.rows, row)
 			}
 		}

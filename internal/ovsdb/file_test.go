@@ -17,6 +17,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/hook"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/ovsdb/libclient"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 	"github.com/ovnverify/ovnverify/internal/test/fixture"
 	"github.com/ovnverify/ovnverify/ovnnb"
@@ -61,9 +62,12 @@ func TestFilesReadAsTheLiveServer(t *testing.T) {
 			queries := tables.Northbound("")
 			live, err := ovsdb.Read(t.Context(), ovsdb.Config{Address: address}, tables.NorthboundDB, queries)
 			require.NoError(t, err)
-			tool, err := ovsdb.DialTool(t.Context(), func(_ context.Context, args ...string) (string, error) {
-				return node.Run("ovsdb-client", args...), nil
-			}, address, tables.NorthboundDB)
+			library, err := libclient.Find(t.Context(), ovsdb.Config{Address: address}, tables.NorthboundDB)
+			require.NoError(t, err)
+			viaLibrary, err := library.Select(t.Context(), queries)
+			require.NoError(t, err)
+			require.Equal(t, text(t, live), text(t, viaLibrary), edit)
+			tool, err := ovsdb.FindByTool(t.Context(), toolOf(node, new(int)), address, tables.NorthboundDB)
 			require.NoError(t, err)
 			viaTool, err := tool.Select(t.Context(), queries)
 			require.NoError(t, err)
@@ -80,13 +84,51 @@ func TestFilesReadAsTheLiveServer(t *testing.T) {
 	}
 }
 
+func toolOf(node *ovntest.Node, trips *int) ovsdb.Tool {
+	return func(_ context.Context, runs [][]string) (outputs []ovsdb.Output) {
+		*trips++
+		for _, args := range runs {
+			outputs = append(outputs, ovsdb.Output{Text: node.Run("ovsdb-client", args...)})
+		}
+		return outputs
+	}
+}
+
+func TestToolSendsPlainQueriesBeforeItHasTheSchema(t *testing.T) {
+	node := fixture.Node(t, ovntest.Config{})
+	bridges := ovsdb.Query{Table: "Bridge", Columns: []string{"name", "external_ids"}}
+	for name, c := range map[string]struct {
+		also  ovsdb.Query
+		trips int
+	}{
+		"all is there":     {ovsdb.Query{Table: "Port"}, 1},
+		"a column is not":  {ovsdb.Query{Table: "Port", Columns: []string{"absent"}}, 2},
+		"a table is not":   {ovsdb.Query{Table: "Absent"}, 2},
+		"with a condition": {ovsdb.Query{Table: "Port", Columns: []string{"name"}, Where: []ovsdb.Condition{{Column: "name"}}}, 2},
+	} {
+		queries, trips := []ovsdb.Query{c.also, bridges}, 0
+		want, err := ovsdb.Read(t.Context(), ovsdb.Config{Address: node.OVS}, tables.LocalDB, queries)
+		require.NoError(t, err)
+		server, err := ovsdb.FindByTool(t.Context(), toolOf(node, &trips), node.OVS, tables.LocalDB)
+		require.NoError(t, err)
+		for later := range 2 {
+			got, err := server.Select(t.Context(), queries)
+			require.NoError(t, err)
+			assert.Equal(t, text(t, want), text(t, got), name)
+			assert.Equal(t, c.trips+later, trips, name)
+		}
+	}
+}
+
 func TestManyKindsOfRowsAreAllRead(t *testing.T) {
 	node := fixture.Node(t, ovntest.Config{})
 	for i := range 40 {
 		node.AddServices(ovntest.Service{Name: fmt.Sprint("demo/s", i), Options: map[string]string{"affinity_timeout": fmt.Sprint(i)}})
-		intent, err := ovnnb.Read(t.Context(), ovnnb.Config{Address: node.NB})
+		server, err := libclient.Find(t.Context(), ovsdb.Config{Address: node.NB}, tables.NorthboundDB)
 		require.NoError(t, err)
-		require.Len(t, intent.LoadBalancers, i+1)
+		rows, err := server.Select(t.Context(), tables.Northbound(""))
+		require.NoError(t, err)
+		require.Len(t, rows.Rows("Load_Balancer"), i+1)
 	}
 }
 

@@ -11,8 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// This file reads RFC 7047's JSON where it does not pass through libovsdb,
-// whose decoder panics on values that a damaged file can hold.
+// This file reads RFC 7047's JSON, and takes any value that a damaged file can hold.
 
 func parseSchema(text []byte) schema {
 	sch := schema{}
@@ -135,16 +134,16 @@ func (seen *interner) parse(array jsontext.Value) (d datum) {
 		slices.Sort(d)
 		return d
 	case "map":
-		var room [8]pair
+		var room [8]Pair
 		pairs := room[:0]
 		for range in.elements {
 			var keyAndValue [2]string
 			for i := range in.elements {
 				keyAndValue[min(i, 1)] = seen.atom()
 			}
-			pairs = append(pairs, pair{keyAndValue[0], keyAndValue[1]})
+			pairs = append(pairs, Pair{keyAndValue[0], keyAndValue[1]})
 		}
-		return mapDatum(pairs)
+		return MapAtoms(pairs)
 	}
 	return seen.single(unquote(in.value()))
 }

@@ -13,35 +13,56 @@ import (
 const memberPatience = 2 * time.Second
 
 // firstMember opens the members of an address list in turn. left counts the one to open too.
-func firstMember(address, database string, open func(endpoint Endpoint, left int) (Conn, error)) (Conn, error) {
+func firstMember[S Selector](
+	address, database string, open func(endpoint Endpoint, left int) (S, error),
+) (none S, _ error) {
 	endpoints, err := ParseAddress(address)
 	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", database, err)
+		return none, fmt.Errorf("read %s: %w", database, err)
 	}
 	var failure error
 	for i, endpoint := range endpoints {
-		switch conn, err := open(endpoint, len(endpoints)-i); {
+		switch server, err := open(endpoint, len(endpoints)-i); {
 		case err == nil:
-			return conn, nil
+			return server, nil
 		case failure == nil:
 			failure = err
 		default:
 			failure = fmt.Errorf("%w; %w", failure, err)
 		}
 	}
-	return nil, failure
+	return none, failure
 }
 
-// Every server describes its databases in one more.
-const serverDB = "_Server"
+// ServerDB is the database in which every server describes its others.
+const ServerDB = "_Server"
 
 var (
-	roleQuery  = []Query{{Table: "Database", Columns: []string{"name", "model", "connected", "leader"}}}
+	roleQuery  = Query{Table: "Database", Columns: []string{"name", "model", "connected", "leader"}}
 	roleSchema = schema{"Database": {
 		"name": {name: "name", key: "string"}, "model": {name: "model", key: "string"},
 		"connected": {name: "connected", key: "boolean"}, "leader": {name: "leader", key: "boolean"},
+		"schema": {name: "schema", key: "string", optional: true},
 	}}
 )
+
+// RolePlan asks [ServerDB] for the server's part in each database's cluster.
+func RolePlan() *Plan { return roleSchema.newPlan(ServerDB, []Query{roleQuery}) }
+
+// introduction is RolePlan with the schemas.
+func introduction() *Plan {
+	return roleSchema.newPlan(ServerDB, []Query{roleQuery, {Table: "Database", Columns: []string{"schema"}}})
+}
+
+// schemaIn finds a database's in the answer to introduction.
+func schemaIn(roles *Snapshot, database string) schema {
+	for _, db := range roles.Rows("Database") {
+		if db.String("name") == database {
+			return parseSchema([]byte(db.String("schema")))
+		}
+	}
+	return schema{}
+}
 
 // checkRole refuses a server that is cut off from its cluster, since its rows
 // may be old, and notes one that is not the leader.
@@ -49,7 +70,7 @@ func checkRole(roles *Snapshot, database string, endpoint Endpoint) (notes []str
 	var others []string
 	for _, db := range roles.Rows("Database") {
 		switch name := db.String("name"); {
-		case name == serverDB:
+		case name == ServerDB:
 		case name != database:
 			others = append(others, strconv.Quote(name))
 		case db.String("connected") == "false":

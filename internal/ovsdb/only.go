@@ -17,7 +17,7 @@ func (s *Snapshot) Only(queries []Query) *Snapshot {
 		}
 		some := &table{columns: t.columns}
 		for _, row := range t.rows {
-			if slices.ContainsFunc(asked, func(q Query) bool { return row.meets(q.Where) }) {
+			if slices.ContainsFunc(asked, func(q Query) bool { return row.Meets(q.Where) }) {
 				some.rows = append(some.rows, row)
 			}
 		}

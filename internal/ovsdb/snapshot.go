@@ -1,7 +1,6 @@
-// Package ovsdb selects rows from an OVSDB database: through libovsdb, through
+// Package ovsdb selects rows from an OVSDB database: over a socket, through
 // ovsdb-client on another machine, or from a database file. All three give
-// the same Snapshot. It is the only package that knows libovsdb's types, and
-// it only selects and monitors.
+// the same Snapshot, as package libclient does through libovsdb. It only selects.
 package ovsdb
 
 import (
@@ -22,8 +21,7 @@ type Query struct {
 	Where   []Condition // all must hold, on columns among Columns
 	// Common are columns in which most rows agree. It is only a hint for speed.
 	Common []string
-	// Bulk says that there can be too many rows for libovsdb, and that each
-	// select is a long scan. Many of them may be spread over several transactions.
+	// Bulk says that the select is a long scan. Many of them may be spread over several transactions.
 	Bulk bool
 }
 
@@ -82,7 +80,7 @@ type column struct {
 func (c column) isMap() bool { return c.value != "" }
 
 // A datum is a column's atoms as sorted text; a map's keys and values alternate.
-type datum []string
+type datum = []string
 
 // A Row reads an absent column as empty, as the zero Row does all.
 type Row struct {
@@ -215,7 +213,8 @@ func (r Row) Get(name, key string) string {
 	return ""
 }
 
-func (r Row) meets(where []Condition) bool {
+// Meets reports whether all the conditions hold.
+func (r Row) Meets(where []Condition) bool {
 	for _, c := range where {
 		value := r.String(c.Column)
 		if c.Key != "" {
@@ -299,16 +298,18 @@ func withoutRepeats(queries []Query) (needed []Query) {
 	return needed
 }
 
-type pair struct{ key, value string }
+// A Pair is one entry of a map.
+type Pair struct{ Key, Value string }
 
-func mapDatum(pairs []pair) datum {
+// MapAtoms returns a map's keys and values as a row holds them.
+func MapAtoms(pairs []Pair) []string {
 	if len(pairs) == 0 {
 		return nil
 	}
-	slices.SortFunc(pairs, func(a, b pair) int { return cmp.Compare(a.key, b.key) })
+	slices.SortFunc(pairs, func(a, b Pair) int { return cmp.Compare(a.Key, b.Key) })
 	d := make(datum, 0, 2*len(pairs))
 	for _, p := range pairs {
-		d = append(d, p.key, p.value)
+		d = append(d, p.Key, p.Value)
 	}
 	return d
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
 	"github.com/ovnverify/ovnverify/internal/evidence/recent"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/ovsdb/libclient"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 )
 
@@ -91,31 +92,58 @@ func (l *Live) selectAt(
 		ctx, cancel = context.WithTimeout(ctx, l.Timeout)
 		defer cancel()
 	}
-	conn, err := l.dial(ctx, database, address)
+	server, known, err := l.findServer(ctx, database, address)
 	if err != nil {
 		return nil, err
 	}
-	defer conn.Close()
+	var rows *ovsdb.Snapshot
 	if shared && l.Shared != nil {
-		return l.Shared.selectOnce(ctx, conn, address, queries,
-			recent.Terms{After: l.lastRead, Patience: l.Timeout / 4})
+		terms := recent.Terms{After: l.lastRead, Patience: l.Timeout / 4}
+		rows, err = l.Shared.selectOnce(ctx, server, database, address, queries, terms)
+	} else {
+		rows, err = server.Select(ctx, queries)
 	}
-	return conn.Select(ctx, queries)
+	switch {
+	case err == nil && l.Remote != nil:
+		l.servers.Store(database+address, server)
+	case err != nil && known:
+		// Its schema may have changed, or another member of its cluster may have to answer.
+		l.servers.Delete(database + address)
+		if ctx.Err() == nil && !errors.Is(err, context.DeadlineExceeded) {
+			return l.selectAt(ctx, database, address, queries, shared)
+		}
+	}
+	return rows, err
 }
 
-func (l *Live) dial(ctx context.Context, database, address string) (ovsdb.Conn, error) {
+// findServer returns the server at an address. known is set if it was found for an earlier select.
+func (l *Live) findServer(ctx context.Context, database, address string) (_ ovsdb.Selector, known bool, _ error) {
 	if l.Remote == nil {
 		tlsConfig, err := l.TLS.config()
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
-		return ovsdb.Dial(ctx, ovsdb.Config{Address: l.absolute(address), TLS: tlsConfig, Logger: l.Logger}, database)
+		config := ovsdb.Config{Address: l.absolute(address), TLS: tlsConfig, Logger: l.Logger}
+		server, err := libclient.Find(ctx, config, database)
+		return server, false, err
+	}
+	stored, _ := l.servers.Load(database + address)
+	if server, ok := stored.(ovsdb.Selector); ok {
+		return server, true, nil
 	}
 	if err := exec.Plain("address", strings.ReplaceAll(address, ", ", ",")); err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	return ovsdb.DialTool(ctx, func(ctx context.Context, args ...string) (string, error) {
-		return l.Remote.Output(ctx,
+	server, err := ovsdb.FindByTool(ctx, l.runClient, address, database)
+	return server, false, err
+}
+
+// runClient is the node's [ovsdb.Tool].
+func (l *Live) runClient(ctx context.Context, runs [][]string) []ovsdb.Output {
+	outputs := make([]ovsdb.Output, len(runs))
+	for i, args := range runs {
+		outputs[i].Text, outputs[i].Err = l.Remote.Output(ctx,
 			slices.Concat([]string{"ovsdb-client", l.Remote.TimeoutFlag()}, l.TLS.flags(), args)...)
-	}, address, database)
+	}
+	return outputs
 }

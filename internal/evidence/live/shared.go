@@ -19,20 +19,21 @@ type Shared struct {
 
 // selectOnce reuses another node's read of the same database, on the terms of [recent.Terms].
 func (s *Shared) selectOnce(
-	ctx context.Context, conn ovsdb.Conn, address string, queries []ovsdb.Query, terms recent.Terms,
+	ctx context.Context, server ovsdb.Selector, database, address string, queries []ovsdb.Query, terms recent.Terms,
 ) (*ovsdb.Snapshot, error) {
 	// The address alone does not tell: with interconnect, every node has its
 	// own database at the same path.
-	identity, err := conn.Select(ctx, tables.Identity())
+	global := tables.Identity(database)
+	identity, err := server.Select(ctx, []ovsdb.Query{global})
 	if err != nil {
 		return nil, err
 	}
-	rows := append(identity.Rows("NB_Global"), identity.Rows("SB_Global")...)
+	rows := identity.Rows(global.Table)
 	if len(rows) == 0 {
-		return conn.Select(ctx, queries)
+		return server.Select(ctx, queries)
 	}
 	terms.Server = address + " " + rows[0].UUID
-	stored, _ := s.reads.LoadOrStore(fmt.Sprint(identity.Database, queries), &recent.Value[*ovsdb.Snapshot]{})
+	stored, _ := s.reads.LoadOrStore(fmt.Sprint(database, queries), &recent.Value[*ovsdb.Snapshot]{})
 	latest, _ := stored.(*recent.Value[*ovsdb.Snapshot])
-	return latest.Get(ctx, terms, func() (*ovsdb.Snapshot, error) { return conn.Select(ctx, queries) })
+	return latest.Get(ctx, terms, func() (*ovsdb.Snapshot, error) { return server.Select(ctx, queries) })
 }

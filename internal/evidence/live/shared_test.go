@@ -3,7 +3,6 @@ package live
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"testing"
 	"time"
 
@@ -24,10 +23,8 @@ type countingConn struct {
 	failure error
 }
 
-func (c *countingConn) Close() {}
-
 func (c *countingConn) Select(_ context.Context, queries []ovsdb.Query) (*ovsdb.Snapshot, error) {
-	if fmt.Sprint(queries) != fmt.Sprint(tables.Identity()) {
+	if len(queries) > 1 {
 		c.reads++
 		if c.failure != nil {
 			return nil, c.failure
@@ -40,7 +37,7 @@ func TestNodesShareOnlyAFreshAndWholeRead(t *testing.T) {
 	conn := &countingConn{file: fixture.Members(t, fixture.Capture())["ovnnb_db.db"]}
 	var shared Shared
 	read := func(address string, notBefore time.Time) error {
-		_, err := shared.selectOnce(t.Context(), conn, address, tables.Northbound(""), recent.Terms{After: notBefore})
+		_, err := shared.selectOnce(t.Context(), conn, tables.NorthboundDB, address, tables.Northbound(""), recent.Terms{After: notBefore})
 		return err
 	}
 	require.NoError(t, read("central", time.Time{}))

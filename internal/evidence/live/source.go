@@ -31,6 +31,8 @@ type Live struct {
 
 	// found has the address of each database that has answered.
 	found sync.Map
+	// servers has each [ovsdb.Selector] that has answered through Remote, where finding one is a round trip.
+	servers sync.Map
 	// lastRead is when the previous sample ended.
 	lastRead   time.Time
 	controller controllerHistory

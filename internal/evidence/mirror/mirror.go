@@ -13,6 +13,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/openflow/wire"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/ovsdb/libclient"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 )
 
@@ -26,7 +27,7 @@ type Mirror struct {
 	FlowsChanged, RowsChanged chan struct{}
 
 	bridge    *wire.Monitor
-	databases map[string]*ovsdb.Monitor
+	databases map[string]*libclient.Monitor
 	// rows has only the databases, as they were at the last Update.
 	rows evidence.Evidence
 	// rest is the last sample, without what is followed.
@@ -38,7 +39,7 @@ type Mirror struct {
 func Open(ctx context.Context, node *live.Live) (*Mirror, error) {
 	m := &Mirror{
 		FlowsChanged: make(chan struct{}, 1), RowsChanged: make(chan struct{}, 1),
-		Live: node, databases: map[string]*ovsdb.Monitor{},
+		Live: node, databases: map[string]*libclient.Monitor{},
 	}
 	if err := m.open(ctx); err != nil {
 		m.Close()
@@ -64,7 +65,8 @@ func (m *Mirror) open(ctx context.Context) error {
 			continue
 		}
 		queries := p.Queries(evidence.Request{Needs: part.Followed()})
-		monitor, err := ovsdb.NewMonitor(ctx, sockets.Databases[p.Database], p.Database, queries, signal(m.RowsChanged))
+		config := sockets.Databases[p.Database]
+		monitor, err := libclient.NewMonitor(ctx, config, p.Database, queries, signal(m.RowsChanged))
 		if err != nil {
 			return err
 		}
@@ -157,8 +159,8 @@ func takeRows(e, from *evidence.Evidence) {
 	e.Local = from.Local
 }
 
-// WithLogicalFlows implements [evidence.Source] over the open
-// connection, since making one takes longer than a few flows do.
+// WithLogicalFlows implements [evidence.Source] from the server
+// that is followed, since finding one takes longer than a few flows do.
 func (m *Mirror) WithLogicalFlows(
 	ctx context.Context, e *evidence.Evidence, request evidence.FlowRequest,
 ) (*evidence.Evidence, error) {

@@ -115,4 +115,9 @@ func Local() []ovsdb.Query {
 }
 
 // Identity selects a row whose UUID tells one deployment's database from another's.
-func Identity() []ovsdb.Query { return []ovsdb.Query{query("NB_Global"), query("SB_Global")} }
+func Identity(database string) ovsdb.Query {
+	if database == NorthboundDB {
+		return query("NB_Global")
+	}
+	return query("SB_Global")
+}

@@ -32,6 +32,14 @@ func TestImportersLinkNothingOfTheCommand(t *testing.T) {
 	}
 }
 
+func TestReadersOfReportsLinkNoClient(t *testing.T) {
+	linked := run(t, fixture.Root(), "go list -deps ./diff ./ovnnb ./ovnsb ./ovsflow ./kube")
+	require.Contains(t, linked, "internal/check")
+	for _, unwanted := range []string{"libovsdb", "prometheus", "protobuf", "go-openvswitch"} {
+		assert.False(t, strings.Contains(linked, unwanted), "a reader of reports would link %s", unwanted)
+	}
+}
+
 // TestInstallAndImport publishes the working tree in a local git repository.
 // It fetches Ginkgo through the Go module proxy, so only "make test" runs it.
 func TestInstallAndImport(t *testing.T) {

@@ -1,4 +1,4 @@
-package ovsdb_test
+package libclient_test
 
 import (
 	"fmt"
@@ -11,10 +11,18 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/ovsdb/libclient"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 	"github.com/ovnverify/ovnverify/internal/test/fixture"
 	"github.com/ovnverify/ovnverify/ovntest"
 )
+
+func text(t *testing.T, s *ovsdb.Snapshot) string {
+	t.Helper()
+	var file strings.Builder
+	require.NoError(t, s.WriteFile(&file))
+	return file.String()
+}
 
 func TestMonitorAgreesWithSelect(t *testing.T) {
 	node := fixture.Node(t, ovntest.Config{})
@@ -25,7 +33,7 @@ func TestMonitorAgreesWithSelect(t *testing.T) {
 		queries       []ovsdb.Query
 	}{{node.NB, tables.NorthboundDB, tables.Northbound("")}, {node.SB, tables.SouthboundDB, tables.Southbound()}, {node.OVS, tables.LocalDB, tables.Local()}} {
 		config := ovsdb.Config{Address: db.address}
-		m, err := ovsdb.NewMonitor(t.Context(), config, db.name, db.queries, func() {})
+		m, err := libclient.NewMonitor(t.Context(), config, db.name, db.queries, func() {})
 		require.NoError(t, err)
 		defer m.Close()
 		agree = append(agree, func() {
@@ -58,7 +66,7 @@ func TestMonitorWakesAndSurvivesABurst(t *testing.T) {
 	node := fixture.Node(t, ovntest.Config{})
 	node.Stop(ovntest.Northd)
 	woken := make(chan struct{}, 1)
-	m, err := ovsdb.NewMonitor(t.Context(), ovsdb.Config{Address: node.NB}, tables.NorthboundDB, []ovsdb.Query{{Table: "Load_Balancer", Columns: []string{"name"}}}, func() {
+	m, err := libclient.NewMonitor(t.Context(), ovsdb.Config{Address: node.NB}, tables.NorthboundDB, []ovsdb.Query{{Table: "Load_Balancer", Columns: []string{"name"}}}, func() {
 		select {
 		case woken <- struct{}{}:
 		default:

@@ -1,4 +1,4 @@
-package ovsdb
+package libclient
 
 import (
 	"encoding/json"
@@ -9,19 +9,23 @@ import (
 	libovsdb "github.com/ovn-org/libovsdb/ovsdb"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
 )
 
 func TestReplicaSaysWhatChanged(t *testing.T) {
-	var server libovsdb.DatabaseSchema
-	require.NoError(t, json.Unmarshal([]byte(`{"name":"db","tables":{"Port":{"indexes":[["key"]],"columns":{
+	const schema = `{"name":"db","tables":{"Port":{"indexes":[["key"]],"columns":{
 		"key":{"type":"integer"}, "type":{"type":"string"}, "up":{"type":{"key":"boolean","min":0}},
 		"mac":{"type":{"key":"string","min":0,"max":"unlimited"}},
-		"options":{"type":{"key":"string","value":"string","min":0,"max":"unlimited"}}}}}}`), &server))
-	m := &Monitor{conn: &socketConn{}}
-	models, request := m.plan(server, []Query{{Table: "Absent"}, {
+		"options":{"type":{"key":"string","value":"string","min":0,"max":"unlimited"}}}}}}`
+	var server libovsdb.DatabaseSchema
+	require.NoError(t, json.Unmarshal([]byte(schema), &server))
+	m := &Monitor{plan: ovsdb.NewPlan([]byte(schema), "db", []ovsdb.Query{{Table: "Absent"}, {
 		Table: "Port", Columns: []string{"type", "up", "mac", "options", "absent"},
-		Where: []Condition{{Column: "type", Value: "patch"}, {Column: "up", Value: "false", Not: true}},
-	}})
+		Where: []ovsdb.Condition{{Column: "type", Value: "patch"}, {Column: "up", Value: "false", Not: true}},
+	}})}
+	models, request, err := m.prepare(server)
+	require.NoError(t, err)
 	require.Len(t, request.Tables, 1)
 	assert.Equal(t, []string{"type", "up", "mac", "options", "key"}, request.Tables[0].Fields)
 	assert.Len(t, request.Tables[0].Conditions, 1)
@@ -37,7 +41,9 @@ func TestReplicaSaysWhatChanged(t *testing.T) {
 	}
 	assert.Len(t, r.replace(maps.Clone(cached)), 3)
 	first := r.rows
-	assert.Equal(t, []datum{{"patch"}, {"true"}, {"x", "y"}, {"k", "v"}}, first[0].values)
+	for column, atoms := range map[string][]string{"type": {"patch"}, "up": {"true"}, "mac": {"x", "y"}, "options": {"k", "v"}} {
+		assert.Equal(t, atoms, first[0].Strings(column))
+	}
 	assert.Empty(t, r.replace(maps.Clone(cached)))
 
 	cached["a"], cached["b"], cached["d"] = port(`"F0":"a","F2":true,"F4":{"k":"v"}`), port(`"F0":"b"`), port(`"F0":"d","F5":7`)

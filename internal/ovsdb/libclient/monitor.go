@@ -1,9 +1,8 @@
-package ovsdb
+package libclient
 
 import (
 	"cmp"
 	"context"
-	"maps"
 	"reflect"
 	"slices"
 	"sync"
@@ -15,12 +14,16 @@ import (
 	libovsdb "github.com/ovn-org/libovsdb/ovsdb"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
 )
 
 // A Monitor keeps the answer to some queries up to date. It does not connect
 // again: after an error it can only be closed.
 type Monitor struct {
-	conn *socketConn
+	conn *conn
+	plan *ovsdb.Plan
+	// data is the connection that is monitored.
+	data client.Client
 	// roles is for asking a server that is part of a cluster whether it still is.
 	roles    client.Client
 	cache    *cache.TableCache
@@ -35,39 +38,49 @@ type Monitor struct {
 // NewMonitor follows the first server in the list that has the database. It
 // calls wake, which must not block, when Update has something new to say. ctx
 // bounds only the connecting and the first read.
-func NewMonitor(ctx context.Context, config Config, database string, queries []Query, wake func()) (*Monitor, error) {
-	conn, err := Dial(ctx, config, database)
+func NewMonitor(
+	ctx context.Context, config ovsdb.Config, database string, queries []ovsdb.Query, wake func(),
+) (*Monitor, error) {
+	server, err := ovsdb.Find(ctx, config, database)
 	if err != nil {
 		return nil, err
 	}
-	m := &Monitor{conn: conn.(*socketConn), closed: make(chan struct{}), reported: map[string]time.Time{}}
-	if err := m.start(ctx, queries, wake); err != nil {
+	m := &Monitor{
+		conn: &conn{server: server, received: errs.NewMeter()}, plan: server.Plan(queries),
+		closed: make(chan struct{}), reported: map[string]time.Time{},
+	}
+	if err := m.start(ctx, wake); err != nil {
 		m.Close()
 		return nil, m.conn.explain(ctx, err)
 	}
 	return m, nil
 }
 
-func (m *Monitor) start(ctx context.Context, queries []Query, wake func()) error {
+func (m *Monitor) start(ctx context.Context, wake func()) error {
 	c := m.conn
-	models, request := m.plan(c.client.Schema(), queries)
-	if len(models) == 0 {
-		return client.ErrNotConnected // libovsdb forgets the schema with the connection
+	// The models need libovsdb's view of the schema, and a connection needs its models from the start.
+	first, err := c.connect(ctx, c.server.Database, nil)
+	if err != nil {
+		return err
 	}
-	if !c.standalone {
-		roles, err := c.connect(ctx, serverDB, nil)
+	schema := first.Schema()
+	first.Close()
+	models, request, err := m.prepare(schema)
+	if err != nil {
+		return err
+	}
+	if !c.server.Standalone {
+		roles, err := c.connect(ctx, ovsdb.ServerDB, nil)
 		if err != nil {
 			return err
 		}
 		m.roles = roles
 	}
-	// The models needed the schema, and a connection needs its models from the start.
-	data, err := c.connect(ctx, c.database, models)
+	data, err := c.connect(ctx, c.server.Database, models)
 	if err != nil {
 		return err
 	}
-	c.client.Close()
-	c.client, m.cache = data, data.Cache()
+	m.data, m.cache = data, data.Cache()
 	if m.cache == nil {
 		return client.ErrNotConnected
 	}
@@ -95,31 +108,39 @@ func (m *Monitor) start(ctx context.Context, queries []Query, wake func()) error
 func (m *Monitor) subscribe(ctx context.Context, request *client.Monitor) error {
 	relay := m.conn.relay
 	if relay == nil {
-		_, err := m.conn.client.Monitor(ctx, request)
+		_, err := m.data.Monitor(ctx, request)
 		return err
 	}
 	stop := context.AfterFunc(ctx, relay.hangUp)
-	_, err := m.conn.client.Monitor(context.WithoutCancel(ctx), request)
+	_, err := m.data.Monitor(context.WithoutCancel(ctx), request)
 	if !stop() {
 		return ctx.Err()
 	}
 	return err
 }
 
-// plan makes a replica, a model and a part of the request for each table.
-func (m *Monitor) plan(server libovsdb.DatabaseSchema, queries []Query) (map[string]model.Model, *client.Monitor) {
-	empty, queries := convertSchema(server).plan(m.conn.database, queries)
+// prepare makes a replica, a model and a part of the request for each table.
+func (m *Monitor) prepare(schema libovsdb.DatabaseSchema) (map[string]model.Model, *client.Monitor, error) {
 	models := map[string]model.Model{}
 	// With monitor_cond_since, libovsdb would pass over an update that does not fit its cache.
 	request := &client.Monitor{Method: libovsdb.ConditionalMonitorRPC}
-	for _, name := range slices.Sorted(maps.Keys(empty.tables)) {
-		r := &replica{name: name, layout: empty.tables[name]}
-		r.queries = slices.DeleteFunc(slices.Clone(queries), func(q Query) bool { return q.Table != name })
+	for _, name := range m.plan.Tables() {
+		table, columns := schema.Table(name), m.plan.Columns(name)
+		// libovsdb forgets the schema with the connection, and a server that converts its database hangs up.
+		if table == nil || slices.ContainsFunc(columns, func(c string) bool { return table.Column(c) == nil }) {
+			return nil, nil, client.ErrNotConnected
+		}
+		r := &replica{name: name, plan: m.plan, columns: len(columns)}
+		r.queries = slices.DeleteFunc(slices.Clone(m.plan.Queries), func(q ovsdb.Query) bool { return q.Table != name })
+		operations, err := operationsFor(m.plan, r.queries)
+		if err != nil {
+			return nil, nil, err
+		}
 		part := client.TableMonitor{Table: name}
-		models[name], part.Fields = newModel(server.Table(name), r.layout.columns)
+		models[name], part.Fields = newModel(table, columns)
 		// A monitor sends the rows that meet any condition. So it gets the first
 		// of each query, and the replica applies the rest.
-		for _, op := range empty.operations(r.queries) {
+		for _, op := range operations {
 			if len(op.Where) == 0 {
 				part.Conditions = nil
 				break
@@ -128,7 +149,7 @@ func (m *Monitor) plan(server libovsdb.DatabaseSchema, queries []Query) (map[str
 		}
 		m.replicas, request.Tables = append(m.replicas, r), append(request.Tables, part)
 	}
-	return models, request
+	return models, request, nil
 }
 
 func (m *Monitor) stamp(row model.Model) {
@@ -143,7 +164,7 @@ func (m *Monitor) stamp(row model.Model) {
 
 // Update returns the rows as they are now, and what changed since the last
 // call. The snapshots that it returned before stay as they are.
-func (m *Monitor) Update(ctx context.Context) (*Snapshot, []Change, error) {
+func (m *Monitor) Update(ctx context.Context) (*ovsdb.Snapshot, []ovsdb.Change, error) {
 	m.conn.received = errs.NewMeter() // what came in the hours before says nothing of a failure now
 	if err := m.catchUp(ctx); err != nil {
 		return nil, nil, m.conn.explain(ctx, err)
@@ -151,7 +172,7 @@ func (m *Monitor) Update(ctx context.Context) (*Snapshot, []Change, error) {
 	// The cache can be seen in the middle of a transaction, but no look begins
 	// there. So one that finds nothing new follows a whole transaction.
 	const mostLooks = 4
-	var changes []Change
+	var changes []ovsdb.Change
 	for range mostLooks {
 		before := len(changes)
 		for _, r := range m.replicas {
@@ -163,10 +184,12 @@ func (m *Monitor) Update(ctx context.Context) (*Snapshot, []Change, error) {
 	}
 	m.date(changes)
 
-	s := &Snapshot{Database: m.conn.database, tables: map[string]*table{}}
+	rows := map[string][]ovsdb.Row{}
 	for _, r := range m.replicas {
-		s.tables[r.name] = &table{columns: r.layout.columns, rows: r.rows}
+		rows[r.name] = r.rows
 	}
+	s := m.plan.Snapshot(rows)
+	s.Notes = nil // the server's role was that at the start
 	return s, changes, nil
 }
 
@@ -174,20 +197,20 @@ func (m *Monitor) Update(ctx context.Context) (*Snapshot, []Change, error) {
 // otherwise look like one without news. Updates come before any reply.
 func (m *Monitor) catchUp(ctx context.Context) error {
 	if m.roles != nil {
-		roles, err := transact(ctx, m.roles, serverDB, roleQuery)
+		roles, err := transact(ctx, m.roles, ovsdb.RolePlan())
 		if err != nil {
 			return err
 		}
-		if _, err := checkRole(roles, m.conn.database, m.conn.endpoint); err != nil {
+		if err := m.conn.server.CheckRole(roles); err != nil {
 			return err
 		}
 	}
 	// An empty transaction, since libovsdb's Echo races with its reply when ctx ends.
-	_, err := m.conn.client.Transact(ctx)
+	_, err := m.data.Transact(ctx)
 	return err
 }
 
-func (m *Monitor) date(changes []Change) {
+func (m *Monitor) date(changes []ovsdb.Change) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now := time.Now()
@@ -198,16 +221,16 @@ func (m *Monitor) date(changes []Change) {
 }
 
 // Select answers queries once, from the server that is followed.
-func (m *Monitor) Select(ctx context.Context, queries []Query) (*Snapshot, error) {
-	m.conn.received = errs.NewMeter() // a timeout speaks of this request alone
-	return m.conn.Select(ctx, queries)
+func (m *Monitor) Select(ctx context.Context, queries []ovsdb.Query) (*ovsdb.Snapshot, error) {
+	return m.conn.server.Select(ctx, queries)
 }
 
 // Close ends the connections.
 func (m *Monitor) Close() {
 	close(m.closed)
-	m.conn.Close()
-	if m.roles != nil {
-		m.roles.Close()
+	for _, db := range []client.Client{m.data, m.roles} {
+		if db != nil {
+			db.Close()
+		}
 	}
 }

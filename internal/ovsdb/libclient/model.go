@@ -1,4 +1,4 @@
-package ovsdb
+package libclient
 
 import (
 	"fmt"
@@ -7,15 +7,15 @@ import (
 
 	"github.com/ovn-org/libovsdb/model"
 	libovsdb "github.com/ovn-org/libovsdb/ovsdb"
+
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
 )
 
 // newModel makes the struct that libovsdb's cache wants for a table. It is
 // made from the server's schema, so that it fits every release. Its fields are
 // the UUID, the columns in their order, and those that the cache indexes by.
-func newModel(from *libovsdb.TableSchema, columns []column) (m model.Model, names []string) {
-	for _, c := range columns {
-		names = append(names, c.name)
-	}
+func newModel(from *libovsdb.TableSchema, columns []string) (m model.Model, names []string) {
+	names = slices.Clone(columns)
 	for _, name := range slices.Concat(from.Indexes...) {
 		if !slices.Contains(names, name) {
 			names = append(names, name)
@@ -32,20 +32,20 @@ func newModel(from *libovsdb.TableSchema, columns []column) (m model.Model, name
 }
 
 // rowOf converts a struct from newModel.
-func (t *table) rowOf(m model.Model) Row {
+func (r *replica) rowOf(m model.Model) ovsdb.Row {
 	fields := reflect.ValueOf(m).Elem()
-	row := t.newRow(fields.Field(0).String())
-	for i := range t.columns {
-		row.values[i] = datumOf(fields.Field(i + 1))
+	values := make([][]string, r.columns)
+	for i := range values {
+		values[i] = datumOf(fields.Field(i + 1))
 	}
-	return row
+	return r.plan.NewRow(r.name, fields.Field(0).String(), values)
 }
 
-func datumOf(field reflect.Value) (d datum) {
+func datumOf(field reflect.Value) (d []string) {
 	switch field.Kind() {
 	case reflect.Pointer:
 		if !field.IsNil() {
-			d = datum{atomOf(field.Elem())}
+			d = []string{atomOf(field.Elem())}
 		}
 	case reflect.Slice:
 		d = slices.Grow(d, field.Len())
@@ -54,13 +54,13 @@ func datumOf(field reflect.Value) (d datum) {
 		}
 		slices.Sort(d)
 	case reflect.Map:
-		var pairs []pair
+		var pairs []ovsdb.Pair
 		for key, value := range field.Seq2() {
-			pairs = append(pairs, pair{atomOf(key), atomOf(value)})
+			pairs = append(pairs, ovsdb.Pair{Key: atomOf(key), Value: atomOf(value)})
 		}
-		d = mapDatum(pairs)
+		d = ovsdb.MapAtoms(pairs)
 	default:
-		d = datum{atomOf(field)}
+		d = []string{atomOf(field)}
 	}
 	return d
 }

@@ -1,4 +1,4 @@
-package ovsdb
+package libclient
 
 import (
 	"context"
@@ -7,6 +7,8 @@ import (
 
 	"github.com/ovn-org/libovsdb/client"
 	libovsdb "github.com/ovn-org/libovsdb/ovsdb"
+
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
 )
 
 // libovsdb decodes every set and map three times over, which is most of the
@@ -34,7 +36,7 @@ func unsplit(operations []libovsdb.Operation) []subselect {
 }
 
 func splitByCommonValues(
-	ctx context.Context, conn client.Client, queries []Query, operations []libovsdb.Operation,
+	ctx context.Context, conn client.Client, queries []ovsdb.Query, operations []libovsdb.Operation,
 ) ([]subselect, error) {
 	var selects []subselect
 	for i, op := range operations {

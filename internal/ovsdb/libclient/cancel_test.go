@@ -1,4 +1,4 @@
-package ovsdb_test
+package libclient_test
 
 import (
 	"bytes"
@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/ovsdb/libclient"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 	"github.com/ovnverify/ovnverify/internal/test/fixture"
 	"github.com/ovnverify/ovnverify/ovntest"
@@ -31,8 +32,8 @@ func TestGivingUpAtAnyMomentIsSafe(t *testing.T) {
 	}
 	node.AddServices(services...)
 	config, queries := ovsdb.Config{Address: node.NB}, []ovsdb.Query{{Table: "Load_Balancer", Columns: []string{"name", "options", "external_ids"}}}
-	follow := func(ctx context.Context) (*ovsdb.Monitor, error) {
-		return ovsdb.NewMonitor(ctx, config, tables.NorthboundDB, queries, func() {})
+	follow := func(ctx context.Context) (*libclient.Monitor, error) {
+		return libclient.NewMonitor(ctx, config, tables.NorthboundDB, queries, func() {})
 	}
 	followed, err := follow(t.Context())
 	require.NoError(t, err)
@@ -41,6 +42,13 @@ func TestGivingUpAtAnyMomentIsSafe(t *testing.T) {
 	for name, read := range map[string]func(context.Context) (*ovsdb.Snapshot, error){
 		"Read": func(ctx context.Context) (*ovsdb.Snapshot, error) {
 			return ovsdb.Read(ctx, config, tables.NorthboundDB, queries)
+		},
+		"Select": func(ctx context.Context) (*ovsdb.Snapshot, error) {
+			server, err := libclient.Find(ctx, config, tables.NorthboundDB)
+			if err != nil {
+				return nil, err
+			}
+			return server.Select(ctx, queries)
 		},
 		"NewMonitor": func(ctx context.Context) (*ovsdb.Snapshot, error) {
 			m, err := follow(ctx)
@@ -72,8 +80,8 @@ func TestGivingUpAtAnyMomentIsSafe(t *testing.T) {
 
 func TestMonitorGivesUpOnAStalledServer(t *testing.T) {
 	node := fixture.Node(t, ovntest.Config{})
-	follow := func(ctx context.Context, swallow func([]byte) bool) (*ovsdb.Monitor, error) {
-		return ovsdb.NewMonitor(ctx, ovsdb.Config{Address: swallowing(t, node.NB, swallow)}, tables.NorthboundDB, tables.Northbound(""), func() {})
+	follow := func(ctx context.Context, swallow func([]byte) bool) (*libclient.Monitor, error) {
+		return libclient.NewMonitor(ctx, ovsdb.Config{Address: swallowing(t, node.NB, swallow)}, tables.NorthboundDB, tables.Northbound(""), func() {})
 	}
 
 	t.Run("at the first read", func(t *testing.T) {

@@ -1,15 +1,14 @@
-package ovsdb
+package libclient
 
 import (
 	"context"
-	"crypto/tls"
 	"io"
 	"net"
 	"os"
 	"path/filepath"
 	"sync"
 
-	"github.com/ovnverify/ovnverify/internal/unixsocket"
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
 )
 
 // A relay stands between libovsdb and a server to count what the server sends:
@@ -38,7 +37,9 @@ func newRelay(ctx context.Context) (*relay, error) {
 	return &relay{folder: folder, listener: listener}, nil
 }
 
-func (r *relay) endpoint() Endpoint { return Endpoint{"unix", r.listener.Addr().String()} }
+func (r *relay) endpoint() ovsdb.Endpoint {
+	return ovsdb.Endpoint{Method: "unix", Target: r.listener.Addr().String()}
+}
 
 // serve joins the first client to the server, until either of them closes.
 func (r *relay) serve(received io.Writer) {
@@ -74,14 +75,4 @@ func (r *relay) failure() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.readErr
-}
-
-func dialServer(ctx context.Context, e Endpoint, config *tls.Config) (net.Conn, error) {
-	switch e.Method {
-	case "ssl":
-		return (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", e.Target)
-	case "unix":
-		return unixsocket.Dial(ctx, e.Target)
-	}
-	return new(net.Dialer).DialContext(ctx, e.Method, e.Target)
 }
