@@ -8,6 +8,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/check/config"
 	"github.com/ovnverify/ovnverify/internal/check/daemon"
 	"github.com/ovnverify/ovnverify/internal/check/delivery"
+	"github.com/ovnverify/ovnverify/internal/check/health"
 	"github.com/ovnverify/ovnverify/internal/check/service"
 	"github.com/ovnverify/ovnverify/internal/check/stale"
 	"github.com/ovnverify/ovnverify/internal/check/trust"
@@ -17,7 +18,7 @@ import (
 // Default are the checks of "ovnverify check", each after those that it follows.
 var Default = []analysis.Check{
 	trust.Check, daemon.Check, daemon.Upgrade, vip.Check, vip.WithoutSouthbound, vip.OnOutdatedBridge,
-	delivery.Check, stale.Check, config.Check, service.Check, service.Context,
+	delivery.Check, health.Check, stale.Check, config.Check, service.Check, service.Context,
 }
 
 // Audit are the checks of "ovnverify audit".

@@ -48,8 +48,16 @@ func (o *Outcome) requireTarget() error {
 	if target.Service == "" && target.Balancer == "" && slices.ContainsFunc(o.Findings, doubtsAll) {
 		return nil // it may be installed all the same; the findings say what is missing
 	}
-	return errs.Newf(errs.ErrNoMatch, "no load balancer matches %s%s", target, suggest(o.Pass))
+	suggestion := suggest(o.Pass)
+	if suggestion == "" || target.VIP.IsValid() { // a similar address is seldom the one that was meant
+		suggestion = noSuchRow + suggestion
+	}
+	return errs.Newf(errs.ErrNoMatch, "no load balancer matches %s%s", target, suggestion)
 }
+
+// noSuchRow says where to look for a load balancer that may have been deleted.
+const noSuchRow = ": no row of the northbound database has it (ovn-nbctl lb-list). " +
+	"If one should, look in the log of the controller that writes them"
 
 // suggest returns "; did you mean ...?" for a target that matched nothing.
 func suggest(pass *analysis.Pass) string {

@@ -45,9 +45,6 @@ var (
 	AnswerForVIP = advice("answer-for-vip",
 		"Unless something outside answers or routes for it, set the load balancer's options:neighbor_responder to "+
 			"reachable.")
-	ChangeProbeSource = advice("change-probe-source",
-		"Remove the entry from ip_port_mappings, and add it again with a free address of the backend's subnet as "+
-			"its source.")
 )
 
 // The commands below change one value, or add to a list. Those of ovn-nbctl that

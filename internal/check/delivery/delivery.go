@@ -52,7 +52,6 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 	tasks := c.followAll(targets)
 	c.reportFaults(targets, &result)
 	f.reportDivertedPods(targets, &result)
-	c.reportHealthChecks(verified, &result)
 	c.reportUnfollowed(targets, tasks, &result)
 	local := cmp.Or(pass.Local.Snapshot, pass.Southbound)
 	if local.TornBefore(pass.Southbound) || pass.Southbound.TornBefore(local) {

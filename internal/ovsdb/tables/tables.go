@@ -95,7 +95,7 @@ func Southbound() []ovsdb.Query {
 			"ha_chassis_group", "mac"),
 		query("HA_Chassis_Group", "ha_chassis"),
 		query("HA_Chassis", "chassis"),
-		query("Service_Monitor", "ip", "port", "protocol", "logical_port", "status", "type"),
+		query("Service_Monitor", "ip", "port", "protocol", "logical_port", "status", "type", "src_ip", "src_mac"),
 		query("Chassis_Template_Var", "chassis", "variables"),
 		where(logicalFlows, ovsdb.Condition{Column: "match", Value: "1"}, ingress),
 	)

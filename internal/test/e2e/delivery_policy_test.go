@@ -1,14 +1,7 @@
 package e2e
 
 import (
-	"context"
-	"encoding/binary"
-	"errors"
 	"fmt"
-	"net"
-	"net/netip"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -183,62 +176,4 @@ func TestAPodThatReachesNoVIP(t *testing.T) {
 	l.heal()
 	require.True(t, l.works(fromPod1))
 	l.requireOK()
-}
-
-// answerProbe answers the latest health probe that pod3 got from a source, as
-// a host does: directly on its subnet, and otherwise by its router.
-func (l lab) answerProbe(source netip.Addr) {
-	l.t.Helper()
-	const ethernet, ip, tcp, routerMAC = 14, 20, 20, "0a:58:0a:f4:01:01"
-	pcap, err := os.ReadFile(filepath.Join(l.Dir, "pod3.pcap"))
-	require.NoError(l.t, err)
-	backend := l.Pod(3).IPv4
-	at := strings.LastIndex(string(pcap), string(source.AsSlice())+string(backend.AsSlice())) - 12 - ethernet
-	if at < 0 || at+ethernet+ip+tcp > len(pcap) {
-		return
-	}
-	probe := pcap[at:][:ethernet+ip+tcp]
-	to := probe[6:12]
-	if !netip.PrefixFrom(backend, 24).Contains(source) {
-		to, _ = net.ParseMAC(routerMAC) // a constant
-	}
-	segment := probe[ethernet+ip:]
-	answer := slices.Concat(to, probe[:6], probe[12:26], backend.AsSlice(), source.AsSlice(), segment[2:4], segment[:2], make([]byte, 4),
-		binary.BigEndian.AppendUint32(nil, binary.BigEndian.Uint32(segment[4:])+1), []byte{0x50, 0x12, 0xff, 0xff, 0, 0, 0, 0})
-	l.Control(ovntest.Switch, "netdev-dummy/receive", "pod3", fmt.Sprintf("%x", answer))
-}
-
-func TestAHealthCheckThatCannotPass(t *testing.T) {
-	t.Parallel()
-	l, web := startWired(t), ovntest.Packet{To: "172.30.0.1:80"}
-	balancer := wiredServices[0].LoadBalancer()
-	probeFrom := func(source, status string) {
-		l.nb(fmt.Sprintf(`set Load_Balancer %s ip_port_mappings={"10.244.1.6"="pod3:%s"}`, balancer, source))
-		eventually(t, func(context.Context) error {
-			l.answerProbe(netip.MustParseAddr(source))
-			if got := l.Run("ovn-sbctl", "--bare", "--columns=status", "list", "Service_Monitor"); strings.TrimSpace(got) != status {
-				return errors.New("the monitor's status is " + got)
-			}
-			return nil
-		})
-		l.Sync()
-	}
-	l.nb(`--id=@check create Load_Balancer_Health_Check vip="172.30.0.1:80" options:interval=1 options:timeout=2 options:failure_count=1 options:success_count=1`,
-		"set Load_Balancer "+balancer+" health_check=@check")
-
-	probeFrom("10.99.0.2", "offline")
-	require.False(t, l.works(web))
-	f := l.requireWarning(web.To, diff.BackendUnreachable)
-	assert.Contains(t, f.Message, "every backend is offline")
-	assert.Contains(t, f.Message, "10.99.0.2")
-	assert.Contains(t, f.Remedy, "a free address of the backend's subnet")
-	l.newAlbum("health").add("the probe cannot work")
-
-	// One answered probe must last, since the test stops answering.
-	l.nb("set Load_Balancer_Health_Check " + strings.TrimSpace(l.NBCtl("--bare", "--columns=_uuid", "list", "Load_Balancer_Health_Check")) + " options:failure_count=3600")
-	l.nb("clear Load_Balancer " + balancer + " ip_port_mappings") // or 25.03 goes on with the old source
-	l.Sync()
-	probeFrom("10.244.1.2", "online")
-	require.True(t, l.works(web))
-	assert.Empty(t, warningsOf(l.requireOK()))
 }
