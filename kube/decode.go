@@ -25,6 +25,9 @@ func (o *Objects) add(text []byte, listed bool) {
 	if kind == "" {
 		kind = kindByShape(text)
 	}
+	if kind == kindPolicy && slices.Contains([]string{"", "networking.k8s.io/v1"}, raw.APIVersion) {
+		o.addPolicy(text, &raw)
+	}
 	if !isRead(raw.APIVersion, kind) {
 		return
 	}
@@ -60,6 +63,11 @@ func isRead(apiVersion, kind string) bool {
 
 func (m metadata) service() string { return cmp.Or(m.Labels[keyMirrorOf], m.Labels[keyServiceName]) }
 
+func (m metadata) version() uint64 {
+	version, _ := strconv.ParseUint(m.Version, 10, 64) // 0 stands for one that is not known
+	return version
+}
+
 func (m metadata) labelled(key string) bool {
 	_, ok := m.Labels[key]
 	return ok
@@ -79,9 +87,8 @@ func (d *decoder) failf(format string, args ...any) {
 }
 
 func (o *Objects) decode(kind string, raw *object, listed bool) error {
-	version, _ := strconv.ParseUint(raw.Metadata.Version, 10, 64)
 	d := &decoder{object: raw, meta: Meta{
-		Namespace: raw.Metadata.Namespace, Name: raw.Metadata.Name, Version: version,
+		Namespace: raw.Metadata.Namespace, Name: raw.Metadata.Name, Version: raw.Metadata.version(),
 		item: listing.Item{Listed: listed, Gap: raw.Gap},
 	}}
 	if d.meta.Name == "" {
@@ -98,8 +105,10 @@ func (o *Objects) decode(kind string, raw *object, listed bool) error {
 		o.Nodes = append(o.Nodes, d.node()) // whatever its annotations are, the node exists
 	case kindPod:
 		o.Pods = append(o.Pods, d.pod())
+		o.addPolicyPod(raw)
 	case kindNamespace:
 		o.Namespaces = append(o.Namespaces, Namespace{d.meta, raw.Metadata.labelled(keyOwnNetwork)})
+		o.addPolicyNamespace(raw)
 	case kindSubnet:
 		o.Subnets = append(o.Subnets, Subnet{d.meta, raw.Spec.VPC, raw.Spec.EnableLB})
 	}

@@ -27,24 +27,28 @@ type listHeader struct {
 }
 
 // A position is how many objects had been read at some point.
-type position struct{ services, slices, pods, malformed int }
+type position struct{ services, slices, pods, policies, malformed int }
 
 func (o *Objects) position() position {
-	return position{len(o.Services), len(o.EndpointSlices), len(o.Pods), len(o.Malformed)}
+	return position{len(o.Services), len(o.EndpointSlices), len(o.Pods), len(o.policy.Policies), len(o.Malformed)}
 }
 
 // endList notes how much the list that began at start covers.
 func (o *Objects) endList(start position, header listHeader) {
 	services := o.Services[start.services:]
 	if p := header.Written; p != nil {
-		o.join([]*Objects{{Complete: p.Complete, extent: p.Extent, Malformed: p.Malformed}})
+		o.join([]*Objects{{Complete: p.Complete, extent: p.Extent, Malformed: p.Malformed, policy: p.Policy}})
 		return
 	}
 	if slices.ContainsFunc(services, func(s Service) bool { return s.Namespace != services[0].Namespace }) {
 		o.extent.AllNamespaces = true
 	}
+	isPaged := header.Metadata.Continue != "" || header.Metadata.Remaining > 0
+	if !isPaged {
+		o.endPolicyList(start)
+	}
 	switch {
-	case header.Metadata.Continue != "" || header.Metadata.Remaining > 0:
+	case isPaged:
 		setGap(services, listing.Paged)
 		for i := start.slices; i < len(o.EndpointSlices); i++ {
 			o.EndpointSlices[i].item.Gap = listing.Paged

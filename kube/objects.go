@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/listing"
+	"github.com/ovnverify/ovnverify/internal/netpol"
 )
 
 // Objects are some or all of a cluster's. Nothing in ovnverify changes them,
@@ -26,6 +27,7 @@ type Objects struct {
 	Complete bool
 
 	extent listing.Extent
+	policy netpol.Cluster
 }
 
 // Meta identifies an object.
@@ -221,6 +223,7 @@ func (o *Objects) join(parts []*Objects) {
 		o.Pods = append(o.Pods, part.Pods...)
 		o.Namespaces = append(o.Namespaces, part.Namespaces...)
 		o.Subnets = append(o.Subnets, part.Subnets...)
+		o.policy.Add(&part.policy)
 		o.Malformed = append(o.Malformed, part.Malformed...)
 		o.extent.AllNamespaces = o.extent.AllNamespaces || part.extent.AllNamespaces
 		if widest := o.Complete && o.extent.OnlyNamespace == ""; part.Complete && !widest {
@@ -240,6 +243,7 @@ func (o *Objects) normalize() {
 	o.Nodes = newest(o.Nodes, func(*Node, Node) {})
 	o.Namespaces = newest(o.Namespaces, func(*Namespace, Namespace) {})
 	o.Subnets = newest(o.Subnets, func(*Subnet, Subnet) {})
+	o.policy.Normalize()
 
 	listed := map[string]bool{}
 	for _, pod := range o.Pods {

@@ -70,6 +70,8 @@ func kindByShape(text []byte) string {
 		return kindPod
 	case shape.Status["nodeInfo"] != nil:
 		return kindNode
+	case spec["podSelector"] != nil && spec["policyTypes"] != nil:
+		return kindPolicy
 	case spec["finalizers"] != nil:
 		return kindNamespace
 	}

@@ -1,6 +1,9 @@
 package kube
 
-import "github.com/ovnverify/ovnverify/internal/listing"
+import (
+	"github.com/ovnverify/ovnverify/internal/listing"
+	"github.com/ovnverify/ovnverify/internal/netpol"
+)
 
 // This file has the parts of the API's objects that are read and written.
 
@@ -10,6 +13,7 @@ const (
 	kindNode      = "Node"
 	kindPod       = "Pod"
 	kindNamespace = "Namespace"
+	kindPolicy    = "NetworkPolicy"
 	kindSubnet    = "Subnet"
 )
 
@@ -17,10 +21,11 @@ const kubeOVNGroup = "kubeovn.io"
 
 // Labels and annotations.
 const (
-	keyServiceName = "kubernetes.io/service-name"
-	keyProxyName   = "service.kubernetes.io/service-proxy-name"
-	keyHeadless    = "service.kubernetes.io/headless"
-	idledSuffix    = "/idled-at"
+	keyServiceName   = "kubernetes.io/service-name"
+	keyProxyName     = "service.kubernetes.io/service-proxy-name"
+	keyHeadless      = "service.kubernetes.io/headless"
+	keyNamespaceName = "kubernetes.io/metadata.name"
+	idledSuffix      = "/idled-at"
 
 	keyMirrorOf   = "k8s.ovn.org/service-name"
 	keyNetwork    = "k8s.ovn.org/endpointslice-network"
@@ -36,6 +41,8 @@ const (
 	keyVPC        = "ovn.kubernetes.io/vpc"
 	keySwitchRule = "ovn.kubernetes.io/switch_lb_vip"
 	keyRouterRule = "ovn.kubernetes.io/router_lb_vip"
+	// keyPolicyFor narrows a NetworkPolicy to some of its pods' networks.
+	keyPolicyFor = "ovn.kubernetes.io/network_policy_for"
 )
 
 // An object has the fields of every kind, since the kind may be named last or,
@@ -78,6 +85,8 @@ type spec struct {
 	Affinity        string            `json:"sessionAffinity,omitzero"`
 	PublishNotReady bool              `json:"publishNotReadyAddresses,omitzero"`
 	NodeName        string            `json:"nodeName,omitzero"`
+	HostNetwork     bool              `json:"hostNetwork,omitzero"`
+	Containers      []container       `json:"containers,omitzero"`
 	VPC             string            `json:"vpc,omitzero"`
 	EnableLB        bool              `json:"enableLb,omitzero"`
 }
@@ -88,6 +97,16 @@ type status struct {
 	} `json:"loadBalancer,omitzero"`
 	Phase      string      `json:"phase,omitzero"`
 	Conditions []condition `json:"conditions,omitzero"`
+	PodIP      string      `json:"podIP,omitzero"`
+	PodIPs     []podIP     `json:"podIPs,omitzero"`
+}
+
+type container struct {
+	Ports []netpol.ContainerPort `json:"ports"`
+}
+
+type podIP struct {
+	IP string `json:"ip"`
 }
 
 type ingress struct {

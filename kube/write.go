@@ -11,13 +11,15 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/ovnverify/ovnverify/internal/listing"
+	"github.com/ovnverify/ovnverify/internal/netpol"
 )
 
 // A provenance is what a list's items cannot say, under the key keyProvenance.
 type provenance struct {
 	Complete bool `json:"complete"`
 	listing.Extent
-	Malformed []Malformed `json:"malformed,omitempty"`
+	Malformed []Malformed    `json:"malformed,omitempty"`
+	Policy    netpol.Cluster `json:"policy,omitzero"`
 }
 
 const keyProvenance = "ovnverify"
@@ -34,7 +36,8 @@ func (o *Objects) WriteJSON(w io.Writer) error {
 			failure = err
 		}
 	}
-	write(`{"apiVersion":"v1","kind":"List","`+keyProvenance+`":`, provenance{o.Complete, o.extent, o.Malformed})
+	write(`{"apiVersion":"v1","kind":"List","`+keyProvenance+`":`,
+		provenance{o.Complete, o.extent, o.Malformed, o.policy.ForCapture()})
 	fmt.Fprint(out, `,"items":[`)
 	separator := "\n"
 	o.encode(true, func(item object) {

@@ -29,6 +29,8 @@ type Outcome struct {
 	Wants evidence.FlowRequest
 	// WantsOwners is set if northbound rows that were not read could name a finding.
 	WantsOwners bool
+	// WantsPolicy is what was not read and could explain a packet that ACLs have stopped.
+	WantsPolicy evidence.PolicyRequest
 	// VIPs are those that have a row and were judged, on however many Datapaths.
 	VIPs      map[*expect.VIP]struct{}
 	Datapaths int
@@ -88,6 +90,7 @@ func (o *Outcome) run(c analysis.Check) analysis.Result {
 	o.Notes = append(o.Notes, result.Notes...)
 	o.Wants.Add(result.Wants)
 	o.WantsOwners = o.WantsOwners || result.WantsOwners
+	o.WantsPolicy.Add(result.WantsPolicy)
 	o.recordGaps(c.Name, result.Judged)
 	return result
 }

@@ -27,6 +27,8 @@ type Evidence struct {
 	// DatapathRows are the southbound rows of the local datapaths, which come
 	// with AuditRows. OwnerRows are the Owners.
 	DatapathRows, OwnerRows *ovsdb.Snapshot
+	// PolicyRows are absent unless Policy is collected.
+	PolicyRows PolicyRows
 	// DeliveryFlows has the rows of tables.DeliveryFlows, which come with all logical
 	// flows if Wiring is collected. It is nil until they are read.
 	DeliveryFlows *ovsdb.Snapshot

@@ -18,6 +18,7 @@ const (
 	AuditRows                      // all else that ovn-controller makes flows from, for the local datapaths
 	Owners                         // the northbound rows behind logical flows, which only give names
 	Wiring                         // the ports' keys and addresses, tunnels, routes and the egress stages
+	Policy                         // the ACLs, their sets and their logical flows
 	Kubernetes                     // the Services and their EndpointSlices
 )
 

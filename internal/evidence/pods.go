@@ -38,7 +38,7 @@ func (e *Evidence) PodAt(addr netip.Addr) (pod string) {
 	}
 	hasIt := func(ip netip.Prefix) bool { return ip.Addr() == addr }
 	for _, port := range e.Placement.Ports {
-		owner := podOf(port.Name)
+		owner := PodOf(port.Name)
 		if owner == "" || !slices.ContainsFunc(portaddr.IPs(port.Addresses), hasIt) {
 			continue
 		}
@@ -50,8 +50,8 @@ func (e *Evidence) PodAt(addr netip.Addr) (pod string) {
 	return pod
 }
 
-// podOf undoes the naming that IsPortOf describes.
-func podOf(port string) string {
+// PodOf undoes the naming that IsPortOf describes. It returns "" for another name.
+func PodOf(port string) string {
 	if words := strings.Split(port, "_"); len(words) > 1 {
 		return strings.Join(words[len(words)-2:], "/")
 	}

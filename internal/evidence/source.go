@@ -12,6 +12,8 @@ type Source interface {
 	// WithOwners adds the northbound rows that name the logical flows. It
 	// returns the sample itself if it has no more to give.
 	WithOwners(context.Context, *Evidence) (*Evidence, error)
+	// WithPolicy adds the PolicyRows.
+	WithPolicy(context.Context, *Evidence) (*Evidence, error)
 	// AskController notes in a sample what ovn-controller is doing now, if that can be told.
 	AskController(context.Context, *Evidence)
 	// AddLog gives a sample the latest lines of ovn-controller's log, if they can be had.

@@ -39,6 +39,9 @@ func (c Capture) Write(ctx context.Context, w io.Writer) (*report.Report, error)
 	if a.Report == nil {
 		return nil, cutShort
 	}
+	if cutShort == nil {
+		n.addAllPolicies(ctx, a.evidence)
+	}
 	var auditing errgroup.Group
 	canSample := cutShort == nil && c.Lasted == nil // a watch's update should not wait for that
 	auditing.Go(func() error { return c.settleAudit(ctx, n, a.evidence, canSample) })
@@ -55,7 +58,7 @@ func (c Capture) Write(ctx context.Context, w io.Writer) (*report.Report, error)
 
 func (c Capture) take(ctx context.Context, n *Node) (answer, error) {
 	q := n.Question()
-	q.Request.Needs |= evidence.LogicalFlows | evidence.AuditRows | evidence.Owners
+	q.Request.Needs |= evidence.LogicalFlows | evidence.AuditRows | evidence.Owners | evidence.Policy
 	q.Request.Withhold = !n.Audit
 	if c.Lasted == nil {
 		return n.ask(ctx, q, true)

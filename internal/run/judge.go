@@ -67,7 +67,7 @@ func (q Question) judge(e *evidence.Evidence) (*Sample, error) {
 	return s, nil
 }
 
-// Judge runs the checks on e, reads the logical flows and the owners that they
+// Judge runs the checks on e, reads the logical flows, policy and owners that they
 // ask for, and runs them again. Those rows are many, and a healthy node needs
 // none. If the flows cannot be read, the sample without them comes beside the error.
 func (n *Node) Judge(ctx context.Context, q Question, e *evidence.Evidence) (*Sample, error) {
@@ -86,6 +86,16 @@ func (n *Node) Judge(ctx context.Context, q Question, e *evidence.Evidence) (*Sa
 		e = fuller
 		s, err = q.judge(e)
 	}
+	if err == nil && !s.WantsPolicy.Empty() && !q.isTooEarly(s) {
+		fuller, failure := n.withPolicy(ctx, source, e, s.WantsPolicy)
+		if failure != nil {
+			return s, failure
+		}
+		if fuller != e {
+			e = fuller
+			s, err = q.judge(e)
+		}
+	}
 	if err != nil || !s.WantsOwners {
 		return s, err
 	}
@@ -100,12 +110,14 @@ func (n *Node) Judge(ctx context.Context, q Question, e *evidence.Evidence) (*Sa
 	return q.judge(fuller)
 }
 
+func (q Question) isTooEarly(s *Sample) bool { return q.TooEarly != nil && q.TooEarly(s.Outcome) }
+
 func (q Question) wantsFlows(s *Sample) bool {
 	isDoubt := func(f report.Finding) bool { return f.Severity != report.Info }
 	switch e := s.Evidence; {
 	case e.Placement == nil || e.Placement.AllFlows:
 		return false
-	case q.TooEarly != nil && q.TooEarly(s.Outcome):
+	case q.isTooEarly(s):
 		return false
 	case e.FlowsAtHand && slices.ContainsFunc(s.Findings, isDoubt):
 		return true // they cost no server anything, so any doubt is reason enough

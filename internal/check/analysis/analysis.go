@@ -54,6 +54,8 @@ type Result struct {
 	Wants evidence.FlowRequest
 	// WantsOwners is set if northbound rows that were not read could name a finding.
 	WantsOwners bool
+	// WantsPolicy is what was not read and could explain a packet that ACLs have stopped.
+	WantsPolicy evidence.PolicyRequest
 	// Distrusts is evidence that is there but does not belong with the rest.
 	// Later checks that need it are skipped.
 	Distrusts evidence.Needs

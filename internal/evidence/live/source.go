@@ -94,6 +94,15 @@ func (l *Live) WithOwners(ctx context.Context, e *evidence.Evidence) (*evidence.
 	return &fuller, nil
 }
 
+// WithPolicy implements [evidence.Source].
+func (l *Live) WithPolicy(ctx context.Context, e *evidence.Evidence) (*evidence.Evidence, error) {
+	local := func() (localdb.DB, error) { return e.Local, nil }
+	from := func(database string) tables.Selector {
+		return func(queries []ovsdb.Query) (*ovsdb.Snapshot, error) { return l.read(ctx, database, local, queries) }
+	}
+	return e.WithPolicy(from(tables.NorthboundDB), from(tables.SouthboundDB))
+}
+
 // Tools runs programs on the node, which may be this machine.
 func (l *Live) Tools() *exec.Node {
 	if l.Remote != nil {

@@ -33,36 +33,71 @@ func loadLocal(ctx context.Context, s *Sample, files Files) error {
 	return err
 }
 
-// readNorthbound selects the intent and the owners, as far as they are asked for, in one transaction.
+// readNorthbound selects the intent, the owners and the policy, as far as they are asked for, in one transaction.
 func readNorthbound(ctx context.Context, s *Sample, node Node) (err error) {
-	intent, owners := s.Request.Northbound(), tables.AuditNorthbound(s.Request.WithoutIntent)
+	queries, owners := s.northboundQueries(), tables.AuditNorthbound(s.Request.WithoutIntent)
 	switch {
 	case s.Request.WithoutIntent:
 		s.OwnerRows, err = node.Select(ctx, tables.NorthboundDB, owners)
 	case s.Request.Needs.Has(evidence.Owners):
-		s.OwnerRows, err = node.Select(ctx, tables.NorthboundDB, append(intent, owners...))
-		if err == nil {
-			s.Northbound = s.OwnerRows.Only(intent)
-		}
+		s.OwnerRows, err = node.Select(ctx, tables.NorthboundDB, append(queries, owners...))
+		s.Northbound = s.OwnerRows
 	default:
-		s.Northbound, err = node.Select(ctx, tables.NorthboundDB, intent)
+		s.Northbound, err = node.Select(ctx, tables.NorthboundDB, queries)
 	}
 	if err == nil {
+		s.splitNorthbound()
 		s.DecodeIntent()
 	}
 	return err
 }
 
 func loadNorthbound(ctx context.Context, s *Sample, files Files) error {
+	defer s.splitNorthbound()
 	return loadRows(ctx, files, Northbound,
-		selection{!s.Request.WithoutIntent, s.Request.Northbound(), &s.Northbound},
+		selection{!s.Request.WithoutIntent, s.northboundQueries(), &s.Northbound},
 		selection{s.Request.Needs.Has(evidence.Owners), tables.AuditNorthbound(s.Request.WithoutIntent), &s.OwnerRows})
+}
+
+func (s *Sample) northboundQueries() []ovsdb.Query {
+	if s.Request.Needs.Has(evidence.Policy) {
+		return append(s.Request.Northbound(), tables.PolicyNorthbound()...)
+	}
+	return s.Request.Northbound()
+}
+
+// splitNorthbound leaves the intent only its own rows, if others were selected with them.
+func (s *Sample) splitNorthbound() {
+	if s.Northbound == nil || s.Request.Needs&(evidence.Owners|evidence.Policy) == 0 {
+		return
+	}
+	if s.Request.Needs.Has(evidence.Policy) {
+		s.PolicyRows.Northbound = s.Northbound
+	}
+	s.Northbound = s.Northbound.Only(s.Request.Northbound())
+}
+
+// southboundQueries leaves out the policy's rows if an audit's are asked for, which include them.
+func (s *Sample) southboundQueries() []ovsdb.Query {
+	if s.Request.Needs&(evidence.Policy|evidence.AuditRows) == evidence.Policy {
+		return append(s.Request.Southbound(), tables.PolicySouthbound()...)
+	}
+	return s.Request.Southbound()
+}
+
+// splitSouthbound is splitNorthbound for that database.
+func (s *Sample) splitSouthbound() {
+	if s.Southbound != nil && s.Request.Needs.Has(evidence.Policy) {
+		s.PolicyRows.Southbound = s.Southbound.With(s.DatapathRows)
+		s.Southbound = s.Southbound.Only(s.Request.Southbound())
+	}
 }
 
 // readSouthbound selects an audit's rows only for the datapaths that are on this node.
 // It does not wait for the bridge, so that the two are read at nearly the same time.
 func readSouthbound(ctx context.Context, s *Sample, node Node) (err error) {
-	s.Southbound, err = node.Select(ctx, tables.SouthboundDB, s.Request.Southbound())
+	defer s.splitSouthbound()
+	s.Southbound, err = node.Select(ctx, tables.SouthboundDB, s.southboundQueries())
 	if s.Southbound == nil || !s.Request.Needs.Has(evidence.AuditRows) {
 		return err
 	}
@@ -85,8 +120,9 @@ func readSouthbound(ctx context.Context, s *Sample, node Node) (err error) {
 }
 
 func loadSouthbound(ctx context.Context, s *Sample, files Files) error {
+	defer s.splitSouthbound()
 	return loadRows(ctx, files, Southbound,
-		selection{true, s.Request.Southbound(), &s.Southbound},
+		selection{true, s.southboundQueries(), &s.Southbound},
 		selection{s.Request.Needs.Has(evidence.AuditRows), tables.AuditAllDatapaths(), &s.DatapathRows})
 }
 
@@ -111,8 +147,11 @@ func loadRows(ctx context.Context, files Files, name Name, selections ...selecti
 }
 
 func localRows(e *evidence.Evidence) *ovsdb.Snapshot      { return e.Local.Snapshot }
-func northboundRows(e *evidence.Evidence) *ovsdb.Snapshot { return e.Northbound.With(e.OwnerRows) }
 func southboundRows(e *evidence.Evidence) *ovsdb.Snapshot { return e.Southbound.With(e.DatapathRows) }
+
+func northboundRows(e *evidence.Evidence) *ovsdb.Snapshot {
+	return e.Northbound.With(e.OwnerRows).With(e.PolicyRows.Northbound)
+}
 
 // writeRows begins the file with the rows of the bridge's moment, if the bridge was saved first.
 func writeRows(rowsOf func(*evidence.Evidence) *ovsdb.Snapshot) func(*evidence.Evidence) Writer {

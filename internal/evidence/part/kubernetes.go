@@ -11,14 +11,14 @@ var (
 	yamlStart = regexp.MustCompile(`\A(?:\s*(?:#.*|---)\r?\n)*\s*(?:apiVersion|kind|items|addressType):`)
 	// A kind that is indented further is one that an object refers to, as an Event does.
 	yamlKind = regexp.MustCompile(
-		`(?m)^(?:- |  )?kind: "?(?:Service|EndpointSlice|Node|Pod|Namespace|Subnet)(?:List)?"?\s*$|` +
+		`(?m)^(?:- |  )?kind: "?(?:Service|EndpointSlice|Node|Pod|Namespace|NetworkPolicy|Subnet)(?:List)?"?\s*$|` +
 			`^[- ]*(?:addressType|clusterIP): `)
 	// listStart is how kubectl begins a list, in either notation.
 	listStart = regexp.MustCompile(`\A\{?\s*"?apiVersion"?: ?"?v1"?,?\s*"?items`)
 	// jsonStart tells objects from a log of JSON lines, such as the API server's audit log.
 	jsonStart = regexp.MustCompile(`\A[\[\s]*\{\s*"(?:apiVersion|items|addressType|metadata|` +
-		`kind": ?"(?:Service|EndpointSlice|Node|Pod|Namespace|Subnet)?(?:List)?)"`)
-	jsonKind = regexp.MustCompile(`"kind": ?"(?:Service|EndpointSlice|Node|Pod|Namespace|Subnet)(?:List)?"|` +
+		`kind": ?"(?:Service|EndpointSlice|Node|Pod|Namespace|NetworkPolicy|Subnet)?(?:List)?)"`)
+	jsonKind = regexp.MustCompile(`"kind": ?"(?:Service|EndpointSlice|Node|Pod|Namespace|NetworkPolicy|Subnet)(?:List)?"|` +
 		`"(?:addressType|clusterIPs?|nodeInfo|allNamespaces)":`)
 )
 

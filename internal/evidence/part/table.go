@@ -69,7 +69,7 @@ var Table = []Part{
 		File: "conf.db", Write: writeRows(localRows),
 	},
 	{
-		Name: Northbound, Needs: evidence.Intent | evidence.Owners, Followed: evidence.Intent,
+		Name: Northbound, Needs: evidence.Intent | evidence.Owners | evidence.Policy, Followed: evidence.Intent,
 		Database: tables.NorthboundDB, Queries: evidence.Request.Northbound,
 		Read: readNorthbound, Load: loadNorthbound,
 		File: "ovnnb_db.db", Write: writeRows(northboundRows),

@@ -6,6 +6,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/part"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 )
 
 // A Source is a Node as an [evidence.Source]. An empty Bridge means the node's own.
@@ -35,6 +36,20 @@ func (s Source) WithLogicalFlows(
 // WithOwners adds none: they are loaded with an audit's rows.
 func (Source) WithOwners(_ context.Context, e *evidence.Evidence) (*evidence.Evidence, error) {
 	return e, nil
+}
+
+// WithPolicy reads the databases' files again.
+func (s Source) WithPolicy(ctx context.Context, e *evidence.Evidence) (*evidence.Evidence, error) {
+	chosen, err := s.Node.chooseDatabases()
+	if err != nil {
+		return nil, err
+	}
+	from := func(name part.Name) tables.Selector {
+		return func(queries []ovsdb.Query) (*ovsdb.Snapshot, error) {
+			return chosen[name].rows(ctx, queries, ovsdb.ReadFile)
+		}
+	}
+	return e.WithPolicy(from(part.Northbound), from(part.Southbound))
 }
 
 // AskController leaves what was saved.
