@@ -56,6 +56,7 @@ fuzz:
 	$(FUZZ) -fuzz FuzzStream ./internal/ovsdb
 	$(FUZZ) -fuzz FuzzParseAddresses ./internal/ovn/portaddr
 	$(FUZZ) -fuzz FuzzTarget ./internal/dnsname
+	$(FUZZ) -fuzz FuzzOctaviasMembers ./internal/expect
 	$(FUZZ) -fuzz FuzzMatch ./internal/ovn/match
 
 bench: $(OVN)

@@ -42,10 +42,11 @@ func (o *Outcome) Draft(listHealthy bool) *report.Report {
 }
 
 // CountWithoutRow counts the findings' VIPs that only the bridge or only Kubernetes has.
+// One that rightly has no row is left out, since OVN has nothing of it to verify.
 func (o *Outcome) CountWithoutRow(findings []report.Finding) int {
 	vips := map[expect.Subject]bool{}
 	for _, f := range findings {
-		if f.VIP != "" && f.LoadBalancer == "" && f.LoadBalancerUUID == "" {
+		if f.VIP != "" && f.LoadBalancer == "" && f.LoadBalancerUUID == "" && f.Kind != report.NoBackends {
 			vips[f.Anywhere()] = true
 		}
 	}

@@ -18,7 +18,7 @@ import (
 // Default are the checks of "ovnverify check", each after those that it follows.
 var Default = []analysis.Check{
 	trust.Check, daemon.Check, daemon.Upgrade, vip.Check, vip.WithoutSouthbound, vip.OnOutdatedBridge,
-	delivery.Check, health.Check, stale.Check, config.Check, service.Check, service.Context,
+	delivery.Check, health.Check, stale.Check, config.Check, service.Platform, service.Check, service.Context,
 }
 
 // Audit are the checks of "ovnverify audit".

@@ -20,7 +20,8 @@ func (o *Outcome) requireTarget() error {
 	if !target.Narrows() || target.Addresses != nil || len(o.VIPs)+o.CountWithoutRow(o.Findings) > 0 {
 		return nil
 	}
-	if slices.ContainsFunc(o.Findings, func(f report.Finding) bool { return f.Kind == report.NoVIP }) {
+	saysWhy := func(f report.Finding) bool { return f.Kind == report.NoVIP || f.Kind == report.NoBackends }
+	if slices.ContainsFunc(o.Findings, saysWhy) {
 		return nil
 	}
 	unverified := func(f report.Finding) bool { return f.Kind == report.Unverified }

@@ -17,6 +17,8 @@ type Datapath struct {
 
 	// Redirects are its distributed gateway ports, and Active those bound here.
 	Redirects, Active []string
+	// resident has every port that is bound here, of any datapath.
+	resident map[string]bool
 
 	// Served has each VIP's [Datapath.Claims].
 	Served [][]*VIP
@@ -77,7 +79,7 @@ func (dp *Datapath) serve(v *VIP) {
 // Applying keeps the logical flows that apply here on this chassis, highest priority first.
 func (dp *Datapath) Applying(all []*ovn.LogicalFlow) (flows []*ovn.LogicalFlow) {
 	for _, l := range all {
-		onChassis := l.Resident == "" || slices.Contains(dp.Active, l.Resident)
+		onChassis := l.Resident == "" || slices.Contains(dp.Active, l.Resident) || dp.resident[l.Resident]
 		if _, onDatapath := slices.BinarySearch(l.Datapaths, dp.Key); onDatapath && onChassis {
 			flows = append(flows, l)
 		}

@@ -36,6 +36,9 @@ func (n *Node) Group(dp *Datapath, v *VIP) Group {
 		Backends: v.Usable, Method: "dp_hash", Fields: ovn.HashFields(v.LB.SelectionFields, v.Protocol()),
 		Table: dp.Balancer + 1, Zone: dp.Zone, SNAT: v.SNATMark(dp),
 	}
+	if v.Prefers && n.honoursPreference(dp, v) {
+		g.Backends = v.Preferred
+	}
 	if g.Fields != nil {
 		g.Method = "hash"
 	}

@@ -85,6 +85,9 @@ func (n *Node) resolve(lb *ovnnb.LoadBalancer, h *health) []*VIP {
 		if h != nil && lb.Distributed && n.honoursDistributed(v) {
 			v.distribute(*h, n.Chassis)
 		}
+		if h != nil && lb.PreferLocal {
+			v.prefer(*h, n.Chassis)
+		}
 		vips = append(vips, v)
 	}
 	n.VIPs[lb] = vips
@@ -103,15 +106,18 @@ func (n *Node) findDatapaths() {
 	pipelines := map[bool]*ovn.Pipeline{false: ovn.NewPipeline(p.Stages, false), true: ovn.NewPipeline(p.Stages, true)}
 	required, intentOf := p.Local(n.Chassis, n.Interfaces), n.intents()
 	redirects := map[uint64][]ovnsb.Port{}
+	resident := map[string]bool{}
 	for _, port := range p.Ports {
 		if port.Type == "chassisredirect" {
 			redirects[port.Datapath] = append(redirects[port.Datapath], port)
+		} else if slices.Contains(port.Chassis, n.Chassis) {
+			resident[port.Name] = true
 		}
 	}
 	everywhere := n.Bridge == nil && n.Chassis == ""
 
 	for _, row := range p.Datapaths {
-		dp := &Datapath{Datapath: row, Pipeline: pipelines[row.Router], Intent: intentOf(row)}
+		dp := &Datapath{Datapath: row, Pipeline: pipelines[row.Router], Intent: intentOf(row), resident: resident}
 		_, isRequired := slices.BinarySearch(required, dp.Key)
 		movedAway := n.Registered && dp.Intent.Chassis != "" && dp.Intent.Chassis != n.Chassis
 		lingers := n.Bridge != nil && n.Bridge.HasMetadata(ovn.FirstStage, dp.Key) && !movedAway

@@ -26,6 +26,10 @@ type VIP struct {
 	LeftOut []LeftOut
 	// Distributed is set if each chassis uses only its own backends.
 	Distributed bool
+	// Prefers is set if Kube-OVN's prefer_local_backend has switches keep to this chassis' backends.
+	// Preferred are the usable ones of those.
+	Prefers   bool
+	Preferred []netip.AddrPort
 	// Unmonitored are the left-out backends that 22.06.0 and before keep.
 	Unmonitored []netip.AddrPort
 	// Local is set if a datapath of this chassis has the load balancer, and Attached if any datapath does.
@@ -94,6 +98,10 @@ func (v *VIP) WhenEmpty() ovn.Handling {
 // Permits reports whether l is an outcome that some release makes of the VIP.
 func (v *VIP) Permits(dp *Datapath, l *ovn.LogicalFlow) bool {
 	switch asked := v.WhenEmpty(); {
+	case v.isPreferring(dp, l):
+		return v.permitsPreferring(l)
+	case v.LeftToAnnouncer(dp, l):
+		return true
 	case l.Handling == ovn.Rejects, l.Handling == ovn.RaisesEvent:
 		return l.Handling == asked
 	case l.Handling != "": // up to 23.03.0, what later releases drop is passed on

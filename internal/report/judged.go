@@ -60,21 +60,26 @@ func (r *Report) WouldShow() func(*Finding) bool {
 		if f.Datapath == "" {
 			datapaths[1] = someDatapath
 		}
-		for _, check := range []string{"", f.foundBy()} {
+		for _, check := range []string{"", f.FoundBy()} {
 			for _, datapath := range datapaths {
 				if unjudged[place{check, "", datapath}] || unjudged[place{check, f.VIP, datapath}] {
 					return false
 				}
 			}
 		}
-		return r.Judged.Ran(f.foundBy()) && r.Judged.asked(f)
+		return r.Judged.Ran(f.FoundBy()) && r.Judged.asked(f)
 	}
 }
 
-// foundBy names the check that would find f again. A foreign flow that was met on a packet's way has no Stage.
-func (f *Finding) foundBy() string {
+// FoundBy names the check that would find f again. A foreign flow that was met on a packet's way has no Stage.
+func (f *Finding) FoundBy() string {
 	if f.Kind == ForeignFlow && f.Stage == "" {
 		return VIPUnreachable.Row().FoundBy
+	}
+	// A finding that was read back from a report has no Check.
+	ofOctavia := f.Kind.Row().WrongRow && f.OctaviaID != ""
+	if ofOctavia || f.Check == PlatformCheck {
+		return PlatformCheck
 	}
 	return f.Kind.Row().FoundBy
 }

@@ -29,7 +29,7 @@ var (
 
 	ServiceMissing = kind("service-missing", "service", Error).with(wrongRow)
 	ServiceDiffers = kind("service-differs", "service", Error, Warning).with(wrongRow)
-	ServiceStale   = kind("service-stale", "service", Error).with(wrongRow)
+	ServiceStale   = kind("service-stale", "service", Error, Warning).with(wrongRow)
 	NodesDiffer    = kind("nodes-differ", "service", Error, Warning).with(wrongRow)
 	ObjectsPartial = kind("objects-partial", "service", Warning)
 
@@ -89,6 +89,9 @@ func (k Kind) Row() KindRow {
 	return KindRow{}
 }
 
+// PlatformCheck finds the service check's kinds too, where that takes no Kubernetes objects.
+const PlatformCheck = "platform"
+
 // FindsAKind reports whether some kind is a check's own. Others only help those that have one.
 func FindsAKind(check string) bool {
 	for _, row := range Kinds {
@@ -96,5 +99,5 @@ func FindsAKind(check string) bool {
 			return true
 		}
 	}
-	return false
+	return check == PlatformCheck
 }

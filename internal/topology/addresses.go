@@ -3,6 +3,7 @@ package topology
 import (
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/ovn/portaddr"
 )
@@ -67,6 +68,26 @@ func (p *Port) TakesUnknown() bool { return !p.Disabled && p.listsUnknown() }
 
 // NATAddresses returns those of the NAT rules of the router that a switch's port leads to.
 func (p *Port) NATAddresses() []netip.Prefix { return portaddr.IPs(p.row.Strings("nat_addresses")) }
+
+// DistributedNAT returns a router's NAT addresses that a workload's own chassis translates, by that workload's
+// address. It leaves out a workload that has several of the family, since the southbound rows do not say which is meant.
+func (n *Network) DistributedNAT(router *Datapath) map[netip.Addr]netip.Addr {
+	addresses := map[netip.Addr]netip.Addr{}
+	for _, link := range router.Links {
+		for _, entry := range link.Peer.row.Strings("nat_addresses") {
+			_, resident, _ := strings.Cut(entry, `is_chassis_resident("`)
+			p, ips := n.Ports[strings.TrimSuffix(resident, `")`)], portaddr.IPs([]string{entry})
+			if p == nil || p.IsGateway() || len(ips) == 0 {
+				continue
+			}
+			otherFamily := func(a Address) bool { return a.Addr().Is4() != ips[0].Addr().Is4() }
+			if own := slices.DeleteFunc(slices.Clone(p.Addresses), otherFamily); len(own) == 1 {
+				addresses[own[0].Addr()] = ips[0].Addr()
+			}
+		}
+	}
+	return addresses
+}
 
 // Allowed returns what an IP of port security stands for: its subnet if it has no host bits, or else itself.
 func Allowed(ip netip.Prefix) netip.Prefix {

@@ -124,6 +124,7 @@ func New(e *evidence.Evidence) *Network {
 		slices.SortStableFunc(owners, func(a, b *Port) int { return rank[a.Works()] - rank[b.Works()] })
 	}
 	n.addInterfaces(e)
+	n.addHomes(e.Kubernetes)
 	return n
 }
 

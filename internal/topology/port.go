@@ -36,6 +36,8 @@ type Port struct {
 	Datapath    *Datapath
 	// Chassis is nil for a port that is bound nowhere.
 	Chassis *Chassis
+	// Home is where such a port should be bound, if anything says so.
+	Home *Chassis
 
 	Addresses []Address
 	Security  []portaddr.Entry
@@ -109,6 +111,8 @@ func (n *Network) BelongsHere(p *Port) bool {
 	switch requested := p.Option("requested-chassis"); {
 	case requested != "":
 		return slices.ContainsFunc(strings.Split(requested, ","), n.namesSelf)
+	case p.Home != nil:
+		return p.Home == n.Self
 	case d.Gateway != nil:
 		return d.Gateway.Chassis == n.Self
 	case len(n.Chassis) == 1:

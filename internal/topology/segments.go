@@ -132,7 +132,8 @@ func (s *Segment) MayAnswerFor(ip netip.Addr) bool {
 			return listed || p.virtualIP() == ip
 		case VIF, Remote:
 			secured := slices.ContainsFunc(p.Security, func(e portaddr.Entry) bool { return e.HasMAC && lists(e, ip) })
-			return secured || len(p.Addresses) == 0
+			unrestricted := len(p.Addresses) == 0 && len(p.Security) == 0
+			return secured || unrestricted
 		}
 		return false
 	})

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/ovnverify/ovnverify/internal/test/sample"
+	"github.com/ovnverify/ovnverify/kube"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
@@ -114,6 +115,32 @@ func TestWhoMayHaveAnAddressThatNoRowLists(t *testing.T) {
 		s := build(t, text).Datapaths[0].Segment
 		assert.Equal(t, want.open, s.Open, text)
 		assert.Equal(t, want.mayAnswer, s.MayAnswerFor(ip("10.0.0.9")), text)
+	}
+}
+
+func TestAnUnboundPortsHome(t *testing.T) {
+	e := sample.Network(t, `chassis c2 hostname=worker2
+		switch sw
+		port sw node-worker2
+		port sw web.demo
+		port sw job.demo
+		port sw db.demo
+		port sw asked options:requested-chassis=c2`)
+	e.Kubernetes = &kube.Objects{
+		Pods: []kube.Pod{
+			{Meta: kube.Meta{Namespace: "demo", Name: "web"}, Node: "node1", Phase: "Running"},
+			{Meta: kube.Meta{Namespace: "demo", Name: "job"}, Node: "node1", Phase: "Succeeded"},
+		},
+		EndpointSlices: []kube.EndpointSlice{{
+			Meta: kube.Meta{Namespace: "demo"}, Endpoints: []kube.Endpoint{{Pod: "db", Node: "worker2", Ready: true}},
+		}},
+	}
+	n := topology.New(e)
+	for port, want := range map[string]string{
+		"node-worker2": "c2", "web.demo": "node1", "job.demo": "", "db.demo": "c2", "asked": "c2",
+	} {
+		assert.Same(t, n.Chassis[want], n.Ports[port].Home, port)
+		assert.Equal(t, want == "node1", n.BelongsHere(n.Ports[port]), port)
 	}
 }
 

@@ -66,7 +66,7 @@ func changes(before []report.Finding, r *report.Report) (open, appeared, cleared
 		case noDatapaths && f.DatapathKey != 0:
 			return false
 		}
-		return r.Judged.Ran(f.Kind.Row().FoundBy)
+		return r.Judged.Ran(f.FoundBy())
 	}
 	for _, f := range before {
 		switch {

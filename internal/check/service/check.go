@@ -47,6 +47,12 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 		return result
 	}
 	result.Findings, result.Notes = append(result.Findings, c.findings...), append(result.Notes, c.notes...)
+	if c.kubeOVN {
+		c.compareSubnets(newAttachments(pass, &result))
+	}
+	if c.kubeOVN || c.turnedOff {
+		c.reportKubeProxy(&result)
+	}
 	result.NoMatch = c.whyNoVIP(pass.Target.Service)
 	if s := c.services[pass.Target.Service]; s != nil && len(s.addresses()) == 0 && !pass.Target.VIP.IsValid() {
 		result.Add(c.withoutVIP(s))
@@ -63,9 +69,10 @@ func (c *comparison) servesNothingAskedFor() bool {
 }
 
 func addContext(pass *analysis.Pass) (result analysis.Result) {
-	if note := whereTurnedOff(pass.Intent); note != "" {
+	if note := whereTurnedOff(pass.Intent, pass.Kubernetes); note != "" {
 		result.Note(note)
 	}
+	result.Revise = func(all []report.Finding) []report.Finding { return noteFallback(all, pass.Node) }
 	if pass.Kubernetes == nil {
 		managed := func(lb *ovnnb.LoadBalancer) bool { return lb.Service != "" || expect.IsSharedRow(lb) }
 		if pass.KubernetesRequired || pass.KubernetesError != "" || pass.Collected.Has(evidence.Kubernetes) && slices.ContainsFunc(pass.Intent.LoadBalancers, managed) {
@@ -91,7 +98,7 @@ func addContext(pass *analysis.Pass) (result analysis.Result) {
 		if slices.ContainsFunc(all, func(f report.Finding) bool { return f.Kind == report.NoBackends }) {
 			c().explainEmpty(all, verified)
 		}
-		return all
+		return noteFallback(all, pass.Node)
 	}
 	return result
 }

@@ -229,8 +229,8 @@ func (c *comparison) whyNoVIP(key string) string {
 		return allTurnedOff
 	case s.OtherProxy:
 		return "the Service belongs to another proxy"
-	case c.kubeOVN && vpcsTurnedOff(c.node.Intent)[c.cluster.owners(c.node.Intent.LoadBalancers).rowsVPC(s)]:
-		return whereTurnedOff(c.node.Intent)
+	case c.kubeOVN && vpcsTurnedOff(c.node.Intent, c.Objects)[c.cluster.owners(c.node.Intent.LoadBalancers).rowsVPC(s)]:
+		return whereTurnedOff(c.node.Intent, c.Objects)
 	case c.networks[s.Namespace] != "" && !slices.ContainsFunc(c.datapaths, func(dp *datapath) bool { return dp.network == c.networks[s.Namespace] }):
 		return "the Service is on a network that this node does not have"
 	}

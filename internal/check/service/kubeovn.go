@@ -126,12 +126,13 @@ func Name(intent *ovnnb.Intent, objects *kube.Objects) *ovnnb.Intent {
 	for i := range named.Datapaths {
 		named.Datapaths[i].LoadBalancers = split(named.Datapaths[i].LoadBalancers)
 	}
+	off := vpcsTurnedOff(intent, objects)
 	for _, lb := range intent.LoadBalancers {
-		if parts[lb] == nil { // that it is attached nowhere is one finding, not one for each Service
+		if parts[lb] == nil && unsplit(lb) && off[expect.VPCOf(lb)] { // it serves no Service
 			parts[lb] = []*ovnnb.LoadBalancer{lb}
 		}
-		named.LoadBalancers = append(named.LoadBalancers, parts[lb]...)
 	}
+	named.LoadBalancers = split(intent.LoadBalancers)
 	return &named
 }
 
@@ -234,14 +235,20 @@ func (k sharedRows) judgeService(s *service, vips []vip) {
 	for _, addr := range s.addresses() {
 		for _, port := range s.Ports {
 			absent := withoutRow(s, port.Protocol, netip.AddrPortFrom(addr, port.Port))
-			if slices.ContainsFunc(vips, func(v vip) bool { return v.Addr == absent.Addr && v.protocol() == port.Protocol }) {
+			if slices.ContainsFunc(vips, absent.same) {
 				continue
 			}
+			hasFallback := cmp.Or(s.VPC, defaultVPC) == defaultVPC && len(s.RuleIPs) == 0
 			switch b := k.bounds(s, port, addr, nil); {
 			case slices.ContainsFunc(s.pool(port, "").backends, b.readyInFamily):
+				message := "the Service has this address and ready endpoints, and no load balancer has it"
+				if hasFallback {
+					message += fallsToKubeProxy
+				}
 				k.everywhere(k.rowFor(s, port.Protocol), absent, report.Finding{
-					Kind: report.ServiceMissing, Want: endpoint.Strings(b.want()), Message: "the Service has this address and ready endpoints, and no load balancer has it",
+					Kind: report.ServiceMissing, Want: endpoint.Strings(b.want()), Message: message,
 				})
+			case hasFallback && s.onlyDraining(port, addr): // reportKubeProxy says so
 			case s.allSlices():
 				k.everywhere(k.rowFor(s, port.Protocol), absent, report.Finding{
 					Kind: report.NoBackends, Handling: ovn.HasNoFlow, Message: "it has no backends, so Kube-OVN gives it no VIP",

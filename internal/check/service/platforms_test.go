@@ -196,7 +196,7 @@ func TestKubeOVNWithoutLoadBalancers(t *testing.T) {
 	assert.Equal(t, allTurnedOff, s.comparison().whyNoVIP("demo/web"))
 
 	s = vpcScene()
-	assert.Empty(t, whereTurnedOff(&s.Intent))
+	assert.Empty(t, whereTurnedOff(&s.Intent, nil))
 	s.Datapaths[0].LoadBalancers = nil
 	assert.Contains(t, s.comparison().whyNoVIP("demo/web"), "no subnet of red has")
 }

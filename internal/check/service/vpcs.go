@@ -7,6 +7,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/kube"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
 
@@ -15,13 +16,14 @@ import (
 // TurnedOff returns a test for the rows of a VPC in which no subnet has any.
 // That is what enableLb: false does; a fault takes off only some of the six.
 func TurnedOff(intent *ovnnb.Intent) func(*ovnnb.LoadBalancer) bool {
-	off := vpcsTurnedOff(intent)
+	off := vpcsTurnedOff(intent, nil)
 	return func(lb *ovnnb.LoadBalancer) bool {
 		return len(off) > 0 && expect.IsSharedRow(lb) && off[expect.VPCOf(lb)]
 	}
 }
 
-func vpcsTurnedOff(intent *ovnnb.Intent) map[string]bool {
+// vpcsTurnedOff takes the word of the Subnets, if there are objects.
+func vpcsTurnedOff(intent *ovnnb.Intent, objects *kube.Objects) map[string]bool {
 	vpcs, off := map[string]string{}, map[string]bool{}
 	for _, lb := range intent.LoadBalancers {
 		if _, seen := vpcs[lb.Name]; !seen && expect.IsSharedRow(lb) {
@@ -38,6 +40,16 @@ func vpcsTurnedOff(intent *ovnnb.Intent) map[string]bool {
 			}
 		}
 	}
+	if len(off) == 0 || objects == nil {
+		return off
+	}
+	spell := vpcSpelling(objects, vpcRows(intent.LoadBalancers))
+	for _, subnet := range objects.Subnets {
+		isSwitch := func(dp ovnnb.Datapath) bool { return !dp.Router && dp.Name == subnet.Name }
+		if vpc := spell(subnet.VPC); off[vpc] && subnet.EnableLB && slices.ContainsFunc(intent.Datapaths, isSwitch) {
+			delete(off, vpc)
+		}
+	}
 	return off
 }
 
@@ -45,9 +57,9 @@ const allTurnedOff = "Kube-OVN has no load balancers for Services, as with --ena
 	"only kube-proxy can serve them"
 
 // whereTurnedOff returns a note on the VPCs whose subnets balance nothing, if there are any.
-func whereTurnedOff(intent *ovnnb.Intent) string {
+func whereTurnedOff(intent *ovnnb.Intent, objects *kube.Objects) string {
 	var names []string
-	for _, vpc := range slices.Sorted(maps.Keys(vpcsTurnedOff(intent))) {
+	for _, vpc := range slices.Sorted(maps.Keys(vpcsTurnedOff(intent, objects))) {
 		names = append(names, cmp.Or(vpc, "the default VPC"))
 	}
 	if names == nil {

@@ -12,7 +12,7 @@ import (
 func (j *judge) betweenDatabases(dp *expect.Datapath, v *expect.VIP) judgement {
 	flows, known := j.LogicalFlows(dp, v.ID)
 	servedElsewhere := len(flows) == 0 && dp.PartlyActive()
-	if !known || dp.StandbyFor(v) || v.LB.PreferLocal || servedElsewhere {
+	if !known || dp.StandbyFor(v) || servedElsewhere {
 		return judgement{}
 	}
 	for _, l := range flows {
@@ -20,6 +20,10 @@ func (j *judge) betweenDatabases(dp *expect.Datapath, v *expect.VIP) judgement {
 		if mayBeRight && l.Priority == flows[0].Priority {
 			return judgement{}
 		}
+	}
+	want := v.Listed
+	if len(flows) > 0 && flows[0].Resident != "" && v.Prefers && !dp.Router {
+		want = v.Preferred
 	}
 	var r judgement
 	switch {
@@ -33,12 +37,12 @@ func (j *judge) betweenDatabases(dp *expect.Datapath, v *expect.VIP) judgement {
 		r = found(report.Dropped, nil, "its logical flow drops new connections")
 	case flows[0].Handling != "":
 		r = found(report.Punted, nil, "by its logical flow, new connections are %s", flows[0].Handling.Text())
-	case !slices.Equal(flows[0].Backends, v.Listed):
+	case !slices.Equal(flows[0].Backends, want):
 		r = found(report.BackendsDiffer, nil, "its logical flow has other backends")
 	default:
 		r = found(report.GroupDiffers, nil, "its logical flow has other hash fields or SNAT flags")
 	}
-	r.want = v.Listed
+	r.want = want
 	if len(flows) > 0 {
 		r.have = flows[0].Backends
 	}

@@ -25,11 +25,13 @@ type judgement struct {
 	// undecided is set if logical flows that were not read could change it.
 	undecided bool
 	note      string
+	// cause says in brief why it has no backends.
+	cause string
 
 	vip        *expect.VIP
 	want, have []netip.AddrPort
 	flow       *openflow.Flow
-	// remedy is set where the northbound database is to blame.
+	// remedy is set where the northbound database is to blame, and for a VIP that is exempt.
 	remedy report.Remedy
 	// lostAffinity is the backend whose session affinity fails.
 	lostAffinity netip.AddrPort
@@ -157,10 +159,9 @@ func (j *judge) qualify(dp *expect.Datapath, v *expect.VIP, r judgement) judgeme
 	case r.uncertain:
 		r.kind = report.Unverified
 		r.message = "the dump may be cut where its flows belong; as far as it goes, " + r.message
-	case v.LB.PreferLocal && r.failed() && r.kind != report.Punted:
-		return found(report.Unverified, r.flow,
-			"the load balancer has the option prefer_local_backend, whose flows ovnverify cannot verify")
 	case !r.failed():
+	case v.LB.PreferLocal && !dp.Router && r.kind != report.Punted:
+		return j.qualifyPreferring(dp, v, r)
 	case v.Tolerated:
 		if flows, _ := j.LogicalFlows(dp, v.ID); !anyPermitted(dp, v, flows) {
 			return invalid(v)
@@ -173,6 +174,20 @@ func (j *judge) qualify(dp *expect.Datapath, v *expect.VIP, r judgement) judgeme
 		}
 	}
 	return r
+}
+
+// qualifyPreferring lets the logical flows say what Kube-OVN's prefer_local_backend asks of this chassis.
+func (j *judge) qualifyPreferring(dp *expect.Datapath, v *expect.VIP, fault judgement) judgement {
+	switch flows, known := j.LogicalFlows(dp, v.ID); {
+	case j.Chassis == "":
+		return found(report.Unverified, nil, "its backends depend on the node, and nothing names the chassis")
+	case !known:
+		return needsLogicalFlow("the option prefer_local_backend")
+	case len(flows) > 0 && v.LeftToAnnouncer(dp, flows[0]) && fault.kind == report.FlowMissing:
+		return judgement{exempt: true, remedy: report.CheckAnotherNode, message: fmt.Sprintf(
+			"%s is not balanced here, on purpose: Kube-OVN leaves it to the node that announces it", v.Addr)}
+	}
+	return fault
 }
 
 func invalid(v *expect.VIP) judgement {

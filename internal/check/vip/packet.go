@@ -65,19 +65,24 @@ func unserved(pr probe, handling ovn.Handling, fault judgement) judgement {
 	if len(pr.group.Backends) > 0 {
 		return fault
 	}
-	why := "no backends"
+	why, cause := "no backends", ""
 	switch {
 	case pr.Undefined != "":
 		why = fmt.Sprintf("the template variable %s has no value here", pr.Undefined)
+	case pr.Prefers && len(pr.Listed) > 0:
+		why = "it keeps to this node's backends, and none of those passes its health check"
 	case len(pr.Listed) > 0:
 		why = "no backend is on this node"
 	case pr.Distributed && !pr.HealthChecked && len(pr.LeftOut) > 0:
 		why = "no backend has a port mapping"
+	case len(pr.LeftOut) > 0 && pr.LB.OctaviaID != "":
+		why = "all of its members are offline, by their health monitor"
+		cause = why
 	case len(pr.LeftOut) > 0:
 		why = "no backend passes its health check"
 	}
 	r := found(report.NoBackends, fault.flow, "%s: %s", why, handling.Text())
-	r.handling = handling
+	r.handling, r.cause = handling, cause
 	return r
 }
 
@@ -110,7 +115,7 @@ func (j *judge) unbalanced(pr probe) judgement {
 	case len(pr.group.Backends) == 0 || pr.Tracker == 0:
 		return unserved(pr, ovn.HasNoFlow, missing)
 	case j.leftToNodeDNS(pr):
-		return judgement{exempt: true, message: fmt.Sprintf(noteNodeDNS, pr.Addr.Addr())}
+		return judgement{exempt: true, remedy: report.AskNodeDNS, message: fmt.Sprintf(noteNodeDNS, pr.Addr.Addr())}
 	case pr.Intent.InheritsAll:
 		return j.inherited(pr, missing)
 	case j.walk.Packet.Tracked():

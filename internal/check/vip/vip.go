@@ -151,7 +151,7 @@ func (j *judge) record(t *task, claims []*expect.VIP, r judgement) {
 	case r.exempt && named:
 		status, why = analysis.NotJudged, r.message
 		result.Add(report.Finding{Kind: report.Unverified, Subject: r.vip.Subject(dp),
-			Message: why, Remedy: report.AskNodeDNS})
+			Message: why, Remedy: r.remedy})
 	case r.exempt:
 		status = analysis.Irrelevant
 		result.Note(r.message)
@@ -180,7 +180,7 @@ func (j *judge) report(dp *expect.Datapath, r judgement, result *analysis.Result
 	f := report.Finding{
 		Kind: r.kind, Severity: r.severity, Subject: r.vip.Subject(dp), Message: r.message,
 		Want: endpoint.Strings(r.want), Have: endpoint.Strings(r.have), Flow: report.FlowText(r.flow),
-		Handling: r.handling, Transient: r.transient,
+		Handling: r.handling, Transient: r.transient, Cause: r.cause,
 	}
 	switch {
 	case r.isFault():

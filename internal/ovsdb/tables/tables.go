@@ -68,6 +68,9 @@ func Northbound(service string) []ovsdb.Query {
 		query("Port_Group", "name", "acls"),
 		where(switchPorts, ovsdb.Condition{Column: "type", Value: "router"}),
 		where(switchPorts, ovsdb.Condition{Column: "enabled", Value: "false"}),
+		// Octavia's VIPs each have a port that never comes up, and that names their floating IP.
+		where(query("Logical_Switch_Port", "name", "type", "up", "external_ids"),
+			ovsdb.Condition{Column: "up", Value: "false"}, ovsdb.Condition{Column: "type", Value: ""}),
 		where(query("ACL", "action", "direction", "priority", "match"),
 			ovsdb.Condition{Column: "action", Value: "allow-stateless"}),
 	}

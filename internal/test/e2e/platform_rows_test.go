@@ -96,9 +96,7 @@ func TestKubeOVNsHealthySettings(t *testing.T) {
 
 	l.nb("ls-lb-add node1 cluster-tcp-loadbalancer")
 	l.Sync()
-	report = l.requireOK()
-	require.Equal(t, []string{"unattached 172.30.0.2:53"}, warningsOf(report))
-	assert.Contains(t, report.Findings[0].Remedy, "Do not edit or delete")
+	require.Equal(t, []string{"service-missing 172.30.0.2:53 node1"}, errorsOf(l.check()))
 
 	l.nb("ls-lb-add node1 cluster-udp-loadbalancer", "set NB_Global . options:node_local_dns_ip=172.30.0.2")
 	l.Sync()
@@ -209,29 +207,6 @@ func TestAPartialListOfServicesIsNoFault(t *testing.T) {
 		for end := strings.Index(text, "ports:"); end < len(text); end += effort(331, 3) {
 			require.NoError(t, os.WriteFile(config.From[1], []byte(text[:end]), 0o600))
 			require.Empty(t, errorsOf(check(t, config)), text[max(0, end-300):end])
-		}
-	}
-}
-
-func TestHealthyNodesOfKubeOVNAndOpenStack(t *testing.T) {
-	t.Parallel()
-	aboutRows := func(f diff.Finding) bool {
-		ofDelivery := slices.Contains([]diff.Kind{diff.BackendUnreachable, diff.ReplyLost, diff.VIPUnreachable}, f.Kind)
-		return f.Severity != diff.Info && !ofDelivery
-	}
-	for _, archive := range []string{"kube-ovn.tar.xz", "openstack.tar.xz"} {
-		databases, err := filepath.Glob(filepath.Join(unpackReference(t, archive), "*", "healthy*", "*", "ovnnb_db.db"))
-		require.NoError(t, err)
-		require.NotEmpty(t, databases)
-		for _, database := range databases {
-			if strings.Contains(database, "prefer-local") {
-				continue // its flows are not judged
-			}
-			objects, _ := filepath.Glob(filepath.Join(database, "..", "..", "kubernetes.json"))
-			from := append([]string{filepath.Dir(database)}, objects...)
-			for given := range from {
-				assert.Empty(t, listed(check(t, ovnverify.Config{From: from[:given+1]}), aboutRows), database)
-			}
 		}
 	}
 }
