@@ -44,9 +44,12 @@ type checker struct {
 	byHost []string
 }
 
-func run(pass *analysis.Pass) analysis.Result {
+func run(pass *analysis.Pass) (result analysis.Result) {
+	if pass.Local.Snapshot == nil {
+		result.JudgedNothing("only the node's own database names its gateway bridges")
+	}
 	if len(pass.GatewayNames()) == 0 {
-		return analysis.Result{}
+		return result
 	}
 	c := &checker{Pass: pass, network: pass.Topology(), entrances: map[*expect.Datapath][]*entrance{}}
 	c.roles, c.platform = newRoles(pass), pass.Platform()
@@ -153,7 +156,7 @@ func (c *checker) judgeTunnels() {
 
 // reportEvidence says how far the check went.
 func (c *checker) reportEvidence() {
-	const notFollowed = "connections were followed only from the patch ports of the gateway bridge %s on: %s"
+	const notFollowed = "connections were not followed through the gateway bridge %s: %s"
 	read := 0
 	for _, g := range c.used {
 		switch why := c.UnreadBridges[g.Name]; {
