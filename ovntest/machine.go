@@ -2,9 +2,7 @@ package ovntest
 
 import (
 	"cmp"
-	"errors"
 	"net/netip"
-	"os"
 	"slices"
 )
 
@@ -20,6 +18,10 @@ type Machine struct {
 	Address netip.Prefix
 	// Gateway takes what is not for the subnet. It may be left out.
 	Gateway netip.Addr
+	// Forwards makes it a router, which sends on what it is given for others on its subnet.
+	Forwards bool
+	// Unhealthy makes it refuse the TCP probes of health checks, and nothing else.
+	Unhealthy bool
 }
 
 // A Handshake is what became of a machine's connection.
@@ -28,26 +30,57 @@ type Handshake struct {
 	Trip
 	// Source is the client's address as the backend saw it.
 	Source netip.Addr
+	// Chosen is what a load balancer or a NAT rule turned the destination into, whether or not it arrived there.
+	Chosen netip.AddrPort
+	// Misdelivered is a machine that was sent the first packet, though it has another address.
+	Misdelivered netip.Addr
 }
 
-// A neighbour is an address as one machine sees it.
-type neighbour struct{ of, addr netip.Addr }
+// A machine is a Machine at work.
+type machine struct {
+	Machine
+	node *Node
+	// neighbours are the MACs that it has asked for and been told.
+	neighbours map[netip.Addr]string
+	// waiting are its frames that lack a MAC, by the neighbour that it has asked for.
+	waiting map[netip.Addr][]frame
+}
 
-// SetMachines replaces the node's machines by ones that know no neighbour yet.
-// Their interfaces must exist.
+// A socket is an interface of one node.
+type socket struct {
+	node *Node
+	port string
+}
+
+// SetMachines replaces the node's machines by ones that know no neighbour yet, and
+// takes its cables away. Their interfaces must exist.
 func (n *Node) SetMachines(machines ...Machine) {
 	n.t.Helper()
 	var s script
 	n.tap(&s, echoPort)
-	n.machines, n.neighbours = nil, map[neighbour]string{}
+	n.machines, n.cables = nil, map[string]socket{}
 	for _, m := range machines {
 		n.tap(&s, m.Interface)
-		n.machines = append(n.machines, host{
-			node: n, port: m.Interface, vlan: m.VLAN, mac: m.MAC,
-			addr: m.Address.Addr(), subnet: m.Address, gateway: m.Gateway,
-		})
+		n.machines = append(n.machines, &machine{Machine: m, node: n, neighbours: map[netip.Addr]string{}})
 	}
 	n.Run("ovs-vsctl", s...)
+	for _, m := range machines {
+		n.left(m.Interface) // what was sent to their predecessors
+	}
+}
+
+// AddCable joins an interface of this node to one of a peer's, as a physical network that
+// reaches both does. Call it after both nodes' SetMachines. It carries frames only while machines talk.
+func (n *Node) AddCable(iface string, peer *Node, peerIface string) {
+	n.t.Helper()
+	ends := []socket{{n, iface}, {peer, peerIface}}
+	for i, end := range ends {
+		var s script
+		end.node.tap(&s, end.port)
+		end.node.Run("ovs-vsctl", s...)
+		end.node.left(end.port)
+		end.node.cables[end.port] = ends[1-i]
+	}
 }
 
 // Connect is [Node.RoundTrip] for the machine, on either node, that has the
@@ -55,103 +88,63 @@ func (n *Node) SetMachines(machines ...Machine) {
 // again where a first packet may be lost. All daemons must be at work.
 func (n *Node) Connect(p Packet) Handshake {
 	n.t.Helper()
-	x := &exchange{Node: n, live: true}
-	for _, node := range n.nodes() {
-		x.hosts = append(x.hosts, node.machines...)
+	return n.ConnectAll(p)[0]
+}
+
+// ConnectAll is Connect for many connections at once, which is much quicker. Those
+// to one destination need different source ports. It returns once the MACs that
+// OVN has learnt from them are in its flows.
+//
+// The machines also answer what they were sent meanwhile, such as the probes of
+// health checks. Without packets they do only that.
+func (n *Node) ConnectAll(packets ...Packet) []Handshake {
+	n.t.Helper()
+	w := n.openWires()
+	defer w.close()
+	var all []*attempt
+	for _, p := range packets {
+		all = append(all, n.newAttempt(p))
 	}
+
+	// Affinity loses the packet that it learns from, and each router the one that it asks a MAC for.
+	// Where nothing was learnt, another try would go the same way.
+	const mostTries = 8
+	pending := slices.Clone(all)
+	for range mostTries {
+		flows := w.countFlows()
+		converse(w, pending)
+		learnt := n.installLearnt()
+		pending = slices.DeleteFunc(pending, func(a *attempt) bool { return a.Answered })
+		if len(pending) == 0 {
+			break
+		}
+		if !learnt && flows == w.countFlows() {
+			break
+		}
+	}
+	handshakes := make([]Handshake, len(all))
+	for i, a := range all {
+		handshakes[i] = a.Handshake
+	}
+	return handshakes
+}
+
+func (n *Node) newAttempt(p Packet) *attempt {
+	n.t.Helper()
 	protocol := cmp.Or(p.Protocol, "tcp")
 	to, err := netip.ParseAddrPort(p.To)
-	client := slices.IndexFunc(x.hosts, func(h host) bool { return h.addr == p.From })
+	machines := n.allMachines()
+	client := slices.IndexFunc(machines, func(m *machine) bool { return m.Address.Addr() == p.From })
 	if err != nil || protocolNumber[protocol] == 0 || client < 0 {
 		n.t.Fatalf("ovntest: cannot send %+v: it needs an address with a port, a known protocol and a machine", p)
 	}
 	from := netip.AddrPortFrom(p.From, uint16(cmp.Or(p.SourcePort, 40000)))
-
-	// Affinity loses the packet that it learns from, and a router the one that it asks a MAC for.
-	const fewestTries, mostTries = 2, 5
-	for try := 1; ; try++ {
-		x.asked = false
-		trip := x.handshake(x.hosts[client], frame{protocol: protocol, from: from, to: to})
-		switch {
-		case trip.Answered, try == mostTries:
-			return trip
-		case x.asked:
-			n.central.Sync() // the answer becomes a row, and then a flow
-			if n.central.zoned && n.central.remote != nil {
-				n.central.remote.Sync()
-			}
-		case try >= fewestTries:
-			return trip
-		}
-	}
+	return &attempt{client: machines[client], request: frame{protocol: protocol, from: from, to: to}}
 }
 
-func (x *exchange) handshake(client host, request frame) Handshake {
-	x.t.Helper()
-	for _, node := range x.nodes() {
-		node.forgetConnections()
-		node.received()
+func (n *Node) allMachines() (all []*machine) {
+	for _, node := range n.nodes() {
+		all = append(all, node.machines...)
 	}
-	got, backend, ok := x.carry(client, request, "syn")
-	if !ok || got.to == request.from { // the latter is a reset
-		return Handshake{}
-	}
-	h := Handshake{Trip: Trip{Backend: got.to}, Source: got.from.Addr()}
-	back, receiver, ok := x.carry(backend, got.reversed(), "syn|ack")
-	if !ok || receiver != client || back.from != request.to || back.to != request.from {
-		return h
-	}
-	third, _, ok := x.carry(client, request, "ack")
-	h.Answered = ok && third.from == got.from && third.to == got.to
-	return h
-}
-
-func (x *exchange) machinesNextHop(from host, addr netip.Addr) (string, bool) {
-	x.t.Helper()
-	if !from.subnet.Contains(addr) {
-		addr = from.gateway
-	}
-	if !addr.IsValid() {
-		return "", false
-	}
-	mac, ok := from.node.neighbours[neighbour{from.addr, addr}]
-	if !ok {
-		mac, ok = x.solicit(from, addr)
-	}
-	if ok {
-		from.node.neighbours[neighbour{from.addr, addr}] = mac
-	}
-	return mac, ok
-}
-
-// echoPort is the integration bridge's own port, which OVN does not use.
-const echoPort = "br-int"
-
-// awaitController returns once ovn-controller has dealt with every packet that
-// was punted so far. It takes them in order, so one more is sent after them, and
-// asks for a TCP reset out of the bridge's own port. That needs none of the flows.
-func (n *Node) awaitController() {
-	n.t.Helper()
-	const (
-		segment = "020000000002020000000001" + "0800" +
-			"450000280000000040060000c0000201c0000202" + "0001000100000000000000005002000000000000"
-		resetOpcode = "00.00.00.0b.00.00.00.00"
-		outputLocal = "00.00.00.10.ff.ff.ff.fe.00.00.00.00.00.00.00.00"
-	)
-	size := func() int64 {
-		info, err := os.Stat(n.pcap(echoPort))
-		if err != nil {
-			n.t.Fatalf("ovntest: every node needs SetMachines before Connect: %v", err)
-		}
-		return info.Size()
-	}
-	before := size()
-	n.OFCtl("--no-names", "packet-out", "br-int",
-		"in_port=controller packet="+segment+" actions=controller(userdata="+resetOpcode+"."+outputLocal+")")
-	n.waitFor("ovn-controller to answer a packet", func() error {
-		if size() == before {
-			return errors.New("it has not")
-		}
-		return nil
-	})
+	return all
 }

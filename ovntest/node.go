@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -56,9 +59,13 @@ type Node struct {
 	// floating are the announced addresses of all nodes. Only the first node has them.
 	floating []host
 	// machines are the caller's own hosts on this node.
-	machines []host
-	// neighbours are the MACs that the machines have asked for.
-	neighbours map[neighbour]string
+	machines []*machine
+	// cables say where each of some interfaces leads.
+	cables map[string]socket
+	// sequence is the last sequence number of a machine's connection. Only the first node has it.
+	sequence uint32
+	// learnt are the zone's learnt rows when they were last known to be installed.
+	learnt string
 	// pcapRead is how much of each port's traffic has been seen.
 	pcapRead map[string]int64
 }
@@ -192,7 +199,39 @@ func (n *Node) OFCtl(args ...string) string {
 // is now. It does not return while a daemon on the way is paused or stopped.
 func (n *Node) Sync() {
 	n.t.Helper()
-	n.NBCtl("--wait=hv", "sync")
+	if n.syncDirectly() != nil { // the test may have moved the database, or put it in a cluster
+		n.NBCtl("--wait=hv", "sync")
+	}
+}
+
+// syncDirectly does what ovn-nbctl would, without the cost of a process.
+func (n *Node) syncDirectly() error {
+	type result struct {
+		Error string
+		Rows  []struct {
+			Config int64 `json:"nb_cfg"`
+		}
+	}
+	transact := func(operations ...json.RawMessage) (last result, err error) {
+		params := append([]json.RawMessage{quote("OVN_Northbound")}, operations...)
+		results, err := call[[]result](strings.TrimPrefix(n.NB, "unix:"), "transact", params)
+		for _, last = range results {
+			if last.Error != "" {
+				return last, errors.New(last.Error)
+			}
+		}
+		return last, err
+	}
+	raised, err := transact(
+		[]byte(`{"op":"mutate","table":"NB_Global","where":[],"mutations":[["nb_cfg","+=",1]]}`),
+		[]byte(`{"op":"select","table":"NB_Global","where":[],"columns":["nb_cfg"]}`))
+	if err != nil || len(raised.Rows) != 1 {
+		return cmp.Or(err, errors.New("the database is not initialised"))
+	}
+	_, err = transact(fmt.Appendf(nil,
+		`{"op":"wait","table":"NB_Global","where":[["hv_cfg",">=",%d]],"columns":["nb_cfg"],"until":"!=","rows":[]}`,
+		raised.Rows[0].Config))
+	return err
 }
 
 // waitFor polls until ready returns nil.

@@ -39,8 +39,6 @@ type Fate struct {
 	Established bool
 }
 
-var protocolNumber = map[string]uint8{"tcp": 6, "udp": 17, "sctp": 132}
-
 // Send injects the real packets of a handshake and reports their fate. It
 // first forgets all connections, so nothing else may send meanwhile.
 //
@@ -57,8 +55,13 @@ func (n *Node) Send(p Packet) Fate {
 		n.t.Fatalf("ovntest: Send is for pods; use RoundTrip for a connection from outside")
 	}
 	n.forgetConnections()
-	arrived := n.viaRouter(request, "syn")
-	fate := Fate{Backend: n.translation(request.to)}
+	arrived := n.viaRouter(request, syn)
+	var fate Fate
+	for _, t := range n.translations() {
+		if t.to == request.to {
+			fate.Backend = cmp.Or(fate.Backend, t.backend)
+		}
+	}
 	if !fate.Backend.IsValid() {
 		fate.Punted = n.punted()
 	}
@@ -68,8 +71,8 @@ func (n *Node) Send(p Packet) Fate {
 	}
 	got := arrived[i]
 	fate.Pod, fate.SourceNAT = got.port, got.from.Addr() != request.from.Addr()
-	fate.Established = slices.Contains(n.viaRouter(got.reversed(), "syn|ack"), request.reversed()) &&
-		slices.Contains(n.viaRouter(request, "ack"), got)
+	fate.Established = slices.Contains(n.viaRouter(got.reversed(), syn|ack), request.reversed()) &&
+		slices.Contains(n.viaRouter(request, ack), got)
 	return fate
 }
 
@@ -97,14 +100,9 @@ func (n *Node) opening(p Packet) frame {
 	return frame{port: port, protocol: protocol, from: netip.AddrPortFrom(from, uint16(cmp.Or(p.SourcePort, 40000))), to: to}
 }
 
-func (f frame) reversed() frame {
-	f.from, f.to = f.to, f.from
-	return f
-}
-
 // viaRouter sends a segment from a pod to its router, and returns, without
-// their MACs, those that pods then received.
-func (n *Node) viaRouter(f frame, tcpFlags string) (arrived []frame) {
+// their MACs and flags, those that pods then received.
+func (n *Node) viaRouter(f frame, flags byte) (arrived []frame) {
 	n.t.Helper()
 	for i := range n.pods {
 		if n.podName(i) == f.port {
@@ -112,29 +110,39 @@ func (n *Node) viaRouter(f frame, tcpFlags string) (arrived []frame) {
 		}
 	}
 	n.received()
-	n.inject(f, tcpFlags)
+	f.flags = flags
+	n.inject(f)
 	for _, got := range n.received() {
 		if got.protocol == f.protocol && got.port != outsidePort {
 			got.srcMAC, got.dstMAC = "", ""
+			got.segment = segment{}
 			arrived = append(arrived, got)
 		}
 	}
 	return arrived
 }
 
-var connection = regexp.MustCompile(`orig=\(src=[^,]+,dst=([^,]+),sport=\d+,dport=(\d+)\),reply=\(src=([^,]+),dst=[^,]+,sport=(\d+)`)
+var connection = regexp.MustCompile(
+	`orig=\(src=[^,]+,dst=([^,]+),sport=(\d+),dport=(\d+)\),reply=\(src=([^,]+),dst=[^,]+,sport=(\d+)`)
 
-// translation returns what conntrack has turned a destination into.
-func (n *Node) translation(to netip.AddrPort) netip.AddrPort {
+// A translation is a tracked connection whose destination was changed.
+type translation struct {
+	sourcePort  uint16
+	to, backend netip.AddrPort
+}
+
+func (n *Node) translations() (all []translation) {
 	n.t.Helper()
-	endpoint := func(addr, port string) netip.AddrPort {
-		number, _ := strconv.ParseUint(port, 10, 16) // the pattern allows only digits
-		return netip.AddrPortFrom(netip.MustParseAddr(addr), uint16(number))
+	port := func(digits string) uint16 {
+		number, _ := strconv.ParseUint(digits, 10, 16) // the pattern allows only digits
+		return uint16(number)
 	}
 	for _, found := range connection.FindAllStringSubmatch(n.Control(Switch, "dpctl/dump-conntrack"), -1) {
-		if backend := endpoint(found[3], found[4]); endpoint(found[1], found[2]) == to && backend != to {
-			return backend
+		to := netip.AddrPortFrom(netip.MustParseAddr(found[1]), port(found[3]))
+		backend := netip.AddrPortFrom(netip.MustParseAddr(found[4]), port(found[5]))
+		if backend != to {
+			all = append(all, translation{port(found[2]), to, backend})
 		}
 	}
-	return netip.AddrPort{}
+	return all
 }

@@ -89,7 +89,7 @@ func (n *Node) Announce(pod Pod, addr netip.Addr) {
 		everyone, everyMAC = netip.IPv6LinkLocalAllNodes(), "33:33:00:00:00:01"
 	}
 	from, to := netip.AddrPortFrom(addr, 0), netip.AddrPortFrom(everyone, 0)
-	n.inject(holder.frame(everyMAC, advertisement, from, to), "")
+	n.inject(holder.frame(everyMAC, advertisement, from, to))
 }
 
 func (n *Node) plug(s *script, pod Pod) {

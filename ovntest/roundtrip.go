@@ -24,13 +24,10 @@ type host struct {
 	addr       netip.Addr
 	subnet     netip.Prefix
 	gatewayMAC string
-	// A [Machine] has these, and knows no MAC until it has asked.
-	vlan    int
-	gateway netip.Addr
 }
 
 func (h host) frame(dstMAC, protocol string, from, to netip.AddrPort) frame {
-	return frame{port: h.port, vlan: h.vlan, srcMAC: h.mac, dstMAC: dstMAC, protocol: protocol, from: from, to: to}
+	return frame{port: h.port, srcMAC: h.mac, dstMAC: dstMAC, protocol: protocol, from: from, to: to}
 }
 
 // hosts returns those of all nodes.
@@ -99,11 +96,11 @@ func (x *exchange) dial(request frame) Trip {
 		node.received()
 	}
 	client, _ := x.hostAt(request.port, request.from.Addr())
-	got, backend, ok := x.carry(client, request, "syn")
+	got, backend, ok := x.carry(client, request, syn)
 	if !ok {
 		return Trip{}
 	}
-	back, receiver, ok := x.carry(backend, frame{protocol: got.protocol, from: got.to, to: got.from}, "syn|ack")
+	back, receiver, ok := x.carry(backend, frame{protocol: got.protocol, from: got.to, to: got.from}, syn|ack)
 	return Trip{got.to, ok && receiver == client && back.from == request.to && back.to == request.from}
 }
 
@@ -113,8 +110,6 @@ type exchange struct {
 	hosts []host
 	// asked is set once a host has answered a solicitation.
 	asked bool
-	// live is set if every ovn-controller is at work, and so can say when it is done with a packet.
-	live bool
 }
 
 func (x *exchange) hostAt(port string, addr netip.Addr) (host, bool) {
@@ -126,16 +121,18 @@ func (x *exchange) hostAt(port string, addr netip.Addr) (host, bool) {
 }
 
 // carry sends a segment from a host, and returns it as another accepted it.
-func (x *exchange) carry(from host, f frame, tcpFlags string) (got frame, by host, ok bool) {
+func (x *exchange) carry(from host, f frame, flags byte) (got frame, by host, ok bool) {
 	x.t.Helper()
 	nextHop, ok := x.nextHop(from, f.to.Addr())
 	if !ok {
 		return got, by, false
 	}
-	from.node.inject(from.frame(nextHop, f.protocol, f.from, f.to), tcpFlags)
+	sent := from.frame(nextHop, f.protocol, f.from, f.to)
+	sent.flags = flags
+	from.node.inject(sent)
 	got, ok = x.await(func(seen frame) bool {
 		receiver, exists := x.hostAt(seen.port, seen.to.Addr())
-		return exists && seen.protocol == f.protocol && seen.dstMAC == receiver.mac && seen.vlan == receiver.vlan
+		return exists && seen.protocol == f.protocol && seen.dstMAC == receiver.mac && seen.vlan == 0
 	})
 	by, _ = x.hostAt(got.port, got.to.Addr())
 	return got, by, ok
@@ -145,9 +142,6 @@ func (x *exchange) carry(from host, f frame, tcpFlags string) (got frame, by hos
 // each other's and their gateway's, and ask for any other.
 func (x *exchange) nextHop(from host, addr netip.Addr) (string, bool) {
 	x.t.Helper()
-	if from.gatewayMAC == "" {
-		return x.machinesNextHop(from, addr)
-	}
 	if !from.subnet.Contains(addr) {
 		return from.gatewayMAC, true
 	}
@@ -161,9 +155,9 @@ func (x *exchange) nextHop(from host, addr netip.Addr) (string, bool) {
 func (x *exchange) solicit(from host, addr netip.Addr) (string, bool) {
 	x.t.Helper()
 	asker, target := netip.AddrPortFrom(from.addr, 0), netip.AddrPortFrom(addr, 0)
-	from.node.inject(from.frame(multicastMAC(addr), solicitation, asker, target), "")
+	from.node.inject(from.frame(multicastMAC(addr), solicitation, asker, target))
 	told, ok := x.await(func(seen frame) bool {
-		return seen.port == from.port && seen.vlan == from.vlan && seen.protocol == advertisement && seen.to.Addr() == addr
+		return seen.port == from.port && seen.vlan == 0 && seen.protocol == advertisement && seen.to.Addr() == addr
 	})
 	return told.srcMAC, ok
 }
@@ -174,7 +168,6 @@ func (x *exchange) solicit(from host, addr netip.Addr) (string, bool) {
 func (x *exchange) await(wanted func(frame) bool) (frame, bool) {
 	x.t.Helper()
 	const controllerPatience = time.Second
-	const punts = 2 // a router's question, and then the answer to it
 	crossings := 2 * len(x.nodes())
 	deadline := time.Now().Add(controllerPatience)
 	poll := time.NewTicker(time.Millisecond)
@@ -187,8 +180,8 @@ func (x *exchange) await(wanted func(frame) bool) (frame, bool) {
 					return seen, true
 				}
 				h, ok := x.hostAt(seen.port, seen.to.Addr())
-				if ok && seen.protocol == solicitation && seen.vlan == h.vlan {
-					node.inject(h.frame(seen.srcMAC, advertisement, seen.to, seen.from), "")
+				if ok && seen.protocol == solicitation && seen.vlan == 0 {
+					node.inject(h.frame(seen.srcMAC, advertisement, seen.to, seen.from))
 					x.asked = true
 				}
 			}
@@ -196,21 +189,8 @@ func (x *exchange) await(wanted func(frame) bool) (frame, bool) {
 		if round < crossings {
 			continue
 		}
-		switch {
-		case !slices.ContainsFunc(x.nodes(), (*Node).punted):
+		if !slices.ContainsFunc(x.nodes(), (*Node).punted) || (<-poll.C).After(deadline) {
 			return frame{}, false
-		case !x.live:
-			if (<-poll.C).After(deadline) {
-				return frame{}, false
-			}
-		case round >= crossings+punts:
-			return frame{}, false
-		default:
-			for _, node := range x.nodes() {
-				if node.punted() {
-					node.awaitController()
-				}
-			}
 		}
 	}
 }

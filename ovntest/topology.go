@@ -11,6 +11,8 @@ import (
 const (
 	remoteName    = "remote"
 	clusterRouter = "ovn_cluster_router"
+	// tunnelPort is the physical port that carries the tunnel. What passes it is recorded.
+	tunnelPort = "wire"
 )
 
 func mac(subnet, host int) string { return fmt.Sprintf("0a:58:0a:f4:%02x:%02x", subnet, host) }
@@ -108,8 +110,10 @@ func (n *Node) wireTo(peer *Node, end string) {
 	var s script
 	s.addf("add-br br-phys")
 	s.addf("set Bridge br-phys other-config:hwaddr=%s", mac(underlay, n.subnet))
-	s.add("add-port", "br-phys", "wire")
-	s.add("set", "Interface", "wire", "options:"+end+n.central.path("wire.sock"))
+	s.add("add-port", "br-phys", tunnelPort)
+	s.add("set", "Interface", tunnelPort, "options:"+end+n.central.path("wire.sock"))
+	s.add("set", "Interface", tunnelPort, fmt.Sprintf("options:rxq_pcap=%q", n.pcap(tunnelPort+"-in")))
+	s.add("set", "Interface", tunnelPort, fmt.Sprintf("options:tx_pcap=%q", n.pcap(tunnelPort+"-out")))
 	n.Run("ovs-vsctl", s...)
 	n.Control(Switch, "netdev-dummy/ip4addr", "br-phys", n.tunnelAddress()+"/24")
 	n.Control(Switch, "ovs/route/add", n.tunnelAddress()+"/24", "br-phys")
