@@ -8,7 +8,6 @@ import (
 	"github.com/ovnverify/ovnverify/internal/check/config"
 	"github.com/ovnverify/ovnverify/internal/check/daemon"
 	"github.com/ovnverify/ovnverify/internal/check/delivery"
-	"github.com/ovnverify/ovnverify/internal/check/gateway"
 	"github.com/ovnverify/ovnverify/internal/check/health"
 	"github.com/ovnverify/ovnverify/internal/check/service"
 	"github.com/ovnverify/ovnverify/internal/check/stale"
@@ -19,8 +18,7 @@ import (
 // Default are the checks of "ovnverify check", each after those that it follows.
 var Default = []analysis.Check{
 	trust.Check, daemon.Check, daemon.Upgrade, vip.Check, vip.WithoutSouthbound, vip.OnOutdatedBridge,
-	delivery.Check, gateway.Check, health.Check, stale.Check, config.Check,
-	service.Platform, service.Check, service.Context,
+	delivery.Check, health.Check, stale.Check, config.Check, service.Platform, service.Check, service.Context,
 }
 
 // Audit are the checks of "ovnverify audit".

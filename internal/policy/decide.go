@@ -1,8 +1,6 @@
 package policy
 
 import (
-	"sort"
-
 	"github.com/ovnverify/ovnverify/internal/ovn/match"
 )
 
@@ -42,30 +40,20 @@ func (r *rows) misses(acl *rule, v *visit, with *sets) (misses []match.Miss, usa
 // taken is the rule that the bridge took, if any. It settles what the rows leave open.
 func (r *rows) decide(v *visit, with *sets, taken *rule) (d decision) {
 	rules := r.on(v.datapath)
-	d.byDefault = r.dropsByDefault && len(rules) > 0
-	for len(rules) > 0 {
-		tier := rules[0].tier
-		end := sort.Search(len(rules), func(i int) bool { return rules[i].tier > tier })
-		switch best := r.bestOf(rules[:end], v, with, taken, &d); {
-		case best == nil:
-		case best.passes():
-			d.passed = append(d.passed, best)
-		default:
-			d.deciding = best
-			return d
+	passedTier := -1
+	var best *rule
+	settle := func() (final bool) {
+		if best != nil && best.passes() {
+			d.passed, passedTier = append(d.passed, best), best.tier
+			best = nil
 		}
-		rules = rules[end:]
+		return best != nil
 	}
-	return d
-}
-
-// bestOf returns the matching rule of one tier that has the highest priority, or nil. It notes its doubts in d.
-func (r *rows) bestOf(tier []*rule, v *visit, with *sets, taken *rule, d *decision) (best *rule) {
-	for _, acl := range tier {
-		if best != nil && acl.priority < best.priority {
+	for _, acl := range rules {
+		if best != nil && compareRules(best, acl) != 0 && settle() {
 			break
 		}
-		if acl.place != v.place {
+		if acl.place != v.place || acl.tier == passedTier {
 			continue
 		}
 		misses, usable := r.misses(acl, v, with)
@@ -86,5 +74,7 @@ func (r *rows) bestOf(tier []*rule, v *visit, with *sets, taken *rule, d *decisi
 			best = acl
 		}
 	}
-	return best
+	settle()
+	d.deciding, d.byDefault = best, r.dropsByDefault && len(rules) > 0
+	return d
 }

@@ -62,7 +62,7 @@ func (v *visit) subject(d netpol.Direction) *topology.Port {
 func (j *Judge) isolating(v *visit, deny *rule) []report.Policy {
 	rows, direction := j.rows(), deny.direction()
 	port := v.subject(direction)
-	var sure, likely, possible []report.Policy
+	var sure, possible []report.Policy
 	for _, g := range rows.groups {
 		if !g.has(port) {
 			continue
@@ -83,17 +83,12 @@ func (j *Judge) isolating(v *visit, deny *rule) []report.Policy {
 			if spec.Governs(direction) {
 				sure = append(sure, policy)
 			}
-		case len(rules) == 0: // a group does not record its policy's directions
-			likely = append(likely, policy)
-		case rows.evaluable: // in an older capture, a likelier one would have no name
+		default: // a group does not record its policy's directions
 			possible = append(possible, policy)
 		}
 	}
-	switch {
-	case len(sure) > 0:
-		return distinct(sure)
-	case len(likely) > 0:
-		return distinct(likely)
+	if len(sure) == 0 {
+		return distinct(possible)
 	}
-	return distinct(possible)
+	return distinct(sure)
 }

@@ -116,8 +116,7 @@ func (l *Live) usualSwitchFolder() string {
 	return l.runFolders()[0] + "/openvswitch"
 }
 
-// BridgeSocket returns the path of a bridge's management socket.
-func (l *Live) BridgeSocket(bridge string) string {
+func (l *Live) bridgeSocket(bridge string) string {
 	if isPath(bridge) {
 		return strings.TrimPrefix(bridge, "unix:")
 	}

@@ -29,7 +29,7 @@ const (
 
 var faultKinds = []faultKind{lostFlow, lostFlow, changedFlow, changedFlow, changedRow, changedPort}
 
-func (f fault) inFlows() bool { return f.kind == lostFlow || f.kind == changedFlow }
+func (k faultKind) inFlows() bool { return k == lostFlow || k == changedFlow }
 
 // choose picks by hash and not by position, so that it picks the same while a network shrinks around it.
 func choose[T any](f fault, from []T, name func(T) string) T {
@@ -51,7 +51,10 @@ func (c change) String() string { return fmt.Sprintf("%s # on %s", c.command, ch
 // inject makes the network's fault, and returns its command. There may be nothing to damage.
 func (l *lab) inject() (c change, ok bool) {
 	f := l.built.fault
-	if f.inFlows() {
+	if f.kind == "" {
+		return c, false
+	}
+	if f.kind.inFlows() {
 		return l.damageFlow(f)
 	}
 	candidates := append(l.built.rowChanges(0), l.built.rowChanges(1)...)
@@ -64,8 +67,7 @@ func (l *lab) inject() (c change, ok bool) {
 	c = choose(f, candidates, change.String)
 	words := arguments(c.command)[1:]
 	l.nodes[c.chassis].Run(words[0], words[1:]...)
-	l.sync() // a port's binding goes first,
-	l.sync() // and then the flows that ovn-northd derives from it
+	l.sync() // a port's binding goes first; the flows that ovn-northd derives from it follow when the hosts start
 	return c, true
 }
 
@@ -86,6 +88,10 @@ func (n network) rowChanges(zone int) (all []change) {
 			add("lrp-set-enabled %s disabled", words[2])
 		case "lr-route-add":
 			add("lr-route-del %s", strings.Join(words[1:], " "))
+		case "set":
+			if slices.Contains(words, "type=remote") { // the two zones then differ about it
+				add("set Logical_Switch_Port %s options:requested-tnl-key=9", words[2])
+			}
 		case "lrp-set-gateway-chassis":
 			add("lrp-del-gateway-chassis %s %s", words[1], words[2])
 		}
@@ -100,7 +106,7 @@ func (n network) portChanges() (all []change) {
 			all = append(all,
 				change{h.chassis, "ovs-vsctl remove Interface " + h.iface + " external_ids iface-id"},
 				change{h.chassis, "ovs-vsctl set Interface " + h.iface + " external_ids:iface-id=another"})
-		case outsider:
+		case outsider, upstream:
 			all = append(all, change{h.chassis, "ovs-vsctl remove Open_vSwitch . external_ids ovn-bridge-mappings"})
 		}
 	}

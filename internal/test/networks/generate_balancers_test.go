@@ -9,17 +9,37 @@ import (
 // serviceSubnet is on no switch, as Kubernetes' cluster IPs are.
 const serviceSubnet = 200
 
-func (g *generator) addBalancer() {
-	number := len(g.balancers)
-	b := balancer{name: fmt.Sprint("lb", number), protocol: pick(g, []string{"tcp", "tcp", "udp"})}
+// newBalancer draws a load balancer's protocol, family and backends.
+func (g *generator) newBalancer(hosts []host) balancer {
+	b := balancer{name: fmt.Sprint("lb", len(g.balancers)), protocol: pick(g, []string{"tcp", "tcp", "udp"})}
 	b.family = pick(g, g.families)
 	lacksFamily := func(h host) bool { return !slices.Contains(h.families, b.family) }
-	candidates := slices.DeleteFunc(slices.Clone(g.hosts), lacksFamily)
+	candidates := slices.DeleteFunc(slices.Clone(hosts), lacksFamily)
 	for range pick(g, []int{1, 1, 2, 2, 3}) {
 		if h := pick(g, candidates); !slices.Contains(b.backends, h.name) {
 			b.backends = append(b.backends, h.name)
 		}
 	}
+	return b
+}
+
+// checkHealth gives a load balancer a health check, which some backends then fail.
+func (g *generator) checkHealth(b *balancer) {
+	// A backend that its zone cannot probe would be left out.
+	isOutside := func(name string) bool { return g.host(name).kind == outsider }
+	if g.interconnected || slices.ContainsFunc(b.backends, isOutside) {
+		return
+	}
+	b.checked = true
+	for i, h := range g.hosts {
+		if slices.Contains(b.backends, h.name) && g.chance(30) {
+			g.hosts[i].unhealthy = true
+		}
+	}
+}
+
+func (g *generator) addBalancer() {
+	number, b := len(g.balancers), g.newBalancer(g.hosts)
 	home := pick(g, g.lans)
 	b.on = g.someDatapaths()
 	if len(b.on) == 0 {
@@ -43,12 +63,10 @@ func (g *generator) addBalancer() {
 	case g.chance(10):
 		b.vip, b.portless = netip.AddrPortFrom(address, backendPort), true
 	default:
-		b.vip, b.checked = netip.AddrPortFrom(address, uint16(80+number)), g.chance(10)
-	}
-	// A backend that its zone cannot probe would be left out.
-	isOutside := func(name string) bool { return g.host(name).kind == outsider }
-	if g.interconnected || slices.ContainsFunc(b.backends, isOutside) {
-		b.checked = false
+		b.vip = netip.AddrPortFrom(address, uint16(80+number))
+		if g.chance(15) {
+			g.checkHealth(&b)
+		}
 	}
 
 	for _, option := range []string{

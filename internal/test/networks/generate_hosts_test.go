@@ -8,13 +8,13 @@ import (
 
 func (g *generator) addHosts(l lan) {
 	if l.uplink {
-		h := g.newHost(l, outsider)
-		h.chassis, h.iface = l.router.chassis, "wire-"+l.name
-		g.addHost(h, part{})
+		h := g.addOutsider(l, outsider)
 		if g.chance(20) {
 			g.addExternalPort(h)
 		}
-		if g.chance(20) {
+		if l.shared && g.chance(40) {
+			g.addVM(l, g.random.IntN(g.chassis))
+		} else if g.chance(20) {
 			g.addVM(l, l.router.chassis)
 		}
 		return
@@ -33,13 +33,31 @@ func (g *generator) addHosts(l lan) {
 	}
 }
 
+// addOutsider adds the one host on a physical network.
+func (g *generator) addOutsider(l lan, kind hostKind) host {
+	h := g.newHost(l, kind)
+	h.iface = "wire-" + l.name
+	if l.router != nil {
+		h.chassis = l.router.chassis
+	}
+	if kind == upstream {
+		h.number, h.mac = routerNumber, mac(l.subnet, routerNumber)
+	}
+	g.addHost(h, part{})
+	return h
+}
+
 func (g *generator) newHost(l lan, kind hostKind) host {
 	number := 10 + len(g.hosts)
 	name := fmt.Sprint(kind, number)
-	return host{
-		name: name, kind: kind, lan: l.name, router: l.router.name, iface: name,
+	h := host{
+		name: name, kind: kind, lan: l.name, iface: name,
 		mac: mac(l.subnet, number), subnet: l.subnet, number: number, families: g.families,
 	}
+	if l.router != nil {
+		h.router = l.router.name
+	}
+	return h
 }
 
 func (g *generator) addHost(h host, p part) {
@@ -64,14 +82,14 @@ func (g *generator) addVM(l lan, chassis int) host {
 	p := part{bound: h.name}
 	g.addSwitchPort(&p, l.name, h.name, "")
 	addresses := h.addresses()
-	if g.chance(10) {
+	if g.shape == anyShape && g.chance(10) {
 		addresses = pick(g, []string{"unknown", h.mac, addresses + " unknown"})
 	}
 	p.nbctl("lsp-set-addresses %s %s", h.name, addresses)
 	p.vsctl("add-port br-int %s", h.name)
 	p.vsctl("set Interface %s external_ids:iface-id=%[1]s ofport_request=%d", h.name, 100+h.number)
 	g.addHost(h, p)
-	if g.chance(40) {
+	if g.shape == openStack || g.chance(40) {
 		g.addCommand([]string{h.name}, "lsp-set-port-security %s %s", h.name, pick(g, []string{h.addresses(), h.mac}))
 	}
 	return h

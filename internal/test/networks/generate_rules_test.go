@@ -1,7 +1,6 @@
 package networks
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -74,9 +73,8 @@ func (g *generator) addNAT() {
 						up.router.name, f.address(up.subnet, routerNumber), f.prefix(l.subnet, 0))
 				}
 			}
-			if h := pick(g, g.hosts); h.kind == plain && h.lan != up.name && g.chance(30) {
-				g.addCommand([]string{up.name}, "lr-nat-add %s dnat_and_snat %s %s",
-					up.router.name, f.address(up.subnet, 150), h.address(f))
+			if h := pick(g, g.hosts); h.kind == plain && h.lan != up.name && g.chance(50) {
+				g.addFloatingIP(up, h, f, 150)
 			}
 		}
 	}
@@ -85,6 +83,21 @@ func (g *generator) addNAT() {
 			g.addCommand([]string{r.name}, "set Logical_Router %s 'options:lb_force_snat_ip=\"%s\"'", r.name, g.forcedSource(r))
 		}
 	}
+}
+
+// addFloatingIP gives a host an address on an uplink. Where it can be, that is often served by the host's own chassis.
+func (g *generator) addFloatingIP(up lan, h host, f family, number int) {
+	distributed := ""
+	reachesHost := up.shared || h.chassis == up.router.chassis
+	if !up.router.gateway && h.router == up.router.name && reachesHost && g.chance(60) {
+		distributed = h.name + " " + mac(up.subnet, number)
+	}
+	needs := []string{up.name}
+	if distributed != "" {
+		needs = append(needs, h.name)
+	}
+	g.addCommand(needs, "lr-nat-add %s dnat_and_snat %s %s %s",
+		up.router.name, f.address(up.subnet, number), h.address(f), distributed)
 }
 
 // forcedSource is the address of the port by which a packet leaves, or else that on the router's first link.
@@ -97,66 +110,4 @@ func (g *generator) forcedSource(r *router) string {
 		addresses = append(addresses, f.address(r.links[0], childNumber).String())
 	}
 	return strings.Join(addresses, " ")
-}
-
-func (g *generator) addPolicies() {
-	for _, r := range g.routers {
-		if !g.chance(15) {
-			continue
-		}
-		f := pick(g, g.families)
-		needs, action := []string{r.name}, "allow"
-		if g.risk(40) {
-			action = "drop"
-		} else if r.parent != nil && g.chance(70) {
-			link := pick(g, r.links)
-			needs, action = append(needs, linkName(link)), fmt.Sprint("reroute ", f.address(link, routerNumber))
-		}
-		g.addCommand(needs, "lr-policy-add %s 100 'ip%d.src == %s' %s", r.name, f, pick(g, g.hosts).address(f), action)
-	}
-}
-
-func (g *generator) addACLs() {
-	actions := []string{"allow", "allow-related", "allow-related", "allow-stateless"}
-	if g.aclTiers {
-		actions = append(actions, "pass")
-	}
-	for _, l := range g.lans {
-		for priority := range pick(g, []int{0, 0, 0, 1, 2, 3}) {
-			f, h := pick(g, g.families), pick(g, g.hosts)
-			match := pick(g, []string{
-				"ip", "tcp", "udp", fmt.Sprint("tcp.dst == ", backendPort), "tcp.dst >= 80 && tcp.dst <= 81",
-				fmt.Sprintf("ip%d.src == %s", f, h.address(f)), fmt.Sprintf("ip%d.dst == %s", f, h.address(f)),
-				fmt.Sprintf("ip%d.src == %s", f, f.prefix(h.subnet, 0)),
-			})
-			flags, direction := "", pick(g, []string{"from-lport", "to-lport"})
-			if direction == "from-lport" && g.chance(40) {
-				flags = "--apply-after-lb "
-			}
-			if g.aclTiers && g.chance(40) {
-				flags += fmt.Sprintf("--tier=%d ", g.between(1, 3))
-			}
-			action := pick(g, actions)
-			if g.risk(35) {
-				action = pick(g, []string{"drop", "reject"})
-			}
-			g.addCommand([]string{l.name}, "%sacl-add %s %s %d '%s' %s",
-				flags, l.name, direction, 1000+priority, match, action)
-		}
-		if !l.uplink && g.chance(30) {
-			g.isolate(l)
-		}
-	}
-}
-
-// isolate does what a network policy does: it drops all but the connections to the backends' port.
-func (g *generator) isolate(l lan) {
-	for _, h := range g.hosts {
-		if h.lan == l.name && h.kind == plain {
-			const add = `acl-add %s to-lport %d 'outport == "%s" && %s' %s`
-			allowed := fmt.Sprintf("(tcp.dst == %d || udp.dst == %[1]d)", backendPort)
-			g.addCommand([]string{h.name}, add, l.name, 900, h.name, "ip", "drop")
-			g.addCommand([]string{h.name}, add, l.name, 901, h.name, allowed, "allow-related")
-		}
-	}
 }

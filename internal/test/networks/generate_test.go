@@ -39,15 +39,44 @@ type router struct {
 type lan struct {
 	name   string
 	subnet int
+	// router is nil on an underlay.
 	router *router
-	uplink bool
+	// uplink is set if it has a localnet port, and shared if that network reaches both chassis.
+	uplink, shared bool
 }
 
+// A shape says who might have made a network.
+type shape string
+
+const (
+	anyShape  shape = "of any shape"
+	kubeOVN   shape = "like Kube-OVN's"
+	openStack shape = "like OpenStack's"
+)
+
+// generate draws the layout before anything that depends on the features.
 func generate(seed uint64, has features) network {
 	g := &generator{network: network{seed: seed}, random: rand.New(rand.NewPCG(seed, 0)), features: has}
 	g.tidy = g.chance(60)
 	g.families = pick(g, [][]family{{4}, {4}, {4}, {6}, {4, 6}})
-	g.layout = pick(g, []layout{{1, false}, {1, false}, {1, false}, {2, false}, {2, true}})
+	g.shape = pick(g, []shape{anyShape, anyShape, anyShape, anyShape, kubeOVN, openStack})
+	g.layout = layout{chassis: g.between(1, 2)}
+	switch g.shape {
+	case kubeOVN:
+		g.drawKubeOVN()
+	case openStack:
+		g.drawOpenStack()
+	case anyShape:
+		g.interconnected = g.chassis == 2 && g.chance(40)
+		g.drawAnyShape()
+	}
+	if g.chance(50) {
+		g.fault = fault{kind: pick(g, faultKinds), choice: g.random.Uint64()}
+	}
+	return g.network
+}
+
+func (g *generator) drawAnyShape() {
 	for range g.between(g.zones(), 3) {
 		g.addRouter()
 	}
@@ -59,12 +88,11 @@ func generate(seed uint64, has features) network {
 	for range g.between(1, 3) {
 		g.addBalancer()
 	}
-	g.addPolicies()
+	g.addRouterPolicies()
 	g.addACLs()
-	if g.chance(50) {
-		g.fault = fault{kind: pick(g, faultKinds), choice: g.random.Uint64()}
+	if g.chance(25) {
+		g.addNetworkPolicy()
 	}
-	return g.network
 }
 
 func (g *generator) chance(percent int) bool { return g.random.IntN(100) < percent }
@@ -105,6 +133,18 @@ func (g *generator) addCommand(needs []string, format string, args ...any) {
 	}
 }
 
+// addRouterRow adds a router without ports.
+func (g *generator) addRouterRow(r *router) {
+	g.routers = append(g.routers, r)
+	p := part{name: r.name, chassis: r.chassis}
+	p.nbctl("lr-add %s", r.name)
+	p.nbctl("set Logical_Router %s options:requested-tnl-key=%d", r.name, g.key())
+	if r.gateway {
+		p.nbctl("set Logical_Router %s options:chassis=%s", r.name, chassisNames[r.chassis])
+	}
+	g.parts = append(g.parts, p)
+}
+
 func (g *generator) addRouter() {
 	r := &router{name: fmt.Sprint("router", len(g.routers)), chassis: g.random.IntN(g.chassis)}
 	if g.interconnected {
@@ -114,14 +154,7 @@ func (g *generator) addRouter() {
 		r.parent = pick(g, g.routers)
 	}
 	r.gateway = g.chance(20 + 20*len(g.routers))
-	g.routers = append(g.routers, r)
-	p := part{name: r.name, chassis: r.chassis}
-	p.nbctl("lr-add %s", r.name)
-	p.nbctl("set Logical_Router %s options:requested-tnl-key=%d", r.name, g.key())
-	if r.gateway {
-		p.nbctl("set Logical_Router %s options:chassis=%s", r.name, chassisNames[r.chassis])
-	}
-	g.parts = append(g.parts, p)
+	g.addRouterRow(r)
 	for _, option := range []string{"always_learn_from_arp_request=false", "dynamic_neigh_routers=true"} {
 		if g.chance(10) {
 			g.addCommand([]string{r.name}, "set Logical_Router %s options:%s", r.name, option)
@@ -137,12 +170,14 @@ func (g *generator) addRouter() {
 		}
 	}
 	for range lans {
-		g.addLAN(r, false)
+		if l := g.addLAN(r); g.chance(15) && g.switchToSwitch {
+			g.addAnnex(l)
+		}
 	}
 	if g.chance(60) {
-		g.addLAN(r, true)
+		g.addUplink(r)
 		if g.chance(10) {
-			g.addLAN(r, true)
+			g.addUplink(r)
 		}
 	}
 }
@@ -167,7 +202,7 @@ func (g *generator) addRouterPort(p *part, r *router, subnet, number int) string
 	name := routerPort(r, subnet)
 	p.nbctl("lrp-add %s %s %s %s", r.name, name, mac(subnet, number), strings.Join(networks, " "))
 	// A distributed gateway port has two bindings, which would both ask for the key.
-	if r.gateway || !p.uplink {
+	if r.gateway || p.physnet == "" {
 		p.nbctl("set Logical_Router_Port %s options:requested-tnl-key=%d", name, g.key())
 	}
 	if r.gateway {
@@ -240,32 +275,67 @@ func (g *generator) addTransitSwitch(r *router, subnet int) {
 	}
 }
 
-// addLAN adds a switch. An uplink's physical network reaches only its router's chassis.
-func (g *generator) addLAN(r *router, uplink bool) {
-	l := lan{subnet: g.subnet(), router: r, uplink: uplink}
+func (g *generator) newLAN(r *router) (lan, part) {
+	l := lan{subnet: g.subnet(), router: r}
 	l.name = fmt.Sprint("lan", l.subnet)
-	p := part{name: l.name, needs: []string{r.name}, chassis: r.chassis, uplink: uplink}
+	p := part{name: l.name}
+	if r != nil {
+		p.needs, p.chassis = []string{r.name}, r.chassis
+	}
 	g.addSwitch(&p)
+	return l, p
+}
+
+// addLAN adds a switch behind a router.
+func (g *generator) addLAN(r *router) lan {
+	l, p := g.newLAN(r)
 	g.attach(&p, r, l.subnet, routerNumber)
-	if uplink {
-		columns, tag := "type=localnet addresses=unknown options:network_name="+l.name, ""
-		if g.chance(30) {
-			tag = fmt.Sprint(" tag=", 100+l.subnet)
-			columns += fmt.Sprint(" tag_request=", 100+l.subnet)
-		}
-		g.addSwitchPort(&p, l.name, l.name+"-net", columns)
-		p.vsctl("add-br br-%s", l.name)
-		p.vsctl("add-port br-%s wire-%[1]s%s", l.name, tag)
-		if !r.gateway {
-			p.nbctl("lrp-set-gateway-chassis %s %s 1", routerPort(r, l.subnet), chassisNames[r.chassis])
-			p.bound = "cr-" + routerPort(r, l.subnet)
-		}
+	g.lans, g.parts = append(g.lans, l), append(g.parts, p)
+	return l
+}
+
+// addUplink adds a switch with a physical network, which reaches its router's chassis or both. r may be nil.
+func (g *generator) addUplink(r *router) lan {
+	l, p := g.newLAN(r)
+	l.uplink, p.physnet = true, l.name
+	if g.chassis == 2 && !g.interconnected {
+		l.shared = g.shape != anyShape || g.chance(50)
 	}
-	g.lans = append(g.lans, l)
-	g.parts = append(g.parts, p)
-	if g.switchToSwitch && !uplink && g.chance(15) {
-		g.addAnnex(l)
+	columns, tag := "type=localnet addresses=unknown options:network_name="+l.name, ""
+	if g.chance(30) {
+		tag = fmt.Sprint(" tag=", 100+l.subnet)
+		columns += fmt.Sprint(" tag_request=", 100+l.subnet)
 	}
+	g.addSwitchPort(&p, l.name, l.name+"-net", columns)
+	p.vsctl("add-br br-%s", l.name)
+	p.vsctl("add-port br-%s wire-%[1]s%s", l.name, tag)
+	if l.shared {
+		p.vsctl("add-port br-%s %s", l.name, cable(l.name))
+	}
+	distributed := r != nil && !r.gateway
+	if r != nil {
+		g.attach(&p, r, l.subnet, routerNumber)
+	}
+	if distributed {
+		p.nbctl("lrp-set-gateway-chassis %s %s 2", routerPort(r, l.subnet), chassisNames[r.chassis])
+		p.bound = "cr-" + routerPort(r, l.subnet)
+	}
+	g.lans, g.parts = append(g.lans, l), append(g.parts, p)
+	if !l.shared {
+		return l
+	}
+
+	far := part{name: l.name + "-far", needs: []string{l.name}, chassis: 1 - p.chassis, physnet: l.name, cabled: true}
+	far.vsctl("add-br br-%s", l.name)
+	far.vsctl("add-port br-%s %s", l.name, cable(l.name))
+	g.parts = append(g.parts, far)
+	if distributed && g.chance(50) {
+		standby := part{name: l.name + "-standby", needs: []string{far.name}, chassis: r.chassis, contested: p.bound}
+		standby.nbctl("lrp-set-gateway-chassis %s %s 1", routerPort(r, l.subnet), chassisNames[far.chassis])
+		standby.nbctl("set NB_Global . options:bfd-mult=200") // so that a busy machine causes no failover
+		g.parts = append(g.parts, standby)
+	}
+	return l
 }
 
 // addAnnex extends a subnet to a second switch.

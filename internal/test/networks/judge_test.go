@@ -1,174 +1,262 @@
 package networks
 
 import (
+	"cmp"
+	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/stretchr/testify/require"
 
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
 )
 
-// A trial is one state of a network: what its packets did, and what ovnverify said.
-type trial struct {
-	network network
-	// fault is the command that damaged it, if any did. before are then the outcomes until it ran.
-	fault            string
-	before, outcomes []outcome
-	// checks and audits have a report for each chassis.
-	checks, audits []*diff.Report
+// A verdict is what ovnverify says of a trial, held against its packets.
+type verdict struct {
+	*trial
+	// checks and audits are the findings of all nodes. Those of cluster alone are among the former.
+	checks, audits []finding
+	// failures counts the pairs of a client and a VIP that check should tell of, by cause.
+	failures map[string]int
+	// traced counts the ways that trace was held against.
+	traced        int
+	disagreements []disagreement
 }
 
-// care says how hard a trial looks.
-type care struct {
-	// dials is how often each client dials where there are equal routes. Only chance shows that one of them fails.
-	dials int
-	// returns is how often a client comes back to a VIP with affinity, for the same reason.
-	returns int
-	settle  time.Duration
+// A finding has no node if it took several to find it.
+type finding struct {
+	diff.Finding
+	node string
 }
 
-var (
-	quickly = care{dials: 1, returns: 2, settle: ovnverify.OneSample}
-	// carefully tries every ECMP route, and lets a change in flight pass.
-	carefully = care{dials: 100, returns: 20, settle: ovnverify.DefaultSettle}
+// A disagreement is one thing in which ovnverify and the packets differ.
+type disagreement struct {
+	kind disagreementKind
+	// class groups those that may have one cause.
+	class, detail string
+}
+
+type disagreementKind string
+
+const (
+	falseError disagreementKind = "false error"
+	missed     disagreementKind = "missed"
+	mistraced  disagreementKind = "trace"
 )
 
-// try builds a network and judges it, and then again with its fault.
-func (l *lab) try(n network, c care) []trial {
-	if !n.hasECMP() {
-		c.dials = 1
-	}
-	l.build(n)
-	whole := trial{network: n, outcomes: l.connectAll(c)}
-	l.judge(&whole, c)
-	if n.fault.kind == "" {
-		return []trial{whole}
-	}
-	fault, ok := l.inject()
-	if !ok {
-		return []trial{whole}
-	}
-	damaged := trial{network: n, fault: fault.String(), before: whole.outcomes, outcomes: l.connectAll(c)}
-	l.judge(&damaged, c)
-	return []trial{whole, damaged}
+func (d disagreement) String() string { return fmt.Sprintf("%s, %s: %s", d.kind, d.class, d.detail) }
+
+func (v *verdict) disagree(kind disagreementKind, class, format string, args ...any) {
+	v.disagreements = append(v.disagreements, disagreement{kind, class, fmt.Sprintf(format, args...)})
 }
 
-// judge dials and looks once more if the packets contradict an error. They change the bridge
-// themselves: a MAC binding may be in flight, and a hairpin's learnt flow can break clients that worked.
-func (l *lab) judge(t *trial, c care) {
-	l.look(t, c)
-	if len(falseErrors([]trial{*t})) > 0 {
-		t.outcomes = l.connectAll(c)
-		l.look(t, c)
-	}
+// judged reports whether a command is among those that $OVNVERIFY_JUDGE names, if it names any.
+func judged(command string) bool {
+	return strings.Contains(cmp.Or(os.Getenv("OVNVERIFY_JUDGE"), command), command)
 }
 
-func (l *lab) look(t *trial, c care) {
-	l.sync()
-	t.checks, t.audits = nil, nil
-	for _, node := range l.nodes {
-		config := ovnverify.Config{NB: node.NB, SB: node.SB, OVS: node.OVS, Settle: c.settle, Timeout: 2 * time.Minute}
-		check, err := ovnverify.Check(l.t.Context(), config)
-		require.NoError(l.t, err, "%s", t.network)
-		audit, err := ovnverify.Audit(l.t.Context(), config)
-		require.NoError(l.t, err, "%s", t.network)
-		t.checks, t.audits = append(t.checks, check), append(t.audits, audit)
-	}
-}
-
-func (n network) hasECMP() bool {
-	routes := map[string]bool{}
-	for _, p := range n.parts {
-		if _, route, ok := strings.Cut(p.name, "lr-route-add "); ok {
-			withoutNextHop := route[:strings.LastIndex(route, " ")]
-			if routes[withoutNextHop] {
-				return true
-			}
-			routes[withoutNextHop] = true
-		}
-	}
-	return false
-}
-
-func (t trial) flowsTouched() bool { return t.fault != "" && t.network.fault.inFlows() }
-
-// A falseError is a finding that the packets contradict.
-type falseError struct {
-	trial   trial
-	chassis int
-	finding diff.Finding
-}
-
-func (e falseError) String() string {
-	text := fmt.Sprintf("%s%s\n# %s says: %s\n", e.trial.network, e.trial.fault, chassisNames[e.chassis], e.finding)
-	for _, o := range e.trial.outcomes {
-		text += fmt.Sprintf("# %s to %s: %s\n", o.client.name, o.balancer.vip, o.fate)
-	}
-	return text
-}
-
-func falseErrors(trials []trial) (all []falseError) {
+// judge needs no daemon.
+func judge(ctx context.Context, trials []*trial) (verdicts []*verdict, err error) {
 	for _, t := range trials {
-		for chassis := range t.checks {
-			for _, f := range t.checks[chassis].Findings {
-				claimsFailure := f.Severity == diff.Error || f.Kind == diff.Denied // that of every client
-				if claimsFailure && t.contradicts(f, chassis) {
-					all = append(all, falseError{t, chassis, f})
-				}
+		v := &verdict{trial: t, failures: map[string]int{}}
+		for _, step := range []struct {
+			command string
+			run     func(context.Context) error
+		}{{"check", v.check}, {"audit", v.audit}} {
+			if !judged(step.command) {
+				continue
 			}
-			for _, f := range t.audits[chassis].Findings {
-				if f.Severity == diff.Error && !t.flowsTouched() {
-					all = append(all, falseError{t, chassis, f})
-				}
+			if err := step.run(ctx); err != nil {
+				return nil, fmt.Errorf("%s --from %s: %w", step.command, t.folder, err)
+			}
+		}
+		verdicts = append(verdicts, v)
+	}
+	return verdicts, nil
+}
+
+func (v *verdict) check(ctx context.Context) error {
+	config := ovnverify.ClusterConfig{Config: ovnverify.Config{From: []string{v.folder}}, KeepReports: true, Parallel: 1}
+	cluster, err := ovnverify.CheckCluster(ctx, config)
+	if err != nil {
+		return err
+	}
+	for _, node := range cluster.Nodes {
+		if node.Report == nil {
+			return fmt.Errorf("%s: %s", node.Name, node.Error)
+		}
+		for _, f := range node.Report.Findings {
+			v.checks = append(v.checks, finding{f, node.Name})
+		}
+	}
+	for _, summed := range cluster.Findings {
+		keys := summed.VIPs
+		if len(keys) == 0 {
+			keys = []string{summed.VIP}
+		}
+		for _, key := range keys {
+			f := summed.Finding
+			f.VIP = key[strings.LastIndexAny(key, " /")+1:]
+			isCopy := func(own finding) bool { return own.Kind == f.Kind && own.VIP == f.VIP }
+			if !slices.ContainsFunc(v.checks, isCopy) {
+				v.checks = append(v.checks, finding{Finding: f})
 			}
 		}
 	}
-	return all
+	for _, f := range v.checks {
+		claimsFailure := f.Severity == diff.Error || f.Kind == diff.Denied // that of every client
+		if claimsFailure && v.contradicts(f) {
+			v.disagree(falseError, "check, "+string(f.Kind), "%s says %s", cmp.Or(f.node, "cluster"), f.Finding)
+		}
+	}
+	v.findMisses()
+	return nil
 }
 
-// contradicts reports whether every connection that an error is about works, and there is one.
-func (t trial) contradicts(f diff.Finding, chassis int) bool {
+func (v *verdict) audit(ctx context.Context) error {
+	for _, node := range v.Nodes {
+		report, err := ovnverify.Audit(ctx, ovnverify.Config{From: []string{filepath.Join(v.folder, node)}, Chassis: node})
+		if err != nil {
+			return err
+		}
+		for _, f := range report.Findings {
+			v.audits = append(v.audits, finding{f, node})
+			if f.Severity == diff.Error && !v.FaultKind.inFlows() {
+				v.disagree(falseError, "audit, "+string(f.Kind), "%s says %s", node, f)
+			}
+		}
+	}
+	return nil
+}
+
+// isAbout reports whether a finding that has no VIP names a client.
+func (f finding) isAbout(c client) bool {
+	return f.VIP == "" && strings.Contains(f.Key+" "+f.Message, c.Name)
+}
+
+// contradicts reports whether the packets disprove an error.
+func (t *trial) contradicts(f finding) bool {
+	if f.Kind == "client-cut-off" {
+		return slices.ContainsFunc(t.Outcomes, func(o *outcome) bool {
+			return f.isAbout(o.Client) && o.fate() == works && !t.cutOff(o.Client)
+		})
+	}
 	if f.VIP == "" {
-		return t.fault == "" && !slices.ContainsFunc(t.outcomes, func(o outcome) bool { return o.fate != works })
+		return t.Fault == "" && !slices.ContainsFunc(t.Outcomes, func(o *outcome) bool { return o.fate() != works })
 	}
 	witnesses := 0
-	for i, o := range t.outcomes {
-		if o.balancer.key() != f.VIP {
-			continue
-		}
+	for _, o := range t.Outcomes {
 		switch {
-		case t.changed(i):
+		case o.VIP.Key != f.VIP:
+		case o.changed():
 			return false // wherever the client is, it may have come by that datapath
-		case !o.entersAt(f.Datapath, chassis):
-		case !o.isWhole():
+		case o.isWhole():
+			if f.node == "" || o.entersAt(f.Datapath, f.node) {
+				witnesses++
+			}
+		case f.node == "", o.entersAt(f.Datapath, f.node), o.mayBeRoutedTo(f.Datapath):
 			return false
-		default:
-			witnesses++
 		}
 	}
 	return witnesses > 0
 }
 
-// changed reports whether the fault made a difference to an outcome.
-func (t trial) changed(i int) bool {
-	if t.fault == "" {
-		return false
+// cutOff reports whether a client reaches no backend but itself.
+func (t *trial) cutOff(c client) bool {
+	for _, o := range t.Outcomes {
+		for backend, way := range o.Ways {
+			if o.Client.Name == c.Name && way[works] > 0 && backend != o.self() {
+				return false
+			}
+		}
 	}
-	was, is := t.before[i], t.outcomes[i]
-	return was.fate != is.fate || was.isWhole() != is.isWhole() || was.translated != is.translated
+	return true
 }
 
 // entersAt reports whether a datapath is the first that can balance the client's connections.
-func (o outcome) entersAt(datapath string, chassis int) bool {
+func (o *outcome) entersAt(datapath, node string) bool {
 	if !isRouter(datapath) {
-		return o.client.lan == datapath && o.client.chassis == chassis
+		return o.Client.Switch == datapath && o.Client.Node == node
 	}
-	if o.client.router != datapath {
-		return false
+	return o.Client.Router == datapath && o.passesItsSwitch()
+}
+
+// mayBeRoutedTo reports whether a client of another router was balanced by some router.
+func (o *outcome) mayBeRoutedTo(datapath string) bool {
+	balanced := len(o.Ways) > 1 || o.Ways[noBackend] == nil
+	return isRouter(datapath) && o.passesItsSwitch() && balanced
+}
+
+// passesItsSwitch reports whether the client's connections reach its router unbalanced.
+func (o *outcome) passesItsSwitch() bool {
+	return o.Client.Kind == outsider || !slices.Contains(o.VIP.On, o.Client.Switch)
+}
+
+// findMisses looks for a finding about each pair of a client and a VIP that fails, and not by policy.
+func (v *verdict) findMisses() {
+	for _, o := range v.Outcomes {
+		i := slices.IndexFunc(o.backends(), o.shouldBeReported)
+		if i < 0 {
+			continue
+		}
+		cause := v.cause(o, o.backends()[i])
+		v.failures[cause]++
+		tells := func(f finding) bool {
+			raised := f.Severity == diff.Error || f.Severity == diff.Warning
+			concerns := f.VIP == o.VIP.Key || f.isAbout(o.Client)
+			return raised && concerns && f.Kind != diff.Unverified
+		}
+		if !slices.ContainsFunc(v.checks, tells) {
+			v.disagree(missed, cause, "%s", o)
+		}
 	}
-	return o.client.kind == outsider || !slices.Contains(o.balancer.on, o.client.lan)
+}
+
+// shouldBeReported counts a failure once: in the whole network, or else with the fault that made it.
+func (o *outcome) shouldBeReported(backend string) bool {
+	if o.Before != nil {
+		return o.brokenByFault(backend)
+	}
+	return o.Ways[backend].worst().failed() && o.offered() && !o.denied(backend)
+}
+
+// cause names the fault or else, from the network's shape, the likeliest reason for a failure.
+func (t *trial) cause(o *outcome, backend string) string {
+	how := string(o.Ways[backend].worst())
+	if backend == noBackend {
+		how = "not balanced"
+	}
+	switch {
+	case t.Fault != "":
+		return string(t.FaultKind)
+	case len(o.VIP.Backends) == 0:
+		return "every backend is offline"
+	case o.Client.Kind == outsider:
+		return "the client is outside, " + how
+	case o.onClientsSubnet() && backend == noBackend:
+		return "the VIP is on the client's subnet, " + how
+	case o.passesItsSwitch():
+		return "only the client's router has the VIP, " + how
+	}
+	return "the client's switch has the VIP, " + how
+}
+
+func (v *verdict) String() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "== %s\n", v.folder)
+	if v.Fault != "" {
+		fmt.Fprintln(&text, v.Fault)
+	}
+	for _, o := range v.Outcomes {
+		fmt.Fprintln(&text, "#", o)
+	}
+	for _, f := range slices.Concat(v.checks, v.audits) {
+		fmt.Fprintf(&text, "# %s says %s\n", cmp.Or(f.node, "cluster"), f.Finding)
+	}
+	for _, d := range v.disagreements {
+		fmt.Fprintln(&text, "# !!", d)
+	}
+	return text.String()
 }

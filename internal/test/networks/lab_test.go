@@ -2,14 +2,10 @@ package networks
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/stretchr/testify/require"
 
 	"github.com/ovnverify/ovnverify/internal/test/fixture"
 	"github.com/ovnverify/ovnverify/ovntest"
@@ -19,11 +15,16 @@ import (
 type lab struct {
 	t     *testing.T
 	nodes []*ovntest.Node
+	has   features
 	built network
 	// undo takes back a fault in the flows, of which ovn-controller knows nothing.
 	undo func()
 	// affinityTable is where learnt flows go, once one has been seen.
 	affinityTable string
+	// sourcePort is the last that a client has used.
+	sourcePort int
+	// logRead is how much of each node's log has been searched.
+	logRead [2]int64
 }
 
 func startLab(t *testing.T, y layout) *lab {
@@ -36,6 +37,7 @@ func startLab(t *testing.T, y layout) *lab {
 	return l
 }
 
+// nbctl waits until every chassis has followed.
 func (l *lab) nbctl(zone int, commands ...string) {
 	if len(commands) > 0 {
 		l.nodes[zone].NBCtl(append([]string{"--wait=hv"}, arguments(commands...)...)...)
@@ -54,31 +56,84 @@ func (l *lab) vsctl(chassis int, commands ...string) {
 	}
 }
 
-// build replaces the lab's network, and waits until the new one is installed.
+func (l *lab) sbctl(zone int, commands ...string) {
+	if len(commands) > 0 {
+		l.nodes[zone].Run("ovn-sbctl", arguments(commands...)...)
+	}
+}
+
+// build replaces the lab's network, and waits until the new one is installed and its hosts are up.
 func (l *lab) build(n network) {
 	l.clear()
-	l.built = n
+	l.built, l.sourcePort = n, 20000
 	for chassis := range l.nodes {
 		l.vsctl(chassis, n.ovsCommands(chassis)...)
 	}
 	for zone := range n.zones() {
-		l.nbctl(zone, n.nbCommands(zone)...)
-		commands := n.sbCommands(zone)
-		for _, p := range n.parts {
-			if p.bound != "" && n.zoneOf(p.chassis) == zone {
-				commands = append(commands, fmt.Sprintf("wait-until Port_Binding %s chassis!=[]", p.bound))
-			}
-		}
-		if len(commands) > 0 {
-			l.nodes[zone].Run("ovn-sbctl", arguments(commands...)...)
+		if commands := n.nbCommands(zone); len(commands) > 0 {
+			l.nodes[zone].NBCtl(append([]string{"--wait=sb"}, arguments(commands...)...)...)
 		}
 	}
+	if n.hasStandby() { // until BFD is up, each chassis takes the other for dead
+		l.vsctl(0, "wait-until Interface ovn-remote-0 bfd_status:state=up")
+		l.vsctl(1, "wait-until Interface ovn-node1-0 bfd_status:state=up")
+	}
+	for zone := range n.zones() {
+		l.sbctl(zone, append(n.sbCommands(zone), n.waitsForBindings(zone)...)...)
+	}
+	if n.has(func(p part) bool { return p.physnet != "" }) {
+		l.sync() // ovn-controller adds its patch ports, which are there once the hosts have been plugged
+	}
+	l.startHosts()
+	if probes := n.probeCommands(); len(probes) > 0 {
+		l.nbctl(0, probes...)
+		l.nodes[0].ConnectAll() // the hosts answer
+	}
+}
+
+func (n network) waitsForBindings(zone int) (commands []string) {
 	for _, p := range n.parts {
-		if p.uplink {
-			l.vsctl(p.chassis, fmt.Sprintf("wait-until Interface patch-br-int-to-%s-net ofport>0", p.name))
+		if p.bound != "" && n.zoneOf(p.chassis) == zone {
+			commands = append(commands, fmt.Sprintf("wait-until Port_Binding %s chassis!=[]", p.bound))
+		}
+		if p.contested != "" {
+			commands = append(commands,
+				fmt.Sprintf("--id=@%s get Chassis %s", p.name, chassisNames[p.chassis]),
+				fmt.Sprintf("wait-until Port_Binding %s chassis=@%s", p.contested, p.name))
+		}
+	}
+	return commands
+}
+
+// startHosts starts the hosts anew, so that they must ask for their neighbours again.
+func (l *lab) startHosts() {
+	machines := make([][]ovntest.Machine, len(l.nodes))
+	var claims []ovntest.Packet
+	for _, h := range l.built.hosts {
+		for _, f := range h.families {
+			machines[h.chassis] = append(machines[h.chassis], ovntest.Machine{
+				Interface: h.iface, VLAN: h.vlan, MAC: h.mac,
+				Address: f.prefix(h.subnet, h.number), Gateway: f.address(h.subnet, routerNumber),
+				Forwards: h.kind == upstream, Unhealthy: h.unhealthy,
+			})
+		}
+		if h.kind == virtual { // it claims its port by asking for its gateway
+			gateway := family(4).address(h.subnet, routerNumber)
+			claims = append(claims, ovntest.Packet{From: h.address(4), To: gateway.String() + ":9"})
+		}
+	}
+	for chassis, node := range l.nodes {
+		node.SetMachines(machines[chassis]...)
+	}
+	for _, p := range l.built.parts {
+		if p.cabled {
+			l.nodes[0].AddCable(cable(p.physnet), l.nodes[1], cable(p.physnet))
 		}
 	}
 	l.sync()
+	if len(claims) > 0 {
+		l.nodes[0].ConnectAll(claims...)
+	}
 }
 
 func (l *lab) clear() {
@@ -89,22 +144,24 @@ func (l *lab) clear() {
 		l.undo()
 		l.undo = nil
 	}
-	for _, b := range l.built.balancers {
-		l.forgetAffinity(b)
-	}
 	for zone := range l.built.zones() {
-		l.nbctl(zone, "--all destroy Logical_Switch", "--all destroy Logical_Router", "--all destroy Load_Balancer")
-		l.nodes[zone].NBCtl("--all", "destroy", "HA_Chassis_Group") // only now that its ports are gone
+		var commands []string
+		for _, table := range []string{"Logical_Switch", "Logical_Router", "Load_Balancer", "Port_Group", "Address_Set"} {
+			commands = append(commands, "--all destroy "+table)
+		}
+		l.nbctl(zone, commands...)
+		if strings.Contains(strings.Join(l.built.nbCommands(zone), ""), "HA_Chassis_Group") {
+			l.nodes[zone].NBCtl("--all", "destroy", "HA_Chassis_Group") // only now that its ports are gone
+		}
 	}
 	for chassis := range l.nodes {
 		commands := []string{"remove Open_vSwitch . external_ids ovn-bridge-mappings"}
 		for _, p := range l.built.parts {
-			if p.chassis != chassis || len(p.ovs) == 0 {
-				continue
-			}
-			if p.uplink {
-				commands = append(commands, "del-br br-"+p.name)
-			} else {
+			switch {
+			case p.chassis != chassis, len(p.ovs) == 0:
+			case p.physnet != "":
+				commands = append(commands, "del-br br-"+p.physnet)
+			default:
 				commands = append(commands, "del-port "+p.name)
 			}
 		}
@@ -119,29 +176,17 @@ func (b balancer) hasAffinity() bool {
 var learntTable = regexp.MustCompile(`table=\d+, idle_timeout=`)
 
 // forgetAffinity deletes the flows that tie clients to backends.
-func (l *lab) forgetAffinity(b balancer) {
-	if !b.hasAffinity() {
-		return
-	}
+func (l *lab) forgetAffinity() {
 	for _, node := range l.nodes {
+		node.Control(ovntest.Switch, "revalidator/purge") // the datapath's flows would teach them again
 		if l.affinityTable == "" {
-			l.affinityTable, _, _ = strings.Cut(learntTable.FindString(node.OFCtl("--no-stats", "dump-flows", "br-int")), ",")
+			dump := node.OFCtl("--no-stats", "dump-flows", "br-int")
+			l.affinityTable, _, _ = strings.Cut(learntTable.FindString(dump), ",")
 		}
 		if l.affinityTable != "" {
 			node.OFCtl("--no-names", "del-flows", "br-int", l.affinityTable)
 		}
 	}
-}
-
-// cutShort counts the packets that the dummy datapath dropped for too many passes
-// through conntrack. The kernel's would have let them through.
-func (l *lab) cutShort() (count int) {
-	for _, node := range l.nodes {
-		log, err := os.ReadFile(filepath.Join(node.Dir, "ovs-vswitchd.log"))
-		require.NoError(l.t, err)
-		count += strings.Count(string(log), "Max recirculation depth exceeded")
-	}
-	return count
 }
 
 // features asks the northbound schema.

@@ -9,7 +9,8 @@ import (
 
 // A network is a plain value: all that it takes to build one, and to play its hosts.
 type network struct {
-	seed uint64
+	seed  uint64
+	shape shape
 	layout
 	parts     []part
 	hosts     []host
@@ -46,8 +47,14 @@ type part struct {
 	chassis     int
 	// bound is the port binding that is claimed once the part works.
 	bound string
-	// uplink is set for a switch with a localnet port. Its bridge and physical network are named after it.
-	uplink bool
+	// physnet is the physical network that it brings to its chassis. The bridge is named after that.
+	physnet string
+	// cabled is set if the other chassis has that network too, from an earlier part.
+	cabled bool
+	// contested is the binding for which it makes the other chassis a standby.
+	contested string
+	// lift is set for a rule that denies packets, and is the command of ovn-nbctl that deletes it.
+	lift string
 }
 
 // A host is a client and a possible backend. Its part has the same name.
@@ -61,6 +68,8 @@ type host struct {
 	vlan           int
 	subnet, number int
 	families       []family
+	// unhealthy makes it refuse probes.
+	unhealthy bool
 }
 
 type hostKind string
@@ -70,6 +79,8 @@ const (
 	container hostKind = "container"
 	virtual   hostKind = "virtual"
 	outsider  hostKind = "outside"
+	// An upstream is the physical router of a subnet that has no logical one. It is no client.
+	upstream hostKind = "upstream"
 )
 
 func (h host) address(f family) netip.Addr { return f.address(h.subnet, h.number) }
@@ -80,7 +91,7 @@ type balancer struct {
 	// vip is what clients dial. If portless is set, the row has only its address, and the backends'.
 	vip      netip.AddrPort
 	portless bool
-	// checked gives it a health check, whose first probe never times out.
+	// checked gives it a health check, which probes once, and never times out.
 	checked bool
 	// backends are hosts, on are switches and routers, and options are columns' values.
 	backends, on, options []string
@@ -111,6 +122,8 @@ func (f family) prefix(subnet, number int) netip.Prefix {
 func (f family) everything() netip.Prefix { return netip.PrefixFrom(f.address(0, 0), 0).Masked() }
 
 func mac(subnet, number int) string { return fmt.Sprintf("0a:00:00:00:%02x:%02x", subnet, number) }
+
+func cable(physnet string) string { return "cable-" + physnet }
 
 func isRouter(datapath string) bool { return strings.HasPrefix(datapath, "router") }
 
@@ -148,7 +161,8 @@ func (n network) addHealthCheck(b balancer) string {
 	const proberNumber = 250
 	spell := func(addr netip.Addr) string { return strings.TrimSuffix(netip.AddrPortFrom(addr, 0).String(), ":0") }
 	command := fmt.Sprintf(`--id=@%s create Load_Balancer_Health_Check 'vip="%s"' `, b.name, b.key()) +
-		fmt.Sprintf("options:interval=3600 options:timeout=3600 -- set Load_Balancer %s health_check=@%[1]s", b.name)
+		"options:interval=3600 options:timeout=3600 options:success_count=1 options:failure_count=1 " +
+		fmt.Sprintf("-- set Load_Balancer %s health_check=@%[1]s", b.name)
 	for _, name := range b.backends {
 		h := n.host(name)
 		prober := b.family.address(h.subnet, proberNumber)
@@ -170,9 +184,6 @@ func (n network) nbCommands(zone int) (commands []string) {
 	}
 	for _, b := range n.balancers {
 		commands = append(commands, n.addBalancer(b))
-		if b.checked {
-			commands = append(commands, n.addHealthCheck(b))
-		}
 		for _, option := range b.options {
 			commands = append(commands, fmt.Sprintf("set Load_Balancer %s %s", b.name, option))
 		}
@@ -187,6 +198,46 @@ func (n network) nbCommands(zone int) (commands []string) {
 		}
 	}
 	return commands
+}
+
+// probeCommands start the health checks, once there are hosts to answer them. Only one zone can have any.
+func (n network) probeCommands() (commands []string) {
+	for _, b := range n.balancers {
+		if b.checked {
+			commands = append(commands, n.addHealthCheck(b))
+		}
+	}
+	return commands
+}
+
+// denials returns the commands that delete a zone's rules that deny packets, and those that add them again.
+func (n network) denials(zone int) (lift, restore []string) {
+	for _, p := range n.parts {
+		if p.lift != "" && n.zoneOf(p.chassis) == zone {
+			lift, restore = append(lift, p.lift), append(restore, p.nb...)
+		}
+	}
+	return lift, restore
+}
+
+func (n network) has(property func(part) bool) bool { return slices.ContainsFunc(n.parts, property) }
+
+func (n network) denies() bool { return n.has(func(p part) bool { return p.lift != "" }) }
+
+func (n network) hasStandby() bool { return n.has(func(p part) bool { return p.contested != "" }) }
+
+func (n network) hasECMP() bool {
+	routes := map[string]bool{}
+	for _, p := range n.parts {
+		if _, route, ok := strings.Cut(p.name, "lr-route-add "); ok {
+			withoutNextHop := route[:strings.LastIndex(route, " ")]
+			if routes[withoutNextHop] {
+				return true
+			}
+			routes[withoutNextHop] = true
+		}
+	}
+	return false
 }
 
 // sbCommands returns what ovn-sbctl is given in one zone, once ovn-northd has made the rows.
@@ -207,8 +258,8 @@ func (n network) ovsCommands(chassis int) (commands []string) {
 			continue
 		}
 		commands = append(commands, p.ovs...)
-		if p.uplink {
-			mappings = append(mappings, fmt.Sprintf("%s:br-%[1]s", p.name))
+		if p.physnet != "" {
+			mappings = append(mappings, fmt.Sprintf("%s:br-%[1]s", p.physnet))
 		}
 	}
 	if len(mappings) > 0 {
@@ -220,7 +271,7 @@ func (n network) ovsCommands(chassis int) (commands []string) {
 // String returns the shell commands that rebuild the network, without its fault.
 func (n network) String() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "# seed %d\n", n.seed)
+	fmt.Fprintf(&text, "# seed %d, %s\n", n.seed, n.shape)
 	for chassis := range n.chassis {
 		fmt.Fprintf(&text, "# on the chassis %s\n", chassisNames[chassis])
 		for _, command := range n.nbCommands(chassis) {
@@ -233,8 +284,19 @@ func (n network) String() string {
 			fmt.Fprintln(&text, "ovs-vsctl", command)
 		}
 	}
+	for _, command := range n.probeCommands() {
+		fmt.Fprintln(&text, "ovn-nbctl", command)
+	}
+	for _, p := range n.parts {
+		if p.cabled {
+			fmt.Fprintf(&text, "# a cable joins the two ports %s\n", cable(p.physnet))
+		}
+	}
 	for _, h := range n.hosts {
-		fmt.Fprintf(&text, "# %s is behind %s, with %s", h.name, h.iface, h.mac)
+		if h.unhealthy {
+			fmt.Fprintf(&text, "# %s refuses probes\n", h.name)
+		}
+		fmt.Fprintf(&text, "# %s is behind %s on %s, with %s", h.name, h.iface, chassisNames[h.chassis], h.mac)
 		for _, f := range h.families {
 			fmt.Fprint(&text, " ", f.prefix(h.subnet, h.number))
 		}

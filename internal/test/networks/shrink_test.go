@@ -66,7 +66,7 @@ func omit[T any](list []T, i int) []T { return slices.Delete(slices.Clone(list),
 func (n network) without(name string) network {
 	gone := map[string]bool{name: true}
 	isGone := func(name string) bool { return gone[name] }
-	smaller := network{seed: n.seed, layout: n.layout, fault: n.fault}
+	smaller := network{seed: n.seed, shape: n.shape, layout: n.layout, fault: n.fault}
 	for _, p := range n.parts {
 		if gone[p.name] || slices.ContainsFunc(p.needs, isGone) {
 			gone[p.name] = true
