@@ -84,12 +84,15 @@ func (p *pods) portAt(v *visit, addr netip.Addr) *topology.Port {
 }
 
 // at returns the pod that has one of a packet's addresses, or nil. Networks can
-// overlap, so an address alone tells only on the default one.
+// overlap, so an address alone tells only on the default one, and if no other has a port for it.
 func (p *pods) at(v *visit, addr netip.Addr, defaultNetwork bool) *netpol.Pod {
 	if port := p.portAt(v, addr); port != nil {
 		return p.byKey(podOf(port))
 	}
-	if pod := p.byKey(p.byAddress[addr]); defaultNetwork && pod != nil && slices.Contains(pod.IPs, addr) {
+	if !defaultNetwork || len(p.network.Owners[addr]) > 0 {
+		return nil
+	}
+	if pod := p.byKey(p.byAddress[addr]); pod != nil && slices.Contains(pod.IPs, addr) {
 		return pod
 	}
 	return nil

@@ -197,6 +197,9 @@ func TestTheDocumentedPermissionsAreExactlyEnough(t *testing.T) {
 	assert.Equal(t, asAdministrator, run(grant(c, "all", all)))
 
 	for i, lacking := range all {
+		if lacking.resource == "networkpolicies" {
+			continue // only a denied connection needs them, as in TestAStaleAddressSetIsFoundThroughKubectl
+		}
 		said := run(grant(c, fmt.Sprint("without-", i), slices.Delete(slices.Clone(all), i, i+1)))
 		assert.Regexp(t, `(?i)forbidden`, said, lacking)
 		assert.Contains(t, said, lacking.resource, lacking)
