@@ -16,6 +16,9 @@ import (
 const (
 	DefaultTimeout = 30 * time.Second
 	DefaultSettle  = 10 * time.Second
+	// DefaultGatewaySettle is for a fault of a gateway bridge. ovnkube-node
+	// rewrites that bridge every 15 seconds, and may miss one turn.
+	DefaultGatewaySettle = 35 * time.Second
 )
 
 // OneSample is the Settle that judges a node by a single sample.
@@ -76,11 +79,13 @@ type Config struct {
 
 	// Timeout bounds each read of a live source. Zero means DefaultTimeout.
 	Timeout time.Duration
-	// Settle is how long a mismatch must last to be a fault. Zero means
-	// DefaultSettle; see also OneSample. A healthy node is sampled once.
+	// Settle is how long a mismatch must last to be a fault. Zero means DefaultSettle, or
+	// DefaultGatewaySettle on a gateway bridge; see also OneSample. A healthy node is sampled once.
 	Settle time.Duration
 	// Settling, if set, is called before each wait for another sample.
 	Settling func(mismatches int, waited time.Duration)
+	// Waiting, if set, is told why as a wait begins that has a reason of its own, such as a gateway bridge's.
+	Waiting func(reason string)
 	// Logger gets debug messages. Nil discards them.
 	Logger *slog.Logger
 }
@@ -119,7 +124,8 @@ func (c Config) internal() run.Config {
 		},
 		Named: c.Target, Service: c.Service, VIP: c.VIP, All: c.All, Audit: c.Audit, Trace: c.Trace,
 		Timeout: cmp.Or(c.Timeout, DefaultTimeout), Settle: max(cmp.Or(c.Settle, DefaultSettle), 0),
-		Settling: c.Settling, Logger: c.Logger,
+		GatewaySettle: max(cmp.Or(c.Settle, DefaultGatewaySettle), 0),
+		Settling:      c.Settling, Waiting: c.Waiting, Logger: c.Logger,
 	}
 	if c.Baseline != nil {
 		config.Baseline = c.Baseline.findings

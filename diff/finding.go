@@ -69,6 +69,7 @@ const (
 	Northbound Layer = "northbound" // the load balancer's row
 	Southbound Layer = "southbound" // the logical flow that ovn-northd made of it
 	OpenFlow   Layer = "openflow"   // what ovn-controller installed
+	Gateway    Layer = "gateway"    // the flows of a bridge between OVN and a physical network
 )
 
 // A Subject is a VIP on a datapath. A finding about a whole datapath or node

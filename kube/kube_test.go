@@ -257,6 +257,7 @@ func TestWhatIsWrittenReadsBackAndHoldsNothingElse(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	f.Add(fixture.List(everyField...))
+	f.Add(fixture.List(policyObjects...))
 	f.Add("kind: Pod\nmetadata: {namespace: a, name: b}\n---\nitems: []\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		o, err := kube.Parse(strings.NewReader(text))

@@ -27,7 +27,7 @@ func (o *Outcome) doubtEarlyDump(checks []analysis.Check) {
 			return false
 		}
 		if f.Severity == report.Error {
-			return f.Layer == report.OpenFlow || f.Layer == ""
+			return slices.Contains([]report.Layer{report.OpenFlow, report.Gateway, ""}, f.Layer)
 		}
 		return f.Severity == report.Warning && f.Layer == report.OpenFlow
 	}

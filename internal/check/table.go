@@ -8,6 +8,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/check/config"
 	"github.com/ovnverify/ovnverify/internal/check/daemon"
 	"github.com/ovnverify/ovnverify/internal/check/delivery"
+	"github.com/ovnverify/ovnverify/internal/check/gateway"
 	"github.com/ovnverify/ovnverify/internal/check/health"
 	"github.com/ovnverify/ovnverify/internal/check/service"
 	"github.com/ovnverify/ovnverify/internal/check/stale"
@@ -18,7 +19,8 @@ import (
 // Default are the checks of "ovnverify check", each after those that it follows.
 var Default = []analysis.Check{
 	trust.Check, daemon.Check, daemon.Upgrade, vip.Check, vip.WithoutSouthbound, vip.OnOutdatedBridge,
-	delivery.Check, health.Check, stale.Check, config.Check, service.Platform, service.Check, service.Context,
+	delivery.Check, gateway.Check, health.Check, stale.Check, config.Check,
+	service.Platform, service.Check, service.Context,
 }
 
 // Audit are the checks of "ovnverify audit".

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -24,9 +25,15 @@ type nodeFlags struct {
 // nodeFlags returns flags whose Config is ready when cmd runs.
 func (a *app) nodeFlags(cmd *cobra.Command) *nodeFlags {
 	f := &nodeFlags{}
+	limit := ovnverify.DefaultSettle
+	f.Waiting = func(reason string) {
+		limit = ovnverify.DefaultGatewaySettle
+		a.progress.clear()
+		fmt.Fprintln(a.stderr, "ovnverify: waiting:", reason)
+	}
 	f.Settling = func(mismatches int, waited time.Duration) {
 		a.progress.show(fmt.Sprintf("waiting for %s to settle (%s of %s)",
-			plaintext.Count(mismatches, "difference"), waited.Round(time.Second), f.Settle))
+			plaintext.Count(mismatches, "difference"), waited.Round(time.Second), cmp.Or(f.Settle, limit)))
 	}
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return f.complete(cmd) }
 	return f
@@ -46,7 +53,8 @@ func (f *nodeFlags) addLive(cmd *cobra.Command) {
 	flags.StringVar(&f.TLS.ServerName, "ssl-server-name", "", "`name` in the server's certificate, if not its address")
 	flags.BoolVar(&f.TLS.ChainOnly, "ssl-chain-only", false, "verify the server's certificate chain but not its name, as OVN's tools do")
 	flags.DurationVar(&f.Timeout, "timeout", ovnverify.DefaultTimeout, "limit on each read")
-	flags.DurationVar(&f.Settle, "settle", ovnverify.DefaultSettle, "how long a mismatch must last; 0s takes one sample")
+	flags.DurationVar(&f.Settle, "settle", ovnverify.DefaultSettle,
+		"how long a mismatch must last (on a gateway bridge, 35s unless this is set); 0s takes one sample")
 }
 
 // addNode adds the ways to choose one node.
@@ -98,6 +106,8 @@ func (f *nodeFlags) complete(cmd *cobra.Command) error {
 		return errors.New("--timeout must be more than 0s")
 	case f.Settle < 0:
 		return errors.New("--settle must not be negative")
+	case !cmd.Flags().Changed("settle"):
+		f.Settle = 0 // the library has more than one default
 	case f.Settle == 0:
 		f.Settle = ovnverify.OneSample
 	}

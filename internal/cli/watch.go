@@ -47,12 +47,14 @@ func (a *app) watchCommand() *cobra.Command {
 		case config.KeepCaptures < 1:
 			return errors.New("--keep-captures must be at least 1")
 		}
+		logger := slog.New(slog.NewTextHandler(a.stderr, nil))
 		config.Settling = nil
+		config.Waiting = func(reason string) { logger.Info("waiting", "reason", reason) }
 		listener, err := new(net.ListenConfig).Listen(cmd.Context(), "tcp", *listen)
 		if err != nil {
 			return fmt.Errorf("serve metrics: %w; choose another address with --listen", err)
 		}
-		return watch(cmd.Context(), config, listener, &latestReport{run: a.describe(cmd)}, slog.New(slog.NewTextHandler(a.stderr, nil)))
+		return watch(cmd.Context(), config, listener, &latestReport{run: a.describe(cmd)}, logger)
 	}
 	return cmd
 }

@@ -48,6 +48,8 @@ type BridgeCoverage struct {
 	NoFlows               bool
 	// headed is set if no flow was cut off before FirstTable's.
 	headed bool
+	// closed is set if no flow was cut off from LastTable.
+	closed bool
 	// Damage says what is known to be wrong with the dump.
 	Damage []string
 }
@@ -80,6 +82,11 @@ func CoverageOf(b *openflow.Bridge) BridgeCoverage {
 		Flows: OpenEnded, Damage: b.Damage,
 		FirstTable: first, LastTable: last, NoFlows: !ok, headed: b.Headed && first == 0,
 	}
+	// A reply lists a table's flows by their masks, and those by falling priority.
+	if flows := b.Tables[last]; b.Headed && len(flows) > 0 {
+		end := flows[len(flows)-1]
+		c.closed = end.Priority == 0 && len(end.Match.Terms()) == 0
+	}
 	if b.Garbled {
 		c.Flows = Gaps
 	} else if b.Whole {
@@ -94,7 +101,8 @@ func (c *BridgeCoverage) MayLack(table uint8) bool {
 		return c.Flows != Whole
 	}
 	beforeStart := table <= c.FirstTable && !c.headed
-	return c.NoFlows || beforeStart || table >= c.LastTable
+	atEnd := table == c.LastTable && !c.closed
+	return c.NoFlows || beforeStart || atEnd || table > c.LastTable
 }
 
 // MayLackAny is MayLack for any table that a packet passes.

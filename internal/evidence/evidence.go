@@ -37,6 +37,8 @@ type Evidence struct {
 	FlowsAtHand bool
 	// Bridges are all that were read, by name. Each has its own coverage; see [CoverageOf].
 	Bridges map[string]*openflow.Bridge
+	// UnreadBridges says of each gateway bridge that could not be read why.
+	UnreadBridges map[string]string
 
 	Intent     *ovnnb.Intent
 	Placement  *ovnsb.Placement

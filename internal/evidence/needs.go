@@ -19,6 +19,7 @@ const (
 	Owners                         // the northbound rows behind logical flows, which only give names
 	Wiring                         // the ports' keys and addresses, tunnels, routes and the egress stages
 	Policy                         // the ACLs, their sets and their logical flows
+	Gateways                       // the flows and groups of the bridges that ovn-bridge-mappings names
 	Kubernetes                     // the Services and their EndpointSlices
 )
 

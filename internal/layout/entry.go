@@ -117,6 +117,7 @@ var layerText = map[report.Layer]string{
 	report.Northbound: "northbound: the database's own rows are at fault",
 	report.Southbound: "southbound: ovn-northd has not turned the row into the right logical flow",
 	report.OpenFlow:   "openflow: the bridge does not have what the databases ask for",
+	report.Gateway:    "gateway: the bridge between OVN and the physical network does not carry it",
 }
 
 // A symptom is what the findings of one line share. The message of a fault on

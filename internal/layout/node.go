@@ -111,6 +111,8 @@ func howFar(r *report.Report) string {
 		return ", only up to the choice of a backend"
 	case len(unfollowed) > 0:
 		return ", but on " + plaintext.List(unfollowed, 2) + " some only up to the choice of a backend"
+	case slices.ContainsFunc(r.Judged.Gaps, func(gap report.Gap) bool { return gap.Check == report.GatewayCheck }):
+		return ", but not through the gateway bridge"
 	}
 	return ""
 }

@@ -23,13 +23,16 @@ var FragmentNames = map[string]Masked{
 const (
 	PortIn         = 0xfff8
 	PortNormal     = 0xfffa
+	PortFlood      = 0xfffb
+	PortAll        = 0xfffc
 	PortController = 0xfffd
+	PortLocal      = 0xfffe
 )
 
 // PortNames are OpenFlow's reserved ports.
 var PortNames = map[string]uint16{
-	"IN_PORT": PortIn, "TABLE": 0xfff9, "NORMAL": PortNormal, "FLOOD": 0xfffb,
-	"ALL": 0xfffc, "CONTROLLER": PortController, "LOCAL": 0xfffe, "ANY": 0xffff,
+	"IN_PORT": PortIn, "TABLE": 0xfff9, "NORMAL": PortNormal, "FLOOD": PortFlood,
+	"ALL": PortAll, "CONTROLLER": PortController, "LOCAL": PortLocal, "ANY": 0xffff,
 }
 
 // A Protocol is a shorthand such as "tcp6". A zero IPProto means any.

@@ -17,6 +17,8 @@ type Conventions struct {
 	FallsThrough func(*Flow) bool
 	// The registers in which flows keep copies of an IPv4 address, an IPv6 address or a port.
 	IPv4Copies, IPv6Copies, PortCopies []Range
+	// ReservedExits is set if flows may send to LOCAL, NORMAL, FLOOD and ALL. An exit then has that port.
+	ReservedExits bool
 }
 
 // An AfterPunt is what becomes of a packet that was sent to the controller.
@@ -169,6 +171,8 @@ func (t *Trip) forward(action Action, table uint8) bool {
 		t.group(a, table)
 	case Output:
 		t.output(a)
+	case Normal:
+		t.output(PortNormal)
 	case *Failover:
 		if len(a.Ports) > 0 {
 			t.leave(a.Ports[0], a.Ports[1:])
@@ -216,11 +220,15 @@ func (t *Trip) output(a Output) {
 	switch in := uint16(t.machine.Packet.Uint(InPort)); {
 	case a == PortIn:
 		t.leave(in, nil)
-	case a.Reserved():
+	case a.Reserved() && !t.leavesBy(a):
 		t.Opaque = a.String()
 	case uint16(a) != in:
 		t.leave(uint16(a), nil)
 	}
+}
+
+func (c *Conventions) leavesBy(reserved Output) bool {
+	return c.ReservedExits && slices.Contains([]Output{PortLocal, PortNormal, PortFlood, PortAll}, reserved)
 }
 
 func (t *Trip) leave(port uint16, spares []uint16) {

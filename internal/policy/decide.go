@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"sort"
+
 	"github.com/ovnverify/ovnverify/internal/ovn/match"
 )
 
@@ -40,20 +42,30 @@ func (r *rows) misses(acl *rule, v *visit, with *sets) (misses []match.Miss, usa
 // taken is the rule that the bridge took, if any. It settles what the rows leave open.
 func (r *rows) decide(v *visit, with *sets, taken *rule) (d decision) {
 	rules := r.on(v.datapath)
-	passedTier := -1
-	var best *rule
-	settle := func() (final bool) {
-		if best != nil && best.passes() {
-			d.passed, passedTier = append(d.passed, best), best.tier
-			best = nil
+	d.byDefault = r.dropsByDefault && len(rules) > 0
+	for len(rules) > 0 {
+		tier := rules[0].tier
+		end := sort.Search(len(rules), func(i int) bool { return rules[i].tier > tier })
+		switch best := r.bestOf(rules[:end], v, with, taken, &d); {
+		case best == nil:
+		case best.passes():
+			d.passed = append(d.passed, best)
+		default:
+			d.deciding = best
+			return d
 		}
-		return best != nil
+		rules = rules[end:]
 	}
-	for _, acl := range rules {
-		if best != nil && compareRules(best, acl) != 0 && settle() {
+	return d
+}
+
+// bestOf returns the matching rule of one tier that has the highest priority, or nil. It notes its doubts in d.
+func (r *rows) bestOf(tier []*rule, v *visit, with *sets, taken *rule, d *decision) (best *rule) {
+	for _, acl := range tier {
+		if best != nil && acl.priority < best.priority {
 			break
 		}
-		if acl.place != v.place || acl.tier == passedTier {
+		if acl.place != v.place {
 			continue
 		}
 		misses, usable := r.misses(acl, v, with)
@@ -74,7 +86,5 @@ func (r *rows) decide(v *visit, with *sets, taken *rule) (d decision) {
 			best = acl
 		}
 	}
-	settle()
-	d.deciding, d.byDefault = best, r.dropsByDefault && len(rules) > 0
-	return d
+	return best
 }

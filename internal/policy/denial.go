@@ -62,7 +62,7 @@ func (v *visit) subject(d netpol.Direction) *topology.Port {
 func (j *Judge) isolating(v *visit, deny *rule) []report.Policy {
 	rows, direction := j.rows(), deny.direction()
 	port := v.subject(direction)
-	var sure, possible []report.Policy
+	var sure, likely, possible []report.Policy
 	for _, g := range rows.groups {
 		if !g.has(port) {
 			continue
@@ -83,12 +83,17 @@ func (j *Judge) isolating(v *visit, deny *rule) []report.Policy {
 			if spec.Governs(direction) {
 				sure = append(sure, policy)
 			}
-		default: // a group does not record its policy's directions
+		case len(rules) == 0: // a group does not record its policy's directions
+			likely = append(likely, policy)
+		case rows.evaluable: // in an older capture, a likelier one would have no name
 			possible = append(possible, policy)
 		}
 	}
-	if len(sure) == 0 {
-		return distinct(possible)
+	switch {
+	case len(sure) > 0:
+		return distinct(sure)
+	case len(likely) > 0:
+		return distinct(likely)
 	}
-	return distinct(sure)
+	return distinct(possible)
 }

@@ -15,7 +15,8 @@ import (
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
-// fault finds the first layer that is wrong, for a packet that the northbound ACLs allow. end is the flow that ended it.
+// fault finds the first layer that is wrong, for a packet that the northbound ACLs allow.
+// end is the flow that ended it.
 func (j *Judge) fault(v *visit, intended decision, end *openflow.Flow) Answer {
 	answer := Answer{Outcome: Broken, Layer: report.Southbound, Remedy: report.RecomputeNorthd}
 	allowed := fmt.Sprintf("no ACL denies %s", v)

@@ -13,7 +13,7 @@ import (
 // the NetworkPolicies' own default deny and the baseline rank below their allows.
 func (j *Judge) againstKubernetes(v *visit, d decision, denial Answer) Answer {
 	deny := d.deciding
-	if deny == nil {
+	if deny == nil || v.protocol() == "" {
 		return denial
 	}
 	isolates := deny.isolates && deny.policy.Kind == networkPolicy
@@ -71,7 +71,7 @@ func (p *pods) connection(v *visit, direction netpol.Direction) netpol.Connectio
 	}
 	conn := netpol.Connection{
 		Direction: direction, PeerAddr: peer,
-		Protocol: strings.ToUpper(protocols[tuple.Protocol]), Port: tuple.Dst.Port(),
+		Protocol: strings.ToUpper(v.protocol()), Port: tuple.Dst.Port(),
 	}
 	if port := v.subject(direction); port != nil {
 		conn.Pod = p.byKey(podOf(port))

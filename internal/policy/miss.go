@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/ovn/match"
@@ -35,7 +36,7 @@ func (m *nearMiss) distance() (distance int) {
 // for a deny that a policy spells out.
 func (r *rows) nearestMiss(v *visit, deny *rule) string {
 	isExplicit := deny != nil && !deny.isolates && deny.policy.Kind != plainACL
-	if isExplicit || !r.evaluable {
+	if isExplicit || !r.evaluable || v.protocol() == "" {
 		return ""
 	}
 	var nearest []*nearMiss
@@ -68,8 +69,6 @@ func (r *rows) nearestMiss(v *visit, deny *rule) string {
 	return slices.Min(texts)
 }
 
-var protocolNumbers = map[string]string{"6": "tcp", "17": "udp", "132": "sctp"}
-
 // nearMiss returns nil if a rule fails on more than the protocol, the destination's port and the addresses.
 func (r *rows) nearMiss(acl *rule, v *visit) *nearMiss {
 	misses, usable := r.misses(acl, v, r.north)
@@ -85,7 +84,8 @@ func (r *rows) nearMiss(acl *rule, v *visit) *nearMiss {
 		case "ip4.src", "ip6.src", "ip4.dst", "ip6.dst":
 			m.addresses = append(m.addresses, miss)
 		case "ip.proto":
-			if m.protocol = protocolNumbers[miss.Values[0]]; m.protocol == "" {
+			number, _ := strconv.ParseUint(miss.Values[0], 0, 8) // anything else is no protocol with ports
+			if m.protocol = protocols[uint8(number)]; m.protocol == "" {
 				return nil
 			}
 		default:
@@ -95,18 +95,26 @@ func (r *rows) nearMiss(acl *rule, v *visit) *nearMiss {
 	return m
 }
 
+// namesPort is false for a range of another protocol's ports, of which a miss has only one end.
+func (m *nearMiss) namesPort() bool {
+	if len(m.ports) == 0 {
+		return false
+	}
+	return m.protocol == "" || m.ports[0].Relation == "=="
+}
+
 var portRelations = map[string]string{
 	"==": "port ", "!=": "any port but ",
-	"<": "ports below ", "<=": "ports up to ", ">": "ports above ", ">=": "ports from ",
+	"<": "only ports below ", "<=": "no port above ", ">": "only ports above ", ">=": "no port below ",
 }
 
 func (r *rows) describe(m *nearMiss, v *visit) string {
 	tuple := v.packet.Tuple()
 	var allows, has []string
 	if m.protocol != "" {
-		allows, has = append(allows, m.protocol), append(has, protocols[tuple.Protocol])
+		allows, has = append(allows, m.protocol), append(has, v.protocol())
 	}
-	if len(m.ports) > 0 {
+	if m.namesPort() {
 		allows = append(allows, portRelations[m.ports[0].Relation]+list(m.ports[0].Values))
 		has = append(has, fmt.Sprint(tuple.Dst.Port()))
 	}

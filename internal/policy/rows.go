@@ -88,7 +88,7 @@ func newRows(network *topology.Network, e *evidence.Evidence) *rows {
 
 // addGroups takes the members from the southbound groups, where an older capture has no others.
 func (r *rows) addGroups(north *ovsdb.Snapshot) {
-	ports := north.ByUUID("Logical_Switch_Port")
+	ports, byName := north.ByUUID("Logical_Switch_Port"), map[string]*group{}
 	for _, row := range north.Rows("Port_Group") {
 		g := &group{Row: row, members: map[*topology.Datapath][]string{}}
 		for _, uuid := range row.Strings("ports") {
@@ -96,12 +96,17 @@ func (r *rows) addGroups(north *ovsdb.Snapshot) {
 				g.members[p.Datapath] = append(g.members[p.Datapath], p.Name)
 			}
 		}
-		if !r.evaluable {
-			for _, d := range r.network.Datapaths {
-				g.members[d] = r.south.ports[groupOn(d, row.String("name"))]
-			}
+		r.groups, byName[row.String("name")] = append(r.groups, g), g
+	}
+	if r.evaluable {
+		return
+	}
+	for southboundName, members := range r.south.ports {
+		key, name, _ := strings.Cut(southboundName, "_")
+		number, _ := strconv.ParseUint(key, 10, 64) // no datapath has the key 0
+		if g, d := byName[name], r.network.ByKey[number]; g != nil && d != nil {
+			g.members[d] = members
 		}
-		r.groups = append(r.groups, g)
 	}
 }
 

@@ -19,7 +19,7 @@ func newSets(addresses, ports map[string][]string) *sets {
 	return &sets{addresses, ports, match.NewExpander(addresses)}
 }
 
-func byName(rows []ovsdb.Row, column string) map[string][]string {
+func membersByName(rows []ovsdb.Row, column string) map[string][]string {
 	members := make(map[string][]string, len(rows))
 	for _, row := range rows {
 		members[row.String("name")] = row.Strings(column)
@@ -28,7 +28,8 @@ func byName(rows []ovsdb.Row, column string) map[string][]string {
 }
 
 func southboundSets(south *ovsdb.Snapshot) *sets {
-	return newSets(byName(south.Rows("Address_Set"), "addresses"), byName(south.Rows("Port_Group"), "ports"))
+	return newSets(
+		membersByName(south.Rows("Address_Set"), "addresses"), membersByName(south.Rows("Port_Group"), "ports"))
 }
 
 // northboundSets begins with the southbound address sets, since ovn-northd makes some of its
@@ -54,7 +55,7 @@ func (r *rows) northboundSets(north *ovsdb.Snapshot) *sets {
 		}
 		addresses[name+"_ip4"], addresses[name+"_ip6"] = ipv4, ipv6
 	}
-	maps.Copy(addresses, byName(north.Rows("Address_Set"), "addresses"))
+	maps.Copy(addresses, membersByName(north.Rows("Address_Set"), "addresses"))
 	return newSets(addresses, ports)
 }
 

@@ -50,11 +50,17 @@ func (v *visit) outport() *topology.Port { return v.datapath.PortByKey[v.packet.
 
 var protocols = map[uint8]string{6: "tcp", 17: "udp", 132: "sctp"}
 
+// protocol is empty for a packet without ports.
+func (v *visit) protocol() string { return protocols[v.packet.Tuple().Protocol] }
+
 // String describes the packet.
 func (v *visit) String() string {
-	t := v.packet.Tuple()
-	if name := protocols[t.Protocol]; name != "" {
-		return fmt.Sprintf("%s from %s to %s", name, t.Src.Addr(), t.Dst)
+	t, ethType := v.packet.Tuple(), v.packet.Uint(openflow.EthType)
+	switch {
+	case ethType != openflow.EthTypeIPv4 && ethType != openflow.EthTypeIPv6:
+		return "the ARP packet"
+	case v.protocol() != "":
+		return fmt.Sprintf("%s from %s to %s", v.protocol(), t.Src.Addr(), t.Dst)
 	}
 	return fmt.Sprintf("the packet from %s to %s", t.Src.Addr(), t.Dst.Addr())
 }

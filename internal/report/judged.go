@@ -73,6 +73,9 @@ func (r *Report) WouldShow() func(*Finding) bool {
 
 // FoundBy names the check that would find f again. A foreign flow that was met on a packet's way has no Stage.
 func (f *Finding) FoundBy() string {
+	if f.Layer == Gateway {
+		return GatewayCheck
+	}
 	if f.Kind == ForeignFlow && f.Stage == "" {
 		return VIPUnreachable.Row().FoundBy
 	}

@@ -99,5 +99,5 @@ func FindsAKind(check string) bool {
 			return true
 		}
 	}
-	return check == PlatformCheck
+	return check == PlatformCheck || check == GatewayCheck
 }

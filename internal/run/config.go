@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/netip"
 	"strings"
@@ -45,9 +46,10 @@ type Config struct {
 
 	Timeout time.Duration
 	// Settle is zero if one sample decides.
-	Settle   time.Duration
-	Settling func(mismatches int, waited time.Duration)
-	Logger   *slog.Logger
+	Settle, GatewaySettle time.Duration
+	Waiting               func(reason string)
+	Settling              func(mismatches int, waited time.Duration)
+	Logger                *slog.Logger
 }
 
 // Target is what the config asks about.
@@ -64,6 +66,14 @@ func (c Config) Key() string {
 		return key
 	}
 	return c.Service
+}
+
+// SayGatewayWait tells the caller why a finding of a gateway bridge takes longer than any other.
+func (c Config) SayGatewayWait() {
+	if c.Waiting != nil {
+		c.Waiting(fmt.Sprintf("a fault of the gateway bridge must last %s, since ovnkube-node rewrites its flows every 15s",
+			c.GatewaySettle))
+	}
 }
 
 // Log returns a logger that is never nil.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
@@ -45,7 +46,8 @@ func (n *Node) conclude(ctx context.Context, s *Sample, settling evidence.Settli
 // fails with a mismatch in hand, it returns that answer beside the error. Only
 // with keepEvidence does it have its evidence, since two at once double the memory.
 func (n *Node) settled(ctx context.Context, take func() (*Sample, error), keepEvidence bool) (answer, error) {
-	clock := settle.Once{Settle: n.Settle}
+	clock := settle.Once{Settle: n.Settle, GatewaySettle: n.GatewaySettle}
+	sayGatewayWait := sync.OnceFunc(n.SayGatewayWait)
 	var last answer
 	for start := time.Now(); ; {
 		began := time.Now()
@@ -67,6 +69,9 @@ func (n *Node) settled(ctx context.Context, take func() (*Sample, error), keepEv
 		}
 		if !keepEvidence {
 			last.evidence = nil
+		}
+		if clock.WaitsForGateway() {
+			sayGatewayWait()
 		}
 		if n.Settling != nil {
 			n.Settling(waiting, time.Since(start))

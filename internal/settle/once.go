@@ -11,12 +11,14 @@ import (
 
 // Once settles the samples of one check. It does not wait for a mismatch that
 // first shows, or changes, once Settle has passed since the first sample, so no
-// answer takes longer than twice Settle. Set that, and it is ready.
+// answer takes longer than Settle and the longer of the two times together. Set those, and it is ready.
 type Once struct {
-	Settle time.Duration
+	Settle, GatewaySettle time.Duration
 
 	tracker Tracker
 	start   time.Time
+	// waitsLonger is set once nothing waits but a gateway bridge's findings.
+	waitsLonger bool
 }
 
 // Add takes the findings of a sample that began at the given time, and returns
@@ -25,7 +27,8 @@ func (o *Once) Add(at time.Time, findings []report.Finding) (s evidence.Settling
 	if o.tracker.entries == nil {
 		o.start = at
 	}
-	o.tracker.Settle = o.Settle
+	o.tracker.Settle, o.tracker.GatewaySettle = o.Settle, o.GatewaySettle
+	o.waitsLonger = true
 	o.tracker.Add(Sample{At: at, Findings: findings})
 	for i := range findings {
 		f := &findings[i]
@@ -38,6 +41,7 @@ func (o *Once) Add(at time.Time, findings []report.Finding) (s evidence.Settling
 			s.Converging = append(s.Converging, f.ID())
 		default:
 			s.Unsettled = append(s.Unsettled, f.ID())
+			o.waitsLonger = o.waitsLonger && f.Layer == report.Gateway
 		}
 	}
 	return s
@@ -46,8 +50,15 @@ func (o *Once) Add(at time.Time, findings []report.Finding) (s evidence.Settling
 // Pause returns how long to wait before the next sample. The node is left alone
 // for at least as long as reading it took.
 func (o *Once) Pause(took time.Duration) time.Duration {
-	return max(min(o.Settle/10, time.Second), min(took, o.Settle))
+	usual := min(o.Settle/10, time.Second)
+	if o.waitsLonger { // the node is read no more often than in a wait of Settle
+		usual = max(usual, o.GatewaySettle/10)
+	}
+	return max(usual, min(took, o.Settle))
 }
+
+// WaitsForGateway reports whether a finding of a gateway bridge has yet to last.
+func (o *Once) WaitsForGateway() bool { return o.tracker.WaitsForGateway() }
 
 // Apply returns one sample's findings as further samples have shown them to
 // be. A live check and the replay of its capture both end here.

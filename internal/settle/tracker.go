@@ -38,10 +38,30 @@ func (s Sample) mustSettle(f *report.Finding) bool {
 // A Tracker times each finding by itself. Set Settle, and it is ready.
 type Tracker struct {
 	Settle time.Duration
+	// GatewaySettle takes its place for a gateway bridge's findings, if it is longer.
+	GatewaySettle time.Duration
 
 	entries map[key]*entry
 	// hidden is where the last sample could not show whether a fault on the way to a backend is still there.
 	hidden map[place]bool
+}
+
+// settleOf returns how long f must last.
+func (t *Tracker) settleOf(f *report.Finding) time.Duration {
+	if f.Layer == report.Gateway {
+		return max(t.Settle, t.GatewaySettle)
+	}
+	return t.Settle
+}
+
+// WaitsForGateway reports whether a finding of a gateway bridge has yet to last.
+func (t *Tracker) WaitsForGateway() bool {
+	for _, e := range t.entries {
+		if e.latest.Layer == report.Gateway && !e.waiting.IsZero() {
+			return true
+		}
+	}
+	return false
 }
 
 type place struct{ vip, datapath string }
@@ -137,8 +157,8 @@ func (t *Tracker) Add(s Sample) (changed bool) {
 		e := t.entries[k]
 		before := e.visible()
 		e.obscured = false
-		e.time(s, &findings[0], firstSeen, t.Settle)
-		e.show(s.At, findings, t.Settle)
+		e.time(s, &findings[0], firstSeen, t.settleOf(&findings[0]))
+		e.show(s.At, findings, t.settleOf(&findings[0]))
 		changed = changed || !reflect.DeepEqual(before, e.shown)
 	}
 	return t.forget(gone) || changed
@@ -278,7 +298,7 @@ type State struct {
 func (t *Tracker) States() iter.Seq[State] {
 	return func(yield func(State) bool) {
 		for _, e := range t.entries {
-			if !yield(e.state(t.Settle)) {
+			if !yield(e.state(t.settleOf(e.latest))) {
 				return
 			}
 		}
@@ -288,7 +308,7 @@ func (t *Tracker) States() iter.Seq[State] {
 // StateOf returns that of a finding, if it is tracked.
 func (t *Tracker) StateOf(f *report.Finding) (_ State, tracked bool) {
 	if e := t.entries[keyOf(f)]; e != nil {
-		return e.state(t.Settle), true
+		return e.state(t.settleOf(e.latest)), true
 	}
 	return State{}, false
 }

@@ -38,6 +38,8 @@ type Network struct {
 	Tunnels    []Interface
 	// Mappings has the bridge that ovn-bridge-mappings gives each physical network.
 	Mappings map[string]string
+	// Gateways are those of them that exist, in the order of their names.
+	Gateways []*GatewayBridge
 
 	// Stages needs the bridge's flows. It names the stages that have a default flow or routes.
 	Stages func() *Stages
@@ -45,6 +47,7 @@ type Network struct {
 	scopes      map[string][]*Datapath // by the UUID of a Datapath_Binding or a Logical_DP_Group
 	portsByUUID map[string]*Port
 	flowTunnels []uint16
+	hostRoutes  func() hostRoutes
 }
 
 // A Chassis is a node, as the southbound database lists it.
@@ -125,6 +128,8 @@ func New(e *evidence.Evidence) *Network {
 	}
 	n.addInterfaces(e)
 	n.addHomes(e.Kubernetes)
+	n.hostRoutes = sync.OnceValue(func() hostRoutes { return n.findHostRoutes(e) })
+	n.addGateways(e)
 	return n
 }
 

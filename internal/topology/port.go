@@ -51,6 +51,8 @@ type Port struct {
 
 	// OFPorts are its interfaces on this chassis' bridge, beginning with the one that the flows use.
 	OFPorts []uint16
+	// Patch is a localnet port's link to its gateway bridge, if it has one here.
+	Patch *PatchPort
 	// HasStaleInterface is set if an interface names it with another iface-id-ver.
 	HasStaleInterface bool
 	// Standby is set if this chassis may take it over, or shares it during a migration.

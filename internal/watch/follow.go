@@ -45,7 +45,8 @@ func (w *watcher) connect(ctx context.Context) (*follower, error) {
 
 func (w *watcher) newFollower(n *run.Node) *follower {
 	f := &follower{watcher: w, node: n}
-	f.tally.Settle, f.tally.fullOnly = n.Settle, map[string]bool{}
+	f.tally.Settle, f.tally.GatewaySettle = n.Settle, n.GatewaySettle
+	f.tally.fullOnly = map[string]bool{}
 	for _, c := range n.Question().Checks {
 		if part.Followed().Has(c.Needs | c.Uses) {
 			f.partialChecks = append(f.partialChecks, c)
@@ -113,7 +114,9 @@ func (f *follower) nextFull() time.Time {
 // compareFully takes a sample as Check does, so that it owes nothing to the monitors.
 func (f *follower) compareFully(ctx context.Context) error {
 	began := time.Now()
-	e, err := f.mirror.Resample(func() (*evidence.Evidence, error) { return f.node.Read(ctx, f.Question().Request) })
+	e, err := f.mirror.Resample(ctx, func() (*evidence.Evidence, error) {
+		return f.node.Read(ctx, f.Question().Request)
+	})
 	if err != nil {
 		return err
 	}
@@ -202,6 +205,11 @@ func (f *follower) judgeChanges(
 // report publishes a full comparison once its findings have settled, and a
 // partial one that has news. None comes before the first full one.
 func (f *follower) report(ctx context.Context, began time.Time, latest *run.Sample, news bool) {
+	waits := f.tally.WaitsForGateway()
+	if waits && !f.waitsForGateway {
+		f.SayGatewayWait()
+	}
+	f.waitsForGateway = waits
 	u := Update{Started: began, Partial: true}
 	if !f.fullBegan.IsZero() {
 		if undecided := f.tally.undecided(f.fullBegan); undecided == 0 {

@@ -65,6 +65,8 @@ type watcher struct {
 	// findings to settle. published is set once one has come.
 	fullBegan time.Time
 	published bool
+	// waitsForGateway is set while a gateway bridge's finding is settling, so that this is said once.
+	waitsForGateway bool
 	// fullDue is when the next full comparison is.
 	fullDue time.Time
 	// captureDue is set while an error has appeared that no capture has, and

@@ -3,6 +3,7 @@
 package metrics
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -61,7 +62,7 @@ type Exporter struct {
 
 // New returns an Exporter that has seen no check.
 func New(config ovnverify.WatchConfig) *Exporter {
-	patience := 2*(config.Interval+config.Settle) + config.Timeout
+	patience := 2*(config.Interval+cmp.Or(config.Settle, ovnverify.DefaultGatewaySettle)) + config.Timeout
 	return &Exporter{patience: patience, latencies: prometheus.NewHistogram(prometheus.HistogramOpts{
 		Name: "ovnverify_propagation_seconds",
 		Help: "Time from a VIP's change in the northbound database to the bridge having it.",

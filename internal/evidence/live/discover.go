@@ -116,7 +116,8 @@ func (l *Live) usualSwitchFolder() string {
 	return l.runFolders()[0] + "/openvswitch"
 }
 
-func (l *Live) bridgeSocket(bridge string) string {
+// BridgeSocket returns the path of a bridge's management socket.
+func (l *Live) BridgeSocket(bridge string) string {
 	if isPath(bridge) {
 		return strings.TrimPrefix(bridge, "unix:")
 	}

@@ -87,10 +87,10 @@ func TestKubeOVNAddresses(t *testing.T) {
 
 func TestSocketsAreFoundBesideTheSwitchDatabase(t *testing.T) {
 	l := emptyNode(t, "/host/run/openvswitch/db.sock", "/var/run/ovn/nb.sock", "/other/db.sock")
-	assert.Equal(t, l.Root+"/host/run/openvswitch/br-int.mgmt", l.bridgeSocket("br-int"))
-	assert.Equal(t, "/x/br.mgmt", l.bridgeSocket("unix:/x/br.mgmt"))
+	assert.Equal(t, l.Root+"/host/run/openvswitch/br-int.mgmt", l.BridgeSocket("br-int"))
+	assert.Equal(t, "/x/br.mgmt", l.BridgeSocket("unix:/x/br.mgmt"))
 	assert.Equal(t, "unix:"+l.Root+"/var/run/ovn/nb.sock,unix:absent.sock", l.absolute("unix:nb.sock,unix:absent.sock"))
 	l.OVS = l.Root + "/other"
 	assert.Equal(t, "unix:"+l.Root+"/other/db.sock", l.named(tables.LocalDB))
-	assert.Equal(t, l.Root+"/other/br-int.mgmt", l.bridgeSocket("br-int"))
+	assert.Equal(t, l.Root+"/other/br-int.mgmt", l.BridgeSocket("br-int"))
 }

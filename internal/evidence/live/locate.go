@@ -43,6 +43,6 @@ func (l *Live) Locate(ctx context.Context) (Sockets, error) {
 		address := l.absolute(l.address(database))
 		sockets.Databases[database] = ovsdb.Config{Address: address, TLS: tlsConfig, Logger: l.Logger}
 	}
-	sockets.Bridge = l.bridgeSocket(l.givenBridge(local))
+	sockets.Bridge = l.BridgeSocket(l.givenBridge(local))
 	return sockets, nil
 }

@@ -34,7 +34,7 @@ func (r *reading) Select(ctx context.Context, database string, queries []ovsdb.Q
 		}
 	}
 	rows, err := r.read(ctx, database, local, queries)
-	hasBridge := func() bool { return exists(r.bridgeSocket(cmp.Or(r.Bridge, localdb.DefaultBridge))) }
+	hasBridge := func() bool { return exists(r.BridgeSocket(cmp.Or(r.Bridge, localdb.DefaultBridge))) }
 	switch {
 	case !errors.Is(err, errNotFound):
 	case database == tables.SouthboundDB:
@@ -69,13 +69,13 @@ func (r *reading) ReadBridge(
 	}
 	if r.Remote != nil {
 		if r.OVS != "" || isPath(name) {
-			name = "unix:" + r.bridgeSocket(name)
+			name = "unix:" + r.BridgeSocket(name)
 		}
 		return r.Remote.ReadBridge(ctx, name, into, mostBackends)
 	}
 	limited, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
-	err := wire.Read(limited, r.bridgeSocket(name), into)
+	err := wire.Read(limited, r.BridgeSocket(name), into)
 	if err != nil && r.noLocal != nil && ctx.Err() == nil {
 		return fmt.Errorf("%w; also, %s", err, r.noLocal.Error())
 	}

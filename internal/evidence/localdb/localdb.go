@@ -6,6 +6,7 @@ import (
 	"io"
 	"iter"
 	"maps"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -129,6 +130,40 @@ func (db DB) BridgeMappings(chassis string) map[string]string {
 	}
 	return bridges
 }
+
+// MappedBridges returns the bridges of those mappings that exist, in order.
+func (db DB) MappedBridges(chassis string) []string {
+	mapped := slices.Collect(maps.Values(db.BridgeMappings(chassis)))
+	return slices.DeleteFunc(db.Bridges(), func(name string) bool {
+		// Open vSwitch ignores a bridge whose name could be a path.
+		return !slices.Contains(mapped, name) || name == "" || strings.ContainsAny(name, `/\`)
+	})
+}
+
+// BridgeRow returns that of a bridge, or the zero value.
+func (db DB) BridgeRow(name string) (row ovsdb.Row) {
+	if db.Snapshot == nil {
+		return row
+	}
+	rows := db.Snapshot.Rows("Bridge")
+	if i := slices.IndexFunc(rows, func(r ovsdb.Row) bool { return r.String("name") == name }); i >= 0 {
+		return rows[i]
+	}
+	return row
+}
+
+// EncapAddresses returns those at which a chassis' tunnels end.
+func (db DB) EncapAddresses(chassis string) (addresses []netip.Addr) {
+	for text := range strings.SplitSeq(db.option("ovn-encap-ip", chassis), ",") {
+		if addr, err := netip.ParseAddr(strings.TrimSpace(text)); err == nil {
+			addresses = append(addresses, addr)
+		}
+	}
+	return addresses
+}
+
+// OnDPU reports whether ovn-kubernetes runs here for another host, as on a SmartNIC.
+func (db DB) OnDPU() bool { return db.settings["host-k8s-nodename"] != "" }
 
 // InterfaceRows yields the Port and the Interface row of each of a bridge's interfaces that has an OpenFlow port.
 func (db DB) InterfaceRows(bridge string) iter.Seq2[ovsdb.Row, ovsdb.Row] {

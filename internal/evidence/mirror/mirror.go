@@ -28,6 +28,9 @@ type Mirror struct {
 
 	bridge    *wire.Monitor
 	databases map[string]*libclient.Monitor
+	// gateways are by name. mapped also has the bridges that have no monitor.
+	gateways map[string]*wire.Monitor
+	mapped   []string
 	// rows has only the databases, as they were at the last Update.
 	rows evidence.Evidence
 	// rest is the last sample, without what is followed.
@@ -39,7 +42,7 @@ type Mirror struct {
 func Open(ctx context.Context, node *live.Live) (*Mirror, error) {
 	m := &Mirror{
 		FlowsChanged: make(chan struct{}, 1), RowsChanged: make(chan struct{}, 1),
-		Live: node, databases: map[string]*libclient.Monitor{},
+		Live: node, databases: map[string]*libclient.Monitor{}, gateways: map[string]*wire.Monitor{},
 	}
 	if err := m.open(ctx); err != nil {
 		m.Close()
@@ -94,25 +97,30 @@ func (m *Mirror) Close() {
 	if m.bridge != nil {
 		m.bridge.Close()
 	}
+	for _, monitor := range m.gateways {
+		monitor.Close()
+	}
 	for _, monitor := range m.databases {
 		monitor.Close()
 	}
 }
 
-// Resample takes the bridge, and all that is not followed, from a whole sample.
+// Resample takes the bridges, and all that is not followed, from a whole sample.
 // It must come before the first Update.
-func (m *Mirror) Resample(read func() (*evidence.Evidence, error)) (*evidence.Evidence, error) {
+func (m *Mirror) Resample(ctx context.Context, read func() (*evidence.Evidence, error)) (*evidence.Evidence, error) {
 	m.bridge.Reset(openflow.NewBridge()) // so that two bridges are not in memory at once
+	m.monitorGateways(ctx)
 	sample, err := read()
 	if err != nil {
 		return nil, err
 	}
 	m.bridge.Reset(sample.Bridge)
+	m.resetGateways(sample)
 	m.rest = *sample
 	m.rest.Collected &= part.Followed()
 	m.rest.DeliveryFlows = nil
 	takeRows(&m.rest, &evidence.Evidence{})
-	m.rest.AddBridge(sample.BridgeName, nil)
+	m.rest.Bridges, m.rest.Bridge = nil, nil
 	return sample, nil
 }
 
@@ -140,16 +148,22 @@ func (m *Mirror) Update(ctx context.Context) (*evidence.Evidence, Changes, error
 	if err != nil {
 		return nil, Changes{}, err
 	}
+	e := m.rest
+	gatewayFlows, err := m.updateGateways(ctx, &e)
+	if err != nil {
+		return nil, Changes{}, err
+	}
 	central, err := m.updateCentral(ctx)
 	if err != nil {
 		return nil, Changes{}, err
 	}
-	e := m.rest
 	takeRows(&e, &m.rows)
 	e.Time, e.Interfaces = time.Now(), e.Local.Interfaces(e.BridgeName)
 	e.AddBridge(e.BridgeName, bridge)
 	after := version{e.Intent, e.Placement, e.Chassis}
-	return &e, changesBetween(before, after, append(central, local...), flows), nil
+	changes := changesBetween(before, after, append(central, local...), flows)
+	changes.addGatewayFlows(after, gatewayFlows)
+	return &e, changes, nil
 }
 
 // takeRows gives e the databases of another sample.

@@ -72,7 +72,7 @@ func (s *Sample) Load(ctx context.Context, files Files) error {
 	})
 	for _, p := range Table {
 		// Databases share their needs, and Coverage goes by their rows.
-		if p.Database == "" && p.Load != nil && p.Write(s.Evidence) == nil {
+		if p.Database == "" && p.Load != nil && len(p.Files(s.Evidence)) == 0 {
 			s.Collected &^= p.Needs
 		}
 	}

@@ -23,11 +23,12 @@ const (
 	Southbound Name = "southbound databases"
 	Flows      Name = "flow dumps"
 	Groups     Name = "group dumps"
+	Gateways   Name = "dumps of gateway bridges"
 	Daemons    Name = "states of the daemons"
 	Kubernetes Name = "files of Kubernetes objects"
 )
 
-// A Part is what one file of a capture holds.
+// A Part is what one file of a capture holds, or one for each bridge.
 type Part struct {
 	Name Name
 	// Needs are the bits that ask for it; any one is enough. Followed are those that watch keeps
@@ -47,6 +48,8 @@ type Part struct {
 	// File is its name in a capture, if it has a file there. Write returns nil if the evidence lacks the part.
 	File  string
 	Write func(*evidence.Evidence) Writer
+	// WriteEach takes their place for a part that has any number of files. It returns them by name.
+	WriteEach func(*evidence.Evidence) map[string]Writer
 }
 
 // A Writer writes a file, and the same bytes each time.
@@ -95,6 +98,11 @@ var Table = []Part{
 		File:      "groups.txt", Write: writeGroups,
 	},
 	{
+		// Their files are among the flow and group dumps, and are known by the bridges' names.
+		Name: Gateways, Needs: evidence.Gateways, Followed: evidence.Gateways,
+		Read: readGateways, Load: loadGateways, WriteEach: writeGateways,
+	},
+	{
 		// Only a capture has them saved, in its manifest.
 		Name: Daemons, Needs: evidence.Placement, Followed: evidence.Placement,
 		Read: func(ctx context.Context, s *Sample, node Node) error {
@@ -121,6 +129,20 @@ func (p Part) Wanted(request evidence.Request) bool {
 		needs &^= evidence.Intent
 	}
 	return needs&p.Needs != 0
+}
+
+// Files returns what a capture holds of p, by name.
+func (p Part) Files(e *evidence.Evidence) map[string]Writer {
+	if p.WriteEach != nil {
+		return p.WriteEach(e)
+	}
+	if p.Write == nil {
+		return nil
+	}
+	if write := p.Write(e); write != nil {
+		return map[string]Writer{p.File: write}
+	}
+	return nil
 }
 
 // In returns the parts that a saved file holds.

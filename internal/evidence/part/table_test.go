@@ -15,6 +15,10 @@ func TestEveryRowIsWhole(t *testing.T) {
 	var served evidence.Needs
 	files := map[string]bool{}
 	for _, p := range Table {
+		if p.WriteEach != nil {
+			assert.Empty(t, p.Files(&evidence.Evidence{}), "%s are absent from empty evidence", p.Name)
+			served, files[string(p.Name)] = served|p.Needs, true
+		}
 		if p.File == "" {
 			continue
 		}

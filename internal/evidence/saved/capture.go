@@ -28,7 +28,7 @@ import (
 
 const (
 	captureFormat  = "ovnverify-capture"
-	captureVersion = 2
+	captureVersion = 3
 )
 
 // A manifest holds what the other members' formats cannot say. Every later
@@ -42,14 +42,13 @@ type manifest struct {
 	Bridge  string    `json:"bridge"`
 	evidence.Daemons
 
-	SHA256    map[string]string `json:"sha256"`
-	Whole     bool              `json:"whole"`
-	Headed    bool              `json:"headed,omitempty"`
-	Garbled   bool              `json:"garbled,omitempty"`
-	Damage    []string          `json:"damage,omitempty"`
-	CutGroups []uint32          `json:"cut_groups,omitempty"`
-	Skewed    bool              `json:"skewed,omitempty"`
-	Notes     []string          `json:"notes,omitempty"`
+	SHA256        map[string]string    `json:"sha256"`
+	dumpState                          // the integration bridge's
+	Gateways      map[string]dumpState `json:"gateways,omitempty"`
+	UnreadBridges map[string]string    `json:"unread_bridges,omitempty"`
+
+	Skewed bool     `json:"skewed,omitempty"`
+	Notes  []string `json:"notes,omitempty"`
 	evidence.Settling
 	Log []string `json:"log,omitempty"`
 
@@ -87,34 +86,12 @@ func (m *manifest) vouchesFor(members ...*member) bool {
 
 // restore tells e what was known when it was captured, but vouches only for
 // members that are as they were written.
-func (m *manifest) restore(e *evidence.Evidence, s selection) {
+func (m *manifest) restore(e *evidence.Evidence, files *chosenFiles) {
 	e.Notes, e.Log = append(e.Notes, m.Notes...), append(e.Log, m.Log...)
 	e.Daemons, e.Settling = m.Daemons, m.Settling
 	e.Skewed, e.Time = e.Skewed || m.Skewed, m.Created
 	e.KubernetesError, e.KubernetesRequired = m.KubernetesError, m.KubernetesRequired
-	if e.Bridge == nil {
-		return
-	}
-	delete(e.Bridges, e.BridgeName)
-	e.BridgeName = m.Bridge
-	e.AddBridge(m.Bridge, e.Bridge)
-	for _, dump := range []*member{s[part.Flows], s[part.Groups]} {
-		if dump != nil && path.Dir(dump.name) == s.folder() && m.SHA256[path.Base(dump.name)] != dump.sum {
-			e.Notes = append(e.Notes, path.Base(dump.name)+" was changed after it was captured")
-		}
-	}
-	if s[part.Flows].sum == m.SHA256["flows.txt"] {
-		e.Bridge.Whole, e.Bridge.Headed = m.Whole, m.Headed
-		e.Bridge.Garbled, e.Bridge.Damage = m.Garbled, append(e.Bridge.Damage, m.Damage...)
-	}
-	if s[part.Groups] != nil && s[part.Groups].sum != m.SHA256["groups.txt"] {
-		e.Bridge.Whole = false // the two were not read together
-	}
-	for _, id := range m.CutGroups {
-		if g := e.Bridge.Groups[id]; g != nil {
-			g.MaybeCut = true
-		}
-	}
+	m.restoreBridges(e, files)
 }
 
 // A capturedFile is written twice and never held: the manifest and its header
@@ -211,11 +188,8 @@ func compress(w io.Writer, write func(io.Writer) error) error {
 
 func captureFiles(e *evidence.Evidence) (files []*capturedFile) {
 	for _, p := range part.Table {
-		if p.File == "" {
-			continue
-		}
-		if write := p.Write(e); write != nil {
-			files = append(files, &capturedFile{name: p.File, write: write})
+		for name, write := range p.Files(e) {
+			files = append(files, &capturedFile{name: name, write: write})
 		}
 	}
 	slices.SortFunc(files, func(a, b *capturedFile) int { return strings.Compare(a.name, b.name) })
@@ -233,14 +207,12 @@ func newManifest(e *evidence.Evidence, files []*capturedFile) *manifest {
 	for _, f := range files {
 		m.SHA256[f.name] = f.sum
 	}
-	if b := e.Bridge; b != nil {
-		m.Whole, m.Headed = b.Whole, b.Headed
-		m.Garbled, m.Damage = b.Garbled, b.Damage
-		for id, g := range b.Groups {
-			if g.MaybeCut {
-				m.CutGroups = append(m.CutGroups, id)
-			}
-		}
+	if e.Bridge != nil {
+		m.dumpState = stateOf(e.Bridge)
+	}
+	m.Gateways, m.UnreadBridges = map[string]dumpState{}, e.UnreadBridges
+	for name, bridge := range e.GatewayBridges() {
+		m.Gateways[name] = stateOf(bridge)
 	}
 	return m
 }

@@ -53,11 +53,43 @@ func (n *Node) chooseDatabases() (s selection, err error) {
 
 func (n *Node) chooseDumps(bridge string) (flows, groups *member, err error) {
 	names := bridgeNames{own: bridge, all: n.local.Bridges()}
-	flows, err = names.chooseFlows(n.own[part.Flows])
+	flowDumps, groupDumps := n.own[part.Flows], n.own[part.Groups]
+	if !slices.Contains(n.local.MappedBridges(n.Chassis), bridge) {
+		flowDumps, groupDumps = n.withoutGateways(flowDumps), n.withoutGateways(groupDumps)
+	}
+	flows, err = names.chooseFlows(flowDumps)
 	if err == nil {
-		groups, err = names.chooseGroups(n.own[part.Groups], flows, n.own[part.Flows])
+		groups, err = names.chooseGroups(groupDumps, flows, n.own[part.Flows])
 	}
 	return flows, groups, err
+}
+
+// chooseGatewayDumps takes only files that are named after the bridge, since any flows can be a gateway bridge's.
+func (n *Node) chooseGatewayDumps(bridge string) (flows, groups *member, err error) {
+	ofBridge := func(dumps []*member) []*member {
+		return slices.DeleteFunc(slices.Clone(dumps), func(m *member) bool { return n.gatewayOf(m) != bridge })
+	}
+	names := bridgeNames{own: bridge, all: n.local.Bridges()}
+	flows, err = only(part.Flows, best(ofBridge(n.own[part.Flows]), names.flowRank))
+	if err == nil {
+		groups, err = names.chooseGroups(ofBridge(n.own[part.Groups]), flows, nil)
+	}
+	return flows, groups, err
+}
+
+// gatewayOf returns the gateway bridge that m is a dump of, or "".
+func (n *Node) gatewayOf(m *member) string {
+	names := bridgeNames{own: n.local.Bridge(n.Chassis), all: n.local.Bridges()}
+	named := names.of(m)
+	isOVNs := m.contents.Logical && !m.wire // whatever its name says
+	if isOVNs || named == names.own || !slices.Contains(n.local.MappedBridges(n.Chassis), named) {
+		return ""
+	}
+	return named
+}
+
+func (n *Node) withoutGateways(dumps []*member) []*member {
+	return slices.DeleteFunc(slices.Clone(dumps), func(m *member) bool { return n.gatewayOf(m) != "" })
 }
 
 // northboundBeside returns the northbound databases that lie nearest to

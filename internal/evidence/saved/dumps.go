@@ -17,16 +17,18 @@ type bridgeNames struct {
 }
 
 func (b bridgeNames) chooseFlows(dumps []*member) (*member, error) {
-	flows := best(dumps, func(m *member) int {
-		c := m.contents
-		// Only OpenFlow 1.5 and the default protocol carry hash fields.
-		return rank(!b.namesOther(m), c.Logical, c.TableZero,
-			m.wire, c.Protocol == "1.5", c.Protocol == "1.0", c.Protocol != "")
-	})
+	flows := best(dumps, b.flowRank)
 	if len(flows) > 0 && !flows[0].contents.Logical {
 		flows = flows[:1] // none is the integration bridge's, which the report will say
 	}
 	return only(part.Flows, flows)
+}
+
+func (b bridgeNames) flowRank(m *member) int {
+	c := m.contents
+	// Only OpenFlow 1.5 and the default protocol carry hash fields.
+	return rank(!b.namesOther(m), c.Logical, !c.Logical && b.namesOwn(m), c.TableZero,
+		m.wire, c.Protocol == "1.5", c.Protocol == "1.0", c.Protocol != "")
 }
 
 // chooseGroups returns the dump that goes with flows, which is one of allFlows or nil.
@@ -60,6 +62,16 @@ func (b bridgeNames) namesOther(m *member) bool {
 	}
 	named := b.in(m)
 	return named != "" && named != b.own
+}
+
+// of returns the bridge that m is named after, or "".
+func (b bridgeNames) of(m *member) string {
+	if named := sosDump.FindStringSubmatch(path.Base(m.name)); named != nil && slices.Contains(b.all, named[1]) {
+		return named[1]
+	} else if named != nil && !strings.HasPrefix(named[1], b.in(m)+".") {
+		return named[1] // one that the database does not have
+	}
+	return b.in(m)
 }
 
 func (b bridgeNames) namesOwn(m *member) bool { return b.in(m) == b.own }

@@ -14,7 +14,7 @@ import (
 )
 
 // earlyDump returns nil unless the files' times show that e's databases changed after its bridge was saved.
-func (s selection) earlyDump(e *evidence.Evidence) *evidence.EarlyDump {
+func (s selection) earlyDump(e *evidence.Evidence, gateways []*member) *evidence.EarlyDump {
 	database, changed := s[part.Southbound], ovsdb.LastChange(e.Southbound)
 	if northbound := ovsdb.LastChange(e.Northbound); northbound.After(changed) {
 		database, changed = s[part.Northbound], northbound
@@ -29,6 +29,11 @@ func (s selection) earlyDump(e *evidence.Evidence) *evidence.EarlyDump {
 	saved := when(s[part.Flows])
 	if s[part.Groups] != nil && s[part.Groups].contents.AnyGroup && when(s[part.Groups]).Before(saved) {
 		saved = when(s[part.Groups])
+	}
+	for _, dump := range gateways {
+		if when(dump).Before(saved) {
+			saved = when(dump)
+		}
 	}
 	// A file that claims to be older than its own last record has a made-up time, and so have those beside it.
 	madeUp := !database.written.Latest.IsZero() && when(database).Before(changed)
@@ -64,7 +69,7 @@ func (n *Node) addEarlyDump(ctx context.Context, e *evidence.Evidence, s selecti
 	var early *evidence.EarlyDump
 	// A capture's own files have the times of its packing and unpacking.
 	if captured := n.bundle.manifestIn[s.folder()]; !captured.vouchesFor(s[part.Flows]) {
-		early = s.earlyDump(e)
+		early = s.earlyDump(e, n.gatewayDumps(e))
 	} else if captured.EarlyDump != nil {
 		early = ptr.To(*captured.EarlyDump)
 	}
@@ -90,6 +95,16 @@ func (n *Node) addEarlyDump(ctx context.Context, e *evidence.Evidence, s selecti
 	}
 	early.Then, e.EarlyDump = then, early
 	return then.Decode(false)
+}
+
+// gatewayDumps returns the files that the flows of e's gateway bridges came from.
+func (n *Node) gatewayDumps(e *evidence.Evidence) (dumps []*member) {
+	for name := range e.GatewayBridges() {
+		if flows, _, _ := n.chooseGatewayDumps(name); flows != nil {
+			dumps = append(dumps, flows)
+		}
+	}
+	return dumps
 }
 
 // localFile returns the file of the node's own database, or nil if there is at most a listing.

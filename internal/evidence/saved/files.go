@@ -22,6 +22,8 @@ type chosenFiles struct {
 	node   *Node
 	chosen selection
 	read   rowReader
+	// integrationBridge is that one's name. Any other is a gateway bridge.
+	integrationBridge string
 	// skim is set if few of the rows of a capture's southbound database are wanted.
 	skim bool
 	// These leave out some of the dumps, or all.
@@ -54,8 +56,15 @@ func (f *chosenFiles) Select(ctx context.Context, name part.Name, queries []ovsd
 }
 
 func (f *chosenFiles) Bridge(ctx context.Context, name string) (*openflow.Bridge, []string, error) {
-	flowFile, groupFile, err := f.node.chooseDumps(name)
-	if err != nil || f.withoutBridges {
+	if f.withoutBridges {
+		return nil, nil, nil
+	}
+	choose := f.node.chooseGatewayDumps
+	if name == f.integrationBridge {
+		choose = f.node.chooseDumps
+	}
+	flowFile, groupFile, err := choose(name)
+	if err != nil {
 		return nil, nil, err
 	}
 	if f.withoutGroups {

@@ -43,6 +43,7 @@ func (n *Node) Load(ctx context.Context, bridge string, request evidence.Request
 		s[part.Groups] = nil
 	}
 	files := &chosenFiles{node: n, chosen: s, read: ovsdb.ReadFile, withoutGroups: request.WithoutIntent}
+	files.integrationBridge = e.BridgeName
 	captured := n.bundle.manifestIn[s.folder()]
 	if withhold && captured.vouchesFor(s[part.Southbound], s[part.Flows]) && captured.EarlyDump == nil {
 		e.FlowsAtHand, files.skim = true, true
@@ -65,7 +66,7 @@ func (n *Node) Load(ctx context.Context, bridge string, request evidence.Request
 		e.Log = append(e.Log, m.log...)
 	}
 	if captured != nil {
-		captured.restore(e, s)
+		captured.restore(e, files)
 	}
 	if err := e.Decode(n.named); err != nil {
 		return e, err
@@ -105,7 +106,7 @@ func (n *Node) passedOver(s selection) (notes []string) {
 		notes = append(notes, "a file was passed over: "+b.printouts[0].Error())
 	}
 	noteOthers := func(what string, name part.Name) {
-		others := plaintext.List(fileNames(n.own[name], s[name]), most)
+		others := plaintext.List(fileNames(n.withoutGateways(n.own[name]), s[name]), most)
 		switch {
 		case others == "":
 		case s[name] == nil:

@@ -94,12 +94,16 @@ func (p *Parser) flatAction(term, name, value string) openflow.Action {
 		return openflow.CTClear{}
 	case "pop_vlan", "strip_vlan":
 		return openflow.PopVLAN(strings.Clone(term))
+	case "mod_vlan_vid":
+		if id, ok := number[uint16](value); ok {
+			return openflow.Load(openflow.VLANID.All(), openflow.Uint(uint64(id|vlanPresent)))
+		}
 	case "check_pkt_larger":
 		return checkLarger(value)
 	case "bundle":
 		return failover(value)
 	case "dec_ttl", "meter", "sample", "note", "set_queue", "pop_queue",
-		"push_vlan", "mod_vlan_vid", "mod_vlan_pcp", "mod_nw_tos":
+		"push_vlan", "mod_vlan_pcp", "mod_nw_tos":
 		return openflow.Harmless(strings.Clone(term))
 	default:
 		if port, reserved := openflow.PortNames[name]; reserved {

@@ -12,6 +12,9 @@ import (
 
 var errNoActions = errors.New("no actions")
 
+// vlanPresent is set in the VLAN of a packet that has a tag.
+const vlanPresent = 0x1000
+
 var groupTypes = []string{"all", "select", "indirect", "ff", "fast_failover"}
 
 // A Parser lets the flows that it reads share their equal actions.
@@ -68,7 +71,6 @@ func (p *Parser) Flow(line string) (*openflow.Flow, error) {
 }
 
 func (p *Parser) matchTerm(name, text string) bool {
-	const vlanPresent = 0x1000
 	exact := func(f *openflow.Field, value uint16) {
 		p.match.Add(f, openflow.Uint(uint64(value)), openflow.Ones(f.Width))
 	}

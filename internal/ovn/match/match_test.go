@@ -203,6 +203,7 @@ func FuzzMatch(f *testing.F) {
 		if err != nil {
 			return
 		}
+		requireMissesAgree(t, text)
 		// The audit relies on any choice of members being possible.
 		for _, term := range terms {
 			all := term.Base

@@ -32,6 +32,9 @@ import (
 //	lb DATAPATH VIP BACKEND,...                   (with its flow and its group)
 //	logical DATAPATH STAGE PRIORITY MATCH => ACTIONS    (a logical flow that has no flow)
 //	flow DATAPATH STAGE|TABLE PRIORITY MATCH => ACTIONS ("-" for no datapath; see wiring.addFlow)
+//	group NAME PORT,... [COLUMN=VALUE...]         (a port group; see members for those of one database)
+//	addresses NAME ADDRESS,...                    (an address set)
+//	acl GROUP|SWITCH NAME DIRECTION PRIORITY ACTION "MATCH" [COLUMN=VALUE...]    (see wiring.addACL)
 //	lose TEXT                                     (leaves out the flows that have it, as ovs-ofctl takes them)
 //
 // Each stage has its default flow, and each port its flows for input and output.
@@ -46,6 +49,7 @@ func Network(tb testing.TB, text string) *evidence.Evidence {
 	readers := map[string]func(words []string){
 		"chassis": w.addChassis, "port": w.addPort, "pod": w.addPod, "link": w.addLink, "lb": w.addBalancer,
 		"interface": w.addInterface, "logical": w.addLogical, "flow": w.addFlow,
+		"group": w.addGroup, "addresses": w.addAddresses, "acl": w.addACL,
 		"switch":     func(words []string) { w.addDatapath("switch", words[0]) },
 		"router":     func(words []string) { w.addDatapath("router", words[0]) },
 		"set":        func(words []string) { w.find(words[0]).set(words[1:]...) },
@@ -70,6 +74,10 @@ func Network(tb testing.TB, text string) *evidence.Evidence {
 		Chassis: Chassis, BridgeName: localdb.DefaultBridge, Bridge: parseBridge(tb, w.keptFlows()), Intent: &w.intent,
 		Northbound: w.north.snapshot(tb, tables.NorthboundDB), Southbound: w.south.snapshot(tb, tables.SouthboundDB),
 		Local: w.local(), Collected: evidence.Placement | evidence.Flows | evidence.Wiring | evidence.LogicalFlows,
+	}
+	if w.north["ACL"] != nil {
+		e.PolicyRows = evidence.PolicyRows{Northbound: e.Northbound, Southbound: e.Southbound}
+		e.Collected |= evidence.Policy
 	}
 	require.NoError(tb, e.Decode(true))
 	return e
