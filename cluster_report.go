@@ -7,6 +7,7 @@ import (
 	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/layout"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 // A ClusterReport is the result of CheckCluster. Its JSON is what "ovnverify
@@ -24,11 +25,14 @@ type ClusterReport struct {
 	// Agreement is set if the nodes were compared with each other.
 	Agreement *Agreement `json:"agreement,omitempty"`
 	// Findings are the nodes' errors and warnings, grouped by owner, kind, layer,
-	// cause and remedy. A check of one Service or VIP has those of severity Info too.
+	// cause and remedy. A check of one Service or VIP has those of severity Info too,
+	// and one of evidence without flows has the Services that have no backends.
 	Findings []ClusterFinding `json:"findings"`
 	// Known and Cleared are the nodes', if there was a baseline, grouped likewise.
 	Known   []ClusterFinding `json:"known,omitempty"`
 	Cleared []ClusterFinding `json:"cleared,omitempty"`
+
+	narrowed bool
 }
 
 // A NodeResult is one node's row.
@@ -51,7 +55,9 @@ type NodeResult struct {
 	Log   []string `json:"log,omitempty"`
 	Notes []string `json:"notes,omitempty"`
 
-	access evidence.Access
+	access  evidence.Access
+	hints   report.Hints
+	flowUse []report.FlowUse
 }
 
 // A ClusterFinding is one kind of finding for one Service or load balancer,

@@ -25,6 +25,7 @@ func publicCluster(c *report.Cluster, keepReports bool) *ClusterReport {
 			Name: n.Name, Error: n.Error, Verdict: diff.Verdict(n.Verdict), Summary: diff.Summary(n.Summary),
 			Audit: (*diff.AuditSummary)(n.Audit), Host: n.Host, Time: n.Time, Versions: diff.Versions(n.Versions),
 			Platform: n.Platform, Via: n.Access.Pod, Log: n.Log, Notes: n.Notes, access: n.Access,
+			hints: n.Hints, flowUse: n.FlowUse,
 		}
 		if keepReports && n.Error == "" {
 			result.Report = publicReport(n.Report)
@@ -33,7 +34,7 @@ func publicCluster(c *report.Cluster, keepReports bool) *ClusterReport {
 	}
 	return &ClusterReport{
 		Version: 1, Verdict: diff.Verdict(c.Verdict), Time: c.Time, Versions: diff.Versions(c.Versions),
-		Nodes: hook.Each(c.Nodes, node), Agreement: (*Agreement)(c.Agreement),
+		Nodes: hook.Each(c.Nodes, node), Agreement: (*Agreement)(c.Agreement), narrowed: c.Narrowed,
 		Findings: append([]ClusterFinding{}, hook.Each(c.Findings, finding)...),
 		Known:    hook.Each(c.Known, finding), Cleared: hook.Each(c.Cleared, finding),
 	}
@@ -50,12 +51,12 @@ func internalCluster(c *ClusterReport) *report.Cluster {
 		return report.Member{Name: n.Name, Error: n.Error, Report: &report.Report{
 			Verdict: report.Verdict(n.Verdict), Summary: report.Summary(n.Summary), Audit: (*report.Audit)(n.Audit),
 			Host: n.Host, Time: n.Time, Versions: report.Versions(n.Versions),
-			Platform: n.Platform, Access: n.access, Log: n.Log, Notes: n.Notes,
+			Platform: n.Platform, Access: n.access, Log: n.Log, Notes: n.Notes, Hints: n.hints, FlowUse: n.flowUse,
 		}}
 	}
 	return &report.Cluster{
 		Verdict: report.Verdict(c.Verdict), Time: c.Time, Versions: report.Versions(c.Versions),
-		Nodes: hook.Each(c.Nodes, node), Agreement: (*report.Agreement)(c.Agreement),
+		Nodes: hook.Each(c.Nodes, node), Agreement: (*report.Agreement)(c.Agreement), Narrowed: c.narrowed,
 		Findings: hook.Each(c.Findings, finding), Known: hook.Each(c.Known, finding), Cleared: hook.Each(c.Cleared, finding),
 	}
 }

@@ -35,6 +35,7 @@ type findingState struct {
 	parts                []string
 	transient, explained bool
 	standsFor            []report.Finding
+	emptiness            report.Emptiness
 }
 
 func newFinding(f report.Finding) Finding {
@@ -43,7 +44,7 @@ func newFinding(f report.Finding) Finding {
 		Want: orEmpty(f.Want), Have: orEmpty(f.Have), Message: f.Message, Remedy: f.Remedy.String(),
 		Flow: f.Flow, LogicalFlow: f.LogicalFlow, Cause: f.Cause, Handling: Handling(f.Handling),
 		Stage: f.Stage, Owner: f.Owner, Fails: Failure(f.Fails), Differences: f.Differences,
-		state: findingState{f.Check, f.Remedy, f.Parts, f.Transient, f.Explained, f.StandsFor},
+		state: findingState{f.Check, f.Remedy, f.Parts, f.Transient, f.Explained, f.StandsFor, f.Emptiness},
 	}
 }
 
@@ -58,7 +59,7 @@ func (f Finding) internal() report.Finding {
 		Flow: f.Flow, LogicalFlow: f.LogicalFlow, Cause: f.Cause, Handling: ovn.Handling(f.Handling),
 		Stage: f.Stage, Owner: f.Owner, Fails: string(f.Fails), Differences: f.Differences,
 		Check: s.check, Parts: s.parts, Transient: s.transient, Explained: s.explained,
-		StandsFor: s.standsFor,
+		StandsFor: s.standsFor, Emptiness: s.emptiness,
 	}
 }
 
@@ -73,7 +74,8 @@ func newReport(r *report.Report) *Report {
 		Findings: orEmpty(hook.Each(r.Findings, newFinding)),
 		Known:    hook.Each(r.Known, newFinding), Cleared: hook.Each(r.Cleared, newFinding),
 		Healthy: hook.Each(r.Healthy, func(h report.Healthy) Healthy { return Healthy{Subject(h.Subject), h.Backends} }),
-		Log:     r.Log, Notes: r.Notes, access: r.Access, controller: r.Controller,
+		Log:     r.Log, Notes: r.Notes, access: r.Access, controller: r.Controller, hints: r.Hints,
+		FlowUse: hook.Each(r.FlowUse, func(use report.FlowUse) FlowUse { return FlowUse(use) }),
 	}
 }
 
@@ -89,7 +91,8 @@ func (r *Report) internal() *report.Report {
 		Summary: report.Summary(r.Summary), Audit: (*report.Audit)(r.Audit), Judged: r.Judged.internal(),
 		Findings: hook.Each(r.Findings, Finding.internal), Known: hook.Each(r.Known, Finding.internal),
 		Cleared: hook.Each(r.Cleared, Finding.internal), Healthy: hook.Each(r.Healthy, healthy),
-		Log: r.Log, Notes: r.Notes, Controller: r.controller,
+		Log: r.Log, Notes: r.Notes, Controller: r.controller, Hints: r.hints,
+		FlowUse: hook.Each(r.FlowUse, func(use FlowUse) report.FlowUse { return report.FlowUse(use) }),
 	}
 }
 

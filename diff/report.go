@@ -48,6 +48,8 @@ type Report struct {
 	Cleared []Finding `json:"cleared,omitempty"`
 	// Healthy is filled if the input asked for All.
 	Healthy []Healthy `json:"healthy,omitempty"`
+	// FlowUse has the statistics of up to 100 flows that errors blame, where the evidence has any.
+	FlowUse []FlowUse `json:"flow_use,omitempty"`
 	// Log holds the lines of ovn-controller's log that bear on the bridge's
 	// errors or, if the evidence has no flows, that tell of any failed bundle.
 	Log []string `json:"log,omitempty"`
@@ -56,6 +58,16 @@ type Report struct {
 
 	access     evidence.Access
 	controller report.Controller
+	hints      report.Hints
+}
+
+// A FlowUse says since when a flow is installed, and how many packets it has matched.
+type FlowUse struct {
+	// Flow is as in a [Finding].
+	Flow       string `json:"flow"`
+	AgeSeconds uint32 `json:"age_seconds"`
+	// Packets stops at its highest value.
+	Packets uint32 `json:"packets"`
 }
 
 // Judged is what a report looked at. [Report.Since] clears only what lies within it.

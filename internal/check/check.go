@@ -60,6 +60,7 @@ func Run(checks []analysis.Check, e *evidence.Evidence, target expect.Target) (*
 		}
 	}
 	o.countVIPs()
+	o.markPartlyEmpty()
 	o.Audit = analysis.Own[*report.Audit](o.Pass)
 	o.doubtEarlyDump(checks)
 	if node.Coverage.Skewed {

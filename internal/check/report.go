@@ -28,7 +28,7 @@ func (o *Outcome) Draft(listHealthy bool) *report.Report {
 		Versions: report.Versions{OVNVerify: version.String(), OVN: e.OVNVersion(), OVS: e.OVSVersion()},
 		Summary:  report.Summary{VIPs: len(o.VIPs) + o.CountWithoutRow(o.Findings), Datapaths: o.Datapaths},
 		Audit:    o.Audit, Judged: o.Judged, Findings: o.Findings, Notes: slices.Clone(o.Notes),
-		Controller: daemon.Advise(e),
+		Controller: daemon.Advise(e), Hints: o.hints(), FlowUse: o.flowUse(o.Findings),
 	}
 	// A capture lacks this address, so it is kept only where a command needs it. The two reports are otherwise equal.
 	needsAddress := func(f report.Finding) bool { return f.Remedy.Command.Place == report.AtNorthbound }

@@ -44,8 +44,8 @@ func Check(ctx context.Context, config Config) (*report.Cluster, error) {
 			sample := m.check(ctx)
 			peers.add(m, sample)
 			if m.report != nil && !config.KeepReports && !config.Narrows() {
-				isInfo := func(f report.Finding) bool { return f.Severity == report.Info }
-				m.report.Findings = slices.Clone(slices.DeleteFunc(m.report.Findings, isInfo)) // to free their memory
+				isNoise := func(f report.Finding) bool { return !config.isWorthTelling(f, m.report) }
+				m.report.Findings = slices.Clone(slices.DeleteFunc(m.report.Findings, isNoise)) // to free their memory
 			}
 			mu.Lock()
 			defer mu.Unlock()

@@ -13,7 +13,7 @@ import (
 
 // sumUp folds the nodes' reports into one.
 func (c Config) sumUp(members []*member) *report.Cluster {
-	result := &report.Cluster{Verdict: report.OK}
+	result := &report.Cluster{Verdict: report.OK, Narrowed: c.Narrows()}
 	findings := groups{}
 	known, cleared := groups{}, groups{}
 	for _, m := range members {
@@ -26,8 +26,7 @@ func (c Config) sumUp(members []*member) *report.Cluster {
 		r.Summary.NoBackends = m.report.Summary.NoBackends // their findings may have been dropped
 		result.Nodes = append(result.Nodes, report.Member{Name: m.name, Report: r})
 		for _, f := range r.Findings {
-			// For one Service or VIP, that it has no backends is the answer. Among all it would be noise.
-			if f.Severity != report.Info || c.Narrows() {
+			if c.isWorthTelling(f, r) {
 				findings.add(m.name, f)
 			}
 		}
@@ -42,6 +41,15 @@ func (c Config) sumUp(members []*member) *report.Cluster {
 	result.Known, result.Cleared = known.sorted(), cleared.sorted()
 	conclude(result)
 	return result
+}
+
+// isWorthTelling leaves out what is no fault, which among all VIPs would be noise. That there are no
+// backends is the answer for one Service, and the likeliest one that evidence without flows has.
+func (c Config) isWorthTelling(f report.Finding, r *report.Report) bool {
+	if f.Severity != report.Info || c.Narrows() {
+		return true
+	}
+	return r.Hints.WithoutFlows && f.Kind == report.NoBackends && !f.Emptiness.Partly
 }
 
 // conclude sorts the nodes, and derives what follows from them.
@@ -105,9 +113,11 @@ func (g groups) add(node string, f report.Finding) {
 	}
 	group := g[key]
 	vips, nodes := group.VIPs, group.Nodes
+	partly := group.Emptiness.Partly || f.Emptiness.Partly
 	if len(nodes) == 0 || node < nodes[0] {
 		group = f
 	}
+	group.Emptiness.Partly = partly
 	if f.VIP != "" {
 		vips = insert(vips, f.VIP)
 	}

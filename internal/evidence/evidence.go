@@ -61,6 +61,8 @@ type Evidence struct {
 	// Log has the lines of ovn-controller's log that tell of failures.
 	Log   []string
 	Notes []string
+	// Asides are those of the Notes that few readers need.
+	Asides []string
 
 	// Collected is what the source was asked for and could give.
 	Collected Needs

@@ -18,36 +18,74 @@ func Cluster(r *report.Cluster, verbose bool) *Document {
 	d := &Document{
 		Tone: ToneOf(r.Verdict), Verdict: strings.ToUpper(string(r.Verdict)), Cluster: true,
 		Time: r.Time, Versions: versions(r.Versions.OVNVerify, strings.Join(ovn, " and "), strings.Join(ovs, " and ")),
-		Notes: clusterNotes(r),
+		Narrowed: r.Narrowed,
 	}
+	d.Notes, d.Asides = clusterNotes(r)
 	d.Audited = slices.ContainsFunc(r.Nodes, func(n report.Member) bool { return n.Audit != nil })
 	byState := map[string][]string{}
 	for _, state := range []string{string(report.Broken), string(report.Unknown), notChecked, string(report.OK)} {
 		for _, n := range r.Nodes {
 			if stateOf(n) == state {
 				byState[state] = append(byState[state], n.Name)
-				d.Nodes = append(d.Nodes, Node{
-					Name: n.Name, Tone: ToneOf(n.Verdict), State: state, Detail: detailOf(n), Platform: n.Platform, Access: n.Access,
-				})
+				node := nodeOf(n.Name, n.Report)
+				node.Tone, node.State = ToneOf(n.Verdict), state
+				node.Detail = detailOf(n)
+				d.Nodes = append(d.Nodes, node)
 			}
 		}
 	}
-	d.Headline = "cluster: " + clusterHeadline(r, byState)
-	// Without flows, as in a must-gather, agreement is the main result.
+	withoutFlows := slices.ContainsFunc(d.Nodes, func(n Node) bool { return n.Hints.WithoutFlows })
+	d.Headline = "cluster: " + clauses(d.clusterAnswer(r, byState, withoutFlows), daemonsDown(r.Findings))
+	var information []report.Finding
+	d.Entries, information = entriesOf(r.Findings, len(r.Nodes))
+	uses := map[string][]report.FlowUse{}
+	for _, n := range r.Nodes {
+		uses[n.Name] = n.FlowUse
+	}
+	for i, e := range d.Entries {
+		if len(e.Nodes) == 1 { // otherwise each has its own flows
+			addAges(d.Entries[i:i+1], uses[e.Findings[0].Nodes[0]])
+		}
+	}
+	d.addSections(withoutFlows, true, clusterLogs(r, verbose), baselineSections(r.Known, r.Cleared), information)
+	return d
+}
+
+// clusterAnswer is the first line, after the verdict.
+func (d *Document) clusterAnswer(r *report.Cluster, byState map[string][]string, withoutFlows bool) string {
+	var odd, agreed, failed string
+	// Without flows, as in a must-gather, agreement is a main result.
 	decided := slices.ContainsFunc(r.Nodes, func(n report.Member) bool { return n.Verdict != report.Unknown })
 	switch a := r.Agreement; {
 	case a == nil:
-	case len(a.Odd) > 0 || !decided:
-		d.Headline = "cluster: " + agreementHeadline(a) + "; " + clusterHeadline(r, byState)
+	case len(a.Odd) > 0:
+		odd = agreementHeadline(a)
+	case !decided:
+		agreed = agreementHeadline(a)
 	default:
 		d.Notes = slices.Insert(d.Notes, 0, agreementHeadline(a))
 	}
-	d.Headline += daemonsDown(r.Findings)
-	var information []report.Finding
-	d.Entries, information = entriesOf(r.Findings, len(r.Nodes))
-	d.Sections = append(clusterLogs(r, verbose), baselineSections(r.Known, r.Cleared)...)
-	d.Sections = append(d.Sections, informationOf(information, true)...) // it has them only if they were asked for
-	return d
+	failing := distinct(d.Nodes, func(n Node) []string {
+		if n.FailedUpdate {
+			return []string{n.Name}
+		}
+		return nil
+	})
+	if failing != nil {
+		failed = "ovn-controller logged a failed update on " + plaintext.List(failing, 3)
+	}
+	serves := func(n report.Member) bool { return n.Summary.NoBackends < n.Summary.VIPs }
+	empty, counts := d.noteEmpty(r.Findings, !slices.ContainsFunc(r.Nodes, serves)), clusterHeadline(r, byState)
+	if r.Verdict == report.Broken {
+		return clauses(odd, counts, failed)
+	}
+	if withoutFlows {
+		empty = cmp.Or(empty, emptyOwners(r.Findings))
+	}
+	if !slices.ContainsFunc(d.Nodes, func(n Node) bool { return !n.Hints.WithoutFlows }) {
+		counts = "the evidence has no flows to check"
+	}
+	return clauses(failed, empty, agreed, counts)
 }
 
 func clusterHeadline(r *report.Cluster, byState map[string][]string) string {
@@ -133,11 +171,13 @@ func detailOf(n report.Member) string {
 }
 
 // clusterNotes says each of the nodes' notes once, also where each names its own switch or router.
-func clusterNotes(r *report.Cluster) (notes []string) {
+func clusterNotes(r *report.Cluster) (notes, asides []string) {
 	nodes, wording := map[string][]string{}, map[string]string{}
+	isAside := map[string]bool{}
 	for _, n := range r.Nodes {
 		for _, note := range n.Notes {
 			gist := withoutNode(note, n.Name)
+			isAside[gist] = slices.Contains(n.Hints.Asides, note)
 			if first, seen := wording[gist]; seen && first != note {
 				note = gist
 			}
@@ -145,7 +185,12 @@ func clusterNotes(r *report.Cluster) (notes []string) {
 		}
 	}
 	for _, gist := range slices.Sorted(maps.Keys(nodes)) {
-		notes = append(notes, fmt.Sprintf("on %s, %s", plaintext.List(nodes[gist], 3), wording[gist]))
+		note := fmt.Sprintf("on %s, %s", plaintext.List(nodes[gist], 3), wording[gist])
+		if isAside[gist] {
+			asides = append(asides, note)
+		} else {
+			notes = append(notes, note)
+		}
 	}
-	return notes
+	return notes, asides
 }

@@ -6,6 +6,7 @@
 package layout
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -54,6 +55,8 @@ type Document struct {
 	WithoutKubernetes bool
 	Versions          []string
 
+	// Lead comes before all else.
+	Lead    []Section
 	Paths   []Path
 	Entries []Entry
 	// Nodes are a cluster's, or the one that was checked.
@@ -61,8 +64,15 @@ type Document struct {
 	Cluster  bool
 	Sections []Section
 	Notes    []string
-	// Audited is set if the whole bridge was compared.
-	Audited bool
+	// Asides are notes that are shown only on request.
+	Asides []string
+	// Next is the command to run after this one, if there is a clear one. Its Purpose is a sentence.
+	Next *Command
+
+	// Audited is set if the whole bridge was compared, and Narrowed if only some VIPs were asked about.
+	Audited, Narrowed bool
+	// Empty is set if what was asked about has no backends, or no VIP.
+	Empty *report.Finding
 }
 
 // Origin says when, from what and with which versions, as far as that is known.
@@ -78,6 +88,14 @@ func (d *Document) Origin() string {
 		parts = append(parts, "without Kubernetes")
 	}
 	return strings.Join(append(parts, d.Versions...), ", ")
+}
+
+// AllNotes has the Asides too if verbose is set.
+func (d *Document) AllNotes(verbose bool) []string {
+	if verbose {
+		return slices.Concat(d.Notes, d.Asides)
+	}
+	return d.Notes
 }
 
 // A Heading is a label in a tone, such as a finding's kind, and what it is about.
@@ -116,6 +134,14 @@ type Command struct {
 	Purpose, Line string
 	// Remark says where to run it, if that is not here.
 	Remark string
+}
+
+// Introduction is the sentence that goes before c, if its Purpose is one.
+func (c Command) Introduction() string {
+	if c.Remark == "" {
+		return c.Purpose + ":"
+	}
+	return c.Purpose + " (" + c.Remark + "):"
 }
 
 // A Field is one row of an entry, or one layer of a path.
@@ -158,6 +184,9 @@ type Node struct {
 	// Platform and Access say where its commands run.
 	Platform string
 	Access   evidence.Access
+	Hints    report.Hints
+	// FailedUpdate is set if its ovn-controller has logged one.
+	FailedUpdate bool
 }
 
 // A Section is a list that changes no verdict.

@@ -26,7 +26,7 @@ func Explanation(x *report.Explanation, verbose bool) *Document {
 		remedied[i].Fields = remedied[i].Advice() // its path has said the rest
 	}
 	d.Entries = slices.Concat(remedied, d.Entries)
-	d.Sections = slices.Insert(d.Sections, 0, logSection("ovn-controller's log", x.Log))
+	addAges(d.Entries[:len(remedied)], x.FlowUse)
 	for _, alike := range GroupBy(paths, judgedPath.likeness) {
 		together := len(alike)
 		if verbose {

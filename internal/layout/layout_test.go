@@ -217,5 +217,6 @@ func TestNotesThatNameEachNodesRouterAreSaidOnce(t *testing.T) {
 	r := &report.Cluster{Nodes: []report.Member{
 		node("w1", "no client on GR_w1", "no log on w1"), node("w2", "no client on GR_w2"), node("w3", "no client on GR_w3"),
 	}}
-	assert.Equal(t, []string{"on w1, w2, w3, no client on GR_NODE", "on w1, no log on w1"}, clusterNotes(r))
+	notes, _ := clusterNotes(r)
+	assert.Equal(t, []string{"on w1, w2, w3, no client on GR_NODE", "on w1, no log on w1"}, notes)
 }

@@ -15,7 +15,6 @@ import (
 // Report lays out one node's.
 func Report(r *report.Report) *Document {
 	d := document(r, r.Findings)
-	d.Sections = slices.Insert(d.Sections, 0, logSection("ovn-controller's log", r.Log))
 	d.Sections = append(d.Sections, healthySection(r.Healthy), auditSection(r))
 	return d
 }
@@ -25,17 +24,74 @@ func document(r *report.Report, findings []report.Finding) *Document {
 	name := cmp.Or(r.Host, r.Chassis)
 	d := &Document{
 		Tone: ToneOf(r.Verdict), Verdict: strings.ToUpper(string(r.Verdict)),
-		Headline: strings.TrimPrefix(name+": "+headline(r)+daemonsDown(r.Findings), ": "),
-		Time:     r.Time, Versions: versions(r.Versions.OVNVerify, r.Versions.OVN, r.Versions.OVS),
-		Nodes: []Node{{Name: name, Platform: r.Platform, Access: r.Access}}, Notes: r.Notes, Audited: r.Audit != nil,
+		Time: r.Time, Versions: versions(r.Versions.OVNVerify, r.Versions.OVN, r.Versions.OVS),
+		Nodes: []Node{nodeOf(name, r)}, Audited: r.Audit != nil, Narrowed: r.Judged.Narrowed,
 	}
+	d.Notes, d.Asides = splitNotes(r)
 	d.WithoutKubernetes = evidence.IsKubernetes(r.Platform) && r.Judged.Ran("vip") && !r.Judged.Ran("service")
+	d.Headline = clauses(d.answer(r), daemonsDown(r.Findings))
+	if name != "" {
+		d.Headline = name + ": " + d.Headline
+	}
 	var information []report.Finding
 	d.Entries, information = entriesOf(findings, 0)
+	addAges(d.Entries, r.FlowUse)
 	// For one Service or VIP, that it has no backends is the answer.
 	askedFor := r.Judged.Narrowed || len(r.Healthy) > 0
-	d.Sections = append(baselineSections(r.Known, r.Cleared), informationOf(information, askedFor)...)
+	log := []Section{logSection("ovn-controller's log", r.Log)}
+	d.addSections(r.Hints.WithoutFlows, askedFor, log, baselineSections(r.Known, r.Cleared), information)
 	return d
+}
+
+func nodeOf(name string, r *report.Report) Node {
+	return Node{Name: name, Platform: r.Platform, Access: r.Access, Hints: r.Hints, FailedUpdate: failedUpdate(r)}
+}
+
+// failedUpdate reports whether a log is all that shows of a fault. Without flows, only such lines are quoted.
+func failedUpdate(r *report.Report) bool { return r.Hints.WithoutFlows && len(r.Log) > 0 }
+
+func splitNotes(r *report.Report) (notes, asides []string) {
+	for _, note := range r.Notes {
+		if slices.Contains(r.Hints.Asides, note) {
+			asides = append(asides, note)
+		} else {
+			notes = append(notes, note)
+		}
+	}
+	return notes, asides
+}
+
+// clauses joins those that are not empty.
+func clauses(all ...string) string {
+	return strings.Join(slices.DeleteFunc(all, func(clause string) bool { return clause == "" }), "; ")
+}
+
+// answer is the first line, after the verdict and the node.
+func (d *Document) answer(r *report.Report) string {
+	empty := d.noteEmpty(r.Findings, r.Summary.NoBackends == r.Summary.VIPs)
+	switch {
+	case r.Verdict == report.Broken, len(r.Known) > 0:
+		return headline(r)
+	case r.Hints.WithoutFlows && r.Judged.Ran("vip"):
+		var failed string
+		if failedUpdate(r) {
+			failed = "ovn-controller logged a failed update"
+		}
+		return clauses(failed, cmp.Or(empty, emptyOwners(r.Findings)), "the evidence has no flows to check")
+	case r.Verdict == report.OK:
+		return cmp.Or(empty, clauses(headline(r), emptyVIPs(r)))
+	}
+	return headline(r)
+}
+
+// noteEmpty sets Empty, and returns the answer that goes with it.
+func (d *Document) noteEmpty(findings []report.Finding, allEmpty bool) string {
+	answer := emptyAnswer(findings, allEmpty, d.WithoutKubernetes)
+	if !d.Narrowed || answer == "" {
+		return ""
+	}
+	d.Empty = &slices.Concat(ofKind(findings, report.NoVIP), ofKind(findings, report.NoBackends))[0]
+	return answer
 }
 
 // daemonsDown ends a headline with what is wrong with the node itself, which comes before any one VIP.
@@ -50,10 +106,7 @@ func daemonsDown(findings []report.Finding) string {
 		}
 		return []string{brief}
 	})
-	if len(causes) == 0 {
-		return ""
-	}
-	return "; " + plaintext.List(causes, 3)
+	return plaintext.List(causes, 3)
 }
 
 func headline(r *report.Report) string {
@@ -95,7 +148,7 @@ func headline(r *report.Report) string {
 	return verified
 }
 
-// howFar says where the check of a node that is OK ended, if that was before the backends.
+// howFar says where the check of a node that is OK ended.
 func howFar(r *report.Report) string {
 	const delivery = "delivery"
 	unfollowed := distinct(r.Judged.Gaps, func(gap report.Gap) []string {
@@ -114,7 +167,7 @@ func howFar(r *report.Report) string {
 	case slices.ContainsFunc(r.Judged.Gaps, func(gap report.Gap) bool { return gap.Check == report.GatewayCheck }):
 		return ", but not through the gateway bridge"
 	}
-	return ""
+	return ", up to the edge of this node"
 }
 
 func countErrors(r *report.Report) (count int) {

@@ -2,8 +2,11 @@ package layout
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/internal/report"
 )
 
@@ -40,12 +43,71 @@ func informationOf(findings []report.Finding, askedFor bool) (sections []Section
 	return sections
 }
 
+// addSections leads with the logs and with what has no backends if there are no flows, since then nothing else
+// can show why a Service fails.
+func (d *Document) addSections(withoutFlows, askedFor bool, logs, baseline []Section, information []report.Finding) {
+	if d.Empty != nil && d.Empty.Kind == report.NoVIP && d.Tone == Good {
+		information = nil // the first line has said it
+	}
+	if !withoutFlows {
+		d.Sections = slices.Concat(logs, baseline, informationOf(information, askedFor))
+		return
+	}
+	d.Lead = append(logs, emptyServices(information))
+	information = slices.DeleteFunc(information, func(f report.Finding) bool {
+		return f.Kind == report.NoBackends && !f.Emptiness.Partly
+	})
+	d.Sections = slices.Concat(baseline, informationOf(information, askedFor))
+}
+
+// emptyServices has a line for each Service that has no backends at all, with the reason if that is known.
+func emptyServices(findings []report.Finding) Section {
+	s := Section{Title: "Without backends"}
+	for _, alike := range GroupBy(whollyEmpty(findings), func(f report.Finding) string { return owner(f)[0] }) {
+		line := Line{Text: owner(alike[0])[0] + ": " + cmp.Or(reasons(alike), "its load balancer has none")}
+		if alike[0].Emptiness.ForPods {
+			s.Lines = slices.Insert(s.Lines, 0, line)
+		} else {
+			s.Lines = append(s.Lines, line)
+		}
+	}
+	return s
+}
+
+// SetWarningsAside sums up in one line the warnings about Services that the reader is not after: those that have
+// no error in a report that has errors or, if forPod is set, all that do not stop the pod.
+func (d *Document) SetWarningsAside(forPod bool) {
+	broken := map[string]bool{}
+	for _, e := range d.Entries {
+		for _, f := range e.Findings {
+			broken[owner(f)[0]] = broken[owner(f)[0]] || f.IsError()
+		}
+	}
+	matters := func(f report.Finding) bool {
+		aboutNode := owner(f)[0] == "" || f.Kind.Row().Doubt
+		return aboutNode || broken[owner(f)[0]] || f.Kind == report.Denied
+	}
+	if wanted := forPod || d.Tone == Bad; !wanted || d.Narrowed {
+		return
+	}
+	s := Section{Title: "Warnings about other Services"}
+	d.Entries = slices.DeleteFunc(d.Entries, func(e Entry) bool {
+		if slices.ContainsFunc(e.Findings, matters) {
+			return false
+		}
+		s.Lines = append(s.Lines, Line{Text: e.Label + e.Separator() + e.Title})
+		s.Summary = append(s.Summary, fmt.Sprintf("%s (%s)", plaintext.List(distinct(e.Findings, owner), 1), e.Findings[0].Kind))
+		return true
+	})
+	d.Sections = append(d.Sections, s)
+}
+
 // withPods puts first the Services that are empty for their pods' state, and
 // names those pods. The other reasons are how a Service was set up.
 func withPods(summary []string, findings []report.Finding) (named []string) {
 	causes := map[string]string{}
 	for _, f := range findings {
-		if strings.HasPrefix(f.Cause, "the pod") {
+		if f.Emptiness.ForPods {
 			causes[report.OwnerOf(f.Subject)] = f.Cause
 		}
 	}

@@ -39,12 +39,16 @@ func (d *Document) WriteText(w io.Writer, options TextOptions) error {
 	if origin := d.Origin(); origin != "" {
 		p.wrapped("", 0, origin)
 	}
+	for _, s := range d.Lead {
+		p.section(s, MostLines)
+	}
 	blocks(p, d.Paths, MostPaths, p.path)
 	blocks(p, d.Entries, MostEntries, p.entry)
 	if d.Cluster {
 		p.nodes(d.Nodes)
 	}
 	p.closing(d)
+	p.next(d.Next)
 	return p.Flush()
 }
 
@@ -175,12 +179,10 @@ func (p printer) closing(d *Document) {
 		case s.Summary != nil && !p.Verbose:
 			brief = append(brief, s.Brief())
 		default:
-			fmt.Fprintln(p)
-			p.heading(Heading{Label: s.Title})
-			p.lines("  ", 2, len(s.Lines), s.Lines)
+			p.section(s, len(s.Lines))
 		}
 	}
-	for _, note := range d.Notes {
+	for _, note := range d.AllNotes(p.Verbose) {
 		brief = append(brief, "Note: "+note+".")
 	}
 	if brief != nil {
@@ -188,6 +190,27 @@ func (p printer) closing(d *Document) {
 	}
 	for _, line := range brief {
 		p.wrapped("", 0, line)
+	}
+}
+
+func (p printer) section(s Section, most int) {
+	switch {
+	case len(s.Lines) == 0:
+	case s.Summary != nil && !p.Verbose:
+		fmt.Fprintln(p)
+		p.wrapped("", 0, s.Brief())
+	default:
+		fmt.Fprintln(p)
+		p.heading(Heading{Label: s.Title})
+		p.lines("  ", 2, most, s.Lines)
+	}
+}
+
+func (p printer) next(c *Command) {
+	if c != nil {
+		fmt.Fprintln(p)
+		p.wrapped("", 0, c.Introduction())
+		fmt.Fprintln(p, " ", plaintext.Line(c.Line))
 	}
 }
 

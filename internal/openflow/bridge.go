@@ -89,7 +89,7 @@ func (b *Bridge) UsedGroups() map[uint32]bool {
 
 // WriteFlows prints the flows as "ovs-ofctl dump-flows" does.
 func (b *Bridge) WriteFlows(w io.Writer) error {
-	return writeReply(w, "FLOW", b.Flows(), (*printer).flow)
+	return writeReply(w, "FLOW", b.Flows(), (*printer).countedFlow)
 }
 
 // WriteGroups prints the groups as "ovs-ofctl dump-groups" does.

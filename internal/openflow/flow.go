@@ -1,6 +1,9 @@
 package openflow
 
-import "net/netip"
+import (
+	"math"
+	"net/netip"
+)
 
 // A Flow is one entry of a flow table.
 type Flow struct {
@@ -10,10 +13,16 @@ type Flow struct {
 	Priority                 uint16
 	IdleTimeout, HardTimeout uint16
 	Table                    uint8
+	// Age, in seconds, and Packets are known if Counted is set. Packets stops at its highest value.
+	Counted      bool
+	Age, Packets uint32
 }
 
 // String prints f as ovs-ofctl does, without statistics.
 func (f *Flow) String() string { return printed(func(p *printer) { p.flow(f) }) }
+
+// SetPackets records how many f has matched.
+func (f *Flow) SetPackets(count uint64) { f.Packets = uint32(min(count, math.MaxUint32)) }
 
 // Address returns the IP address that m requires in a field of 32 or 128 bits, if it requires one.
 func (m Match) Address(f *Field) (netip.Addr, bool) {

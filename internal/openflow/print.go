@@ -225,6 +225,23 @@ func (p *printer) timeouts(separator string, idle, hard uint16) {
 func (p *printer) flow(f *Flow) {
 	p.hex("cookie=", f.Cookie)
 	p.decimal(", table=", uint64(f.Table))
+	p.rule(f)
+}
+
+// countedFlow prints f with its statistics, if it has any.
+func (p *printer) countedFlow(f *Flow) {
+	if !f.Counted {
+		p.flow(f)
+		return
+	}
+	p.hex("cookie=", f.Cookie)
+	p.decimal(", duration=", uint64(f.Age))
+	p.decimal("s, table=", uint64(f.Table))
+	p.decimal(", n_packets=", uint64(f.Packets))
+	p.rule(f)
+}
+
+func (p *printer) rule(f *Flow) {
 	p.timeouts(", ", f.IdleTimeout, f.HardTimeout)
 	p.decimal(", priority=", uint64(f.Priority))
 	p.match(f.Match)

@@ -13,6 +13,8 @@ type Cluster struct {
 	Versions  Versions
 	Nodes     []Member
 	Agreement *Agreement
+	// Narrowed is set if the question was about less than all VIPs.
+	Narrowed bool
 
 	Findings, Known, Cleared []Finding
 }

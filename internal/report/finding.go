@@ -74,6 +74,9 @@ type Finding struct {
 	// It has them all, itself first, as the checks gave them.
 	StandsFor []Finding
 
+	// Emptiness is set for NoBackends.
+	Emptiness Emptiness
+
 	// VIPs and Nodes are set in a cluster's report, where one finding speaks for all of them.
 	VIPs, Nodes []string
 }

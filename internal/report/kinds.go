@@ -7,12 +7,12 @@ type Kind string
 // The kinds. Each names the check that finds it, and its severities, the usual one first.
 // A new kind is one line here.
 var (
-	Punted           = kind("punted", "vip", Error)
-	Dropped          = kind("dropped", "vip", Error, Warning)
+	Punted           = kind("punted", "vip", Error).with(blamesFlow)
+	Dropped          = kind("dropped", "vip", Error, Warning).with(blamesFlow)
 	FlowMissing      = kind("flow-missing", "vip", Error, Warning)
 	ConntrackMissing = kind("conntrack-missing", "vip", Error)
-	BackendsDiffer   = kind("backends-differ", "vip", Error)
-	GroupDiffers     = kind("group-differs", "vip", Error, Warning)
+	BackendsDiffer   = kind("backends-differ", "vip", Error).with(blamesFlow)
+	GroupDiffers     = kind("group-differs", "vip", Error, Warning).with(blamesFlow)
 	HairpinMissing   = kind("hairpin-missing", "vip", Error)
 
 	VIPUnreachable     = kind("vip-unreachable", "delivery", Error, Warning)
@@ -23,7 +23,7 @@ var (
 	DaemonDown          = kind("daemon-down", "daemon", Warning)
 	BridgeNotForwarding = kind("bridge-not-forwarding", "daemon", Error)
 
-	StaleVIP        = kind("stale-vip", "stale", Error)
+	StaleVIP        = kind("stale-vip", "stale", Error).with(blamesFlow)
 	DatapathMissing = kind("datapath-missing", "vip", Error).with(doubt)
 	InvalidVIP      = kind("invalid-vip", "vip", Error, Warning).with(immediate)
 
@@ -40,8 +40,8 @@ var (
 
 	LogicalFlowMissing = kind("logical-flow-missing", "audit", Error, Warning)
 	PortFlowMissing    = kind("port-flow-missing", "audit", Error, Warning)
-	StaleFlow          = kind("stale-flow", "audit", Error)
-	ForeignFlow        = kind("foreign-flow", "audit", Warning, Error)
+	StaleFlow          = kind("stale-flow", "audit", Error).with(blamesFlow)
+	ForeignFlow        = kind("foreign-flow", "audit", Warning, Error).with(blamesFlow)
 
 	Converging = kind("converging", "vip", Warning).with(doubt)
 	Unverified = kind("unverified", "vip", Warning).with(doubt)
@@ -62,11 +62,14 @@ type KindRow struct {
 	Doubt bool
 	// WrongRow is set if it holds a northbound row against what asked for that row.
 	WrongRow bool
+	// BlamesFlow is set if its Flow is the one that is wrong, and not one that stands in for a lost flow.
+	BlamesFlow bool
 }
 
-func immediate(row *KindRow) { row.Immediate = true }
-func doubt(row *KindRow)     { row.Doubt = true }
-func wrongRow(row *KindRow)  { row.WrongRow = true }
+func immediate(row *KindRow)  { row.Immediate = true }
+func doubt(row *KindRow)      { row.Doubt = true }
+func blamesFlow(row *KindRow) { row.BlamesFlow = true }
+func wrongRow(row *KindRow)   { row.WrongRow = true }
 
 // Kinds has every kind's row.
 var Kinds = map[Kind]*KindRow{}

@@ -3,6 +3,7 @@ package report
 // Remedies for evidence that is absent, cut or of another node.
 var (
 	CollectAgain     = advice("collect-again", "Collect it again with \"ovnverify capture\" on the node.")
+	CollectUncut     = advice("collect-uncut", "Collect it again, with \"ovnverify capture\" or an sos report that is not cut.")
 	GiveSouthbound   = advice("give-southbound", "Give the southbound database's address or file.")
 	UseOneDeployment = advice("use-one-deployment",
 		"Use the two databases of one deployment; with interconnect, each node has its own pair.")

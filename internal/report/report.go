@@ -39,7 +39,10 @@ type Report struct {
 	Healthy                  []Healthy
 	Log, Notes               []string
 
+	FlowUse []FlowUse
+
 	Controller Controller
+	Hints      Hints
 }
 
 // Versions are those of the programs behind a report.

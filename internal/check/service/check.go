@@ -138,8 +138,9 @@ func (c *comparison) explainEmpty(all []report.Finding, verified []vipcheck.Veri
 		if balanced[serviceVIP{f.Service, ovn.NewVIPKey(addr, ovn.ProtocolNumber(f.Protocol))}] {
 			f.Message = "only on " + f.Datapath + ", " + f.Message
 		}
-		if why := c.whyEmpty(f.Service, f.Protocol, addr, f.Datapath); why != "" {
+		if why, forPods := c.whyEmpty(f.Service, f.Protocol, addr, f.Datapath); why != "" {
 			f.Message, f.Cause = f.Message+"; "+why, why
+			f.Emptiness.ForPods = forPods
 		}
 	}
 }

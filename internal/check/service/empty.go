@@ -44,38 +44,40 @@ func (c *comparison) boundsOf(key, protocol string, addr netip.AddrPort, datapat
 
 // whyEmpty says why a VIP has no backends on a datapath, or nothing if
 // Kubernetes does not explain it.
-func (c *comparison) whyEmpty(service, protocol string, addr netip.AddrPort, datapath string) string {
+func (c *comparison) whyEmpty(
+	service, protocol string, addr netip.AddrPort, datapath string,
+) (why string, forPods bool) {
 	s, r, b := c.boundsOf(service, protocol, addr, datapath)
 	switch {
 	case s == nil || slices.ContainsFunc(b.backends, b.requires):
-		return ""
+		return "", false
 	case c.lacksFamily(service, addr.Addr()):
-		return "the Service has no cluster IP of this family"
+		return "the Service has no cluster IP of this family", false
 	case b.scope != allNodes && slices.ContainsFunc(b.backends, b.readyInFamily):
 		policy := "external"
 		if r == clusterIP {
 			policy = "internal"
 		}
-		return fmt.Sprintf("its %sTrafficPolicy is Local, and no ready endpoint is on %s", policy, b.node.Name)
+		return fmt.Sprintf("its %sTrafficPolicy is Local, and no ready endpoint is on %s", policy, b.node.Name), false
 	case s.Idled:
-		return "the Service is idled"
+		return "the Service is idled", false
 	}
 	if states := c.podStates(s); states != "" {
-		return states
+		return states, true
 	}
 	switch {
 	case !s.allSlices():
-		return ""
+		return "", false
 	case s.hasReadyEndpoint() && c.networks[s.Namespace] != "" && !s.mirrored():
-		return "it has ready endpoints, but ovnkube-cluster-manager has mirrored no EndpointSlice for its network"
+		return "it has ready endpoints, but ovnkube-cluster-manager has mirrored no EndpointSlice for its network", false
 	case s.hasReadyEndpoint():
-		return "no ready endpoint has this port and family; compare the Service's targetPort with its pods' ports"
+		return "no ready endpoint has this port and family; compare the Service's targetPort with its pods' ports", false
 	case len(s.Selector) == 0:
-		return "the Service has no selector, and no EndpointSlice gives it a ready endpoint"
+		return "the Service has no selector, and no EndpointSlice gives it a ready endpoint", false
 	case s.PodsKnown && !slices.ContainsFunc(c.podsOf(s.Namespace), s.Selects):
-		return "no pod matches its selector " + s.SelectorText()
+		return "no pod matches its selector " + s.SelectorText(), false
 	}
-	return "the Service has no ready endpoint"
+	return "the Service has no ready endpoint", false
 }
 
 func (s *service) hasReadyEndpoint() bool {
@@ -172,7 +174,7 @@ func (c *comparison) describe(service, protocol string, addr netip.AddrPort, dat
 	}
 	slices.Sort(used)
 	slices.Sort(leftOut)
-	if why := c.whyEmpty(service, protocol, addr, datapath); why != "" {
+	if why, _ := c.whyEmpty(service, protocol, addr, datapath); why != "" {
 		leftOut = slices.Insert(leftOut, 0, why)
 	}
 	return slices.Concat([]string{head}, slices.Compact(leftOut), slices.Compact(used))

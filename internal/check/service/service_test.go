@@ -364,7 +364,8 @@ func TestWhyEmpty(t *testing.T) {
 		s := newScene()
 		s.slice().Endpoints = nil
 		stage(s)
-		assert.Contains(t, s.comparison().whyEmpty("demo/web", "tcp", netip.MustParseAddrPort("10.96.0.1:80"), "node1"), want)
+		why, _ := s.comparison().whyEmpty("demo/web", "tcp", netip.MustParseAddrPort("10.96.0.1:80"), "node1")
+		assert.Contains(t, why, want)
 	}
 }
 

@@ -107,7 +107,7 @@ func (t *inspection) reportDamage() {
 	if t.Coverage.Headless() && t.Coverage.NoFlows {
 		t.cannotVerify(report.CollectAgain, "the flow dump has no flows: it is cut, or the bridge was empty")
 	} else if t.Coverage.Headless() {
-		t.cannotVerify(report.CollectAgain, "the flow dump begins in table %d: its head is cut off, "+
+		t.cannotVerify(report.CollectUncut, "the flow dump begins in table %d: its head is cut off, "+
 			"as sos does to output over 25 MiB", t.Coverage.FirstTable)
 	}
 }

@@ -17,7 +17,11 @@ func (j *judge) betweenDatabases(dp *expect.Datapath, v *expect.VIP) judgement {
 	}
 	for _, l := range flows {
 		mayBeRight := v.Permits(dp, l) || l.Unknown != ""
-		if mayBeRight && l.Priority == flows[0].Priority {
+		switch {
+		case !mayBeRight || l.Priority != flows[0].Priority:
+		case len(v.Listed) == 0 && l.Handling != "":
+			return emptyByIntent(v, l.Handling, nil)
+		default:
 			return judgement{}
 		}
 	}

@@ -65,23 +65,28 @@ func unserved(pr probe, handling ovn.Handling, fault judgement) judgement {
 	if len(pr.group.Backends) > 0 {
 		return fault
 	}
+	return emptyByIntent(pr.VIP, handling, fault.flow)
+}
+
+func emptyByIntent(v *expect.VIP, handling ovn.Handling, flow *openflow.Flow) judgement {
 	why, cause := "no backends", ""
 	switch {
-	case pr.Undefined != "":
-		why = fmt.Sprintf("the template variable %s has no value here", pr.Undefined)
-	case pr.Prefers && len(pr.Listed) > 0:
+	case v.Undefined != "":
+		why = fmt.Sprintf("the template variable %s has no value here", v.Undefined)
+	case v.Prefers && len(v.Listed) > 0:
 		why = "it keeps to this node's backends, and none of those passes its health check"
-	case len(pr.Listed) > 0:
+	case len(v.Listed) > 0:
 		why = "no backend is on this node"
-	case pr.Distributed && !pr.HealthChecked && len(pr.LeftOut) > 0:
+	case v.Distributed && !v.HealthChecked && len(v.LeftOut) > 0:
 		why = "no backend has a port mapping"
-	case len(pr.LeftOut) > 0 && pr.LB.OctaviaID != "":
+	case len(v.LeftOut) > 0 && v.LB.OctaviaID != "":
 		why = "all of its members are offline, by their health monitor"
 		cause = why
-	case len(pr.LeftOut) > 0:
+	case len(v.LeftOut) > 0:
 		why = "no backend passes its health check"
+		cause = why
 	}
-	r := found(report.NoBackends, fault.flow, "%s: %s", why, handling.Text())
+	r := found(report.NoBackends, flow, "%s: %s", why, handling.Text())
 	r.handling, r.cause = handling, cause
 	return r
 }

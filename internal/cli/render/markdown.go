@@ -22,25 +22,33 @@ func writeMarkdown(w io.Writer, d *layout.Document, verbose bool) error {
 	if origin := d.Origin(); origin != "" {
 		fmt.Fprintf(m, "\n%s\n", prose(origin))
 	}
+	m.sections(d.Lead)
 	blocks(m, d.Paths, layout.MostPaths, m.path)
 	blocks(m, d.Entries, layout.MostEntries, m.entry)
 	if d.Cluster {
 		m.nodes(d.Nodes)
 	}
-	for _, s := range d.Sections {
+	m.sections(d.Sections)
+	for _, note := range d.AllNotes(verbose) {
+		fmt.Fprintf(m, "\nNote: %s\n", prose(note+"."))
+	}
+	if d.Next != nil {
+		m.command(*d.Next)
+	}
+	return m.Flush()
+}
+
+func (m markdown) sections(all []layout.Section) {
+	for _, s := range all {
 		switch {
 		case len(s.Lines) == 0:
-		case s.Summary != nil && !verbose:
+		case s.Summary != nil && !m.verbose:
 			fmt.Fprintf(m, "\n%s\n", prose(s.Brief()))
 		default:
 			fmt.Fprintf(m, "\n### %s\n\n", prose(s.Title))
 			m.list("", len(s.Lines), s.Lines)
 		}
 	}
-	for _, note := range d.Notes {
-		fmt.Fprintf(m, "\nNote: %s\n", prose(note+"."))
-	}
-	return m.Flush()
 }
 
 func blocks[T any](m markdown, items []T, most int, write func(T)) {
@@ -54,7 +62,10 @@ func blocks[T any](m markdown, items []T, most int, write func(T)) {
 }
 
 // purposes spells out the labels of commands.
-var purposes = map[string]string{"look": "Look closer", "audit": "Find what else was lost", "again": "Check again", "save": "Save the evidence first", "cure": "The cure"}
+var purposes = map[string]string{
+	"look": "Look closer", "audit": "Find what else was lost", "again": "Check again",
+	"save": "Save the evidence first", "cure": "The cure",
+}
 
 func (m markdown) entry(e layout.Entry) {
 	fmt.Fprintf(m, "\n### %s\n\n", prose(e.Label+e.Separator()+e.Title))
@@ -62,14 +73,15 @@ func (m markdown) entry(e layout.Entry) {
 		m.field(f)
 	}
 	for _, c := range e.Commands {
-		purpose := purposes[c.Purpose]
-		if c.Remark != "" {
-			purpose += " (" + c.Remark + ")"
-		}
-		line := plaintext.Line(c.Line)
-		fence := fenceFor(line, 3)
-		fmt.Fprintf(m, "\n%s\n\n%ssh\n%s\n%[2]s\n", prose(purpose+":"), fence, line)
+		c.Purpose = purposes[c.Purpose]
+		m.command(c)
 	}
+}
+
+func (m markdown) command(c layout.Command) {
+	line := plaintext.Line(c.Line)
+	fence := fenceFor(line, 3)
+	fmt.Fprintf(m, "\n%s\n\n%ssh\n%s\n%[2]s\n", prose(c.Introduction()), fence, line)
 }
 
 func (m markdown) path(p layout.Path) {

@@ -96,6 +96,9 @@ func (r Report) Write(w io.Writer, o Options) error {
 
 func (r Report) document(o Options) *layout.Document {
 	d := r.layOut(o.Verbose)
-	o.Run.complete(d)
+	if !o.Verbose && !o.AllWarnings && o.Format != "html" { // a page holds all
+		d.SetWarningsAside(o.Run.value("pod") != "")
+	}
+	o.Run.complete(d, o.Verbose)
 	return d
 }

@@ -55,19 +55,40 @@ func (r Run) value(name string) string { return cmp.Or(r.values(name)...) }
 func (r Run) saved() bool { return r.Demo || r.value("from") != "" }
 
 // complete adds what only the command knows: the source, and what to run next.
-func (r Run) complete(d *layout.Document) {
+func (r Run) complete(d *layout.Document, verbose bool) {
 	d.Source = r.source(d)
-	nodes := map[string]layout.Node{}
-	for _, n := range d.Nodes {
-		nodes[n.Name] = n
-	}
 	for i := range d.Entries {
-		e, node := &d.Entries[i], d.Nodes[0]
-		if d.Cluster {
-			// More evidence is worth most from a node that is known to be broken.
-			node = nodes[slices.MaxFunc(e.Findings[0].Nodes, func(a, b string) int { return nodes[a].Tone.Harm() - nodes[b].Tone.Harm() })]
+		node := nodeFor(d, d.Entries[i])
+		r.at(node, d).suggest(&d.Entries[i], node, verbose && !d.Audited)
+	}
+	dropRepeats(d.Entries)
+	d.Next = r.next(d)
+}
+
+// nodeFor returns the one of an entry's nodes that its commands are for. More evidence
+// is worth most from a node that is known to be broken, or whose log tells of a failure.
+func nodeFor(d *layout.Document, e layout.Entry) layout.Node {
+	suspicion := func(n layout.Node) int {
+		switch {
+		case e.Nodes[n.Name] == 0:
+			return 0
+		case n.FailedUpdate:
+			return 2*n.Tone.Harm() + 2
 		}
-		r.at(node, d).suggest(e, node, d.Audited)
+		return 2*n.Tone.Harm() + 1
+	}
+	return slices.MaxFunc(d.Nodes, func(a, b layout.Node) int { return suspicion(a) - suspicion(b) })
+}
+
+// dropRepeats leaves a command that gathers evidence only in the first entry that has it.
+func dropRepeats(entries []layout.Entry) {
+	seen := map[string]bool{}
+	for i := range entries {
+		entries[i].Commands = slices.DeleteFunc(entries[i].Commands, func(c layout.Command) bool {
+			repeated := seen[c.Line]
+			seen[c.Line] = true
+			return repeated && c.Purpose != "cure"
+		})
 	}
 }
 

@@ -18,7 +18,7 @@ func commandsOf(d *layout.Document, run Run) (lines []string) {
 	if run.Program == nil {
 		run.Program = []string{"ovnverify"}
 	}
-	run.complete(d)
+	run.complete(d, true)
 	for _, c := range d.Entries[0].Commands {
 		lines = append(lines, strings.TrimSuffix(c.Line+" # "+c.Remark, " # "))
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 // suggest ends an entry with commands to copy: look closer, save the evidence, then the cure.
-func (r Run) suggest(e *layout.Entry, node layout.Node, audited bool) {
+func (r Run) suggest(e *layout.Entry, node layout.Node, withAudit bool) {
 	first := e.Findings[0]
 	e.Commands = r.looks(e, node)
 	var cure []layout.Command
@@ -24,12 +24,15 @@ func (r Run) suggest(e *layout.Entry, node layout.Node, audited bool) {
 			cure = append(cure, step)
 		}
 	}
-	// A failed bundle loses flows of any kind, and not only those that were noticed.
-	if first.IsError() && first.Remedy.Is(report.RestartController) && !audited {
+	// A failed bundle loses flows of any kind, and not only those that were noticed. The
+	// restart heals those too, so few readers need to know which.
+	if first.IsError() && first.Remedy.Is(report.RestartController) && withAudit {
 		e.Commands = append(e.Commands, r.own("audit", "audit"))
 	}
 
-	worthSaving, canSave := first.IsError() || cure != nil, !r.saved() || r.Demo
+	// A cure destroys the evidence. What only a row shows stays until someone changes that row.
+	fleeting := first.IsError() && first.Layer != report.Northbound
+	worthSaving, canSave := fleeting || cure != nil, !r.saved()
 	file := cmp.Or(strings.Trim(unfitForFileName.ReplaceAllString(node.Name, "_"), "-."), "node") + ".tar.gz"
 	switch {
 	case worthSaving && canSave:

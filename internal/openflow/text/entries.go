@@ -42,7 +42,13 @@ func (p *Parser) Flow(line string) (*openflow.Flow, error) {
 	p.match.Reset()
 	for term := range terms(head) {
 		switch name, value, _ := strings.Cut(term, "="); name {
-		case "duration", "n_packets", "n_bytes", "idle_age", "hard_age", "importance",
+		case "duration":
+			seconds, _, _ := strings.Cut(strings.TrimSuffix(value, "s"), ".")
+			f.Age, f.Counted = number[uint32](seconds)
+		case "n_packets":
+			packets, _ := number[uint64](value) // statistics that cannot be read spoil no flow
+			f.SetPackets(packets)
+		case "n_bytes", "idle_age", "hard_age", "importance",
 			"n_offload_packets", "n_offload_bytes",
 			"send_flow_rem", "check_overlap", "reset_counts", "no_packet_counts", "no_byte_counts":
 		case "cookie":

@@ -47,7 +47,7 @@ func (d *decoder) flow(c *cursor) error {
 	c.take(4) // flags and importance
 	f.Cookie = c.u64()
 	_, match := c.element()
-	c.element() // statistics
+	_, statistics := c.element()
 	if c.short {
 		return malformed("flow")
 	}
@@ -56,12 +56,29 @@ func (d *decoder) flow(c *cursor) error {
 	if err != nil || !d.bridge.Wants(f.Match) {
 		return err
 	}
+	readStatistics(statistics, &f)
 	f.Actions, err = d.instructions(c.rest())
 	if err != nil {
 		return err
 	}
 	d.bridge.Add(ptr.To(f))
 	return nil
+}
+
+// readStatistics takes a flow's age and packet count from OpenFlow 1.5's OXS fields.
+func readStatistics(raw []byte, f *openflow.Flow) {
+	const basicClass, duration, packetCount = 0x8002, 0, 4
+	for c := (cursor{data: raw}); c.more(); {
+		class, field := c.u16(), c.u8()>>1
+		value := cursor{data: c.take(int(c.u8()))}
+		switch {
+		case class != basicClass || c.short:
+		case field == duration:
+			f.Age, f.Counted = value.u32(), true // nanoseconds follow
+		case field == packetCount:
+			f.SetPackets(value.u64())
+		}
+	}
 }
 
 // updatedFlow decodes a flow monitor's entry, after its length and event.
