@@ -27,6 +27,24 @@ rules:
   - apiGroups: [""]
     resources: [pods, pods/log]
     verbs: [get]
+  # kubectl tries a WebSocket first, which is a get.
   - apiGroups: [""]
     resources: [pods/exec]
-    verbs: [create]
+    verbs: [get, create]
+---
+# Fetching a watcher's report, log and captures after an alert. Bind it only in
+# the watchers' namespace: their pods can write to OVN's sockets.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ovnverify-watcher
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list]
+  - apiGroups: [""]
+    resources: [pods/log, pods/proxy]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [pods/exec]
+    verbs: [get, create]

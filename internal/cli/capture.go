@@ -10,7 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ovnverify/ovnverify"
+	"github.com/ovnverify/ovnverify/internal/hook"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/internal/report"
 )
 
 func (a *app) captureCommand() *cobra.Command {
@@ -32,21 +34,25 @@ output if the file is "-". It exits 0 once that is done, whatever the verdict.`,
 			if isTerminal(a.stdout) {
 				return errors.New("a capture is binary; redirect the output, or name a file")
 			}
-			report, err := ovnverify.Capture(cmd.Context(), f.Config, a.stdout)
-			if report == nil {
+			r, err := ovnverify.Capture(cmd.Context(), f.Config, a.stdout)
+			if r == nil {
 				return err
 			}
 			return a.warnIfCutShort(err)
 		}
-		report, err := ovnverify.CaptureFile(cmd.Context(), f.Config, args[0], *force)
-		if report == nil && errors.Is(err, fs.ErrExist) {
+		r, err := ovnverify.CaptureFile(cmd.Context(), f.Config, args[0], *force)
+		if r == nil && errors.Is(err, fs.ErrExist) {
 			return fmt.Errorf("%w; choose another name, or pass --force", err)
-		} else if report == nil {
+		} else if r == nil {
 			return err
 		}
 		a.progress.clear()
-		fmt.Fprintln(a.stderr, plaintext.Line(fmt.Sprintf("Saved; the verdict is %s. To see it: %s",
-			report.Verdict, shellquote.Join(slices.Concat(a.program, []string{"check", "--from", args[0]})...))))
+		saved := "Saved"
+		if hook.Convert[*report.Report](r).Hints.WithoutFlows {
+			saved = "Saved, but without flows"
+		}
+		replay := shellquote.Join(slices.Concat(a.program, []string{"check", "--from", args[0]})...)
+		fmt.Fprintln(a.stderr, plaintext.Line(fmt.Sprintf("%s; the verdict is %s. To see it: %s", saved, r.Verdict, replay)))
 		return a.warnIfCutShort(err)
 	}
 	return cmd

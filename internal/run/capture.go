@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/saved"
 	"github.com/ovnverify/ovnverify/internal/report"
@@ -36,6 +37,9 @@ func (c Capture) Write(ctx context.Context, w io.Writer) (*report.Report, error)
 		return nil, err
 	}
 	a, cutShort := c.take(ctx, n)
+	if a.Report == nil && n.Live != nil && errors.Is(cutShort, errs.ErrUnavailable) {
+		a, cutShort = takeWithoutBridges(ctx, n, cutShort)
+	}
 	if a.Report == nil {
 		return nil, cutShort
 	}
@@ -56,10 +60,28 @@ func (c Capture) Write(ctx context.Context, w io.Writer) (*report.Report, error)
 	return a.Report, cutShort
 }
 
-func (c Capture) take(ctx context.Context, n *Node) (answer, error) {
+func captureQuestion(n *Node) Question {
 	q := n.Question()
 	q.Request.Needs |= evidence.LogicalFlows | evidence.AuditRows | evidence.Owners | evidence.Policy
 	q.Request.Withhold = !n.Audit
+	return q
+}
+
+// takeWithoutBridges saves what is left when ovs-vswitchd is down. If that was not why the first try failed,
+// this one fails too.
+func takeWithoutBridges(ctx context.Context, n *Node, failure error) (answer, error) {
+	q := captureQuestion(n)
+	q.Request.Needs &^= evidence.Flows
+	n.Observe = func(e *evidence.Evidence) { e.Notes = append(e.Notes, "no flows could be saved: "+failure.Error()) }
+	a, err := n.ask(ctx, q, true)
+	if a.Report == nil {
+		return a, failure
+	}
+	return a, err
+}
+
+func (c Capture) take(ctx context.Context, n *Node) (answer, error) {
+	q := captureQuestion(n)
 	if c.Lasted == nil {
 		return n.ask(ctx, q, true)
 	}

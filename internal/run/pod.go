@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/evidence"
@@ -21,11 +22,17 @@ func (c Config) findPod(ctx context.Context) (*kubectl.Pod, error) {
 		}
 		name = pod.Node
 	}
-	pods, err := kubectl.Pods(ctx, c.Kubectl())
+	options := c.Kubectl()
+	options.Node = name
+	pods, err := kubectl.Pods(ctx, options)
 	if err != nil {
 		return nil, err
 	}
-	named := evidence.Named(pods, name, func(p kubectl.Pod) (string, string) { return p.Node, p.Node })
+	names := func(p kubectl.Pod) (string, string) { return p.Node, p.Node }
+	named := evidence.Named(pods, name, names)
+	if len(named) == 0 {
+		named = evidence.Named(pods, c.nodeKnownToOVNAs(ctx, name), names)
+	}
 	switch {
 	case len(named) == 0:
 		return nil, errs.Newf(errs.ErrNoMatch,
@@ -36,6 +43,16 @@ func (c Config) findPod(ctx context.Context) (*kubectl.Pod, error) {
 		return nil, errs.Newf(errs.ErrUnavailable, "cannot reach %s: %s", named[0].Node, named[0].Problem)
 	}
 	return &named[0], nil
+}
+
+// nodeKnownToOVNAs takes a chassis, or a host name with a domain that the Node's lacks. An alert may have either.
+func (c Config) nodeKnownToOVNAs(ctx context.Context, name string) string {
+	for _, node := range c.Kubectl().Nodes(ctx) {
+		if node.Chassis == name || strings.HasPrefix(name, node.Name+".") {
+			return node.Name
+		}
+	}
+	return name
 }
 
 func nodesOf(pods []kubectl.Pod) string {

@@ -42,5 +42,6 @@ func TestDemoIsWhatARealNodeGives(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, diff.Broken, embedded.Verdict)
 	live.Time, live.Versions = embedded.Time, embedded.Versions
+	live.FlowUse = embedded.FlowUse
 	assert.Equal(t, live.String(), embedded.String())
 }

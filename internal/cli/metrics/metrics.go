@@ -161,7 +161,8 @@ func (e *Exporter) Collect(out chan<- prometheus.Metric) {
 		gauge(duration, took.Seconds())
 		collectReport(last.Report, last.Open, ran, counts, gauge)
 		for o, count := range countBroken(last.Open) {
-			gauge(brokenVIPs, float64(count), plaintext.Line(last.Report.Chassis), o.service, string(o.kind))
+			node := cmp.Or(last.Report.Host, last.Report.Chassis) // a chassis is often a UUID
+			gauge(brokenVIPs, float64(count), plaintext.Line(node), o.service, string(o.kind))
 		}
 	}
 	for s, count := range counts {

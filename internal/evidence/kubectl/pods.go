@@ -20,6 +20,8 @@ import (
 type Options struct {
 	Client
 	Namespace, Selector, Container string
+	// Node, if set, is the only one that is wanted. Others may then be left out.
+	Node string
 }
 
 // A Pod is the one through which a node is reached.
@@ -63,13 +65,15 @@ func (p Pod) command(verb, container string) []string {
 
 type place struct{ namespace, selector string }
 
+const ovnkubeNode = "app=ovnkube-node"
+
 // containers see all of OVN's sockets; the first that a pod has is used.
 var containers = []string{"ovnkube-controller", "ovn-controller", "openvswitch"}
 
 func (o Options) places() (places []place) {
 	for _, usual := range []place{
-		{"openshift-ovn-kubernetes", "app=ovnkube-node"},
-		{"ovn-kubernetes", "app=ovnkube-node"},
+		{"openshift-ovn-kubernetes", ovnkubeNode},
+		{"ovn-kubernetes", ovnkubeNode},
 		{cmp.Or(os.Getenv("KUBE_OVN_NS"), "kube-system"), "app=ovs"},
 	} {
 		p := place{cmp.Or(o.Namespace, usual.namespace), cmp.Or(o.Selector, usual.selector)}
@@ -87,22 +91,44 @@ func Pods(ctx context.Context, o Options) ([]Pod, error) {
 		return nil, fmt.Errorf("find the node pods: %w", err)
 	}
 	var tried []string
+	var empty []place
 	var failure error
 	for _, p := range o.places() {
 		items, err := o.list(ctx, p)
 		if len(items) > 0 {
-			return o.pods(p, items), nil
+			return o.pods(p, append(items, o.listOffloaded(ctx, p, items)...)), nil
 		} else if errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
 			return nil, errs.Newf(errs.ErrUnavailable, "list pods with %s: %w", program, cmp.Or(ctx.Err(), err))
+		} else if err == nil {
+			empty = append(empty, p)
 		}
 		// A user may be forbidden the namespaces of other platforms.
 		tried, failure = append(tried, p.selector+" in "+p.namespace), cmp.Or(failure, err)
+	}
+	for _, p := range empty {
+		if items := o.listOffloaded(ctx, p, nil); len(items) > 0 {
+			return o.pods(p, items), nil
+		}
 	}
 	if failure != nil {
 		return nil, errs.Newf(errs.ErrUnavailable, "list pods with %s: %w", program, failure)
 	}
 	return nil, errs.Newf(errs.ErrNoMatch,
 		"no pods match %s; name them with --namespace and --selector", strings.Join(tried, ", "))
+}
+
+// listOffloaded returns the pods that ovn-kubernetes runs in place of the usual ones on a DPU, or beside a smart NIC.
+// It passes over a failure, since their nodes are then reported as not reached.
+func (o Options) listOffloaded(ctx context.Context, p place, usual []item) (items []item) {
+	isWanted := func(it item) bool { return o.Node != "" && it.Spec.NodeName == o.Node }
+	if o.Selector != "" || p.selector != ovnkubeNode || slices.ContainsFunc(usual, isWanted) {
+		return nil
+	}
+	for _, suffix := range []string{"-smart-nic", "-dpu"} {
+		more, _ := o.list(ctx, place{p.namespace, ovnkubeNode + suffix})
+		items = append(items, more...)
+	}
+	return items
 }
 
 type item struct {

@@ -76,3 +76,21 @@ func TestListingThatFailsSaysWhy(t *testing.T) {
 	_, err = Pods(t.Context(), Options{})
 	assert.ErrorContains(t, err, "neither kubectl nor oc")
 }
+
+func TestPodsOfDPUsAndSmartNICsAreFound(t *testing.T) {
+	o := withKubectl(t, `case "$*" in *"-n ovn-kubernetes"*) ;; *) exit 1;; esac
+		[ "$6" = "$ABSENT" ] && echo '{}' || printf '{"items":[{"spec":{"nodeName":"%s"}}]}' "${6#app=ovnkube-}"`)
+	nodes := func() (names []string) {
+		pods, err := Pods(t.Context(), o)
+		require.NoError(t, err)
+		for _, pod := range pods {
+			names = append(names, pod.Node)
+		}
+		return names
+	}
+	assert.Equal(t, []string{"node", "node-dpu", "node-smart-nic"}, nodes())
+	o.Node = "node"
+	assert.Equal(t, []string{"node"}, nodes(), "no more requests are needed")
+	t.Setenv("ABSENT", "app=ovnkube-node")
+	assert.Equal(t, []string{"node-dpu", "node-smart-nic"}, nodes())
+}

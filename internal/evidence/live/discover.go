@@ -27,10 +27,23 @@ var central = map[string]centralDB{
 // ovn-kubernetes, OpenShift, Kube-OVN and OpenStack.
 var usualFolders = []string{"ovn", "ovn-ic", "openvswitch"}
 
-// runFolders lists where /var/run may be. A debug pod has the host under
-// /host, where /var/run can be a link that leads back into the pod.
-func (l *Live) runFolders() []string {
-	return []string{l.Root + "/var/run", l.Root + "/run", l.Root + "/host/var/run", l.Root + "/host/run"}
+// roots lists where the node's files may be: here, under /host in a node's debug pod, or under the root of
+// process 1 in a pod's debug container, which has none of the pod's mounts but shares a process namespace.
+func (l *Live) roots() []string {
+	roots := []string{l.Root, l.Root + "/host"}
+	ours, _ := os.Stat(l.Root + "/")
+	if theirs, err := os.Stat(l.Root + "/proc/1/root/"); err == nil && !os.SameFile(ours, theirs) {
+		roots = append(roots, l.Root+"/proc/1/root")
+	}
+	return roots
+}
+
+// runFolders lists where /var/run may be. Under another root, it can be a link that leads back into ours.
+func (l *Live) runFolders() (folders []string) {
+	for _, root := range l.roots() {
+		folders = append(folders, root+"/var/run", root+"/run")
+	}
+	return folders
 }
 
 func exists(path string) bool {

@@ -47,7 +47,7 @@ func (l *Live) logFolders() []string {
 	if l.getenv("OVN_RUNDIR") != "" {
 		return folders // and must never get the host's log
 	}
-	for _, root := range []string{l.Root, l.Root + "/host"} {
+	for _, root := range l.roots() {
 		for _, folder := range []string{"ovn", "openvswitch", "kolla/openvswitch"} {
 			folders = append(folders, root+"/var/log/"+folder)
 		}

@@ -200,7 +200,14 @@ func TestTheDocumentedPermissionsAreExactlyEnough(t *testing.T) {
 		if lacking.resource == "networkpolicies" {
 			continue // only a denied connection needs them, as in TestAStaleAddressSetIsFoundThroughKubectl
 		}
-		said := run(grant(c, fmt.Sprint("without-", i), slices.Delete(slices.Clone(all), i, i+1)))
+		// Which verb of pods/exec is used depends on the releases of kubectl and of the server.
+		isLacking := func(p permission) bool {
+			if lacking.resource == "pods/exec" {
+				return p.resource == lacking.resource
+			}
+			return p == lacking
+		}
+		said := run(grant(c, fmt.Sprint("without-", i), slices.DeleteFunc(slices.Clone(all), isLacking)))
 		assert.Regexp(t, `(?i)forbidden`, said, lacking)
 		assert.Contains(t, said, lacking.resource, lacking)
 		if lacking.resource == "services" {

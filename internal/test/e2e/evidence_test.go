@@ -112,6 +112,7 @@ func TestEverySourceGivesTheSameFindings(t *testing.T) {
 				assert.Equal(t, errorsOf(live), errorsOf(replayed))
 				return
 			}
+			want.FlowUse, withoutNotes.FlowUse = nil, nil // each was read at its own moment
 			assert.Equal(t, want.String(), withoutNotes.String())
 			if name == "capture" {
 				assert.Equal(t, live, replayed)

@@ -1,0 +1,50 @@
+package e2e
+
+import (
+	"net/netip"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ovnverify/ovnverify"
+	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/ovntest"
+)
+
+func TestCaptureSavesWhatItCanWithoutTheSwitch(t *testing.T) {
+	t.Parallel()
+	l := start(t, ovntest.Config{})
+	l.add(sampleService)
+	l.Stop(ovntest.Switch)
+	path := filepath.Join(t.TempDir(), "capture.tar.gz")
+	_, err := ovnverify.CaptureFile(t.Context(), l.config(), path, false)
+	require.NoError(t, err)
+	replayed := check(t, ovnverify.Config{From: []string{path}})
+	assert.Equal(t, diff.Unknown, replayed.Verdict)
+	assert.Equal(t, 1, replayed.Summary.VIPs)
+	assert.Contains(t, replayed.String(), "no flows could be saved")
+
+	l.Stop(ovntest.NorthboundDB)
+	_, err = ovnverify.CaptureFile(t.Context(), l.config(), path, true)
+	assert.ErrorIs(t, err, ovnverify.ErrUnavailable)
+}
+
+func TestAStaleFlowTellsItsAgeAndPackets(t *testing.T) {
+	t.Parallel()
+	l := start(t, ovntest.Config{})
+	l.add(sampleService)
+	l.put(l.sampleFlow(), "drop")
+	l.Send(ovntest.Packet{To: netip.MustParseAddrPort(sampleVIP)})
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		if uses := l.check().FlowUse; assert.Len(c, uses, 1) {
+			assert.Positive(c, uses[0].AgeSeconds)
+			assert.Positive(c, uses[0].Packets)
+		}
+	}, time.Minute, 200*time.Millisecond)
+	live, saved := l.check().FlowUse[0], l.saved().check(t).FlowUse[0]
+	assert.Equal(t, live.Packets, saved.Packets, "as ovs-ofctl prints it")
+	assert.InDelta(t, live.AgeSeconds, saved.AgeSeconds, 60)
+}
