@@ -181,7 +181,7 @@ func checkCluster(t *testing.T, config ovnverify.ClusterConfig) (*ovnverify.Clus
 func TestAMustGathersNodesAreHeldAgainstEachOther(t *testing.T) {
 	report, text := checkCluster(t, ovnverify.ClusterConfig{Config: mustGather(t, func(data []byte) []byte { return data })})
 	assert.Equal(t, &ovnverify.Agreement{Nodes: 3, VIPs: 5, Odd: []string{}}, report.Agreement)
-	assert.Regexp(t, `^UNKNOWN cluster: the databases of 3 nodes agree on 5 cluster-wide VIPs`, text)
+	assert.Regexp(t, `^UNKNOWN cluster: ovn-controller logged a failed update on node2; .* the databases of 3 nodes agree on 5 cluster-wide VIPs`, text)
 	assert.Regexp(t, `ovn-controller's log on node2\n.*03:04:05.*OFPBFC_MSG_FAILED`, text)
 	assert.Equal(t, 1, strings.Count(text, "OFPBFC_MSG_FAILED"))
 

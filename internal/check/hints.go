@@ -36,7 +36,7 @@ func (o *Outcome) hints() report.Hints {
 }
 
 func isServed(v *expect.VIP) bool { return len(v.Listed) > 0 }
-func isLarge(v *expect.VIP) bool { return len(v.Backends) >= largeGroup }
+func isLarge(v *expect.VIP) bool  { return len(v.Backends) >= largeGroup }
 
 // someClient prefers a pod to any other port that is plugged in.
 func someClient(e *evidence.Evidence) string {

@@ -17,7 +17,11 @@ import (
 var update = flag.Bool("update", false, "rewrite the expected output in the scripts")
 
 func TestMain(m *testing.M) {
-	main := func() { os.Exit(Main()) }
+	path := os.Args[0] // of which testscript leaves only the name
+	main := func() {
+		os.Args[0] = path
+		os.Exit(Main())
+	}
 	testscript.Main(m, map[string]func(){"ovnverify": main, "kubectl-ovnverify": main})
 }
 

@@ -64,7 +64,11 @@ func (d *Document) addSections(withoutFlows, askedFor bool, logs, baseline []Sec
 func emptyServices(findings []report.Finding) Section {
 	s := Section{Title: "Without backends"}
 	for _, alike := range GroupBy(whollyEmpty(findings), func(f report.Finding) string { return owner(f)[0] }) {
-		line := Line{Text: owner(alike[0])[0] + ": " + cmp.Or(reasons(alike), "its load balancer has none")}
+		why := alike[0].Message
+		if alike[0].Service != "" {
+			why = "its Kubernetes objects would say why"
+		}
+		line := Line{Text: owner(alike[0])[0] + ": " + cmp.Or(reasons(alike), why)}
 		if alike[0].Emptiness.ForPods {
 			s.Lines = slices.Insert(s.Lines, 0, line)
 		} else {

@@ -93,7 +93,7 @@ func (r Run) looks(e *layout.Entry, node layout.Node) (commands []layout.Command
 		}
 	case target != "" && first.Stage == "":
 		commands = append(commands, r.own("look", "explain", target))
-	case hasDetail || e.Nodes != nil:
+	case hasDetail, e.Nodes != nil && first.Kind != report.Unverified:
 		commands = append(commands, r.own("look", again, "--verbose"))
 	case e.Tone != layout.Bad && !r.saved():
 		commands = append(commands, r.own("again", again))

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"net/netip"
 	"path/filepath"
 	"testing"
 	"time"
@@ -37,7 +36,7 @@ func TestAStaleFlowTellsItsAgeAndPackets(t *testing.T) {
 	l := start(t, ovntest.Config{})
 	l.add(sampleService)
 	l.put(l.sampleFlow(), "drop")
-	l.Send(ovntest.Packet{To: netip.MustParseAddrPort(sampleVIP)})
+	l.Send(ovntest.Packet{To: sampleVIP})
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		if uses := l.check().FlowUse; assert.Len(c, uses, 1) {
 			assert.Positive(c, uses[0].AgeSeconds)
