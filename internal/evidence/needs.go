@@ -33,6 +33,8 @@ type Request struct {
 	Service string
 	// WithoutIntent leaves out the load balancers and their groups. The Intent is then empty.
 	WithoutIntent bool
+	// WithoutBridges leaves out all flows and groups, for a node whose ovs-vswitchd is down.
+	WithoutBridges bool
 	// Withhold lets a source that has all logical flows keep them back until a check asks;
 	// see [Evidence.FlowsAtHand].
 	Withhold bool

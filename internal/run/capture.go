@@ -71,7 +71,7 @@ func captureQuestion(n *Node) Question {
 // this one fails too.
 func takeWithoutBridges(ctx context.Context, n *Node, failure error) (answer, error) {
 	q := captureQuestion(n)
-	q.Request.Needs &^= evidence.Flows
+	q.Request.WithoutBridges = true
 	n.Observe = func(e *evidence.Evidence) { e.Notes = append(e.Notes, "no flows could be saved: "+failure.Error()) }
 	a, err := n.ask(ctx, q, true)
 	if a.Report == nil {

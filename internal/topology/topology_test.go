@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/ovnverify/ovnverify/internal/test/sample"
-	"github.com/ovnverify/ovnverify/kube"
 	"github.com/ovnverify/ovnverify/internal/topology"
+	"github.com/ovnverify/ovnverify/kube"
 )
 
 var ip = netip.MustParseAddr

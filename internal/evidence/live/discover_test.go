@@ -97,7 +97,7 @@ func TestSocketsAreFoundBesideTheSwitchDatabase(t *testing.T) {
 
 func TestADebugContainerFindsTheSocketsOfProcessOne(t *testing.T) {
 	l := emptyNode(t, "/proc/1/root/run/openvswitch/db.sock")
-	assert.Equal(t, l.Root+"/proc/1/root/run/openvswitch/br-int.mgmt", l.bridgeSocket("br-int"))
+	assert.Equal(t, l.Root+"/proc/1/root/run/openvswitch/br-int.mgmt", l.BridgeSocket("br-int"))
 	assert.Contains(t, candidatesOf(t, l, tables.NorthboundDB, ""), "unix:"+l.Root+"/proc/1/root/var/run/ovn/ovnnb_db.sock")
 	assert.Contains(t, l.logFolders(), l.Root+"/proc/1/root/var/log/ovn")
 	assert.Len(t, emptyNode(t).roots(), 2, "where that root cannot be seen, messages should not name it")

@@ -128,6 +128,9 @@ func (p Part) Wanted(request evidence.Request) bool {
 	if request.WithoutIntent {
 		needs &^= evidence.Intent
 	}
+	if request.WithoutBridges {
+		needs &^= evidence.Flows | evidence.Gateways
+	}
 	return needs&p.Needs != 0
 }
 

@@ -49,6 +49,7 @@ type manifest struct {
 
 	Skewed bool     `json:"skewed,omitempty"`
 	Notes  []string `json:"notes,omitempty"`
+	Asides []string `json:"asides,omitempty"`
 	evidence.Settling
 	Log []string `json:"log,omitempty"`
 
@@ -88,6 +89,7 @@ func (m *manifest) vouchesFor(members ...*member) bool {
 // members that are as they were written.
 func (m *manifest) restore(e *evidence.Evidence, files *chosenFiles) {
 	e.Notes, e.Log = append(e.Notes, m.Notes...), append(e.Log, m.Log...)
+	e.Asides = append(e.Asides, m.Asides...)
 	e.Daemons, e.Settling = m.Daemons, m.Settling
 	e.Skewed, e.Time = e.Skewed || m.Skewed, m.Created
 	e.KubernetesError, e.KubernetesRequired = m.KubernetesError, m.KubernetesRequired
@@ -202,7 +204,7 @@ func newManifest(e *evidence.Evidence, files []*capturedFile) *manifest {
 		Created: e.Time.UTC().Truncate(time.Second), Chassis: e.Chassis, Bridge: e.BridgeName,
 		SHA256: map[string]string{}, Notes: e.AllNotes(), Settling: e.Settling, Log: e.Log, Skewed: e.Skewed,
 		KubernetesError: e.KubernetesError, KubernetesRequired: e.KubernetesRequired, EarlyDump: e.EarlyDump,
-		Daemons: e.Daemons,
+		Daemons: e.Daemons, Asides: e.Asides,
 	}
 	for _, f := range files {
 		m.SHA256[f.name] = f.sum

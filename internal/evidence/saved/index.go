@@ -179,6 +179,10 @@ func (b *Bundle) skip(name string, err error) {
 
 // add indexes f if it is evidence. named is set if the user gave its very path.
 func (b *Bundle) add(ctx context.Context, f archive.File, named bool) error {
+	if err := cutBySOS(f.Name); err != nil {
+		b.skip(f.Name, err)
+		return nil
+	}
 	head, err := f.Peek(archive.HeadSize)
 	survey := surveyFor(head)
 	m := &member{name: f.Name}

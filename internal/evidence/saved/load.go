@@ -38,7 +38,8 @@ func (n *Node) Load(ctx context.Context, bridge string, request evidence.Request
 	if canAudit := request.WithoutIntent && s[part.Southbound] != nil; s[part.Northbound] == nil && !canAudit {
 		return nil, n.bundle.noNorthbound()
 	}
-	e.Notes = n.passedOver(s)
+	e.Asides = n.passedOver(s)
+	e.Notes = append(n.unreadable(s), e.Asides...)
 	if request.WithoutIntent {
 		s[part.Groups] = nil
 	}
@@ -92,21 +93,28 @@ func (b *Bundle) noNorthbound() error {
 			"add ovnnb_db.db with another --from")
 }
 
-// passedOver returns notes on the files that may matter to n and are not in s.
-func (n *Node) passedOver(s selection) (notes []string) {
-	const most = 3
+// mostFiles is how many a note names.
+const mostFiles = 3
+
+// unreadable returns notes on the files that cannot be used, and may be what s lacks.
+func (n *Node) unreadable(s selection) (notes []string) {
 	b := n.bundle
 	// Among several nodes, an unreadable file is most likely another's.
 	if s[part.Southbound] == nil || s[part.Flows] == nil || s[part.Groups] == nil || n.names == nil {
-		for _, u := range b.unreadable[:min(len(b.unreadable), most)] {
+		for _, u := range b.unreadable[:min(len(b.unreadable), mostFiles)] {
 			notes = append(notes, "a file was passed over: "+u.Err.Error())
 		}
 	}
 	if s[part.Southbound] == nil && len(b.printouts) > 0 {
 		notes = append(notes, "a file was passed over: "+b.printouts[0].Error())
 	}
+	return notes
+}
+
+// passedOver returns notes on the dumps that were not needed.
+func (n *Node) passedOver(s selection) (notes []string) {
 	noteOthers := func(what string, name part.Name) {
-		others := plaintext.List(fileNames(n.withoutGateways(n.own[name]), s[name]), most)
+		others := plaintext.List(fileNames(n.withoutGateways(n.own[name]), s[name]), mostFiles)
 		switch {
 		case others == "":
 		case s[name] == nil:
@@ -120,7 +128,7 @@ func (n *Node) passedOver(s selection) (notes []string) {
 	noteOthers("groups", part.Groups)
 	if quoting := fileNames(n.own[excerpts], nil); len(quoting) > 0 {
 		notes = append(notes,
-			"texts that only quote some flows or groups were passed over: "+plaintext.List(quoting, most))
+			"texts that only quote some flows or groups were passed over: "+plaintext.List(quoting, mostFiles))
 	}
 	return notes
 }
