@@ -63,3 +63,20 @@ func TestWhereAnAbsentLogicalFlowIsAFact(t *testing.T) {
 func TestAPartThatWasAskedForAndIsAbsentIsNotCovered(t *testing.T) {
 	assert.Equal(t, Intent, (&Evidence{Collected: Intent | Placement | Flows | LogicalFlows}).Coverage().Parts)
 }
+
+func TestATableEndsWithTheFlowThatMatchesAll(t *testing.T) {
+	bridge := openflow.NewBridge()
+	all := new(openflow.MatchBuilder).Build()
+	bridge.Add(&openflow.Flow{Priority: 10, Match: all})
+	mayLack := func(table uint8) bool {
+		coverage := CoverageOf(bridge)
+		return coverage.MayLack(table)
+	}
+	bridge.Headed = true
+	assert.True(t, mayLack(0))
+	bridge.Add(&openflow.Flow{Match: all})
+	assert.False(t, mayLack(0))
+	assert.True(t, mayLack(1))
+	bridge.Headed = false
+	assert.True(t, mayLack(0), "it may be the last line of many")
+}

@@ -108,3 +108,23 @@ func TestWhatARowCanTouch(t *testing.T) {
 		assert.Equal(t, c[3], changesBetween(before, after, []ovsdb.Change{rowChange(t, c[0], c[1], c[2])}, nil).list(), c)
 	}
 }
+
+func TestWhatAGatewayFlowCanTouch(t *testing.T) {
+	now := node("172.30.0.1:80=10.2.0.1:80", "198.51.100.1:80=10.2.0.1:80", "192.0.2.1:30080=10.2.0.1:80")
+	for match, want := range map[string]string{
+		"tcp,in_port=1,tp_dst=30080":                  "[192.0.2.1] false",
+		"tcp,in_port=2,tp_src=30080":                  "[192.0.2.1] false",
+		"tcp,in_port=1,nw_dst=198.51.100.1,tp_dst=80": "[198.51.100.1] false",
+		"arp,in_port=1,arp_tpa=198.51.100.1":          "[198.51.100.1] false",
+		"tcp,in_port=LOCAL,tp_src=80":                 "[] true",
+		"ip,in_port=2,nw_src=192.0.2.1":               "[] true",
+		"ip,in_port=LOCAL,nw_dst=172.30.0.0/16":       "[] true",
+	} {
+		bridge := openflow.NewBridge()
+		dump := " cookie=0x0, table=9, priority=1," + match + " actions=drop\n"
+		require.NoError(t, paste.Parse(strings.NewReader(dump), bridge, paste.Options{}))
+		changes := changesBetween(now, now, nil, nil)
+		changes.addGatewayFlows(now, []wire.Change{{Flow: bridge.Tables[9][0]}})
+		assert.Equal(t, want, changes.list(), match)
+	}
+}
