@@ -13,42 +13,11 @@ if [ $# -lt 1 ] || ! command -v apt-get >/dev/null; then
 fi
 mkdir -p "$1"
 prefix=$(realpath "$1")
-suite=${2:-}
+rm -rf "${prefix:?}/bin"
+"$(dirname "$0")/get-debian.sh" "$prefix/root" "${2:-}" \
+	ovn-central ovn-host ovn-common openvswitch-switch openvswitch-common
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-mkdir -p "$work/lists/partial" "$work/archives/partial" "$work/none"
-
-# A private state keeps apt away from the system's lists and locks.
-cat >"$work/apt.conf" <<CONF
-Dir::State::Lists "$work/lists";
-Dir::Cache "$work";
-Debug::NoLocking "true";
-APT::Sandbox::User "$(id -un)";
-APT::Install-Recommends "false";
-CONF
-apt() { apt-get -qq -c "$work/apt.conf" "$@"; }
-apt update || echo "$0: some package lists are missing; trying with the rest" >&2
-
-if [ -n "$suite" ]; then
-	# shellcheck disable=SC2016 # apt expands it
-	mirror=$(apt indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1)
-	[ -n "$mirror" ] || { echo "$0: another release needs a Debian mirror among apt's sources" >&2; exit 1; }
-	echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" >"$work/sources.list"
-	: >"$work/status" # as if nothing were installed, so that every library comes along
-	cat >>"$work/apt.conf" <<CONF
-Dir::Etc::SourceList "$work/sources.list";
-Dir::Etc::SourceParts "$work/none";
-Dir::State::Status "$work/status";
-CONF
-	apt update
-fi
-
-apt install --yes --download-only --reinstall \
-	ovn-central ovn-host ovn-common openvswitch-switch openvswitch-common >/dev/null
-rm -rf "$prefix/root" "${prefix:?}/bin"
-for package in "$work"/archives/*.deb; do
-	dpkg-deb --extract "$package" "$prefix/root"
-done
 
 usr=$prefix/root/usr
 triplet=$(uname -m)-linux-gnu
