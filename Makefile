@@ -16,12 +16,14 @@ WITH_OVN := OVNVERIFY_REQUIRE_OVN=1 OVNVERIFY_OVN_PREFIX='$(OVNVERIFY_OVN_PREFIX
 # The tests of upgrades move from that OVN to this one.
 OVNVERIFY_NEWER_OVN_PREFIX ?= $(CACHE)/ovn-trixie
 OVNVERIFY_KUBE_PREFIX ?= $(CACHE)/kube
+# The guest's kernel, emulator and programs are all Debian 13's.
+GUEST := $(CACHE)/guest:$(CACHE)/ovn-trixie/root
 # One package at a time, so that the daemons are not starved by a compiler.
 TEST := go test -count=1 -p 1 -timeout 60m
 # By default, minimising each new input takes up to a minute out of the five.
 FUZZ := go test -run '^$$' -fuzztime 5m -fuzzminimizetime 10x
 
-.PHONY: test test-short test-race test-25.03 test-networks soak fuzz bench lint api api-baseline test-alerts test-kube test-dist demo dist image push-image
+.PHONY: test test-short test-race test-25.03 test-networks soak fuzz bench lint api api-baseline test-alerts test-kernel test-kube test-dist demo dist image push-image
 
 # The e2e tests in which goroutines share state: those of watch, cluster and the live readers.
 RACING := Watch|Cluster|Node.*Hangs|Exec|Raft|SourcesThatFail|Cancel|Discovery
@@ -79,6 +81,9 @@ test-alerts: $(OVN) $(PROMTOOL) $(PROMETHEUS)
 	OVNVERIFY_PROMTOOL=$(PROMTOOL) $(TEST) ./internal/cli/metrics
 	$(WITH_OVN) OVNVERIFY_PROMETHEUS=$(PROMETHEUS) $(TEST) ./internal/test/deploy -run Prometheus
 
+test-kernel: $(CACHE)/guest $(CACHE)/ovn-trixie/bin
+	OVNVERIFY_GUEST='$(GUEST)' $(TEST) -v ./internal/test/kernel $(TESTFLAGS)
+
 test-kube: $(OVN) $(OVNVERIFY_KUBE_PREFIX)/bin/kube-apiserver
 	$(WITH_OVN) OVNVERIFY_KUBE_PREFIX='$(OVNVERIFY_KUBE_PREFIX)' $(TEST) -v ./internal/test/apiserver $(TESTFLAGS)
 
@@ -106,6 +111,9 @@ $(CACHE)/ovn/bin:
 
 $(CACHE)/ovn-trixie/bin:
 	scripts/get-ovn.sh $(@D) trixie
+
+$(CACHE)/guest:
+	scripts/get-debian.sh $@ trixie qemu-system-x86 linux-image-cloud-amd64 busybox-static iproute2 conntrack
 
 $(CACHE)/kube/bin/kube-apiserver:
 	micromamba create -qy -p $(CACHE)/kube -c conda-forge kubernetes-server kubernetes-client etcd

@@ -18,6 +18,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/ovnverify/ovnverify/internal/test/guest"
 )
 
 // A Cluster is a running control plane, whose Services are in 10.96.0.0/16.
@@ -132,7 +134,7 @@ func (c *Cluster) spawn(program string, args ...string) {
 	require.NoError(c.tb, err)
 	defer log.Close()
 	cmd := exec.CommandContext(c.tb.Context(), filepath.Join(c.bin, program), args...)
-	cmd.Env, cmd.Stderr, cmd.SysProcAttr = []string{}, log, dieWithParent()
+	cmd.Env, cmd.Stderr, cmd.SysProcAttr = []string{}, log, guest.DieWithParent()
 	require.NoError(c.tb, cmd.Start())
 	c.tb.Cleanup(func() {
 		_ = cmd.Wait() // being killed is the normal end
