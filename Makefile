@@ -54,6 +54,9 @@ fuzz:
 	$(FUZZ) -fuzz FuzzDecode ./internal/openflow/wire
 	$(FUZZ) -fuzz FuzzParse ./internal/paste
 	$(FUZZ) -fuzz FuzzParse ./kube
+	$(FUZZ) -fuzz FuzzRead ./internal/conntrack
+	$(FUZZ) -fuzz FuzzDecode ./internal/conntrack
+	$(FUZZ) -fuzz FuzzAnswer ./internal/evidence/live
 	$(FUZZ) -fuzz FuzzReadFile ./internal/ovsdb
 	$(FUZZ) -fuzz FuzzStream ./internal/ovsdb
 	$(FUZZ) -fuzz FuzzParseAddresses ./internal/ovn/portaddr
@@ -62,7 +65,7 @@ fuzz:
 	$(FUZZ) -fuzz FuzzMatch ./internal/ovn/match
 
 bench: $(OVN)
-	$(WITH_OVN) $(TEST) -timeout 4h -run '^$$' -bench . ./internal/test/bench ./internal/openflow/wire ./internal/paste ./diff
+	$(WITH_OVN) $(TEST) -timeout 4h -run '^$$' -bench . ./internal/test/bench ./internal/openflow/wire ./internal/paste ./internal/conntrack ./diff
 
 lint: $(LINT)
 	go build ./...

@@ -76,6 +76,9 @@ type Config struct {
 	Baseline *Baseline
 	// Trace makes Explain ask ofproto/trace for a second opinion, which needs ovs-appctl.
 	Trace bool
+	// Conntrack reads all tracked connections, even where that holds up ovs-vswitchd. Without it, they
+	// are read only from the kernel itself, which takes root on the node, or else only those of Pod.
+	Conntrack bool
 
 	// Timeout bounds each read of a live source. Zero means DefaultTimeout.
 	Timeout time.Duration
@@ -122,7 +125,7 @@ func (c Config) internal() run.Config {
 			Kubectl: k.Kubectl, Kubeconfig: k.Kubeconfig, Context: k.Context, Exec: exec.Func(k.Exec),
 			Namespace: k.Namespace, Selector: k.Selector, Container: k.Container,
 		},
-		Named: c.Target, Service: c.Service, VIP: c.VIP, All: c.All, Audit: c.Audit, Trace: c.Trace,
+		Named: c.Target, Service: c.Service, VIP: c.VIP, All: c.All, Audit: c.Audit, Trace: c.Trace, Conntrack: c.Conntrack,
 		Timeout: cmp.Or(c.Timeout, DefaultTimeout), Settle: max(cmp.Or(c.Settle, DefaultSettle), 0),
 		GatewaySettle: max(cmp.Or(c.Settle, DefaultGatewaySettle), 0),
 		Settling:      c.Settling, Waiting: c.Waiting, Logger: c.Logger,

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"github.com/ovnverify/ovnverify/internal/conntrack"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/hook"
@@ -69,7 +70,7 @@ func newReport(r *report.Report) *Report {
 	}
 	return &Report{
 		Version: reportVersion, Verdict: Verdict(r.Verdict), Chassis: r.Chassis, Host: r.Host, Time: r.Time,
-		Versions: Versions(r.Versions), Platform: r.Platform, Via: r.Access.Pod,
+		Versions: Versions(r.Versions), Platform: r.Platform, Via: r.Access.Pod, Connections: string(r.Connections),
 		Summary: Summary(r.Summary), Audit: (*AuditSummary)(r.Audit), Judged: newJudged(r.Judged),
 		Findings: orEmpty(hook.Each(r.Findings, newFinding)),
 		Known:    hook.Each(r.Known, newFinding), Cleared: hook.Each(r.Cleared, newFinding),
@@ -88,7 +89,8 @@ func (r *Report) internal() *report.Report {
 	return &report.Report{
 		Verdict: report.Verdict(r.Verdict), Chassis: r.Chassis, Host: r.Host, Time: r.Time,
 		Versions: report.Versions(r.Versions), Platform: r.Platform, Access: access,
-		Summary: report.Summary(r.Summary), Audit: (*report.Audit)(r.Audit), Judged: r.Judged.internal(),
+		Connections: conntrack.Scope(r.Connections),
+		Summary:     report.Summary(r.Summary), Audit: (*report.Audit)(r.Audit), Judged: r.Judged.internal(),
 		Findings: hook.Each(r.Findings, Finding.internal), Known: hook.Each(r.Known, Finding.internal),
 		Cleared: hook.Each(r.Cleared, Finding.internal), Healthy: hook.Each(r.Healthy, healthy),
 		Log: r.Log, Notes: r.Notes, Controller: r.controller, Hints: r.hints,

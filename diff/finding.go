@@ -44,6 +44,10 @@ const (
 	DaemonDown          Kind = "daemon-down"           // the next change will not arrive
 	BridgeNotForwarding Kind = "bridge-not-forwarding" // the flows are not in use
 
+	// These are about tracked connections.
+	ConnectionStale Kind = "connection-stale" // one to a VIP goes to none of its backends
+	ConntrackFull   Kind = "conntrack-full"   // a zone or the table is at its limit
+
 	// These are the audit's.
 	LogicalFlowMissing Kind = "logical-flow-missing" // applies here, but is not wholly installed
 	PortFlowMissing    Kind = "port-flow-missing"    // a port, patch or tunnel lacks one of its flows

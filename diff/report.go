@@ -38,6 +38,9 @@ type Report struct {
 	Summary Summary `json:"summary"`
 	// Audit is set if one was asked for.
 	Audit *AuditSummary `json:"audit,omitempty"`
+	// Connections says which tracked connections were read: "all", "client" for one client's,
+	// "saved" for those of saved dumps, or "none". It is empty if the evidence says nothing of them.
+	Connections string `json:"connections,omitempty"`
 	// Judged says where the lack of a finding means that there is no fault.
 	Judged Judged `json:"judged,omitzero"`
 	// Findings are sorted by severity, then by VIP and datapath.

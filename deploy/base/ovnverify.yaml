@@ -32,6 +32,8 @@ spec:
     spec:
       serviceAccountName: ovnverify
       enableServiceLinks: false
+      # Only the host's network namespace has the node's tracked connections.
+      hostNetwork: true
       nodeSelector:
         kubernetes.io/os: linux
       tolerations:
@@ -40,10 +42,14 @@ spec:
         - name: ovnverify
           image: localhost/ovnverify # as "make image" names it; docs/monitoring.md shows how to name your copy
           imagePullPolicy: IfNotPresent
-          args: [watch, "--listen=:9485", --capture-dir=/captures]
+          args: [watch, "--listen=[$(POD_IP)]:9485", --capture-dir=/captures]
           env:
             - name: GOMEMLIMIT
               value: 400MiB
+            - name: POD_IP # the node's own, and none of its other addresses
+              valueFrom:
+                fieldRef:
+                  fieldPath: status.podIP
           ports:
             - name: metrics
               containerPort: 9485
@@ -64,7 +70,7 @@ spec:
             runAsUser: 0
             capabilities:
               drop: [ALL]
-              add: [DAC_OVERRIDE]
+              add: [DAC_OVERRIDE, NET_ADMIN] # the kernel shows connections only with the second
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             seccompProfile:

@@ -1,4 +1,4 @@
-# No narrower built-in constraint allows hostPath, DAC_OVERRIDE and spc_t together.
+# No narrower built-in constraint allows hostPath, the host's network, these capabilities and spc_t together.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:

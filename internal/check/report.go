@@ -8,6 +8,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/check/daemon"
 	"github.com/ovnverify/ovnverify/internal/check/vip"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/version"
@@ -34,6 +35,9 @@ func (o *Outcome) Draft(listHealthy bool) *report.Report {
 	needsAddress := func(f report.Finding) bool { return f.Remedy.Command.Place == report.AtNorthbound }
 	if !slices.ContainsFunc(r.Findings, needsAddress) {
 		r.Access.Northbound = ""
+	}
+	if o.Pass.Coverage.Parts.Has(evidence.Connections) {
+		r.Connections = e.Connections.Scope
 	}
 	if listHealthy {
 		r.Healthy = o.healthy()

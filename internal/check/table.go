@@ -6,6 +6,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/check/audit"
 	"github.com/ovnverify/ovnverify/internal/check/config"
+	"github.com/ovnverify/ovnverify/internal/check/connection"
 	"github.com/ovnverify/ovnverify/internal/check/daemon"
 	"github.com/ovnverify/ovnverify/internal/check/delivery"
 	"github.com/ovnverify/ovnverify/internal/check/gateway"
@@ -20,7 +21,7 @@ import (
 var Default = []analysis.Check{
 	trust.Check, daemon.Check, daemon.Upgrade, vip.Check, vip.WithoutSouthbound, vip.OnOutdatedBridge,
 	delivery.Check, gateway.Check, health.Check, stale.Check, config.Check,
-	service.Platform, service.Check, service.Context,
+	service.Platform, service.Check, service.Context, connection.Stale, connection.Full,
 }
 
 // Audit are the checks of "ovnverify audit".

@@ -25,6 +25,7 @@ output if the file is "-". It exits 0 once that is done, whatever the verdict.`,
 	}
 	f := a.nodeFlags(cmd)
 	force := cmd.Flags().BoolP("force", "f", false, "overwrite the file")
+	f.addConntrack(cmd)
 	f.addLog(cmd)
 	f.addFrom(cmd)
 	f.addNode(cmd)

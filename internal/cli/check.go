@@ -29,6 +29,7 @@ func (a *app) checkCommand() *cobra.Command {
 	f.addBaseline(cmd)
 	o := addOutput(cmd)
 	o.addForScripts()
+	f.addConntrack(cmd)
 	f.addLog(cmd)
 	f.addFrom(cmd)
 	f.addNode(cmd)

@@ -23,6 +23,7 @@ func (a *app) explainCommand() *cobra.Command {
 	o := addOutput(cmd)
 	cmd.Flags().Lookup("verbose").Usage = "show each table on the packet's way, and fold nothing"
 	cmd.Flags().BoolVar(&f.Trace, "trace", false, "get a second opinion from ofproto/trace")
+	f.addConntrack(cmd)
 	f.addLog(cmd)
 	f.addFrom(cmd)
 	f.addNode(cmd)

@@ -87,6 +87,10 @@ func (f *nodeFlags) addQuestion(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.VIP, "vip", "", "check only this `address`[:port]")
 }
 
+func (f *nodeFlags) addConntrack(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.Conntrack, "conntrack", false, "read all connections, even where that costs ovs-vswitchd time")
+}
+
 func (f *nodeFlags) addLog(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.ControllerLog, "controller-log", "", "`file` with ovn-controller's log, or - for standard input")
 }

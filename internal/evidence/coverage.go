@@ -66,6 +66,9 @@ func (e *Evidence) Coverage() Coverage {
 	if e.Kubernetes == nil {
 		c.Parts &^= Kubernetes
 	}
+	if e.Connections == nil {
+		c.Parts &^= Connections
+	}
 	if c.AllLogicalFlows {
 		c.Parts |= LogicalFlows
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ovnverify/ovnverify/internal/conntrack"
 	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
 	"github.com/ovnverify/ovnverify/internal/hook"
 	"github.com/ovnverify/ovnverify/internal/openflow"
@@ -45,6 +46,9 @@ type Evidence struct {
 	Interfaces []ovnsb.Interface
 	// Bridge is the integration bridge, which has the BridgeName.
 	Bridge *openflow.Bridge
+
+	// Connections is nil unless they are Collected.
+	Connections *conntrack.Table
 
 	// Kubernetes may be of an earlier sample, unless it is Collected. If it
 	// could not be read, KubernetesError says why.

@@ -20,6 +20,7 @@ const (
 	Wiring                         // the ports' keys and addresses, tunnels, routes and the egress stages
 	Policy                         // the ACLs, their sets and their logical flows
 	Gateways                       // the flows and groups of the bridges that ovn-bridge-mappings names
+	Connections                    // the tracked connections to VIPs, and conntrack's limits
 	Kubernetes                     // the Services and their EndpointSlices
 )
 
@@ -35,6 +36,8 @@ type Request struct {
 	WithoutIntent bool
 	// WithoutBridges leaves out all flows and groups, for a node whose ovs-vswitchd is down.
 	WithoutBridges bool
+	// AllConnections asks for them even where that costs ovs-vswitchd time.
+	AllConnections bool
 	// Withhold lets a source that has all logical flows keep them back until a check asks;
 	// see [Evidence.FlowsAtHand].
 	Withhold bool

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ovnverify/ovnverify/internal/conntrack"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/report"
 )
@@ -53,7 +54,9 @@ type Document struct {
 	Source string
 	// WithoutKubernetes is set for a node of a cluster whose Services were not compared.
 	WithoutKubernetes bool
-	Versions          []string
+	// Connections says which tracked connections were read.
+	Connections conntrack.Scope
+	Versions    []string
 
 	// Lead comes before all else.
 	Lead    []Section
@@ -87,6 +90,9 @@ func (d *Document) Origin() string {
 	if d.WithoutKubernetes {
 		parts = append(parts, "without Kubernetes")
 	}
+	if text := connectionsText[d.Connections]; text != "" {
+		parts = append(parts, text)
+	}
 	return strings.Join(append(parts, d.Versions...), ", ")
 }
 
@@ -96,6 +102,11 @@ func (d *Document) AllNotes(verbose bool) []string {
 		return slices.Concat(d.Notes, d.Asides)
 	}
 	return d.Notes
+}
+
+var connectionsText = map[conntrack.Scope]string{
+	conntrack.None: "without connections (--conntrack)", conntrack.Client: "with the client's connections",
+	conntrack.Saved: "with saved connections", conntrack.All: "with all connections",
 }
 
 // A Heading is a label in a tone, such as a finding's kind, and what it is about.

@@ -28,6 +28,7 @@ func document(r *report.Report, findings []report.Finding) *Document {
 		Nodes: []Node{nodeOf(name, r)}, Audited: r.Audit != nil, Narrowed: r.Judged.Narrowed,
 	}
 	d.Notes, d.Asides = splitNotes(r)
+	d.Connections = r.Connections
 	d.WithoutKubernetes = evidence.IsKubernetes(r.Platform) && r.Judged.Ran("vip") && !r.Judged.Ran("service")
 	d.Headline = clauses(d.answer(r), daemonsDown(r.Findings))
 	if name != "" {

@@ -23,6 +23,9 @@ var (
 	DaemonDown          = kind("daemon-down", "daemon", Warning)
 	BridgeNotForwarding = kind("bridge-not-forwarding", "daemon", Error)
 
+	ConnectionStale = kind("connection-stale", "connection", Warning, Error)
+	ConntrackFull   = kind("conntrack-full", "conntrack", Error, Warning)
+
 	StaleVIP        = kind("stale-vip", "stale", Error).with(blamesFlow)
 	DatapathMissing = kind("datapath-missing", "vip", Error).with(doubt)
 	InvalidVIP      = kind("invalid-vip", "vip", Error, Warning).with(immediate)

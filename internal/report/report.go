@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ovnverify/ovnverify/internal/conntrack"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
@@ -34,6 +35,7 @@ type Report struct {
 	Summary       Summary
 	Audit         *Audit
 	Judged        Judged
+	Connections   conntrack.Scope
 
 	Findings, Known, Cleared []Finding
 	Healthy                  []Healthy

@@ -16,7 +16,7 @@ func (n *Node) Check(ctx context.Context) (*report.Report, error) { return n.che
 // CheckBalancing is Check up to the choice of a backend.
 func (n *Node) CheckBalancing(ctx context.Context) (*report.Report, error) {
 	q := n.Question()
-	q.Request.Needs &^= evidence.Wiring
+	q.Request.Needs &^= evidence.Wiring | evidence.Connections
 	return n.check(ctx, q)
 }
 

@@ -43,6 +43,7 @@ type Config struct {
 	All, Audit   bool
 	Baseline     report.Baseline
 	Trace        bool
+	Conntrack    bool
 
 	Timeout time.Duration
 	// Settle is zero if one sample decides.

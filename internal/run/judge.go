@@ -34,7 +34,7 @@ func (c Config) Question() Question {
 	if c.Audit {
 		q.Checks = check.DefaultAndAudit
 	}
-	q.Request.Needs = check.Needs(q.Checks)
+	q.Request.Needs, q.Request.AllConnections = check.Needs(q.Checks), c.Conntrack
 	if c.Kubernetes.Skip {
 		q.Request.Needs &^= evidence.Kubernetes
 	}

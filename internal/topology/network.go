@@ -75,6 +75,8 @@ type Datapath struct {
 	Intent *ovnnb.Datapath // empty if the northbound row is gone
 	// EVPN is set if ovn-controller adds flows to it that no row stands for.
 	EVPN bool
+	// ZoneLimit is the ct-zone-limit that it sets for its conntrack zones, if any.
+	ZoneLimit string
 
 	// Ports are in the order of their names.
 	Ports     []*Port
@@ -161,6 +163,7 @@ func (n *Network) addDatapaths(e *evidence.Evidence) {
 	slices.SortFunc(n.Datapaths, CompareKeys)
 	for _, row := range e.Southbound.Rows("Datapath_Binding") {
 		if d := n.ByKey[uint64(row.Int("tunnel_key"))]; d != nil {
+			d.ZoneLimit = row.Get("external_ids", "ct-zone-limit")
 			d.EVPN = row.Get("external_ids", "dynamic-routing-vni") != ""
 			n.scopes[row.UUID] = []*Datapath{d}
 		}

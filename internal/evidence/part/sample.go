@@ -29,6 +29,15 @@ type Node interface {
 	AskDaemons(ctx context.Context, local localdb.DB) evidence.Daemons
 	// Tools runs programs on the node.
 	Tools() *exec.Node
+	// OnNode reports whether the node is read by its sockets, so that this process may share its kernel.
+	OnNode() bool
+	Switch
+}
+
+// A Switch is a live node's ovs-vswitchd.
+type Switch interface {
+	// AskSwitch sends it a command as ovs-appctl does, and hands the answer to consume as it arrives.
+	AskSwitch(ctx context.Context, consume func(io.Reader) error, command ...string) error
 }
 
 // Files are what a reader can ask of a saved node. Each method gives nothing,
@@ -36,6 +45,8 @@ type Node interface {
 type Files interface {
 	// Read hands a part's file to use.
 	Read(ctx context.Context, name Name, use func(io.Reader) error) error
+	// ReadEach does so with each file, and its name, of a part that has Many.
+	ReadEach(ctx context.Context, name Name, use func(file string, r io.Reader) error) error
 	// Select answers queries from a database's file.
 	Select(ctx context.Context, name Name, queries []ovsdb.Query) (*ovsdb.Snapshot, error)
 	// Bridge finds and reads the dumps of a bridge's flows and groups.

@@ -7,6 +7,7 @@ import (
 	"context"
 	"io"
 
+	"github.com/ovnverify/ovnverify/internal/conntrack"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
@@ -18,14 +19,15 @@ type Name string
 
 // The names.
 const (
-	Local      Name = "databases of Open vSwitch"
-	Northbound Name = "northbound databases"
-	Southbound Name = "southbound databases"
-	Flows      Name = "flow dumps"
-	Groups     Name = "group dumps"
-	Gateways   Name = "dumps of gateway bridges"
-	Daemons    Name = "states of the daemons"
-	Kubernetes Name = "files of Kubernetes objects"
+	Local       Name = "databases of Open vSwitch"
+	Northbound  Name = "northbound databases"
+	Southbound  Name = "southbound databases"
+	Flows       Name = "flow dumps"
+	Groups      Name = "group dumps"
+	Gateways    Name = "dumps of gateway bridges"
+	Daemons     Name = "states of the daemons"
+	Connections Name = "dumps of connections"
+	Kubernetes  Name = "files of Kubernetes objects"
 )
 
 // A Part is what one file of a capture holds, or one for each bridge.
@@ -40,6 +42,8 @@ type Part struct {
 	Queries  func(evidence.Request) []ovsdb.Query
 	// Recognise knows the saved files of a part that is no database.
 	Recognise func(Signs) bool
+	// Many is set if a node may have several such files, which add up. See [Files.ReadEach].
+	Many bool
 
 	// Read takes it from a live node, over sockets or by commands, and Load from saved files.
 	Read func(context.Context, *Sample, Node) error
@@ -55,9 +59,10 @@ type Part struct {
 // A Writer writes a file, and the same bytes each time.
 type Writer func(io.Writer) error
 
-// Signs are what a saved file is recognised by: first its Head, and if no part
-// knows that, what a look through the whole of it finds.
+// Signs are what a saved file is recognised by: first its Name and Head, and if no part
+// knows those, what a look through the whole of it finds.
 type Signs struct {
+	Name     string
 	Head     []byte
 	Database string
 	Dump     paste.Contents
@@ -112,6 +117,12 @@ var Table = []Part{
 			}
 			return err
 		},
+	},
+	{
+		Name: Connections, Needs: evidence.Connections, Many: true,
+		Recognise: func(file Signs) bool { return conntrack.Sniff(file.Name, file.Head) },
+		Read:      readConnections, Load: loadConnections,
+		File: "connections.txt", Write: writeConnections,
 	},
 	{
 		// The objects are the cluster's, so package run reads them once for all its nodes.

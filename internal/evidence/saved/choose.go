@@ -21,7 +21,7 @@ func (n *Node) choose(bridge string) (selection, error) {
 	}
 	s[part.Flows], s[part.Groups], err = n.chooseDumps(bridge)
 	for _, p := range part.Table {
-		if _, chosen := s[p.Name]; !chosen && err == nil {
+		if _, chosen := s[p.Name]; !chosen && !p.Many && err == nil {
 			s[p.Name], err = only(p.Name, n.own[p.Name])
 		}
 	}

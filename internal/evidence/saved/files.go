@@ -45,6 +45,15 @@ func (f *chosenFiles) Read(ctx context.Context, name part.Name, use func(io.Read
 	return f.chosen[name].read(ctx, use)
 }
 
+func (f *chosenFiles) ReadEach(ctx context.Context, name part.Name, use func(string, io.Reader) error) error {
+	for _, m := range f.node.own[name] {
+		if err := m.read(ctx, func(r io.Reader) error { return use(m.name, r) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (f *chosenFiles) Select(ctx context.Context, name part.Name, queries []ovsdb.Query) (*ovsdb.Snapshot, error) {
 	m := f.chosen[name]
 	if f.skim && name == part.Southbound {

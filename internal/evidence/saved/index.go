@@ -188,7 +188,7 @@ func (b *Bundle) add(ctx context.Context, f archive.File, named bool) error {
 	m := &member{name: f.Name}
 	if survey == nil {
 		head = savedtext.DecodeHead(head)
-		m.parts = part.In(part.Signs{Head: head})
+		m.parts = part.In(part.Signs{Name: f.Name, Head: head})
 		switch {
 		case m.parts == nil:
 			return b.addText(ctx, f, head, named)

@@ -111,9 +111,10 @@ func WholeSouthbound() []ovsdb.Query { return slices.Concat(Southbound(), Logica
 func Local() []ovsdb.Query {
 	return []ovsdb.Query{
 		query("Open_vSwitch", "external_ids", "other_config", "ovs_version"),
-		query("Bridge", "name", "ports", "external_ids", "other_config"),
+		query("Bridge", "name", "ports", "external_ids", "other_config", "datapath_type"),
 		query("Port", "name", "interfaces", "external_ids"),
-		query("Interface", "name", "external_ids", "ofport", "type", "options", "link_state", "mac", "mac_in_use"),
+		query("Interface", "name", "external_ids", "ofport", "type", "options", "link_state",
+			"mac", "mac_in_use", "ifindex"),
 	}
 }
 

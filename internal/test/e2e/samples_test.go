@@ -78,6 +78,11 @@ var samples = map[diff.Kind]func(lab) *diff.Report{
 		l.Restart(ovntest.Switch)
 		l.heal()
 	}),
+	diff.ConnectionStale: func(l lab) *diff.Report {
+		l.moveDNS(4000)
+		return l.checkConnections()
+	},
+	diff.ConntrackFull:    checkAfter(lab.limitPod0),
 	diff.Dropped:          checkAfter(func(l lab) { l.put(l.sampleFlow(), "drop") }),
 	diff.FlowMissing:      checkAfter(func(l lab) { l.remove(l.sampleFlow()) }),
 	diff.ConntrackMissing: checkAfter(func(l lab) { l.remove(l.conntrackFlows("GR_node1", sampleVIP)...) }),

@@ -50,7 +50,7 @@ const initScript = `#!/usr/bin/busybox sh
 export PATH=/usr/sbin:/usr/bin HOME=/root
 if [ "$1" != moved ]; then
 	busybox mkdir -p /moved /proc /sys /dev /run /tmp /root /etc /var/lib /var/log
-	busybox --install -s /usr/bin
+	/usr/bin/busybox --install -s /usr/bin
 	ln -s usr/bin /bin; ln -s usr/lib /lib; ln -s usr/lib64 /lib64; ln -s ../run /var/run
 	mount --bind / /moved && cd /moved && mount --move . / && exec chroot . /init moved
 fi

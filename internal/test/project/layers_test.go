@@ -16,7 +16,7 @@ var layers = [][]string{
 	{"internal/dnsname", "internal/errs", "internal/hook", "internal/plaintext", "internal/ptr", "internal/savedtext",
 		"internal/unixsocket", "internal/version"},
 	{"internal/openflow", "internal/openflow/", "internal/ovsdb", "internal/ovsdb/", "internal/ovn/",
-		"internal/paste", "internal/listing", "internal/netpol"},
+		"internal/paste", "internal/conntrack", "internal/listing", "internal/netpol"},
 	inputs,
 	{"internal/endpoint", "internal/evidence", "internal/evidence/"},
 	{"internal/ovn"},

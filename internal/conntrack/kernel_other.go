@@ -1,0 +1,11 @@
+//go:build !linux
+
+package conntrack
+
+import (
+	"context"
+	"errors"
+)
+
+// DumpKernel needs Linux.
+func DumpKernel(context.Context, func(Entry)) error { return errors.ErrUnsupported }
