@@ -18,7 +18,10 @@ import (
 	"github.com/ovnverify/ovnverify/ovntest"
 )
 
-var inGuest = flag.Bool("in-guest", false, "run the cases, which change the kernel's settings; only the guest passes it")
+var (
+	inGuest = flag.Bool("in-guest", false, "run the cases, which change the kernel's settings; only the guest passes it")
+	entries = flag.Int("entries", 1000, "how many connections to make before a check's cost is measured")
+)
 
 // TestMain is also the guest's ovnverify, which spares a second build.
 func TestMain(m *testing.M) {
@@ -37,6 +40,11 @@ func TestKernel(t *testing.T) {
 	t.Run("a healthy node", n.testHealthy)
 	t.Run("a user who is not root", n.testUser)
 	t.Run("a downed veth", n.testDownedVeth)
+	t.Run("connections to an old backend", n.testOldBackend)
+	t.Run("an entry older than its VIP", n.testOlderThanVIP)
+	t.Run("a full zone", n.testFullZone)
+	t.Run("a full table", n.testFullTable)
+	t.Run("many entries", n.testManyEntries)
 	t.Run("the stale reject and its cure", n.testStaleReject)
 }
 
@@ -45,7 +53,10 @@ func runInGuest(t *testing.T) {
 	self, err := os.Executable()
 	require.NoError(t, err)
 	g.AddProgram("kernel.test", self)
-	job := []string{"/kernel.test", "-in-guest", "-test.v", "-test.run=" + flag.Lookup("test.run").Value.String()}
+	job := []string{"/kernel.test", "-in-guest", "-test.v"}
+	for _, name := range []string{"test.run", "entries"} {
+		job = append(job, "-"+name+"="+flag.Lookup(name).Value.String())
+	}
 	require.NoError(t, g.Run("ln /kernel.test /usr/bin/ovnverify\n"+shellquote.Join(job...), os.Stdout))
 }
 
@@ -53,6 +64,7 @@ func (n *node) testHealthy(t *testing.T) {
 	n.awaitAnswer(t, "tcp", "[fd00:96::20]:80", n.first)
 	report := n.requireHealthy(t, "--audit")
 	assert.Equal(t, 2, report.Summary.VIPs)
+	assert.Equal(t, "all", report.Connections)
 }
 
 func (n *node) testUser(t *testing.T) {
@@ -63,6 +75,7 @@ func (n *node) testUser(t *testing.T) {
 
 	report := reportOf(t, n.unprivileged(t, n.command(t, "check")))
 	assert.Equal(t, diff.OK, report.Verdict, "the sockets are enough")
+	assert.Equal(t, "none", report.Connections)
 }
 
 func (n *node) testDownedVeth(t *testing.T) {

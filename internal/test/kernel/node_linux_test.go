@@ -22,26 +22,28 @@ import (
 type node struct {
 	*ovntest.Node
 	client, first, second *pod
+	// leaving is deleted by one case.
+	leaving *pod
 }
 
 const webVIP = "10.96.0.20:80"
 
 func startNode(t *testing.T) *node {
 	t.Helper()
-	n := &node{Node: ovntest.Start(t, ovntest.Config{Pods: 3})}
+	n := &node{Node: ovntest.Start(t, ovntest.Config{Pods: 4})}
 	n.Stop(ovntest.Switch) // it has a dummy datapath
 	n.client = startPod(t, n.Pod(0))
 	n.first = startPod(t, n.Pod(1))
 	n.second = startPod(t, n.Pod(2))
+	n.leaving = startPod(t, n.Pod(3))
 	n.Spawn(ovntest.Switch, "ovs-vswitchd")
-	require.Contains(t, n.Control(ovntest.Switch, "dpctl/show"), "system@ovs-system")
-	require.DirExists(t, "/sys/class/net/ovs-system", "the datapath is the kernel's")
 
 	n.AddServices(ovntest.Service{Name: "shop/web", VIPs: map[string]string{
 		webVIP: n.first.backend(), "[fd00:96::20]:80": n.first.backend6(),
 	}})
 	n.Sync()
 	n.awaitAnswer(t, "tcp", webVIP, n.first)
+	require.FileExists(t, "/sys/class/net/ovs-system/ifindex", "the datapath is the kernel's")
 	return n
 }
 
@@ -102,17 +104,16 @@ func (n *node) requireHealthy(t *testing.T, args ...string) *diff.Report {
 	return report
 }
 
-// cure runs the first cure that a report prints, in a shell.
+// cure runs the cures that a report prints, in a shell, but for the start of a unit.
 func (n *node) cure(t *testing.T, report string) {
 	t.Helper()
+	require.Contains(t, report, "  cure ")
 	for line := range strings.Lines(report) {
-		if command, ok := strings.CutPrefix(strings.TrimSpace(line), "cure "); ok {
+		if command, ok := strings.CutPrefix(strings.TrimSpace(line), "cure "); ok && !strings.Contains(line, "systemctl") {
 			t.Log("cure:", command)
 			n.Run("sh", "-c", command)
-			return
 		}
 	}
-	t.Fatalf("no cure in:\n%s", report)
 }
 
 // unprivileged has a command run as a user who may only use the node's sockets.

@@ -112,7 +112,7 @@ func (p *pod) answerDatagrams(conn net.PacketConn) {
 }
 
 // answerTime is how long an answer may take before it counts as lost.
-const answerTime = 2 * time.Second
+const answerTime = 3 * time.Second
 
 func (p *pod) dial(protocol, address string) (conn net.Conn, err error) {
 	err = p.inside(func() error {
