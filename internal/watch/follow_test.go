@@ -82,7 +82,7 @@ func TestWipedBridgeIsSeenThroughAnyChange(t *testing.T) {
 }
 
 func TestOnlyFullComparisonsAudit(t *testing.T) {
-	assert.Equal(t, map[string]bool{"audit": true, "service": true}, newRehearsal(t, run.Config{Audit: true}).tally.fullOnly)
+	assert.Equal(t, map[string]bool{"audit": true, "connection": true, "conntrack": true, "service": true}, newRehearsal(t, run.Config{Audit: true}).tally.fullOnly)
 }
 
 func TestNodeRestsAfterAFailureWhileAFindingSettles(t *testing.T) {
