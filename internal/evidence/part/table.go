@@ -140,7 +140,7 @@ func (p Part) Wanted(request evidence.Request) bool {
 		needs &^= evidence.Intent
 	}
 	if request.WithoutBridges {
-		needs &^= evidence.Flows | evidence.Gateways
+		needs &^= evidence.Flows | evidence.Gateways | evidence.Connections
 	}
 	return needs&p.Needs != 0
 }

@@ -141,7 +141,7 @@ func (n *node) testOlderThanVIP(t *testing.T) {
 	var output string
 	eventually(t, func(wait *assert.CollectT) { // its next packet marks the entry
 		output, _ = outcome(t, n.command(t, "check"))
-		assert.Contains(wait, output, "BROKEN")
+		assert.Contains(wait, output, "BROKEN", n.Run("conntrack", "-L"))
 	})
 	require.Empty(t, early.answerer.Load())
 	assert.Equal(t, 1, strings.Count(output, "began before the VIP existed"), output)
