@@ -59,6 +59,7 @@ fuzz:
 	$(FUZZ) -fuzz FuzzAnswer ./internal/evidence/live
 	$(FUZZ) -fuzz FuzzReadFile ./internal/ovsdb
 	$(FUZZ) -fuzz FuzzStream ./internal/ovsdb
+	$(FUZZ) -fuzz FuzzFrames ./internal/evidence/exec
 	$(FUZZ) -fuzz FuzzParseAddresses ./internal/ovn/portaddr
 	$(FUZZ) -fuzz FuzzTarget ./internal/dnsname
 	$(FUZZ) -fuzz FuzzOctaviasMembers ./internal/expect

@@ -107,7 +107,8 @@ type TLS struct {
 // An ExecFunc runs a program on a node and copies its standard output to
 // stdout. It should stop when ctx ends, and return an error that includes the
 // standard error if the program fails. It is called from several goroutines.
-// It may pass argv on as it is, or join it for a shell as ssh does.
+// It may pass argv on as it is, or join it for a shell as ssh does. The program
+// is often sh, which runs several tools; if that fails, each is run by itself.
 type ExecFunc func(ctx context.Context, argv []string, stdout io.Writer) error
 
 // Command returns an ExecFunc that puts a prefix before each program, such as

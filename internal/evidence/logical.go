@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"github.com/ovnverify/ovnverify/internal/hook"
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 	"github.com/ovnverify/ovnverify/ovnsb"
 )
@@ -25,19 +26,20 @@ func (r *FlowRequest) Add(more FlowRequest) {
 // WithLogicalFlows returns a copy of e, with the flows that the request asks
 // for in place of those that it had.
 func (e *Evidence) WithLogicalFlows(request FlowRequest, southbound tables.Selector) (*Evidence, error) {
-	rows, all, err := southbound.Flows(request.All, request.Balancers)
+	var delivery []ovsdb.Query
+	if e.Collected.Has(Wiring) {
+		delivery = tables.DeliveryFlows()
+	}
+	rows, all, err := southbound.Flows(request.All, request.Balancers, delivery...)
 	if err != nil {
 		return nil, err
 	}
 	fuller, placement := *e, *e.Placement
+	if all && delivery != nil {
+		fuller.DeliveryFlows, rows = rows.Only(delivery), rows.Only(tables.LogicalFlows())
+	}
 	placement.Flows, placement.AllFlows = hook.Convert[*ovnsb.Placement](rows).Flows, all
 	fuller.Placement = &placement
-	if all && e.Collected.Has(Wiring) {
-		fuller.DeliveryFlows, err = southbound(tables.DeliveryFlows())
-		if err != nil {
-			return nil, err
-		}
-	}
 	return &fuller, nil
 }
 

@@ -18,6 +18,8 @@ type Tool func(ctx context.Context, runs [][]string) []Output
 type Output struct {
 	Text string
 	Err  error
+	// Lost is set if the way to the tool failed, and not the tool.
+	Lost bool
 }
 
 // ErrNoServer is for an address at which ovsdb-client found nothing to talk to.
@@ -123,7 +125,7 @@ func (s *toolServer) ask(ctx context.Context, plan *Plan, options ...string) (_ 
 	answers := s.tool(ctx, runs)
 	roles, err := decodeOutputs(first, answers[:1], nil)
 	// The tool's status does not say what it met, and its words may not reach us.
-	if errors.Is(err, errs.ErrUnavailable) && !errors.Is(err, context.DeadlineExceeded) {
+	if errors.Is(err, errs.ErrUnavailable) && !answers[0].Lost && !errors.Is(err, context.DeadlineExceeded) {
 		return nil, nil, errs.Newf(ErrNoServer, "%w", err)
 	} else if err != nil {
 		return nil, nil, err

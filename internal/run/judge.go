@@ -8,6 +8,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/check"
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/evidence/exec"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/explain"
 	"github.com/ovnverify/ovnverify/internal/report"
@@ -147,17 +148,20 @@ func (n *Node) AskController(ctx context.Context, s *Sample, withLog bool) {
 		return
 	}
 	e := s.Evidence
-	n.source().AskController(ctx, e)
-	switch {
-	case !withLog || n.ControllerLog != "":
-	case n.Through == nil:
-		n.source().AddLog(ctx, e)
-	default:
-		var err error
-		if e.Log, err = n.Through.Log(ctx); err != nil {
-			note := "ovn-controller's log was not searched for the cause: " + Reason(err)
-			e.Notes, s.Notes = append(e.Notes, note), append(s.Notes, note)
+	addLog := func(ctx context.Context) {
+		switch {
+		case !withLog || n.ControllerLog != "":
+		case n.Through == nil:
+			n.source().AddLog(ctx, e)
+		default:
+			defer exec.StepAside(ctx)() // kubectl has the log
+			var err error
+			if e.Log, err = n.Through.Log(ctx); err != nil {
+				note := "ovn-controller's log was not searched for the cause: " + Reason(err)
+				e.Notes, s.Notes = append(e.Notes, note), append(s.Notes, note)
+			}
 		}
 	}
+	exec.Together(ctx, func(ctx context.Context) { n.source().AskController(ctx, e) }, addLog)
 	s.Pass.Daemons, s.Pass.Log = e.Daemons, e.Log
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/evidence/live"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/settle"
 )
@@ -62,6 +63,10 @@ func (n *Node) settled(ctx context.Context, take func() (*Sample, error), keepEv
 		}
 		settling := clock.Add(began, s.Findings)
 		waiting := len(settling.Unsettled)
+		var glance *live.Glance
+		if waiting > 0 {
+			glance = n.glanceAt(s)
+		}
 		last = n.conclude(ctx, s, settling)
 		n.Log().DebugContext(ctx, "sampled", "took", time.Since(began), "verdict", last.Verdict, "unsettled", waiting)
 		if waiting == 0 {
@@ -73,10 +78,12 @@ func (n *Node) settled(ctx context.Context, take func() (*Sample, error), keepEv
 		if clock.WaitsForGateway() {
 			sayGatewayWait()
 		}
-		if n.Settling != nil {
-			n.Settling(waiting, time.Since(start))
+		progress := func() {
+			if n.Settling != nil {
+				n.Settling(waiting, time.Since(start))
+			}
 		}
-		if err := Sleep(ctx, clock.Pause(time.Since(began))); err != nil {
+		if err := awaitSample(ctx, clock.Pause(time.Since(began)), glance, clock.Due(), progress); err != nil {
 			return last.cutShort(ctx, err)
 		}
 	}

@@ -47,6 +47,9 @@ func (o *Once) Add(at time.Time, findings []report.Finding) (s evidence.Settling
 	return s
 }
 
+// Due returns when the first sample's mismatches will have lasted.
+func (o *Once) Due() time.Time { return o.start.Add(o.Settle) }
+
 // Pause returns how long to wait before the next sample. The node is left alone
 // for at least as long as reading it took.
 func (o *Once) Pause(took time.Duration) time.Duration {

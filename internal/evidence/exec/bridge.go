@@ -1,7 +1,9 @@
 package exec
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -22,31 +24,41 @@ func (n *Node) ofctl(args ...string) []string {
 	return append([]string{"ovs-ofctl", n.TimeoutFlag(), "-O", "OpenFlow15"}, args...)
 }
 
-func (n *Node) parse(ctx context.Context, into *openflow.Bridge, args ...string) error {
-	return n.Stream(ctx, func(r io.Reader) error { return paste.Parse(r, into, paste.Options{}) }, n.ofctl(args...)...)
+// dump is an ovs-ofctl command whose output is added to a bridge.
+func (n *Node) dump(into *openflow.Bridge, options paste.Options, args ...string) Tool {
+	return Tool{Argv: n.ofctl(args...), Consume: func(r io.Reader) error { return paste.Parse(r, into, options) }}
 }
 
-// ReadBridge fills bridge through ovs-ofctl. mostBackends returns the length
-// of the longest backend list in the northbound database.
+// ReadBridge fills bridge through ovs-ofctl, in three round trips. mostBackends returns the length of the longest
+// backend list in the northbound database. If the bridge has Destinations, they are complete once it has returned.
 func (n *Node) ReadBridge(
 	ctx context.Context, name string, bridge *openflow.Bridge, mostBackends func() (int, error),
 ) error {
-	err := Plain("bridge", name)
-	if err == nil {
-		err = n.readFlows(ctx, name, bridge)
+	failed := func(what string, err error) error { return fmt.Errorf("read the %s of %s: %w", what, name, err) }
+	if err := Plain("bridge", name); err != nil {
+		return failed("flows", err)
 	}
+	sizes, err := n.tableSizes(ctx, name)
 	if err != nil {
-		return fmt.Errorf("read the flows of %s: %w", name, err)
+		return failed("flows", err)
 	}
-	if bridge.SkipGroups {
+	if bridge.Destinations != nil {
+		if _, err := mostBackends(); err != nil {
+			return err
+		}
+	}
+	statistics, err := n.readFlows(ctx, name, bridge, sizes)
+	if err != nil {
+		return failed("flows", err)
+	} else if bridge.SkipGroups {
 		return nil
 	}
 	intended, err := mostBackends()
 	if err != nil {
 		return err
 	}
-	if err := n.readGroups(ctx, name, bridge, intended); err != nil {
-		return fmt.Errorf("read the groups of %s: %w", name, err)
+	if err := n.readGroups(ctx, name, bridge, statistics, intended); err != nil {
+		return failed("groups", err)
 	}
 	return nil
 }
@@ -59,9 +71,20 @@ const lastTable = 253
 // flowCounts is how many flows each table has.
 type flowCounts [256]int
 
-// tableSizes asks the bridge. complete is false if some of the answer was lost.
-func (n *Node) tableSizes(ctx context.Context, name string) (sizes flowCounts, complete bool, err error) {
+// A tableList is the answer to dump-tables.
+type tableList struct {
+	sizes flowCounts
+	// complete is false if some of it was lost.
+	complete bool
+}
+
+func (n *Node) tableSizes(ctx context.Context, name string) (tableList, error) {
 	statistics, err := n.Output(ctx, n.ofctl("dump-tables", name)...)
+	return parseTables(statistics), err
+}
+
+func parseTables(statistics string) tableList {
+	var sizes flowCounts
 	active, listed := 0, 0
 	for _, found := range tableStatistics.FindAllStringSubmatch(statistics, -1) {
 		first, _ := strconv.Atoi(found[1]) // all three are digits or empty
@@ -74,7 +97,7 @@ func (n *Node) tableSizes(ctx context.Context, name string) (sizes flowCounts, c
 			listed++
 		}
 	}
-	return sizes, listed > lastTable, err
+	return tableList{sizes, listed > lastTable}
 }
 
 // A flowDump counts the flows that arrived, since a transport can lose output
@@ -88,6 +111,8 @@ type flowDump struct {
 	absent flowCounts
 	// earlier is the first dump, if this is the second.
 	earlier *flowDump
+	// groups are asked for right after the flows, unless they are not wanted.
+	groups groupStatistics
 }
 
 func (d *flowDump) count(f *openflow.Flow) {
@@ -124,48 +149,60 @@ func (d *flowDump) allowForLargeFlows(bridge *openflow.Bridge, sizes flowCounts)
 	return possible
 }
 
-func (n *Node) readFlows(ctx context.Context, name string, bridge *openflow.Bridge) error {
-	var first flowDump
-	lost, again, err := n.tryFlows(ctx, name, bridge, &first)
+func (n *Node) readFlows(
+	ctx context.Context, name string, bridge *openflow.Bridge, before tableList,
+) (groupStatistics, error) {
+	dump := &flowDump{}
+	lost, again, err := n.tryFlows(ctx, name, bridge, dump, before)
 	if err == nil && lost != "" && again {
 		bridge.Tables, bridge.Damage = [256][]*openflow.Flow{}, nil
-		lost, _, err = n.tryFlows(ctx, name, bridge, &flowDump{earlier: &first})
+		dump = &flowDump{earlier: dump}
+		if before, err = n.tableSizes(ctx, name); err == nil {
+			lost, _, err = n.tryFlows(ctx, name, bridge, dump, before)
+		}
 	}
 	if len(bridge.Damage) == 0 && lost != "" {
 		bridge.Damage = []string{"some of ovs-ofctl's output was lost on its way from the node: " + lost}
 	}
 	bridge.Whole = len(bridge.Damage) == 0
 	bridge.Garbled = !bridge.Whole
-	return err
+	return dump.groups, err
 }
 
 // tryFlows dumps the flows once. It says what is missing, and whether to try again.
 func (n *Node) tryFlows(
-	ctx context.Context, name string, bridge *openflow.Bridge, dump *flowDump,
+	ctx context.Context, name string, bridge *openflow.Bridge, dump *flowDump, before tableList,
 ) (lost string, again bool, err error) {
-	before, complete, err := n.tableSizes(ctx, name)
-	if err != nil {
+	var tools []Tool
+	for _, args := range flowRequests(name, before.sizes) {
+		tools = append(tools, n.dump(bridge, paste.Options{Seen: dump.count}, args...))
+	}
+	flowTools := len(tools)
+	if !bridge.SkipGroups {
+		tools = append(tools, dump.groups.tool(n, name))
+	}
+	results := n.StreamAll(ctx, tools...)
+	if !bridge.SkipGroups {
+		dump.groups.err = results[flowTools]
+	}
+	switch err := cmp.Or(results[:flowTools]...); {
+	case errors.Is(err, errCut):
+		return "the dump has no end", false, nil
+	case err != nil:
 		return "", false, err
-	}
-	for _, args := range flowRequests(name, before) {
-		read := func(r io.Reader) error { return paste.Parse(r, bridge, paste.Options{Seen: dump.count}) }
-		if err := n.Stream(ctx, read, n.ofctl(args...)...); err != nil {
-			return "", false, err
-		}
-	}
-	if !complete {
+	case !before.complete:
 		return "the list of tables is cut", false, nil
 	}
-	mayBeLarge := dump.allowForLargeFlows(bridge, before)
-	if dump.lacks(before, before) == "" {
+	mayBeLarge := dump.allowForLargeFlows(bridge, before.sizes)
+	if dump.lacks(before.sizes, before.sizes) == "" {
 		return "", false, nil
 	}
-	after, complete, err := n.tableSizes(ctx, name)
-	if !complete {
+	after, err := n.tableSizes(ctx, name)
+	if !after.complete {
 		after = before
 	}
 	// If the sizes changed, the dump may only have fallen between a removal and an addition.
-	return dump.lacks(before, after), after != before || mayBeLarge, err
+	return dump.lacks(before.sizes, after.sizes), after != before || mayBeLarge, err
 }
 
 func flowRequests(name string, sizes flowCounts) (requests [][]string) {

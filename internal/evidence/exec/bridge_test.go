@@ -48,7 +48,7 @@ func (changes transcript) read(t *testing.T, bridge *openflow.Bridge, mostBacken
 		_, command, isRequest := strings.Cut(strings.Join(argv, " "), "OpenFlow15 ")
 		if argv[1] == "--version" {
 			return nil
-		} else if !isRequest {
+		} else if !isRequest || argv[0] == "sh" {
 			return errors.New("no shell")
 		}
 		mu.Lock()
@@ -123,8 +123,6 @@ func TestGroupsComeInBatchesOrElseSingly(t *testing.T) {
 	}
 	n := &Node{Timeout: time.Minute, Run: func(_ context.Context, argv []string, stdout io.Writer) error {
 		switch {
-		case argv[1] == "--version":
-			return nil
 		case argv[0] != "sh", argv[4] != "0":
 			return errors.New("connection lost")
 		}
@@ -133,6 +131,7 @@ func TestGroupsComeInBatchesOrElseSingly(t *testing.T) {
 		}
 		return nil
 	}}
+	n.learn(way{known: true})
 	bridge := openflow.NewBridge()
 	left, err := n.readBatches(t.Context(), "br-int", bridge, ids)
 	require.NoError(t, err)

@@ -65,12 +65,15 @@ func Command(prefix []string, env ...string) Func {
 		cmd := exec.CommandContext(ctx, all[0], all[1:]...)
 		stderr := &tail{}
 		cmd.Env, cmd.Stderr = append(cmd.Environ(), env...), stderr
-		err := run(ctx, cmd, stdout)
-		if said := strings.TrimSpace(string(stderr.kept)); err != nil && said != "" {
-			return fmt.Errorf("%w: %s", err, strings.ReplaceAll(said, "\n", "; "))
-		}
-		return err
+		return withStderr(run(ctx, cmd, stdout), stderr.kept)
 	}
+}
+
+func withStderr(err error, stderr []byte) error {
+	if said := strings.TrimSpace(string(stderr)); err != nil && said != "" {
+		return fmt.Errorf("%w: %s", err, strings.ReplaceAll(said, "\n", "; "))
+	}
+	return err
 }
 
 // run reads the standard output itself. os/exec would give up on it WaitDelay

@@ -3,6 +3,7 @@ package exec
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"os"
 	"strconv"
@@ -60,7 +61,7 @@ func TestTimeoutSaysHowMuchCame(t *testing.T) {
 	} {
 		t.Run(says, func(t *testing.T) {
 			t.Parallel()
-			err := (&Node{Run: shell, Timeout: time.Second}).stream(t.Context(), discard, []string{script})
+			err := (&Node{Here: true, Run: shell, Timeout: time.Second}).Stream(t.Context(), discard, script)
 			require.ErrorIs(t, err, context.DeadlineExceeded)
 			require.ErrorIs(t, err, errs.ErrUnavailable)
 			assert.ErrorContains(t, err, says)
@@ -82,8 +83,16 @@ func TestArgumentsArriveWholeWithOrWithoutAShell(t *testing.T) {
 		}
 		return shell(ctx, []string{strings.Join(argv, " ")}, stdout)
 	}
+	withoutSh := func(run Func) Func {
+		return func(ctx context.Context, argv []string, stdout io.Writer) error {
+			if argv[0] == "sh" {
+				return errors.New("not permitted")
+			}
+			return run(ctx, argv, stdout)
+		}
+	}
 	const word = `["a b", "$c"]`
-	for _, run := range []Func{direct, likeSSH} {
+	for _, run := range []Func{direct, likeSSH, withoutSh(direct), withoutSh(likeSSH)} {
 		out, err := (&Node{Run: run, Timeout: time.Minute}).Output(t.Context(), "printf", "%s", word)
 		require.NoError(t, err)
 		assert.Equal(t, word, out)

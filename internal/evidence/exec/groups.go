@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/kballard/go-shellquote"
 	"golang.org/x/sync/errgroup"
@@ -30,14 +31,24 @@ const (
 	// groupsPerCommand keeps a command well within its timeout.
 	groupsPerCommand = 128
 	commandsAtOnce   = 4
+	// freshFor is how long statistics may vouch for the groups' sizes.
+	freshFor = 2 * time.Second
 )
 
-// bucketCounts returns each group's size, or nil if ovs-ofctl cannot print them all.
-func (n *Node) bucketCounts(ctx context.Context, name string) (map[uint32]int, error) {
-	counts := map[uint32]int{}
-	complete, garbled := false, false
-	err := n.Stream(ctx, func(r io.Reader) error {
-		return savedtext.EachText(r, func(line string) {
+// groupStatistics are the answer to dump-group-stats.
+type groupStatistics struct {
+	// buckets has each group's size. It is nil if ovs-ofctl could not print them all.
+	buckets map[uint32]int
+	read    time.Time
+	err     error
+}
+
+// tool returns the command that fills s, but for its err.
+func (s *groupStatistics) tool(n *Node, name string) Tool {
+	return Tool{Argv: n.ofctl("dump-group-stats", name), Consume: func(r io.Reader) error {
+		counts := map[uint32]int{}
+		complete, garbled := false, false
+		err := savedtext.EachText(r, func(line string) {
 			var id uint32
 			if _, err := fmt.Sscanf(line, "group_id=%d,", &id); err == nil {
 				counts[id] = strings.Count(line, ",bucket")
@@ -46,14 +57,12 @@ func (n *Node) bucketCounts(ctx context.Context, name string) (map[uint32]int, e
 			}
 			garbled = garbled || strings.Contains(line, "decode error") || strings.Contains(line, "***")
 		})
-	}, n.ofctl("dump-group-stats", name)...)
-	switch {
-	case stalled(err):
-		return nil, err
-	case err != nil || !complete || garbled:
-		counts = nil
-	}
-	return counts, nil
+		s.buckets, s.read = nil, time.Now()
+		if complete && !garbled {
+			s.buckets = counts
+		}
+		return err
+	}}
 }
 
 // stalled tells an ovs-vswitchd that must be left alone from a reply that ovs-ofctl cannot read.
@@ -68,10 +77,17 @@ func doubtShortGroups(bridge *openflow.Bridge, counts map[uint32]int) {
 	}
 }
 
-func (n *Node) readGroups(ctx context.Context, name string, bridge *openflow.Bridge, intended int) error {
-	counts, err := n.bucketCounts(ctx, name)
-	if err != nil {
-		return err
+func (n *Node) readGroups(
+	ctx context.Context, name string, bridge *openflow.Bridge, statistics groupStatistics, intended int,
+) (err error) {
+	if statistics.err == nil && time.Since(statistics.read) > freshFor {
+		statistics.err = n.StreamAll(ctx, statistics.tool(n, name))[0]
+	}
+	counts := statistics.buckets
+	if stalled(statistics.err) {
+		return statistics.err
+	} else if statistics.err != nil {
+		counts = nil
 	}
 	defer doubtShortGroups(bridge, counts)
 	largest := intended
@@ -79,7 +95,9 @@ func (n *Node) readGroups(ctx context.Context, name string, bridge *openflow.Bri
 		largest = max(largest, count)
 	}
 	if counts != nil && largest < safeBackends && bridge.Destinations == nil {
-		return n.parse(ctx, bridge, "dump-groups", name)
+		all := n.dump(bridge, paste.Options{}, "dump-groups", name)
+		all.urgent = true // so that the groups have little time to grow
+		return n.StreamAll(ctx, all)[0]
 	}
 
 	wanted := bridge.UsedGroups()
@@ -98,13 +116,22 @@ func (n *Node) readGroups(ctx context.Context, name string, bridge *openflow.Bri
 			large = append(large, id)
 		}
 	}
-	if len(small) > commandsAtOnce {
+	if len(small)+len(large) <= groupsPerCommand && !n.knownWay().noShell {
+		return n.readEach(ctx, name, bridge, append(small, large...), counts, &sync.Mutex{})
+	}
+	// One run of ovs-ofctl for each group takes longer than a call does, so several calls are made at once.
+	ctx, resume := alone(ctx)
+	defer resume()
+	if !n.knownWay().noShell {
 		small, err = n.readBatches(ctx, name, bridge, small)
 		if err != nil {
 			return err
 		}
 	}
-	return n.readSingly(ctx, name, bridge, append(small, large...), counts)
+	var mu sync.Mutex
+	return inParallel(ctx, slices.Chunk(append(small, large...), 1), func(ctx context.Context, id []uint32) error {
+		return n.readEach(ctx, name, bridge, id, counts, &mu)
+	})
 }
 
 // inParallel runs a few commands at a time, and starts no more after an error.
@@ -123,8 +150,7 @@ func inParallel[T any](ctx context.Context, items iter.Seq[T], run func(context.
 }
 
 // readBatches has the node's shell run ovs-ofctl for each group, since one run
-// can name only one. It returns the groups of the batches that failed, as all
-// do on a node that has no shell.
+// can name only one. It returns the groups of the batches that failed.
 func (n *Node) readBatches(
 	ctx context.Context, name string, bridge *openflow.Bridge, ids []uint32,
 ) (left []uint32, err error) {
@@ -151,22 +177,32 @@ func (n *Node) readBatches(
 	return left, err
 }
 
-func (n *Node) readSingly(
-	ctx context.Context, name string, bridge *openflow.Bridge, ids []uint32, counts map[uint32]int,
+// readEach runs ovs-ofctl for each group. mu guards the bridge.
+func (n *Node) readEach(
+	ctx context.Context, name string, bridge *openflow.Bridge, ids []uint32, counts map[uint32]int, mu *sync.Mutex,
 ) error {
-	var mu sync.Mutex
-	return inParallel(ctx, slices.Values(ids), func(ctx context.Context, id uint32) error {
-		one := openflow.NewBridge()
-		err := n.parse(ctx, one, "dump-groups", name, fmt.Sprint(id))
+	tools, groups := make([]Tool, len(ids)), make([]*openflow.Group, len(ids))
+	for i, id := range ids {
+		tools[i] = Tool{Argv: n.ofctl("dump-groups", name, fmt.Sprint(id)), Consume: func(r io.Reader) error {
+			one := openflow.NewBridge()
+			err := paste.Parse(r, one, paste.Options{})
+			if len(one.Damage) == 0 {
+				groups[i] = one.Groups[id]
+			}
+			return err
+		}}
+	}
+	results := n.StreamAll(ctx, tools...)
+	mu.Lock()
+	defer mu.Unlock()
+	for i, err := range results {
 		// A large group that ovs-ofctl cannot print only leaves its VIP unverified.
-		switch small := counts != nil && counts[id] < safeBackends; {
+		switch small := counts != nil && counts[ids[i]] < safeBackends; {
 		case stalled(err), err != nil && small:
 			return err
-		case err == nil && one.Groups[id] != nil && len(one.Damage) == 0:
-			mu.Lock()
-			defer mu.Unlock()
-			bridge.Groups[id] = one.Groups[id]
+		case err == nil && groups[i] != nil:
+			bridge.Groups[ids[i]] = groups[i]
 		}
-		return ctx.Err()
-	})
+	}
+	return ctx.Err()
 }

@@ -14,6 +14,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -26,6 +27,7 @@ import (
 var (
 	errNoAnswer = errors.New("it does not answer")
 	errStopped  = errors.New("it is not running")
+	errRefused  = errors.New("it refuses the command")
 )
 
 // A daemon is asked as appctl does it, and only with commands that change nothing.
@@ -34,6 +36,8 @@ type daemon struct {
 	// remote, if set, runs appctl. Otherwise socket is the control socket, if one was found.
 	remote *exec.Node
 	socket string
+	// targets are the [Live]'s appctlTargets.
+	targets *sync.Map
 	// home is the folder that would have its files if it ran, where that is sure. A clean exit removes them.
 	home string
 }
@@ -41,7 +45,7 @@ type daemon struct {
 // ovnDaemon finds ovn-controller or ovn-northd. A node that reaches its southbound
 // database by a socket, its own, runs them both, and their files are beside that socket.
 func (l *Live) ovnDaemon(name string, local localdb.DB) daemon {
-	d := daemon{name: name, remote: l.Remote}
+	d := daemon{name: name, remote: l.Remote, targets: &l.appctlTargets}
 	socket, own := strings.CutPrefix(local.Southbound(l.Chassis), "unix:")
 	if l.Remote != nil {
 		if own {
@@ -68,7 +72,7 @@ func (l *Live) ovnDaemon(name string, local localdb.DB) daemon {
 }
 
 func (l *Live) switchDaemon() daemon {
-	d := daemon{name: "ovs-vswitchd", remote: l.Remote}
+	d := daemon{name: "ovs-vswitchd", remote: l.Remote, targets: &l.appctlTargets}
 	if l.Remote == nil {
 		d.socket = controlSocket(l.switchFolder(), d.name)
 	}
@@ -116,9 +120,20 @@ var lockedElsewhere = regexp.MustCompile(`(?s)for pid (\d+)\W+being deleted by .
 func (d daemon) askThroughAppctl(ctx context.Context, patience time.Duration, command string) (string, error) {
 	suite, _, _ := strings.Cut(d.name, "-")
 	timeout := fmt.Sprint("--timeout=", math.Ceil(patience.Seconds()))
-	answer, err := d.remote.Output(ctx, suite+"-appctl", timeout, "-t", d.name, command)
+	appctl := func(target string) (string, error) {
+		return d.remote.Output(ctx, suite+"-appctl", timeout, "-t", target, command)
+	}
+	stored, _ := d.targets.Load(d.name)
+	socket, _ := stored.(string)
+	answer, err := appctl(cmp.Or(socket, d.name))
+	if socket != "" && strings.Contains(fmt.Sprint(err), "cannot connect to") { // it has been restarted, or is gone
+		d.targets.Delete(d.name)
+		answer, err = appctl(d.name)
+	}
 	if found := lockedElsewhere.FindStringSubmatch(fmt.Sprint(err)); found != nil {
-		answer, err = d.remote.Output(ctx, suite+"-appctl", timeout, "-t", found[2]+"."+found[1]+".ctl", command)
+		socket = found[2] + "." + found[1] + ".ctl"
+		d.targets.Store(d.name, socket)
+		answer, err = appctl(socket)
 	}
 	switch {
 	case err == nil:
@@ -148,13 +163,19 @@ func (d daemon) askSocket(parent context.Context, patience time.Duration, comman
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	var reply struct{ Result string }
+	var reply struct {
+		Result string
+		Error  json.RawMessage
+	}
 	_, err = fmt.Fprintf(conn, `{"id":0,"method":%q,"params":[]}`, command)
 	if err == nil {
 		err = json.NewDecoder(io.LimitReader(conn, 4096)).Decode(&reply)
 	}
 	if err != nil && parent.Err() == nil && ctx.Err() != nil {
 		return "", errNoAnswer
+	}
+	if err == nil && cmp.Or(string(reply.Error), "null") != "null" {
+		return "", errRefused
 	}
 	return reply.Result, err
 }

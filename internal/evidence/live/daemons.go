@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/evidence/exec"
 	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
 )
 
@@ -24,32 +24,38 @@ const (
 
 // AskDaemons implements [part.Node].
 func (l *Live) AskDaemons(ctx context.Context, local localdb.DB) (d evidence.Daemons) {
-	var asking sync.WaitGroup
-	asking.Go(func() {
+	askController := func(ctx context.Context) {
 		controller := l.ovnDaemon("ovn-controller", local)
-		d.ControllerState = controllerState(ctx, controller, briefly)
-		if d.ControllerState != evidence.Stopped && local.MatchesNorthd(l.Chassis) {
-			d.ControllerRelease = controller.release(ctx)
-		}
-	})
-	// With central databases, another machine may have the active ovn-northd.
-	if strings.HasPrefix(local.Southbound(l.Chassis), "unix:") {
-		asking.Go(func() { d.NorthdState = l.ovnDaemon("ovn-northd", local).state(ctx, briefly, "status") })
+		d.ControllerState, d.ControllerRelease = controller.status(ctx, briefly, local.MatchesNorthd(l.Chassis))
 	}
-	if local.WaitsForFlows() {
-		// The setting holds only from ovs-vswitchd's start, when it keeps these threads from starting.
-		switch usage, err := l.switchDaemon().ask(ctx, patiently, "memory/show"); {
-		case strings.Contains(usage, "revalidators:"):
-			d.SwitchState = evidence.Running
-		case err == nil:
-			d.SwitchState = evidence.Paused
+	askNorthd := func(ctx context.Context) {
+		// With central databases, another machine may have the active ovn-northd.
+		if strings.HasPrefix(local.Southbound(l.Chassis), "unix:") {
+			d.NorthdState = l.ovnDaemon("ovn-northd", local).state(ctx, briefly, "status")
 		}
 	}
-	asking.Wait()
+	askSwitch := func(ctx context.Context) {
+		if local.WaitsForFlows() {
+			d.SwitchState = l.switchDaemon().forwarding(ctx)
+		}
+	}
+	exec.Together(ctx, askController, askNorthd, askSwitch)
 	if d.ControllerState == evidence.Busy {
 		d.ControllerState = "" // so short a wait shows nothing
 	}
 	return d
+}
+
+// forwarding tells whether flow-restore-wait is in effect. The setting holds only from
+// ovs-vswitchd's start, when it keeps the revalidators from starting.
+func (d daemon) forwarding(ctx context.Context) evidence.DaemonState {
+	switch usage, err := d.ask(ctx, patiently, "memory/show"); {
+	case err != nil:
+		return ""
+	case strings.Contains(usage, "revalidators:"):
+		return evidence.Running
+	}
+	return evidence.Paused
 }
 
 // A controllerHistory is what earlier questions showed.
@@ -64,10 +70,13 @@ type controllerHistory struct {
 // cannot be told stays empty, which only makes a remedy less sure.
 func (l *Live) AskController(ctx context.Context, e *evidence.Evidence) {
 	controller := l.ovnDaemon("ovn-controller", e.Local)
-	state, history := controllerState(ctx, controller, patiently), &l.controller
-	if answers(state) && e.ControllerRelease == "" {
-		e.ControllerRelease = controller.release(ctx)
+	ask := controller.status
+	if l.Remote != nil && answers(e.ControllerState) {
+		ask = controller.statusAtOnce
 	}
+	state, release := ask(ctx, patiently, e.ControllerRelease == "")
+	e.ControllerRelease = cmp.Or(e.ControllerRelease, release)
+	history := &l.controller
 	restarted := history.socket != "" && controller.socket != history.socket // its name has the process id
 	history.socket = cmp.Or(controller.socket, history.socket)
 	switch {
@@ -89,15 +98,51 @@ func answers(state evidence.DaemonState) bool {
 	return state == evidence.Running || state == evidence.Paused || state == evidence.Disconnected
 }
 
-func controllerState(ctx context.Context, controller daemon, patience time.Duration) evidence.DaemonState {
-	state := controller.state(ctx, patience, "debug/status")
-	if state != evidence.Running {
-		return state
+// status asks ovn-controller for its state and, with withRelease, its release.
+// One that does not answer the first question is spared the others, which would only wait for it.
+func (d daemon) status(
+	ctx context.Context, patience time.Duration, withRelease bool,
+) (state evidence.DaemonState, release string) {
+	state = d.state(ctx, patience, "debug/status")
+	connected := true
+	exec.Together(ctx,
+		func(ctx context.Context) { connected = state != evidence.Running || d.isConnected(ctx) },
+		func(ctx context.Context) {
+			// One that computes may be done within the longer wait.
+			mayBeDone := state == evidence.Busy && patience < patiently
+			if mayAnswer := answers(state) || mayBeDone; withRelease && mayAnswer {
+				release = d.release(ctx)
+			}
+		})
+	if !connected {
+		state = evidence.Disconnected
 	}
-	if connection, _ := controller.ask(ctx, patiently, "connection-status"); connection == "not connected" {
-		return evidence.Disconnected
+	return state, release
+}
+
+// statusAtOnce is status in one round trip, for an ovn-controller that has just answered.
+func (d daemon) statusAtOnce(
+	ctx context.Context, patience time.Duration, withRelease bool,
+) (state evidence.DaemonState, release string) {
+	var connected bool
+	exec.Together(ctx,
+		func(ctx context.Context) { state = d.state(ctx, patience, "debug/status") },
+		func(ctx context.Context) { connected = d.isConnected(ctx) },
+		func(ctx context.Context) {
+			if withRelease {
+				release = d.release(ctx)
+			}
+		})
+	if state == evidence.Running && !connected {
+		state = evidence.Disconnected
 	}
-	return state
+	return state, release
+}
+
+// isConnected is true unless ovn-controller says that it has lost the southbound database.
+func (d daemon) isConnected(ctx context.Context) bool {
+	connection, _ := d.ask(ctx, patiently, "connection-status")
+	return connection != "not connected"
 }
 
 // state asks with the command that tells whether d is paused. It returns "" if d cannot be asked.
@@ -115,7 +160,7 @@ func (d daemon) state(ctx context.Context, patience time.Duration, command strin
 		return d.state(ctx, patiently, command)
 	case errors.Is(err, errNoAnswer):
 		return evidence.Silent
-	case err != nil:
+	case err != nil && !errors.Is(err, errRefused): // a refusal shows that it runs
 		return ""
 	case strings.HasSuffix(status, "paused"):
 		return evidence.Paused

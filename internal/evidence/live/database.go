@@ -140,10 +140,9 @@ func (l *Live) findServer(ctx context.Context, database, address string) (_ ovsd
 
 // runClient is the node's [ovsdb.Tool].
 func (l *Live) runClient(ctx context.Context, runs [][]string) []ovsdb.Output {
-	outputs := make([]ovsdb.Output, len(runs))
+	commands := make([][]string, len(runs))
 	for i, args := range runs {
-		outputs[i].Text, outputs[i].Err = l.Remote.Output(ctx,
-			slices.Concat([]string{"ovsdb-client", l.Remote.TimeoutFlag()}, l.TLS.flags(), args)...)
+		commands[i] = slices.Concat([]string{"ovsdb-client", l.Remote.TimeoutFlag()}, l.TLS.flags(), args)
 	}
-	return outputs
+	return l.Remote.Outputs(ctx, commands...)
 }

@@ -68,10 +68,12 @@ func (r *reading) ReadBridge(
 		name = r.givenBridge(r.sample.Local)
 	}
 	if r.Remote != nil {
-		if r.OVS != "" || isPath(name) {
-			name = "unix:" + r.BridgeSocket(name)
+		return r.Remote.ReadBridge(ctx, r.remoteBridge(name), into, mostBackends)
+	}
+	if into.Destinations != nil {
+		if _, err := mostBackends(); err != nil { // which completes them
+			return err
 		}
-		return r.Remote.ReadBridge(ctx, name, into, mostBackends)
 	}
 	limited, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
@@ -80,4 +82,12 @@ func (r *reading) ReadBridge(
 		return fmt.Errorf("%w; also, %s", err, r.noLocal.Error())
 	}
 	return err
+}
+
+// remoteBridge returns what to call a bridge on ovs-ofctl's command line.
+func (l *Live) remoteBridge(name string) string {
+	if l.OVS != "" || isPath(name) {
+		return "unix:" + l.BridgeSocket(name)
+	}
+	return name
 }

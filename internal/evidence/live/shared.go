@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/ovnverify/ovnverify/internal/evidence/exec"
 	"github.com/ovnverify/ovnverify/internal/evidence/recent"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
@@ -35,5 +36,10 @@ func (s *Shared) selectOnce(
 	terms.Server = address + " " + rows[0].UUID
 	stored, _ := s.reads.LoadOrStore(fmt.Sprint(database, queries), &recent.Value[*ovsdb.Snapshot]{})
 	latest, _ := stored.(*recent.Value[*ovsdb.Snapshot])
-	return latest.Get(ctx, terms, func() (*ovsdb.Snapshot, error) { return server.Select(ctx, queries) })
+	resume := exec.StepAside(ctx) // this node's other readers need not wait for another node
+	defer resume()
+	return latest.Get(ctx, terms, func() (*ovsdb.Snapshot, error) {
+		resume()
+		return server.Select(ctx, queries)
+	})
 }

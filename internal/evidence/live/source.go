@@ -33,6 +33,8 @@ type Live struct {
 	found sync.Map
 	// servers has each [ovsdb.Selector] that has answered through Remote, where finding one is a round trip.
 	servers sync.Map
+	// appctlTargets has the control socket of each daemon that appctl cannot find by its name.
+	appctlTargets sync.Map
 	// lastRead is when the previous sample ended.
 	lastRead   time.Time
 	controller controllerHistory
@@ -41,11 +43,6 @@ type Live struct {
 // Read takes one sample.
 func (l *Live) Read(ctx context.Context, request evidence.Request) (*evidence.Evidence, error) {
 	defer func() { l.lastRead = time.Now() }()
-	if l.Remote != nil {
-		if err := l.Remote.Reach(ctx); err != nil {
-			return nil, err
-		}
-	}
 	e := &evidence.Evidence{Chassis: l.Chassis, Collected: request.Needs, Time: time.Now()}
 	r := &reading{Live: l, sample: &part.Sample{Evidence: e, Request: request}}
 	if err := r.sample.Read(ctx, r); err != nil {
@@ -108,5 +105,5 @@ func (l *Live) Tools() *exec.Node {
 	if l.Remote != nil {
 		return l.Remote
 	}
-	return &exec.Node{Run: exec.Command(nil, "OVS_RUNDIR="+l.switchFolder()), Timeout: l.Timeout}
+	return &exec.Node{Run: exec.Command(nil, "OVS_RUNDIR="+l.switchFolder()), Timeout: l.Timeout, Here: true}
 }

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/openflow"
@@ -20,19 +21,26 @@ func readBridge(ctx context.Context, s *Sample, node Node) error {
 	bridge := openflow.NewBridge()
 	bridge.SkipGroups = s.Request.WithoutIntent
 	s.AddBridge(s.BridgeName, bridge)
-	if s.Request.Service != "" {
-		if err := s.Await(Northbound); err != nil {
-			return err
-		}
-		bridge.Destinations = addresses(everyVIP(s.Intent))
+	if s.Request.Service == "" {
+		return node.ReadBridge(ctx, s.BridgeName, bridge, s.mostBackends)
 	}
-	if s.Request.Service != "" && s.Request.Needs.Has(evidence.Wiring) {
+	bridge.Destinations = map[netip.Addr]bool{}
+	return node.ReadBridge(ctx, s.BridgeName, bridge, sync.OnceValues(s.findDestinations))
+}
+
+// findDestinations completes the bridge's, and returns mostBackends.
+func (s *Sample) findDestinations() (int, error) {
+	if err := s.Await(Northbound); err != nil {
+		return 0, err
+	}
+	s.Bridge.Destinations = addresses(everyVIP(s.Intent))
+	if s.Request.Needs.Has(evidence.Wiring) {
 		if err := s.Await(Southbound); err != nil {
-			return err
+			return 0, err
 		}
 		addReplyAddresses(s.Evidence)
 	}
-	return node.ReadBridge(ctx, s.BridgeName, bridge, s.mostBackends)
+	return s.mostBackends()
 }
 
 func loadBridge(ctx context.Context, s *Sample, files Files) error {

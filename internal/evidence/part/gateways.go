@@ -3,9 +3,8 @@ package part
 import (
 	"context"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/evidence/exec"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 )
 
@@ -14,19 +13,16 @@ func readGateways(ctx context.Context, s *Sample, node Node) error {
 	if err := s.Await(Local); err != nil {
 		return err
 	}
-	const atOnce = 4
 	names := s.GatewayNames()
 	bridges, failures := make([]*openflow.Bridge, len(names)), make([]error, len(names))
-	var readers errgroup.Group
-	readers.SetLimit(atOnce)
+	readers := make([]func(context.Context), len(names))
 	for i, name := range names {
-		readers.Go(func() error {
-			bridges[i], failures[i] = readGateway(ctx, s, node, name)
-			return ctx.Err()
-		})
+		bridges[i] = openflow.NewBridge()
+		readers[i] = func(ctx context.Context) { failures[i] = node.ReadBridge(ctx, name, bridges[i], s.mostBackends) }
 	}
-	if err := readers.Wait(); err != nil {
-		return err
+	exec.Together(ctx, readers...)
+	if ctx.Err() != nil {
+		return ctx.Err()
 	}
 	read, unread := map[string]*openflow.Bridge{}, map[string]string{}
 	for i, name := range names {
@@ -40,17 +36,6 @@ func readGateways(ctx context.Context, s *Sample, node Node) error {
 		s.UnreadBridges = unread
 	}
 	return s.addBridges(read)
-}
-
-// readGateway asks for groups only if a flow has one. Few do, and each request costs a command under --exec.
-func readGateway(ctx context.Context, s *Sample, node Node, name string) (*openflow.Bridge, error) {
-	bridge := openflow.NewBridge()
-	bridge.SkipGroups = true
-	if err := node.ReadBridge(ctx, name, bridge, s.mostBackends); err != nil || len(bridge.UsedGroups()) == 0 {
-		return bridge, err
-	}
-	bridge = openflow.NewBridge()
-	return bridge, node.ReadBridge(ctx, name, bridge, s.mostBackends)
 }
 
 func loadGateways(ctx context.Context, s *Sample, files Files) error {

@@ -3,7 +3,6 @@ package part
 import (
 	"context"
 	"io"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -59,7 +58,7 @@ type Sample struct {
 	*evidence.Evidence
 	Request evidence.Request
 
-	readers map[Name]func() error
+	readers map[Name]*reader
 }
 
 // Read fills the sample from a live node.
@@ -92,22 +91,40 @@ func (s *Sample) Load(ctx context.Context, files Files) error {
 
 func (s *Sample) fill(ctx context.Context, read func(context.Context, Part) error) error {
 	workers, ctx := errgroup.WithContext(ctx)
-	s.readers = map[Name]func() error{}
+	var team exec.Team // through the tools on a node, the readers' commands share calls
+	var runs []func() error
+	s.readers = map[Name]*reader{}
 	for _, p := range Table {
-		if p.Wanted(s.Request) {
-			s.readers[p.Name] = sync.OnceValue(func() error { return read(ctx, p) })
+		if !p.Wanted(s.Request) {
+			continue
 		}
+		task, ctx := team.Add(ctx)
+		r := &reader{Task: task}
+		s.readers[p.Name] = r
+		runs = append(runs, func() error {
+			defer task.Done()
+			r.err = read(ctx, p)
+			return r.err
+		})
 	}
-	for _, reader := range s.readers {
-		workers.Go(reader)
+	for _, run := range runs {
+		workers.Go(run)
 	}
 	return workers.Wait()
 }
 
+// A reader has its err once it is done.
+type reader struct {
+	*exec.Task
+	err error
+}
+
 // Await returns once a part is read, or at once if it was not asked for.
 func (s *Sample) Await(name Name) error {
-	if reader := s.readers[name]; reader != nil {
-		return reader()
+	r := s.readers[name]
+	if r == nil {
+		return nil
 	}
-	return nil
+	r.Await()
+	return r.err
 }

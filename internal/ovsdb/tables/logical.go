@@ -29,10 +29,12 @@ type Selector func([]ovsdb.Query) (*ovsdb.Snapshot, error)
 // Flows selects [LogicalFlows], or else those of some load balancers, named by
 // UUID, with their rivals: those with the same match, of which the bridge can
 // hold only one. It selects all, and says so, where that is cheaper or the only
-// way to know.
-func (sel Selector) Flows(wantAll bool, balancers []string) (s *ovsdb.Snapshot, all bool, err error) {
+// way to know. The queries withAll then go in the same request.
+func (sel Selector) Flows(
+	wantAll bool, balancers []string, withAll ...ovsdb.Query,
+) (s *ovsdb.Snapshot, all bool, err error) {
 	everything := func() (*ovsdb.Snapshot, bool, error) {
-		s, err := sel(LogicalFlows())
+		s, err := sel(append(LogicalFlows(), withAll...))
 		return s, true, err
 	}
 	if wantAll || len(balancers) > mostBalancers {

@@ -76,6 +76,12 @@ func Northbound(service string) []ovsdb.Query {
 	}
 }
 
+// Balancer selects what a load balancer asks for.
+func Balancer(name string) ovsdb.Query {
+	named := ovsdb.Condition{Column: "name", Value: name}
+	return where(query("Load_Balancer", "name", "vips", "protocol", "options"), named)
+}
+
 var (
 	switchPorts  = query("Logical_Switch_Port", "name", "type", "options", "enabled")
 	datapaths    = query("Datapath_Binding", "tunnel_key", "external_ids", "type", "nb_uuid")

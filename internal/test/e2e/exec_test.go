@@ -22,13 +22,23 @@ import (
 // enter is a command prefix with only the node's environment, as a pod has.
 func (l lab) enter() []string { return slices.Concat([]string{"env", "-i"}, l.Env()) }
 
+// commandsIn lists those of one call, which may be a batch.
+func commandsIn(argv []string) []string {
+	if len(argv) > 6 && argv[3] == "#" {
+		return argv[6:]
+	}
+	return []string{strings.Join(argv, " ")}
+}
+
 // exec tells seen, if it is not nil, of each command.
 func (l lab) exec(seen func(string)) ovnverify.ExecFunc {
 	var mu sync.Mutex
 	return func(ctx context.Context, argv []string, stdout io.Writer) error {
 		if seen != nil {
 			mu.Lock()
-			seen(strings.Join(argv, " "))
+			for _, command := range commandsIn(argv) {
+				seen(command)
+			}
 			mu.Unlock()
 		}
 		return ovnverify.Command(l.enter()...)(ctx, argv, stdout)
@@ -135,7 +145,7 @@ func TestExecFindsAFaultWhileALearnedFlowExpires(t *testing.T) {
 	l.remove(l.vipFlow("node1", "172.30.0.1:80"))
 	l.OFCtl("add-flow", "br-int", "table=200,idle_timeout=600,actions=drop")
 	expiring := func(ctx context.Context, argv []string, stdout io.Writer) error {
-		if slices.Contains(argv, "dump-flows") {
+		if strings.Contains(strings.Join(argv, " "), "dump-flows") {
 			l.OFCtl("del-flows", "br-int", "table=200")
 		}
 		return l.exec(nil)(ctx, argv, stdout)
@@ -171,7 +181,7 @@ func TestExecLeavesAStalledSwitchAlone(t *testing.T) {
 func TestExecTellsAFailureFromAnAbsentDatabase(t *testing.T) {
 	t.Parallel()
 	l := start(t, ovntest.Config{})
-	for _, failing := range []string{"Port_Binding", "--version"} {
+	for _, failing := range []string{"Port_Binding", "ovnsb_db.sock", " "} {
 		_, err := ovnverify.Check(t.Context(), ovnverify.Config{Exec: func(ctx context.Context, argv []string, stdout io.Writer) error {
 			if strings.Contains(strings.Join(argv, " "), failing) {
 				return errors.New("connection lost")
