@@ -21,8 +21,6 @@ import (
 	"github.com/ovnverify/ovnverify/ovntest"
 )
 
-const runs = 7
-
 func services(count int) []ovntest.Service {
 	all := make([]ovntest.Service, count)
 	for i := range all {
@@ -75,40 +73,12 @@ func (r rig) measure(name string, status int, args ...string) {
 	r.b.ReportMetric(slices.Max(memory), name+"-MiB")
 }
 
-// A command is one of ovnverify's, under the name of its figures.
-type command struct {
-	name string
-	args []string
-}
-
-var plainCheck = command{"check", []string{"check"}}
-
-// measureAgainstBaseline pairs each run of a command with one of the tools that only print the evidence.
-func (r rig) measureAgainstBaseline(commands ...command) {
-	var baselines []float64
-	for _, c := range commands {
-		var times, ratios, memory []float64
-		for range runs {
-			baseline, _ := r.run(0, "sh", "-ec", "ovs-ofctl -O OpenFlow15 dump-flows br-int; ovs-ofctl -O OpenFlow15 dump-groups br-int; ovn-nbctl lb-list")
-			seconds, mebibytes := r.run(0, r.binary, c.args...)
-			baselines, times, ratios, memory = append(baselines, baseline), append(times, seconds), append(ratios, seconds/baseline), append(memory, mebibytes)
-		}
-		r.b.ReportMetric(median(ratios), c.name+"-ratio")
-		r.b.ReportMetric(median(times), c.name+"-s")
-		r.b.ReportMetric(slices.Max(memory), c.name+"-MiB")
-	}
-	r.b.ReportMetric(median(baselines), "baseline-s")
-}
-
-func BenchmarkAgainstTheUsualTools(b *testing.B) {
-	for _, count := range []int{2500, 25000} {
-		b.Run(fmt.Sprint(count), func(b *testing.B) {
-			r := start(b, 245, services(count))
-			capture := filepath.Join(b.TempDir(), "capture.tar.gz")
-			r.measureAgainstBaseline(plainCheck,
-				command{"service", []string{"check", "--service", "demo/svc7"}}, command{"explain", []string{"explain", "demo/svc7"}},
-				command{"capture", []string{"capture", "--force", capture}}, command{"offline", []string{"check", "--from", capture}})
-			floor, hold := r.floor(2 * count)
+// BenchmarkBounds has what no check can be faster than, and the slowest check.
+func BenchmarkBounds(b *testing.B) {
+	for _, s := range sizes {
+		b.Run(fmt.Sprint(s.services), func(b *testing.B) {
+			r := start(b, 245, services(s.services))
+			floor, hold := r.floor(2 * s.services)
 			b.ReportMetric(floor.Seconds(), "floor-s")
 			b.ReportMetric(hold.Seconds(), "longest-hold-s")
 			r.OFCtl("del-groups", "br-int")

@@ -21,7 +21,7 @@ const podsPerNode = 250
 // startWired returns a node on which every backend can be followed, from a pod
 // and from outside. Its own 245 pods are backends. The rest are on other
 // chassis, 250 on each: behind routes, as with interconnect, or with ports.
-func startWired(b *testing.B, count int, withPorts bool) rig {
+func startWired(b *testing.B, count int, havePorts bool) rig {
 	b.Helper()
 	all := services(count)
 	for i := range 245 / 3 {
@@ -49,7 +49,7 @@ func startWired(b *testing.B, count int, withPorts bool) rig {
 		far[i] = f
 		chassis = append(chassis, "--", "chassis-add", f.name, "geneve", fmt.Sprintf("198.19.%d.%d", i/250, i%250+1))
 		chassis = append(chassis, "--", "set", "Chassis", f.name, "other_config="+features)
-		if hop := fmt.Sprintf("100.88.%d.%d", 1+i/250, i%250); withPorts {
+		if hop := fmt.Sprintf("100.88.%d.%d", 1+i/250, i%250); havePorts {
 			rows = append(append(rows, link(f.name, f.mac+":01", f.subnet+".1/24")...), "--", "lrp-set-gateway-chassis", "rto-"+f.name, f.name)
 		} else {
 			rows = append(rows, "--", "lsp-add", "transit", f.name, "--", "lsp-set-type", f.name, "remote", "--", "lsp-set-addresses", f.name, f.mac+":01 "+hop,
@@ -59,7 +59,7 @@ func startWired(b *testing.B, count int, withPorts bool) rig {
 	r.Run("ovn-sbctl", chassis...)
 	r.NBCtl(rows...)
 	for _, f := range far {
-		if withPorts {
+		if havePorts {
 			r.addPods(f)
 		}
 	}
@@ -116,21 +116,24 @@ func (r rig) bind(f farNode) {
 	r.transact(r.SB, "OVN_Southbound", operations...)
 }
 
-// BenchmarkDelivery is the whole check on nodes whose backends all lead somewhere.
-func BenchmarkDelivery(b *testing.B) {
-	for _, shape := range []struct {
-		name  string
-		count int
-	}{{"routes", 2500}, {"routes", 25000}, {"ports", 2500}, {"ports", 25000}} {
-		b.Run(fmt.Sprint(shape.name, "-", shape.count), func(b *testing.B) {
-			r := startWired(b, shape.count, shape.name == "ports")
-			var report diff.Report
-			require.NoError(b, json.Unmarshal([]byte(r.Run(r.binary, "check", "-o", "json")), &report))
-			require.Empty(b, report.Findings, "every backend is delivered to")
-			for _, note := range report.Notes {
-				require.Contains(b, note, "Services were not compared", "and none is left out")
-			}
-			r.measureAgainstBaseline(plainCheck)
+func (r rig) requireAllDelivered() {
+	var report diff.Report
+	require.NoError(r.b, json.Unmarshal([]byte(r.Run(r.binary, "check", "-o", "json")), &report))
+	require.Empty(r.b, report.Findings, "every backend is delivered to")
+	for _, note := range report.Notes {
+		require.Contains(r.b, note, "were not compared", "and none is left out")
+	}
+}
+
+// BenchmarkRoutes is the whole check on a node whose backends are behind routes.
+func BenchmarkRoutes(b *testing.B) {
+	for size, s := range sizes {
+		b.Run(fmt.Sprint(s.services), func(b *testing.B) {
+			r := startWired(b, s.services, false)
+			r.requireAllDelivered()
+			row := targets("")[0]
+			row.label = "`check`, backends behind routes"
+			r.measureTargets(&table{cells: map[string]*[2]string{}}, size, "Baseline", row)
 		})
 	}
 }

@@ -4,10 +4,12 @@ package bench
 
 import (
 	"bufio"
+	"bytes"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -25,12 +27,12 @@ type watcher struct {
 	rig
 	pid     int
 	address string
-	// dropped gets a value when the log says that such an error appeared.
-	dropped chan struct{}
+	// dropped gets the time when the log says that such an error appeared.
+	dropped chan time.Time
 }
 
 func (r rig) watch() watcher {
-	cmd := r.Command(r.b.Context(), r.binary, "watch", "--settle=0s", "--interval=1h", "--timeout=5m", "--listen=127.0.0.1:0")
+	cmd := r.Command(r.b.Context(), r.binary, "watch", "--interval=1h", "--timeout=5m", "--listen=127.0.0.1:0")
 	log, err := cmd.StderrPipe()
 	require.NoError(r.b, err)
 	require.NoError(r.b, cmd.Start())
@@ -38,11 +40,11 @@ func (r rig) watch() watcher {
 	lines := bufio.NewReader(log)
 	first, err := lines.ReadString('\n')
 	require.NoError(r.b, err)
-	w := watcher{r, cmd.Process.Pid, regexp.MustCompile(`listen=(\S+)`).FindStringSubmatch(first)[1], make(chan struct{}, faults)}
+	w := watcher{r, cmd.Process.Pid, regexp.MustCompile(`listen=(\S+)`).FindStringSubmatch(first)[1], make(chan time.Time, faults)}
 	go func() {
 		for line, err := lines.ReadString('\n'); err == nil; line, err = lines.ReadString('\n') {
 			if strings.Contains(line, `msg="finding appeared" kind=dropped`) {
-				w.dropped <- struct{}{}
+				w.dropped <- time.Now()
 			}
 		}
 	}()
@@ -78,30 +80,60 @@ func (w watcher) peakMebibytes() float64 {
 	return kibibytes / 1024
 }
 
-func BenchmarkWatch(b *testing.B) {
-	for _, count := range []int{2500, 25000} {
-		b.Run(fmt.Sprint(count), func(b *testing.B) {
-			all := services(count)
-			r := start(b, 245, all)
-			var checks float64
-			for range 3 {
-				cmd := r.Command(b.Context(), r.binary, "check")
-				require.NoError(b, cmd.Run())
-				checks += (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
-			}
-			b.ReportMetric(checks, "3-checks-cpu-s")
-			w := r.watch()
-			b.ReportMetric(w.metric("process_cpu_seconds_total"), "start-cpu-s")
-			w.measureChanges(all[:20])
-			w.measureFaults()
-			w.measureIdling()
-			b.ReportMetric(w.peakMebibytes(), "watch-MiB")
-		})
+// measureWatch has the default settling. checkCPU is the processor time of one check.
+func (r rig) measureWatch(t *table, size int, all []ovntest.Service, checkCPU float64) {
+	w := r.watch()
+	t.set("`watch`: processor time to start", size, "%.1f s", w.metric("process_cpu_seconds_total"))
+	cpu := w.measureChanges(all[:20])
+	t.set("`watch`: processor time for 20 changes, and for one `check`", size, "%.1f s, %.1f s", cpu, checkCPU)
+	delays := w.measureFaults()
+	t.set("`watch`: from a fault's settling until it is shown (median, slowest)", size, "%.0f ms, %.0f ms%s",
+		median(delays), slices.Max(delays), missed(median(delays), 200))
+	t.set("`watch`: memory", size, "%.0f MiB", w.peakMebibytes())
+}
+
+// BenchmarkWatchsCostToTheSwitch measures ovs-vswitchd under a watcher.
+func BenchmarkWatchsCostToTheSwitch(b *testing.B) {
+	r := start(b, 245, services(2500))
+	r.Stop(ovntest.Controller) // which has a flow monitor of its own in some releases
+	alone := r.measureFlowChanges()
+	w := r.watch()
+	b.ReportMetric(alone, "alone-µs/change")
+	b.ReportMetric(r.measureFlowChanges(), "watched-µs/change")
+	w.measureIdling()
+}
+
+// measureFlowChanges returns the microseconds that ovs-vswitchd's main thread takes to add or remove one flow.
+func (r rig) measureFlowChanges() float64 {
+	const flows, rounds = 20000, 5
+	var text strings.Builder
+	for i := range flows {
+		fmt.Fprintf(&text, "table=200,ip,nw_dst=192.168.%d.%d,actions=resubmit(,201)\n", i/250, i%250)
 	}
+	file := filepath.Join(r.b.TempDir(), "flows")
+	require.NoError(r.b, os.WriteFile(file, []byte(text.String()), 0o600))
+	pid, err := os.ReadFile(filepath.Join(r.Dir, "ovs-vswitchd.pid"))
+	require.NoError(r.b, err)
+	used := func() (nanoseconds float64) {
+		statistics, err := os.ReadFile(fmt.Sprintf("/proc/%s/schedstat", bytes.TrimSpace(pid)))
+		require.NoError(r.b, err)
+		_, err = fmt.Sscan(string(statistics), &nanoseconds)
+		require.NoError(r.b, err)
+		return nanoseconds
+	}
+	var costs []float64
+	for range rounds {
+		before := used()
+		r.OFCtl("--bundle", "add-flows", "br-int", file)
+		r.OFCtl("del-flows", "br-int", "table=200")
+		costs = append(costs, (used()-before)/1000/(2*flows))
+	}
+	return median(costs)
 }
 
 // measureChanges gives each Service new backends, and waits until the watcher has seen them installed.
-func (w watcher) measureChanges(changed []ovntest.Service) {
+// It returns the watcher's processor time, which includes that of the scrapes.
+func (w watcher) measureChanges(changed []ovntest.Service) float64 {
 	before := w.metric("process_cpu_seconds_total")
 	for i, s := range changed {
 		for vip := range s.VIPs {
@@ -110,32 +142,40 @@ func (w watcher) measureChanges(changed []ovntest.Service) {
 		w.Sync()
 		w.await("ovnverify_propagation_seconds_count", float64(i+1))
 	}
-	w.b.ReportMetric(w.metric("process_cpu_seconds_total")-before, fmt.Sprint(len(changed), "-changes-cpu-s"))
-	w.b.ReportMetric(w.metric("ovnverify_propagation_seconds_sum")/float64(len(changed)), "propagation-s")
+	return w.metric("process_cpu_seconds_total") - before
 }
 
-const faults = 11
+const (
+	faults = 5
+	// settle is watch's default.
+	settle = 10 * time.Second
+)
 
-// measureFaults times from the start of ovs-ofctl until /metrics has shown the
-// error. The log says when to ask, since constant scraping would slow the watcher.
-func (w watcher) measureFaults() {
-	flows := regexp.MustCompile(`(table=\d+, priority=120,ct_state=\+new\S+) actions=\S*group:`)
-	var times []float64
+// measureFaults returns the milliseconds from the start of ovs-ofctl until the log has the error, less the settling.
+func (w watcher) measureFaults() (delays []float64) {
+	pattern := regexp.MustCompile(`(table=\d+, priority=120,ct_state=\+new\S+) actions=\S*group:`)
+	var flows []string
 	for i := range faults {
-		flow := flows.FindStringSubmatch(w.OFCtl("--no-stats", "dump-flows", "br-int", fmt.Sprintf("tcp,nw_dst=172.30.1.%d", i+1)))
-		require.NotNil(w.b, flow)
-		time.Sleep(time.Second) // each fault comes out of the blue
-		began := time.Now()
-		w.OFCtl("--no-names", "add-flow", "br-int", flow[1]+",actions=drop")
-		select {
-		case <-w.dropped:
-		case <-time.After(5 * time.Minute):
-		}
-		require.EqualValues(w.b, i+1, w.metric(`ovnverify_findings{kind="dropped",severity="error"}`))
-		times = append(times, float64(time.Since(began).Milliseconds()))
+		dump := w.OFCtl("--no-stats", "dump-flows", "br-int", fmt.Sprintf("tcp,nw_dst=172.30.1.%d", i+1))
+		require.Regexp(w.b, pattern, dump)
+		flows = append(flows, pattern.FindStringSubmatch(dump)[1])
 	}
-	w.b.ReportMetric(median(times), "fault-ms")
-	w.b.ReportMetric(slices.Max(times), "slowest-fault-ms")
+	var began []time.Time
+	for _, flow := range flows {
+		time.Sleep(settle / (faults + 1)) // each comes out of the blue, and all before the first has settled
+		began = append(began, time.Now())
+		w.OFCtl("--no-names", "add-flow", "br-int", flow+",actions=drop")
+	}
+	for _, began := range began {
+		select {
+		case shown := <-w.dropped:
+			delays = append(delays, float64((shown.Sub(began) - settle).Milliseconds()))
+		case <-time.After(5 * time.Minute):
+			require.Fail(w.b, "a fault was not shown")
+		}
+	}
+	require.EqualValues(w.b, faults, w.metric(`ovnverify_findings{kind="dropped",severity="error"}`))
+	return delays
 }
 
 // measureIdling counts all OpenFlow messages to ovs-vswitchd, which has no other client by then.
@@ -145,7 +185,6 @@ func (w watcher) measureIdling() {
 		require.NoError(w.b, err)
 		return count
 	}
-	w.Stop(ovntest.Controller)
 	time.Sleep(5 * time.Second)
 	messages, cpu := received(), w.metric("process_cpu_seconds_total")
 	time.Sleep(20 * time.Second)
