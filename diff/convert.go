@@ -153,23 +153,34 @@ func (p Path) internal() report.Path {
 }
 
 func newWay(w report.Way) Way {
-	return Way{w.Backend, w.Pod, WayOutcome(w.Outcome), w.Reason, hook.Each(w.Request, newHop), hook.Each(w.Reply, newHop)}
+	return Way{
+		Backend: w.Backend, Pod: w.Pod, Outcome: WayOutcome(w.Outcome), Reason: w.Reason,
+		Request: hook.Each(w.Request, newHop), Reply: hook.Each(w.Reply, newHop),
+		Client: w.Client, Source: w.Source, Protocol: w.Protocol, Target: w.Target, Node: w.Node, Leg: Leg(w.Leg),
+		Policies: hook.Each(w.Policies, func(p report.Policy) Policy { return Policy(p) }),
+	}
 }
 
 func (w Way) internal() report.Way {
 	return report.Way{
 		Backend: w.Backend, Pod: w.Pod, Outcome: report.WayOutcome(w.Outcome), Reason: w.Reason,
 		Request: hook.Each(w.Request, Hop.internal), Reply: hook.Each(w.Reply, Hop.internal),
+		Client: w.Client, Source: w.Source, Protocol: w.Protocol, Target: w.Target,
+		Node: w.Node, Leg: report.Leg(w.Leg),
+		Policies: hook.Each(w.Policies, func(p Policy) report.Policy { return report.Policy(p) }),
 	}
 }
 
 func newHop(h report.Hop) Hop {
-	return Hop{HopKind(h.Kind), h.Name, h.Source, h.Destination, h.EndsIn, h.LeavesNode, h.AtFault}
+	return Hop{
+		Kind: HopKind(h.Kind), Name: h.Name, Node: h.Node, Source: h.Source, Destination: h.Destination,
+		EndsIn: h.EndsIn, LeavesNode: h.LeavesNode, atFault: h.AtFault,
+	}
 }
 
 func (h Hop) internal() report.Hop {
 	return report.Hop{
-		Kind: string(h.Kind), Name: h.Name, Source: h.Source, Destination: h.Destination,
+		Kind: string(h.Kind), Name: h.Name, Node: h.Node, Source: h.Source, Destination: h.Destination,
 		EndsIn: h.EndsIn, LeavesNode: h.LeavesNode, AtFault: h.atFault,
 	}
 }

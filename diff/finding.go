@@ -73,6 +73,7 @@ const (
 	Northbound Layer = "northbound" // the load balancer's row
 	Southbound Layer = "southbound" // the logical flow that ovn-northd made of it
 	OpenFlow   Layer = "openflow"   // what ovn-controller installed
+	NodeSetUp  Layer = "node"       // the node's interfaces, tunnels and bridge mappings
 	Gateway    Layer = "gateway"    // the flows of a bridge between OVN and a physical network
 )
 

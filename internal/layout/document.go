@@ -59,8 +59,10 @@ type Document struct {
 	Versions    []string
 
 	// Lead comes before all else.
-	Lead    []Section
-	Paths   []Path
+	Lead  []Section
+	Paths []Path
+	// Traced is set for a trace.
+	Traced  *Traced
 	Entries []Entry
 	// Nodes are a cluster's, or the one that was checked.
 	Nodes    []Node
@@ -234,6 +236,7 @@ type Way struct{ report.Way }
 
 var wayTones = map[report.WayOutcome]Tone{
 	report.WayDelivered: Good, report.WayBroken: Bad, report.WayDoubtful: Doubtful,
+	report.WayDenied: Bad, report.WayUnknown: Doubtful, report.WayNoBackends: Doubtful,
 }
 
 // Heading names the outcome and the backend.

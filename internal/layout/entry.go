@@ -117,6 +117,7 @@ var layerText = map[report.Layer]string{
 	report.Northbound: "northbound: the database's own rows are at fault",
 	report.Southbound: "southbound: ovn-northd has not turned the row into the right logical flow",
 	report.OpenFlow:   "openflow: the bridge does not have what the databases ask for",
+	report.NodeSetUp:  "node: its interfaces, tunnels or bridge mappings are not as the databases need them",
 	report.Gateway:    "gateway: the bridge between OVN and the physical network does not carry it",
 }
 

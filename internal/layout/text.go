@@ -43,6 +43,7 @@ func (d *Document) WriteText(w io.Writer, options TextOptions) error {
 		p.section(s, MostLines)
 	}
 	blocks(p, d.Paths, MostPaths, p.path)
+	p.traced(d.Traced)
 	blocks(p, d.Entries, MostEntries, p.entry)
 	if d.Cluster {
 		p.nodes(d.Nodes)

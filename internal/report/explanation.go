@@ -60,8 +60,9 @@ type Way struct {
 	// Protocol and Target are what the client dials.
 	Protocol, Target string
 	// Node and Leg say where a packet stops.
-	Node string
-	Leg  Leg
+	Node     string
+	Leg      Leg
+	Policies []Policy
 }
 
 // A Leg is one direction of a connection.

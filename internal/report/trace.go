@@ -18,11 +18,16 @@ type Trace struct {
 // traceOutcomes go from best to worst.
 var traceOutcomes = []WayOutcome{WayDelivered, WayNoBackends, WayUnknown, WayDenied, WayBroken}
 
+// Compare puts the better of two outcomes of a trace first.
+func (o WayOutcome) Compare(other WayOutcome) int {
+	return slices.Index(traceOutcomes, o) - slices.Index(traceOutcomes, other)
+}
+
 // Conclude derives the outcome, which is the worst of the ways'.
 func (t *Trace) Conclude() {
 	t.Outcome = WayUnknown
 	for i, way := range t.Ways {
-		if i == 0 || slices.Index(traceOutcomes, way.Outcome) > slices.Index(traceOutcomes, t.Outcome) {
+		if i == 0 || way.Outcome.Compare(t.Outcome) > 0 {
 			t.Outcome = way.Outcome
 		}
 	}

@@ -113,7 +113,7 @@ func (r Run) atNorthbound(node layout.Node, line string) layout.Command {
 		return step
 	}
 	step := layout.Command{Purpose: "cure", Line: strings.TrimSpace(report.Quote(r.Exec...) + " " + line)}
-	if r.saved() || r.Command == "watch" || node.Access.Pod != "" {
+	if r.saved() || r.Command == "watch" || r.elsewhere || node.Access.Pod != "" {
 		step.Remark = "where the northbound database of " + nameOf(node) + " can be reached"
 	}
 	return step

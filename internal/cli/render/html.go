@@ -15,6 +15,8 @@ import (
 var (
 	//go:embed page.html
 	pageSource string
+	//go:embed trace.html
+	traceSource string
 	//go:embed page.css
 	styleSheet template.CSS
 )
@@ -31,13 +33,14 @@ func folder[T any](most int) func([]T) folded[T] {
 
 var pageTemplate = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("page").Funcs(template.FuncMap{
-		"text":      plaintext.Line,
-		"foldLines": folder[layout.Line](layout.MostLines),
-		"foldWays":  folder[layout.Way](layout.MostWays),
-		"inline":    layout.Inline,
-		"count":     plaintext.Count,
-		"number":    func(index int) int { return index + 1 },
-	}).Parse(pageSource))
+		"text":         plaintext.Line,
+		"foldLines":    folder[layout.Line](layout.MostLines),
+		"foldWays":     folder[layout.Way](layout.MostWays),
+		"foldDrawings": folder[layout.Drawing](layout.MostWays),
+		"inline":       layout.Inline,
+		"count":        plaintext.Count,
+		"number":       func(index int) int { return index + 1 },
+	}).Parse(pageSource + traceSource))
 })
 
 type page struct {

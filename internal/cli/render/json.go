@@ -14,7 +14,7 @@ import (
 
 // writeJSON also escapes the invisible characters that JSON allows, since some
 // of them command a terminal.
-func writeJSON[T *diff.Report | *diff.Explanation | *ovnverify.ClusterReport](w io.Writer, d T) error {
+func writeJSON[T *diff.Report | *diff.Explanation | *diff.Trace | *ovnverify.ClusterReport](w io.Writer, d T) error {
 	var text, escaped bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)

@@ -24,6 +24,7 @@ func writeMarkdown(w io.Writer, d *layout.Document, verbose bool) error {
 	}
 	m.sections(d.Lead)
 	blocks(m, d.Paths, layout.MostPaths, m.path)
+	m.traced(d.Traced)
 	blocks(m, d.Entries, layout.MostEntries, m.entry)
 	if d.Cluster {
 		m.nodes(d.Nodes)

@@ -22,6 +22,9 @@ type Run struct {
 	// Flags are those that say how to reach the node, and Exec is the words of --exec.
 	Flags []Flag
 	Exec  []string
+
+	// elsewhere is set for a node that none of them lead to.
+	elsewhere bool
 }
 
 // A Flag has its long name, without dashes.
@@ -56,6 +59,10 @@ func (r Run) saved() bool { return r.Demo || r.value("from") != "" }
 
 // complete adds what only the command knows: the source, and what to run next.
 func (r Run) complete(d *layout.Document, verbose bool) {
+	if d.Traced != nil {
+		r.completeTrace(d)
+		return
+	}
 	d.Source = r.source(d)
 	for i := range d.Entries {
 		node := nodeFor(d, d.Entries[i])
