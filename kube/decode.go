@@ -225,7 +225,18 @@ func (d *decoder) pod() Pod {
 		Meta: d.meta, Labels: d.Metadata.Labels, Node: d.Spec.NodeName,
 		Phase: d.Status.Phase, Terminating: d.Metadata.Deleted != "",
 		Ready: slices.Contains(d.Status.Conditions, condition{"Ready", "True"}),
+		IPs:   d.podIPs(), HostNetwork: d.Spec.HostNetwork,
 	}
+}
+
+// podIPs leaves out what is no address, which no API server would have taken.
+func (d *decoder) podIPs() (addresses []netip.Addr) {
+	for _, raw := range append(slices.Clip(d.Status.PodIPs), podIP{d.Status.PodIP}) {
+		if addr, err := netip.ParseAddr(raw.IP); err == nil && !slices.Contains(addresses, addr) {
+			addresses = append(addresses, addr)
+		}
+	}
+	return addresses
 }
 
 // ports leaves out those without a number, which a slice may have.

@@ -168,6 +168,9 @@ type Pod struct {
 	// Phase is as Kubernetes spells it, such as "Pending".
 	Phase              string
 	Ready, Terminating bool
+	// IPs are those on the cluster's default network. They are the node's if HostNetwork is set.
+	IPs         []netip.Addr
+	HostNetwork bool
 }
 
 // A Namespace says which network its Services are on.

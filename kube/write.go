@@ -191,6 +191,10 @@ func (n Node) encode() object {
 func (p Pod) encode(selected map[[2]string]bool) object {
 	raw := p.object(kindPod)
 	raw.Spec.NodeName, raw.Status.Phase = p.Node, p.Phase
+	raw.Spec.HostNetwork = p.HostNetwork
+	for _, addr := range p.IPs {
+		raw.Status.PodIPs = append(raw.Status.PodIPs, podIP{addr.String()})
+	}
 	raw.Metadata.Deleted = word(p.Terminating, "1970-01-01T00:00:00Z") // only that it is set matters
 	if p.Ready {
 		raw.Status.Conditions = []condition{{"Ready", "True"}}

@@ -31,6 +31,8 @@ type Outcome struct {
 	WantsOwners bool
 	// WantsPolicy is what was not read and could explain a packet that ACLs have stopped.
 	WantsPolicy evidence.PolicyRequest
+	// WantsNodes names other nodes whose evidence could change a finding.
+	WantsNodes []string
 	// VIPs are those that have a row and were judged, on however many Datapaths.
 	VIPs      map[*expect.VIP]struct{}
 	Datapaths int
@@ -38,17 +40,22 @@ type Outcome struct {
 	Audit *report.Audit
 }
 
-// Run judges one sample. It fails only for a target that does not exist, with errs.ErrNoMatch.
-func Run(checks []analysis.Check, e *evidence.Evidence, target expect.Target) (*Outcome, error) {
+// Prepare returns a sample as some checks see it.
+func Prepare(checks []analysis.Check, e *evidence.Evidence) *expect.Node {
 	e = ptr.To(*e)
 	for _, c := range checks {
 		if c.Prepare != nil {
 			c.Prepare(e)
 		}
 	}
-	node := expect.New(e)
+	return expect.New(e)
+}
+
+// Run judges one sample. It fails only for a target that does not exist, with errs.ErrNoMatch.
+func Run(checks []analysis.Check, e *evidence.Evidence, target expect.Target, peers ...*analysis.Pass) (*Outcome, error) {
+	node := Prepare(checks, e)
 	o := &Outcome{
-		Pass: &analysis.Pass{Node: node, Target: target, Results: map[string]analysis.Result{}},
+		Pass: &analysis.Pass{Node: node, Target: target, Peers: peers, Results: map[string]analysis.Result{}},
 		Judged: report.Judged{
 			Service: target.Service, Balancer: target.Balancer, VIP: target.VIP, Narrowed: target.Narrows(),
 		},
@@ -92,6 +99,7 @@ func (o *Outcome) run(c analysis.Check) analysis.Result {
 	o.Wants.Add(result.Wants)
 	o.WantsOwners = o.WantsOwners || result.WantsOwners
 	o.WantsPolicy.Add(result.WantsPolicy)
+	o.WantsNodes = append(o.WantsNodes, result.WantsNodes...)
 	o.recordGaps(c.Name, result.Judged)
 	return result
 }

@@ -27,7 +27,7 @@ func (o *Outcome) doubtEarlyDump(checks []analysis.Check) {
 			return false
 		}
 		if f.Severity == report.Error {
-			return slices.Contains([]report.Layer{report.OpenFlow, report.Gateway, ""}, f.Layer)
+			return slices.Contains([]report.Layer{report.OpenFlow, report.Gateway, report.NodeSetUp, ""}, f.Layer)
 		}
 		return f.Severity == report.Warning && f.Layer == report.OpenFlow
 	}
@@ -64,7 +64,7 @@ func (o *Outcome) doubtEarlyDump(checks []analysis.Check) {
 
 // wiringKinds can come of a port's binding, which only the southbound database records.
 var wiringKinds = []report.Kind{
-	report.DatapathMissing, report.VIPUnreachable, report.BackendUnreachable, report.ReplyLost,
+	report.DatapathMissing, report.VIPUnreachable, report.BackendUnreachable, report.ReplyLost, report.ClientCutOff,
 }
 
 // A fault is what two findings have in common if they are the same one at two moments.

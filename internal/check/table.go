@@ -29,3 +29,11 @@ var Audit = []analysis.Check{trust.WithoutIntent, daemon.Check, daemon.Upgrade, 
 
 // DefaultAndAudit are both together.
 var DefaultAndAudit = append(slices.Clone(Default), audit.Check)
+
+// OfEvidence only ask whether a sample's parts belong together.
+var OfEvidence = []analysis.Check{trust.Check}
+
+// BesideTrace are those that a trace runs on each node, since it follows the packets itself.
+var BesideTrace = slices.DeleteFunc(slices.Clone(Default), func(c analysis.Check) bool {
+	return c.Name == delivery.Check.Name
+})

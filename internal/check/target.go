@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/errs"
+	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/internal/report"
 )
@@ -17,7 +17,7 @@ import (
 // requireTarget keeps a check of nothing from passing.
 func (o *Outcome) requireTarget() error {
 	target := o.Pass.Target
-	if !target.Narrows() || target.Addresses != nil || len(o.VIPs)+o.CountWithoutRow(o.Findings) > 0 {
+	if !target.Narrows() || target.MayBeAbsent || target.Addresses != nil || len(o.VIPs)+o.CountWithoutRow(o.Findings) > 0 {
 		return nil
 	}
 	saysWhy := func(f report.Finding) bool { return f.Kind == report.NoVIP || f.Kind == report.NoBackends }
@@ -49,7 +49,7 @@ func (o *Outcome) requireTarget() error {
 	if target.Service == "" && target.Balancer == "" && slices.ContainsFunc(o.Findings, doubtsAll) {
 		return nil // it may be installed all the same; the findings say what is missing
 	}
-	suggestion := suggest(o.Pass)
+	suggestion := Suggest(o.Pass.Node, target)
 	if suggestion == "" || target.VIP.IsValid() { // a similar address is seldom the one that was meant
 		suggestion = noSuchRow + suggestion
 	}
@@ -60,12 +60,12 @@ func (o *Outcome) requireTarget() error {
 const noSuchRow = ": no row of the northbound database has it (ovn-nbctl lb-list). " +
 	"If one should, look in the log of the controller that writes them"
 
-// suggest returns "; did you mean ...?" for a target that matched nothing.
-func suggest(pass *analysis.Pass) string {
+// Suggest returns "; did you mean ...?" for a target that matched nothing.
+func Suggest(node *expect.Node, target expect.Target) string {
 	const most, longestName = 3, 200
-	asked := cmp.Or(pass.Target.Service, pass.Target.Balancer)
+	asked := cmp.Or(target.Service, target.Balancer)
 	if asked == "" {
-		asked = endpoint.Format(pass.Target.VIP)
+		asked = endpoint.Format(target.VIP)
 	}
 	distance := map[string]int{}
 	consider := func(name string) {
@@ -78,13 +78,13 @@ func suggest(pass *analysis.Pass) string {
 			distance[name] = len(name)
 		}
 	}
-	for lb, vips := range pass.VIPs {
+	for lb, vips := range node.VIPs {
 		consider(cmp.Or(lb.Service, lb.OctaviaID, lb.Name))
-		if pass.Target.Balancer != "" && !strings.Contains(lb.Service, asked) {
+		if target.Balancer != "" && !strings.Contains(lb.Service, asked) {
 			consider(lb.Name)
 		}
 		for _, v := range vips {
-			if v.Addr.IsValid() && pass.Target.VIP.IsValid() {
+			if v.Addr.IsValid() && target.VIP.IsValid() {
 				consider(endpoint.Format(v.Addr))
 				consider(v.Addr.Addr().String())
 			}

@@ -60,3 +60,23 @@ func PodOf(port string) string {
 	}
 	return ""
 }
+
+// PodIPs returns the addresses that Kubernetes has for a pod.
+func (e *Evidence) PodIPs(key string) (addresses []netip.Addr) {
+	if e.Kubernetes == nil {
+		return nil
+	}
+	for _, pod := range e.Kubernetes.Pods {
+		if pod.Key() == key && len(pod.IPs) > 0 {
+			return pod.IPs
+		}
+	}
+	for _, slice := range e.Kubernetes.EndpointSlices {
+		for _, endpoint := range slice.Endpoints {
+			if endpoint.Pod != "" && slice.Namespace+"/"+endpoint.Pod == key {
+				addresses = append(addresses, endpoint.Addresses...)
+			}
+		}
+	}
+	return addresses
+}

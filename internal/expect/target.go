@@ -40,6 +40,10 @@ type Target struct {
 	// what to try if it picks none.
 	Only        func(*VIP) bool
 	Label, Hint string
+	// Client is the pod or the port to follow, if the user named one.
+	Client string
+	// MayBeAbsent is set if it is no mistake that no VIP matches.
+	MayBeAbsent bool
 	// Addresses, if not nil, are the only ones that a watch needs judged again.
 	Addresses map[netip.Addr]bool
 }

@@ -65,15 +65,22 @@ type connection struct {
 	original, translated Tuple
 	label                Bits
 	mark                 uint64
-	zone                 uint16
+	zone                 zone
+	established          bool
 }
 
-// A conntrack models the entries that one request and its reply make.
+// A zone is one of a host's.
+type zone struct {
+	host   int
+	number uint16
+}
+
+// A conntrack models the entries that one connection makes.
 type conntrack []connection
 
 // find returns the entry for a packet's tuple, and whether the packet is its reply. A packet that
 // passes through a zone twice is known there by its new tuple too; again is then set.
-func (table conntrack) find(zone uint16, t Tuple) (c *connection, reply, again bool) {
+func (table conntrack) find(zone zone, t Tuple) (c *connection, reply, again bool) {
 	reverse := t.Reverse()
 	for i := range table {
 		switch entry := &table[i]; {
@@ -88,10 +95,10 @@ func (table conntrack) find(zone uint16, t Tuple) (c *connection, reply, again b
 }
 
 // pass sends p through conntrack, and leaves it tracked.
-func (table *conntrack) pass(ct *CT, p *Packet) {
-	zone, tuple := ct.FixedZone, p.Tuple()
+func (table *conntrack) pass(host int, ct *CT, p *Packet) {
+	zone, tuple := zone{host, ct.FixedZone}, p.Tuple()
 	if ct.Zone.Field != nil {
-		zone = uint16(p.value.get(ct.Zone).Lo)
+		zone.number = uint16(p.value.get(ct.Zone).Lo)
 	}
 	c, reply, again := table.find(zone, tuple)
 	if c == nil && p.Uint(tcpFlags) == tcpSYN|tcpACK { // which cannot open a connection
@@ -108,7 +115,7 @@ func (table *conntrack) pass(ct *CT, p *Packet) {
 			c = &(*table)[len(*table)-1]
 		}
 	}
-	if translates && c.translated == c.original {
+	if translates && c.translated == c.original && !c.established {
 		c.translate(ct)
 	}
 
@@ -117,6 +124,8 @@ func (table *conntrack) pass(ct *CT, p *Packet) {
 	if reply {
 		state = ctTracked | ctEstablished | ctReply
 		from, to = to.Reverse(), from.Reverse()
+	} else if c.established {
+		state = ctTracked | ctEstablished
 	}
 	if ct.NAT != NoNAT && from != to {
 		p.setTuple(to)
@@ -128,7 +137,7 @@ func (table *conntrack) pass(ct *CT, p *Packet) {
 		}
 	}
 	p.SetUint(CTState, state)
-	p.SetUint(ctZone, uint64(zone))
+	p.SetUint(ctZone, uint64(zone.number))
 	p.SetUint(CTMark, c.mark)
 	p.Set(CTLabel.All(), c.label)
 	p.SetUint(ctProto, uint64(c.original.Protocol))

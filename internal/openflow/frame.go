@@ -47,6 +47,9 @@ func (f Frame) Opening() Packet { return f.packet(tcpSYN) }
 // Answering returns f as the answer to a connection's first packet.
 func (f Frame) Answering() Packet { return f.packet(tcpSYN | tcpACK) }
 
+// Acknowledging returns f as the packet that completes a handshake.
+func (f Frame) Acknowledging() Packet { return f.packet(tcpACK) }
+
 func (f Frame) packet(flags uint64) Packet {
 	p := f.arriving()
 	p.setTuple(f.Tuple)

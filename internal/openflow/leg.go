@@ -40,15 +40,25 @@ func (e *Exit) Frame() Frame {
 	return f
 }
 
-// ByPatch returns the packet as another bridge of the same host gets it on a patch port, for that
-// bridge's trip to send. Only the frame and pkt_mark cross.
+// ByPatch returns the packet as another bridge of the same host gets it on a patch port.
+// Only the frame and pkt_mark cross.
 func (e *Exit) ByPatch(port uint16) Packet {
 	return e.arriving(port, tunID, tunSrc, tunDst, tunIPv6Src, tunIPv6Dst, tunOption)
 }
 
-// ByTunnel returns the packet as another host's bridge gets it on a tunnel port, for that bridge's
-// trip to send. Only the frame and the tunnel's header cross.
+// ByTunnel returns the packet as another host's bridge gets it on a tunnel port.
+// Only the frame and the tunnel's header cross.
 func (e *Exit) ByTunnel(port uint16) Packet { return e.arriving(port, pktMark) }
+
+// ByNetwork returns the packet as a bridge gets it from a physical network, on a VLAN or on none. Only the frame crosses.
+func (e *Exit) ByNetwork(port, vlan uint16) Packet {
+	p := e.ByPatch(port)
+	p.SetUint(pktMark, 0)
+	if vlan != 0 {
+		p.SetUint(VLANTCI, uint64(vlanPresent|vlan))
+	}
+	return p
+}
 
 // arriving clears all that no link carries, and the fields that this one loses.
 func (e *Exit) arriving(port uint16, lost ...*Field) Packet {

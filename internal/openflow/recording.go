@@ -76,6 +76,7 @@ type occurrence struct {
 // A keptLookup is one whose result can depend on the variables, with the bits of each that decided it.
 type keptLookup struct {
 	Step
+	bridge   *Bridge
 	packet   Packet
 	found    []occurrence
 	deciding variables
@@ -113,7 +114,7 @@ func (r *Recording) record(step Step, p *Packet) {
 			varying.set(slot, Ones(slot.Width), Ones(slot.Width))
 		}
 	}
-	kept := keptLookup{Step: step, found: r.found[start:]}
+	kept := keptLookup{Step: step, bridge: r.trip.Bridge, found: r.found[start:]}
 	for _, part := range r.trip.Bridge.index(step.Table).partitionsOf(p) {
 		for _, subtables := range [...][]*subtable{part.plain, part.clauses} {
 			for _, s := range subtables {
@@ -201,7 +202,8 @@ func (r *Recording) AppliesTo(e Endpoints) bool {
 		for _, v := range k.found {
 			k.packet.value.set(v.at, now[v.variable], Ones(v.at.Width))
 		}
-		flow, _ := r.trip.Bridge.lookup(k.Table, &k.packet)
+		r.trip.Bridge = k.bridge // whose groups are compared
+		flow, _ := k.bridge.lookup(k.Table, &k.packet)
 		if !r.sameEffect(k.Flow, r.trip.unlessIgnored(flow), &now, e.Backend) {
 			return false
 		}
@@ -242,7 +244,7 @@ func (r *Recording) sameEffect(then, now *Flow, values *variables, backend netip
 			return ok && r.sameBucket(a, b, backend)
 		case *Learn:
 			_, ok := b.(*Learn)
-			return ok // a trip learns nothing
+			return ok // what is learned fits the connection that it is learned from
 		case Clone:
 			return sameList(then.Actions, now.Actions)
 		}

@@ -31,14 +31,16 @@ const (
 	LookAgain                  // in the same table
 )
 
-// A Trip sends packets of which every bit is known through one whole bridge, and remembers their
-// connections for the reply. Where a [Walk] asks what holds for any client, a Trip asks what happens
-// to one. Another bridge has another Trip, which starts from an [Exit] of this one.
+// A Trip sends packets of which every bit is known through whole bridges, and remembers their
+// connection for those that follow. Where a [Walk] asks what holds for any client, a Trip asks what
+// happens to one. To go on from an [Exit], set Bridge and Host, and send what arrives there.
 //
-// A way is one choice of a bucket in each select group. Call Start, and then Send the request and
-// the reply once for each way, until NextWay reports false.
+// A way is one choice of a bucket in each select group. Call Start, and then Send the connection's
+// packets once for each way, until NextWay reports false.
 type Trip struct {
 	Bridge *Bridge
+	// Host numbers the machine that has the bridge. Each has a conntrack of its own.
+	Host int
 	Conventions
 	// Enter, if not nil, returns the table to look in when flows ask for this one, or false to end the packet.
 	Enter func(table uint8, p *Packet) (uint8, bool)
@@ -54,6 +56,8 @@ type Trip struct {
 
 	// Balanced is set once a packet took Backend's bucket.
 	Balanced bool
+	// Balancer is the first group with backends that a packet met since Repeat, or nil.
+	Balancer *Group
 	// Rivals is the most flows that tied with a winner since Start.
 	Rivals int
 	// Leg is that of the packet that was sent last.
@@ -61,8 +65,17 @@ type Trip struct {
 
 	machine     machine
 	connections conntrack
+	learned     []learned
 	ways        Forks
+	hashed      []hashed
 	buckets     map[*Group]map[netip.AddrPort]int
+}
+
+// A hashed is the bucket that a group gives all packets of one tuple.
+type hashed struct {
+	group  *Group
+	tuple  Tuple
+	bucket int
 }
 
 // Start begins with the first way.
@@ -74,8 +87,16 @@ func (t *Trip) Start() {
 
 // Repeat forgets all connections, to take the same way again.
 func (t *Trip) Repeat() {
-	t.connections, t.Balanced = t.connections[:0], false
-	t.ways.met = 0
+	t.connections, t.learned = t.connections[:0], t.learned[:0]
+	t.Balanced, t.Balancer = false, nil
+	t.ways.met, t.hashed = 0, t.hashed[:0]
+}
+
+// Establish makes conntrack take the client's next packets for those of a connection that it knows.
+func (t *Trip) Establish() {
+	for i := range t.connections {
+		t.connections[i].established = true
+	}
 }
 
 // NextWay is Repeat for the next way, if there is one.
@@ -105,10 +126,16 @@ func (t *Trip) enter(table uint8) {
 	flow, rivals := t.Bridge.lookup(table, p)
 	t.Rivals = max(t.Rivals, len(rivals))
 	flow = t.unlessIgnored(pick(flow, rivals, t.Rival))
+	learned := t.learnedFor(table, flow)
+	if learned != nil {
+		flow = nil
+	}
 	t.Lookups = append(t.Lookups, Lookup{})
 	lookups := len(t.Lookups)
 	t.describe(&t.Lookups[lookups-1], Step{table, flow})
 	switch {
+	case learned != nil:
+		learned.apply(p)
 	case flow == nil:
 	case flow.Match.shape.opaque != "":
 		t.Opaque = flow.Match.Opaque()
@@ -187,6 +214,7 @@ func (t *Trip) forward(action Action, table uint8) bool {
 		}
 		return after == GoOn
 	case *Learn:
+		t.learn(a)
 	default:
 		t.Opaque = action.String()
 	}
@@ -205,10 +233,10 @@ func (t *Trip) onCopy(run func()) {
 func (t *Trip) conntrack(ct *CT) {
 	p := &t.machine.Packet
 	if ct.Table == NoTable {
-		t.connections.pass(ct, p)
+		t.connections.pass(t.Host, ct, p)
 	} else {
 		t.onCopy(func() {
-			t.connections.pass(ct, p)
+			t.connections.pass(t.Host, ct, p)
 			t.enter(ct.Table)
 		})
 	}
@@ -250,9 +278,24 @@ func (t *Trip) group(id ToGroup, table uint8) {
 		t.Balanced = found
 	}
 	if !found {
-		bucket = t.ways.choose(len(g.Buckets))
+		bucket = t.hash(g)
+	}
+	if t.Balancer == nil {
+		if _, translates := g.Buckets[bucket].DNAT(); translates {
+			t.Balancer = g
+		}
 	}
 	t.onCopy(func() { t.execute(g.Buckets[bucket].Actions, table) })
+}
+
+func (t *Trip) hash(g *Group) (bucket int) {
+	tuple := t.machine.Packet.Tuple()
+	if i := slices.IndexFunc(t.hashed, func(h hashed) bool { return h.group == g && h.tuple == tuple }); i >= 0 {
+		return t.hashed[i].bucket
+	}
+	bucket = t.ways.choose(len(g.Buckets))
+	t.hashed = append(t.hashed, hashed{g, tuple, bucket})
+	return bucket
 }
 
 // bucketFor finds a backend's bucket. It indexes a large group, which is

@@ -161,7 +161,7 @@ func TestAlwaysWins(t *testing.T) {
 		bridge, packet := tripBridge(t, flows), tcpFrame("10.0.0.1:1000", "10.0.0.2:80").Opening()
 		winner := bridge.Winner(0, &packet)
 		packet.Forget(openflow.SenderFields...)
-		assert.Equal(t, want, bridge.AlwaysWins(winner, &packet, 100), flows)
+		assert.Equal(t, want, bridge.AlwaysWins(winner, &packet, func(f *openflow.Flow) bool { return f.Priority > 100 }), flows)
 	}
 }
 

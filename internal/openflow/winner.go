@@ -4,8 +4,8 @@ import "math/bits"
 
 // AlwaysWins reports whether a flow that matched a packet wins in its table
 // whatever the bits that p now lacks: it reads none of them, and no flow that
-// does could outrank it or tie with it. Flows above ceiling are left out.
-func (b *Bridge) AlwaysWins(winner *Flow, p *Packet, ceiling uint16) bool {
+// does could outrank it or tie with it, but for those that are left out.
+func (b *Bridge) AlwaysWins(winner *Flow, p *Packet, leftOut func(*Flow) bool) bool {
 	if !winner.Match.ReadsOnlyKnown(p) {
 		return false
 	}
@@ -14,7 +14,7 @@ func (b *Bridge) AlwaysWins(winner *Flow, p *Packet, ceiling uint16) bool {
 	possible, certain := map[uint32]uint64{}, uint64(0)
 	var ownClauses uint8
 	for _, f := range b.Tables[winner.Table] {
-		if f == winner || f.Priority < winner.Priority || f.Priority > ceiling || !f.Match.mayAccept(p) {
+		if f == winner || f.Priority < winner.Priority || !f.Match.mayAccept(p) || leftOut(f) {
 			continue
 		}
 		if !Has[Conjunction](f) {

@@ -18,7 +18,8 @@ var (
 	VIPUnreachable     = kind("vip-unreachable", "delivery", Error, Warning)
 	BackendUnreachable = kind("backend-unreachable", "delivery", Error, Warning, Info)
 	ReplyLost          = kind("reply-lost", "delivery", Error, Warning)
-	Denied             = kind("denied", "delivery", Warning)
+	Denied             = kind("denied", "delivery", Warning, Error)
+	ClientCutOff       = kind("client-cut-off", "delivery", Error, Warning)
 
 	DaemonDown          = kind("daemon-down", "daemon", Warning)
 	BridgeNotForwarding = kind("bridge-not-forwarding", "daemon", Error)

@@ -45,6 +45,17 @@ var (
 	AnswerForVIP = advice("answer-for-vip",
 		"Unless something outside answers or routes for it, set the load balancer's options:neighbor_responder to "+
 			"reachable.")
+	AttachToRouter = advice("attach-to-router",
+		"Attach the load balancer to the subnet's router too (ovn-nbctl lr-lb-add), which then answers for the VIP. "+
+			"No port may have the VIP's address.")
+	AttachToClients = advice("attach-to-clients",
+		"If those clients are meant to use it, attach the load balancer to their switch too (ovn-nbctl ls-lb-add).")
+	ForceSNAT = advice("force-snat",
+		"Have the router replace the clients' address with its own, so that replies return to it (on a gateway "+
+			"router, options:lb_force_snat_ip=router_ip).")
+	NameSNATAddress = advice("name-snat-address",
+		"Unless the backend has a route there, name the router's address on its subnet in options:lb_force_snat_ip.")
+	GiveOwnMAC = advice("give-own-mac", "Give each of the two ports a MAC of its own, or remove the one that is left over.")
 )
 
 // The commands below change one value, or add to a list. Those of ovn-nbctl that
@@ -121,6 +132,19 @@ var (
 			"of the parent's own.")
 	LookAtManagementPort = advice("look-at-management-port",
 		"Look in ovnkube-node's log for why the node's management port is not set up.")
+	LookAtEncap = advice("look-at-encap",
+		"Look at what writes that chassis's Encap row (ovn-sbctl show): its own ovn-controller or, in another "+
+			"interconnect zone, ovn-kubernetes or ovn-ic.")
+	LookAtTunnelKeys = advice("look-at-tunnel-keys",
+		"Look at requested-tnl-key of the switch and its ports in both zones (ovn-nbctl list Logical_Switch, "+
+			"Logical_Switch_Port). They must agree.")
+	LookAtBypass = advice("look-at-bypass",
+		"Look at what keeps the client's packets out of conntrack, such as an allow-stateless ACL, and at which "+
+			"gateway port the VIP belongs to.")
+	LookAtNAT           = advice("look-at-nat", "Look at the NAT rules of the routers on the way (ovn-nbctl lr-nat-list ROUTER).")
+	LookAtMissingRouter = advice("look-at-missing-router",
+		"Look at whether the switch should have a router port on that subnet (ovn-nbctl show).")
+	LookAtAddress   = advice("look-at-address", "Look at whether the address is right, and its pod or machine runs.")
 	LookAtOtherNode = advice("look-at-other-node", "Look at the node that should have it.")
 	LookAtFlows     = advice("look-at-flows",
 		"Look at that stage's logical flows (ovn-sbctl lflow-list), and at whether the bridge has them.")
@@ -132,5 +156,6 @@ var (
 		"Look at whether those pods or machines run, at their interfaces (ovs-vsctl show), and at ovn-controller.")
 	TraceByHand = advice("trace-by-hand",
 		"Try a real connection. \"ovnverify audit\" says whether the bridge has flows that are not OVN's.")
-	CheckWholeNode = advice("check-whole-node", "Check the whole node.")
+	TraceToOtherNode = advice("trace-to-other-node", "The cause is on that node. \"ovnverify trace\" shows the way there, and the cure.")
+	CheckWholeNode   = advice("check-whole-node", "Check the whole node.")
 )

@@ -35,6 +35,7 @@ type Config struct {
 
 	From          []string
 	Exec          exec.Func
+	Peers         map[string]exec.Func
 	ControllerLog string
 
 	// Named is the public Target, which only a sample can resolve.
@@ -55,7 +56,7 @@ type Config struct {
 
 // Target is what the config asks about.
 func (c Config) Target() expect.Target {
-	return expect.Target{Service: c.Service, VIP: endpoint.Parse(c.VIP)}
+	return expect.Target{Service: c.Service, VIP: endpoint.Parse(c.VIP), Client: c.Pod}
 }
 
 // Narrows reports whether the config asks about less than the whole node.

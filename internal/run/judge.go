@@ -27,6 +27,8 @@ type Question struct {
 	Source evidence.Source
 	// TooEarly, if set, reports whether an outcome can do without them for now.
 	TooEarly func(*check.Outcome) bool
+
+	peers []*analysis.Pass
 }
 
 // Question returns the one that the config asks.
@@ -53,9 +55,11 @@ type Sample struct {
 
 func (q Question) judge(e *evidence.Evidence) (*Sample, error) {
 	if q.Named != "" {
+		client := q.Target.Client
 		q.Target = check.ParseTarget(e, q.Named)
+		q.Target.Client = client
 	}
-	outcome, err := check.Run(q.Checks, e, q.Target)
+	outcome, err := check.Run(q.Checks, e, q.Target, q.peers...)
 	if err != nil {
 		return nil, err
 	}
@@ -68,10 +72,18 @@ func (q Question) judge(e *evidence.Evidence) (*Sample, error) {
 	return s, nil
 }
 
-// Judge runs the checks on e, reads the logical flows, policy and owners that they
+// Judge runs the checks on e, reads the logical flows, policy, owners and nodes that they
 // ask for, and runs them again. Those rows are many, and a healthy node needs
 // none. If the flows cannot be read, the sample without them comes beside the error.
 func (n *Node) Judge(ctx context.Context, q Question, e *evidence.Evidence) (*Sample, error) {
+	s, err := n.judgeFully(ctx, q, e)
+	if err != nil || len(s.WantsNodes) == 0 {
+		return s, err
+	}
+	return n.withPeers(ctx, q, s)
+}
+
+func (n *Node) judgeFully(ctx context.Context, q Question, e *evidence.Evidence) (*Sample, error) {
 	source := cmp.Or(q.Source, n.source())
 	s, err := q.judge(e)
 	for again := false; err == nil && q.wantsFlows(s); again = true {

@@ -24,6 +24,8 @@ type Node struct {
 	// Observe, if set, sees each sample.
 	Observe func(*evidence.Evidence)
 
+	// fleet, if set, opens the other nodes that packets go on to.
+	fleet *fleet
 	// fetched, if set, are the objects for the next sample.
 	fetched *kubectl.Sample
 	// hadObjects is set once a sample had them.
@@ -41,6 +43,7 @@ func Open(ctx context.Context, config Config) (*Node, error) {
 	n := &Node{Config: config, Objects: config.ObjectSource(named)}
 	if len(config.From) > 0 {
 		bundle, err := saved.Open(ctx, config.From)
+		n.fleet = &fleet{Config: config, bundle: bundle, objects: n.Objects}
 		switch {
 		case err != nil:
 			return nil, err
@@ -51,6 +54,7 @@ func Open(ctx context.Context, config Config) (*Node, error) {
 		}
 		return n, err
 	}
+	n.fleet = &fleet{Config: config, objects: n.Objects, byKubectl: named}
 	if named {
 		pod, err := config.findPod(ctx)
 		if err != nil {

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -28,11 +29,16 @@ func (c Config) findPod(ctx context.Context) (*kubectl.Pod, error) {
 	if err != nil {
 		return nil, err
 	}
-	names := func(p kubectl.Pod) (string, string) { return p.Node, p.Node }
-	named := evidence.Named(pods, name, names)
-	if len(named) == 0 {
-		named = evidence.Named(pods, c.nodeKnownToOVNAs(ctx, name), names)
+	if len(evidence.Named(pods, name, nodeOf)) == 0 {
+		name = cmp.Or(c.nodeKnownToOVNAs(ctx, name), name)
 	}
+	return podOn(pods, name)
+}
+
+func nodeOf(p kubectl.Pod) (chassis, host string) { return p.Node, p.Node }
+
+func podOn(pods []kubectl.Pod, name string) (*kubectl.Pod, error) {
+	named := evidence.Named(pods, name, nodeOf)
 	switch {
 	case len(named) == 0:
 		return nil, errs.Newf(errs.ErrNoMatch,

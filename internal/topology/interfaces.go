@@ -2,6 +2,7 @@ package topology
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -22,6 +23,10 @@ type Interface struct {
 	// ChassisName is a tunnel's far end. To is nil if that chassis is gone, or if the flows choose it.
 	ChassisName string
 	To          *Chassis
+	// Encap is a tunnel's type, and Remote and Local are its addresses. Those are not valid if
+	// the flows or the routes choose them, or if the evidence lacks them.
+	Encap         string
+	Remote, Local netip.Addr
 }
 
 // chosenByFlows is the ChassisName of a tunnel that serves every chassis.
@@ -29,6 +34,9 @@ const chosenByFlows = "flow"
 
 // IsTunnel reports whether i leads to another chassis.
 func (i Interface) IsTunnel() bool { return i.ChassisName != "" }
+
+// ServesAll reports whether i is a tunnel whose far end the flows choose.
+func (i Interface) ServesAll() bool { return i.ChassisName == chosenByFlows }
 
 // IsLocalnet reports whether i leads to a physical network.
 func (i Interface) IsLocalnet() bool { return i.Port != nil && i.Port.Type == Localnet }
@@ -49,6 +57,7 @@ func (n *Network) TunnelsTo(c *Chassis) []uint16 { return slices.Concat(c.tunnel
 
 func (n *Network) addInterfaces(e *evidence.Evidence) {
 	n.Interfaces, n.Mappings = map[uint16]Interface{}, e.Local.BridgeMappings(e.Chassis)
+	n.OwnAddresses = e.Local.EncapAddresses(e.Chassis)
 	for ovsPort, row := range e.Local.InterfaceRows(e.BridgeName) {
 		i := Interface{Name: row.String("name"), OFPort: uint16(row.Int("ofport")), Port: n.portOf(ovsPort, row)}
 		// An internal port that was moved into a network namespace works, and shows as down.
@@ -57,7 +66,9 @@ func (n *Network) addInterfaces(e *evidence.Evidence) {
 			i.Port.OFPorts = append(i.Port.OFPorts, i.OFPort)
 		}
 		if i.ChassisName, _, _ = strings.Cut(ovsPort.Get("external_ids", "ovn-chassis-id"), "@"); i.IsTunnel() {
-			i.To = n.Chassis[i.ChassisName]
+			i.To, i.Encap = n.Chassis[i.ChassisName], row.String("type")
+			i.Remote, _ = netip.ParseAddr(row.Get("options", "remote_ip"))
+			i.Local, _ = netip.ParseAddr(row.Get("options", "local_ip"))
 			n.Tunnels = append(n.Tunnels, i)
 		}
 		if i.To != nil {

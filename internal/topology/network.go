@@ -36,6 +36,8 @@ type Network struct {
 	// Interfaces are the integration bridge's, by OpenFlow port. Tunnels are some of them.
 	Interfaces map[uint16]Interface
 	Tunnels    []Interface
+	// OwnAddresses are those that the node itself gives its tunnels' near ends.
+	OwnAddresses []netip.Addr
 	// Mappings has the bridge that ovn-bridge-mappings gives each physical network.
 	Mappings map[string]string
 	// Gateways are those of them that exist, in the order of their names.
@@ -54,6 +56,8 @@ type Network struct {
 type Chassis struct {
 	Name, Hostname string
 	TransportZones []string
+	// Addresses are where the database says that its tunnels end.
+	Addresses []netip.Addr
 	// Remote is set for a chassis of another interconnect zone, and Interconnects
 	// for one that makes tunnels to those. VTEP is set for a hardware switch.
 	Remote, Interconnects, VTEP bool
@@ -144,6 +148,12 @@ func (n *Network) addChassis(e *evidence.Evidence) (byUUID map[string]*Chassis) 
 			Remote: is("is-remote"), Interconnects: is("is-interconn"), VTEP: is("is-vtep"),
 		}
 		n.Chassis[c.Name], byUUID[row.UUID] = c, c
+	}
+	for _, row := range e.Southbound.Rows("Encap") {
+		addr, err := netip.ParseAddr(row.String("ip"))
+		if c := n.Chassis[row.String("chassis_name")]; c != nil && err == nil {
+			c.Addresses = append(c.Addresses, addr)
+		}
 	}
 	n.Self = cmp.Or(n.Chassis[e.Chassis], &Chassis{Name: e.Chassis})
 	return byUUID

@@ -69,6 +69,12 @@ type Port struct {
 // Option returns one of the binding's options.
 func (p *Port) Option(name string) string { return p.row.Get("options", name) }
 
+// IsCalled reports whether p is that of the pod "namespace/name", or has a name or an id of that text.
+func (p *Port) IsCalled(name string) bool {
+	isPod := strings.Contains(name, "/") && evidence.IsPortOf(p.Name, name)
+	return isPod || slices.Contains([]string{p.Name, p.UUID, p.row.Get("external_ids", "name")}, name)
+}
+
 // Tag is the VLAN of a localnet port or of a container's port, or 0.
 func (p *Port) Tag() uint16 { return uint16(p.row.Int("tag")) }
 
@@ -127,6 +133,17 @@ func (n *Network) BelongsHere(p *Port) bool {
 func (n *Network) MayClaim(p *Port) bool {
 	main, _, _ := strings.Cut(p.Option("requested-chassis"), ",")
 	return main == "" || n.namesSelf(main)
+}
+
+// Requested returns the chassis that p asks to be bound to, or nil if it asks for none that exists.
+func (n *Network) Requested(p *Port) *Chassis {
+	main, _, _ := strings.Cut(p.Option("requested-chassis"), ",")
+	for _, c := range n.Chassis {
+		if main != "" && slices.Contains([]string{c.Name, c.Hostname}, main) {
+			return c
+		}
+	}
+	return nil
 }
 
 func (n *Network) namesSelf(name string) bool {

@@ -74,6 +74,17 @@ func (d *Datapath) findComponent() {
 	}
 }
 
+// Components returns d's own, and those of the routers on it if it is a physical network.
+func (d *Datapath) Components() []*Component {
+	all := []*Component{d.Component}
+	for _, p := range d.Segment.RouterPorts {
+		if !slices.Contains(all, p.Datapath.Component) {
+			all = append(all, p.Datapath.Component)
+		}
+	}
+	return all
+}
+
 // LinkTowards returns the switch-to-switch port by which d reaches another switch of its segment, or nil.
 func (d *Datapath) LinkTowards(other *Datapath) *Port {
 	seen := map[*Datapath]bool{other: true}

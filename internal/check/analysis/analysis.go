@@ -31,6 +31,8 @@ type Pass struct {
 	// Results has those of the checks in After, with their severities set.
 	// That of a check which did not run is empty.
 	Results map[string]Result
+	// Peers are other nodes that a check has asked for, each with the results of its own checks.
+	Peers []*Pass
 }
 
 // Own returns the Own result of type T among those of the checks in After, or the zero value.
@@ -56,6 +58,8 @@ type Result struct {
 	WantsOwners bool
 	// WantsPolicy is what was not read and could explain a packet that ACLs have stopped.
 	WantsPolicy evidence.PolicyRequest
+	// WantsNodes names other nodes whose evidence could change a finding.
+	WantsNodes []string
 	// Distrusts is evidence that is there but does not belong with the rest.
 	// Later checks that need it are skipped.
 	Distrusts evidence.Needs
@@ -109,6 +113,13 @@ func (r *Result) JudgedNothing(why string) {
 
 // Add appends a finding.
 func (r *Result) Add(f report.Finding) { r.Findings = append(r.Findings, f) }
+
+// WantNode asks for another node, once.
+func (r *Result) WantNode(name string) {
+	if !slices.Contains(r.WantsNodes, name) {
+		r.WantsNodes = append(r.WantsNodes, name)
+	}
+}
 
 // Note appends a note, once.
 func (r *Result) Note(note string) {

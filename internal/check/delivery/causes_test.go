@@ -54,6 +54,11 @@ const gateway = `
 	lb r 203.0.113.1:80 10.0.2.2:8080
 `
 
+// both gives the two switches a VIP with one backend.
+func both(backend string) string {
+	return "lb front 10.96.0.1:80 " + backend + "\nlb back 10.96.0.1:80 " + backend + "\n"
+}
+
 // follow runs the check as if every VIP were rightly balanced.
 func follow(t *testing.T, changes string) (*analysis.Pass, analysis.Result) {
 	t.Helper()
@@ -91,23 +96,23 @@ func TestCauses(t *testing.T) {
 		// The backend's port.
 		"no port has the address": {"lb front 10.96.0.1:80 10.0.2.9:8080",
 			"backend-unreachable front northbound remove-backend", "no port of switch back has the address"},
-		"a port without addresses may have it": {"lb front 10.96.0.1:80 10.0.2.9:8080\n port back vm", "", ""},
+		"a port without addresses may have it": {both("10.0.2.9:8080") + "port back vm", "", ""},
 		"disabled": {web + "northbound Logical_Switch_Port name=server enabled=false",
 			"backend-unreachable front northbound enable-backend-port", "the port server is disabled"},
 		"unplugged": {web + "interface server 0",
-			"backend-unreachable front plug-in-port", "the port server is not plugged in"},
+			"backend-unreachable front node plug-in-port", "the port server is not plugged in"},
 		"its link is down": {web + "interface server 2 iface-id=server link_state=down",
-			"backend-unreachable front look-at-link", "the link of the port server is down"},
+			"backend-unreachable front node look-at-link", "the link of the port server is down"},
 		"an internal port only seems so": {web + "interface server 2 iface-id=server link_state=down type=internal",
 			"", ""},
 		"its pod is starting": {web + "interface server 2 iface-id=server link_state=down\n set server up=false",
 			"", ""},
 		"plugged in, with an old version": {web + "set server chassis= options:iface-id-ver=2",
-			"backend-unreachable front look-at-claim", "ovn-controller has not claimed it"},
+			"backend-unreachable front node look-at-claim", "ovn-controller has not claimed it"},
 		"a leftover interface beside the right one": {web + `set server options:iface-id-ver=2
 			interface successor 3 iface-id=server iface-id-ver=2`, "", ""},
 		"another node's, and bound nowhere": {remote + "set server chassis= options:requested-chassis=node2",
-			"backend-unreachable? front look-at-other-node", "the port server is bound to no chassis"},
+			"backend-unreachable? front node look-at-other-node", "the port server is bound to no chassis"},
 		"port security lacks the address": {web + `set server port_security="0:0:0:0:2:2 10.0.2.7"
 			flow back ls_out_apply_port_sec 50 ip,nw_dst=10.0.2.2 => drop`,
 			"backend-unreachable front northbound admit-address",
@@ -115,20 +120,22 @@ func TestCauses(t *testing.T) {
 		"port security is stricter on the bridge": {web + "flow back ls_out_apply_port_sec 50 ip => drop",
 			bridgeFault, "refuses an address that the database admits"},
 		"an unclaimed virtual port": {`lb front 10.96.0.1:80 10.0.2.9:8080
+			set server chassis=
+			interface server 0
 			port back floating type=virtual options:virtual-ip=10.0.2.9`,
-			"backend-unreachable? front look-at-parents", "no parent has claimed the virtual port floating"},
+			"backend-unreachable? front southbound look-at-parents", "no parent has claimed the virtual port floating"},
 
 		// Tunnels.
 		"no tunnel": {remote,
-			"backend-unreachable front look-at-tunnel", "there is no tunnel to chassis node2"},
+			"backend-unreachable front node look-at-tunnel", "there is no tunnel to chassis node2"},
 		"no shared transport zone": {remote + "set node1 transport_zones=a\n set node2 transport_zones=b",
-			"backend-unreachable front share-transport-zone", "shares no transport zone"},
+			"backend-unreachable front node share-transport-zone", "shares no transport zone"},
 
 		// Routers.
 		"no route to a backend that has a port": {"lb front 10.96.0.1:80 10.0.3.2:80\n" +
 			`port back far mac="0:0:0:0:3:2 10.0.3.2" chassis=node1` + "\n interface far 3 iface-id=far",
 			"backend-unreachable front northbound add-route", "router r has no route to the address"},
-		"no route to an unknown address is no fault": {"lb front 10.96.0.1:80 10.0.3.2:80",
+		"no route to an unknown address is no fault": {both("10.0.3.2:80"),
 			"backend-unreachable", "knows no port and no route for the backends at 10.0.3.2"},
 		"a route's flow is lost": {web + `lose nw_dst=10.0.2.0/24
 			logical r lr_in_ip_routing 24 ip4.dst == 10.0.2.0/24 => next;`,
@@ -142,7 +149,8 @@ func TestCauses(t *testing.T) {
 
 		// The bridge.
 		"no input flow": {web + "lose in_port=1 ",
-			"vip-unreachable front openflow restart-controller", "no flow takes what comes in by the port client"},
+			"client-cut-off front openflow restart-controller; vip-unreachable front openflow restart-controller",
+			"no flow takes what comes in by the port client"},
 		"no output flow": {web + "lose actions=output:2",
 			bridgeFault, "has lost a flow that outputs to the port server"},
 		"output to another port": {web + "flow back 65 200 ip => output:7",
@@ -153,7 +161,7 @@ func TestCauses(t *testing.T) {
 			logical back ls_in_l2_lkup 50 eth.dst == 00:00:00:00:02:02 => output;`,
 			bridgeFault, "has lost a flow of ls_in_l2_lkup on switch back"},
 		"the reply is not translated back": {web + "flow front ls_in_pre_stateful 9 tcp,tp_src=8080 => next",
-			"reply-lost front look-at-flows", "without the VIP as its source"},
+			"reply-lost front southbound look-at-flows", "without the VIP as its source"},
 
 		// Flows that are not OVN's, or are not understood.
 		"NORMAL takes every packet": {web + "flow - 0 32768 cookie=0 => NORMAL", foreign, "in table 0 that"},
@@ -179,10 +187,10 @@ func TestCauses(t *testing.T) {
 		// Policy.
 		"an ACL against all": {web + "flow back ls_out_acl 2000 tcp,tp_dst=8080 => drop",
 			"denied? front northbound allow-in-acl",
-			"a to-lport ACL of priority 1000 stops every client on switch back"},
+			"a to-lport ACL of priority 1000 denies tcp from 10.0.1.2 to 10.0.2.2:8080 on switch back"},
 		"an ACL against one client is no fault": {web + "flow back ls_out_acl 2000 ip,nw_src=10.0.1.2 => drop", "", ""},
 		"an ACL hides no fault": {web + "flow front ls_in_acl 2000 ip,nw_src=10.0.1.2 => drop\n interface server 0",
-			"backend-unreachable front plug-in-port", "the port server is not plugged in"},
+			"backend-unreachable front node plug-in-port", "the port server is not plugged in"},
 
 		// Clients.
 		"no client is a note":  {web + "chassis node2\n set client chassis=node2", "", "as the client on front"},
@@ -193,17 +201,17 @@ func TestCauses(t *testing.T) {
 			northbound Logical_Switch_Port name=new
 			interface new 3 iface-id=new`, noPods, "up: new"},
 		"ARP meets an unknown action": {gateway + "lb r 192.0.2.80:80 10.0.2.2:8080\n" +
-			"flow outside ls_in_lb 9 arp => FLOOD",
+			"flow outside ls_in_lb 9 arp,arp_tpa=192.0.2.80 => FLOOD",
 			"unverified? r trace-by-hand", "meets FLOOD"},
 		"one of two is starting": {web + second + "set other up=false", "", ""},
 		"the management port shows a backend that is gone": {web + management + "interface server 0",
-			"backend-unreachable front plug-in-port", "the port server is not plugged in"},
+			"backend-unreachable front node plug-in-port", "the port server is not plugged in"},
 		"no bridge mapping": {gateway + "interface patch 0",
-			"vip-unreachable? r map-network", "no bridge mapping for physnet"},
+			"vip-unreachable? r node map-network", "no bridge mapping for physnet"},
 		"a mapping to no bridge": {gateway + "interface patch 0\n mappings physnet:br-ex",
-			"vip-unreachable r create-bridge", "is mapped to the bridge br-ex"},
+			"vip-unreachable r node create-bridge", "is mapped to the bridge br-ex"},
 		"no answer to ARP": {gateway + "lb r 192.0.2.80:80 10.0.2.2:8080",
-			"vip-unreachable r look-at-flows", "router r does not answer ARP for the VIP on r-outside"},
+			"vip-unreachable r southbound recompute-northd", "router r does not answer ARP for the VIP on r-outside"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, result := follow(t, c.changes)
@@ -234,7 +242,7 @@ func TestWaysShowWhereTheyGoWrong(t *testing.T) {
 		"with no datapath at fault, the exit is": {web + "northbound Logical_Switch_Port name=server enabled=false",
 			"broken: " + there + "switch back, port server AT FAULT; "},
 		"policy is not marked": {web + "flow back ls_out_acl 2000 ip,nw_src=10.0.1.2 => drop",
-			"not-followed: " + there + "switch back (ENDS in ls_out_acl (table 30)); "},
+			"denied: " + there + "switch back (ENDS in ls_out_acl (table 30)); "},
 	} {
 		pass, _ := follow(t, c.changes)
 		var have []string

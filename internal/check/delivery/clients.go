@@ -4,146 +4,151 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/ovnverify/ovnverify/internal/openflow"
-	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/follow"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
-// mostClients is how many clients must fail before a failure is believed.
+// mostClients is how many clients of a class must fail before that is taken to befall the class.
 const mostClients = 3
 
-// clientPort is above the range of NodePorts.
-const clientPort = 54321
-
-// A client is where a connection is followed from.
-type client struct {
-	// port is a pod's, or the localnet that an outside client comes in by.
-	port *topology.Port
-	addr netip.Addr
-	// frame has the link layer.
-	frame openflow.Frame
-	// lastResort is set if the client has routes of its own, so that only some of its failures hold for others.
-	lastResort bool
-	// byHost is set if the node's host has balanced the connection before the
-	// bridge sees it. The host also undoes whatever was translated in the reply.
-	byHost bool
-}
-
-func (c *client) dial(vip ovn.VIPKey) openflow.Frame {
-	f := c.frame
-	f.Tuple = openflow.Tuple{Protocol: vip.Protocol, Src: netip.AddrPortFrom(c.addr, clientPort), Dst: vip.Addr}
-	return f
-}
-
-// podsOn names a switch's pods of one address family.
-type podsOn struct {
+// A class is clients that the network treats alike.
+type class struct {
+	role role
+	// datapath is the switch that they send to.
 	datapath *topology.Datapath
 	ipv6     bool
-}
+	subnet   netip.Prefix
+	// uplink is set for hosts outside.
+	uplink *follow.Uplink
 
-type pods struct {
-	// clients are a few pods, far apart in name so that they differ in
-	// namespace, and then the node's own port.
-	clients []*client
-	// cutOff are the ports whose packets no flow takes.
-	cutOff []*topology.Port
-	// all has one client for each pod that can send, and absent the names of this node's others.
-	all    []*client
+	// hosts are all of them. clients are those that VIPs are followed from: a
+	// few whose own ports work, far apart in name so that they differ in namespace.
+	hosts, clients []*follow.Host
+	// absent names this node's other pods, which cannot send yet.
 	absent []string
 }
 
-func (c *checker) podsOf(d *topology.Datapath, ipv6 bool) *pods {
-	found := c.pods[podsOn{d, ipv6}]
-	if found != nil {
-		return found
-	}
-	found = &pods{}
-	c.pods[podsOn{d, ipv6}] = found
-	var usable, cutOff, management [][]*client
-	for _, p := range d.Ports {
-		if p.Type != topology.VIF || p.Disabled || c.isElsewhere(p) {
-			continue
-		}
-		isOurs := p.Chassis != nil || p.OFPort() != 0 || c.BelongsHere(p)
-		if !isOurs || p.IsContainer() {
-			continue
-		}
-		clients := c.asClients(p, ipv6)
-		if len(clients) == 0 {
-			continue
-		}
-		canSend := p.Chassis != nil && p.OFPort() != 0 && !p.IsDown() && !c.linkIsDown(p)
-		moved, hasInput := c.inputMoved(p)
-		input := c.inputFlow(clients[0])
-		// Another port's flow in its place means that the flows are of another moment.
-		isOwn := input != nil && slices.Contains([]uint64{p.Cookie, 0}, input.Cookie)
-		isOutranked := input != nil && hasInput && !moved
-		switch {
-		case canSend && input == nil && !moved:
-			found.cutOff, cutOff = append(found.cutOff, p), append(cutOff, clients)
-		case !canSend, !isOwn && !isOutranked:
-			found.absent = append(found.absent, p.Name)
-		case isManagement(p):
-			management = append(management, clients)
-		default:
-			usable, found.all = append(usable, clients), append(found.all, clients[0])
-		}
-	}
-	if len(usable) == 0 {
-		usable = cutOff
-	}
-	// One is spare, since a backend is no client for itself.
-	if wanted := mostClients + 1; len(usable) > wanted {
-		for i := range wanted {
-			usable[i] = usable[i*(len(usable)-1)/(wanted-1)]
-		}
-		usable = usable[:wanted]
-	}
-	found.clients = slices.Concat(append(usable, management[:min(1, len(management))]...)...)
-	return found
-}
+// A role says how much a class's failures prove.
+type role uint8
 
-// asClients returns a port as a client of each router on its subnet, since
-// nothing says which is its default gateway.
-func (c *checker) asClients(p *topology.Port, ipv6 bool) (clients []*client) {
-	for _, a := range p.Addresses {
-		if a.Addr().Is6() != ipv6 || a.Addr().IsLinkLocalUnicast() || !p.Admits(a) {
-			continue
-		}
-		for _, routerPort := range p.Datapath.Segment.RouterPorts {
-			gateway, ok := routerPort.SubnetOf(a.Addr())
-			ofAnotherNode := routerPort.Type == topology.L3Gateway && c.isElsewhere(routerPort)
-			if ok && !ofAnotherNode && len(clients) < mostClients {
-				frame := openflow.Frame{Port: p.OFPort(), SrcMAC: a.MAC, DstMAC: gateway.MAC}
-				clients = append(clients, &client{port: p, addr: a.Addr(), frame: frame, lastResort: isManagement(p)})
+const (
+	ordinary role = iota
+	// The node's own port has routes of its own, and its replies may be masqueraded in ways that only
+	// the host undoes. It is a client only where no pod is, and shows only the faults that befall any.
+	management
+	named // by the user
+)
+
+// findPods sorts the pods and VMs of this node into classes.
+func (c *checker) findPods() {
+	for _, dp := range c.pass.Datapaths {
+		d := c.ByKey[dp.Key]
+		for _, p := range d.Ports {
+			for _, ipv6 := range []bool{false, true} {
+				c.addPod(p, ipv6)
 			}
 		}
-		if len(clients) > 0 {
-			break
-		}
+		isIdle := func(k *class) bool { return k.role == management && !c.lacksPods(k) }
+		c.pods[d] = slices.DeleteFunc(slices.Clone(c.pods[d]), isIdle)
+		c.classes = append(c.classes, c.pods[d]...)
 	}
-	return clients
 }
 
-// inputFlow returns the flow of table 0 that passes a client's packets on, or nil.
-func (c *checker) inputFlow(from *client) *openflow.Flow {
-	packet := from.dial(anyPortOf(from.addr)).Opening()
-	if flow := c.bridge.Winner(0, &packet); flow != nil && len(flow.Actions) > 0 {
-		return flow
-	}
-	return nil
+func (c *checker) lacksPods(node *class) bool {
+	return !slices.ContainsFunc(c.pods[node.datapath], func(k *class) bool {
+		return k.role == ordinary && k.ipv6 == node.ipv6 && len(k.hosts) > 0
+	})
 }
 
-// inputMoved reports whether table 0 knows p under another number, as when the
-// flows and the interfaces were saved at different times, and whether it knows p at all.
-func (c *checker) inputMoved(p *topology.Port) (moved, known bool) {
-	if c.movedInputs == nil {
-		c.movedInputs = map[uint64]bool{}
-		for _, f := range c.bridge.Tables[0] {
-			plugged := c.InputOf(f).Port
-			c.movedInputs[f.Cookie] = c.movedInputs[f.Cookie] || plugged == nil || f.Cookie != plugged.Cookie
+func (c *checker) addPod(p *topology.Port, ipv6 bool) {
+	isPlugged := p.Carrier().OFPort() != 0
+	isOurs := p.Chassis == c.Self
+	if p.Chassis == nil {
+		isOurs = isPlugged || c.BelongsHere(p)
+	}
+	if p.Type != topology.VIF || !isOurs {
+		return
+	}
+	h := c.HostOn(p, ipv6)
+	if h == nil {
+		return
+	}
+	k := &class{datapath: p.Datapath, ipv6: ipv6, subnet: h.Subnet()}
+	if p.IsManagement() {
+		k.role = management
+	}
+	isAlike := func(other *class) bool { return other.role == k.role && other.ipv6 == ipv6 && other.subnet == k.subnet }
+	if i := slices.IndexFunc(c.pods[p.Datapath], isAlike); i >= 0 {
+		k = c.pods[p.Datapath][i]
+	} else {
+		c.pods[p.Datapath] = append(c.pods[p.Datapath], k)
+	}
+	isUp := p.Chassis != nil && !p.IsDown() && h.IsSettled()
+	switch {
+	case isPlugged && isUp, isPlugged && c.isDisowned(p):
+		k.hosts = append(k.hosts, h)
+	case !p.Disabled:
+		k.absent = append(k.absent, p.Name)
+	}
+}
+
+// isDisowned reports whether a port that is plugged in here asks for a chassis that does not exist. One that asks
+// for this node may be about to start, and the interface of one that asks for another was left behind.
+func (c *checker) isDisowned(p *topology.Port) bool {
+	return p.Chassis == nil && !c.MayClaim(p) && c.Requested(p) == nil
+}
+
+// findNamed makes a class of each address family of the client that the user named.
+func (c *checker) findNamed(result *analysis.Result) {
+	client := c.pass.Target.Client
+	if client == "" {
+		return
+	}
+	ports := follow.PortsOf(c.pass.Node, client)
+	if len(ports) == 0 || ports[0].Chassis != nil && ports[0].Chassis != c.Self {
+		result.Note(client + " has no logical port on this node, as with a pod on the host's network, " +
+			"so the node's other pods were followed")
+		return
+	}
+	for _, ipv6 := range []bool{false, true} {
+		if h := c.HostOn(ports[0], ipv6); h != nil {
+			hosts := []*follow.Host{h}
+			c.named = append(c.named, &class{role: named, datapath: h.Port.Datapath, ipv6: ipv6, hosts: hosts, clients: hosts})
 		}
 	}
-	moved, known = c.movedInputs[p.Cookie]
-	return moved, known
+	// It takes the place of the others on its switch.
+	d := ports[0].Datapath
+	c.classes = append(slices.DeleteFunc(c.classes, func(k *class) bool { return k.datapath == d }), c.named...)
+	c.pods[d] = c.named
+}
+
+// outsideOf returns a class for each subnet on which a router takes packets from outside, on this node.
+func (c *checker) outsideOf(router *topology.Datapath) []*class {
+	classes, known := c.outside[router]
+	if known {
+		return classes
+	}
+	for _, u := range c.Uplinks(router) {
+		if c.EndsHere(u.Gateway) {
+			ipv6 := u.Address.Addr().Is6()
+			classes = append(classes, &class{datapath: u.Localnet.Datapath, ipv6: ipv6, uplink: u, clients: u.Hosts})
+		}
+	}
+	c.outside[router] = classes
+	return classes
+}
+
+// facing prefers the subnet that has the VIP, and then one that is plugged in. It returns nil if none is of its family.
+func facing(outside []*class, vip netip.Addr) (best *class) {
+	for _, k := range outside {
+		switch {
+		case k.uplink.Address.Contains(vip):
+			return k
+		case k.ipv6 != vip.Is6():
+		case best == nil, best.uplink.Localnet.OFPort() == 0 && k.uplink.Localnet.OFPort() != 0:
+			best = k
+		}
+	}
+	return best
 }

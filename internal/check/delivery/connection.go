@@ -1,193 +1,108 @@
 package delivery
 
 import (
-	"cmp"
 	"net/netip"
 	"slices"
 
-	"github.com/ovnverify/ovnverify/internal/openflow"
-	"github.com/ovnverify/ovnverify/internal/ptr"
+	"github.com/ovnverify/ovnverify/internal/follow"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
-// mostChoices bounds the choices among ECMP routes, and the backends of a second
-// load balancer, that are followed for one connection.
-const mostChoices = 64
-
-// A connection is one client's, to one backend of a VIP.
-type connection struct {
-	*target
-	backend netip.AddrPort
-	client  *client
+// An outcome is what became of a class's connections to one backend.
+type outcome struct {
+	follow.Outcome
+	// client is the one that it befell. It is nil if there was none.
+	client *follow.Host
+	// onlySome is set if another client of the class got through.
+	onlySome bool
+	// tried counts the clients.
+	tried int
 }
 
-// request is the first packet, as the bridge gets it.
-func (c *connection) request() openflow.Frame {
-	to := c.dialled()
-	if c.client.byHost {
-		to.Addr = netip.AddrPortFrom(c.backend.Addr(), cmp.Or(c.backend.Port(), to.Addr.Port()))
-	}
-	return c.client.dial(to)
-}
+const withoutClient = "no local pod, VM or outside host can stand in as the client"
 
-// followFromClients follows a connection from one client after another. A failure
-// counts only if it befalls them all.
-func (f *follower) followFromClients(t *target, backend netip.AddrPort) outcome {
-	if t.unused != "" {
-		return because(byDesign, "%s", t.unused)
-	}
-	best := because(noClient, withoutClient)
-	// A client whose own port has the backend's address too can show only the request.
-	isApart := func(c *client) bool { return !slices.Contains(f.Owners[backend.Addr()], c.port) }
-	var last *client
-	tried := 0
-	for _, from := range t.clients {
-		if from.addr == backend.Addr() {
-			continue // that is a hairpin, which the check of the VIP has judged
-		}
-		if !isApart(from) && slices.ContainsFunc(t.clients, isApart) {
+// followFrom follows a connection from one client of a class and, if that fails, from a few more.
+func (c *checker) followFrom(f *follow.Follower, k *class, t *target, backend netip.AddrPort) outcome {
+	first := outcome{Outcome: follow.Outcome{Status: follow.NotFollowed, Cause: withoutClient}}
+	owners := c.Owners[backend.Addr()]
+	// A client whose own port has the backend's address reaches itself, which the check of the VIP has judged.
+	isBackend := func(h *follow.Host) bool { return slices.Contains(owners, h.Port) }
+	hasOthers := slices.ContainsFunc(k.clients, func(h *follow.Host) bool { return !isBackend(h) })
+	for _, from := range k.clients {
+		if k.role != named && isBackend(from) && (hasOthers || from.Addr == backend.Addr()) {
 			continue
 		}
-		isNeighbor := func(owner *topology.Port) bool { return owner.Datapath.Segment == from.port.Datapath.Segment }
-		if from.byHost && !slices.ContainsFunc(f.Owners[backend.Addr()], isNeighbor) {
-			return because(byDesign, "the host does not send it through this bridge")
+		isNeighbor := func(owner *topology.Port) bool { return owner.Datapath.Segment == from.Port.Datapath.Segment }
+		if from.Forwards() && !slices.ContainsFunc(owners, isNeighbor) {
+			return outcome{Outcome: follow.Outcome{Status: follow.Unseen, Cause: "the host does not send it through this bridge"}}
 		}
-		if last == nil || from.addr != last.addr {
-			tried++
-		}
-		if tried > mostClients {
-			break
-		}
-		if from.lastResort && last != nil {
-			break
-		}
-		o := f.follow(connection{t, backend, from})
-		f.isRecording = false
+		conn := t.connection(from, backend)
+		conn.NamesPolicy = k.role == named || c.explains
+		o := outcome{Outcome: f.Follow(conn), client: from, tried: first.tried + 1}
 		switch {
-		case from.lastResort && o.status >= suspect && !f.holdsForAnyClient(o):
-			best.unshared = true
-			return best
-		case last == nil:
-			best = o
-		case o.status < best.status:
-			best, best.unshared = o, true
+		case k.role == management && o.Fails() && !c.holdsForAnyClient(&o.Outcome):
+			first.tried = o.tried
+			return first
+		case first.client == nil, o.Status < first.Status && o.Fails():
+			first = o
+		case o.Status < first.Status && first.Status == follow.Denied:
+			return o // explain shows a client that gets through
+		case o.Status < first.Status:
+			first.onlySome = true
 		}
-		if best.status < suspect && !best.stopsClient {
-			break
-		}
-		last = from
-	}
-	if best.unexplained {
-		return f.findLayer(best, func() { f.follow(connection{t, backend, best.client}) })
-	}
-	return best
-}
-
-// holdsForAnyClient reports whether an outcome cannot come of the routes and rules that a platform has for one port.
-func (c *checker) holdsForAnyClient(o outcome) bool {
-	_, unusable := c.unusablePort(o.owner)
-	return unusable || o.foreign || o.layer == report.OpenFlow || o.status == inconclusive
-}
-
-// follow does not guess which of several tied flows Open vSwitch prefers: the
-// best outcome counts.
-func (f *follower) follow(conn connection) outcome {
-	f.leg.conn, f.trip.Backend = conn, conn.backend
-	best := f.worstChoice(0)
-	for rival, rivals := 1, f.trip.Rivals; best.status >= suspect && rival <= rivals; rival++ {
-		if other := f.worstChoice(rival); other.status < best.status {
-			best, best.unshared = other, true
-		}
-	}
-	return best
-}
-
-// worstChoice tries each bucket that the connection may be hashed to.
-func (f *follower) worstChoice(rival int) (worst outcome) {
-	f.trip.Rival = rival
-	f.trip.Start()
-	unshared := false
-	for choice := range mostChoices {
-		o := f.pastACLs()
-		unshared = unshared || o.unshared
-		if choice == 0 || o.status > worst.status {
-			worst = o
-		}
-		if worst.status == broken || !f.trip.NextWay() {
+		first.tried = o.tried
+		mayBeAllowed := c.explains && first.Status == follow.Denied && !first.Unmeant
+		if needsMore := first.Fails() || mayBeAllowed; !needsMore || first.onlySome || o.tried == mostClients {
 			break
 		}
 	}
-	worst.unshared = unshared
-	return worst
+	return first
 }
 
-// pastACLs makes the round trip again each time that an ACL stops it, and skips
-// that ACL's stages: policy is no fault, and must not hide one.
-func (f *follower) pastACLs() outcome {
-	l := &f.leg
-	var toAll, toClient *outcome
-	unshared := false
-	l.skipped = l.skipped[:0]
-	o, stopped := f.roundTrip()
-	for ; stopped; o, stopped = f.roundTrip() {
-		// Once a request has skipped an ACL, its reply is not one that a client would get.
-		isReal := !l.isReply || len(l.skipped) == 0
-		if toAll == nil && isReal {
-			rule, searched := l.aclAgainstAll()
-			unshared = unshared || searched
-			if rule != nil {
-				toAll = ptr.To(l.deniedToAll(rule))
-				toAll.request, toAll.reply = o.request, o.reply
-			} else if f.listsHops && toClient == nil && l.lastACL != nil && l.lastACL.Flow != nil {
-				toClient = ptr.To(l.deniedToClient())
-				toClient.request, toClient.reply = o.request, o.reply
-			}
-		}
-		l.skipped = append(l.skipped, l.aclRunAt(l.End.Hop, l.End.Table))
-		f.trip.Repeat()
-	}
-	if toAll != nil && o.status < inconclusive {
-		o = *toAll
-	} else if toClient != nil && o.status == delivered {
-		o = *toClient
-	}
-	blamesSetUp := o.status == broken && o.layer == "" && !o.unexplained
+// holdsForAnyClient reports whether an outcome cannot come of the routes and rules that apply to some clients only.
+func (c *checker) holdsForAnyClient(o *follow.Outcome) bool {
+	isBackendsOwn := o.Port != nil && o.Port == o.Owner
+	return isBackendsOwn || o.Foreign || o.Layer == report.OpenFlow || o.Status == follow.Inconclusive
+}
+
+// An alarm is how much a connection's outcome matters.
+type alarm uint8
+
+const (
+	none alarm = iota
+	warning
+	doubt
+	failure
+)
+
+// alarmFor is an error only where the client is surely meant to get through, or the cause is a fault for anyone.
+func (c *checker) alarmFor(o *outcome, k *class, t *target) alarm {
+	isAsked := k.role == named && c.isNarrow()
+	isMeant := k.role == named || t.isOwn(k)
 	switch {
-	case o.status >= unrouted && o.status != inconclusive && l.cutCouldExplain():
-		o = o.unproven("the flow dump may lack flows that the packet needs", report.CollectAgain)
-	case blamesSetUp && f.pass.Local.Snapshot == nil:
-		o = o.unproven("the evidence lacks the node's Open_vSwitch database (conf.db)", report.CollectAgain)
+	case o.Status == follow.Inconclusive:
+		return doubt
+	case isAsked && o.Status != follow.Doubtful && o.Status >= follow.Denied:
+		return failure
+	case o.Status == follow.Denied && k.role == named, o.Status == follow.Denied && o.Unmeant && isMeant:
+		return warning
+	case !o.Fails():
+		return none
+	case !isMeant && o.Unbalanced && c.areBackends(k.hosts, t):
+		return none
+	case o.Status != follow.Broken:
+		return warning
+	case c.holdsForAnyClient(&o.Outcome), isMeant && !o.onlySome:
+		return failure
 	}
-	o.client, o.unshared = l.conn.client, o.unshared || unshared
-	return o
+	return warning
 }
 
-// roundTrip sends the request and then the reply. If an ACL stops one, the outcome has only the hops.
-func (f *follower) roundTrip() (o outcome, stoppedByACL bool) {
-	f.lookups = f.lookups[:0]
-	request := f.leg.conn.request()
-	packet := request.Opening()
-	l := f.send(&packet, false)
-	if l.stoppedByACL() {
-		return outcome{request: l.listHops(nil)}, true
+// areBackends reports whether some pods are all a VIP's own backends, which need not be its clients.
+func (c *checker) areBackends(hosts []*follow.Host, t *target) bool {
+	isOther := func(h *follow.Host) bool {
+		return !slices.ContainsFunc(t.backends, func(b netip.AddrPort) bool { return slices.Contains(c.Owners[b.Addr()], h.Port) })
 	}
-	exit, o := l.judgeRequest()
-	o = l.withForeignFlow(o)
-	o.request = l.listHops(exit)
-	if exit == nil || exit.Hop < 0 || o.status >= suspect || o.owner == l.conn.client.port {
-		return o, false
-	}
-
-	if l = f.sendReply(exit); l == nil {
-		return o, false
-	}
-	if l.stoppedByACL() {
-		return outcome{request: o.request, reply: l.listHops(nil)}, true
-	}
-	exit, back := l.judgeReply(request)
-	back = l.withForeignFlow(back.as(report.ReplyLost))
-	back.request, back.reply = o.request, l.listHops(exit)
-	back.owner = o.owner
-	return back, false
+	return len(hosts) > 0 && !slices.ContainsFunc(hosts, isOther)
 }

@@ -1,24 +1,20 @@
-// Package delivery asks whether a balanced connection reaches its backend, and
-// whether the reply comes back from the VIP.
+// Package delivery asks whether each class of client reaches each backend of a
+// balanced VIP, and gets the reply from the VIP. Package follow evaluates the
+// connections. This one chooses them, and says which outcomes are findings.
 //
-// Past the group, the path depends on the client: routes, SNAT and port security
-// all read its address. So real ports of the node stand in as clients, and their
-// packets are evaluated from table 0 until they leave the bridge. A failure
-// counts only if it befalls every client that is tried.
-//
-// A follower sends each packet and records it as a leg. The leg's methods then
-// name the cause: request.go and reply.go for a packet that left the bridge,
-// causes.go for one that did not, and acl.go where policy stopped it.
-// foreign.go revises the cause if the packet met a flow that is not OVN's.
+// Clients that the network treats alike form a class: the pods of one subnet, or the
+// hosts beyond one gateway port. Each pod tries one connection (ports.go), and each
+// VIP is followed from one client of each class that can use it (targets.go). So the
+// cost is the clients plus the VIPs, and not their product.
 package delivery
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/check/vip"
 	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/follow"
 	"github.com/ovnverify/ovnverify/internal/report"
 )
 
@@ -32,35 +28,24 @@ var Check = analysis.Check{
 
 func run(pass *analysis.Pass) (result analysis.Result) {
 	verified := analysis.Own[[]vip.Verified](pass)
-	if o := obstacle(pass); o.cause != "" {
-		result.JudgedNothing(o.cause)
-		message := "packets were not followed to the backends: " + o.cause
+	if o := follow.Obstacle(pass.Node); o.Status != follow.Delivered {
+		result.JudgedNothing(o.Cause)
+		message := "packets were not followed to the backends: " + o.Cause
 		switch {
 		case !slices.ContainsFunc(verified, func(v vip.Verified) bool { return len(v.Backends) > 0 }):
-		case o.status == inconclusive:
+		case o.Status == follow.Inconclusive:
 			result.Add(report.Finding{Kind: report.Unverified, Message: message, Remedy: report.CollectAgain})
 		default:
 			result.Note(message)
 		}
 		return result
 	}
-	c := newChecker(pass)
-	f := c.newFollower()
-	targets := f.targets(verified)
+	c := newChecker(pass, false)
+	targets := c.plan(verified, &result)
 	c.noteChainsOutOfScope(targets)
-	targets = append(targets, f.unboundGatewayVIPs()...)
 	tasks := c.followAll(targets)
 	c.reportFaults(targets, &result)
-	f.reportDivertedPods(targets, &result)
+	c.askForMore(tasks, &result)
 	c.reportUnfollowed(targets, tasks, &result)
-	local := cmp.Or(pass.Local.Snapshot, pass.Southbound)
-	if local.TornBefore(pass.Southbound) || pass.Southbound.TornBefore(local) {
-		for i, f := range result.Findings {
-			if f.Severity != report.Info && f.Kind != report.Denied {
-				const why = "a database file is cut off, and may lack ports; as far as it goes, "
-				result.Findings[i] = f.Doubted(why, report.CollectAgain)
-			}
-		}
-	}
 	return result
 }

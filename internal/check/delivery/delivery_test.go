@@ -64,8 +64,8 @@ func describe(t *testing.T, capture string) string {
 		}
 	}
 	vip := "172.18.0.2:30080"
-	if len(report.Findings) > 0 {
-		vip = report.Findings[0].VIP
+	if i := slices.IndexFunc(report.Findings, func(f diff.Finding) bool { return f.VIP != "" }); i >= 0 {
+		vip = report.Findings[i].VIP
 	}
 	x, err := diff.Explain(in, vip)
 	require.NoError(t, err)

@@ -9,9 +9,9 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/internal/follow"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/internal/report"
-	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // mostNamed is how many backends, causes or datapaths a message names.
@@ -22,43 +22,97 @@ var kindOrder = []report.Kind{
 	report.ForeignFlow, report.VIPUnreachable, report.Denied, report.BackendUnreachable, report.ReplyLost,
 }
 
+// A fault is the outcome for one backend, from one class.
+type fault struct {
+	backend netip.AddrPort
+	*outcome
+	alarm alarm
+	// from names the clients, unless they are the target's own and all fail.
+	from string
+	// isElsewhere is set if another node is at fault.
+	isElsewhere bool
+}
+
+// describe says whom it befalls too.
+func (f fault) describe() string {
+	text := f.String()
+	if f.isElsewhere {
+		text = "on " + f.AtFault.Name() + ", " + text
+	}
+	if f.from != "" {
+		text = "from " + f.from + ", " + text
+	}
+	return text
+}
+
+func (c *checker) newFault(t task) fault {
+	f := fault{backend: t.to(), outcome: t.outcome, alarm: c.alarmFor(t.outcome, t.class, t.target)}
+	f.isElsewhere = f.AtFault != nil && f.AtFault != c.Node
+	switch k := t.class; {
+	case f.alarm == none:
+	case k.role == named:
+		f.from = c.pass.Target.Client
+	case f.onlySome:
+		f.from = f.client.String()
+	case t.target.isOwn(k):
+	case k.uplink != nil:
+		f.from = "outside, by " + k.uplink.Gateway.Name
+	default:
+		f.from = k.datapath.String()
+	}
+	return f
+}
+
 func (c *checker) reportFaults(targets []target, result *analysis.Result) {
-	reported := map[*topology.Port]bool{}
 	for i := range targets {
 		t := &targets[i]
 		for _, faults := range t.alarms() {
-			reported[faults[0].cutOff] = true
 			result.Add(c.finding(t, faults))
-			result.Wants.All = result.Wants.All || faults[0].unexplained
+		}
+		for _, f := range t.faults {
+			result.Wants.All = result.Wants.All || f.Unexplained
 		}
 	}
-	if c.leftScope.Load() {
+	if c.LeftScope.Load() {
 		result.Add(report.Finding{
 			Kind: report.Unverified, Remedy: report.CheckWholeNode,
 			Message: "only this Service's flows were read, and its packets are translated to further addresses",
 		})
 	}
-	c.reportCutOffPods(reported, result)
+}
+
+// ingress returns the fault that keeps clients from sending to t at all, if there is one.
+func (t *target) ingress() []fault {
+	switch {
+	case t.ingressFault == nil:
+		return nil
+	case t.ingressFault.Status == follow.Broken:
+		return []fault{{outcome: &outcome{Outcome: *t.ingressFault}, alarm: failure}}
+	}
+	return []fault{{outcome: &outcome{Outcome: *t.ingressFault}, alarm: warning}}
 }
 
 // alarms returns a target's errors as one group if it has any, or else its
 // inconclusive connections, and otherwise its warnings, grouped by kind.
 func (t *target) alarms() (groups [][]fault) {
-	var faults []fault
-	if t.ingressFault != nil {
-		faults = append(faults, fault{outcome: t.ingressFault})
-	}
-	faults = append(faults, t.faults...)
+	faults := append(t.ingress(), t.faults...)
 	slices.SortStableFunc(faults, func(a, b fault) int {
-		byKind := slices.Index(kindOrder, a.kind) - slices.Index(kindOrder, b.kind)
-		return cmp.Or(cmp.Compare(b.status, a.status), byKind, a.backend.Compare(b.backend))
+		byKind := slices.Index(kindOrder, a.Kind) - slices.Index(kindOrder, b.Kind)
+		return cmp.Or(cmp.Compare(b.alarm, a.alarm), byKind, cmp.Compare(a.from, b.from), a.backend.Compare(b.backend))
 	})
-	if len(faults) > 0 && faults[0].status > suspect {
-		worst := faults[0].status
-		return [][]fault{slices.DeleteFunc(faults, func(f fault) bool { return f.status != worst })}
+	// What befalls one class, the next need not repeat.
+	type told struct {
+		backend netip.AddrPort
+		cause   string
 	}
-	for i, f := range faults {
-		if i == 0 || f.kind != faults[i-1].kind {
+	seen := map[told]bool{}
+	for _, f := range faults {
+		what := told{f.backend, cmp.Or(f.Cause, f.Symptom)}
+		if seen[what] || f.alarm < faults[0].alarm {
+			continue
+		}
+		seen[what] = true
+		if last := len(groups) - 1; last < 0 || f.alarm == warning && f.Kind != groups[last][0].Kind {
 			groups = append(groups, nil)
 		}
 		groups[len(groups)-1] = append(groups[len(groups)-1], f)
@@ -69,23 +123,25 @@ func (t *target) alarms() (groups [][]fault) {
 // finding takes its kind, cause and remedy from the first fault.
 func (c *checker) finding(t *target, faults []fault) report.Finding {
 	first := faults[0]
-	f := report.Finding{
-		Kind: first.kind, Severity: report.Error, Layer: first.layer, Subject: t.subject(),
-		Remedy: first.remedy.For(t.LB), Cause: cmp.Or(first.cause, first.symptom), Message: first.String(),
-		Flow: report.FlowText(first.flow), LogicalFlow: first.logicalFlow, Want: endpoint.Strings(t.backends),
+	f := first.Finding()
+	f.Severity, f.Subject = report.Error, t.subject()
+	f.Message, f.Remedy = first.describe(), f.Remedy.For(t.LB)
+	f.Want = endpoint.Strings(t.backends)
+	if first.isElsewhere {
+		f.Remedy = report.TraceToOtherNode // its cure must not be run on this one
 	}
 	// A pod that is going fails for a moment, and the next to go may fail alike.
 	for _, fault := range faults {
-		f.Parts = append(f.Parts, fmt.Sprint(fault.backend, fault.outcome))
+		f.Parts = append(f.Parts, fmt.Sprint(fault.backend, fault.describe()))
 	}
-	switch first.status {
-	case suspect:
+	switch first.alarm {
+	case warning:
 		f.Severity = report.Warning
-	case inconclusive:
-		f = inDoubt(f, first.outcome)
+	case doubt:
+		f = inDoubt(f, &first.Outcome)
 	}
 	// A flow that is not OVN's, or is not understood, stays while the backends change.
-	if first.flow != nil && slices.Contains([]report.Kind{report.ForeignFlow, report.Unverified}, f.Kind) {
+	if first.Flow != nil && slices.Contains([]report.Kind{report.ForeignFlow, report.Unverified}, f.Kind) {
 		f.Parts = append(f.Parts, f.Flow)
 	}
 	if !first.backend.IsValid() {
@@ -96,7 +152,7 @@ func (c *checker) finding(t *target, faults []fault) report.Finding {
 	backends := map[string][]string{}
 	for _, fault := range faults {
 		failing[fault.backend] = true
-		cause := fault.String()
+		cause := fault.describe()
 		if backends[cause] == nil {
 			causes = append(causes, cause)
 		}
@@ -104,7 +160,7 @@ func (c *checker) finding(t *target, faults []fault) report.Finding {
 	}
 	working := slices.DeleteFunc(slices.Clone(t.backends), func(b netip.AddrPort) bool { return failing[b] })
 	f.Have = endpoint.Strings(working)
-	if first.kind == report.VIPUnreachable {
+	if first.Kind == report.VIPUnreachable {
 		return f
 	}
 	var parts []string
@@ -120,27 +176,10 @@ func (c *checker) finding(t *target, faults []fault) report.Finding {
 
 // inDoubt makes f the finding of an inconclusive outcome. Parts of one sample that were read
 // at different moments can contradict each other too, so it settles as an error does.
-func inDoubt(f report.Finding, o *outcome) report.Finding {
-	f = f.Doubted("", cmp.Or(o.remedy, report.TraceByHand))
+func inDoubt(f report.Finding, o *follow.Outcome) report.Finding {
+	f = f.Doubted("", cmp.Or(o.Remedy, report.TraceByHand))
 	f.Transient = true
 	return f
-}
-
-// reportCutOffPods reports the pods whose packets the bridge does not take,
-// unless that is already the cause of a VIP's error.
-func (c *checker) reportCutOffPods(reported map[*topology.Port]bool, result *analysis.Result) {
-	for on, pods := range c.pods {
-		for _, p := range pods.cutOff {
-			o := noInput(c.Interfaces[p.OFPort()])
-			if len(c.local[on.datapath].Served) > 0 && !reported[p] {
-				reported[p] = true
-				result.Add(report.Finding{
-					Kind: report.VIPUnreachable, Layer: o.layer, Subject: c.local[on.datapath].Subject(), Key: p.Name,
-					Cause: o.cause, Message: o.cause + ", so it reaches no VIP", Remedy: o.remedy,
-				})
-			}
-		}
-	}
 }
 
 func distinct(words []string) []string {

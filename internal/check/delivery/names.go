@@ -12,8 +12,8 @@ func (c *checker) describeBackend(t *target, f fault) string {
 	name := endpoint.Format(f.backend)
 	if pod := c.podName(t, f); pod != "" {
 		return fmt.Sprintf("%s (pod %s)", name, pod)
-	} else if f.owner != nil {
-		return fmt.Sprintf("%s (port %s)", name, f.owner.Name)
+	} else if f.Owner != nil {
+		return fmt.Sprintf("%s (port %s)", name, f.Owner.Name)
 	}
 	return name
 }
@@ -24,10 +24,10 @@ func (c *checker) podName(t *target, f fault) string {
 	if pod := c.pass.PodAt(t.LB.Service, f.backend.Addr()); pod != "" {
 		return pod
 	}
-	if t.LB.Service == "" || f.owner == nil || isManagement(f.owner) {
+	if t.LB.Service == "" || f.Owner == nil || f.Owner.IsManagement() {
 		return ""
 	}
-	parts := strings.Split(f.owner.Name, "_")
+	parts := strings.Split(f.Owner.Name, "_")
 	if len(parts) < 2 {
 		return ""
 	}

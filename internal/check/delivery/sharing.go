@@ -8,7 +8,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ovnverify/ovnverify/internal/follow"
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/internal/ptr"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
@@ -17,9 +19,10 @@ import (
 // So they are sorted to bring together those that take the same path, one is
 // recorded, and it stands for the next ones for as long as its recording applies.
 
-// A vipClass is equal for the VIPs that a datapath treats alike.
-type vipClass struct {
-	firstClient                  *client
+// A vipShape is equal for the VIPs that a datapath treats alike for a class.
+type vipShape struct {
+	class                        *class
+	datapath                     *topology.Datapath
 	protocol                     uint8
 	portless, affinity, skipSNAT bool
 }
@@ -27,39 +30,40 @@ type vipClass struct {
 // A task is a connection to follow, and then its outcome.
 type task struct {
 	target  *target
+	class   *class
 	outcome *outcome
-	// order is the number of the VIP's class, and a digest of the backend.
+	// order is the number of the VIP's shape, and a digest of the backend.
 	order   uint64
 	backend int
 }
 
-const classShift = 48
+const shapeShift = 48
 
 func (t task) to() netip.AddrPort { return t.target.backends[t.backend] }
 
 func listTasks(targets []target) []task {
 	count := 0
 	for i := range targets {
-		if targets[i].followable() {
-			count += len(targets[i].backends)
-		}
+		count += len(targets[i].classes) * len(targets[i].backends)
 	}
-	tasks, classes := make([]task, 0, count), map[vipClass]uint64{}
+	tasks, shapes := make([]task, 0, count), map[vipShape]uint64{}
 	for i := range targets {
 		t := &targets[i]
-		if !t.followable() {
-			continue
-		}
-		class := vipClass{t.clients[0], t.ID.Protocol, t.portless(), t.LB.Affinity, t.LB.SkipSNAT}
-		if _, known := classes[class]; !known {
-			classes[class] = uint64(len(classes))
-		}
-		for j, backend := range t.backends {
-			if j == 0 || backend != t.backends[j-1] {
-				addr := openflow.FromAddr(backend.Addr())
-				digest := uint32(addr.Hi<<16 ^ addr.Hi>>16&0xffff0000 ^ addr.Lo) // the subnet first, in either family
-				order := classes[class]<<classShift | uint64(digest)<<16 | uint64(backend.Port())
-				tasks = append(tasks, task{target: t, backend: j, order: order})
+		for _, k := range t.classes {
+			if len(k.clients) == 0 {
+				continue
+			}
+			shape := vipShape{k, t.datapath, t.ID.Protocol, t.portless(), t.LB.Affinity, t.LB.SkipSNAT}
+			if _, known := shapes[shape]; !known {
+				shapes[shape] = uint64(len(shapes))
+			}
+			for j, backend := range t.backends {
+				if j == 0 || backend != t.backends[j-1] {
+					addr := openflow.FromAddr(backend.Addr())
+					digest := uint32(addr.Hi<<16 ^ addr.Hi>>16&0xffff0000 ^ addr.Lo) // the subnet first, in either family
+					order := shapes[shape]<<shapeShift | uint64(digest)<<16 | uint64(backend.Port())
+					tasks = append(tasks, task{target: t, class: k, backend: j, order: order})
+				}
 			}
 		}
 	}
@@ -75,14 +79,17 @@ func (c *checker) followAll(targets []target) []task {
 	workers.SetLimit(min(runtime.GOMAXPROCS(0), mostWorkers))
 	for some := range slices.Chunk(tasks, tasksPerWorker) {
 		workers.Go(func() error {
-			c.newFollower().followSome(some)
+			c.followSome(c.newFollower(), some)
 			return nil
 		})
 	}
 	_ = workers.Wait() // none fails
 	for _, t := range tasks {
-		if t.outcome.status >= suspect {
-			t.target.faults = append(t.target.faults, fault{t.to(), t.outcome})
+		if t.outcome == wasDelivered {
+			continue
+		}
+		if f := c.newFault(t); f.alarm != none {
+			t.target.faults = append(t.target.faults, f)
 		}
 	}
 	return tasks
@@ -90,30 +97,27 @@ func (c *checker) followAll(targets []target) []task {
 
 var wasDelivered = &outcome{}
 
-// followSome shares only outcomes that raise no alarm, since a recording can
-// mistake a constant for the VIP or the backend.
-func (f *follower) followSome(tasks []task) {
+func (c *checker) followSome(f *follow.Follower, tasks []task) {
 	var recorded pathKey
 	var shared *outcome
 	for i := range tasks {
 		t := &tasks[i]
-		key, endpoints := f.pathKeyOf(*t)
-		if shared != nil && key == recorded && f.recording.AppliesTo(endpoints) {
+		key, endpoints := c.pathKeyOf(*t)
+		if shared != nil && key == recorded && f.Repeats(endpoints) {
 			t.outcome = shared
 			continue
 		}
-		record := i+1 < len(tasks) && f.worthRecording(key, endpoints, tasks[i+1])
+		record := !c.isNarrow() && i+1 < len(tasks) && c.worthRecording(key, endpoints, tasks[i+1])
 		if record {
-			f.recording.Begin(&f.trip, endpoints)
+			f.Record(endpoints)
 		}
-		f.isRecording = record
-		o := f.followFromClients(t.target, t.to())
+		o := c.followFrom(f, t.class, t.target, t.to())
 		recorded, shared = key, nil
 		t.outcome = wasDelivered
-		if o.status != delivered {
+		if o.Status != follow.Delivered || c.isNarrow() {
 			t.outcome = ptr.To(o)
 		}
-		if record && !o.unshared && o.status < suspect && o.client != nil {
+		if record && o.tried == 1 && o.client != nil && o.MayBeShared() && c.alarmFor(&o, t.class, t.target) == none {
 			shared = t.outcome
 		}
 	}
@@ -123,23 +127,27 @@ func (f *follower) followSome(tasks []task) {
 // treat them the same: those to one backend, to backends of which the databases
 // say nothing, or to pods behind another node's gateway port.
 type pathKey struct {
-	firstClient *client
-	class       uint64
-	backend     netip.AddrPort
-	segment     *topology.Datapath
-	chassis     *topology.Chassis
+	shape uint64
+	// asked is the VIP's address, if the client asks for its MAC.
+	asked   netip.Addr
+	backend netip.AddrPort
+	segment *topology.Datapath
+	chassis *topology.Chassis
 }
 
-func (f *follower) pathKeyOf(t task) (pathKey, openflow.Endpoints) {
+func (c *checker) pathKeyOf(t task) (pathKey, openflow.Endpoints) {
 	dialled := t.target.dialled()
-	key := pathKey{firstClient: t.target.clients[0], class: t.order >> classShift}
+	key := pathKey{shape: t.order >> shapeShift}
+	if vip := dialled.Addr.Addr(); t.class.clients[0].OnLink(vip) {
+		key.asked = vip
+	}
 	endpoints := openflow.Endpoints{VIP: dialled.Addr, Backend: t.to()}
 	addr := endpoints.Backend.Addr()
-	switch owners := f.Owners[addr]; {
-	case f.serves(t.target.datapath, dialled.Protocol, endpoints.Backend), f.hasLostRouteTo(addr):
+	switch owners := c.Owners[addr]; {
+	case c.Serves(t.target.datapath, ovn.NewVIPKey(t.to(), dialled.Protocol)), c.HasLostRouteTo(addr):
 		key.backend = endpoints.Backend
 	case len(owners) == 0:
-	case len(owners) == 1 && f.behindGateway(owners[0]):
+	case len(owners) == 1 && c.behindGateway(owners[0]):
 		key.segment, key.chassis = owners[0].Datapath, owners[0].Chassis
 		endpoints.BackendMAC, _ = owners[0].MACOf(addr)
 	default:
@@ -150,15 +158,15 @@ func (f *follower) pathKeyOf(t task) (pathKey, openflow.Endpoints) {
 
 // behindGateway reports whether packets for p leave this node before they reach its switch.
 func (c *checker) behindGateway(p *topology.Port) bool {
-	gateway := p.Datapath.Gateway
-	return p.Type == topology.VIF && !p.Disabled && c.isElsewhere(p) && gateway != nil && gateway.Chassis == p.Chassis
+	gateway, isElsewhere := p.Datapath.Gateway, p.Chassis != nil && p.Chassis != c.Self
+	return p.Type == topology.VIF && !p.Disabled && isElsewhere && gateway != nil && gateway.Chassis == p.Chassis
 }
 
 // worthRecording guesses whether the next connection takes the same path.
 // Recording one costs as much as following two.
-func (f *follower) worthRecording(key pathKey, endpoints openflow.Endpoints, next task) bool {
+func (c *checker) worthRecording(key pathKey, endpoints openflow.Endpoints, next task) bool {
 	addr := endpoints.Backend.Addr()
 	subnet, _ := addr.Prefix(max(24, addr.BitLen()-64)) // the length is within the address
-	nextKey, _ := f.pathKeyOf(next)
+	nextKey, _ := c.pathKeyOf(next)
 	return key == nextKey && subnet.Contains(next.to().Addr())
 }

@@ -6,11 +6,11 @@ import (
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/check/vip"
+	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/follow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
-	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/topology"
-	"github.com/ovnverify/ovnverify/ovnnb"
 )
 
 // A target is a VIP on a datapath, and what was found of it.
@@ -18,19 +18,16 @@ type target struct {
 	*expect.VIP
 	datapath *topology.Datapath
 	backends []netip.AddrPort
-	clients  []*client
-	// ingressFault is set if clients cannot send to the VIP at all.
-	ingressFault *outcome
-	// unused says why no client sends to the VIP on this datapath, if none does.
+	// classes are its clients. The first own of them are those that it is surely meant for: the pods of its
+	// switch, or the hosts outside its router. The others can reach it or its backends, and may not be.
+	classes []*class
+	own     int
+	// ingressFault is set if its own clients cannot send to the VIP at all.
+	ingressFault *follow.Outcome
+	// unused says why no client outside sends to the VIP on this datapath, if none does.
 	unused string
 	// faults has the connections that raise an alarm.
 	faults []fault
-}
-
-// A fault is the outcome for one backend.
-type fault struct {
-	backend netip.AddrPort
-	*outcome
 }
 
 func (t *target) portless() bool { return t.Addr.Port() == 0 }
@@ -38,82 +35,147 @@ func (t *target) portless() bool { return t.Addr.Port() == 0 }
 // dialled is what a client connects to.
 func (t *target) dialled() ovn.VIPKey {
 	if t.portless() {
-		return anyPortOf(t.Addr.Addr())
+		return follow.AnyPortOf(t.Addr.Addr())
 	}
 	return t.ID
 }
 
-// anyPort is one that another VIP of an address is unlikely to have.
-const anyPort = 49151
-
-func anyPortOf(addr netip.Addr) ovn.VIPKey {
-	return ovn.VIPKey{Addr: netip.AddrPortFrom(addr, anyPort), Protocol: ovn.ProtocolNumber(string(ovnnb.TCP))}
+func (t *target) connection(from *follow.Host, backend netip.AddrPort) follow.Connection {
+	return follow.Connection{Client: from, To: t.dialled(), IsVIP: true, VIP: t.VIP, Backend: backend}
 }
 
 func (t *target) subject() expect.Subject {
 	return t.Subject(&expect.Datapath{Datapath: t.datapath.Datapath})
 }
 
-// followable reports whether there is a client, and it is plugged in.
-func (t *target) followable() bool { return len(t.clients) > 0 && t.clients[0].port.OFPort() != 0 }
+func (t *target) isOwn(k *class) bool { return slices.Contains(t.classes[:t.own], k) }
 
-// targets gives each balanced VIP its clients: a switch's pods, or hosts outside a router.
-func (f *follower) targets(verified []vip.Verified) []target {
-	targets := make([]target, 0, len(verified))
-	subnets := map[*topology.Datapath][]*externalSubnet{}
-	localGateways := f.findLocalGateways()
-	for _, v := range verified {
-		if len(v.Backends) == 0 || !f.pass.Target.Has(v.VIP) {
-			continue
-		}
-		d, addr := f.ByKey[v.Datapath.Key], v.VIP.Addr.Addr()
-		targets = append(targets, target{VIP: v.VIP, datapath: d, backends: v.Backends})
-		t := &targets[len(targets)-1]
-		if !d.Router {
-			t.clients, t.ingressFault = f.podsOf(d, addr.Is6()).clients, f.withoutGateway(d, addr)
-			continue
-		}
-		if _, known := subnets[d]; !known {
-			elsewhere := func(s *externalSubnet) bool { return !f.EndsHere(s.gateway) }
-			subnets[d] = slices.DeleteFunc(f.externalSubnets(d), elsewhere)
-		}
-		s := subnetFacing(subnets[d], addr)
-		if s == nil {
-			continue
-		}
-		if management := localGateways[d.Component]; management == nil || !f.enterByHost(t, s, management) {
-			t.clients, t.ingressFault = s.clients, f.checkIngress(t, s)
-		}
+// isLeftOut reports whether a platform may mean a VIP not to serve the classes beside its own. The check of
+// Services holds rows to where they belong. But ovn-kubernetes gives all switches the same, save a node's addresses.
+func (c *checker) isLeftOut(t *target) bool {
+	if c.platform != evidence.OVNKubernetes {
+		return c.platform != ""
 	}
+	isNodes := func(d *topology.Datapath) bool { return len(d.Localnets) > 0 && d.Segment.OnLink(t.Addr.Addr()) }
+	onSwitch := func(k *class) bool { return c.Serves(k.datapath, t.ID) }
+	return !slices.ContainsFunc(c.classes, onSwitch) || slices.ContainsFunc(c.Datapaths, isNodes)
+}
+
+// targets gives each balanced VIP its classes.
+func (c *checker) targets(verified []vip.Verified) []target {
+	targets := make([]target, 0, len(verified))
+	for _, v := range verified {
+		if len(v.Backends) == 0 || !c.pass.Target.Has(v.VIP) {
+			continue
+		}
+		t := target{VIP: v.VIP, datapath: c.ByKey[v.Datapath.Key], backends: v.Backends}
+		if t.datapath.Router {
+			c.addOutside(&t)
+		} else {
+			t.classes = ofFamily(c.pods[t.datapath], t.Addr.Addr())
+			t.own = len(t.classes)
+		}
+		targets = append(targets, t)
+	}
+	c.addOtherSwitches(targets)
 	return targets
 }
 
-// noteChainsOutOfScope looks for backends that are VIPs of rows that were not
-// read, as when only one Service's were. The bridge has their flows.
-func (c *checker) noteChainsOutOfScope(targets []target) {
-	if c.bridge.Destinations == nil {
+func ofFamily(classes []*class, addr netip.Addr) []*class {
+	isOther := func(k *class) bool { return k.ipv6 != addr.Is6() }
+	if !slices.ContainsFunc(classes, isOther) {
+		return slices.Clip(classes)
+	}
+	return slices.Clip(slices.DeleteFunc(slices.Clone(classes), isOther))
+}
+
+// addOutside gives a router's VIP a class for each gateway port.
+func (c *checker) addOutside(t *target) {
+	outside, management := c.outsideOf(t.datapath), c.LocalGateway(t.datapath.Component)
+	first := facing(outside, t.Addr.Addr())
+	if first == nil || management != nil && c.enterByHost(t, first, management) {
 		return
 	}
+	t.classes, t.own = []*class{first}, 1
+	for _, k := range outside {
+		hasPort := func(other *class) bool { return other.uplink.Gateway == k.uplink.Gateway }
+		if k.ipv6 == first.ipv6 && !slices.ContainsFunc(t.classes, hasPort) {
+			t.classes = append(t.classes, k)
+		}
+	}
+}
+
+// addOtherSwitches gives the pods of a switch that lacks a VIP to one target with it that is connected
+// to them: a router's if there is one, since that may balance it for them.
+func (c *checker) addOtherSwitches(targets []target) {
+	type reach struct {
+		component *topology.Component
+		vip       ovn.VIPKey
+	}
+	near := map[*topology.Component][]*class{}
+	for _, k := range c.classes {
+		for _, component := range k.datapath.Components() {
+			if k.role != management {
+				near[component] = append(near[component], k)
+			}
+		}
+	}
+	given := map[reach]bool{}
+	for _, routers := range []bool{true, false} {
+		for i := range targets {
+			t := &targets[i]
+			if t.datapath.Router != routers {
+				continue
+			}
+			at := reach{t.datapath.Component, t.ID}
+			for _, k := range near[at.component] {
+				if k.ipv6 == t.Addr.Addr().Is6() && !c.Serves(k.datapath, t.ID) && !given[at] && !c.isLeftOut(t) {
+					t.classes = append(slices.Clip(t.classes), k)
+				}
+			}
+			if len(t.classes) > t.own {
+				given[at] = given[at] || t.classes[len(t.classes)-1].uplink == nil
+			}
+		}
+	}
+	c.addNamed(targets)
+}
+
+// addNamed gives the named client the VIPs that the user asked about, if it has none of them yet.
+func (c *checker) addNamed(targets []target) {
+	isNamed := func(k *class) bool { return k.role == named }
+	hasNamed := func(t target) bool { return slices.ContainsFunc(t.classes, isNamed) }
+	if !c.isNarrow() || slices.ContainsFunc(targets, hasNamed) {
+		return
+	}
+	given := map[ovn.VIPKey]bool{}
 	for i := range targets {
 		t := &targets[i]
-		installed := c.local[t.datapath].Installed
-		for _, backend := range t.backends {
-			key := ovn.NewVIPKey(backend, t.dialled().Protocol)
-			if installed != nil && cmp.Or(installed.Naming(key), installed.Naming(key.Portless())) != nil {
-				c.leftScope.Store(true)
+		for _, k := range ofFamily(c.named, t.Addr.Addr()) {
+			if !given[t.ID] && !c.Serves(k.datapath, t.ID) {
+				t.classes, given[t.ID] = append(slices.Clip(t.classes), k), true
 			}
 		}
 	}
 }
 
-// balancerOption returns one from a load balancer's northbound row.
-func (c *checker) balancerOption(lb *ovnnb.LoadBalancer, name string) string {
-	rows := c.pass.Northbound.Rows("Load_Balancer")
-	i, ok := slices.BinarySearchFunc(rows, lb.UUID, func(row ovsdb.Row, uuid string) int {
-		return cmp.Compare(row.UUID, uuid)
-	})
-	if !ok {
-		return ""
+// noteChainsOutOfScope looks for backends that are VIPs of rows that were not
+// read, as when only one Service's were. The bridge has their flows.
+func (c *checker) noteChainsOutOfScope(targets []target) {
+	if c.pass.Bridge.Destinations == nil {
+		return
 	}
-	return rows[i].Get("options", name)
+	for i := range targets {
+		t := &targets[i]
+		local := c.Local[t.datapath]
+		if local == nil || local.Installed == nil {
+			continue
+		}
+		for _, backend := range t.backends {
+			key := ovn.NewVIPKey(backend, t.dialled().Protocol)
+			if cmp.Or(local.Installed.Naming(key), local.Installed.Naming(key.Portless())) != nil {
+				c.LeftScope.Store(true)
+			}
+		}
+	}
 }

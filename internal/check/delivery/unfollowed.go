@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/follow"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/topology"
@@ -18,41 +19,45 @@ import (
 // of them is the check's Own result, so that a watch can renew a part of their one finding.
 type Unrouted struct{ VIP, Backend netip.Addr }
 
-const withoutClient = "no local pod, VM or outside host can stand in as the client"
-
 // reportUnfollowed records what came of each VIP, and says once for all what was not followed to its end.
 func (c *checker) reportUnfollowed(targets []target, tasks []task, result *analysis.Result) {
 	whyNot := map[*target]string{}
 	clientless, reasons := map[string]bool{}, map[string]bool{}
 	leaveOut := func(t *target, why string) { whyNot[t] = max(why, whyNot[t]) } // the same, in whatever order
 	for _, t := range tasks {
-		switch t.outcome.status {
-		case notFollowed:
-			reasons[t.outcome.cause] = true
-			leaveOut(t.target, t.outcome.cause)
-		case noClient:
+		switch {
+		case t.outcome.Status != follow.NotFollowed || !t.target.isOwn(t.class):
+		case t.outcome.client == nil:
 			clientless[t.target.datapath.Name] = true
 			leaveOut(t.target, withoutClient)
+		default:
+			reasons[t.outcome.Cause] = true
+			leaveOut(t.target, t.outcome.Cause)
 		}
 	}
+	hasClients := func(k *class) bool { return len(k.clients) > 0 }
 	for i := range targets {
 		t := &targets[i]
 		why := whyNot[t]
-		if len(t.clients) == 0 && t.ingressFault == nil && t.unused == "" {
+		meant := t.classes
+		if !t.datapath.Router {
+			meant = meant[:t.own]
+		}
+		if !slices.ContainsFunc(meant, hasClients) && t.ingressFault == nil && t.unused == "" {
 			clientless[t.datapath.Name], why = true, withoutClient
 		}
 		switch alarms := t.alarms(); {
-		case len(alarms) > 0 && alarms[0][0].status == broken:
-			result.Record(c.local[t.datapath], t.VIP, analysis.Failed, "")
-		case len(alarms) > 0 && alarms[0][0].status == inconclusive:
-			result.Record(c.local[t.datapath], t.VIP, analysis.NotJudged, alarms[0][0].cause)
+		case len(alarms) > 0 && alarms[0][0].alarm == failure:
+			result.Record(c.Local[t.datapath], t.VIP, analysis.Failed, "")
+		case len(alarms) > 0 && alarms[0][0].alarm == doubt:
+			result.Record(c.Local[t.datapath], t.VIP, analysis.NotJudged, alarms[0][0].Cause)
 		case why != "":
-			result.Record(c.local[t.datapath], t.VIP, analysis.NotJudged, why)
+			result.Record(c.Local[t.datapath], t.VIP, analysis.NotJudged, why)
 		default:
-			result.Record(c.local[t.datapath], t.VIP, analysis.Passed, "")
+			result.Record(c.Local[t.datapath], t.VIP, analysis.Passed, "")
 		}
 	}
-	c.reportAbsentPods(result)
+	c.reportAbsentPods(targets, result)
 	if len(clientless) > 0 {
 		result.Note("some packets were not followed to the backends: " + withoutClient + " on " +
 			plaintext.List(slices.Sorted(maps.Keys(clientless)), mostNamed))
@@ -65,20 +70,32 @@ func (c *checker) reportUnfollowed(targets []target, tasks []task, result *analy
 }
 
 // reportAbsentPods tells a switch whose pods are all out of order from one that has none on this node.
-func (c *checker) reportAbsentPods(result *analysis.Result) {
-	absent := map[*topology.Datapath][]string{}
+func (c *checker) reportAbsentPods(targets []target, result *analysis.Result) {
+	absent, seen := map[*topology.Datapath][]string{}, map[*topology.Datapath][2]bool{}
 	withoutBinding := sync.OnceValue(c.portsWithoutBinding)
-	for on, pods := range c.pods {
-		if len(pods.clients) > 0 || len(c.local[on.datapath].Served) == 0 {
+	for i := range targets {
+		t := &targets[i]
+		families, family := seen[t.datapath], t.Addr.Addr().BitLen()/128
+		if t.datapath.Router || families[family] {
 			continue
 		}
-		if names := slices.Concat(pods.absent, withoutBinding()); len(names) > 0 {
-			absent[on.datapath] = append(absent[on.datapath], names...)
+		families[family] = true
+		seen[t.datapath] = families
+		own := t.classes[:t.own]
+		if slices.ContainsFunc(own, func(k *class) bool { return len(k.hosts) > 0 }) {
+			continue
+		}
+		names := slices.Clone(withoutBinding())
+		for _, k := range own {
+			names = append(names, k.absent...)
+		}
+		if len(names) > 0 {
+			absent[t.datapath] = append(absent[t.datapath], names...)
 		}
 	}
 	for d, names := range absent {
 		result.Add(report.Finding{
-			Kind: report.Unverified, Subject: c.local[d].Subject(), Transient: true, Remedy: report.LookAtPods,
+			Kind: report.Unverified, Subject: c.Local[d].Subject(), Transient: true, Remedy: report.LookAtPods,
 			Message: "no packet was followed, since none of these ports is plugged in, claimed and up: " +
 				plaintext.List(distinct(names), mostNamed),
 		})
@@ -101,7 +118,7 @@ func (c *checker) portsWithoutBinding() (names []string) {
 
 // listUnrouted sizes its list first, since all backends may be in it.
 func listUnrouted(tasks []task) []Unrouted {
-	tasks = slices.DeleteFunc(tasks, func(t task) bool { return t.outcome.status != unrouted })
+	tasks = slices.DeleteFunc(tasks, func(t task) bool { return t.outcome.Status != follow.Unrouted })
 	all := make([]Unrouted, len(tasks))
 	for i, t := range tasks {
 		all[i] = Unrouted{VIP: t.target.Addr.Addr(), Backend: t.to().Addr()}

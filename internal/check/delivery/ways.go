@@ -2,16 +2,14 @@ package delivery
 
 import (
 	"cmp"
-	"net/netip"
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/check/vip"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/expect"
-	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/follow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
-	"github.com/ovnverify/ovnverify/internal/ptr"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/topology"
 	"github.com/ovnverify/ovnverify/ovnnb"
@@ -26,74 +24,67 @@ type Explanation struct {
 
 // Explain follows each backend of the pass's target by itself, and lists the hops.
 func Explain(pass *analysis.Pass) map[expect.Subject]Explanation {
-	if _, ran := pass.Results[Check.Name]; !ran || obstacle(pass).cause != "" {
+	if _, ran := pass.Results[Check.Name]; !ran || follow.Obstacle(pass.Node).Status != follow.Delivered {
 		return nil // the check has said why not
 	}
-	c := newChecker(pass)
-	c.listsHops = true
+	c := newChecker(pass, true)
+	targets := c.plan(analysis.Own[[]vip.Verified](pass), &analysis.Result{})
 	f := c.newFollower()
-	targets := slices.Concat(f.targets(analysis.Own[[]vip.Verified](pass)), f.unboundGatewayVIPs())
 	explanations, has := map[expect.Subject]Explanation{}, c.placesOf(targets)
-	for _, t := range targets {
-		x := Explanation{MissingOn: t.neighborsWithout(has)}
-		if t.ingressFault != nil {
-			x.Ways = append(x.Ways, c.newWay(&t, fault{outcome: t.ingressFault}))
-		}
-		if t.ingressFault == nil || t.followable() {
-			for _, backend := range slices.Compact(slices.Clone(t.backends)) {
-				x.Ways = append(x.Ways, c.newWay(&t, fault{backend, ptr.To(f.followFromClients(&t, backend))}))
-			}
-		}
-		explanations[t.subject()] = x
+	for i := range targets {
+		t := &targets[i]
+		explanations[t.subject()] = Explanation{Ways: c.ways(f, t), MissingOn: t.neighborsWithout(has)}
 	}
 	return explanations
 }
 
-var wayOutcomes = map[status]report.WayOutcome{
-	delivered: report.WayDelivered, suspect: report.WayDoubtful, broken: report.WayBroken,
+// ways has those of a target's first class, and of any other that raise an alarm.
+func (c *checker) ways(f *follow.Follower, t *target) (ways []report.Way) {
+	for _, fault := range t.ingress() {
+		ways = append(ways, c.newWay(t, fault))
+	}
+	classes := slices.DeleteFunc(slices.Clone(t.classes), func(k *class) bool { return len(k.clients) == 0 })
+	for i, backend := range t.backends {
+		if i > 0 && backend == t.backends[i-1] {
+			continue
+		}
+		if len(classes) == 0 && t.ingressFault == nil {
+			o := follow.Outcome{Status: follow.NotFollowed, Cause: cmp.Or(t.unused, withoutClient)}
+			ways = append(ways, c.newWay(t, fault{backend: backend, outcome: &outcome{Outcome: o}}))
+		}
+		for _, k := range classes {
+			o := c.followFrom(f, k, t, backend)
+			fault := c.newFault(task{target: t, class: k, backend: i, outcome: &o})
+			if k == classes[0] || k.role == named || fault.alarm != none {
+				ways = append(ways, c.newWay(t, fault))
+			}
+		}
+	}
+	return ways
 }
 
 func (c *checker) newWay(t *target, f fault) report.Way {
-	if f.status == suspect || f.status == broken {
-		f.markFault()
+	var way report.Way
+	if f.client != nil {
+		way = f.Way(t.connection(f.client, f.backend))
 	}
-	return report.Way{
-		Backend: formatIfValid(f.backend), Pod: c.podName(t, f), Request: f.request, Reply: f.reply,
-		Outcome: cmp.Or(wayOutcomes[f.status], report.WayNotFollowed), Reason: f.String(),
+	if f.backend.IsValid() {
+		way.Backend = endpoint.Format(f.backend)
 	}
-}
-
-// markFault marks a hop of a packet that fails though it leaves the bridge: the
-// datapath at fault, or else the exit. A packet that ends shows where by itself.
-func (o *outcome) markFault() {
-	hops := o.request
-	if o.reply != nil {
-		hops = o.reply
+	way.Pod, way.Reason = c.podName(t, f), f.describe()
+	switch {
+	case f.Status == follow.Denied && f.alarm != warning:
+		way.Outcome = report.WayDenied
+	case f.alarm == failure:
+		way.Outcome = report.WayBroken
+	case f.alarm == warning:
+		way.Outcome = report.WayDoubtful
+	case f.Status == follow.Delivered:
+		way.Outcome = report.WayDelivered
+	default:
+		way.Outcome = report.WayNotFollowed
 	}
-	if len(hops) == 0 || hops[len(hops)-1].EndsIn != "" {
-		return
-	}
-	i := slices.IndexFunc(hops, func(h report.Hop) bool {
-		return o.where != nil && h.Kind == kindOf(o.where) && h.Name == o.where.Name
-	})
-	if i < 0 {
-		i = len(hops) - 1
-	}
-	hops[i].AtFault = true
-}
-
-func kindOf(d *topology.Datapath) string {
-	if d.Router {
-		return "router"
-	}
-	return "switch"
-}
-
-func formatIfValid(e netip.AddrPort) string {
-	if !e.IsValid() {
-		return ""
-	}
-	return endpoint.Format(e)
+	return way
 }
 
 type vipOn struct {
@@ -141,64 +132,4 @@ func (t *target) neighborsWithout(has map[vipOn]bool) (names []string) {
 		}
 	}
 	return distinct(names)
-}
-
-// listHops lists the packet's, up to an exit or, without one, to its end.
-func (l *leg) listHops(exit *openflow.Exit) (hops []report.Hop) {
-	if !l.listsHops {
-		return nil
-	}
-	last, final := l.End.Hop, l.End.Packet.Tuple()
-	if exit != nil {
-		last, final = exit.Hop, exit.Packet.Tuple()
-	}
-	hops = append(hops, interfaceHop(l.arrivedBy))
-	path := l.path(last)
-	for i, h := range path {
-		before, after := h.frame.Tuple, final
-		if i+1 < len(path) {
-			after = path[i+1].frame.Tuple
-		}
-		hops = append(hops, report.Hop{
-			Kind: kindOf(h.datapath), Name: h.datapath.Name,
-			Source: translation(before.Src, after.Src), Destination: translation(before.Dst, after.Dst),
-		})
-	}
-	switch end := &hops[len(hops)-1]; {
-	case exit != nil:
-		out := interfaceHop(l.Interfaces[exit.Port])
-		out.LeavesNode = out.Kind != "port"
-		hops = append(hops, out)
-	case l.Looped:
-		end.EndsIn = "a loop"
-	case l.Opaque == "":
-		end.EndsIn = l.stages.Describe(l.at(last), l.End.Table)
-	}
-	return hops
-}
-
-// translation returns what an end of a connection became, if it changed. The
-// client's port is made up, so it is left out.
-func translation(before, after netip.AddrPort) string {
-	switch {
-	case before == after:
-		return ""
-	case after.Port() == clientPort || after.Port() == anyPort:
-		return after.Addr().String()
-	}
-	return endpoint.Format(after)
-}
-
-func interfaceHop(p topology.Interface) report.Hop {
-	switch {
-	case p.To != nil:
-		return report.Hop{Kind: "tunnel", Name: p.To.String()}
-	case p.IsTunnel():
-		return report.Hop{Kind: "tunnel", Name: p.Name}
-	case p.IsLocalnet():
-		return report.Hop{Kind: "localnet", Name: p.Port.Option("network_name")}
-	case p.Port != nil:
-		return report.Hop{Kind: "port", Name: p.Port.Name}
-	}
-	return report.Hop{Kind: "port", Name: p.Name}
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -258,6 +259,16 @@ func (c Client) Pod(ctx context.Context, key string) (kube.Pod, error) {
 	}
 	listing.Of(&pods.Pods[i].Meta).Listed = false
 	return pods.Pods[i], nil
+}
+
+// PodAt returns the running Pod of a pod network that has an address, or else the zero value.
+func (c Client) PodAt(ctx context.Context, addr netip.Addr) kube.Pod {
+	for _, pod := range c.list(ctx, "pods", "", "--all-namespaces", "--field-selector=status.podIP="+addr.String()).Pods {
+		if slices.Contains(pod.IPs, addr) && pod.Phase == "Running" && !pod.HostNetwork {
+			return pod
+		}
+	}
+	return kube.Pod{}
 }
 
 // Unscheduled is the error for a pod that was to name a node and has none.

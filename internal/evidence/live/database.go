@@ -19,8 +19,9 @@ import (
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 )
 
-// errNotFound is for a database that nobody named and no usual place has.
-var errNotFound = fmt.Errorf("not found: %w", errs.ErrUnavailable)
+// ErrNotFound is for a database that nobody named and no usual place has.
+// ErrNotFound is for a socket that is in none of the usual places.
+var ErrNotFound = fmt.Errorf("not found: %w", errs.ErrUnavailable)
 
 var flagFor = map[string]string{tables.NorthboundDB: "--nb", tables.SouthboundDB: "--sb", tables.LocalDB: "--ovs"}
 
@@ -59,9 +60,9 @@ func (l *Live) read(
 		}
 	}
 	if firstFailure != nil {
-		return nil, errs.Newf(errNotFound, "%w (or give its address with %s)", firstFailure, flagFor[database])
+		return nil, errs.Newf(ErrNotFound, "%w (or give its address with %s)", firstFailure, flagFor[database])
 	}
-	return nil, errs.Newf(errNotFound,
+	return nil, errs.Newf(ErrNotFound,
 		"read %s: no socket at %s; run where OVN's sockets are, or give its address with %s",
 		database, strings.Join(tried[:min(len(tried), 3)], ", "), flagFor[database])
 }

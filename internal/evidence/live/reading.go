@@ -36,7 +36,7 @@ func (r *reading) Select(ctx context.Context, database string, queries []ovsdb.Q
 	rows, err := r.read(ctx, database, local, queries)
 	hasBridge := func() bool { return exists(r.BridgeSocket(cmp.Or(r.Bridge, localdb.DefaultBridge))) }
 	switch {
-	case !errors.Is(err, errNotFound):
+	case !errors.Is(err, ErrNotFound):
 	case database == tables.SouthboundDB:
 		r.noSouthbound, err = err, nil
 	case database == tables.LocalDB && r.Remote == nil && hasBridge():

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
+	"github.com/ovnverify/ovnverify/internal/ovn/portaddr"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
@@ -24,7 +25,7 @@ import (
 //	switch NAME | router NAME
 //	port DATAPATH NAME [COLUMN=VALUE...]          (a Port_Binding; see row for sets and maps)
 //	pod SWITCH NAME OFPORT "MAC IP"               (a port that is bound and plugged in here)
-//	link DATAPATH DATAPATH ["MAC NETWORK"]        (the patch ports A-B, which has the address, and B-A)
+//	link DATAPATH DATAPATH ["MAC NETWORK"]        (the patch ports A-B, which has the address, and B-A, where ARP for it is answered)
 //	set PORT|CHASSIS COLUMN=VALUE...              (changes a row; a chassis is given by its name)
 //	interface NAME OFPORT [EXTERNAL-ID=VALUE...]  (or type and link_state; replaces its namesake, OFPORT 0 removes it)
 //	mappings NETWORK:BRIDGE,...
@@ -137,6 +138,9 @@ func (w *wiring) addLink(words []string) {
 	there, back := words[0]+"-"+words[1], words[1]+"-"+words[0]
 	w.addPort([]string{words[0], there, "type=patch", "options:peer=" + back, "mac=" + strings.Join(words[2:], "|")})
 	w.addPort([]string{words[1], back, "type=patch", "options:peer=" + there})
+	for _, entry := range words[2:] {
+		w.addARPAnswers(words[1], portaddr.Parse([]string{strings.Trim(entry, `"`)})[0])
+	}
 }
 
 func (w *wiring) addInterface(words []string) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ovnverify/ovnverify/internal/ovn/portaddr"
 	"github.com/ovnverify/ovnverify/ovnnb"
 )
 
@@ -170,4 +171,13 @@ func (w *wiring) keptFlows() []string {
 		require.Less(w.tb, len(w.flows), before, "no flow has %q", text)
 	}
 	return w.flows
+}
+
+// addARPAnswers lets a switch answer for a router port's addresses.
+func (w *wiring) addARPAnswers(datapath string, entry portaddr.Entry) {
+	for _, ip := range entry.IPs {
+		w.addFlow([]string{datapath, "ls_in_l2_lkup", "80", "arp,arp_tpa=" + ip.Addr().String(), "=>",
+			fmt.Sprintf("set_field:%s->eth_src,set_field:2->arp_op,set_field:%s->arp_spa", portaddr.HardwareAddr(entry.MAC), ip.Addr()),
+			"move:NXM_NX_REG14[]->NXM_NX_REG15[]", "set_field:0->in_port", "output"})
+	}
 }

@@ -1,4 +1,4 @@
-package delivery
+package follow
 
 import (
 	"cmp"
@@ -9,24 +9,56 @@ import (
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn/ovnflow"
+	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
-// A leg is the record of one packet, from the port that it arrived by until it left
-// the bridge or ended. Its methods name causes from that, and send nothing.
+// A leg is the record of one packet on one bridge, from the port that it arrived by until it
+// left or ended. Its methods name causes from that, and send nothing.
 type leg struct {
-	*checker
+	*Node
 	*openflow.Leg
-	// conn is zero for a probe.
-	conn    connection
-	isReply bool
+	conn Connection
 	// skipped are the ACL stages that the connection's packets pass over.
 	skipped []aclRun
+	// balancedOn is where the connection's request was translated, if it was.
+	balancedOn *place
+	// These are the follower's options.
+	listsHops, assumesFarHalf bool
 
+	journey
 	arrivedBy topology.Interface
 	// hops form a tree, since flows can copy a packet. Lookups and exits have their indexes.
 	hops []hop
+	// exit is the copy that matters of those that left, or nil.
+	exit *openflow.Exit
 	events
+}
+
+// A place is a switch or a router on one node.
+type place struct {
+	node     *Node
+	datapath *topology.Datapath
+}
+
+// A journey is what a packet brings along from the bridges that it has crossed.
+type journey struct {
+	packet    packetKind
+	crossings int
+	listed    []report.Hop
+	// earlier is what was already wrong when it left one of them, or nil.
+	earlier *Outcome
+	// metBalancer is the last place with the VIP in whose balancing stage it was.
+	metBalancer place
+	// tookBackend is set if the request took the bucket of the connection's backend.
+	tookBackend bool
+	// passedBalancer is set if it came by where the request was translated.
+	passedBalancer bool
+
+	// stopped is set if the link that it left by stops it. wantsNode is where that leads, if that is not at hand.
+	stopped           *Outcome
+	wantsNode         string
+	wantsLogicalFlows bool
 }
 
 // A hop is a packet's visit to a switch or a router.
@@ -38,23 +70,22 @@ type hop struct {
 	frame openflow.Frame
 	// lostRoute is what should have routed the packet here, if it is not installed.
 	lostRoute *route
-	// knewNeighbor is set if a router had a flow for the next hop's port, and so needed no MAC binding.
-	knewNeighbor bool
+	// nextHop is a router's, if hops are listed.
+	nextHop netip.Addr
+	// knewNeighbor is set if a router had a flow for the next hop's port, and asked if it had no MAC binding either.
+	knewNeighbor, asked bool
 }
 
-// events are what befell a packet, at whichever hop.
+// events are what befell a packet on one bridge, at whichever hop.
 type events struct {
-	// metBalancer is set if it was in the balancing stage of the VIP's datapath, and
-	// balanced if it took the backend's bucket anywhere. That was on balancedOn.
-	metBalancer, balanced bool
-	balancedOn            *topology.Datapath
 	// lastACL is its last lookup among the flows of ACLs, or nil.
 	lastACL *openflow.Lookup
 	// foreign is its first lookup of a flow that is not OVN's, or nil.
 	foreign    *openflow.Lookup
 	unanswered *unanswered
-	// advertised is set if ovn-controller was asked to answer it with a neighbour advertisement.
+	// advertised is set if ovn-controller was asked, at the hop advertiser, to send a neighbour advertisement.
 	advertised  bool
+	advertiser  int
 	routingLoop bool
 }
 
@@ -69,10 +100,10 @@ const knownNeighborPriority = 100
 
 // note keeps what a lookup says of its hop.
 func (l *leg) note(lookup *openflow.Lookup) {
-	if l.bridge.Destinations != nil && l.conn.target != nil {
+	if l.bridge.Destinations != nil && l.packet != solicitation {
 		// An outside client's address is made up, and has no flows that could be left unread.
-		if to := destination(&lookup.Packet); !l.bridge.Destinations[to] && to != l.conn.client.addr {
-			l.leftScope.Store(true)
+		if to := destination(&lookup.Packet); !l.bridge.Destinations[to] && to != l.conn.Client.Addr {
+			l.LeftScope.Store(true)
 		}
 	}
 	if l.foreign == nil && l.isForeign(lookup) {
@@ -82,21 +113,44 @@ func (l *leg) note(lookup *openflow.Lookup) {
 		return
 	}
 	h := &l.hops[lookup.Hop]
-	if l.balancedOn == nil && lookup.Balanced {
-		l.balancedOn = h.datapath
+	here := place{l.Node, h.datapath}
+	if l.packet == request && l.balancedOn == nil && l.conn.IsVIP && l.isTranslated(lookup) {
+		l.balancedOn = &place{l.Node, h.datapath}
+	}
+	if l.balancedOn != nil && *l.balancedOn == here {
+		l.passedBalancer = true
 	}
 	switch l.stages.Of(h.datapath, lookup.Table).Role {
 	case topology.Balances:
-		if l.conn.target != nil && h.datapath == l.conn.datapath {
-			l.metBalancer = true
+		if l.packet == request && l.Serves(h.datapath, l.conn.To) {
+			l.metBalancer = here
 		}
 	case topology.MatchesACLs:
 		l.lastACL = lookup
 	case topology.ResolvesMAC:
 		h.knewNeighbor = lookup.Flow != nil && lookup.Flow.Priority == knownNeighborPriority
+		if out := linkOut(h.datapath, &lookup.Packet); l.listsHops && out != nil {
+			h.nextHop = nextHop(&lookup.Packet, out)
+		}
 	case topology.Routes:
 		h.lostRoute = outranking(l.lostRoutes[h.datapath], lookup)
 	}
+}
+
+// isTranslated reports whether the request has been given a backend by the time of a lookup.
+func (l *leg) isTranslated(lookup *openflow.Lookup) bool {
+	if l.conn.Backend.IsValid() {
+		return lookup.Balanced
+	}
+	return lookup.Packet.Tuple().Dst != l.conn.To.Addr
+}
+
+// lastPacket is the packet as it left, or else as it ended.
+func (l *leg) lastPacket() *openflow.Packet {
+	if l.exit != nil {
+		return &l.exit.Packet
+	}
+	return &l.End.Packet
 }
 
 func destination(p *openflow.Packet) netip.Addr { return p.Tuple().Dst.Addr() }
@@ -165,9 +219,9 @@ func (l *leg) lostRoute(last int) (lost *route) {
 // A cut between lines leaves no trace, and takes the last tables. Those are
 // subroutines, of which only port security can stop a packet.
 func (l *leg) cutCouldExplain() bool {
-	dump := &l.pass.Coverage
+	dump := &l.sample.Coverage
 	if dump.Flows == evidence.Whole {
 		return false
 	}
-	return l.End.Table >= dump.LastTable || strings.HasSuffix(l.lastStage().Name, "_port_sec") || dump.Damaged()
+	return l.End.Table >= dump.LastTable || strings.HasSuffix(l.lastStage().Name, "_apply_port_sec") || dump.Damaged()
 }

@@ -1,4 +1,4 @@
-package delivery
+package follow
 
 import (
 	"fmt"
@@ -15,14 +15,6 @@ import (
 // firstMulticastKey is above every port's key.
 const firstMulticastKey = 1 << 15
 
-// noun names the packet in a message.
-func (l *leg) noun() string {
-	if l.isReply {
-		return "reply"
-	}
-	return "packet"
-}
-
 // whereEnded names the datapath and the stage in which the packet ended.
 func (l *leg) whereEnded() string {
 	end, what := &l.End, l.noun()
@@ -37,15 +29,15 @@ func (l *leg) whereEnded() string {
 }
 
 // whyEnded explains a packet that did not leave the bridge.
-func (l *leg) whyEnded() outcome {
+func (l *leg) whyEnded() Outcome {
 	o := l.causeOfEnd()
 	if !l.Looped {
-		o.flow, o.symptom = l.End.Flow, l.whereEnded()
+		o.Flow, o.Symptom = l.End.Flow, l.whereEnded()
 	}
 	return o
 }
 
-func (l *leg) causeOfEnd() outcome {
+func (l *leg) causeOfEnd() Outcome {
 	end := &l.End
 	d := l.at(end.Hop)
 	stage := l.lastStage()
@@ -55,7 +47,7 @@ func (l *leg) causeOfEnd() outcome {
 	case end.Table == 0 && isStrayDrop(end.Flow):
 		return strayDrop(end.Flow)
 	case d == nil || end.Table == 0:
-		return noInput(l.arrivedBy)
+		return l.noInput()
 	case !l.bridge.HasMetadata(ovn.FirstStage, d.Key) && !l.bridge.HasMetadata(ovn.FirstStage+1, d.Key):
 		return l.datapathMissing(d)
 	case lost != nil:
@@ -73,7 +65,7 @@ func (l *leg) causeOfEnd() outcome {
 		return bridgeFault(cause, d, l.stages.Describe(d, end.Table))
 	case !byDefault && strings.HasPrefix(stage.Name, "lr_in_policy"),
 		!byDefault && stage.Role == topology.Routes && l.isLogical(end.Flow):
-		return because(byDesign, "a policy or a route of %s discards it", d)
+		return l.discarded(d, stage)
 	}
 	if o, ok := l.disabledRouterPort(); ok {
 		return o
@@ -82,7 +74,7 @@ func (l *leg) causeOfEnd() outcome {
 		return o
 	}
 	if stage.Role == topology.Routes && byDefault {
-		return because(unrouted, "%s has no route to the address", d)
+		return because(Unrouted, "%s has no route to the address", d)
 	}
 	if o, ok := l.noOutput(d, stage); ok {
 		return o
@@ -93,11 +85,21 @@ func (l *leg) causeOfEnd() outcome {
 	if o, ok := l.wrongMAC(d); ok {
 		return o
 	}
-	return outcome{status: broken, unexplained: true}
+	return Outcome{Status: Broken, Unexplained: true}
+}
+
+// discarded is for a router's policy or route that is meant to drop.
+func (l *leg) discarded(router *topology.Datapath, stage *topology.Stage) Outcome {
+	what := "policy"
+	if stage.Role == topology.Routes {
+		what = "route"
+	}
+	return because(Denied, "a %s of %s discards it", what, router).as(report.Denied).
+		fix(report.Northbound, report.LookAtRouterRules)
 }
 
 // causeInStage knows the stages that stop a packet for a reason of their own.
-func (l *leg) causeInStage(d *topology.Datapath, stage *topology.Stage, byDefault bool) (o outcome, ok bool) {
+func (l *leg) causeInStage(d *topology.Datapath, stage *topology.Stage, byDefault bool) (o Outcome, ok bool) {
 	end := &l.End
 	in := l.hops[end.Hop].in
 	switch stage.Name {
@@ -127,7 +129,7 @@ func (l *leg) causeInStage(d *topology.Datapath, stage *topology.Stage, byDefaul
 		if slices.ContainsFunc(d.Ports, func(p *topology.Port) bool {
 			return p.Type == topology.External && p.HasMAC(from) && l.isElsewhere(p)
 		}) {
-			return because(byDesign, "another node takes in the packets of that external port"), true
+			return because(Unseen, "another node takes in the packets of that external port"), true
 		}
 	}
 	return o, false
@@ -144,68 +146,70 @@ func gatewayAway(d *topology.Datapath, mac uint64, self *topology.Chassis) *topo
 	return p.Redirect
 }
 
-func localnetClosed(p *topology.Port) outcome {
+func localnetClosed(p *topology.Port) Outcome {
 	if p.Disabled {
 		return portDisabled(p)
 	}
 	const cause = `the localnet port %s lacks the address "unknown", so nothing is sent to hosts outside`
-	return because(broken, cause, p.Name).fix(report.Northbound, report.AddUnknownAddress(p.Name))
+	return because(Broken, cause, p.Name).fix(report.Northbound, report.AddUnknownAddress(p.Name))
 }
 
 // datapathMissing does not repeat that error for a backend that, for all the
 // databases say, was never reachable.
-func (l *leg) datapathMissing(d *topology.Datapath) outcome {
+func (l *leg) datapathMissing(d *topology.Datapath) Outcome {
 	o := bridgeFault("the bridge has no flows of %s", d)
-	if l.reportedMissing[d.Key] && len(l.Owners[l.conn.backend.Addr()]) == 0 {
-		o.status = notFollowed
+	if local := l.Local[d]; local != nil && len(local.Served) > 0 && len(l.Owners[l.conn.Backend.Addr()]) == 0 && l.conn.Backend.IsValid() {
+		o.Status = NotFollowed
 	}
 	return o
 }
 
-func noInput(in topology.Interface) outcome {
+func (l *leg) noInput() Outcome {
+	in, client := l.arrivedBy, l.conn.Client.Port
+	if client.Parent != nil && client.Parent == in.Port && l.packet != reply {
+		in.Port = client
+	}
 	name := in.Name
 	if in.Port != nil {
 		name = "the port " + in.Port.Name
 	} else if in.To != nil {
 		name = "the tunnel from " + in.To.String()
 	}
-	o := bridgeFault("no flow takes what comes in by %s", name)
-	o.cutOff = in.Port
-	return o
+	return bridgeFault("no flow takes what comes in by %s", name).by(in.Port)
 }
 
-func routeLost(r *route) outcome {
+func routeLost(r *route) Outcome {
 	direction := "to"
 	if r.bySource {
 		direction = "from"
 	}
 	o := bridgeFault("the bridge has lost the flow of %s's route %s %s", r.router, direction, r.prefix).at(r.router)
-	o.logicalFlow = describeLogical(r.row)
+	o.LogicalFlow = describeLogical(r.row)
 	return o
 }
 
 // routeNeeded makes an error of a missing route to an address that is known
 // to exist. ovn-northd itself writes the route to a subnet of the router's own.
-func (l *leg) routeNeeded(o outcome) outcome {
-	o.status = broken
+func (l *leg) routeNeeded(o Outcome) Outcome {
+	o.Status = Broken
 	to := destination(&l.End.Packet)
 	if !l.Looped && slices.ContainsFunc(l.at(l.End.Hop).Links, func(p *topology.Port) bool { return p.Faces(to) }) {
-		o.unexplained = true
+		o.Unexplained = true
 		return o
 	}
 	return o.fix(report.Northbound, report.AddRoute)
 }
 
-func (l *leg) looped() outcome {
+func (l *leg) looped() Outcome {
 	routers := l.routersPassed(len(l.hops) - 1)
 	if len(routers) == 0 || !l.routingLoop {
-		return because(inconclusive, "the packet passes more than %d tables", openflow.MaxTripSteps)
+		return because(Inconclusive, "the packet passes more than %d tables", openflow.MaxTripSteps)
 	}
 	return routesLoop(routers)
 }
 
-func routesLoop(routers []string) outcome {
-	return because(unrouted, "the routes of %s send it round in a loop", strings.Join(routers, " and "))
+func routesLoop(routers []string) Outcome {
+	return because(Unrouted, "the routes of %s send it round in a loop", strings.Join(routers, " and "))
 }
 
 func (l *leg) routersPassed(last int) (names []string) {
@@ -229,7 +233,7 @@ func (l *leg) cameBack(hop int) bool {
 }
 
 // nobodyAnswers explains a packet whose router asked for a MAC in vain.
-func (l *leg) nobodyAnswers(asked unanswered) outcome {
+func (l *leg) nobodyAnswers(asked unanswered) Outcome {
 	const linkLocal = 0xfe80
 	next, segment := asked.addr, asked.on
 	packet := &l.End.Packet
@@ -237,24 +241,24 @@ func (l *leg) nobodyAnswers(asked unanswered) outcome {
 	case !next.IsValid() && packet.Uint(openflow.Regs[0]) == 0 && packet.Uint(openflow.Regs[4])>>16 != linkLocal:
 		return unexplained("the route of %s gives it no next hop", l.at(l.End.Hop))
 	case !next.IsValid() || segment.Segment.MayAnswerFor(next):
-		o := because(byDesign, "no port of %s is known to have the address, but one may claim it", segment)
+		o := because(Unseen, "no port of %s is known to have the address, but one may claim it", segment)
 		o.unshared = true
 		return o
 	case next != destination(packet) && l.hasDisabledRouter(segment):
 		return l.leadsNowhere(segment.Dangling)
 	case next != destination(packet):
-		return because(broken, "no port of %s has the next hop's address, %s", segment, next).
+		return because(Broken, "no port of %s has the next hop's address, %s", segment, next).
 			fix(report.Northbound, report.CorrectNextHop)
 	}
-	o := because(broken, "no port of %s has the address", segment).fix(report.Northbound, report.RemoveBackend)
+	o := because(Broken, "no port of %s has the address", segment).fix(report.Northbound, report.RemoveBackend)
 	if gateway := segment.Gateway; gateway != nil && gateway.Chassis == nil {
-		o = o.doubted() // the switch of a node that has not joined, or has left
+		o = o.with(Lost) // the switch of a node that has not joined, or has left
 	}
 	return o
 }
 
 // disabledRouterPort explains a packet that a router would not take in or send out.
-func (l *leg) disabledRouterPort() (o outcome, ok bool) {
+func (l *leg) disabledRouterPort() (o Outcome, ok bool) {
 	end := &l.End
 	at := &l.hops[end.Hop]
 	if !at.datapath.Router {
@@ -275,7 +279,7 @@ func (l *leg) disabledRouterPort() (o outcome, ok bool) {
 }
 
 // portSecurityDrop explains a packet that port security stopped.
-func (l *leg) portSecurityDrop(d *topology.Datapath, stage *topology.Stage) (o outcome, ok bool) {
+func (l *leg) portSecurityDrop(d *topology.Datapath, stage *topology.Stage) (o Outcome, ok bool) {
 	packet := &l.End.Packet
 	frame := packet.Frame()
 	p, used := d.PortByKey[packet.Uint(ovnflow.Inport)], topology.HostAddress(frame.Src.Addr(), frame.SrcMAC)
@@ -288,14 +292,15 @@ func (l *leg) portSecurityDrop(d *topology.Datapath, stage *topology.Stage) (o o
 	case p.Disabled:
 		return portDisabled(p), true
 	case !p.Admits(used):
-		return because(broken, "the port security of %s does not admit the address", p.Name).
-			fix(report.Northbound, report.AdmitAddress(p.Name, p.EntryAdmitting(used))), true
+		return because(Broken, "the port security of %s does not admit the address", p.Name).
+			fix(report.Northbound, report.AdmitAddress(p.Name, p.EntryAdmitting(used))).by(p), true
 	}
-	return bridgeFault("the bridge's port security for %s refuses an address that the database admits", p.Name), true
+	const cause = "the bridge's port security for %s refuses an address that the database admits"
+	return bridgeFault(cause, p.Name).by(p), true
 }
 
 // noOutput explains a packet that has its output port, and that no flow sends there.
-func (l *leg) noOutput(d *topology.Datapath, stage *topology.Stage) (o outcome, ok bool) {
+func (l *leg) noOutput(d *topology.Datapath, stage *topology.Stage) (o Outcome, ok bool) {
 	key := l.End.Packet.Uint(ovnflow.Outport)
 	out := d.PortByKey[key]
 	unmapped := len(d.Localnets) > 0 && pluggedLocalnet(d).OFPort() == 0
@@ -310,15 +315,21 @@ func (l *leg) noOutput(d *topology.Datapath, stage *topology.Stage) (o outcome, 
 	case out == nil:
 		return o, false
 	case out.Type == topology.Virtual:
-		return because(broken, "the packet has the MAC of the virtual port %s, which has no interface", out.Name).
-			fix("", report.LookAtVirtualMAC), true
+		return because(Broken, "the packet has the MAC of the virtual port %s, which has no interface", out.Name).
+			fix(report.Southbound, report.LookAtVirtualMAC), true
 	case out.Chassis == nil && out.IsGateway():
 		return l.unboundGateway(out), true
 	case out.Chassis == nil && out.Type != topology.Patch && out.Type != topology.Localnet:
-		if o, ok := l.unusablePort(out); ok {
+		if o, ok := l.UnusablePort(out); ok {
 			return o, true
 		}
 		return portUnbound(out), true
+	case l.isElsewhere(out) && l.arrivedBy.IsTunnel() && out.Type == topology.VIF:
+		if o = l.unlessPodIsElsewhere(out); o.Status == Delivered {
+			const cause = "the packet came by a tunnel, and is not sent on by another to %s, which is bound to %s"
+			o = because(Broken, cause, out.Name, out.Chassis).fix(report.NodeSetUp, report.LookAtClaim).by(out)
+		}
+		return o, true
 	case l.isElsewhere(out):
 		if missing, isMissing := l.noTunnel(out); isMissing {
 			return missing, true
@@ -332,7 +343,7 @@ func (l *leg) noOutput(d *topology.Datapath, stage *topology.Stage) (o outcome, 
 	if isStrayDrop(l.End.Flow) {
 		return strayDrop(l.End.Flow), true
 	}
-	return bridgeFault("the bridge has lost a flow that outputs to the port %s", out.Name), true
+	return bridgeFault("the bridge has lost a flow that outputs to the port %s", out.Name).by(out), true
 }
 
 // isStrayDrop is for the tables outside the pipelines, where ovn-controller
@@ -341,13 +352,13 @@ func isStrayDrop(f *openflow.Flow) bool {
 	return f != nil && f.Priority > 0 && f.Cookie == 0 && len(f.Actions) == 0
 }
 
-func strayDrop(f *openflow.Flow) outcome {
+func strayDrop(f *openflow.Flow) Outcome {
 	const cause = "the bridge has a drop flow of priority %d in table %d that no port asks for"
 	return bridgeFault(cause, f.Priority, f.Table)
 }
 
 // wrongMAC explains a packet that a router gave a MAC which its port does not have.
-func (l *leg) wrongMAC(d *topology.Datapath) (o outcome, ok bool) {
+func (l *leg) wrongMAC(d *topology.Datapath) (o Outcome, ok bool) {
 	end := &l.End
 	frame, from := end.Packet.Frame(), l.hops[end.Hop].from
 	mac, known := l.Neighbor(d.Segment, frame.Dst.Addr())
@@ -359,4 +370,9 @@ func (l *leg) wrongMAC(d *topology.Datapath) (o outcome, ok bool) {
 		return bridgeFault(cause, router.datapath, d), true
 	}
 	return unexplained(cause, l.at(from), d), true
+}
+
+func distinct(words []string) []string {
+	slices.Sort(words)
+	return slices.Compact(words)
 }

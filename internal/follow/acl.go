@@ -1,14 +1,16 @@
-package delivery
+package follow
 
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/internal/ovn/ovnflow"
+	"github.com/ovnverify/ovnverify/internal/policy"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
@@ -20,15 +22,16 @@ const (
 	highestACLPriority = aclPriorityOffset + 32767
 )
 
-// An aclRun is some consecutive ACL stages, as the request or the reply meets them.
+// An aclRun is some consecutive ACL stages, as one packet of a connection meets them.
 type aclRun struct {
-	isReply   bool
+	packet    packetKind
+	node      *Node
 	datapath  *topology.Datapath
 	nextTable uint8
 }
 
 func (l *leg) aclRunAt(hop int, table uint8) aclRun {
-	return aclRun{l.isReply, l.at(hop), l.stages.Of(l.at(hop), table).AfterACLs}
+	return aclRun{l.packet, l.Node, l.at(hop), l.stages.Of(l.at(hop), table).AfterACLs}
 }
 
 // stoppedByACL reports whether policy ended the packet, and no fault of the ACL stages.
@@ -72,9 +75,9 @@ func (l *leg) aclAgainstAll() (rule *openflow.Flow, searched bool) {
 		}
 		flow, packet := lookup.Flow, l.withoutClient(lookup.Packet)
 		switch {
-		case flow == nil, l.isReply && flow.Priority > highestACLPriority, !flow.Match.ReadsOnlyKnown(&packet):
+		case flow == nil, l.packet == reply && flow.Priority > highestACLPriority, !flow.Match.ReadsOnlyKnown(&packet):
 			return nil, searched
-		case !l.bridge.AlwaysWins(flow, &packet, highestACLPriority):
+		case !l.bridge.AlwaysWins(flow, &packet, l.isStanding):
 			return nil, true
 		}
 		rule, searched = cmp.Or(rule, flow), true
@@ -85,30 +88,75 @@ func (l *leg) aclAgainstAll() (rule *openflow.Flow, searched bool) {
 // withoutClient makes unknown all that the client chooses.
 func (l *leg) withoutClient(p openflow.Packet) openflow.Packet {
 	fields, port := openflow.SenderFields, ovnflow.Inport
-	if l.isReply {
+	if l.packet == reply {
 		fields, port = openflow.ReceiverFields, ovnflow.Outport
 	}
 	p.Forget(fields...)
 	p.Forget(port)
-	if l.conn.portless() {
+	if l.conn.To.Addr.Port() == anyPort {
 		p.ForgetService()
 	}
 	return p
 }
 
-// deniedToAll is a warning, since such a rule makes the VIP useless.
-func (l *leg) deniedToAll(rule *openflow.Flow) outcome {
-	return l.stoppedBy(rule, "every client").fix(report.Northbound, report.AllowInACL).as(report.Denied).doubted()
+// isStanding tells the flows above an ACL that let no real client in: OVN's own, and those that
+// ovn-kubernetes always has for the node's probes and for a pod that reaches itself.
+func (l *leg) isStanding(f *openflow.Flow) bool {
+	if f.Priority > highestACLPriority {
+		return true
+	}
+	for _, field := range []*openflow.Field{openflow.IPv4Src, openflow.IPv6Src} {
+		source, ok := f.Match.Address(field)
+		if ok && l.packet != reply {
+			return l.isHairpinSource(source) || slices.ContainsFunc(l.Owners[source], (*topology.Port).IsManagement)
+		}
+	}
+	return false
 }
 
-// deniedToClient names the rule that stopped the packet, though it may let other clients pass.
-func (l *leg) deniedToClient() outcome {
-	o := l.stoppedBy(l.lastACL.Flow, "this client").showing("other clients may be allowed")
-	o.stopsClient = true
-	return o
+func (l *leg) isHairpinSource(addr netip.Addr) bool {
+	return l.conn.VIP != nil &&
+		slices.Contains(strings.Fields(l.balancerOption(l.conn.VIP.LB, "hairpin_snat_ip")), addr.String())
 }
 
-func (l *leg) stoppedBy(rule *openflow.Flow, whom string) outcome {
+// denial names the rule that stopped the packet, and says whether it would any client's.
+func (l *leg) denial() Outcome {
+	rule, searched := l.aclAgainstAll()
+	whom, toAll := "every client", rule != nil && l.packet != solicitation
+	if !toAll {
+		whom, rule = "this client", l.End.Flow
+		if l.lastACL != nil && l.lastACL.Flow != nil {
+			rule = l.lastACL.Flow
+		}
+	}
+	o := l.stoppedBy(rule, whom).fix(report.Northbound, report.AllowInACL).as(report.Denied)
+	o.Unmeant, o.unshared = toAll || l.packet == third, searched
+	if wantsName := o.Unmeant || l.conn.NamesPolicy; !wantsName || len(l.skipped) > 0 || !l.policy.IsVerdict(l.Leg) {
+		return o
+	}
+	answer := l.policy.Explain(policy.Stop{Leg: l.Leg, Ends: []*topology.Port{l.conn.Client.Port, o.Owner}})
+	o.Policies, o.WantsPolicy = answer.Policies, answer.Wants
+	o.unshared = true
+	switch answer.Outcome {
+	case policy.Denied:
+		if len(o.Policies) > 0 {
+			o.Cause += fmt.Sprint(", for ", o.Policies[0])
+		}
+		if o.wording = answer.Reason; toAll {
+			o.Symptom = "that holds for every client"
+		}
+		return o
+	case policy.Broken:
+		o.Status, o.Kind = Broken, ""
+	case policy.Unknown:
+		o.Status, o.Kind = Inconclusive, ""
+	}
+	o.Cause, o.Symptom = answer.Reason, l.whereEnded()
+	o.Unmeant, o.LogicalFlow = false, answer.LogicalFlow
+	return o.fix(answer.Layer, answer.Remedy)
+}
+
+func (l *leg) stoppedBy(rule *openflow.Flow, whom string) Outcome {
 	d, direction := l.at(l.End.Hop), "from-lport"
 	if l.stages.Of(d, rule.Table).Egress {
 		direction = "to-lport"
@@ -121,11 +169,15 @@ func (l *leg) stoppedBy(rule *openflow.Flow, whom string) outcome {
 	if slices.ContainsFunc(l.End.Flow.Actions, rejects) {
 		does = "rejects"
 	}
-	if l.isReply {
+	switch l.packet {
+	case request:
+	case reply:
 		whom = "the reply to " + whom
+	case third, solicitation:
+		whom = "the " + l.noun() + " of " + whom
 	}
-	o := because(byDesign, "%s %s %s on %s in %s", what, does, whom, d, l.stages.Describe(d, rule.Table))
-	o.flow, o.owner = rule, l.owner(l.conn.backend.Addr(), l.End.Hop)
+	o := because(Denied, "%s %s %s on %s in %s", what, does, whom, d, l.stages.Describe(d, rule.Table))
+	o.Flow, o.Owner = rule, l.owner(destination(&l.End.Packet), l.End.Hop)
 	return o
 }
 

@@ -1,4 +1,4 @@
-package delivery
+package follow
 
 import (
 	"net/netip"
@@ -28,12 +28,12 @@ var routeMatch = regexp.MustCompile(`^(?:reg7 == 0 && )?ip[46]\.(dst|src) == (\S
 var routeOutport = regexp.MustCompile(`outport = "([^"]+)"`)
 
 // leadsInward reports whether a route by destination is known to keep packets off the physical networks.
-func (c *checker) leadsInward(r *route) bool {
+func (n *Node) leadsInward(r *route) bool {
 	found := routeOutport.FindStringSubmatch(r.row.String("actions"))
 	if found == nil || r.bySource {
 		return false
 	}
-	out := c.Ports[found[1]]
+	out := n.Ports[found[1]]
 	return out != nil && out.Peer != nil && len(out.Peer.Datapath.Localnets) == 0
 }
 
@@ -45,20 +45,20 @@ func (r route) covers(t openflow.Tuple) bool {
 }
 
 // findLostRoutes gives each router on the bridge the routes that have no flow.
-func (c *checker) findLostRoutes() {
-	c.lostRoutes = map[*topology.Datapath][]route{}
+func (n *Node) findLostRoutes() {
+	n.lostRoutes = map[*topology.Datapath][]route{}
 	installed := map[*topology.Datapath]map[uint64]bool{}
-	for _, row := range c.pass.Southbound.Rows("Logical_Flow") {
+	for _, row := range n.sample.Southbound.Rows("Logical_Flow") {
 		if topology.StageName(row) != tables.Routing {
 			continue
 		}
-		table := c.stages.TableOf(row)
-		for _, d := range c.DatapathsOf(row) {
-			if !c.bridge.HasMetadata(ovn.FirstStage, d.Key) {
+		table := n.stages.TableOf(row)
+		for _, d := range n.DatapathsOf(row) {
+			if !n.bridge.HasMetadata(ovn.FirstStage, d.Key) {
 				continue
 			}
 			if installed[d] == nil {
-				installed[d] = c.cookiesIn(tableOn{d, table})
+				installed[d] = n.cookiesIn(tableOn{d, table})
 			}
 			if installed[d][cookieOf(row)] {
 				continue
@@ -69,11 +69,11 @@ func (c *checker) findLostRoutes() {
 			}
 			if prefix, ok := portaddr.ParseIP(found[2]); ok {
 				r := route{d, row, prefix, found[1] == "src"}
-				c.lostRoutes[d] = append(c.lostRoutes[d], r)
+				n.lostRoutes[d] = append(n.lostRoutes[d], r)
 			}
 		}
 	}
-	for _, routes := range c.lostRoutes {
+	for _, routes := range n.lostRoutes {
 		slices.SortStableFunc(routes, func(a, b route) int { return b.row.Int("priority") - a.row.Int("priority") })
 	}
 }
@@ -89,9 +89,9 @@ func outranking(lost []route, lookup *openflow.Lookup) *route {
 	return nil
 }
 
-// hasLostRouteTo reports whether any router lacks the flow of a route to addr.
-func (c *checker) hasLostRouteTo(addr netip.Addr) bool {
-	for _, routes := range c.lostRoutes {
+// HasLostRouteTo reports whether any router lacks the flow of a route to addr.
+func (n *Node) HasLostRouteTo(addr netip.Addr) bool {
+	for _, routes := range n.lostRoutes {
 		if slices.ContainsFunc(routes, func(r route) bool { return !r.bySource && r.prefix.Contains(addr) }) {
 			return true
 		}

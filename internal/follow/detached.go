@@ -1,10 +1,9 @@
-package delivery
+package follow
 
 import (
 	"net/netip"
 
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
-	"github.com/ovnverify/ovnverify/internal/ptr"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
@@ -34,41 +33,29 @@ func isDetached(d *topology.Datapath) bool {
 }
 
 // hasDisabledRouter reports whether a switch's router is not there because it is disabled.
-func (c *checker) hasDisabledRouter(d *topology.Datapath) bool {
+func (n *Node) hasDisabledRouter(d *topology.Datapath) bool {
 	if d.Dangling == nil {
 		return false
 	}
-	_, disabled := c.disabledRouters[d.Dangling.Option("peer")]
+	_, disabled := n.disabledRouters[d.Dangling.Option("peer")]
 	return disabled
 }
 
 // leadsNowhere explains a switch's port for a router that is not there.
-func (c *checker) leadsNowhere(p *topology.Port) outcome {
+func (n *Node) leadsNowhere(p *topology.Port) Outcome {
 	peer := p.Option("peer")
-	if router, ok := c.disabledRouters[peer]; ok {
-		return because(broken, "the router %s is disabled", router.String("name")).
+	if router, ok := n.disabledRouters[peer]; ok {
+		return because(Broken, "the router %s is disabled", router.String("name")).
 			fix(report.Northbound, report.EnableRouter(router.UUID))
 	}
 	const cause = "%s has no router: its port %s names the router port %q, which does not exist"
-	return because(broken, cause, p.Datapath, p.Name, peer).fix(report.Northbound, report.NameRouterPort)
+	return because(Broken, cause, p.Datapath, p.Name, peer).fix(report.Northbound, report.NameRouterPort)
 }
 
 // detachedOwner returns the only port that has an address, if its switch is detached.
-func (c *checker) detachedOwner(addr netip.Addr) *topology.Port {
-	if owners := c.Owners[addr]; len(owners) == 1 && isDetached(owners[0].Datapath) {
+func (n *Node) detachedOwner(addr netip.Addr) *topology.Port {
+	if owners := n.Owners[addr]; len(owners) == 1 && isDetached(owners[0].Datapath) {
 		return owners[0]
 	}
 	return nil
-}
-
-// withoutGateway returns the fault of a VIP of a detached switch, or nil.
-// Only a router gives a pod a MAC to send to, unless a port has the VIP's address.
-func (c *checker) withoutGateway(d *topology.Datapath, vip netip.Addr) *outcome {
-	if !isDetached(d) || d.LocalPorts == 0 {
-		return nil
-	}
-	if _, onSwitch := c.Neighbor(d.Segment, vip); onSwitch {
-		return nil
-	}
-	return ptr.To(c.leadsNowhere(d.Dangling).as(report.VIPUnreachable))
 }

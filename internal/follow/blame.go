@@ -1,4 +1,4 @@
-package delivery
+package follow
 
 import (
 	"fmt"
@@ -43,8 +43,8 @@ func describeLogical(row ovsdb.Row) string {
 		topology.StageName(row), row.Int("priority"), row.String("match"), row.String("actions"))
 }
 
-func (c *checker) isLogical(f *openflow.Flow) bool {
-	_, ok := c.logical()[f.Cookie]
+func (n *Node) isLogical(f *openflow.Flow) bool {
+	_, ok := n.logical()[f.Cookie]
 	return ok
 }
 
@@ -63,44 +63,71 @@ func (l *leg) endedInForeignDrop() bool {
 
 // findLayer looks for the cause of an unexplained fault among the logical
 // flows, if they were read. send repeats the packets that showed it.
-func (f *follower) findLayer(o outcome, send func()) outcome {
-	o.unexplained = f.pass.DeliveryFlows == nil
+func (f *Follower) findLayer(o Outcome, send func()) Outcome {
 	o = o.fix("", report.LookAtFlows)
-	if o.unexplained {
+	if f.findNode(func(n *Node) bool { return n.sample.DeliveryFlows == nil }) != nil {
+		if o.otherwise != nil && o.otherwise.Status < Broken {
+			o = o.tracedTo(*o.otherwise) // which is far likelier than a lost flow
+			o.Unexplained = true
+		}
 		return o
 	}
-	f.keepLookups, f.lookups = true, f.lookups[:0]
+	o.Unexplained = false
+	f.keepsLookups, f.kept = true, f.kept[:0]
 	send()
-	f.keepLookups = false
+	f.keepsLookups = false
 
-	for i := range slices.Backward(f.lookups) {
-		d := f.ByKey[f.lookups[i].Packet.Uint(openflow.Metadata)]
-		if lost := f.missingWinner(d, &f.lookups[i]); lost != nil {
-			o.logicalFlow = describeLogical(lost.row)
+	for i := range slices.Backward(f.kept) {
+		n, lookup := f.kept[i].node, &f.kept[i].Lookup
+		d := n.ByKey[lookup.Packet.Uint(openflow.Metadata)]
+		if lost := n.missingWinner(d, lookup); lost != nil {
+			o.LogicalFlow = describeLogical(lost.row)
 			stage := topology.StageName(lost.row)
-			return o.tracedTo(bridgeFault("the bridge has lost a flow of %s on %s", stage, d).at(d))
+			return o.tracedTo(bridgeFault("the bridge has lost a flow of %s on %s", stage, d).at(d).on(n))
 		}
 	}
-	if o.flow == nil {
+	if o.otherwise != nil {
+		return o.tracedTo(*o.otherwise)
+	}
+	return o.StopsOn.blameLastFlow(o)
+}
+
+// blameLastFlow is for a fault for which the bridge lacks no flow.
+func (n *Node) blameLastFlow(o Outcome) Outcome {
+	o.Layer = report.Southbound
+	if o.Flow == nil {
 		return o
 	}
-	stage := f.stages.Of(f.leg.at(f.leg.End.Hop), o.flow.Table).Name
-	if row, ok := f.logical()[o.flow.Cookie]; ok {
-		o.logicalFlow = describeLogical(row)
-	} else if stage != "" && !slices.Contains(tables.StagesOffTheWay, stage) {
-		return o.tracedTo(bridgeFault("the bridge has a flow in table %d that no logical flow asks for", o.flow.Table))
+	metadata, _ := o.Flow.Match.Exact(openflow.Metadata.All())
+	d := n.ByKey[metadata.Lo]
+	stage := n.stages.Of(d, o.Flow.Table).Name
+	row, isLogical := n.logical()[o.Flow.Cookie]
+	switch {
+	case !isLogical && stage != "" && !slices.Contains(tables.StagesOffTheWay, stage):
+		return o.tracedTo(bridgeFault("the bridge has a flow in table %d that no logical flow asks for", o.Flow.Table))
+	case !isLogical || o.Cause != "":
+	case o.Flow.Priority == 0:
+		o.Cause = fmt.Sprintf("no logical flow of %s on %s passes it on", stage, d)
+	default:
+		o.Cause = fmt.Sprintf("a logical flow of %s on %s ends it: %s", stage, d, row.String("match"))
+	}
+	if isLogical {
+		o.LogicalFlow = describeLogical(row)
+	}
+	if row.Get("external_ids", "stage-hint") != "" {
+		o.Layer = report.Northbound // a row asks for that flow
 	}
 	return o
 }
 
 // missingWinner returns a logical flow that matches the packet of a lookup, and
 // outranks the flow that won it.
-func (c *checker) missingWinner(d *topology.Datapath, l *openflow.Lookup) *candidate {
-	b := &c.blame
+func (n *Node) missingWinner(d *topology.Datapath, l *openflow.Lookup) *candidate {
+	b := &n.blame
 	b.Lock()
 	defer b.Unlock()
 	if b.byTable == nil {
-		c.findCandidates()
+		n.findCandidates()
 	}
 	for _, f := range b.byTable[tableOn{d, l.Table}] {
 		if l.Flow != nil && f.priority <= int(l.Flow.Priority) {
@@ -110,7 +137,7 @@ func (c *checker) missingWinner(d *topology.Datapath, l *openflow.Lookup) *candi
 			f.expanded = true
 			if expression, err := match.Parse(f.row.String("match")); err == nil {
 				// What cannot be expanded proves nothing.
-				f.terms, _ = b.expander.Expand(expression, scope{c.Network, d})
+				f.terms, _ = b.expander.Expand(expression, scope{n.Network, d})
 			}
 		}
 		if slices.ContainsFunc(f.terms, func(t match.Term) bool { return surelyAccepts(t, &l.Packet) }) {
@@ -131,28 +158,28 @@ func surelyAccepts(t match.Term, p *openflow.Packet) bool {
 
 // findCandidates passes over the logical flows that have their one flow on
 // the bridge, since those are most of the many that name a single port.
-func (c *checker) findCandidates() {
+func (n *Node) findCandidates() {
 	sets := map[string][]string{}
-	for _, row := range c.logicalRows().Rows("Address_Set") {
+	for _, row := range n.logicalRows().Rows("Address_Set") {
 		sets[row.String("name")] = row.Strings("addresses")
 	}
-	c.blame.expander, c.blame.byTable = match.NewExpander(sets), map[tableOn][]*candidate{}
+	n.blame.expander, n.blame.byTable = match.NewExpander(sets), map[tableOn][]*candidate{}
 	installed := map[tableOn]map[uint64]bool{}
-	for _, row := range c.logicalRows().Rows("Logical_Flow") {
+	for _, row := range n.logicalRows().Rows("Logical_Flow") {
 		text := row.String("match")
 		if text != "1" && slices.Contains(tables.StagesOffTheWay, topology.StageName(row)) {
 			continue
 		}
-		for _, d := range c.DatapathsOf(row) {
-			at := tableOn{d, c.stages.TableOf(row)}
-			if !c.bridge.HasMetadata(ovn.FirstStage, d.Key) {
+		for _, d := range n.DatapathsOf(row) {
+			at := tableOn{d, n.stages.TableOf(row)}
+			if !n.bridge.HasMetadata(ovn.FirstStage, d.Key) {
 				continue
 			}
 			if installed[at] == nil {
-				installed[at] = c.cookiesIn(at)
+				installed[at] = n.cookiesIn(at)
 			}
 			if !installed[at][cookieOf(row)] || mayHaveSeveralFlows.MatchString(text) {
-				c.blame.byTable[at] = append(c.blame.byTable[at], &candidate{row: row, priority: row.Int("priority")})
+				n.blame.byTable[at] = append(n.blame.byTable[at], &candidate{row: row, priority: row.Int("priority")})
 			}
 		}
 	}
@@ -161,9 +188,9 @@ func (c *checker) findCandidates() {
 // mayHaveSeveralFlows finds sets, alternatives, and symbols that stand for both families.
 var mayHaveSeveralFlows = regexp.MustCompile(`[{$|!]|\b(ip|tcp|udp|sctp)\b`)
 
-func (c *checker) cookiesIn(at tableOn) map[uint64]bool {
+func (n *Node) cookiesIn(at tableOn) map[uint64]bool {
 	cookies := map[uint64]bool{}
-	for f := range c.bridge.FlowsOf(at.table, at.datapath.Key) {
+	for f := range n.bridge.FlowsOf(at.table, at.datapath.Key) {
 		cookies[f.Cookie] = true
 	}
 	return cookies

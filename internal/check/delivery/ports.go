@@ -1,0 +1,169 @@
+package delivery
+
+import (
+	"maps"
+	"net/netip"
+	"slices"
+
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/follow"
+	"github.com/ovnverify/ovnverify/internal/plaintext"
+	"github.com/ovnverify/ovnverify/internal/report"
+)
+
+// A trial is a connection that each pod of a class makes once, to show that its own port works.
+type trial struct {
+	target  *target
+	backend netip.AddrPort
+	// works is set if another pod of the class got through, so that a failure is this pod's own.
+	works bool
+}
+
+// tryPorts reports the pods that reach no Service, and picks each class's clients from the others.
+func (c *checker) tryPorts(f *follow.Follower, targets []target, result *analysis.Result) {
+	const mostTrials = 8
+	byClass := map[*class][]*target{}
+	for i := range targets {
+		for _, k := range targets[i].classes {
+			byClass[k] = append(byClass[k], &targets[i])
+		}
+	}
+	for _, k := range c.classes {
+		var trials []trial
+		for _, t := range spread(byClass[k], mostTrials) {
+			for _, backend := range spread(t.backends, 2) {
+				trials = append(trials, trial{target: t, backend: backend})
+			}
+		}
+		if len(trials) > 0 {
+			c.tryClass(f, k, c.workingFirst(f, k, trials), result)
+		} else if k.role != named {
+			k.clients = spread(k.hosts, mostClients)
+		}
+	}
+}
+
+// spread returns at most n of a list, as far apart as they can be.
+func spread[T any](list []T, n int) []T {
+	if len(list) <= n {
+		return list
+	}
+	some := make([]T, n)
+	for i := range some {
+		some[i] = list[i*(len(list)-1)/(n-1)]
+	}
+	return some
+}
+
+func (c *checker) isBackendOf(tr trial, h *follow.Host) bool {
+	return slices.Contains(c.Owners[tr.backend.Addr()], h.Port)
+}
+
+// workingFirst puts first two trials that work and have different backends, since a backend is no client for itself.
+func (c *checker) workingFirst(f *follow.Follower, k *class, trials []trial) []trial {
+	var working []trial
+	for _, tr := range trials {
+		if len(working) == 2 || len(working) == 1 && working[0].backend.Addr() == tr.backend.Addr() {
+			continue
+		}
+		tr.works = slices.ContainsFunc(spread(k.hosts, mostClients), func(h *follow.Host) bool {
+			if c.isBackendOf(tr, h) {
+				return false
+			}
+			status := f.Follow(tr.target.connection(h, tr.backend)).Status
+			return status == follow.Delivered || status == follow.Denied
+		})
+		if tr.works {
+			working = append(working, tr)
+		}
+	}
+	return append(working, trials...)
+}
+
+func (c *checker) tryClass(f *follow.Follower, k *class, trials []trial, result *analysis.Result) {
+	var usable, withoutFlows []*follow.Host
+	diverted := map[string]*diversion{}
+	for _, h := range k.hosts {
+		// A watch that judges a few VIPs again needs only their clients.
+		if c.pass.Target.Addresses != nil && len(usable) > mostClients {
+			break
+		}
+		i := slices.IndexFunc(trials, func(tr trial) bool { return !c.isBackendOf(tr, h) })
+		if i < 0 {
+			usable = append(usable, h)
+			continue
+		}
+		tr := trials[i]
+		o := f.FollowEachTie(tr.target.connection(h, tr.backend))
+		isOwn := o.Port != nil && o.Port == h.Port
+		switch {
+		case tr.works && (o.Foreign || o.Status == follow.Inconclusive):
+			flow := report.FlowText(o.Flow)
+			if diverted[flow] == nil {
+				diverted[flow] = &diversion{Outcome: o}
+			}
+			diverted[flow].ports = append(diverted[flow].ports, h.Port.Name)
+		case !o.Fails(), o.Status == follow.Inconclusive, !isOwn && !tr.works:
+			usable = append(usable, h)
+			continue
+		default:
+			c.reportCutOff(k, h, &o, result)
+		}
+		if o.Layer == report.OpenFlow || o.Status == follow.Inconclusive {
+			withoutFlows = append(withoutFlows, h)
+		}
+	}
+	for _, flow := range slices.Sorted(maps.Keys(diverted)) {
+		c.reportDiverted(k, diverted[flow], result)
+	}
+	switch {
+	case k.role == named:
+	case len(usable) > 0:
+		k.clients = spread(usable, mostClients+1) // one is spare, for the VIPs whose backend it is
+	default:
+		k.clients = spread(withoutFlows, mostClients+1) // the bridge then fails every VIP for all its clients
+	}
+}
+
+func (c *checker) reportCutOff(k *class, h *follow.Host, o *follow.Outcome, result *analysis.Result) {
+	f := o.Finding()
+	f.Kind, f.Severity = report.ClientCutOff, report.Error
+	f.Subject, f.Key = c.Local[k.datapath].Subject(), h.Port.Name
+	f.Message = h.Port.Name + " reaches no Service: " + f.Message
+	isFault := o.Layer == report.OpenFlow || o.Unexplained
+	if isOwn := o.Port == h.Port; o.Status != follow.Broken || h.Port.Disabled || !isFault && !isOwn {
+		f.Severity, f.Transient = report.Warning, true
+	}
+	result.Wants.All = result.Wants.All || o.Unexplained
+	// With a client named, the others are not the question.
+	if len(c.named) == 0 || k.role == named {
+		addOnce(result, f)
+	}
+}
+
+// A diversion is a flow that takes the packets of only some pods, which the few clients of each VIP would miss.
+type diversion struct {
+	follow.Outcome
+	ports []string
+}
+
+func (c *checker) reportDiverted(k *class, d *diversion, result *analysis.Result) {
+	flow := report.FlowText(d.Flow)
+	f := report.Finding{
+		Kind: report.ForeignFlow, Severity: report.Error, Layer: report.OpenFlow, Remedy: report.FindFlowWriter,
+		Subject: c.Local[k.datapath].Subject(), Key: flow, Flow: flow, Cause: d.String(),
+		Message: "for connections from " + plaintext.List(distinct(d.ports), mostNamed) + ", " + d.String(),
+	}
+	if !d.Foreign {
+		f = inDoubt(f, &d.Outcome)
+	}
+	addOnce(result, f)
+}
+
+// addOnce leaves out what the other address family has found too.
+func addOnce(result *analysis.Result, f report.Finding) {
+	isSame := func(other report.Finding) bool { return other.Key == f.Key && other.Subject == f.Subject }
+	if !slices.ContainsFunc(result.Findings, isSame) {
+		result.Add(f)
+	}
+}

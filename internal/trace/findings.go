@@ -1,0 +1,107 @@
+package trace
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ovnverify/ovnverify/internal/check/daemon"
+	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/follow"
+	"github.com/ovnverify/ovnverify/internal/ovn"
+	"github.com/ovnverify/ovnverify/internal/report"
+)
+
+// finding is that of a broken way.
+func (t *tracer) finding(to destination, conn follow.Connection, o *follow.Outcome) report.Finding {
+	f := o.Finding()
+	f.Severity, f.Check = report.Error, "delivery"
+	f.Subject = expect.Subject{Protocol: ovn.ProtocolName(to.key.Protocol), VIP: endpoint.Format(to.key.Addr), Service: to.service}
+	if conn.VIP != nil {
+		f.Subject, f.Remedy = conn.VIP.Subject(nil), f.Remedy.For(conn.VIP.LB)
+	}
+	if o.Port != nil && o.Port == conn.Client.Port && !conn.Client.IsOutside() {
+		f.Kind = report.ClientCutOff
+	}
+	if o.Status == follow.Unrouted {
+		f.Layer, f.Remedy = report.Northbound, report.AddRoute
+	}
+	f.Key = f.Cause
+	if conn.Backend.IsValid() {
+		f.Parts = []string{conn.Backend.String() + " " + f.Message}
+	}
+	return f
+}
+
+// addChecks lets the nodes' own checks say why, where they know better: of a VIP that is not
+// balanced as it should be, and of a bridge whose flows are not in use.
+func (t *tracer) addChecks(w *Way, to destination, o *follow.Outcome) {
+	isOnTheWay := func(n *Node) bool {
+		return slices.ContainsFunc(slices.Concat(w.Request, w.Reply), func(h report.Hop) bool { return h.Node == n.Name() })
+	}
+	for _, n := range t.nodes {
+		if n != t.nodes[0] && !isOnTheWay(n) {
+			continue
+		}
+		for _, f := range n.Report(false).Findings {
+			switch {
+			case f.Kind == report.BridgeNotForwarding:
+				w.Node, w.Leg = n.Name(), report.Request
+			case f.Kind == report.NoBackends && w.Outcome == report.WayNoBackends && to.isAbout(&f):
+				w.Reason = f.Message
+				continue
+			case f.IsError() && explains(&f, w, to, o):
+				w.Node, w.Leg = cmp.Or(w.Node, n.Name()), cmp.Or(w.Leg, report.Request)
+			default:
+				continue
+			}
+			w.Outcome, w.Reason = report.WayBroken, f.Message
+			w.Findings, w.AtFault, w.Policies = []report.Finding{f}, n.Name(), nil
+			return
+		}
+	}
+	if n := t.node(w.AtFault); n != nil && n.Pass.EarlyDump != nil && o.Layer != report.Northbound {
+		w.Outcome, w.Reason = report.WayUnknown, n.Pass.EarlyDump.Cause()+"; as far as they go, "+w.Reason
+		w.Findings = nil
+	}
+}
+
+// explains reports whether an error of a node's check is the cause of what befell a way.
+func explains(f *report.Finding, w *Way, to destination, o *follow.Outcome) bool {
+	neverBalanced := o.Unbalanced || o.Status == follow.NoBackends
+	switch {
+	case w.Outcome == report.WayDelivered || w.Outcome == report.WayDenied:
+		return false
+	case f.Kind == report.DatapathMissing:
+		return w.Outcome == report.WayBroken && len(w.Request) > 0 && w.Request[len(w.Request)-1].Name == f.Datapath
+	case !to.isAbout(f):
+		return false
+	case f.Kind == report.ConntrackMissing, f.Kind == report.HairpinMissing:
+		return w.Outcome == report.WayBroken && o.Port == nil
+	case o.Status == follow.Unseen:
+		return false // something further on may serve it all the same
+	}
+	isStale := slices.Contains(f.Have, w.Backend) && !slices.Contains(f.Want, w.Backend)
+	return neverBalanced || isStale
+}
+
+// isAbout reports whether a finding is about the destination's VIP.
+func (to destination) isAbout(f *report.Finding) bool {
+	if f.VIP == "" {
+		return to.service != "" && f.Service == to.service
+	}
+	key := ovn.NewVIPKey(endpoint.Parse(f.VIP), ovn.ProtocolNumber(f.Protocol))
+	return key == to.key || key == to.key.Portless()
+}
+
+// Beside returns what a node's checks found that bears on the plan, and may not be the cause of any way.
+func (p *Plan) Beside(n *Node) (findings []report.Finding) {
+	for _, f := range n.Report(false).Findings {
+		isAbout := func(to destination) bool { return to.isAbout(&f) }
+		isOfNode := f.VIP == "" && f.Service == "" && f.Check == daemon.Check.Name
+		if f.Severity != report.Info && (isOfNode || slices.ContainsFunc(p.destinations, isAbout)) {
+			findings = append(findings, f)
+		}
+	}
+	return findings
+}

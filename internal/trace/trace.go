@@ -1,0 +1,173 @@
+// Package trace answers whether one client reaches one target. It finds both in the evidence,
+// has package follow take the connection to each backend and back, and words the ways. It does no
+// I/O: a way says what more evidence could change it, and package run fetches that.
+package trace
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"sync"
+
+	"github.com/ovnverify/ovnverify/internal/check"
+	"github.com/ovnverify/ovnverify/internal/endpoint"
+	"github.com/ovnverify/ovnverify/internal/evidence"
+	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/follow"
+	"github.com/ovnverify/ovnverify/internal/report"
+)
+
+// A Query is in the user's words. An empty Protocol is the Service's, or else TCP.
+type Query struct{ Client, Target, Protocol string }
+
+// A Node is one node's sample, with what the checks made of it.
+type Node struct {
+	*check.Outcome
+	// Unusable says why packets cannot be followed there, if they cannot.
+	Unusable string
+
+	follow func() *follow.Node
+}
+
+// NewNode takes the outcome of checks that include that of the evidence itself.
+func NewNode(o *check.Outcome) *Node {
+	n := &Node{Outcome: o, Unusable: follow.Obstacle(o.Pass.Node).Cause}
+	for _, result := range o.Pass.Results {
+		if result.Distrusts != 0 && len(result.Findings) > 0 {
+			n.Unusable = result.Findings[0].Message
+		}
+	}
+	n.follow = sync.OnceValue(func() *follow.Node { return follow.NewNode(o.Pass.Node) })
+	return n
+}
+
+// Name is the node's host name or, without one, its chassis's.
+func (n *Node) Name() string { return cmp.Or(n.Pass.Host(), n.Pass.Chassis) }
+
+// A Way is a report's, with what stands behind it.
+type Way struct {
+	report.Way
+	// Findings are those for which the node AtFault is to blame.
+	Findings []report.Finding
+	AtFault  string
+	// Notes say what was assumed.
+	Notes []string
+
+	// WantsNode, WantsFlows and WantsPolicy are evidence that could change it. The policy is that of its Node.
+	WantsNode   string
+	WantsFlows  bool
+	WantsPolicy evidence.PolicyRequest
+}
+
+// Follow returns the ways of a plan that are wanted, which is all if wanted is nil. The client's node comes first.
+func Follow(plan *Plan, nodes []*Node, wanted func(target, backend string) bool) (ways []Way) {
+	t := &tracer{Plan: plan, nodes: nodes}
+	if why := nodes[0].Unusable; why != "" {
+		return []Way{{Way: report.Way{Outcome: report.WayUnknown, Node: nodes[0].Name(), Leg: report.Request, Reason: why}}}
+	}
+	var usable []*follow.Node
+	for _, n := range nodes {
+		if n.Unusable == "" {
+			usable = append(usable, n.follow())
+		}
+	}
+	t.follower = follow.New(follow.Options{Explains: true}, usable...)
+	for _, to := range plan.destinations {
+		conn := follow.Connection{Client: plan.client(usable[0], to), To: to.key, IsVIP: to.isVIP, VIP: t.vipOf(to), NamesPolicy: true}
+		conn, first := t.first(conn)
+		backends := t.follower.Backends()
+		if len(backends) == 0 || first.Status == follow.NoBackends {
+			ways = append(ways, t.way(to, conn, first))
+			continue
+		}
+		for _, conn.Backend = range backends {
+			if wanted == nil || wanted(endpoint.Format(to.key.Addr), endpoint.Format(conn.Backend)) {
+				ways = append(ways, t.way(to, conn, t.follower.Follow(conn)))
+			}
+		}
+	}
+	return ways
+}
+
+type tracer struct {
+	*Plan
+	nodes    []*Node
+	follower *follow.Follower
+}
+
+// first follows a connection up to the choice of a backend. Tenants may share addresses,
+// so one's VIP may be another's port, and an address that is no VIP here may be one further on.
+func (t *tracer) first(conn follow.Connection) (follow.Connection, follow.Outcome) {
+	o := t.follower.Follow(conn)
+	other := conn
+	other.IsVIP = !conn.IsVIP
+	if !conn.IsVIP && len(t.follower.Backends()) > 0 {
+		return other, t.follower.Follow(other)
+	}
+	if conn.IsVIP && o.Unbalanced {
+		if direct := t.follower.Follow(other); direct.Owner != nil && direct.Status == follow.Delivered {
+			return other, direct
+		}
+	}
+	return conn, o
+}
+
+func (t *tracer) vipOf(to destination) *expect.VIP {
+	for _, n := range t.nodes {
+		if vips := vipsAt(n.Pass.Node, to.key); len(vips) > 0 {
+			return vips[0]
+		}
+	}
+	return nil
+}
+
+var outcomes = map[follow.Status]report.WayOutcome{
+	follow.Delivered: report.WayDelivered, follow.Denied: report.WayDenied, follow.NoBackends: report.WayNoBackends,
+	follow.Unrouted: report.WayBroken, follow.Lost: report.WayBroken, follow.Broken: report.WayBroken,
+}
+
+func (t *tracer) way(to destination, conn follow.Connection, o follow.Outcome) Way {
+	w := Way{
+		Way: o.Way(conn), Notes: o.Assumed,
+		WantsNode: o.WantsNode, WantsFlows: o.Unexplained || o.WantsLogicalFlows, WantsPolicy: o.WantsPolicy,
+	}
+	w.Outcome = cmp.Or(outcomes[o.Status], report.WayUnknown)
+	reached := conn.Backend
+	if !conn.IsVIP {
+		reached = conn.To.Addr
+	}
+	if reached.IsValid() {
+		w.Backend, w.Pod = endpoint.Format(reached), t.podAt(to, reached.Addr(), &o)
+	}
+	if far := t.node(o.WantsNode); far != nil && far.Unusable != "" {
+		w.WantsNode = ""
+		w.Reason = fmt.Sprintf("the packet goes on to %s, where it cannot be followed: %s", far.Name(), far.Unusable)
+	}
+	if w.Outcome == report.WayBroken {
+		w.AtFault = o.AtFault.Name()
+		w.Findings = []report.Finding{t.finding(to, conn, &o)}
+	}
+	t.addChecks(&w, to, &o)
+	return w
+}
+
+func (t *tracer) node(name string) *Node {
+	i := slices.IndexFunc(t.nodes, func(n *Node) bool { return name != "" && slices.Contains([]string{n.Name(), n.Pass.Chassis}, name) })
+	if i < 0 {
+		return nil
+	}
+	return t.nodes[i]
+}
+
+// podAt returns "namespace/name", or "".
+func (t *tracer) podAt(to destination, addr netip.Addr, o *follow.Outcome) string {
+	start := t.nodes[0].Pass
+	if pod := start.PodAt(to.service, addr); pod != "" {
+		return pod
+	}
+	if o.Owner != nil && !o.Owner.IsManagement() && start.Platform() != "" {
+		return evidence.PodOf(o.Owner.Name)
+	}
+	return podWith(start.Kubernetes, addr).Key()
+}
