@@ -31,7 +31,7 @@ type Report struct {
 	// is when their databases last changed. It is zero if nothing says.
 	Time     time.Time `json:"time,omitzero"`
 	Versions Versions  `json:"versions"`
-	// Platform is "ovn-kubernetes", "kube-ovn" or "openstack", where the load balancers tell.
+	// Platform is "ovn-kubernetes", "kube-ovn", "openstack" or "incus", where the load balancers tell.
 	Platform string `json:"platform,omitempty"`
 	// Via is the pod, as "namespace/name", through which the node was read, if any.
 	Via     string  `json:"via,omitempty"`

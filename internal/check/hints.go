@@ -16,7 +16,7 @@ const largeGroup = 300
 
 func (o *Outcome) hints() report.Hints {
 	e := o.Pass.Evidence
-	h := report.Hints{WithoutFlows: e.Bridge == nil, Asides: e.Asides, Client: someClient(e)}
+	h := report.Hints{WithoutFlows: e.Bridge == nil, Asides: e.Asides, Client: someClient(e), Names: e.Names()}
 	for _, vips := range o.Pass.VIPs {
 		h.LargeGroup = h.LargeGroup || slices.ContainsFunc(vips, isLarge)
 	}

@@ -50,7 +50,7 @@ func (o *Outcome) Draft(listHealthy bool) *report.Report {
 func (o *Outcome) CountWithoutRow(findings []report.Finding) int {
 	vips := map[expect.Subject]bool{}
 	for _, f := range findings {
-		if f.VIP != "" && f.LoadBalancer == "" && f.LoadBalancerUUID == "" && f.Kind != report.NoBackends {
+		if f.VIP != "" && f.LoadBalancer == "" && f.LoadBalancerUUID == "" && !f.Emptiness.NoVIP {
 			vips[f.Anywhere()] = true
 		}
 	}

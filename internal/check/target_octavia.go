@@ -2,11 +2,8 @@ package check
 
 import (
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/expect"
-	"github.com/ovnverify/ovnverify/internal/ovsdb"
 )
 
 // octaviaPart takes the id of a listener, a pool or a member, and picks the VIPs of the listeners that lead to it.
@@ -16,7 +13,7 @@ func (p targetParser) octaviaPart(id string) (_ expect.Target, exists bool) {
 	}
 	target, ports := expect.Target{}, map[string][]uint16{}
 	for _, row := range p.Northbound.Rows("Load_Balancer") {
-		if what, listening := findOctaviaPart(row, id); what != "" {
+		if what, listening := findOctaviaPart(expect.ReadOctavia(row), id); what != "" {
 			target.Service, target.Label = row.String("name"), "the "+what+" "+id
 			ports[row.UUID] = listening
 		}
@@ -26,27 +23,25 @@ func (p targetParser) octaviaPart(id string) (_ expect.Target, exists bool) {
 	return target, target.Label != ""
 }
 
-// findOctaviaPart says what id is in a row, and on which ports its listeners are. Octavia's provider writes
-// listener_ID=PORT:pool_ID and pool_ID=member_ID_ADDRESS:PORT_SUBNET,..., with ":D" after a disabled one's key.
-func findOctaviaPart(row ovsdb.Row, id string) (what string, ports []uint16) {
-	pool := ""
-	for key, value := range row.Pairs("external_ids") {
-		switch key = strings.TrimSuffix(key, ":D"); {
-		case key == "listener_"+id:
-			what = "listener"
-		case key == "pool_"+id:
-			what, pool = "pool", key
-		case strings.HasPrefix(key, "pool_") && strings.Contains(","+value, ",member_"+id+"_"):
-			what, pool = "member", key
+// findOctaviaPart says what id is in a load balancer, which may be nil, and on which ports its listeners are.
+func findOctaviaPart(lb *expect.Octavia, id string) (what string, ports []uint16) {
+	if lb == nil {
+		return "", nil
+	}
+	var pool *expect.Pool
+	for _, p := range lb.Pools {
+		if p.ID == id {
+			what, pool = "pool", p
+		} else if slices.ContainsFunc(p.Members, func(m expect.Member) bool { return m.ID == id }) {
+			what, pool = "member", p
 		}
 	}
-	for key, value := range row.Pairs("external_ids") {
-		listener, isListener := strings.CutPrefix(strings.TrimSuffix(key, ":D"), "listener_")
-		text, itsPool, _ := strings.Cut(value, ":")
-		hasPool := pool != "" && itsPool == pool
-		leadsThere := listener == id || hasPool
-		if port, err := strconv.ParseUint(text, 10, 16); err == nil && isListener && leadsThere {
-			ports = append(ports, uint16(port))
+	for _, l := range lb.Listeners {
+		if l.ID == id {
+			return "listener", []uint16{l.Port}
+		}
+		if pool != nil && l.Pool == pool {
+			ports = append(ports, l.Port)
 		}
 	}
 	return what, ports

@@ -54,10 +54,16 @@ const (
 	OVNKubernetes = "ovn-kubernetes"
 	KubeOVN       = "kube-ovn"
 	OpenStack     = "openstack"
+	Incus         = "incus"
 )
 
 // IsKubernetes reports whether a platform's load balancers are made from Services.
 func IsKubernetes(platform string) bool { return platform == OVNKubernetes || platform == KubeOVN }
+
+// IsIncusName reports whether a row's name is one that Incus or LXD gives.
+func IsIncusName(name string) bool {
+	return strings.HasPrefix(name, "incus-net") || strings.HasPrefix(name, "lxd-net")
+}
 
 // Platform returns what manages the databases, or "".
 func (e *Evidence) Platform() string {
@@ -71,6 +77,8 @@ func (e *Evidence) Platform() string {
 		return OVNKubernetes
 	case has(func(lb *ovnnb.LoadBalancer) bool { return lb.OctaviaID != "" }):
 		return OpenStack
+	case has(func(lb *ovnnb.LoadBalancer) bool { return IsIncusName(lb.Name) }):
+		return Incus
 	case e.Placement == nil:
 		return ""
 	}
@@ -83,6 +91,8 @@ func (e *Evidence) Platform() string {
 			return KubeOVN
 		case strings.HasPrefix(d.Name, "neutron-"):
 			return OpenStack
+		case IsIncusName(d.Name):
+			return Incus
 		}
 	}
 	return ""

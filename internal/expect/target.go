@@ -56,7 +56,7 @@ func (t Target) Narrows() bool {
 // HasBalancer reports whether a load balancer's owner is asked about.
 func (t Target) HasBalancer(lb *ovnnb.LoadBalancer) bool {
 	byService := t.Service == "" || t.Service == lb.Service || t.Service == lb.OctaviaID
-	byName := t.Balancer == "" || t.Balancer == lb.Name || t.Balancer == lb.UUID
+	byName := t.Balancer == "" || t.Balancer == lb.Name || t.Balancer == lb.UUID || t.Balancer == incusName(lb)
 	return byService && byName
 }
 

@@ -82,14 +82,17 @@ func emptyOwners(findings []report.Finding) string {
 
 // emptyVIPs counts them for the first line of a node that is OK.
 func emptyVIPs(r *report.Report) string {
-	var text string
+	var text, more string
+	if slices.ContainsFunc(ofKind(r.Findings, report.NoBackends), func(f report.Finding) bool { return f.Emptiness.NoVIP }) {
+		more = " more" // they are not among the verified
+	}
 	switch r.Summary.NoBackends {
 	case 0:
 		return ""
 	case 1:
-		text = "1 has no backends"
+		text = "1" + more + " has no backends"
 	default:
-		text = fmt.Sprintf("%d have no backends", r.Summary.NoBackends)
+		text = fmt.Sprintf("%d%s have no backends", r.Summary.NoBackends, more)
 	}
 	if why := reasons(ofKind(r.Findings, report.NoBackends)); why != "" && r.Judged.Narrowed {
 		return text + ": " + why

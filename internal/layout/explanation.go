@@ -36,7 +36,7 @@ func Explanation(x *report.Explanation, verbose bool) *Document {
 			d.Paths = append(d.Paths, foldPaths(some))
 		}
 	}
-	return d
+	return d.rename(x.Hints.Names)
 }
 
 // A judgedPath has the finding that speaks for it, if any does.

@@ -16,7 +16,7 @@ import (
 func Report(r *report.Report) *Document {
 	d := document(r, r.Findings)
 	d.Sections = append(d.Sections, healthySection(r.Healthy), auditSection(r))
-	return d
+	return d.rename(r.Hints.Names)
 }
 
 // document lays out the report with some of its findings.
@@ -69,7 +69,13 @@ func clauses(all ...string) string {
 
 // answer is the first line, after the verdict and the node.
 func (d *Document) answer(r *report.Report) string {
-	empty := d.noteEmpty(r.Findings, r.Summary.NoBackends == r.Summary.VIPs)
+	withoutVIP := distinct(r.Findings, func(f report.Finding) []string {
+		if !f.Emptiness.NoVIP {
+			return nil
+		}
+		return vips(f)
+	})
+	empty := d.noteEmpty(r.Findings, r.Summary.NoBackends-len(withoutVIP) == r.Summary.VIPs)
 	switch {
 	case r.Verdict == report.Broken, len(r.Known) > 0:
 		return headline(r)

@@ -11,6 +11,8 @@ type Hints struct {
 	Client, Target string
 	// Asides are those of the notes that few readers need.
 	Asides []string
+	// Names has what people call the rows that their platform names by UUID.
+	Names map[string]string
 }
 
 // Emptiness is what is known of a VIP without backends, beyond its Cause.
@@ -19,6 +21,8 @@ type Emptiness struct {
 	ForPods bool
 	// Partly is set if other VIPs of its owner have backends.
 	Partly bool
+	// NoVIP is set if its platform then leaves it out of the row, so that it is not among the verified.
+	NoVIP bool
 }
 
 // A FlowUse becomes a diff.FlowUse.

@@ -57,6 +57,8 @@ func (r Remedy) For(lb *ovnnb.LoadBalancer) Remedy {
 		return leaveRowToKubeOVN
 	case lb.OctaviaID != "":
 		return leaveRowToOctavia
+	case expect.IsIncusRow(lb):
+		return leaveRowToIncus
 	}
 	return r
 }

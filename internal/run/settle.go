@@ -40,6 +40,10 @@ func (n *Node) conclude(ctx context.Context, s *Sample, settling evidence.Settli
 	s.Findings = settle.Apply(s.Findings, evidence.Settling{Unsettled: waiting})
 	s.Evidence.Settling = settling
 	a.Report = s.Report(n.All)
+	isFault := func(f report.Finding) bool { return f.Severity != report.Info }
+	if mayNamePorts := s.Paths != nil || slices.ContainsFunc(s.Findings, isFault); mayNamePorts && len(waiting) == 0 {
+		a.Hints.Names = n.names(ctx, s.Evidence)
+	}
 	return a
 }
 

@@ -252,6 +252,7 @@ func (k sharedRows) judgeService(s *service, vips []vip) {
 			case s.allSlices():
 				k.everywhere(k.rowFor(s, port.Protocol), absent, report.Finding{
 					Kind: report.NoBackends, Handling: ovn.HasNoFlow, Message: "it has no backends, so Kube-OVN gives it no VIP",
+					Emptiness: report.Emptiness{NoVIP: true},
 				})
 			}
 		}

@@ -237,5 +237,7 @@ func (r octaviaRow) judgeAbsent(vip netip.AddrPort, l expect.Listener) {
 }
 
 func noVIP(why string) report.Finding {
-	return report.Finding{Kind: report.NoBackends, Message: why + ", so Octavia gives it no VIP", Cause: why}
+	return report.Finding{
+		Kind: report.NoBackends, Message: why + ", so Octavia gives it no VIP", Cause: why, Emptiness: report.Emptiness{NoVIP: true},
+	}
 }

@@ -38,6 +38,12 @@ func (r Run) steps(remedy report.Remedy, node layout.Node) []layout.Command {
 	return []layout.Command{step}
 }
 
+// restartKubeOVN does as the pod's own start script, since nothing else would start ovn-controller again.
+// ovn-ctl stops it with --restart. Deleting the pod would stop ovs-vswitchd too.
+const restartKubeOVN = `sh -c '[ "$ENABLE_SSL" = true ] && set -- --ovn-controller-ssl-key=/var/run/tls/key ` +
+	`--ovn-controller-ssl-cert=/var/run/tls/cert --ovn-controller-ssl-ca-cert=/var/run/tls/cacert; ` +
+	`/usr/share/ovn/scripts/ovn-ctl "$@" restart_controller'`
+
 // restart never uses the unit's own restart, which stops ovn-controller without
 // --restart, so that it deletes its chassis, its bindings and its tunnels.
 func (r Run) restart(node layout.Node) []layout.Command {
@@ -46,7 +52,7 @@ func (r Run) restart(node layout.Node) []layout.Command {
 	case evidence.OVNKubernetes:
 		return []layout.Command{exit} // the kubelet starts it again
 	case evidence.KubeOVN:
-		return nil // it has no unit, and its ovn-ctl needs the TLS options of the pod's own script
+		return []layout.Command{r.besideController(node, restartKubeOVN)}
 	}
 	return []layout.Command{exit, startController(node, "once it has exited, ")}
 }
@@ -77,6 +83,8 @@ func (r Run) besideController(node layout.Node, line string) layout.Command {
 		step.Line = report.Quote(r.Exec...) + " " + line
 	case node.Platform == evidence.OVNKubernetes:
 		step.Remark = "in the ovn-controller container of the ovnkube-node pod on " + nameOf(node)
+	case node.Platform == evidence.KubeOVN:
+		step.Remark = "in the ovs-ovn pod on " + nameOf(node)
 	default:
 		step.Remark = "on " + nameOf(node) + ", where ovn-controller runs"
 	}

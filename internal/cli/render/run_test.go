@@ -77,6 +77,7 @@ func TestCommandsReachTheNodeAsTheRunDid(t *testing.T) {
 		}},
 		"Kube-OVN": {Run{Command: "check"}, "kube-ovn", evidence.Access{}, []string{
 			"ovnverify explain demo/db", "ovnverify audit", "ovnverify capture w1.tar.gz",
+			restartKubeOVN + " # in the ovs-ovn pod on w1",
 		}},
 	} {
 		r := &report.Report{Host: "w1", Platform: c.platform, Access: c.access, Findings: []report.Finding{fault(report.RestartController)}}

@@ -27,6 +27,9 @@ var central = map[string]centralDB{
 // ovn-kubernetes, OpenShift, Kube-OVN and OpenStack.
 var usualFolders = []string{"ovn", "ovn-ic", "openvswitch"}
 
+// microOVN has that snap's sockets: Open vSwitch's in switch, and OVN's in ovn or, in early revisions, in central and chassis.
+const microOVN = "/var/snap/microovn/common/run"
+
 // roots lists where the node's files may be: here, under /host in a node's debug pod, or under the root of
 // process 1 in a pod's debug container, which has none of the pod's mounts but shares a process namespace.
 func (l *Live) roots() []string {
@@ -120,8 +123,11 @@ func (l *Live) usualSwitchFolder() string {
 	if folder := l.getenv("OVS_RUNDIR"); folder != "" {
 		return folder
 	}
+	var folders []string
 	for _, run := range l.runFolders() {
-		folder := run + "/openvswitch"
+		folders = append(folders, run+"/openvswitch")
+	}
+	for _, folder := range append(folders, l.Root+microOVN+"/switch") {
 		if l.Remote == nil && slices.ContainsFunc([]string{folder + "/db.sock", folder + "/br-int.mgmt"}, exists) {
 			return folder
 		}
@@ -188,6 +194,9 @@ func (l *Live) localSockets(db centralDB) (addresses []string) {
 				folders = append(folders, run+"/"+folder)
 			}
 		}
+	}
+	if own == "" && exists(l.Root+microOVN) {
+		folders = append(folders, l.Root+microOVN+"/ovn", l.Root+microOVN+"/central", l.Root+microOVN+"/chassis")
 	}
 	for _, folder := range folders {
 		addresses = append(addresses, "unix:"+filepath.Join(folder, db.socket))

@@ -102,3 +102,12 @@ func TestADebugContainerFindsTheSocketsOfProcessOne(t *testing.T) {
 	assert.Contains(t, l.logFolders(), l.Root+"/proc/1/root/var/log/ovn")
 	assert.Len(t, emptyNode(t).roots(), 2, "where that root cannot be seen, messages should not name it")
 }
+
+func TestMicroOVNsSockets(t *testing.T) {
+	const run = "/var/snap/microovn/common/run"
+	l := emptyNode(t, run+"/switch/db.sock", run+"/ovn/ovnnb_db.sock", run+"/ovn/ovn-controller.7.ctl")
+	assert.Equal(t, []string{"unix:" + l.Root + run + "/switch/db.sock"}, candidatesOf(t, l, tables.LocalDB, ""))
+	assert.Equal(t, l.Root+run+"/switch/br-int.mgmt", l.BridgeSocket("br-int"))
+	assert.Contains(t, candidatesOf(t, l, tables.NorthboundDB, ""), "unix:"+l.Root+run+"/ovn/ovnnb_db.sock")
+	assert.Equal(t, l.Root+run+"/ovn/ovn-controller.7.ctl", l.ovnDaemon("ovn-controller", localdb.DB{}).socket)
+}

@@ -33,9 +33,15 @@ func (s Source) WithLogicalFlows(
 	})
 }
 
-// WithOwners adds none: they are loaded with an audit's rows.
-func (Source) WithOwners(_ context.Context, e *evidence.Evidence) (*evidence.Evidence, error) {
-	return e, nil
+// WithOwners reads the northbound file again, unless they were loaded with an audit's rows.
+func (s Source) WithOwners(ctx context.Context, e *evidence.Evidence) (*evidence.Evidence, error) {
+	chosen, err := s.Node.chooseDatabases()
+	if err != nil || e.OwnerRows != nil || e.Northbound == nil {
+		return e, err
+	}
+	fuller := *e
+	fuller.OwnerRows, err = chosen[part.Northbound].rows(ctx, tables.AuditNorthbound(false), ovsdb.ReadFile)
+	return &fuller, err
 }
 
 // WithPolicy reads the databases' files again.
