@@ -132,7 +132,12 @@ func (j *judge) unbalanced(pr probe) judgement {
 	if pr.Router {
 		ovn.SaveVIPInRegisters(&packet, pr.Addr)
 	}
+	extracted := packet
 	j.aside.Run(j.Bridge, pr.Between(pr.Tracker+1, pr.Balancer), &packet)
+	if j.aside.End != openflow.Grouped && !pr.Router { // a switch that does not track does not extract the port either
+		ovn.ExtractVIP(&extracted, pr.protocol, pr.Addr.Port())
+		j.aside.Run(j.Bridge, pr.Between(pr.Tracker+1, pr.Balancer), &extracted)
+	}
 	if j.aside.End != openflow.Grouped {
 		return missing
 	}

@@ -69,6 +69,11 @@ func TestFirstPacket(t *testing.T) {
 		{"no group", but(group, ""), "unverified? lan " + report.CollectAgain.ID},
 		{"no hairpin", but(hairpin, ""), "hairpin-missing lan" + bridge},
 		{"untracked", but(track, ""), "conntrack-missing lan" + northd},
+		{
+			"untracked, and so without its port in a register",
+			but(track, "", "tcp,nw_dst=10.0.0.1,tp_dst=80", "ip,nw_dst=10.0.0.1,reg1=0x60050/0xffffff"),
+			"conntrack-missing lan" + northd,
+		},
 		{"a tie", healthy + "flow lan lb 120 ct_state=+new+trk,tcp => drop", "unverified? lan"},
 		{"an action too new", but(balance, "", "ct_lb_mark", "ct_lb_later"), "flow-missing lan southbound match-releases"},
 		{

@@ -198,11 +198,15 @@ func parseVIP(vip string) netip.AddrPort {
 func (l lab) vipFlows(datapath, vip string) []flow {
 	l.t.Helper()
 	to := parseVIP(vip)
-	parts := []string{l.metadata(datapath), "_dst=" + to.Addr().String() + ",", "priority=110,ct_state=+new"}
-	if to.Port() != 0 {
-		parts = append(parts[:2], "priority=120,ct_state=+new", fmt.Sprintf("tp_dst=%d,", to.Port()))
+	datapath, address := l.metadata(datapath), "_dst="+to.Addr().String()+","
+	if to.Port() == 0 {
+		return l.flows(datapath, address, "priority=110,ct_state=+new")
 	}
-	return l.flows(parts...)
+	withPort := func(port string) []flow { return l.flows(datapath, address, "priority=120,ct_state=+new", port) }
+	if found := withPort(fmt.Sprintf("tp_dst=%d,", to.Port())); len(found) > 0 {
+		return found
+	}
+	return withPort(fmt.Sprintf("%04x/0xffffff,", to.Port())) // 26.03 has the protocol and the port in a register
 }
 
 func (l lab) vipFlow(datapath, vip string) flow {
