@@ -18,12 +18,13 @@ OVNVERIFY_NEWER_OVN_PREFIX ?= $(CACHE)/ovn-trixie
 OVNVERIFY_KUBE_PREFIX ?= $(CACHE)/kube
 # The guest's kernel, emulator and programs are all Debian 13's.
 GUEST := $(CACHE)/guest:$(CACHE)/ovn-trixie/root
-# One package at a time, so that the daemons are not starved by a compiler.
-TEST := go test -count=1 -p 1 -timeout 60m
+# This is go test, and then a list of what was skipped. It takes one package at a time, so
+# that the daemons are not starved by a compiler.
+TEST := go run $(CURDIR)/internal/test/gotest -count=1 -p 1 -timeout 60m
 # By default, minimising each new input takes up to a minute out of the five.
 FUZZ := go test -run '^$$' -fuzztime 5m -fuzzminimizetime 10x
 
-.PHONY: test test-short test-race test-25.03 test-networks soak fuzz bench lint api api-baseline test-alerts test-kernel test-kube test-dist demo dist image push-image
+.PHONY: test test-short test-race test-25.03 test-networks soak fuzz bench lint api api-baseline test-alerts test-kernel test-kube test-dist demo captures dist image push-image
 
 # The e2e tests in which goroutines share state: those of watch, cluster and the live readers.
 RACING := Watch|Cluster|Node.*Hangs|Exec|Raft|SourcesThatFail|Cancel|Discovery
@@ -38,7 +39,7 @@ test-race: $(OVN)
 
 test: $(OVN) $(OVNVERIFY_NEWER_OVN_PREFIX)/bin
 	$(WITH_OVN) OVNVERIFY_NEWER_OVN_PREFIX='$(OVNVERIFY_NEWER_OVN_PREFIX)' $(TEST) $(TESTFLAGS) ./...
-	cd deploy/image && $(TEST) ./...
+	cd deploy/image && go test -count=1 ./...
 
 test-25.03: $(CACHE)/ovn-trixie/bin
 	$(MAKE) test OVNVERIFY_OVN_PREFIX=$(CACHE)/ovn-trixie
@@ -66,7 +67,7 @@ fuzz:
 	$(FUZZ) -fuzz FuzzMatch ./internal/ovn/match
 
 bench: $(OVN)
-	$(WITH_OVN) $(TEST) -timeout 4h -run '^$$' -bench . ./internal/test/bench ./internal/openflow/wire ./internal/paste ./internal/conntrack ./diff
+	$(WITH_OVN) go test -p 1 -timeout 4h -run '^$$' -bench . ./internal/test/bench ./internal/openflow/wire ./internal/paste ./internal/conntrack ./diff
 
 lint: $(LINT)
 	go build ./...
@@ -94,6 +95,11 @@ test-kube: $(OVN) $(OVNVERIFY_KUBE_PREFIX)/bin/kube-apiserver
 demo: $(OVN)
 	$(WITH_OVN) $(TEST) ./internal/cli/demo -update
 
+captures: $(CACHE)/ovn-bookworm/bin $(CACHE)/ovn-trixie/bin $(CACHE)/ovn-sid/bin
+	for bin in $^; do \
+		OVNVERIFY_OVN_PREFIX=$${bin%/bin} $(TEST) ./internal/test/e2e -run CapturesOfEachRelease -update || exit; \
+	done
+
 dist: $(GORELEASER)
 	$(GORELEASER) release --snapshot --clean
 
@@ -113,8 +119,8 @@ push-image:
 $(CACHE)/ovn/bin:
 	scripts/get-ovn.sh $(@D)
 
-$(CACHE)/ovn-trixie/bin:
-	scripts/get-ovn.sh $(@D) trixie
+$(CACHE)/ovn-%/bin:
+	scripts/get-ovn.sh $(@D) $*
 
 $(CACHE)/guest:
 	scripts/get-debian.sh $@ trixie qemu-system-x86 linux-image-cloud-amd64 busybox-static iproute2 conntrack
