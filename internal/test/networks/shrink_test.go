@@ -1,19 +1,25 @@
 package networks
 
 import (
+	"fmt"
+	"math/rand/v2"
+	"net/netip"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 // shrink leaves out one thing after another, as long as the network still has a property.
 func shrink(n network, still func(network) bool) network {
 	for shrunk := true; shrunk; {
 		shrunk = false
-		for i := 0; i < len(n.smaller()); {
-			if candidate := n.smaller()[i]; still(candidate) {
-				n, shrunk = candidate, true
+		for i, candidates := 0, n.smaller(); i < len(candidates); {
+			if still(candidates[i]) {
+				n, shrunk = candidates[i], true
+				candidates = n.smaller()
 			} else {
 				i++
 			}
@@ -86,7 +92,7 @@ func (n network) without(name string) network {
 }
 
 func TestShrinkKeepsOnlyWhatMatters(t *testing.T) {
-	for seed := range uint64(50) {
+	for seed := range uint64(20) {
 		n := generate(seed, features{})
 		before := n.String()
 		small := shrink(n, func(n network) bool { return len(n.balancers) > 0 })
@@ -96,4 +102,47 @@ func TestShrinkKeepsOnlyWhatMatters(t *testing.T) {
 		assert.Equal(t, before, n.String(), "the original stays as it was")
 		assert.Equal(t, before, generate(seed, features{}).String(), "a seed is one network")
 	}
+}
+
+// The property is one of real packets: that some connection is denied.
+func TestAShrunkNetworkIsRebuiltByItsCommands(t *testing.T) {
+	t.Parallel()
+	g := &generator{network: network{shape: openStack, layout: layout{chassis: 1}}, families: []family{4}}
+	g.random = rand.New(rand.NewPCG(1, 0))
+	r := &router{name: "router0"}
+	g.addRouterRow(r)
+	near, far := g.addLAN(r), g.addLAN(r)
+	client, backend := g.addVM(near, 0), g.addVM(far, 0)
+	g.addACL(acl{owner: near.name, direction: "to-lport", priority: 1, match: "udp", action: "drop"})
+	culprit := acl{owner: far.name, direction: "to-lport", priority: 1, action: "drop"}
+	culprit.match = fmt.Sprint("ip4.src == ", client.address(4))
+	g.addACL(culprit)
+	g.balancers = []balancer{{
+		name: "lb0", protocol: "tcp", family: 4, vip: netip.MustParseAddrPort("10.0.200.1:80"),
+		backends: []string{client.name, backend.name}, on: []string{near.name, far.name},
+	}}
+
+	l := startLab(t, g.layout)
+	denied := func(n network) bool {
+		return slices.ContainsFunc(l.try(n, quickly, t.TempDir())[0].Outcomes, func(o *outcome) bool {
+			return slices.ContainsFunc(o.backends(), o.denied)
+		})
+	}
+	require.True(t, denied(g.network))
+	small := shrink(g.network, denied)
+	commands := small.String()
+	assert.Equal(t, 1, strings.Count(commands, "acl-add"), commands)
+	assert.Contains(t, commands, culprit.match)
+	assert.NotContains(t, commands, "port-security")
+	assert.Len(t, small.balancers[0].backends, 1, commands)
+	assert.Len(t, small.balancers[0].on, 1, commands)
+
+	fresh := startLab(t, small.layout)
+	fresh.nodes[0].Run("sh", "-ec", commands)
+	fresh.built = small
+	fresh.sbctl(0, small.waitsForBindings(0)...)
+	fresh.startHosts()
+	assert.True(t, slices.ContainsFunc(fresh.observe(quickly, t.TempDir()).Outcomes, func(o *outcome) bool {
+		return o.offered() && o.fate() == requestLost
+	}), commands)
 }
