@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"github.com/ovnverify/ovnverify/internal/cluster"
-	"github.com/ovnverify/ovnverify/internal/evidence/exec"
 )
 
 // A ClusterConfig says which nodes to check. The zero value checks those of
@@ -32,12 +31,8 @@ type ClusterConfig struct {
 // an error. If ctx ends after any was checked, the report comes beside the
 // context's error, and lists the others as not checked.
 func CheckCluster(ctx context.Context, config ClusterConfig) (*ClusterReport, error) {
-	nodes := map[string]exec.Func{}
-	for name, run := range config.Nodes {
-		nodes[name] = exec.Func(run)
-	}
 	result, err := cluster.Check(ctx, cluster.Config{
-		Config: config.internal(), Nodes: nodes, KeepReports: config.KeepReports,
+		Config: config.internal(), Nodes: internalExecs(config.Nodes), KeepReports: config.KeepReports,
 		Parallel: cmp.Or(max(config.Parallel, 0), 8), Progress: config.Progress,
 	})
 	if result == nil {

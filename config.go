@@ -55,6 +55,9 @@ type Config struct {
 	// Exec reads a live node through the tools that are on it. Addresses and
 	// TLS files are then the node's own.
 	Exec ExecFunc
+	// Peers has the way into other nodes, by host name, for a [Trace] to read those that
+	// its packets reach without kubectl. It may have the client's node too.
+	Peers map[string]ExecFunc
 	// ControllerLog is a file with ovn-controller's log, for a report to quote
 	// and Capture to keep the relevant lines of.
 	ControllerLog string
@@ -67,6 +70,8 @@ type Config struct {
 	Service string
 	// VIP narrows it to "address" or "address:port".
 	VIP string
+	// Protocol is that of a [Trace]'s target: "tcp", "udp" or "sctp". The default is the Service's, or else TCP.
+	Protocol string
 	// All lists the healthy VIPs in the report too.
 	All bool
 	// Audit adds an [Audit] of the whole bridge to a check, whatever Service and VIP are.
@@ -121,6 +126,7 @@ func (c Config) internal() run.Config {
 	config := run.Config{
 		NB: c.NB, SB: c.SB, OVS: c.OVS, Bridge: c.Bridge, Chassis: c.Chassis, TLS: live.TLS(c.TLS),
 		Node: c.Node, Pod: c.Pod, From: c.From, Exec: exec.Func(c.Exec), ControllerLog: c.ControllerLog,
+		Peers: internalExecs(c.Peers),
 		Kubernetes: run.Kubernetes{
 			Require: k.Require, Skip: k.Skip, Objects: k.Objects,
 			Kubectl: k.Kubectl, Kubeconfig: k.Kubeconfig, Context: k.Context, Exec: exec.Func(k.Exec),
@@ -135,4 +141,12 @@ func (c Config) internal() run.Config {
 		config.Baseline = c.Baseline.findings
 	}
 	return config
+}
+
+func internalExecs(byNode map[string]ExecFunc) map[string]exec.Func {
+	converted := make(map[string]exec.Func, len(byNode))
+	for name, enter := range byNode {
+		converted[name] = exec.Func(enter)
+	}
+	return converted
 }

@@ -56,9 +56,10 @@ func run(ctx context.Context, program, args []string, stdout, stderr io.Writer) 
 what Kubernetes and OVN ask for, all the way to the backends. It only reads.
 
 Exit status: 0 ok, 1 broken, 2 could not run, 3 unknown (evidence is missing).`,
-		Example: `  ovnverify demo                             # a report, without a cluster
-  ovnverify check --pod demo/client-7d4b9    # this pod cannot reach a Service
-  ovnverify cluster                          # which nodes are broken?`,
+		Example: `  ovnverify demo                                   # a report, without a cluster
+  ovnverify trace demo/client-7d4b9 demo/postgres  # why can this pod not reach that Service?
+  ovnverify check --node worker1                   # does every Service work on this node?
+  ovnverify cluster                                # which nodes are broken?`,
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -69,6 +70,7 @@ Exit status: 0 ok, 1 broken, 2 could not run, 3 unknown (evidence is missing).`,
 			return cmd.Help()
 		},
 	}
+	root.AddCommand(a.traceCommand())
 	root.AddCommand(a.checkCommand(), a.explainCommand(), a.auditCommand(), a.captureCommand(), a.watchCommand(), a.clusterCommand(), a.demoCommand())
 	root.AddCommand(versionCommand())
 	rename(root, strings.Join(program, " "))

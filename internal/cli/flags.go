@@ -98,7 +98,7 @@ func (f *nodeFlags) addLog(cmd *cobra.Command) {
 // complete checks the parsed flags, and turns them into the library's terms.
 func (f *nodeFlags) complete(cmd *cobra.Command) error {
 	// An unset shell variable must not widen the question or switch to this machine.
-	for _, name := range []string{"service", "vip", "exec", "chassis", "nb", "sb", "ovs", "bridge", "node", "pod", "kubeconfig", "baseline"} {
+	for _, name := range []string{"service", "vip", "exec", "chassis", "nb", "sb", "ovs", "bridge", "node", "pod", "kubeconfig", "baseline", "protocol"} {
 		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
 			return fmt.Errorf("--%s is empty", name)
 		}

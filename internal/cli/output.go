@@ -16,17 +16,21 @@ import (
 // An output is the value of -o, with --verbose.
 type output struct {
 	format  string
+	formats []string
 	verbose bool
 	cmd     *cobra.Command
 
 	quiet, failOnWarnings bool
 }
 
-func addOutput(cmd *cobra.Command) *output {
-	o := &output{format: render.Formats[0], cmd: cmd}
-	cmd.Flags().VarP(o, "output", "o", "report format: "+strings.Join(render.Formats, ", "))
+func addOutput(cmd *cobra.Command) *output { return addOutputOf(cmd, render.Formats) }
+
+// addOutputOf takes the formats to choose from, the default first.
+func addOutputOf(cmd *cobra.Command, formats []string) *output {
+	o := &output{format: formats[0], formats: formats, cmd: cmd}
+	cmd.Flags().VarP(o, "output", "o", "report format: "+strings.Join(formats, ", "))
 	cmd.Flags().BoolVarP(&o.verbose, "verbose", "v", false, "show everything that is otherwise summed up or left out")
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(render.Formats, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 	return o
 }
 
@@ -40,8 +44,8 @@ func (o *output) String() string { return o.format }
 func (o *output) Type() string   { return "format" }
 
 func (o *output) Set(format string) error {
-	if !slices.Contains(render.Formats, format) {
-		return fmt.Errorf("choose one of %s", strings.Join(render.Formats, ", "))
+	if !slices.Contains(o.formats, format) {
+		return fmt.Errorf("choose one of %s", strings.Join(o.formats, ", "))
 	}
 	o.format = format
 	return nil

@@ -15,6 +15,7 @@ import (
 var reachFlags = []string{
 	"from", "exec", "node", "pod", "chassis", "kubernetes", "kubectl", "kubeconfig", "context", "namespace", "selector", "container",
 	"nb", "sb", "ovs", "bridge", "private-key", "certificate", "ca-cert", "ssl-server-name", "ssl-chain-only", "timeout",
+	"protocol",
 }
 
 // describe returns the command line that cmd was given, as far as a report repeats it.

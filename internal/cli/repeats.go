@@ -12,7 +12,7 @@ import (
 // one may override a wrapper script's.
 var targetFlags = []string{
 	"service", "vip", "node", "pod", "chassis", "exec", "nb", "sb", "ovs", "bridge", "controller-log",
-	"context", "namespace", "selector", "container", "baseline",
+	"context", "namespace", "selector", "container", "baseline", "protocol",
 }
 
 func refuseRepeats(root *cobra.Command) {

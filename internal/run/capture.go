@@ -36,12 +36,24 @@ func (c Capture) Write(ctx context.Context, w io.Writer) (*report.Report, error)
 	if err != nil {
 		return nil, err
 	}
+	capture, r, cutShort := c.prepare(ctx, n)
+	if capture == nil {
+		return nil, cutShort
+	}
+	if err := capture.Write(w); err != nil {
+		return nil, fmt.Errorf("write the capture: %w", err)
+	}
+	return r, cutShort
+}
+
+// prepare checks a whole node. If it has a capture, an error says only that settling was cut short.
+func (c Capture) prepare(ctx context.Context, n *Node) (*saved.Capture, *report.Report, error) {
 	a, cutShort := c.take(ctx, n)
 	if a.Report == nil && n.Live != nil && errors.Is(cutShort, errs.ErrUnavailable) {
 		a, cutShort = takeWithoutBridges(ctx, n, cutShort)
 	}
 	if a.Report == nil {
-		return nil, cutShort
+		return nil, nil, cutShort
 	}
 	if cutShort == nil {
 		n.addAllPolicies(ctx, a.evidence)
@@ -51,13 +63,10 @@ func (c Capture) Write(ctx context.Context, w io.Writer) (*report.Report, error)
 	auditing.Go(func() error { return c.settleAudit(ctx, n, a.evidence, canSample) })
 	capture, err := saved.NewCapture(a.evidence)
 	cutShort = cmp.Or(cutShort, auditing.Wait())
-	if err == nil {
-		err = capture.Write(w)
-	}
 	if err != nil {
-		return nil, fmt.Errorf("write the capture: %w", err)
+		return nil, nil, fmt.Errorf("write the capture: %w", err)
 	}
-	return a.Report, cutShort
+	return capture, a.Report, cutShort
 }
 
 func captureQuestion(n *Node) Question {
@@ -119,7 +128,12 @@ func (c Capture) settleAudit(ctx context.Context, n *Node, e *evidence.Evidence,
 
 // ToFile is ovnverify.CaptureFile.
 func (c Capture) ToFile(ctx context.Context, path string, overwrite bool) (*report.Report, error) {
-	failed := func(err error) (*report.Report, error) {
+	return saveAs(path, overwrite, func(w io.Writer) (*report.Report, error) { return c.Write(ctx, w) })
+}
+
+// saveAs makes a file appear whole or not at all. It is whole if write returns a result, even beside an error.
+func saveAs[Result any](path string, overwrite bool, write func(io.Writer) (*Result, error)) (*Result, error) {
+	failed := func(err error) (*Result, error) {
 		return nil, fmt.Errorf("save the capture as %s: %w", path, err)
 	}
 	if info, err := os.Lstat(path); err == nil && !overwrite {
@@ -138,7 +152,7 @@ func (c Capture) ToFile(ctx context.Context, path string, overwrite bool) (*repo
 	defer os.Remove(temp.Name())
 	defer temp.Close()
 
-	r, cutShort := c.Write(ctx, temp)
+	r, cutShort := write(temp)
 	if r == nil {
 		return nil, cutShort
 	}

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -139,6 +140,40 @@ func NewCapture(e *evidence.Evidence) (*Capture, error) {
 
 // Write saves the sample as a gzipped tar archive.
 func (c *Capture) Write(w io.Writer) error {
+	return writeArchive(w, func(archive *tar.Writer) error { return c.addTo(archive, captureFormat) })
+}
+
+// WriteCaptures saves several nodes in one archive, each in a folder. It asks for one after the other.
+func WriteCaptures(w io.Writer, nodes []string, capture func(node string) (*Capture, error)) error {
+	return writeArchive(w, func(archive *tar.Writer) error {
+		for i, node := range nodes {
+			c, err := capture(node)
+			if err != nil {
+				return err
+			}
+			// A name may be anything, so the number keeps the folders apart.
+			folder := fmt.Sprintf("%s/%d-%.100s", captureFormat, i+1, unfitForFolder.ReplaceAllString(node, "_"))
+			if err := c.addTo(archive, folder); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+var unfitForFolder = regexp.MustCompile(`[^\w.-]+`)
+
+func writeArchive(w io.Writer, fill func(*tar.Writer) error) error {
+	return compress(w, func(w io.Writer) error {
+		archive := tar.NewWriter(w)
+		if err := fill(archive); err != nil {
+			return err
+		}
+		return archive.Close()
+	})
+}
+
+func (c *Capture) addTo(archive *tar.Writer, folder string) error {
 	m := newManifest(c.sample, c.files)
 	text, err := json.MarshalIndent(m, "", "  ")
 	if err != nil {
@@ -148,14 +183,8 @@ func (c *Capture) Write(w io.Writer) error {
 		_, err := w.Write(append(text, '\n'))
 		return err
 	}}
-	files := append([]*capturedFile{first}, c.files...)
-	return compress(w, func(w io.Writer) error { return writeTar(w, m.Created, files) })
-}
-
-func writeTar(w io.Writer, created time.Time, files []*capturedFile) error {
-	archive := tar.NewWriter(w)
-	for _, f := range files {
-		header := &tar.Header{Name: captureFormat + "/" + f.name, Mode: 0o600, Size: int64(f.size), ModTime: created}
+	for _, f := range append([]*capturedFile{first}, c.files...) {
+		header := &tar.Header{Name: folder + "/" + f.name, Mode: 0o600, Size: int64(f.size), ModTime: m.Created}
 		if err := archive.WriteHeader(header); err != nil {
 			return err
 		}
@@ -163,7 +192,7 @@ func writeTar(w io.Writer, created time.Time, files []*capturedFile) error {
 			return err
 		}
 	}
-	return archive.Close()
+	return nil
 }
 
 // compress gzips what write writes, which it does on another core.
