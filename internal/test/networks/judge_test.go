@@ -20,9 +20,9 @@ type verdict struct {
 	checks, audits []finding
 	// failures counts the pairs of a client and a VIP that check should tell of, by cause.
 	failures map[string]int
-	// traced counts the ways that trace was held against.
-	traced        int
-	disagreements []disagreement
+	// traced counts the ways that trace was held against, and nameless those whose client it could not be told.
+	traced, nameless int
+	disagreements    []disagreement
 }
 
 // A finding has no node if it took several to find it.
@@ -64,7 +64,7 @@ func judge(ctx context.Context, trials []*trial) (verdicts []*verdict, err error
 		for _, step := range []struct {
 			command string
 			run     func(context.Context) error
-		}{{"check", v.check}, {"audit", v.audit}} {
+		}{{"check", v.check}, {"audit", v.audit}, {"trace", v.trace}} {
 			if !judged(step.command) {
 				continue
 			}

@@ -117,8 +117,7 @@ func TestSavedNetworks(t *testing.T) {
 			verdicts, err := judge(t.Context(), trials)
 			total.add(verdicts)
 			if len(files) == 1 {
-				commands, _ := os.ReadFile(filepath.Join(filepath.Dir(file), commandsFile)) // only to be shown
-				t.Logf("\n%s%s", commands, verdicts)
+				t.Logf("\n%s%s", trials[0].commands, verdicts)
 			}
 			return err
 		})

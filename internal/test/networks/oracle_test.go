@@ -45,6 +45,8 @@ func (l *lab) try(n network, c care, folder string) []*trial {
 		trials = append(trials, damaged)
 	}
 	saveTrials(l.t, folder, n, trials)
+	trials, err := loadTrials(folder)
+	require.NoError(l.t, err)
 	return trials
 }
 

@@ -23,6 +23,8 @@ type trial struct {
 
 	// folder has a folder of evidence for each node.
 	folder string
+	// commands rebuild the network.
+	commands string
 }
 
 // An outcome is what became of one client's real connections to one VIP.

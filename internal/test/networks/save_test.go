@@ -37,12 +37,16 @@ func saveTrials(t *testing.T, folder string, n network, trials []*trial) {
 }
 
 func loadTrials(folder string) (trials []*trial, err error) {
+	commands, err := os.ReadFile(filepath.Join(folder, commandsFile))
+	if err != nil {
+		return nil, err
+	}
 	data, err := os.ReadFile(filepath.Join(folder, trialsFile))
 	if err == nil {
 		err = json.Unmarshal(data, &trials)
 	}
 	for i, t := range trials {
-		t.folder = filepath.Join(folder, trialFolders[i])
+		t.folder, t.commands = filepath.Join(folder, trialFolders[i]), string(commands)
 	}
 	return trials, err
 }

@@ -14,7 +14,7 @@ type tally struct {
 	sync.Mutex
 	networks int
 	// These count ways: a client, a VIP and a backend, in one trial.
-	working, denied, failed, cutShort, traced int
+	working, denied, failed, cutShort, traced, nameless int
 	// failures counts the pairs that check should tell of, by cause.
 	failures map[string]int
 	classes  map[disagreement]*class
@@ -36,6 +36,7 @@ func (y *tally) add(verdicts []*verdict) {
 	y.networks++
 	for _, v := range verdicts {
 		y.traced += v.traced
+		y.nameless += v.nameless
 		for _, o := range v.Outcomes {
 			y.addWays(o)
 		}
@@ -103,6 +104,7 @@ func (y *tally) String() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%d networks. Of a client, a VIP and a backend, %d work, %d are denied, %d fail otherwise, "+
 		"and %d are cut short by the dummy datapath\n", y.networks, y.working, y.denied, y.failed, y.cutShort)
+	fmt.Fprintf(&text, "%d cannot be traced, since OVN has no address of their client\n", y.nameless)
 	fmt.Fprintln(&text, " failed  missed  by check, of a client and a VIP")
 	for _, cause := range slices.Sorted(maps.Keys(y.failures)) {
 		misses := cmp.Or(y.classes[disagreement{kind: missed, class: cause}], &class{})
