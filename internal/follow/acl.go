@@ -56,9 +56,9 @@ func (l *leg) knownReplyMetRules() bool {
 }
 
 // droppedAsInvalid reports whether ACL stages dropped a reply because conntrack has no
-// entry of the request. An ACL that was skipped, or a stateless one, makes none by design.
+// entry of the request. An ACL that was skipped makes none by design.
 func (l *leg) droppedAsInvalid() bool {
-	return l.End.Packet.Invalid() && l.lastStage().AfterACLs != 0 && len(l.skipped) == 0 && !l.statelessACLs
+	return l.End.Packet.Invalid() && l.lastStage().AfterACLs != 0 && len(l.skipped) == 0
 }
 
 // aclAgainstAll returns the rule that stopped the packet, if it would whoever the client is.

@@ -55,7 +55,12 @@ func (l *leg) causeOfEnd() Outcome {
 	case l.Looped:
 		return l.looped()
 	case l.droppedAsInvalid():
-		return unexplained("conntrack on %s never saw the request, and takes the reply for invalid", d)
+		o := unexplained("conntrack on %s never saw the request, and takes the reply for invalid", d)
+		if l.statelessACLs {
+			const cause = "an allow-stateless ACL lets only one direction of the connection pass conntrack by"
+			o = o.orElse(because(Lost, cause).fix(report.Northbound, report.LookAtBypass).at(d))
+		}
+		return o
 	case l.knownReplyMetRules():
 		return bridgeFault("the bridge has lost the flow that lets replies pass the ACLs of %s", d)
 	case l.unanswered != nil:

@@ -213,6 +213,9 @@ func (f *Follower) sendReply(o *Outcome) (asked *Outcome, sent bool) {
 	}
 	peer, client := frame.Dst.Addr(), l.conn.Client
 	if peer == client.Addr && backend.Port == client.Port && !client.IsOutside() && !client.balances {
+		if l.balancedOn != nil {
+			*o = f.concludeOutside(*o, l.answersItself(backend.Addr))
+		}
 		return nil, false // one host has both addresses
 	}
 	last.viaGateway(&frame)
@@ -294,6 +297,8 @@ func (h *Host) cannotSend() (Outcome, bool) {
 		return n.unmapped(h.Port).with(Lost), true // the node may be meant to take nothing from outside
 	case h.IsOutside() && h.link.Port == 0:
 		return n.unmapped(h.Port), true
+	case h.Port.Type == topology.Virtual:
+		return portUnclaimed(h.Port).with(Lost), true // and none of its parents is bound
 	}
 	return n.UnusablePort(h.Port)
 }

@@ -66,8 +66,9 @@ func (n *Node) HostOn(p *topology.Port, ipv6 bool) (best *Host) {
 
 // HostAt returns the host that has an address on a port.
 func (n *Node) HostAt(p *topology.Port, addr netip.Addr) *Host {
+	p, mac := n.Sender(p, addr)
 	h := &Host{Node: n, Port: p, Addr: addr, linkAddr: addr, gateways: n.gatewaysOn(p.Datapath, addr)}
-	h.link.SrcMAC, _ = p.MACOf(addr)
+	h.link.SrcMAC = mac
 	switch {
 	case p.Type == topology.External && len(p.Datapath.Localnets) > 0:
 		h.Port = pluggedLocalnet(p.Datapath)

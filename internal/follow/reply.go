@@ -77,6 +77,22 @@ func (l *leg) answeredPast() Outcome {
 	return l.bypassesBalancer().showing("the backend answers its neighbour outside directly, under its own address")
 }
 
+// answersItself is for a request that is balanced to the client's own host, and keeps its source.
+// The reply never leaves that host, so nothing gives it the VIP's address.
+func (l *leg) answersItself(backend netip.Addr) Outcome {
+	const symptom = "the client gets its own request with its own address as the source"
+	at := l.balancedOn
+	switch {
+	case backend != l.conn.Client.Addr:
+		return because(Lost, "the backend is another address of the client's own port, so the reply does not pass OVN").
+			fix(report.Northbound, report.DialOwnBackend)
+	case at.datapath.Router:
+		return because(Lost, "only %s balances the VIP for the client, and a router translates no hairpin", at.datapath).
+			showing(symptom).fix(report.Northbound, report.AttachToClients).at(at.datapath).on(at.node)
+	}
+	return bridgeFault("%s does not translate the hairpin", at.datapath).showing(symptom).at(at.datapath).on(at.node)
+}
+
 // sourceOffSubnet warns of a router that speaks to a host outside under its address on another subnet.
 func (l *leg) sourceOffSubnet(backend *Host, last *hop, source netip.Addr) (o Outcome, ok bool) {
 	if !backend.IsOutside() || last.in == nil || last.in.Peer == nil || l.isOwnHost(last, backend.link.SrcMAC) {

@@ -50,6 +50,8 @@ var (
 			"No port may have the VIP's address.")
 	AttachToClients = advice("attach-to-clients",
 		"If those clients are meant to use it, attach the load balancer to their switch too (ovn-nbctl ls-lb-add).")
+	DialOwnBackend = advice("dial-own-backend",
+		"Have that machine dial its own backend directly, or send from the backend's address.")
 	ForceSNAT = advice("force-snat",
 		"Have the router replace the clients' address with its own, so that replies return to it (on a gateway "+
 			"router, options:lb_force_snat_ip=router_ip).")

@@ -57,6 +57,26 @@ func (n *Network) holders(virtual *Port) (holders []*Port) {
 	return holders
 }
 
+// Sender returns the port that sends from a virtual port's address, and the MAC that it uses: its holder,
+// or else a parent that could claim it. It returns any other port itself, and so one that has no such parent.
+func (n *Network) Sender(p *Port, ip netip.Addr) (_ *Port, mac uint64) {
+	if p.Type == Virtual {
+		parents := n.holders(p)
+		for name := range strings.SplitSeq(p.Option("virtual-parents"), ",") {
+			parents = append(parents, n.Ports[name])
+		}
+		if i := slices.IndexFunc(parents, func(parent *Port) bool { return parent != nil && parent.Chassis != nil }); i >= 0 {
+			if a, ok := parents[i].wouldUse(ip); ok {
+				return parents[i], a.MAC
+			}
+			mac, _ = p.MACOf(ip)
+			return parents[i], mac
+		}
+	}
+	mac, _ = p.MACOf(ip)
+	return p, mac
+}
+
 // wouldUse returns ip with the MAC that p would answer for it with: one that
 // its port security admits, if there is one. It reports false if p has no MAC.
 func (p *Port) wouldUse(ip netip.Addr) (Address, bool) {

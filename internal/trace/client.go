@@ -37,7 +37,7 @@ func Locate(sample *expect.Node, client string) Place {
 		return Place{Node: pod.Node}
 	}
 	i := slices.IndexFunc(ports, func(p *topology.Port) bool { return p.Chassis == network.Self })
-	p := ports[max(0, i)]
+	p, _ := network.Sender(ports[max(0, i)], netip.Addr{})
 	home := p.Chassis
 	if home == nil && p.Carrier().OFPort() == 0 {
 		home = network.Requested(p)
