@@ -20,7 +20,8 @@ const (
 	VIPUnreachable     Kind = "vip-unreachable"     // clients never get as far as its flow
 	BackendUnreachable Kind = "backend-unreachable" // balanced, but never leaves for a backend
 	ReplyLost          Kind = "reply-lost"          // the answer does not come back from the VIP
-	Denied             Kind = "denied"              // an ACL stops every client
+	Denied             Kind = "denied"              // policy stops every client, or the one that was named
+	ClientCutOff       Kind = "client-cut-off"      // a local port can reach no Service
 	StaleVIP           Kind = "stale-vip"           // installed, but no longer asked for
 	DatapathMissing    Kind = "datapath-missing"    // a local datapath has no flows
 	InvalidVIP         Kind = "invalid-vip"         // ovn-northd refuses the entry

@@ -82,6 +82,9 @@ func TestCauses(t *testing.T) {
 		noPods      = "unverified front look-at-pods"
 		second      = `pod front other 3 "0:0:0:0:1:3 10.0.1.3"
 			flow front ls_in_l2_lkup 50 dl_dst=00:00:00:00:01:03 => to:other output` + "\n"
+		bystander = `pod back bystander 4 "0:0:0:0:2:4 10.0.2.4"
+			flow back ls_in_l2_lkup 50 dl_dst=00:00:00:00:02:04 => to:bystander output
+			flow back ls_in_l2_lkup 70 arp,arp_tpa=10.0.2.4 => to:bystander output` + "\n"
 		management = `set client chassis=node2
 			chassis node2
 			pod front k8s-node1 3 "0:0:0:0:1:3 10.0.1.3"
@@ -191,6 +194,44 @@ func TestCauses(t *testing.T) {
 		"an ACL against one client is no fault": {web + "flow back ls_out_acl 2000 ip,nw_src=10.0.1.2 => drop", "", ""},
 		"an ACL hides no fault": {web + "flow front ls_in_acl 2000 ip,nw_src=10.0.1.2 => drop\n interface server 0",
 			"backend-unreachable front node plug-in-port", "the port server is not plugged in"},
+
+		// One port of several.
+		"its output is lost": {web + second + "lose actions=output:3",
+			"client-cut-off front openflow restart-controller", "other reaches no Service: the bridge has lost a flow"},
+		"the first one's is, and hides no other fault": {web + second + "lose actions=output:1\n interface server 0",
+			"backend-unreachable front node plug-in-port; client-cut-off front openflow restart-controller",
+			"client reaches no Service"},
+		"its own link is down": {web + second + "interface other 3 iface-id=other link_state=down",
+			"client-cut-off front node look-at-link", "the link of the port other is down"},
+		"its port security is stale": {web + second + `set other port_security="0:0:0:0:1:3 10.0.1.9"
+			flow front ls_in_apply_port_sec 50 ip,nw_src=10.0.1.3 => drop`,
+			"client-cut-off front northbound admit-address", "the port security of other does not admit"},
+		"it asks for a chassis that is gone": {web + second + "set other chassis= options:requested-chassis=old",
+			"client-cut-off front node look-at-claim", "has not claimed it"},
+		"its pod has moved, and left an interface": {
+			web + second + "chassis node2\n set other chassis= options:requested-chassis=node2", "", ""},
+		"it waits to be claimed": {web + second + "set other chassis=", "", ""},
+		"it is disabled": {web + second + "northbound Logical_Switch_Port name=other enabled=false",
+			"client-cut-off? front northbound enable-backend-port", "the port other is disabled"},
+		"it has the router's MAC": {web + `pod front twin 3 "0:0:0:0:1:1"
+			flow front ls_in_l2_lkup 60 dl_dst=00:00:00:00:01:01 => to:twin output
+			set twin mac="0:0:0:0:1:1 10.0.1.9" up=false`,
+			"backend-unreachable front northbound give-own-mac", "the ports twin and r-front of switch front have the same MAC"},
+
+		// Other classes of client.
+		"a switch that reaches the backend lacks the VIP": {web + bystander,
+			"vip-unreachable? front northbound attach-to-clients", "from switch back, no switch or router on the way"},
+		"ovn-kubernetes' NodePort is for its own node": {gateway + bystander + "router ovn_cluster_router", "", ""},
+		"only the router has the VIP":                  {"lb r 10.96.0.1:80 10.0.2.2:8080", "", ""},
+		"and the backend's neighbour is answered directly": {"lb r 10.96.0.1:80 10.0.2.2:8080\n" + bystander,
+			"reply-lost? r northbound attach-to-clients", "only router r balances the VIP for the clients on switch back"},
+		"the VIP is on the clients' subnet": {"lb front 10.0.1.80:80 10.0.2.2:8080",
+			"vip-unreachable? front northbound attach-to-router", "ask for it by ARP"},
+		"the gateway's address goes unanswered": {web + "lose arp_tpa=10.0.1.1",
+			"vip-unreachable front southbound look-at-flows", "router r does not answer ARP for its address on r-front"},
+		"only the handshake's last packet is denied": {
+			web + "flow front ls_in_acl 2000 ip,nw_src=10.0.1.2,nw_dst=10.0.2.2 => drop",
+			"denied? front northbound allow-in-acl", "the first packet passes"},
 
 		// Clients.
 		"no client is a note":  {web + "chassis node2\n set client chassis=node2", "", "as the client on front"},

@@ -97,6 +97,7 @@ var samples = map[diff.Kind]func(lab) *diff.Report{
 	diff.BackendUnreachable: checkAfter(func(l lab) { l.Unplug(l.Pod(2)) }),
 	diff.ReplyLost:          checkAfter(func(l lab) { l.loseFlows("node1", `ls_out_pre_stateful.*ct_lb`) }),
 	diff.Denied:             checkAfterNB("--name=deny-web acl-add node1 to-lport 1000 tcp.dst==8080 drop"),
+	diff.ClientCutOff:       checkAfter(func(l lab) { l.OFCtl("del-flows", "br-int", "out_port=1") }),
 	diff.StaleVIP:           checkAfter(func(l lab) { l.lost("lb-del " + sampleService.LoadBalancer()) }),
 	diff.DatapathMissing:    checkAfter(func(l lab) { l.OFCtl("del-flows", "br-int", l.metadata("GR_node1")) }),
 	diff.InvalidVIP:         checkAfterNB("set Load_Balancer " + sampleService.LoadBalancer() + ` vips:"172.30.0.10:443"="web.demo.svc:8443"`),

@@ -25,9 +25,11 @@ import (
 //	switch NAME | router NAME
 //	port DATAPATH NAME [COLUMN=VALUE...]          (a Port_Binding; see row for sets and maps)
 //	pod SWITCH NAME OFPORT "MAC IP"               (a port that is bound and plugged in here)
-//	link DATAPATH DATAPATH ["MAC NETWORK"]        (the patch ports A-B, which has the address, and B-A, where ARP for it is answered)
+//	link DATAPATH DATAPATH ["MAC NETWORK"]        (the patch ports A-B, which has the address, and B-A; B answers ARP)
 //	set PORT|CHASSIS COLUMN=VALUE...              (changes a row; a chassis is given by its name)
 //	interface NAME OFPORT [EXTERNAL-ID=VALUE...]  (or type and link_state; replaces its namesake, OFPORT 0 removes it)
+//	tunnel CHASSIS OFPORT ADDRESS                 (a Geneve tunnel, with the flows that carry the keys)
+//	self CHASSIS ADDRESS                          (whose bridge this is, and its ovn-encap-ip)
 //	mappings NETWORK:BRIDGE,...
 //	northbound TABLE COLUMN=VALUE...
 //	lb DATAPATH VIP BACKEND,...                   (with its flow and its group)
@@ -43,7 +45,7 @@ import (
 func Network(tb testing.TB, text string) *evidence.Evidence {
 	tb.Helper()
 	w := &wiring{
-		tb: tb, north: database{}, south: database{}, settings: row{},
+		tb: tb, self: Chassis, north: database{}, south: database{}, settings: row{},
 		named: map[string]row{}, interfaces: map[string]row{},
 	}
 	w.addChassis([]string{Chassis})
@@ -51,6 +53,8 @@ func Network(tb testing.TB, text string) *evidence.Evidence {
 		"chassis": w.addChassis, "port": w.addPort, "pod": w.addPod, "link": w.addLink, "lb": w.addBalancer,
 		"interface": w.addInterface, "logical": w.addLogical, "flow": w.addFlow,
 		"group": w.addGroup, "addresses": w.addAddresses, "acl": w.addACL,
+		"tunnel":     w.addTunnel,
+		"self":       func(words []string) { w.self, w.settings["external_ids:ovn-encap-ip"] = words[0], words[1] },
 		"switch":     func(words []string) { w.addDatapath("switch", words[0]) },
 		"router":     func(words []string) { w.addDatapath("router", words[0]) },
 		"set":        func(words []string) { w.find(words[0]).set(words[1:]...) },
@@ -72,7 +76,7 @@ func Network(tb testing.TB, text string) *evidence.Evidence {
 		}
 	}
 	e := &evidence.Evidence{
-		Chassis: Chassis, BridgeName: localdb.DefaultBridge, Bridge: parseBridge(tb, w.keptFlows()), Intent: &w.intent,
+		Chassis: w.self, BridgeName: localdb.DefaultBridge, Bridge: parseBridge(tb, w.keptFlows()), Intent: &w.intent,
 		Northbound: w.north.snapshot(tb, tables.NorthboundDB), Southbound: w.south.snapshot(tb, tables.SouthboundDB),
 		Local: w.local(), Collected: evidence.Placement | evidence.Flows | evidence.Wiring | evidence.LogicalFlows,
 	}
@@ -89,6 +93,7 @@ var quotedWord = regexp.MustCompile(`(?:"[^"]*"|\S)+`)
 // A wiring is a Network that is being read.
 type wiring struct {
 	tb           testing.TB
+	self         string
 	north, south database
 	intent       ovnnb.Intent
 	settings     row
@@ -152,6 +157,14 @@ func (w *wiring) addInterface(words []string) {
 		r.set(id)
 	}
 	w.interfaces[words[0]] = r
+}
+
+func (w *wiring) addTunnel(words []string) {
+	w.addInterface([]string{"to-" + words[0], words[1], "type=geneve", "ovn-chassis-id=" + words[0]})
+	w.interfaces["to-"+words[0]]["options:remote_ip"] = words[2]
+	w.printf("table=0,priority=100,in_port=%s actions=move:NXM_NX_TUN_ID[0..23]->OXM_OF_METADATA[0..23],"+
+		"move:NXM_NX_TUN_METADATA0[16..30]->NXM_NX_REG14[0..14],move:NXM_NX_TUN_METADATA0[0..15]->NXM_NX_REG15[0..15],"+
+		"resubmit(,%d)", words[1], firstEgress)
 }
 
 // local gives an interface's Port row the same external_ids.

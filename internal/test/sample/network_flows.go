@@ -158,7 +158,12 @@ func (w *wiring) addPortFlows() {
 				w.printf("table=0,%s,in_port=%s actions=%s", own, iface["ofport"], enter(port))
 				w.printf("table=%d,%s actions=output:%s", outputTable, to, iface["ofport"])
 			case port["chassis"] != "" && port["chassis"] == iface["external_ids:ovn-chassis-id"]:
-				w.printf("table=%d,%s actions=output:%s", tunnelTable, to, iface["ofport"])
+				var setKeys string
+				if iface["type"] == "geneve" {
+					setKeys = fmt.Sprintf("set_field:%s->tun_id,set_field:%s->tun_metadata0,"+
+						"move:NXM_NX_REG14[0..14]->NXM_NX_TUN_METADATA0[16..30],", keys[port["datapath"]], port["tunnel_key"])
+				}
+				w.printf("table=%d,%s actions=%soutput:%s", tunnelTable, to, setKeys, iface["ofport"])
 			}
 		}
 	}
