@@ -70,6 +70,8 @@ type hop struct {
 	frame openflow.Frame
 	// lostRoute is what should have routed the packet here, if it is not installed.
 	lostRoute *route
+	// metPolicy is set if one of a router's policies matched.
+	metPolicy bool
 	// nextHop is a router's, if hops are listed.
 	nextHop netip.Addr
 	// knewNeighbor is set if a router had a flow for the next hop's port, and asked if it had no MAC binding either.
@@ -120,7 +122,11 @@ func (l *leg) note(lookup *openflow.Lookup) {
 	if l.balancedOn != nil && *l.balancedOn == here {
 		l.passedBalancer = true
 	}
-	switch l.stages.Of(h.datapath, lookup.Table).Role {
+	stage := l.stages.Of(h.datapath, lookup.Table)
+	if stage.Name == "lr_in_policy" && lookup.Flow != nil && lookup.Flow.Priority > 0 {
+		h.metPolicy = true
+	}
+	switch stage.Role {
 	case topology.Balances:
 		if l.packet == request && l.Serves(h.datapath, l.conn.To) {
 			l.metBalancer = here

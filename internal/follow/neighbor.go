@@ -59,6 +59,18 @@ func (f *Follower) ask(h *Host, addr netip.Addr) (a answer) {
 	return a
 }
 
+// TryPort lets a host only ask for its gateway's MAC. The outcome fails if the host's own port is why it gets none.
+func (f *Follower) TryPort(h *Host) Outcome {
+	o, cutOff := h.cannotSend()
+	if !cutOff && len(h.gateways) > 0 {
+		o = *cmp.Or(f.ask(h, h.gateways[0].Addr()).stopped, &o)
+	}
+	if o.Port != h.Port {
+		return Outcome{}
+	}
+	return o
+}
+
 // answer finds who gives an address's MAC to the host that has just asked for it.
 func (l *leg) answer(h *Host, addr netip.Addr) (a answer) {
 	for i := range l.Exits {

@@ -140,10 +140,13 @@ func (l *leg) unlessMACIsShared(o Outcome) Outcome {
 		last = l.exit.Hop
 	}
 	d := l.at(last)
-	if o.Status == Delivered || o.Layer == report.OpenFlow || d == nil || d.Router {
+	if o.Layer == report.OpenFlow || d == nil || d.Router {
 		return o
 	}
 	chosen, mac := outportOf(d, packet), packet.Uint(openflow.EthDst)
+	if o.Status == Delivered && !d.Segment.HasRouterMAC(mac) {
+		return o
+	}
 	if chosen == nil || !chosen.HasMAC(mac) || slices.Contains(l.Owners[destination(packet)], chosen) {
 		return o
 	}

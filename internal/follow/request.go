@@ -303,10 +303,15 @@ func (l *leg) leavesForGood(exit *openflow.Exit) bool {
 }
 
 func (l *leg) routedOutside(exit *openflow.Exit) Outcome {
-	router := l.at(l.hops[exit.Hop].from)
-	return because(Broken, "%s routes the address outside, though its port is further in", router).
-		showing("the %s leaves %s by %s", l.noun(), l.at(exit.Hop), l.Interfaces[exit.Port].Port.Name).
-		fix(report.Northbound, report.AddRoute).at(router)
+	at := &l.hops[l.hops[exit.Hop].from]
+	router := at.datapath
+	o := because(Broken, "%s routes the address outside, though its port is further in", router).
+		fix(report.Northbound, report.AddRoute)
+	if at.metPolicy { // whose next hop, such as a firewall, may be meant to send it back
+		o = because(Doubtful, "a policy of %s sends it outside, though the address's port is further in", router).
+			fix(report.Northbound, report.LookAtRouterRules)
+	}
+	return o.showing("the %s leaves %s by %s", l.noun(), l.at(exit.Hop), l.Interfaces[exit.Port].Port.Name).at(router)
 }
 
 // isLocalAddress reports whether a port of this node has an address that the

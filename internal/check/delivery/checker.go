@@ -24,6 +24,8 @@ type checker struct {
 	byHost map[*class]*class
 	// classes are those of all pods, in a fixed order. named are those of the client that the user named.
 	classes, named []*class
+	// idle are the node's own ports that no VIP is followed from.
+	idle []*class
 }
 
 func newChecker(pass *analysis.Pass, explains bool) *checker {

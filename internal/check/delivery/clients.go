@@ -49,9 +49,15 @@ func (c *checker) findPods() {
 				c.addPod(p, ipv6)
 			}
 		}
-		isIdle := func(k *class) bool { return k.role == management && !c.lacksPods(k) }
-		c.pods[d] = slices.DeleteFunc(slices.Clone(c.pods[d]), isIdle)
-		c.classes = append(c.classes, c.pods[d]...)
+		var active []*class
+		for _, k := range c.pods[d] {
+			if k.role == management && !c.lacksPods(k) {
+				c.idle = append(c.idle, k)
+			} else {
+				active = append(active, k)
+			}
+		}
+		c.pods[d], c.classes = active, append(c.classes, active...)
 	}
 }
 

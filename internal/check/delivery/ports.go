@@ -41,6 +41,11 @@ func (c *checker) tryPorts(f *follow.Follower, targets []target, result *analysi
 			k.clients = spread(k.hosts, mostClients)
 		}
 	}
+	for _, k := range c.idle {
+		if len(targets) > 0 {
+			c.tryClass(f, k, nil, result)
+		}
+	}
 }
 
 // spread returns at most n of a list, as far apart as they can be.
@@ -88,13 +93,15 @@ func (c *checker) tryClass(f *follow.Follower, k *class, trials []trial, result 
 		if c.pass.Target.Addresses != nil && len(usable) > mostClients {
 			break
 		}
-		i := slices.IndexFunc(trials, func(tr trial) bool { return !c.isBackendOf(tr, h) })
-		if i < 0 {
-			usable = append(usable, h)
-			continue
+		var tr trial
+		var o follow.Outcome
+		if i := slices.IndexFunc(trials, func(tr trial) bool { return !c.isBackendOf(tr, h) }); i >= 0 {
+			tr = trials[i]
+			o = f.FollowEachTie(tr.target.connection(h, tr.backend))
 		}
-		tr := trials[i]
-		o := f.FollowEachTie(tr.target.connection(h, tr.backend))
+		if !tr.works && o.Port != h.Port {
+			o = f.TryPort(h) // since its connection shows nothing of its own port
+		}
 		isOwn := o.Port != nil && o.Port == h.Port
 		switch {
 		case tr.works && (o.Foreign || o.Status == follow.Inconclusive):
