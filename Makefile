@@ -24,7 +24,7 @@ TEST := go run $(CURDIR)/internal/test/gotest -count=1 -p 1 -timeout 60m
 # By default, minimising each new input takes up to a minute out of the five.
 FUZZ := go test -run '^$$' -fuzztime 5m -fuzzminimizetime 10x
 
-.PHONY: test test-short test-race test-25.03 test-networks soak fuzz bench lint api api-baseline test-alerts test-kernel test-kube test-dist demo captures dist image push-image
+.PHONY: test test-short test-race test-25.03 test-networks soak fuzz bench lint api api-baseline test-alerts test-kernel test-kube test-kubelet test-dist demo captures dist image push-image
 
 # The e2e tests in which goroutines share state: those of watch, cluster and the live readers.
 RACING := Watch|Cluster|Node.*Hangs|Exec|Raft|SourcesThatFail|Cancel|Discovery
@@ -92,6 +92,13 @@ test-kernel: $(CACHE)/guest $(CACHE)/ovn-trixie/bin
 test-kube: $(OVN) $(OVNVERIFY_KUBE_PREFIX)/bin/kube-apiserver
 	$(WITH_OVN) OVNVERIFY_KUBE_PREFIX='$(OVNVERIFY_KUBE_PREFIX)' $(TEST) -v ./internal/test/apiserver $(TESTFLAGS)
 
+# The guest's kubelet lets anyone in, so the test gets a network namespace with no way in or out.
+test-kubelet: image $(CACHE)/guest $(CACHE)/containerd $(CACHE)/ovn-trixie/bin $(CACHE)/kubelet/bin/kubelet \
+		$(OVNVERIFY_KUBE_PREFIX)/bin/kube-apiserver
+	OVNVERIFY_GUEST='$(GUEST):$(CACHE)/containerd' OVNVERIFY_OVN_PREFIX=$(CACHE)/ovn-trixie \
+		OVNVERIFY_KUBE_PREFIX='$(OVNVERIFY_KUBE_PREFIX)' OVNVERIFY_KUBELET_PREFIX=$(CACHE)/kubelet \
+		$(TEST) -exec 'unshare --map-root-user --net' -v ./internal/test/apiserver -run WithAKubelet $(TESTFLAGS)
+
 demo: $(OVN)
 	$(WITH_OVN) $(TEST) ./internal/cli/demo -update
 
@@ -124,6 +131,13 @@ $(CACHE)/ovn-%/bin:
 
 $(CACHE)/guest:
 	scripts/get-debian.sh $@ trixie qemu-system-x86 linux-image-cloud-amd64 busybox-static iproute2 conntrack
+
+$(CACHE)/containerd:
+	scripts/get-debian.sh $@ trixie containerd runc bash
+
+# Debian 13's containerd is too old for later releases.
+$(CACHE)/kubelet/bin/kubelet:
+	micromamba create -qy -p $(CACHE)/kubelet -c conda-forge 'kubernetes-node<1.36'
 
 $(CACHE)/kube/bin/kube-apiserver:
 	micromamba create -qy -p $(CACHE)/kube -c conda-forge kubernetes-server kubernetes-client etcd

@@ -43,6 +43,12 @@ const patience = 5 * time.Minute
 // has the programs, as it does under "make test-kube".
 func Start(tb testing.TB) *Cluster {
 	tb.Helper()
+	return start(tb, "127.0.0.1")
+}
+
+// start serves the API on an address. Its context oncall is of a user in that group, who has no rights yet.
+func start(tb testing.TB, address string, controllers ...string) *Cluster {
+	tb.Helper()
 	prefix := os.Getenv("OVNVERIFY_KUBE_PREFIX")
 	if prefix == "" || testing.Short() {
 		tb.Skip(`"make test-kube" runs this`)
@@ -52,24 +58,28 @@ func Start(tb testing.TB) *Cluster {
 	require.NoError(tb, os.Symlink(filepath.Join(c.bin, "kubectl"), c.path("real-kubectl")))
 
 	ports, token := freePorts(tb, 3), rand.Text()
+	oncall := rand.Text()
 	store, key := "http://127.0.0.1:"+ports[0], c.write("accounts.key", newKey(tb))
 	c.spawn("etcd", "--data-dir", c.path("etcd"), "--unsafe-no-fsync", "--listen-client-urls", store, "--advertise-client-urls", store,
 		"--listen-peer-urls", "http://127.0.0.1:"+ports[1], "--initial-advertise-peer-urls", "http://127.0.0.1:"+ports[1],
 		"--initial-cluster", "default=http://127.0.0.1:"+ports[1])
-	c.spawn("kube-apiserver", "--etcd-servers", store, "--bind-address", "127.0.0.1", "--advertise-address", "127.0.0.1", "--secure-port", ports[2],
+	c.spawn("kube-apiserver", "--etcd-servers", store, "--bind-address", address, "--advertise-address", address, "--secure-port", ports[2],
 		"--endpoint-reconciler-type", "none", "--cert-dir", c.dir, "--authorization-mode", "RBAC",
-		"--token-auth-file", c.write("tokens", token+",admin,1,system:masters\n"),
+		"--token-auth-file", c.write("tokens", token+",admin,1,system:masters\n"+oncall+",engineer,2,oncall\n"),
+		"--allow-privileged", "--kubelet-preferred-address-types", "InternalIP",
 		"--service-account-issuer", "ovnverify", "--service-account-key-file", key, "--service-account-signing-key-file", key,
 		"--service-cluster-ip-range", "10.96.0.0/16", "--disable-admission-plugins", "ServiceAccount")
-	c.Run("config", "set-cluster", "test", "--server", "https://127.0.0.1:"+ports[2], "--certificate-authority", c.path("apiserver.crt"))
+	c.Run("config", "set-cluster", "test", "--server", "https://"+address+":"+ports[2], "--certificate-authority", c.path("apiserver.crt"))
 	c.addContext("admin", token)
+	c.addContext("oncall", oncall)
 	c.Run("config", "use-context", "admin")
 	c.Eventually(func(t *assert.CollectT) {
 		_, err := c.Try("", "get", "service", "kubernetes")
 		require.NoError(t, err)
 	})
+	controllers = append(controllers, "endpointslice-controller", "garbage-collector-controller")
 	c.spawn("kube-controller-manager", "--kubeconfig", c.Kubeconfig, "--leader-elect=false", "--secure-port", "0",
-		"--controllers", "endpointslice-controller,garbage-collector-controller", "--kube-api-qps", "500")
+		"--controllers", strings.Join(controllers, ","), "--kube-api-qps", "500")
 	return c
 }
 

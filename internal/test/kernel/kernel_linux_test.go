@@ -62,9 +62,10 @@ func runInGuest(t *testing.T) {
 
 func (n *node) testHealthy(t *testing.T) {
 	n.awaitAnswer(t, "tcp", "[fd00:96::20]:80", n.first)
-	report := n.requireHealthy(t, "--audit")
+	report := n.requireHealthy(t)
 	assert.Equal(t, 2, report.Summary.VIPs)
 	assert.Equal(t, "all", report.Connections)
+	assert.Empty(t, reportOf(t, n.command(t, "audit")).Findings)
 }
 
 func (n *node) testUser(t *testing.T) {

@@ -96,9 +96,9 @@ func (n *node) check(t *testing.T, args ...string) *diff.Report {
 	return reportOf(t, n.command(t, "check", args...))
 }
 
-func (n *node) requireHealthy(t *testing.T, args ...string) *diff.Report {
+func (n *node) requireHealthy(t *testing.T) *diff.Report {
 	t.Helper()
-	report := n.check(t, args...)
+	report := n.check(t)
 	require.Empty(t, report.Findings)
 	require.Equal(t, diff.OK, report.Verdict)
 	return report
