@@ -36,30 +36,30 @@ func readConnections(ctx context.Context, s *Sample, node Node) error {
 	}
 	onHost := node.OnNode() && isInThisNamespace(s.BridgeName, datapath)
 
-	var asking sync.WaitGroup
-	defer asking.Wait()
-	asking.Go(func() { s.readLimits(ctx, node, datapath) })
-	asking.Go(func() {
-		switch {
-		case onHost:
-			table.Count, table.Max = countsHere()
-		case !datapath.InKernel():
-			table.Count, table.Max = userspaceCounts(ctx, node, datapath)
-			table.Userspace = true
-		case !node.OnNode():
-			table.Count, table.Max = countsThroughTools(ctx, node, s.BridgeName)
-		}
-	})
-
 	if err := s.Await(Northbound); err != nil {
 		return err
 	}
-	sieve := newSieve(table, s.Intent)
-	if onHost && conntrack.DumpKernel(ctx, sieve.Add) == nil {
-		table.Scope = conntrack.All
-	} else if table.Required {
-		dump(ctx, node, sieve, conntrack.All, datapath.Name)
-	}
+	exec.Together(ctx,
+		func(ctx context.Context) { s.readLimits(ctx, node, datapath) },
+		func(ctx context.Context) {
+			switch {
+			case onHost:
+				table.Count, table.Max = countsHere()
+			case !datapath.InKernel():
+				table.Count, table.Max = userspaceCounts(ctx, node, datapath)
+				table.Userspace = true
+			case !node.OnNode():
+				table.Count, table.Max = countsThroughTools(ctx, node, s.BridgeName)
+			}
+		},
+		func(ctx context.Context) {
+			sieve := newSieve(table, s.Intent)
+			if onHost && conntrack.DumpKernel(ctx, sieve.Add) == nil {
+				table.Scope = conntrack.All
+			} else if table.Required {
+				dump(ctx, node, sieve, conntrack.All, datapath.Name)
+			}
+		})
 	return ctx.Err()
 }
 
@@ -132,17 +132,16 @@ func countsThroughTools(ctx context.Context, node Node, bridge string) (count, l
 }
 
 func userspaceCounts(ctx context.Context, node Node, datapath localdb.Datapath) (count, limit int) {
-	var texts [2]strings.Builder
-	var asking sync.WaitGroup
-	for i, command := range []string{"dpctl/ct-get-nconns", "dpctl/ct-get-maxconns"} {
+	ask := func(command string, answer *strings.Builder) func(context.Context) {
 		consume := func(r io.Reader) error {
-			_, err := io.Copy(&texts[i], io.LimitReader(r, 100))
+			_, err := io.Copy(answer, io.LimitReader(r, 100))
 			return err
 		}
-		asking.Go(func() { _ = node.AskSwitch(ctx, consume, command, datapath.Name) }) // then its text is empty
+		return func(ctx context.Context) { _ = node.AskSwitch(ctx, consume, command, datapath.Name) } // then it is empty
 	}
-	asking.Wait()
-	return parseCounts(texts[0].String() + " " + texts[1].String())
+	var first, second strings.Builder
+	exec.Together(ctx, ask("dpctl/ct-get-nconns", &first), ask("dpctl/ct-get-maxconns", &second))
+	return parseCounts(first.String() + " " + second.String())
 }
 
 // loadConnections uses every dump, since one may have only a zone or an address family.
