@@ -130,18 +130,23 @@ func (n *node) testWaysToRead(t *testing.T, want []string) {
 }
 
 func (n *node) testOlderThanVIP(t *testing.T) {
-	const vip = "10.96.0.32:53"
+	// The gateway router balances the second VIP too, so a connection that is older than that one still works.
+	const vip, routersVIP = "10.96.0.31:53", "10.96.0.32:53"
 	// With a stateful ACL, as on every Kubernetes node, a connection to anywhere has an entry.
 	n.NBCtl("--wait=hv", "acl-add", n.Name, "to-lport", "1001", "ip4.src == 10.244.1.2", "allow-related")
-	early := n.keepAsking(t, vip)
-	awaitAnswerer(t, "", early)
-	n.AddServices(ovntest.Service{Name: "shop/late", Protocol: "udp", VIPs: map[string]string{vip: n.first.backend()}})
+	early, decoy := n.keepAsking(t, vip), n.keepAsking(t, routersVIP)
+	awaitAnswerer(t, "", early, decoy)
+	backend := n.first.backend()
+	n.AddServices(
+		ovntest.Service{Name: "shop/late", Protocol: "udp", VIPs: map[string]string{vip: backend}, Switch: n.Name},
+		ovntest.Service{Name: "shop/decoy", Protocol: "udp", VIPs: map[string]string{routersVIP: backend}})
 	n.Sync()
 	n.awaitAnswer(t, "udp", vip, n.first)
+	awaitAnswerer(t, n.first.Name, decoy)
 	var output string
 	eventually(t, func(wait *assert.CollectT) { // its next packet marks the entry
 		output, _ = outcome(t, n.command(t, "check"))
-		assert.Contains(wait, output, "BROKEN", n.Run("conntrack", "-L"))
+		assert.Contains(wait, output, "BROKEN")
 	})
 	require.Empty(t, early.answerer.Load())
 	assert.Equal(t, 1, strings.Count(output, "began before the VIP existed"), output)
