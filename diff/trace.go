@@ -4,6 +4,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/ovnverify/ovnverify/internal/conntrack"
 	"github.com/ovnverify/ovnverify/internal/hook"
 	"github.com/ovnverify/ovnverify/internal/layout"
 	"github.com/ovnverify/ovnverify/internal/report"
@@ -43,13 +44,14 @@ type TraceNode struct {
 	// Error is why it was not read.
 	Error string `json:"error,omitempty"`
 	// These are as in a [Report].
-	Chassis  string    `json:"chassis,omitempty"`
-	Time     time.Time `json:"time,omitzero"`
-	Versions Versions  `json:"versions,omitzero"`
-	Platform string    `json:"platform,omitempty"`
-	Via      string    `json:"via,omitempty"`
-	Log      []string  `json:"log,omitempty"`
-	Notes    []string  `json:"notes,omitempty"`
+	Connections string    `json:"connections,omitempty"`
+	Chassis     string    `json:"chassis,omitempty"`
+	Time        time.Time `json:"time,omitzero"`
+	Versions    Versions  `json:"versions,omitzero"`
+	Platform    string    `json:"platform,omitempty"`
+	Via         string    `json:"via,omitempty"`
+	Log         []string  `json:"log,omitempty"`
+	Notes       []string  `json:"notes,omitempty"`
 
 	// read has what only this module needs of the node's report.
 	read *report.Report
@@ -85,6 +87,7 @@ func newTrace(t *report.Trace) *Trace {
 		public.Nodes = append(public.Nodes, TraceNode{
 			Name: n.Name, Error: n.Error, Chassis: r.Chassis, Time: r.Time, Versions: Versions(r.Versions),
 			Platform: r.Platform, Via: r.Access.Pod, Log: r.Log, Notes: r.Notes, read: r,
+			Connections: string(r.Connections),
 		})
 		for _, f := range r.Findings {
 			public.Findings = append(public.Findings, TraceFinding{newFinding(f), n.Name})
@@ -106,6 +109,7 @@ func (t *Trace) internal() *report.Trace {
 		r.Chassis, r.Time = n.Chassis, n.Time
 		r.Versions, r.Platform = report.Versions(n.Versions), n.Platform
 		r.Log, r.Notes = n.Log, n.Notes
+		r.Connections = conntrack.Scope(n.Connections)
 		r.Access.Pod, r.Findings = n.Via, findings[n.Name]
 		return report.Member{Name: n.Name, Error: n.Error, Report: &r}
 	}

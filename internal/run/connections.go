@@ -7,32 +7,20 @@ import (
 	"github.com/ovnverify/ovnverify/internal/conntrack"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/part"
-	"github.com/ovnverify/ovnverify/internal/topology"
+	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/follow"
 )
 
-// lacksConnections reports whether a live sample has none of them, though a check would take them.
-func (n *Node) lacksConnections(e *evidence.Evidence) bool {
+// readClientsZones adds the connections of a pod or a port to a live sample that has none.
+// One zone costs ovs-vswitchd a small part of what all would.
+func (n *Node) readClientsZones(ctx context.Context, e *evidence.Evidence, client string) {
 	canRead := n.Live != nil && e.Connections != nil && e.Southbound != nil
-	return canRead && e.Connections.Scope == conntrack.None && !e.Connections.Required
-}
-
-// readPodsZone adds the connections of the config's Pod.
-func (n *Node) readPodsZone(ctx context.Context, e *evidence.Evidence) {
-	if !n.lacksConnections(e) {
+	if client == "" || !canRead || e.Connections.Scope != conntrack.None || e.Connections.Required {
 		return
 	}
-	for _, d := range topology.New(e).Datapaths {
-		for _, port := range d.Ports {
-			if evidence.IsPortOf(port.Name, n.Pod) {
-				n.readZone(ctx, e, port)
-			}
+	for _, port := range follow.PortsOf(expect.New(e), client) {
+		if zone, ok := connection.ZoneOf(e, port); ok {
+			part.ReadZone(ctx, e, n.Live, zone)
 		}
-	}
-}
-
-// readZone adds a local port's connections. One zone costs ovs-vswitchd a small part of what all would.
-func (n *Node) readZone(ctx context.Context, e *evidence.Evidence, client *topology.Port) {
-	if zone, ok := connection.ZoneOf(e, client); ok {
-		part.ReadZone(ctx, e, n.Live, zone)
 	}
 }

@@ -97,9 +97,7 @@ func (n *Node) Read(ctx context.Context, request evidence.Request) (e *evidence.
 	if err := addKubernetes(e); err != nil {
 		return nil, err
 	}
-	if n.Pod != "" {
-		n.readPodsZone(ctx, e)
-	}
+	n.readClientsZones(ctx, e, n.Pod)
 	if pod := n.Through; pod != nil {
 		e.Access.Pod = pod.Namespace + "/" + pod.Name
 		e.Access.Container, e.Access.Containers = pod.Container, pod.Containers

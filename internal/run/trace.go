@@ -121,7 +121,7 @@ func (n *Node) traceQuestion(plan *trace.Plan) Question {
 	if plan != nil {
 		q.Target = plan.Target()
 	}
-	q.Request = evidence.Request{Needs: check.Needs(q.Checks) | evidence.Wiring, Withhold: true}
+	q.Request = evidence.Request{Needs: check.Needs(q.Checks) | evidence.Wiring, Withhold: true, AllConnections: n.Conntrack}
 	if n.Kubernetes.Skip {
 		q.Request.Needs &^= evidence.Kubernetes
 	}

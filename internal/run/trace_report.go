@@ -112,6 +112,8 @@ func (s *traceSample) conclude(settling *evidence.Settling) *report.Trace {
 			isCause := slices.ContainsFunc(r.Findings, func(cause report.Finding) bool { return cause.ID() == f.ID() })
 			switch {
 			case isCause:
+			case f.Kind == report.ConnectionStale && !f.IsError(): // a note would lack its cure
+				r.Findings = append(r.Findings, f)
 			case f.Kind == report.DaemonDown && len(blamed[n.name]) > 0:
 				r.Findings = append(r.Findings, f)
 			default:

@@ -56,6 +56,7 @@ func (t *Tracer) start(ctx context.Context, s *traceSample) (*stop, error) {
 	if err != nil {
 		return nil, err
 	}
+	home.node.readClientsZones(ctx, t.read[home.node], s.plan.Target().Client)
 	if err = first.judge(ctx, s.plan, t.read[home.node]); err == nil {
 		t.read[home.node] = first.sample.Evidence
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/ovnverify/ovnverify/internal/check/connection"
 	"github.com/ovnverify/ovnverify/internal/check/daemon"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/expect"
@@ -98,7 +99,7 @@ func (to destination) isAbout(f *report.Finding) bool {
 func (p *Plan) Beside(n *Node) (findings []report.Finding) {
 	for _, f := range n.Report(false).Findings {
 		isAbout := func(to destination) bool { return to.isAbout(&f) }
-		isOfNode := f.VIP == "" && f.Service == "" && f.Check == daemon.Check.Name
+		isOfNode := f.VIP == "" && f.Service == "" && slices.Contains([]string{daemon.Check.Name, connection.Full.Name}, f.Check)
 		if f.Severity != report.Info && (isOfNode || slices.ContainsFunc(p.destinations, isAbout)) {
 			findings = append(findings, f)
 		}

@@ -87,7 +87,7 @@ func Follow(plan *Plan, nodes []*Node, wanted func(target, backend string) bool)
 			}
 		}
 	}
-	return ways
+	return t.withConnections(ways, wanted == nil)
 }
 
 type tracer struct {

@@ -66,10 +66,8 @@ func fullZone(pass *analysis.Pass, limit conntrack.Limit, zones zones) report.Fi
 	return f
 }
 
-func zoneKey(zone uint16) string { return fmt.Sprint("zone ", zone) }
-
 func fullTable(pass *analysis.Pass, table *conntrack.Table) report.Finding {
-	f := report.Finding{Kind: report.ConntrackFull, Key: "table", Remedy: report.RaiseKernelLimit(2 * table.Max)}
+	f := report.Finding{Kind: report.ConntrackFull, Key: tableKey, Remedy: report.RaiseKernelLimit(2 * table.Max)}
 	if table.Userspace {
 		f.Remedy = report.RaiseUserspaceLimit(datapathName(pass), 2*table.Max)
 	}

@@ -3,12 +3,15 @@
 package connection
 
 import (
+	"fmt"
 	"net/netip"
+	"strings"
 	"sync"
 
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/ovn/ovnflow"
+	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
@@ -59,6 +62,25 @@ func ZoneOf(e *evidence.Evidence, port *topology.Port) (number uint16, ok bool) 
 	}
 	return 0, false
 }
+
+// Concerns reports whether a finding is about the table, or about the zone of a client's port, which may be nil.
+func Concerns(e *evidence.Evidence, f *report.Finding, client *topology.Port) bool {
+	switch {
+	case f.Kind != report.ConntrackFull && f.Kind != report.ConnectionStale:
+		return false
+	case f.Key == tableKey:
+		return true
+	case client == nil:
+		return false
+	}
+	zone, ok := ZoneOf(e, client)
+	return ok && strings.HasPrefix(f.Key+" ", zoneKey(zone)+" ")
+}
+
+// A finding's key begins with one of these.
+const tableKey = "table"
+
+func zoneKey(zone uint16) string { return fmt.Sprint("zone ", zone) }
 
 func (zs zones) of(number uint16) zone { return zs.all()[number] }
 

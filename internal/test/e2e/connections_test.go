@@ -106,6 +106,38 @@ func TestAStaleConnectionIsFoundAndFlushed(t *testing.T) {
 	assert.Empty(t, l.checkConnections().Findings)
 }
 
+func (l lab) traceDNS(client string) *diff.Trace {
+	config := l.config()
+	config.Protocol = "udp"
+	trace, err := ovnverify.Trace(l.t.Context(), config, client, dnsVIP)
+	require.NoError(l.t, err)
+	return trace
+}
+
+func TestATraceReadsItsClientsConnections(t *testing.T) {
+	t.Parallel()
+	l := start(t, ovntest.Config{Pods: 3})
+	l.moveDNS(4000)
+	trace := l.traceDNS("pod0")
+	assert.Equal(t, diff.WayDelivered, trace.Outcome)
+	assert.Equal(t, "client", trace.Nodes[0].Connections)
+	require.Len(t, trace.Findings, 1, "the old backend is still there")
+	assert.Empty(t, l.traceDNS("pod2").Findings)
+
+	l.NBCtl("--wait=hv", "lsp-del", "pod1")
+	for try := 0; try < 3 && trace.Outcome != diff.WayBroken; try++ { // on a slow machine, the client may seem to have ended
+		require.False(t, l.queryReaches("pod1", 4000))
+		trace = l.traceDNS("pod0")
+	}
+	require.Equal(t, diff.WayBroken, trace.Outcome)
+	require.Len(t, trace.Ways, 2)
+	assert.Equal(t, "10.244.1.4:5353", trace.Ways[0].Backend)
+	assert.Equal(t, diff.WayDelivered, trace.Ways[1].Outcome)
+	l.runCure(trace.Findings[0].Finding)
+	assert.True(t, l.queryReaches("pod2", 4000))
+	assert.Equal(t, diff.WayDelivered, l.traceDNS("pod0").Outcome)
+}
+
 func TestAFullZoneOrTableIsFoundAndRaised(t *testing.T) {
 	t.Parallel()
 	for name, limit := range map[string]func(lab){
@@ -125,6 +157,7 @@ func TestAFullZoneOrTableIsFoundAndRaised(t *testing.T) {
 			require.Len(t, report.Findings, 1)
 			assert.Equal(t, diff.Broken, report.Verdict)
 			assert.Equal(t, diff.ConntrackFull, report.Findings[0].Kind)
+			assert.Equal(t, diff.WayBroken, l.traceDNS("pod0").Outcome)
 			l.runCure(report.Findings[0])
 			assert.True(t, l.queryReaches("pod1", 4002))
 		})
