@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 )
@@ -41,6 +42,8 @@ type Request struct {
 	// Withhold lets a source that has all logical flows keep them back until a check asks;
 	// see [Evidence.FlowsAtHand].
 	Withhold bool
+	// BridgeRead, if set, gets a live node's integration bridge as soon as that is read. It must not wait.
+	BridgeRead func(*openflow.Bridge)
 }
 
 // Northbound returns the queries for that database.

@@ -5,9 +5,12 @@ import (
 	"context"
 	"crypto/sha1"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -257,4 +260,40 @@ func FuzzReadFile(f *testing.F) {
 			require.NoError(t, s.WriteFile(new(bytes.Buffer)))
 		}
 	})
+}
+
+// Each transaction below adds or removes a switch with its port and its load balancer.
+func TestRowsAreOfOneMomentHoweverTheyAreRead(t *testing.T) {
+	node := fixture.Node(t, ovntest.Config{})
+	node.Stop(ovntest.Northd)
+	churning, stop := context.WithCancel(t.Context())
+	var churn sync.WaitGroup
+	defer churn.Wait()
+	defer stop()
+	churn.Go(func() {
+		for i := 0; churning.Err() == nil; i++ {
+			commands := fmt.Sprintf("ls-add s%[1]d -- lsp-add s%[1]d p%[1]d -- lb-add b%[1]d 10.0.0.1:80 10.0.0.2:80 -- "+
+				"ls-lb-add s%[1]d b%[1]d -- --if-exists ls-del s%[2]d -- --if-exists lb-del b%[2]d", i, i-1)
+			_ = node.Command(churning, "ovn-nbctl", strings.Fields(commands)...).Run() // the end of the test may cut it
+		}
+	})
+	server, err := libclient.Find(t.Context(), ovsdb.Config{Address: node.NB}, tables.NorthboundDB)
+	require.NoError(t, err)
+	queries := []ovsdb.Query{
+		{Table: "Logical_Switch", Columns: []string{"ports", "load_balancer"}},
+		{Table: "Logical_Switch_Port", Columns: []string{"name", "type"}, Sparse: true},
+		{Table: "Load_Balancer", Columns: []string{"name"}},
+	}
+	for seen := map[string]bool{}; len(seen) < 30; {
+		s, err := server.Select(t.Context(), queries)
+		require.NoError(t, err)
+		for column, table := range map[string]string{"ports": "Logical_Switch_Port", "load_balancer": "Load_Balancer"} {
+			var held []string
+			for _, row := range s.Rows("Logical_Switch") {
+				held, seen[row.UUID] = append(held, row.Strings(column)...), true
+			}
+			require.ElementsMatch(t, held, slices.Collect(maps.Keys(s.ByUUID(table))))
+		}
+		assert.NotContains(t, text(t, s), ovsdb.Version)
+	}
 }

@@ -1,6 +1,9 @@
 package ovsdb
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // Only returns the rows of s that some of its queries would have selected alone.
 func (s *Snapshot) Only(queries []Query) *Snapshot {
@@ -24,4 +27,28 @@ func (s *Snapshot) Only(queries []Query) *Snapshot {
 		fewer.tables[name] = some
 	}
 	return &fewer
+}
+
+// Tables returns some of s's.
+func (s *Snapshot) Tables(names ...string) *Snapshot {
+	fewer := *s
+	fewer.tables = maps.Clone(s.tables)
+	maps.DeleteFunc(fewer.tables, func(name string, _ *table) bool { return !slices.Contains(names, name) })
+	return &fewer
+}
+
+// Version is the column, which no schema names, that changes whenever its row does.
+const Version = "_version"
+
+// WithoutVersions drops that column from s itself, where it is a table's last.
+func (s *Snapshot) WithoutVersions() *Snapshot {
+	for _, t := range s.tables {
+		if last := len(t.columns) - 1; last >= 0 && t.columns[last].name == Version {
+			t.columns = t.columns[:last]
+			for i := range t.rows {
+				t.rows[i].table, t.rows[i].values = t, t.rows[i].values[:last]
+			}
+		}
+	}
+	return s
 }

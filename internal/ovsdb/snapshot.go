@@ -21,6 +21,8 @@ type Query struct {
 	Where   []Condition // all must hold, on columns among Columns
 	// Common are columns in which most rows agree. It is only a hint for speed.
 	Common []string
+	// Sparse says that the table is large, and most of its columns are empty. It too is only a hint.
+	Sparse bool
 	// Bulk says that the select is a long scan. Many of them may be spread over several transactions.
 	Bulk bool
 }
@@ -271,7 +273,11 @@ func (sch schema) plan(database string, queries []Query) (*Snapshot, []Query) {
 			s.tables[q.Table] = t
 		}
 		for _, name := range q.Columns {
-			if c, ok := columns[name]; ok && t.columnIndex(name) < 0 {
+			c, ok := columns[name]
+			if name == Version {
+				c, ok = column{name: name, key: "uuid"}, true
+			}
+			if ok && t.columnIndex(name) < 0 {
 				t.columns = append(t.columns, c)
 			}
 		}

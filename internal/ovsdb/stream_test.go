@@ -1,6 +1,7 @@
 package ovsdb
 
 import (
+	"fmt"
 	"io"
 	"strings"
 	"testing"
@@ -18,7 +19,7 @@ const streamedReply = `{"id":1,"result":[{"rows":[{"_uuid":["uuid","b"],"match":
 func readStreamed(from io.Reader, to io.Writer) (*Snapshot, error) {
 	sch := schema{"Flow": {"match": {name: "match", key: "string"}}, "Empty": {}, "Other": {}}
 	s, queries := sch.plan("db", []Query{{Table: "Flow", Columns: []string{"match"}}, {Table: "Empty"}, {Table: "Other"}})
-	err := s.readReply(scanStream(from), to, queries)
+	err := readReply(scanStream(from), to, receiver{result: func(in *scanner) error { return s.addResults(in, queries) }})
 	return s.finish(), err
 }
 
@@ -56,4 +57,26 @@ func FuzzStream(f *testing.F) {
 		require.Equal(t, wholeErr, piecesErr)
 		require.Len(t, pieces.Rows("Flow"), len(whole.Rows("Flow")))
 	})
+}
+
+func TestASparseTableFollowsItsChangesUntilTheReply(t *testing.T) {
+	sch := schema{"Port": {
+		"name": {name: "name", key: "string"}, "up": {name: "up", key: "boolean", optional: true},
+		"mac": {name: "mac", key: "string", optional: true, many: true},
+	}}
+	s, queries := sch.plan("db", []Query{{Table: "Port", Columns: []string{"name", "up", "mac"}, Sparse: true}})
+	sparse, left := s.takeSparse(queries)
+	require.Empty(t, left)
+	sparse.apply(new(scanner).over([]byte(`{"Port":{"a":{"initial":{"name":"a","up":true,"mac":["set",["x","y"]]}},` +
+		`"b":{"initial":{"mac":["set",["x","y"]]}},"c":{"initial":{}}}}`)))
+	const rest = `{"id":null,"params":[0,{"Port":{"a":{"modify":{"up":["set",[]],"mac":["set",["x","z"]]}},` +
+		`"c":{"delete":null},"d":{"insert":{"name":"d"}}}}],"method":"update2"}{"id":1,"result":[],"error":null}`
+	result := func(in *scanner) error { return s.addResults(in, nil) }
+	require.NoError(t, readReply(scanStream(strings.NewReader(rest)), io.Discard, receiver{result, sparse.apply}))
+	sparse.finish()
+	var got []string
+	for _, row := range s.finish().Rows("Port") {
+		got = append(got, fmt.Sprint(row.UUID, row.values))
+	}
+	assert.Equal(t, []string{"a[[a] [] [y z]]", "b[[] [] [x y]]", "d[[d] [] []]"}, got)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/saved"
+	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/settle"
 )
@@ -48,7 +49,13 @@ func (c Capture) Write(ctx context.Context, w io.Writer) (*report.Report, error)
 
 // prepare checks a whole node. If it has a capture, an error says only that settling was cut short.
 func (c Capture) prepare(ctx context.Context, n *Node) (*saved.Capture, *report.Report, error) {
-	a, cutShort := c.take(ctx, n)
+	// What was read is saved even after ctx has ended.
+	packing, stopPacking := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopPacking()
+	var early saved.HeadStart
+	q := captureQuestion(n)
+	q.Request.BridgeRead = func(bridge *openflow.Bridge) { early.Add(packing, bridge) }
+	a, cutShort := c.take(ctx, n, q)
 	if a.Report == nil && n.Live != nil && errors.Is(cutShort, errs.ErrUnavailable) {
 		a, cutShort = takeWithoutBridges(ctx, n, cutShort)
 	}
@@ -61,7 +68,7 @@ func (c Capture) prepare(ctx context.Context, n *Node) (*saved.Capture, *report.
 	var auditing errgroup.Group
 	canSample := cutShort == nil && c.Lasted == nil // a watch's update should not wait for that
 	auditing.Go(func() error { return c.settleAudit(ctx, n, a.evidence, canSample) })
-	capture, err := saved.NewCapture(a.evidence)
+	capture, err := saved.NewCapture(packing, a.evidence, early)
 	cutShort = cmp.Or(cutShort, auditing.Wait())
 	if err != nil {
 		return nil, nil, fmt.Errorf("write the capture: %w", err)
@@ -89,8 +96,7 @@ func takeWithoutBridges(ctx context.Context, n *Node, failure error) (answer, er
 	return a, err
 }
 
-func (c Capture) take(ctx context.Context, n *Node) (answer, error) {
-	q := captureQuestion(n)
+func (c Capture) take(ctx context.Context, n *Node, q Question) (answer, error) {
 	if c.Lasted == nil {
 		return n.ask(ctx, q, true)
 	}

@@ -22,8 +22,13 @@ func (n *Node) CheckBalancing(ctx context.Context) (*report.Report, error) {
 
 func (n *Node) check(ctx context.Context, q Question) (*report.Report, error) {
 	q.Request.Withhold = !n.Audit
-	// One Service's rows and flows are enough to show that it is right. That
-	// it is wrong takes the others too, which may overlap with it.
+	a, err := n.askNarrowFirst(ctx, q)
+	return a.Report, err
+}
+
+// askNarrowFirst is ask, but spares the rest of the node if the question is about one Service that is right.
+// Its own rows and flows are enough to show that. That it is wrong takes the others too, which may overlap with it.
+func (n *Node) askNarrowFirst(ctx context.Context, q Question) (answer, error) {
 	var first answer
 	if n.Live != nil && n.Key() != "" && !n.Audit {
 		narrow := q
@@ -31,7 +36,7 @@ func (n *Node) check(ctx context.Context, q Question) (*report.Report, error) {
 		s, err := n.sample(ctx, narrow)
 		if err == nil {
 			if r := s.Report(n.All); r.Verdict == report.OK {
-				return r, nil
+				return answer{Report: r, paths: s.Paths, evidence: s.Evidence}, nil
 			}
 		}
 		if s != nil {
@@ -39,15 +44,14 @@ func (n *Node) check(ctx context.Context, q Question) (*report.Report, error) {
 			first.evidence = nil
 		}
 		if err != nil && !errors.Is(err, errs.ErrNoMatch) {
-			first, err = first.cutShort(ctx, err)
-			return first.Report, err
+			return first.cutShort(ctx, err)
 		}
 	}
 	a, err := n.ask(ctx, q, false)
 	if a.Report == nil {
-		a, err = first.cutShort(ctx, err)
+		return first.cutShort(ctx, err)
 	}
-	return a.Report, err
+	return a, err
 }
 
 func auditQuestion() Question {

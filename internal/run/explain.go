@@ -32,7 +32,7 @@ func Explain(ctx context.Context, config Config, target string) (*report.Explana
 	}
 	q := n.Question()
 	q.Explain = true
-	a, err := n.ask(ctx, q, false)
+	a, err := n.askNarrowFirst(ctx, q)
 	if a.Report == nil {
 		return nil, err
 	}

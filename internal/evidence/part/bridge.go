@@ -22,7 +22,11 @@ func readBridge(ctx context.Context, s *Sample, node Node) error {
 	bridge.SkipGroups = s.Request.WithoutIntent
 	s.AddBridge(s.BridgeName, bridge)
 	if s.Request.Service == "" {
-		return node.ReadBridge(ctx, s.BridgeName, bridge, s.mostBackends)
+		err := node.ReadBridge(ctx, s.BridgeName, bridge, s.mostBackends)
+		if err == nil && s.Request.BridgeRead != nil {
+			s.Request.BridgeRead(bridge)
+		}
+		return err
 	}
 	bridge.Destinations = map[netip.Addr]bool{}
 	return node.ReadBridge(ctx, s.BridgeName, bridge, sync.OnceValues(s.findDestinations))

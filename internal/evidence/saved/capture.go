@@ -1,28 +1,24 @@
 package saved
 
 import (
-	"archive/tar"
-	"bufio"
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
+	"cmp"
+	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/klauspost/compress/gzip"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/part"
+	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/savedtext"
 	"github.com/ovnverify/ovnverify/internal/version"
 )
@@ -97,29 +93,47 @@ func (m *manifest) restore(e *evidence.Evidence, files *chosenFiles) {
 	m.restoreBridges(e, files)
 }
 
-// A capturedFile is written twice and never held: the manifest and its header
-// come before it, and need its checksum and its size.
+// A capturedFile is compressed on a goroutine of its own. It has its piece once wait has returned.
 type capturedFile struct {
-	name  string
-	write func(io.Writer) error
-	size  byteCount
-	sum   string
+	name string
+	*piece
+	wait func() error
 }
 
-type byteCount int64
-
-func (c *byteCount) Write(p []byte) (int, error) {
-	*c += byteCount(len(p))
-	return len(p), nil
+func startPacking(ctx context.Context, name string, write part.Writer) *capturedFile {
+	f := &capturedFile{name: name}
+	var packing errgroup.Group
+	packing.Go(func() (err error) {
+		if f.piece, err = pack(ctx, write); err != nil {
+			return fmt.Errorf("encode %s: %w", name, err)
+		}
+		return nil
+	})
+	f.wait = packing.Wait
+	return f
 }
 
-func (f *capturedFile) measure() error {
-	sum := sha256.New()
-	if err := f.write(io.MultiWriter(sum, &f.size)); err != nil {
-		return fmt.Errorf("encode %s: %w", f.name, err)
+// A HeadStart compresses a bridge while the databases are still being read, when processors are idle.
+// Its zero value has none. Its methods must not be called at once.
+type HeadStart struct {
+	begun  bool
+	bridge *openflow.Bridge
+	files  map[string]*capturedFile
+}
+
+// Add takes each sample's integration bridge. Only the first is compressed: a node that needs
+// a second sample is likely to need more.
+func (h *HeadStart) Add(ctx context.Context, bridge *openflow.Bridge) {
+	if h.begun {
+		*h = HeadStart{begun: true}
+		return
 	}
-	f.sum = hex.EncodeToString(sum.Sum(nil))
-	return nil
+	*h = HeadStart{begun: true, bridge: bridge, files: map[string]*capturedFile{}}
+	for _, p := range part.Table {
+		if p.Name == part.Flows || p.Name == part.Groups {
+			h.files[p.File] = startPacking(ctx, p.File, p.Write(&evidence.Evidence{Bridge: bridge}))
+		}
+	}
 }
 
 // A Capture is a sample that is ready to be saved.
@@ -128,24 +142,33 @@ type Capture struct {
 	files  []*capturedFile
 }
 
-// NewCapture does half the work of saving e. Its Settling may change until [Capture.Write].
-func NewCapture(e *evidence.Evidence) (*Capture, error) {
-	c := &Capture{e, captureFiles(e)}
-	var measuring errgroup.Group
-	for _, f := range c.files {
-		measuring.Go(f.measure)
+// NewCapture does nearly all the work of saving e. Its Settling may change until [Capture.Write].
+func NewCapture(ctx context.Context, e *evidence.Evidence, early HeadStart) (_ *Capture, err error) {
+	c := &Capture{sample: e}
+	for _, p := range part.Table {
+		for name, write := range p.Files(e) {
+			f := early.files[name]
+			if f == nil || early.bridge != e.Bridge {
+				f = startPacking(ctx, name, write)
+			}
+			c.files = append(c.files, f)
+		}
 	}
-	return c, measuring.Wait()
+	slices.SortFunc(c.files, func(a, b *capturedFile) int { return strings.Compare(a.name, b.name) })
+	for _, f := range c.files {
+		err = cmp.Or(err, f.wait())
+	}
+	return c, err
 }
 
 // Write saves the sample as a gzipped tar archive.
 func (c *Capture) Write(w io.Writer) error {
-	return writeArchive(w, func(archive *tar.Writer) error { return c.addTo(archive, captureFormat) })
+	return writeArchive(w, func(archive *archiveWriter) error { return c.addTo(archive, captureFormat) })
 }
 
 // WriteCaptures saves several nodes in one archive, each in a folder. It asks for one after the other.
 func WriteCaptures(w io.Writer, nodes []string, capture func(node string) (*Capture, error)) error {
-	return writeArchive(w, func(archive *tar.Writer) error {
+	return writeArchive(w, func(archive *archiveWriter) error {
 		for i, node := range nodes {
 			c, err := capture(node)
 			if err != nil {
@@ -163,68 +186,22 @@ func WriteCaptures(w io.Writer, nodes []string, capture func(node string) (*Capt
 
 var unfitForFolder = regexp.MustCompile(`[^\w.-]+`)
 
-func writeArchive(w io.Writer, fill func(*tar.Writer) error) error {
-	return compress(w, func(w io.Writer) error {
-		archive := tar.NewWriter(w)
-		if err := fill(archive); err != nil {
-			return err
-		}
-		return archive.Close()
-	})
-}
-
-func (c *Capture) addTo(archive *tar.Writer, folder string) error {
+func (c *Capture) addTo(archive *archiveWriter, folder string) error {
 	m := newManifest(c.sample, c.files)
-	text, err := json.MarshalIndent(m, "", "  ")
-	if err != nil {
+	first := startPacking(context.Background(), "manifest.json", func(w io.Writer) error {
+		encoder := json.NewEncoder(w)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(m)
+	})
+	if err := first.wait(); err != nil {
 		return err
 	}
-	first := &capturedFile{name: "manifest.json", size: byteCount(len(text) + 1), write: func(w io.Writer) error {
-		_, err := w.Write(append(text, '\n'))
-		return err
-	}}
 	for _, f := range append([]*capturedFile{first}, c.files...) {
-		header := &tar.Header{Name: folder + "/" + f.name, Mode: 0o600, Size: int64(f.size), ModTime: m.Created}
-		if err := archive.WriteHeader(header); err != nil {
-			return err
-		}
-		if err := f.write(archive); err != nil {
+		if err := archive.add(folder+"/"+f.name, m.Created, f.piece); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// compress gzips what write writes, which it does on another core.
-func compress(w io.Writer, write func(io.Writer) error) error {
-	const chunk, level = 256 << 10, 3
-	from, to := io.Pipe()
-	var writing sync.WaitGroup
-	writing.Go(func() {
-		buffered := bufio.NewWriterSize(to, chunk)
-		to.CloseWithError(errors.Join(write(buffered), buffered.Flush()))
-	})
-	defer writing.Wait()
-	defer from.Close()
-	out := bufio.NewWriterSize(w, chunk)             // gzip writes a few hundred bytes at a time
-	compressor, _ := gzip.NewWriterLevel(out, level) // the level is valid
-	if _, err := io.CopyBuffer(compressor, from, make([]byte, chunk)); err != nil {
-		return err
-	}
-	if err := compressor.Close(); err != nil {
-		return err
-	}
-	return out.Flush()
-}
-
-func captureFiles(e *evidence.Evidence) (files []*capturedFile) {
-	for _, p := range part.Table {
-		for name, write := range p.Files(e) {
-			files = append(files, &capturedFile{name: name, write: write})
-		}
-	}
-	slices.SortFunc(files, func(a, b *capturedFile) int { return strings.Compare(a.name, b.name) })
-	return files
 }
 
 func newManifest(e *evidence.Evidence, files []*capturedFile) *manifest {
@@ -236,7 +213,7 @@ func newManifest(e *evidence.Evidence, files []*capturedFile) *manifest {
 		Daemons: e.Daemons, Asides: e.Asides,
 	}
 	for _, f := range files {
-		m.SHA256[f.name] = f.sum
+		m.SHA256[f.name] = f.sha256
 	}
 	if e.Bridge != nil {
 		m.dumpState = stateOf(e.Bridge)

@@ -85,7 +85,7 @@ func TestTwoDumpsOfAGatewayBridgeAreDamage(t *testing.T) {
 func TestACaptureKeepsWhatWasKnownOfTheGatewayBridges(t *testing.T) {
 	e := loadWithGateways(t, merged(gatewayNode(), files{"br-ex.flows": gatewayDump}))
 	e.Bridges["br-ex"].Whole, e.UnreadBridges = true, map[string]string{"br-ex1": "it refused"}
-	capture, err := NewCapture(e)
+	capture, err := NewCapture(t.Context(), e, HeadStart{})
 	require.NoError(t, err)
 	var archive bytes.Buffer
 	require.NoError(t, capture.Write(&archive))

@@ -72,8 +72,10 @@ type member struct {
 	// skippedLines came before what was spooled, and held nothing of ours.
 	skippedLines int
 	sum          string
-	size         int64
-	written      archive.Stamp
+	// capturedSum is the manifest's, if the survey relied on that and read only the start.
+	capturedSum string
+	size        int64
+	written     archive.Stamp
 
 	parts    []part.Name
 	database string
@@ -226,6 +228,11 @@ func (b *Bundle) addMember(
 	m.sum, m.size = hex.EncodeToString(sum.Sum(nil)), f.Size
 	if m.spooled != nil {
 		m.size = m.spooled.Size()
+	}
+	if err == nil && m.capturedSum != "" && m.capturedSum != m.sum {
+		if err := m.read(ctx, func(r io.Reader) error { return surveyText(m, r, false) }); err != nil {
+			return err
+		}
 	}
 	if err == nil {
 		b.file(m)

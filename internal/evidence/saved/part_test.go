@@ -42,7 +42,7 @@ func TestANewPartIsOneRowAndOneReader(t *testing.T) {
 	assert.Equal(t, "release 2", e.Access.Container, "each node has its own")
 	assert.Same(t, e.Bridge, e.Bridges["br-int"])
 
-	capture, err := NewCapture(e)
+	capture, err := NewCapture(t.Context(), e, HeadStart{})
 	require.NoError(t, err)
 	var archive bytes.Buffer
 	require.NoError(t, capture.Write(&archive))

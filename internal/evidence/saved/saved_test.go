@@ -243,7 +243,7 @@ func TestACaptureVouchesOnlyForWhatItWrote(t *testing.T) {
 	require.NoError(t, err)
 	e.Bridge.Whole, e.Bridge.Groups[1].MaybeCut = true, true
 	var capture bytes.Buffer
-	c, err := NewCapture(e)
+	c, err := NewCapture(t.Context(), e, HeadStart{})
 	require.NoError(t, err)
 	require.NoError(t, c.Write(&capture))
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
 	"regexp"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
@@ -29,6 +30,9 @@ func (b *Bundle) addText(ctx context.Context, f archive.File, head []byte, named
 	survey := func(m *member, r io.Reader) error { return surveyText(m, r, isLog) }
 	switch {
 	case paste.StartsDump(head):
+		if captured := b.manifestIn[path.Dir(f.Name)]; captured != nil && captured.SHA256[path.Base(f.Name)] != "" {
+			m.capturedSum, survey = captured.SHA256[path.Base(f.Name)], surveyCaptured
+		}
 		return b.addMember(ctx, m, f, f.Limited(), survey)
 	case isControllerLog:
 		return b.addLog(ctx, m, f)
@@ -93,6 +97,25 @@ func surveyText(m *member, r io.Reader, isLog bool) error {
 	c := m.contents
 	if hasAll := c.Logical && c.TableZero; isLog && !c.Announced && !hasAll {
 		m.contents = paste.Contents{Excerpt: c.Excerpt || c.Logical || c.Groups}
+	}
+	return err
+}
+
+// surveyCaptured reads only until a dump has shown what it is. One that a capture wrote goes on as it begins.
+func surveyCaptured(m *member, r io.Reader) error {
+	var dump paste.Survey
+	enough := errors.New("enough")
+	err := savedtext.EachLine(r, func(line savedtext.Line) error {
+		dump.Add(line.Text)
+		m.contents = dump.Contents()
+		isBridge := m.contents.Logical && m.contents.TableZero
+		if isBridge || m.contents.LogicalGroups {
+			return enough
+		}
+		return nil
+	})
+	if errors.Is(err, enough) {
+		return nil
 	}
 	return err
 }

@@ -23,8 +23,8 @@ import (
 	"github.com/ovnverify/ovnverify/internal/unixsocket"
 )
 
-// A Server is an [ovsdb.Selector] that reads the northbound load balancers through libovsdb, with all else
-// of their transaction. It streams other selects, since libovsdb holds a whole reply and then each row several times.
+// A Server is an [ovsdb.Selector] that reads the northbound load balancers through libovsdb.
+// It streams all else, since libovsdb holds a whole reply and then each row several times.
 type Server struct{ *ovsdb.Server }
 
 // Find is [ovsdb.Find].
@@ -42,6 +42,13 @@ func (s Server) Select(ctx context.Context, queries []ovsdb.Query) (*ovsdb.Snaps
 	if s.Database != tables.NorthboundDB || !hasBalancers {
 		return s.Server.Select(ctx, queries)
 	}
+	if rows, err := s.selectApart(ctx, queries); rows != nil || err != nil {
+		return rows, err
+	}
+	return s.selectByLibrary(ctx, queries)
+}
+
+func (s Server) selectByLibrary(ctx context.Context, queries []ovsdb.Query) (*ovsdb.Snapshot, error) {
 	c := &conn{server: s.Server, received: errs.NewMeter()}
 	db, err := c.connect(ctx, s.Database, nil)
 	if err != nil {

@@ -97,11 +97,13 @@ func Chassis() []ovsdb.Query {
 
 // Southbound selects the placement. The flows that match "1" name the stages.
 func Southbound() []ovsdb.Query {
+	ports := query("Port_Binding", "logical_port", "type", "datapath", "chassis", "additional_chassis", "options",
+		"ha_chassis_group", "mac")
+	ports.Sparse = true
 	return append(Chassis(),
 		query("SB_Global", "options"),
 		datapaths,
-		query("Port_Binding", "logical_port", "type", "datapath", "chassis", "additional_chassis", "options",
-			"ha_chassis_group", "mac"),
+		ports,
 		query("HA_Chassis_Group", "ha_chassis"),
 		query("HA_Chassis", "chassis"),
 		query("Service_Monitor", "ip", "port", "protocol", "logical_port", "status", "type", "src_ip", "src_mac"),
