@@ -89,6 +89,8 @@ const (
 	RouterHop   HopKind = "router"
 	TunnelHop   HopKind = "tunnel"
 	LocalnetHop HopKind = "localnet"
+	BridgeHop   HopKind = "bridge" // a gateway bridge
+	HostHop     HopKind = "host"   // a node's own network stack
 )
 
 // String describes h in a few words, as in "switch node1 (to 10.244.1.4:8080)".

@@ -47,7 +47,10 @@ func (f *Follower) converse() Outcome {
 	if !client.OnLink(next) || client.balances && len(client.gateways) > 0 {
 		next = client.gateways[conn.gateway].Addr()
 	}
-	asked := f.ask(client, next)
+	asked := answer{mac: client.link.SrcMAC}
+	if !client.isNode {
+		asked = f.ask(client, next)
+	}
 	frame := client.link
 	frame.Tuple = openflow.Tuple{Protocol: conn.To.Protocol, Src: netip.AddrPortFrom(client.Addr, clientPort), Dst: to}
 	frame.DstMAC = cmp.Or(asked.mac, client.likelyMAC(next, conn.gateway))
@@ -81,13 +84,15 @@ func firstCause(unanswered, packets Outcome, forVIP bool) Outcome {
 
 // handshake sends the request, the reply and, but for UDP, the third packet.
 func (f *Follower) handshake(frame openflow.Frame) Outcome {
-	l, client := &f.leg, f.leg.conn.Client
-	first := frame.Opening()
-	f.carry(client.Node, &first, request)
+	l := &f.leg
+	entered := f.carryFromClient(frame, openflow.Frame.Opening, request)
 	o := f.conclude(l.judgeRequest(), report.BackendUnreachable)
 	o.Request = l.listHops()
 	if o.Status != Delivered {
 		return o
+	}
+	if l.endsInGateway {
+		return f.answerFromHost(o)
 	}
 	arrived, arrivedOn := l.exit.Frame(), l.Node
 
@@ -95,7 +100,7 @@ func (f *Follower) handshake(frame openflow.Frame) Outcome {
 	if !sent {
 		return o
 	}
-	back := f.conclude(l.judgeReply(frame), report.ReplyLost)
+	back := f.conclude(l.judgeReply(entered), report.ReplyLost)
 	back.Request, back.Reply = o.Request, l.listHops()
 	back.Owner = o.Owner
 	back.WantsNode = cmp.Or(o.WantsNode, back.WantsNode)
@@ -113,8 +118,7 @@ func (f *Follower) handshake(frame openflow.Frame) Outcome {
 	}
 
 	f.trip.Establish()
-	last := frame.Acknowledging()
-	f.carry(client.Node, &last, third)
+	f.carryFromClient(frame, openflow.Frame.Acknowledging, third)
 	again := f.conclude(l.judgeThird(arrivedOn, arrived), report.BackendUnreachable)
 	if again.Status == Delivered {
 		return o
@@ -125,9 +129,13 @@ func (f *Follower) handshake(frame openflow.Frame) Outcome {
 
 // carry sends a packet, and follows it from bridge to bridge.
 func (f *Follower) carry(n *Node, p *openflow.Packet, kind packetKind) {
+	f.leg.journey = journey{packet: kind}
+	f.carryOn(n, p)
+}
+
+func (f *Follower) carryOn(n *Node, p *openflow.Packet) {
 	const mostCrossings = 8
 	l := &f.leg
-	l.journey = journey{packet: kind}
 	for f.send(n, p); l.exit != nil && l.Opaque == ""; l.crossings++ {
 		f.noteLearntMAC()
 		far, arriving := f.cross()
@@ -140,6 +148,9 @@ func (f *Follower) carry(n *Node, p *openflow.Packet, kind packetKind) {
 		}
 		l.listed = l.listHops()
 		l.earlier = cmp.Or(l.earlier, l.faultOnLeaving(far))
+		if !f.comeIn(far, &arriving) {
+			return
+		}
 		f.send(far, &arriving)
 	}
 }
@@ -148,6 +159,10 @@ func (f *Follower) carry(n *Node, p *openflow.Packet, kind packetKind) {
 func (f *Follower) conclude(o Outcome, kind report.Kind) Outcome {
 	l := &f.leg
 	o = l.withForeignFlow(o)
+	if o.Status == Delivered && l.atGateway != nil {
+		o = *l.atGateway
+	}
+	o.unshared = o.unshared || l.metGateway
 	if o.Status != Delivered && l.earlier != nil {
 		if o.Symptom != "" {
 			o.Cause = "" // which only follows from that
@@ -170,7 +185,7 @@ func (f *Follower) conclude(o Outcome, kind report.Kind) Outcome {
 func (l *leg) unlessEvidenceLacks(o Outcome) Outcome {
 	rowsSaySo := o.Port != nil && o.Layer == report.Northbound
 	switch {
-	case o.Status < Unrouted || o.Status == Inconclusive:
+	case o.Status < Unrouted || o.Status == Inconclusive || o.Layer == report.Gateway:
 	case l.cutCouldExplain() && !rowsSaySo:
 		return o.unproven("the flow dump may lack flows that the packet needs", report.CollectAgain)
 	case o.Status == Broken && o.Layer == report.NodeSetUp && o.AtFault.sample.Local.Snapshot == nil:
@@ -193,7 +208,14 @@ func (f *Follower) sendReply(o *Outcome) (asked *Outcome, sent bool) {
 	case via.Port == nil:
 		return nil, false
 	}
+	if l.reachedHost(via) {
+		f.carryIn(l.Node, via.Port, ptr.To(l.beyond.Frame().Reply().Answering()), reply)
+		return nil, true
+	}
 	frame, last := exit.Frame().Reply(), l.hops[exit.Hop]
+	if l.beyond != nil {
+		frame.Tuple = l.beyond.Frame().Reverse()
+	}
 	segment := last.datapath.Segment
 	isElsewhere := frame.DstMAC != last.frame.SrcMAC || segment.HasRouterMAC(frame.SrcMAC)
 	if via.IsLocalnet() && isElsewhere || frame.SrcMAC == outsideRouterMAC {
@@ -241,8 +263,12 @@ func (f *Follower) sendReply(o *Outcome) (asked *Outcome, sent bool) {
 	} else if fault, ok := l.sourceOffSubnet(backend, &last, peer); ok {
 		asked = ptr.To(f.concludeOutside(*o, fault))
 	}
-	answer := frame.Answering()
-	f.carry(backend.Node, &answer, reply)
+	if l.beyond != nil {
+		frame.Port = l.beyond.Port
+		f.carryIn(l.Node, via.Port, ptr.To(frame.Answering()), reply)
+	} else {
+		f.carry(backend.Node, ptr.To(frame.Answering()), reply)
+	}
 	return asked, true
 }
 
@@ -260,7 +286,9 @@ func (f *Follower) sayHowFar(o *Outcome, via topology.Interface) {
 	if f.Explains && !isOwn {
 		hop := f.leg.interfaceHop(via)
 		o.Cause = fmt.Sprintf("it was seen as far as the %s %s of %s", hop.Kind, hop.Name, f.leg.Name())
-		if via.IsTunnel() {
+		if f.leg.reachedHost(via) {
+			o.Cause = "it was seen as far as the host " + f.leg.Name()
+		} else if via.IsTunnel() {
 			o.Cause = fmt.Sprintf("it was seen as far as the tunnel to %s, which is taken to do its part", hop.Name)
 		}
 	}

@@ -29,6 +29,8 @@ type Follower struct {
 	trip  openflow.Trip
 	// leg is the last of the packet that was sent last.
 	leg leg
+	// passage is the last on a gateway bridge.
+	passage Passage
 	// resolvedHop is where a router has had its answer for a MAC, or -1.
 	resolvedHop int
 	assumed     []string
@@ -68,6 +70,7 @@ func (f *Follower) send(n *Node, p *openflow.Packet) *leg {
 	l := &f.leg
 	l.Node, l.arrivedBy = n, n.Interfaces[uint16(p.Uint(openflow.InPort))]
 	l.hops, l.events = l.hops[:0], events{}
+	l.after, l.beyond = nil, nil
 	f.trip.Bridge, f.trip.Host = n.bridge, slices.Index(f.nodes, n)
 	f.trip.Hop, f.resolvedHop = -1, -1
 

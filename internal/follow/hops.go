@@ -15,6 +15,9 @@ func (l *leg) listHops() []report.Hop {
 	if !l.listsHops {
 		return nil
 	}
+	if l.endsInGateway {
+		return l.listed
+	}
 	last, final := l.End.Hop, l.lastPacket().Tuple()
 	if l.exit != nil {
 		last = l.exit.Hop
@@ -35,8 +38,8 @@ func (l *leg) listHops() []report.Hop {
 	case l.Opaque != "":
 	case l.exit != nil:
 		out := l.interfaceHop(l.Interfaces[l.exit.Port])
-		out.LeavesNode = out.Kind != "port"
-		hops = append(hops, out)
+		out.LeavesNode = out.Kind != "port" && l.after == nil
+		hops = append(append(hops, out), l.after...)
 	case l.Looped:
 		end.EndsIn = "a loop"
 	default:

@@ -42,6 +42,10 @@ type Host struct {
 	// balances is set if it has balanced the connection before the bridge sees it.
 	// It also undoes whatever was translated in the reply.
 	balances bool
+	// entry is its port on the gateway bridge. If that is 0, it starts at the localnet port.
+	entry uint16
+	// isNode is set for the node's own host, which knows its next hop without asking.
+	isNode bool
 }
 
 // HostOn returns the pod or VM of a port, or nil if that has no address of the family.
@@ -120,6 +124,9 @@ func (h *Host) OnLink(addr netip.Addr) bool {
 
 // String names h's port or, outside, its address.
 func (h *Host) String() string {
+	if h.isNode {
+		return "node/" + h.Node.Name()
+	}
 	if h.IsOutside() || h.balances {
 		return h.Addr.String()
 	}

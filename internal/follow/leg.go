@@ -23,6 +23,8 @@ type leg struct {
 	skipped []aclRun
 	// balancedOn is where the connection's request was translated, if it was.
 	balancedOn *place
+	// dialled is the request as a client sent it into a gateway bridge.
+	dialled openflow.Frame
 	// These are the follower's options.
 	listsHops, assumesFarHalf bool
 
@@ -59,6 +61,16 @@ type journey struct {
 	stopped           *Outcome
 	wantsNode         string
 	wantsLogicalFlows bool
+
+	// metGateway is set once it was on a gateway bridge, and endsInGateway if it got no further from there.
+	metGateway, endsInGateway bool
+	// beyond is the packet as it left the gateway bridge after this leg, if it did, and after has the hops there.
+	beyond *openflow.Exit
+	after  []report.Hop
+	// atGateway is what ends its way there.
+	atGateway *Outcome
+	// dialledHost is a request as it came into the gateway bridge that gave it straight to the host.
+	dialledHost openflow.Frame
 }
 
 // A hop is a packet's visit to a switch or a router.

@@ -20,7 +20,7 @@ func (f *Follower) cross() (*Node, openflow.Packet) {
 	case via.IsTunnel():
 		return f.crossTunnel(via)
 	case via.IsLocalnet():
-		return f.crossNetwork(via.Port)
+		return f.crossGateway(via.Port)
 	}
 	return nil, openflow.Packet{}
 }
@@ -177,9 +177,9 @@ func (l *leg) keysDiffer(far *Node) (o Outcome, ok bool) {
 }
 
 // crossNetwork lets the MAC decide, as the physical network does. A MAC that OVN does not have is of a host outside.
-func (f *Follower) crossNetwork(from *topology.Port) (*Node, openflow.Packet) {
+func (f *Follower) crossNetwork(from *topology.Port, exit *openflow.Exit) (*Node, openflow.Packet) {
 	l := &f.leg
-	frame := l.exit.Frame()
+	frame := exit.Frame()
 	if frame.DstMAC == outsideMAC || frame.DstMAC == outsideRouterMAC || frame.DstMAC == frame.SrcMAC {
 		return nil, openflow.Packet{}
 	}
@@ -189,7 +189,7 @@ func (f *Follower) crossNetwork(from *topology.Port) (*Node, openflow.Packet) {
 				continue
 			}
 			if p := n.portWithMAC(in.Datapath, frame.DstMAC); p != nil && n.takesFromNetwork(p, frame, l.packet) {
-				return n, l.exit.ByNetwork(in.OFPort(), in.Tag())
+				return n, exit.ByNetwork(in.OFPort(), in.Tag())
 			}
 		}
 	}

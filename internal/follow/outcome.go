@@ -3,6 +3,7 @@ package follow
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/openflow"
@@ -44,6 +45,9 @@ type Outcome struct {
 	Port *topology.Port
 	// Owner is the backend's port, if it has one.
 	Owner *topology.Port
+
+	// Reached is the host's address and port, if a gateway bridge chose that as the backend.
+	Reached netip.AddrPort
 
 	// StopsOn is the node where a packet ends or leaves the evidence, on its Leg. AtFault has the cause.
 	StopsOn, AtFault *Node

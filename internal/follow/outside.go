@@ -89,7 +89,7 @@ func (n *Node) HostOutsideFor(addr netip.Addr, to ovn.VIPKey) *Host {
 			}
 		}
 	}
-	return best
+	return best.atUplink()
 }
 
 // pluggedLocalnet returns the one of a switch's localnet ports that this node has, or else the first.

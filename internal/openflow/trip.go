@@ -17,8 +17,8 @@ type Conventions struct {
 	FallsThrough func(*Flow) bool
 	// The registers in which flows keep copies of an IPv4 address, an IPv6 address or a port.
 	IPv4Copies, IPv6Copies, PortCopies []Range
-	// ReservedExits is set if flows may send to LOCAL, NORMAL, FLOOD and ALL. An exit then has that port.
-	ReservedExits bool
+	// reservedExits is set if flows may send to LOCAL, NORMAL, FLOOD and ALL.
+	reservedExits bool
 }
 
 // An AfterPunt is what becomes of a packet that was sent to the controller.
@@ -112,6 +112,19 @@ func (t *Trip) Send(p *Packet) *Leg {
 	t.Leg = Leg{Lookups: t.Lookups[:0], Exits: t.Exits[:0], End: Lookup{Packet: *p, Hop: t.Hop}}
 	t.enter(0)
 	return &t.Leg
+}
+
+// SendThrough is Send on another bridge of the same host, whose flows have no conventions. An exit
+// there may have the port LOCAL, NORMAL, FLOOD or ALL. It overwrites a leg of the caller's, and not the trip's.
+func (t *Trip) SendThrough(bridge *Bridge, p *Packet, leg *Leg) {
+	own := Trip{Bridge: t.Bridge, Conventions: t.Conventions, Enter: t.Enter, Punted: t.Punted, Leg: t.Leg, learned: t.learned}
+	t.Bridge, t.Conventions = bridge, Conventions{reservedExits: true}
+	t.Enter, t.Punted = nil, nil
+	t.Leg, t.learned = *leg, nil
+	*leg = *t.Send(p)
+	t.Bridge, t.Conventions = own.Bridge, own.Conventions
+	t.Enter, t.Punted = own.Enter, own.Punted
+	t.Leg, t.learned = own.Leg, own.learned
 }
 
 func (t *Trip) enter(table uint8) {
@@ -256,7 +269,7 @@ func (t *Trip) output(a Output) {
 }
 
 func (c *Conventions) leavesBy(reserved Output) bool {
-	return c.ReservedExits && slices.Contains([]Output{PortLocal, PortNormal, PortFlood, PortAll}, reserved)
+	return c.reservedExits && slices.Contains([]Output{PortLocal, PortNormal, PortFlood, PortAll}, reserved)
 }
 
 func (t *Trip) leave(port uint16, spares []uint16) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -68,7 +69,8 @@ func (t *Tracer) Trace(ctx context.Context, q TraceQuery) (*report.Trace, error)
 	if err := q.validate(); err != nil {
 		return nil, err
 	}
-	clock := settle.Once{Settle: t.fleet.Settle}
+	clock := settle.Once{Settle: t.fleet.Settle, GatewaySettle: t.fleet.GatewaySettle}
+	sayGatewayWait := sync.OnceFunc(t.fleet.SayGatewayWait)
 	for start := time.Now(); ; {
 		began := time.Now()
 		s, err := t.sample(ctx, q)
@@ -82,6 +84,9 @@ func (t *Tracer) Trace(ctx context.Context, q TraceQuery) (*report.Trace, error)
 		settling := clock.Add(began, s.mismatches())
 		if len(settling.Unsettled) == 0 {
 			return s.conclude(&settling), ctx.Err()
+		}
+		if clock.WaitsForGateway() {
+			sayGatewayWait()
 		}
 		if t.fleet.Settling != nil {
 			t.fleet.Settling(len(settling.Unsettled), time.Since(start))

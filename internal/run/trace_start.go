@@ -66,7 +66,14 @@ func (t *Tracer) start(ctx context.Context, s *traceSample) (*stop, error) {
 // findClient returns the node that has the client's port or, for a client outside, the node that it enters by.
 func (t *Tracer) findClient(ctx context.Context, q TraceQuery) (look, error) {
 	named := cmp.Or(q.Node, t.fleet.Node)
-	first, err := t.firstLook(ctx, q.Client, named)
+	client := q.Client
+	if name, isHost := trace.HostName(client); isHost {
+		client = "k8s-" + name // which is no pod's name, and leads to that node
+		if t.fleet.bundle != nil || t.fleet.Kubernetes.namesCluster() {
+			named = name
+		}
+	}
+	first, err := t.firstLook(ctx, client, named)
 	if err != nil {
 		return look{}, err
 	}

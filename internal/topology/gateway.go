@@ -24,7 +24,12 @@ type GatewayBridge struct {
 	// Patches are in the order of their numbers.
 	Patches []*PatchPort
 
+	// ByOVNKube reports whether ovnkube-node writes its flows.
+	ByOVNKube func() bool
+
 	names map[uint16]string
+	// sharesMAC reports whether the host and a router on it have one MAC.
+	sharesMAC func() bool
 	// owners has the port behind each MAC that is known to be on this node.
 	owners func() map[uint64][]uint16
 }
@@ -50,6 +55,26 @@ func (g *GatewayBridge) PortName(ofport uint16) string { return g.names[ofport] 
 
 // HostHas reports whether the host's own port has a MAC. ovn-kubernetes gives its gateway routers the same one.
 func (g *GatewayBridge) HostHas(mac uint64) bool { return slices.Contains(g.owners()[mac], g.Host) }
+
+// Outside returns the ports by which the outside is reached. Without an uplink, the host may route for it.
+func (g *GatewayBridge) Outside() []uint16 {
+	if len(g.Uplinks) == 0 && !g.sharesMAC() {
+		return []uint16{g.Host}
+	}
+	return g.Uplinks
+}
+
+// IsPlain reports whether the bridge only switches by MAC, and needs to do no more. It must have Flows.
+func (g *GatewayBridge) IsPlain() bool { return g.onlySwitches() && !g.sharesMAC() }
+
+// HasLostItsFlows reports whether it only switches by MAC, and needs to do more.
+func (g *GatewayBridge) HasLostItsFlows() bool { return g.onlySwitches() && g.sharesMAC() }
+
+// onlySwitches reports whether the flows are as ovs-vswitchd starts a bridge.
+func (g *GatewayBridge) onlySwitches() bool {
+	flows := g.Flows.Tables[0]
+	return len(flows) == 1 && flows[0].Priority == 0 && slices.Equal(flows[0].Actions.Terms(), []string{"NORMAL"})
+}
 
 // Reaches returns the ports that get a packet which leaves the flows. That is the
 // exit's own port if it exists, and for NORMAL what a learning switch comes to do.
@@ -121,8 +146,20 @@ func (n *Network) addGateways(e *evidence.Evidence) {
 			g.Host = findRepresentor(others, g.Uplinks)
 		}
 		g.owners = sync.OnceValue(func() map[uint64][]uint16 { return n.macOwners(g, cmp.Or(hostMACs...)) })
+		g.sharesMAC = sync.OnceValue(func() bool {
+			return g.anyRouterPort(func(p *Port) bool { return len(p.Addresses) > 0 && g.HostHas(p.Addresses[0].MAC) })
+		})
+		g.ByOVNKube = sync.OnceValue(func() bool {
+			return e.Platform() == evidence.OVNKubernetes || len(n.hostRoutes().masquerades) > 0
+		})
 		n.Gateways = append(n.Gateways, g)
 	}
+}
+
+func (g *GatewayBridge) anyRouterPort(fits func(*Port) bool) bool {
+	return slices.ContainsFunc(g.Patches, func(p *PatchPort) bool {
+		return slices.ContainsFunc(p.Localnet.Datapath.Segment.RouterPorts, fits)
+	})
 }
 
 func (g *GatewayBridge) addPatch(ofport uint16, localnet *Port) {

@@ -3,6 +3,7 @@ package topology
 import (
 	"net/netip"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/evidence"
@@ -24,6 +25,11 @@ type Masquerade struct {
 
 // NextHopMAC is the MAC that the host knows the next hop by. Nobody has it either.
 func (Masquerade) NextHopMAC() uint64 { return 0x0a_58_a9_fe_00_04 }
+
+// IsDefaultNetwork tells a router's outer port from a user-defined network's, which has a masquerade address of its own.
+func (m Masquerade) IsDefaultNetwork(outer *Port) bool {
+	return !slices.ContainsFunc(outer.Addresses, func(a Address) bool { return m.Subnet.Contains(a.Addr()) })
+}
 
 // Masquerade returns those of a gateway router's outer port, in one family. Only ovn-kubernetes has them.
 func (n *Network) Masquerade(outer *Port, ipv6 bool) (Masquerade, bool) {

@@ -26,6 +26,9 @@ func Locate(sample *expect.Node, client string) Place {
 	if sample.Southbound == nil {
 		return Place{}
 	}
+	if name, ok := HostName(client); ok {
+		return locateHost(sample, name)
+	}
 	network := sample.Topology()
 	ports := follow.PortsOf(sample, client)
 	if len(ports) == 0 {
@@ -101,6 +104,8 @@ type source struct {
 	port string
 	// addresses are those that it may send from.
 	addresses []netip.Addr
+	// isHost is set for the node's own host, whose port need not exist.
+	isHost bool
 }
 
 func (s source) hasFamilyOf(addr netip.Addr) bool {
@@ -108,6 +113,9 @@ func (s source) hasFamilyOf(addr netip.Addr) bool {
 }
 
 func findSource(sample *expect.Node, client string) (source, error) {
+	if _, ok := HostName(client); ok {
+		return hostSource(sample, client)
+	}
 	network, ports := sample.Topology(), follow.PortsOf(sample, client)
 	addr, err := netip.ParseAddr(client)
 	isAddress := err == nil
@@ -125,7 +133,7 @@ func findSource(sample *expect.Node, client string) (source, error) {
 	case isAddress && len(ports) == 0:
 		return source{addresses: []netip.Addr{addr}}, nil
 	case isAddress:
-		return source{ports[0].Name, []netip.Addr{addr}}, nil
+		return source{port: ports[0].Name, addresses: []netip.Addr{addr}}, nil
 	case len(ports) == 0:
 		return source{}, NoClient(sample, client)
 	}
@@ -159,15 +167,17 @@ func NoClient(sample *expect.Node, client string) error {
 		"no pod or logical port is called %q; name a pod as NAMESPACE/NAME, a port, or an address", client)
 }
 
-// client returns the host that sends to a destination.
-func (p *Plan) client(n *follow.Node, to destination) *follow.Host {
+// client returns the host that sends to a destination. It is nil if the node's own host leaves that to its rules.
+func (t *tracer) client(n *follow.Node, to destination) *follow.Host {
 	addr := to.key.Addr.Addr()
-	port := n.Ports[p.source.port]
+	port := n.Ports[t.source.port]
 	switch {
+	case t.source.isHost:
+		return t.hostFor(n, to)
 	case port == nil:
-		return n.HostOutsideFor(p.source.addresses[0], to.key)
-	case len(p.source.addresses) == 1:
-		return n.HostAt(port, p.source.addresses[0])
+		return n.HostOutsideFor(t.source.addresses[0], to.key)
+	case len(t.source.addresses) == 1:
+		return n.HostAt(port, t.source.addresses[0])
 	}
 	return n.HostOn(port, addr.Is6())
 }

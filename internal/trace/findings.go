@@ -73,6 +73,8 @@ func explains(f *report.Finding, w *Way, to destination, o *follow.Outcome) bool
 	switch {
 	case w.Outcome == report.WayDelivered || w.Outcome == report.WayDenied:
 		return false
+	case f.Layer == report.Gateway || o.Layer == report.Gateway: // a way that crosses that bridge has its own cause
+		return false
 	case f.Kind == report.DatapathMissing:
 		return w.Outcome == report.WayBroken && len(w.Request) > 0 && w.Request[len(w.Request)-1].Name == f.Datapath
 	case !to.isAbout(f):

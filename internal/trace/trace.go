@@ -74,8 +74,16 @@ func Follow(plan *Plan, nodes []*Node, wanted func(target, backend string) bool)
 	}
 	t.follower = follow.New(follow.Options{Explains: true}, usable...)
 	for _, to := range plan.destinations {
-		conn := follow.Connection{Client: plan.client(usable[0], to), To: to.key, IsVIP: to.isVIP, VIP: t.vipOf(to), NamesPolicy: true}
+		conn := follow.Connection{Client: t.client(usable[0], to), To: to.key, IsVIP: to.isVIP, VIP: t.vipOf(to), NamesPolicy: true}
+		if conn.Client == nil {
+			ways = append(ways, t.leftToHost(to))
+			continue
+		}
 		conn, first := t.first(conn)
+		if t.mayBypassOVN(to, &first) {
+			ways = append(ways, t.leftToHost(to))
+			continue
+		}
 		backends := t.follower.Backends()
 		if len(backends) == 0 || first.Status == follow.NoBackends {
 			ways = append(ways, t.way(to, conn, first))
@@ -133,7 +141,7 @@ func (t *tracer) way(to destination, conn follow.Connection, o follow.Outcome) W
 		WantsNode: o.WantsNode, WantsFlows: o.Unexplained || o.WantsLogicalFlows, WantsPolicy: o.WantsPolicy,
 	}
 	w.Outcome = cmp.Or(outcomes[o.Status], report.WayUnknown)
-	reached := conn.Backend
+	reached := cmp.Or(conn.Backend, o.Reached)
 	if !conn.IsVIP {
 		reached = conn.To.Addr
 	}

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/check/vip"
-	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/follow"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
@@ -19,8 +19,6 @@ type entrance struct {
 	masquerade topology.Masquerade
 	// sharedWithHost is set if the host has the port's MAC too, and viaHost in local gateway mode.
 	sharedWithHost, viaHost bool
-	// byOVNKube is set if ovnkube-node writes the bridge's flows.
-	byOVNKube bool
 
 	crossing *crossing
 	// solicited remembers what came of ARP or neighbour discovery for an address.
@@ -29,12 +27,7 @@ type entrance struct {
 
 func (e *entrance) masquerades() bool { return e.masquerade.Subnet.IsValid() }
 
-// isDefaultNetwork tells it from a user-defined one, whose router has a masquerade address of its own.
-func (e *entrance) isDefaultNetwork() bool {
-	return !slices.ContainsFunc(e.port.Addresses, func(a topology.Address) bool {
-		return e.masquerade.Subnet.Contains(a.Addr())
-	})
-}
+func (e *entrance) isDefaultNetwork() bool { return e.masquerade.IsDefaultNetwork(e.port) }
 
 // entrancesOf returns those of a router that are on this node.
 func (c *checker) entrancesOf(dp *expect.Datapath) []*entrance {
@@ -57,8 +50,7 @@ func (c *checker) entrancesOf(dp *expect.Datapath) []*entrance {
 			all = append(all, &entrance{
 				PatchPort: patch, port: link, address: a, masquerade: masquerade,
 				sharedWithHost: patch.Bridge.HostHas(a.MAC), viaHost: c.network.InLocalGatewayMode(),
-				byOVNKube: masquerade.Subnet.IsValid() || c.platform == evidence.OVNKubernetes,
-				crossing:  newCrossing(patch.Bridge), solicited: map[netip.Addr]*fault{},
+				crossing: &crossing{Passage: follow.Passage{Bridge: patch.Bridge}}, solicited: map[netip.Addr]*fault{},
 			})
 		}
 	}

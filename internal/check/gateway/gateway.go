@@ -32,9 +32,8 @@ var Check = analysis.Check{
 // A checker is one run of the check.
 type checker struct {
 	*analysis.Pass
-	network  *topology.Network
-	platform string
-	result   analysis.Result
+	network *topology.Network
+	result  analysis.Result
 	// entrances are each router's.
 	entrances map[*expect.Datapath][]*entrance
 	roles     roles
@@ -44,6 +43,10 @@ type checker struct {
 	byHost []string
 }
 
+func newChecker(pass *analysis.Pass) *checker {
+	return &checker{Pass: pass, network: pass.Topology(), entrances: map[*expect.Datapath][]*entrance{}, roles: newRoles(pass)}
+}
+
 func run(pass *analysis.Pass) (result analysis.Result) {
 	if pass.Local.Snapshot == nil {
 		result.JudgedNothing("only the node's own database names its gateway bridges")
@@ -51,8 +54,7 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 	if len(pass.GatewayNames()) == 0 {
 		return result
 	}
-	c := &checker{Pass: pass, network: pass.Topology(), entrances: map[*expect.Datapath][]*entrance{}}
-	c.roles, c.platform = newRoles(pass), pass.Platform()
+	c := newChecker(pass)
 	broken := map[expect.Subject]bool{}
 	for _, f := range pass.Results[delivery.Check.Name].Findings {
 		broken[f.Subject] = broken[f.Subject] || f.IsError()
@@ -96,7 +98,7 @@ func (c *checker) judge(v vip.Verified, hasError bool) {
 		found = e.fromOutside(v).unlessAtHost().doubted()
 	default:
 		found = e.fromOutside(v)
-		if found != nil && found.cause == toHost && e.hasWorkingTwin(v, r) {
+		if found != nil && found.atHost && e.hasWorkingTwin(v, r) {
 			found = c.leaveToHost(v, e, found)
 		}
 		if found == nil {
@@ -107,11 +109,11 @@ func (c *checker) judge(v vip.Verified, hasError bool) {
 		c.result.Record(v.Datapath, v.VIP, analysis.Passed, "")
 		return
 	}
-	f := e.finding(found)
+	f := found.finding()
 	f.Subject = v.VIP.Subject(v.Datapath)
 	c.result.Add(f)
 	if f.Kind == report.Unverified {
-		c.result.Record(v.Datapath, v.VIP, analysis.NotJudged, found.cause)
+		c.result.Record(v.Datapath, v.VIP, analysis.NotJudged, found.Cause)
 	} else {
 		c.result.Record(v.Datapath, v.VIP, analysis.Failed, "")
 	}
@@ -123,7 +125,8 @@ const oneProtocol = "ovnkube-node writes flows for only one protocol of an addre
 // The host's own rules serve it well, unless it keeps its clients' addresses or has a network of its own.
 func (c *checker) leaveToHost(v vip.Verified, e *entrance, f *fault) *fault {
 	if v.VIP.LB.SkipSNAT || !e.isDefaultNetwork() {
-		f.cause, f.lasts = "gives it to the host, since "+oneProtocol, true
+		f.Cause = fmt.Sprintf("the gateway bridge %s gives it to the host, since %s", e.Bridge.Name, oneProtocol)
+		f.Remedy = report.Remedy{}
 		return f.doubted()
 	}
 	c.byHost = append(c.byHost, report.Name(v.VIP.Subject(nil)))
@@ -145,7 +148,7 @@ func (c *checker) judgeTunnels() {
 			}
 			e := c.entrancesOf(dp)[at]
 			if found := e.carriesTunnels(); found != nil {
-				f := e.finding(found)
+				f := found.finding()
 				f.Key += " " + addr.String()
 				c.result.Add(f)
 			}

@@ -9,6 +9,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/check/vip"
 	"github.com/ovnverify/ovnverify/internal/expect"
+	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/kube"
 )
 
@@ -25,6 +26,26 @@ const (
 	// mayBeInternal is for a VIP of which nothing says whether the outside has a route to it.
 	mayBeInternal
 )
+
+// HostSendsTo reports whether ovn-kubernetes' host sends its own connections to a
+// destination through the gateway bridge as they are. Its own rules take those to any other VIP.
+func HostSendsTo(pass *analysis.Pass, to ovn.VIPKey) bool {
+	c := newChecker(pass)
+	for _, dp := range pass.Datapaths {
+		for _, claim := range dp.Claims(to) {
+			v := vip.Verified{Datapath: dp, VIP: claim}
+			if e := c.entranceFor(v); e != nil {
+				return e.masquerades() && e.isDefaultNetwork() && c.roles.of(v, e) == clusterIP
+			}
+		}
+	}
+	for _, s := range c.roles.services() {
+		if slices.Contains(s.ClusterIPs, to.Addr.Addr()) {
+			return !s.InternalLocal && !s.OtherProxy
+		}
+	}
+	return false
+}
 
 // roles tells them by Kubernetes' objects, or else by the router's other VIPs.
 type roles struct {

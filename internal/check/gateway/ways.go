@@ -47,17 +47,9 @@ func (e *entrance) outsiders() []netip.Addr {
 	return []netip.Addr{far, near}
 }
 
-// outsidePorts are where the outside's packets come in. Without an uplink, the host routes them to the bridge.
-func (e *entrance) outsidePorts() []uint16 {
-	if len(e.Bridge.Uplinks) == 0 && !e.sharedWithHost {
-		return []uint16{e.Bridge.Host}
-	}
-	return e.Bridge.Uplinks
-}
-
 // anyOutsider returns the first fault that try finds, if it finds one for every client at every port.
 func (e *entrance) anyOutsider(try func(from netip.Addr, frame openflow.Frame) *fault) (first *fault) {
-	for _, port := range e.outsidePorts() {
+	for _, port := range e.Bridge.Outside() {
 		for _, from := range e.outsiders() {
 			found := try(from, openflow.Frame{Port: port, VLAN: e.Localnet.Tag(), SrcMAC: outsideMAC, DstMAC: e.address.MAC})
 			if found == nil {
@@ -72,13 +64,13 @@ func (e *entrance) anyOutsider(try func(from netip.Addr, frame openflow.Frame) *
 func (e *entrance) fromOutside(v vip.Verified) *fault {
 	found := e.anyOutsider(func(from netip.Addr, frame openflow.Frame) *fault {
 		frame.Tuple = dial(from, v.VIP.ID)
-		return e.crossing.connect(frame, func(a arrival) string { return e.objectionFromOutside(v, frame, a) })
+		return e.crossing.connect(frame, func(a openflow.Frame) string { return e.objectionFromOutside(v, frame, a) })
 	})
 	return found.on("from outside")
 }
 
 // objectionFromOutside says what is wrong with where a request arrived, or returns "".
-func (e *entrance) objectionFromOutside(v vip.Verified, sent openflow.Frame, a arrival) string {
+func (e *entrance) objectionFromOutside(v vip.Verified, sent openflow.Frame, a openflow.Frame) string {
 	// The router knows a backend of the host's own network by the masquerade address.
 	isHost := func(backend netip.AddrPort) bool {
 		return backend.Addr() == e.masquerade.Host || backend.Addr() == e.address.Addr()
@@ -91,24 +83,21 @@ func (e *entrance) objectionFromOutside(v vip.Verified, sent openflow.Frame, a a
 	case a.Port == e.OFPort:
 		return "changes its headers on the way to the router"
 	case a.Port != e.Bridge.Host:
-		return e.crossing.sendsTo(a)
+		return e.crossing.SendsTo(a.Port)
 	case unchanged && e.viaHost:
 		return ""
 	case unchanged:
-		return toHost
+		return "gives it to the host and not to the router, so it works only if the host's own rules have the Service"
 	case a.Src == sent.Src && slices.ContainsFunc(v.Backends, isThatBackend):
 		return ""
 	}
 	return "sends it to an address and port of the host's that are no backend"
 }
 
-// toHost is the objection to a packet that no flow of its Service took.
-const toHost = "gives it to the host and not to the router, so that it works only if the host's own rules have the Service"
-
 // hasWorkingTwin reports whether the Service has a VIP's address and port in another protocol too, which takes its way.
 func (e *entrance) hasWorkingTwin(v vip.Verified, r role) bool {
 	const firstNodePort = 30000
-	if isNodePort := r == nodeAddress && v.VIP.Addr.Port() >= firstNodePort; isNodePort || !e.byOVNKube {
+	if isNodePort := r == nodeAddress && v.VIP.Addr.Port() >= firstNodePort; isNodePort || !e.Bridge.ByOVNKube() {
 		return false
 	}
 	for _, protocol := range []string{"tcp", "udp", "sctp"} {
@@ -134,10 +123,10 @@ func (e *entrance) fromHost(v *expect.VIP) *fault {
 		return nil
 	}
 	frame := e.hostFrame(v.ID)
-	return e.crossing.connect(frame, func(a arrival) string {
+	return e.crossing.connect(frame, func(a openflow.Frame) string {
 		switch {
 		case a.Port != e.OFPort:
-			return e.crossing.sendsTo(a)
+			return e.crossing.SendsTo(a.Port)
 		case a.Dst != frame.Dst || a.DstMAC != e.address.MAC || a.VLAN != e.Localnet.Tag():
 			return "does not address it to the router"
 		}
@@ -148,7 +137,9 @@ func (e *entrance) fromHost(v *expect.VIP) *fault {
 // takesFromHost reports whether the host's packets for an address reach any network's router.
 func (e *entrance) takesFromHost(addr netip.Addr) bool {
 	packet := e.hostFrame(ovn.VIPKey{Addr: netip.AddrPortFrom(addr, 0)}).Opening()
-	return slices.ContainsFunc(e.crossing.sendAlone(&packet), func(a arrival) bool { return e.Bridge.Patch(a.Port) != nil })
+	return e.Bridge.Flows == nil || slices.ContainsFunc(e.crossing.sendAlone(packet).Arrivals, func(a openflow.Exit) bool {
+		return e.Bridge.Patch(a.Port) != nil
+	})
 }
 
 // solicit follows ARP or neighbour discovery for an address to whoever is to answer: the router or, for
@@ -164,19 +155,16 @@ func (e *entrance) solicit(addr netip.Addr, r role) *fault {
 	}
 	found = e.anyOutsider(func(from netip.Addr, frame openflow.Frame) *fault {
 		frame.Tuple = dial(from, ovn.VIPKey{Addr: netip.AddrPortFrom(addr, 0)})
-		packet := frame.Solicitation()
-		arrivals := e.crossing.sendAlone(&packet)
-		reaches := func(port uint16) bool {
-			return slices.ContainsFunc(arrivals, func(a arrival) bool { return a.Port == port })
-		}
+		passage := e.crossing.sendAlone(frame.Solicitation())
+		reaches := func(port uint16) bool { return passage.At(port) != nil }
 		atHost := e.sharedWithHost && reaches(e.Bridge.Host)
 		switch {
 		case e.address.Contains(addr) && !atHost && !reaches(e.OFPort):
-			return e.crossing.fault(report.VIPUnreachable, fmt.Sprintf("does not pass on %s for it", question))
+			return newFault(report.VIPUnreachable, passage.Fault(fmt.Sprintf("does not pass on %s for it", question)))
 		// This is the only flow that such a Service has in local gateway mode.
 		case e.viaHost && e.masquerades() && r == externalAddress && reaches(e.OFPort):
 			const cause = "has no flow for the address, so ovnkube-node may not have put it in the host's own rules either"
-			return e.crossing.fault(report.VIPUnreachable, cause).doubted()
+			return newFault(report.VIPUnreachable, passage.Fault(cause)).doubted()
 		}
 		return nil
 	}).on("from outside")
@@ -190,12 +178,10 @@ func (e *entrance) carriesTunnels() *fault {
 		return ovn.VIPKey{Addr: netip.AddrPortFrom(to, genevePort), Protocol: ovn.ProtocolNumber("udp")}
 	}
 	passes := func(frame openflow.Frame, to ...uint16) *fault {
-		packet := frame.Opening()
-		arrivals := e.crossing.sendAlone(&packet)
-		if slices.ContainsFunc(arrivals, func(a arrival) bool { return slices.Contains(to, a.Port) }) {
-			return nil
+		if passage := e.crossing.sendAlone(frame.Opening()); passage.At(to...) == nil {
+			return newFault(report.BackendUnreachable, passage.Astray())
 		}
-		return e.crossing.astray(report.BackendUnreachable, arrivals)
+		return nil
 	}
 	return e.anyOutsider(func(peer netip.Addr, in openflow.Frame) *fault {
 		in.Tuple = dial(peer, geneve(e.address.Addr()))
