@@ -74,7 +74,7 @@ func TestFaultsOfTheGatewayBridge(t *testing.T) {
 	assert.False(t, g.reachesFromHost())
 	report := g.check()
 	assert.Subset(t, errorsOf(report), onGateway("vip-unreachable", append(fromOutside, webClusterIP)...))
-	assert.Equal(t, 1, strings.Count(report.String(), "has lost its flows"), "they fold into one entry: %s", report)
+	assert.Equal(t, 1, strings.Count(report.String(), "  layer  "), "they fold into one entry: %s", report)
 
 	g.heal()
 	assert.False(t, g.worksFromOutside(webNodePort), "restarting ovn-controller is no cure")
