@@ -14,9 +14,9 @@ import (
 
 // Trace follows one client's connection across nodes, to each backend and back. It sends nothing.
 //
-// The client is a pod, as "namespace/name" or its address, or a logical port's name or id. Any
-// other address is a client outside, which enters at the node that has the target's address, or
-// at [Config.Node]. The target is a Service, as "namespace/name[:port]" or its DNS name; a pod, as
+// The client is a pod, as "namespace/name" or its address; a node's own host, as "node/name"; or a
+// logical port's name or id. Any other address is a client outside, which enters at the node that has the
+// target's address, or at [Config.Node]. The target is a Service, as "namespace/name[:port]" or its DNS name; a pod, as
 // "namespace/name:port"; or any "address:port", with [Config.Protocol] if it is not TCP.
 //
 // Only the nodes on the way are read: through Kubernetes, through [Config.Peers], or from saved

@@ -22,9 +22,9 @@ func (a *app) traceCommand() *cobra.Command {
 		Long: `Trace says whether a client can reach a target, and if not, where the packet
 stops and why. It evaluates the flows of each node on the way, and sends nothing.
 
-CLIENT is a pod, as NS/NAME or its address, or a logical port's name or id. Any
-other address is a client outside, which enters at the node that has the
-target's address, or at --node.
+CLIENT is a pod, as NS/NAME or its address; a node's own host, as node/NAME; or
+a logical port's name or id. Any other address is a client outside, which enters
+at the node that has the target's address, or at --node.
 
 TARGET is a Service, as NS/NAME[:PORT] or its DNS name; a pod, as NS/NAME:PORT;
 or any ADDRESS:PORT.
