@@ -19,18 +19,25 @@ func (e *Evidence) Names() map[string]string {
 		return nil
 	}
 	tellApart(names)
-	ports := map[string]string{}
-	if e.OwnerRows != nil {
-		for _, row := range e.OwnerRows.Rows("Logical_Switch_Port") {
-			if name := row.Get("external_ids", "neutron:port_name"); name != "" {
-				ports[row.String("name")] = name
-			}
-		}
-	}
+	ports := e.PortNames()
 	tellApart(ports)
 	e.nameLinks(names, ports)
 	for id, name := range ports {
 		names[id] = name
+	}
+	return names
+}
+
+// PortNames returns those that Neutron's users gave, which several ports may share. It needs the Owners.
+func (e *Evidence) PortNames() map[string]string {
+	names := map[string]string{}
+	if e.OwnerRows == nil {
+		return names
+	}
+	for _, row := range e.OwnerRows.Rows("Logical_Switch_Port") {
+		if name := row.Get("external_ids", "neutron:port_name"); name != "" {
+			names[row.String("name")] = name
+		}
 	}
 	return names
 }

@@ -35,7 +35,9 @@ type Node struct {
 	// Topology returns the model of the network. It needs the southbound rows.
 	Topology func() *topology.Network
 
-	pods func() map[serviceBackend]string
+	// vipPorts has the port of each Octavia row's main VIP, by the row's UUID.
+	vipPorts func() map[string]vipPort
+	pods     func() map[serviceBackend]string
 }
 
 // New works out what the evidence asks of its chassis.
@@ -45,6 +47,7 @@ func New(e *evidence.Evidence) *Node {
 		VIPs: make(map[*ovnnb.LoadBalancer][]*VIP, len(e.Intent.LoadBalancers)),
 	}
 	n.pods = sync.OnceValue(func() map[serviceBackend]string { return indexPods(e.Kubernetes) })
+	n.vipPorts = sync.OnceValue(func() map[string]vipPort { return findVIPPorts(e.Northbound) })
 	n.Topology = sync.OnceValue(func() *topology.Network { return topology.New(e) })
 	var known *health
 	if p := e.Placement; p != nil {

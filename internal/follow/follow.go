@@ -48,7 +48,7 @@ func (f *Follower) Follow(conn Connection) Outcome {
 	if best.Unexplained && best.Status == Broken {
 		best = f.findLayer(best, func() { f.bestRival(bestConn) })
 	}
-	return best
+	return f.blameHome(best)
 }
 
 // FollowEachTie is like Follow, but doubts a connection that only one of several tied flows diverts.

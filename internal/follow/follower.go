@@ -86,6 +86,7 @@ func (f *Follower) send(n *Node, p *openflow.Packet) *leg {
 		f.recording.Record(l.Leg)
 	}
 	l.exit = l.mainExit()
+	l.failOver()
 	return l
 }
 

@@ -277,6 +277,9 @@ func (f *Follower) whyUnanswered(h *Host, addr netip.Addr, passedOn bool) Outcom
 		return unexplained("nothing on %s answers %s for the address of %s", d, protocol, owner.Name)
 	case isDetached(d):
 		return n.leadsNowhere(d.Dangling)
+	case isVIP && n.sample.NeedsAnswerOn(d, n.balancerOf(d, addr), addr):
+		const cause = "the VIP is on the subnet of %s, so its clients ask for it by %s, and no router there has it"
+		return because(Broken, cause, d, protocol).fix(report.Northbound, report.AnswerOnSubnet(n.balancerOf(d, addr)))
 	case isVIP && len(h.gateways) > 0, !beyond && !d.Segment.MayAnswerFor(addr):
 		return n.nobodyAnswersForVIP(h, addr, isVIP)
 	}

@@ -357,6 +357,9 @@ func (l *leg) wrongOutput(exit *openflow.Exit) (o Outcome, ok bool) {
 	d := l.at(exit.Hop)
 	via, exists := l.Interfaces[exit.Port]
 	out := outportOf(d, &exit.Packet)
+	if out != nil && out.Type == topology.Redirect && via.To != nil {
+		return l.wrongGateway(out, exit)
+	}
 	if out == nil || len(exit.Spares) > 0 {
 		return o, false
 	}

@@ -51,8 +51,30 @@ func portUnplugged(p *topology.Port) Outcome {
 
 // portUnbound is only a warning: the port is another node's concern.
 func portUnbound(p *topology.Port) Outcome {
+	if p.Home != nil {
+		return because(Lost, "the port %s is bound to no chassis, and belongs on %s", p.Name, p.Home).
+			fix(report.NodeSetUp, report.CheckItsNode(p.Home.String())).by(p)
+	}
 	return because(Lost, "the port %s is bound to no chassis", p.Name).
 		fix(report.NodeSetUp, report.LookAtOtherNode).by(p)
+}
+
+// blameHome lets the node that should have an unbound port say why it does not.
+func (f *Follower) blameHome(o Outcome) Outcome {
+	if o.Status != Lost || o.Port == nil || o.Port.Home == nil {
+		return o
+	}
+	home := f.nodeOf(o.Port.Home)
+	if home == nil {
+		o.WantsNode = o.Port.Home.String()
+		return o
+	}
+	if why, unusable := home.UnusablePort(home.Ports[o.Port.Name]); unusable && why.Status == Broken {
+		o.Status, o.AtFault = Broken, home
+		o.Cause = why.Cause
+		return o.fix(why.Layer, why.Remedy)
+	}
+	return o
 }
 
 // portUnclaimed is only a warning: a parent may yet answer the router, and so claim it.

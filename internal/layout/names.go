@@ -30,6 +30,9 @@ func (d *Document) rename(n names) *Document {
 		p.Title, p.Datapaths = n.text(p.Title), n.texts(p.Datapaths)
 		p.Layers, p.Ways = n.fields(p.Layers), hook.Each(p.Ways, n.way)
 	}
+	if t := d.Traced; t != nil {
+		t.Drawn = hook.Each(t.Drawn, n.drawing)
+	}
 	return d
 }
 
@@ -65,11 +68,22 @@ func (n names) lines(lines []Line) []Line {
 }
 
 func (n names) way(w Way) Way {
-	hop := func(h report.Hop) report.Hop {
-		h.Name = n.text(h.Name)
-		return h
-	}
 	w.Client, w.Reason = n.text(w.Client), n.text(w.Reason)
-	w.Request, w.Reply = hook.Each(w.Request, hop), hook.Each(w.Reply, hop)
+	w.Request, w.Reply = hook.Each(w.Request, n.hop), hook.Each(w.Reply, n.hop)
 	return w
+}
+
+func (n names) hop(h report.Hop) report.Hop {
+	h.Name = n.text(h.Name)
+	return h
+}
+
+func (n names) drawing(d Drawing) Drawing {
+	for _, leg := range d.Legs {
+		for i := range leg.Stretches {
+			leg.Stretches[i].Hops = hook.Each(leg.Stretches[i].Hops, n.hop)
+		}
+	}
+	d.Fields = n.fields(d.Fields)
+	return d
 }

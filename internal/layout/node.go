@@ -143,6 +143,10 @@ func headline(r *report.Report) string {
 	}
 	verified := fmt.Sprintf("%s verified on %s", vips, plaintext.Count(s.Datapaths, "datapath"))
 	verified += howFar(r)
+	if followedNothing(r) {
+		verified = fmt.Sprintf("%s installed on %s, but no connection could be followed from this node",
+			vips, plaintext.Count(s.Datapaths, "datapath"))
+	}
 	denied := map[expect.Subject]bool{}
 	for _, f := range r.Findings {
 		if f.Kind == report.Denied {
@@ -153,6 +157,17 @@ func headline(r *report.Report) string {
 		return fmt.Sprintf("%s, but an ACL stops connections to %s", verified, plaintext.Count(len(denied), "VIP"))
 	}
 	return verified
+}
+
+// followedNothing reports whether no datapath had a client, as on a standby gateway.
+func followedNothing(r *report.Report) bool {
+	without := distinct(r.Judged.Gaps, func(gap report.Gap) []string {
+		if gap.Check != "delivery" || gap.VIP != "" {
+			return nil
+		}
+		return []string{gap.Datapath}
+	})
+	return r.Summary.VIPs > 0 && len(without) > 0 && len(without) >= r.Summary.Datapaths
 }
 
 // howFar says where the check of a node that is OK ended.

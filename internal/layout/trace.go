@@ -43,6 +43,9 @@ func Trace(t *report.Trace, verbose bool) *Document {
 	}
 	notes, asides := clusterNotes(members)
 	d.Notes, d.Asides = append(d.Notes, notes...), asides
+	if len(t.Nodes) > 0 { // Neutron has one database for all nodes
+		return d.rename(t.Nodes[0].Hints.Names)
+	}
 	return d
 }
 

@@ -7,9 +7,8 @@ const keepTheList = " Keep its other entries: setting it replaces the whole list
 // Remedies for a fault on the way to a backend and back.
 var (
 	PlugInPort = advice("plug-in-port",
-		"Plug the port in, by recreating the pod or starting the machine, or take the backend out of the load "+
-			"balancer.").
-		orForService(plugInPortForService)
+		"Plug the port in, by starting its workload, or take the backend out of the load balancer.").
+		orInAnyCluster(plugInPortForService).orForOctavia(startInstance)
 	NameRouterPort = advice("name-router-port",
 		"Give the switch's port the name of a router port that exists (ovn-nbctl set Logical_Switch_Port PORT "+
 			"options:router-port=NAME), or add that port (ovn-nbctl lrp-add).")
@@ -17,16 +16,15 @@ var (
 		"Give the port the name of a network that is mapped to a bridge (ovn-nbctl set Logical_Switch_Port PORT "+
 			"options:network_name=NAME).")
 	RemoveBackend = advice("remove-backend",
-		"Take the backend out of the load balancer, or give it a port. In Kubernetes, look for a stale address in "+
-			"the Service's EndpointSlices.").
-		orForService(removeBackendForService)
+		"Take the backend out of the load balancer, or give it a port.").
+		orInAnyCluster(removeBackendForService).orForOctavia(removeMember)
 	CorrectNextHop = advice("correct-next-hop",
 		"Give the route a next hop that exists (ovn-nbctl lr-route-list ROUTER, lr-policy-list ROUTER).")
 	AddRoute = advice("add-route",
 		"Give the router a route to it (ovn-nbctl lr-route-list ROUTER shows those that it has).")
 	UnchainVIPs = advice("unchain-vips",
 		"List that VIP's own backends instead: a switch or router balances a connection only once.").
-		orForService(unchainVIPsForService)
+		orInAnyCluster(unchainVIPsForService)
 	ShareTransportZone = advice("share-transport-zone",
 		"Give the two chassis a transport zone in common: add one of the other's to "+
 			"external_ids:ovn-transport-zones."+keepTheList)
@@ -39,9 +37,8 @@ var (
 		"Assign the gateway to a chassis that is running (the router's options:chassis, or the port's gateway "+
 			"chassis).")
 	AllowInACL = advice("allow-in-acl",
-		"If that is not meant, remove the ACL or allow the clients above it. In Kubernetes, look at the "+
-			"NetworkPolicies.").
-		orForService(allowInACLForService)
+		"If that is not meant, remove the ACL or allow the clients above it.").
+		orInAnyCluster(allowInACLForService).orForOctavia(allowInSecurityGroup)
 	AnswerForVIP = advice("answer-for-vip",
 		"Unless something outside answers or routes for it, set the load balancer's options:neighbor_responder to "+
 			"reachable.")
@@ -69,6 +66,11 @@ func EnableRouter(uuid string) Remedy {
 		curedBy(AtNorthbound, "ovn-nbctl", "set", "Logical_Router", uuid, "enabled=true")
 }
 
+// CheckItsNode is for a port that another node should have.
+func CheckItsNode(node string) Remedy {
+	return advice(LookAtOtherNode.ID, "The cause is on "+node+": check that node.")
+}
+
 // EnableRouterPort is for a router's port.
 func EnableRouterPort(port string) Remedy {
 	return advice("enable-router-port", "Enable the router port.").
@@ -83,7 +85,7 @@ func EnableBackendPort(port string) Remedy {
 	forService := aboutService("enable-backend-port-for-service",
 		"Take the pod out of the Service's endpoints, or else enable the port.")
 	return advice("enable-backend-port", "Take the backend out of the load balancer, or else enable the port.").
-		enabling(port).orForService(forService.enabling(port))
+		enabling(port).orInAnyCluster(forService.enabling(port)).orForOctavia(enableNeutronPort)
 }
 
 func (r Remedy) enabling(port string) Remedy {
@@ -146,16 +148,16 @@ var (
 	LookAtNAT           = advice("look-at-nat", "Look at the NAT rules of the routers on the way (ovn-nbctl lr-nat-list ROUTER).")
 	LookAtMissingRouter = advice("look-at-missing-router",
 		"Look at whether the switch should have a router port on that subnet (ovn-nbctl show).")
-	LookAtAddress   = advice("look-at-address", "Look at whether the address is right, and its pod or machine runs.")
+	LookAtAddress   = advice("look-at-address", "Look at whether the address is right, and its workload runs.")
 	LookAtOtherNode = advice("look-at-other-node", "Look at the node that should have it.")
 	LookAtFlows     = advice("look-at-flows",
 		"Look at that stage's logical flows (ovn-sbctl lflow-list), and at whether the bridge has them.")
 	LookAtRouterRules = advice("look-at-router-rules",
 		"Look at the router's policies and routes (ovn-nbctl lr-policy-list ROUTER, lr-route-list ROUTER).")
 	LookAtLink = advice("look-at-link",
-		"Look at the interface on the host and in the pod or machine (ip link): one of its ends is down.")
+		"Look at the interface on the host and in the workload (ip link): one of its ends is down.")
 	LookAtPods = advice("look-at-pods",
-		"Look at whether those pods or machines run, at their interfaces (ovs-vsctl show), and at ovn-controller.")
+		"Look at whether those workloads run, at their interfaces (ovs-vsctl show), and at ovn-controller.")
 	TraceByHand = advice("trace-by-hand",
 		"Try a real connection. \"ovnverify audit\" says whether the bridge has flows that are not OVN's.")
 	TraceToOtherNode = advice("trace-to-other-node", "The cause is on that node. \"ovnverify trace\" shows the way there, and the cure.")

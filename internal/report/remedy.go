@@ -19,11 +19,15 @@ type Remedy struct {
 	// ForService replaces it where ovn-kubernetes owns the row, and would undo an edit.
 	// A remedy that has one is replaced for the rows of Kube-OVN and Octavia too.
 	ForService *Remedy
+	// ForOctavia, if set, replaces it for Octavia's rows.
+	ForOctavia *Remedy
 	// Command, if it has a Line, carries it out or shows what it speaks of.
 	Command Command
 	// SeeService and SeeServiceLog say that it sends the reader to the Service,
 	// or to the log of ovn-kubernetes' controller.
 	SeeService, SeeServiceLog bool
+	// inAnyCluster is set if it speaks only of Kubernetes' own objects, and so holds on Kube-OVN too.
+	inAnyCluster bool
 }
 
 // A Command is a shell command line, and the place where it must run.
@@ -50,14 +54,18 @@ func (r Remedy) Is(row Remedy) bool { return r.ID == row.ID }
 // For returns the remedy in the terms of whoever owns a load balancer.
 func (r Remedy) For(lb *ovnnb.LoadBalancer) Remedy {
 	switch {
+	case lb.OctaviaID != "" && r.ForOctavia != nil:
+		return *r.ForOctavia
 	case r.ForService == nil:
+	case expect.IsSharedRow(lb) && r.ForService.inAnyCluster:
+		return *r.ForService
 	case lb.Service != "" && strings.HasPrefix(lb.Name, "Service_"):
 		return *r.ForService
 	case expect.IsSharedRow(lb):
 		return leaveRowToKubeOVN
 	case lb.OctaviaID != "":
 		return leaveRowToOctavia
-	case expect.IsIncusRow(lb):
+	case expect.IsIncusRow(lb) && !r.ForService.inAnyCluster: // those are about a port or an ACL as much as the row
 		return leaveRowToIncus
 	}
 	return r
@@ -90,6 +98,16 @@ func aboutService(id, text string) Remedy { return Remedy{ID: id, Text: text, Se
 
 func (r Remedy) orForService(other Remedy) Remedy {
 	r.ForService = &other
+	return r
+}
+
+func (r Remedy) orInAnyCluster(other Remedy) Remedy {
+	other.inAnyCluster = true
+	return r.orForService(other)
+}
+
+func (r Remedy) orForOctavia(other Remedy) Remedy {
+	r.ForOctavia = &other
 	return r
 }
 

@@ -6,16 +6,15 @@ import (
 	"github.com/ovnverify/ovnverify/internal/evidence"
 )
 
-// names returns [evidence.Evidence.Names] with the ports'. A cloud has many,
-// so they are read only for a report that may speak of one, and only on OpenStack.
-func (n *Node) names(ctx context.Context, e *evidence.Evidence) map[string]string {
-	names := e.Names()
-	if names == nil || e.OwnerRows != nil {
-		return names
+// withPortNames returns e with the names that Neutron gives its ports. A cloud has
+// many, so they are read only where a report may speak of one, and only on OpenStack.
+func (n *Node) withPortNames(ctx context.Context, e *evidence.Evidence) *evidence.Evidence {
+	if e.OwnerRows != nil || e.Platform() != evidence.OpenStack {
+		return e
 	}
 	fuller, err := n.source().WithOwners(ctx, e)
 	if err != nil {
-		return names // the UUIDs say the same
+		return e // the UUIDs say the same
 	}
-	return fuller.Names()
+	return fuller
 }

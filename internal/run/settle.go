@@ -42,7 +42,7 @@ func (n *Node) conclude(ctx context.Context, s *Sample, settling evidence.Settli
 	a.Report = s.Report(n.All)
 	isFault := func(f report.Finding) bool { return f.Severity != report.Info }
 	if mayNamePorts := s.Paths != nil || slices.ContainsFunc(s.Findings, isFault); mayNamePorts && len(waiting) == 0 {
-		a.Hints.Names = n.names(ctx, s.Evidence)
+		a.Hints.Names = n.withPortNames(ctx, s.Evidence).Names()
 	}
 	return a
 }

@@ -115,6 +115,7 @@ func (q TraceQuery) query() trace.Query {
 func (t *Tracer) evidenceOf(ctx context.Context, n *Node) (e *evidence.Evidence, err error) {
 	if e = t.read[n]; e == nil {
 		if e, err = n.Read(ctx, n.traceQuestion(nil).Request); err == nil {
+			e = n.withPortNames(ctx, e)
 			t.read[n] = e
 		}
 	}

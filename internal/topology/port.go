@@ -64,6 +64,10 @@ type Port struct {
 	entries     []portaddr.Entry
 	floating    []Address
 	wantsRouter bool
+	// priorities has the chassis that may take a gateway port. They are all 0 in older captures.
+	priorities map[*Chassis]int
+	// alias is what Neutron's users call it, if that was read.
+	alias string
 }
 
 // Option returns one of the binding's options.
@@ -72,7 +76,7 @@ func (p *Port) Option(name string) string { return p.row.Get("options", name) }
 // IsCalled reports whether p is that of the pod "namespace/name", or has a name or an id of that text.
 func (p *Port) IsCalled(name string) bool {
 	isPod := strings.Contains(name, "/") && evidence.IsPortOf(p.Name, name)
-	return isPod || slices.Contains([]string{p.Name, p.UUID, p.row.Get("external_ids", "name")}, name)
+	return isPod || slices.Contains([]string{p.Name, p.UUID, p.alias}, name)
 }
 
 // Tag is the VLAN of a localnet port or of a container's port, or 0.
@@ -86,6 +90,16 @@ func (p *Port) IsDown() bool { return p.row.String("up") == "false" }
 
 // IsGateway reports whether p pins a router, or one of its ports, to a chassis.
 func (p *Port) IsGateway() bool { return p.Type == L3Gateway || p.Type == Redirect }
+
+// PassesOver reports whether a bound gateway port would stay where it is, even while another chassis is alive.
+func (p *Port) PassesOver(other *Chassis) bool {
+	own, known := p.priorities[p.Chassis]
+	priority, isCandidate := p.priorities[other]
+	if !isCandidate {
+		return known
+	}
+	return priority < own
+}
 
 // Works reports whether p is bound and enabled.
 func (p *Port) Works() bool { return p.Chassis != nil && !p.Disabled }
@@ -152,11 +166,12 @@ func (n *Network) namesSelf(name string) bool {
 
 func (n *Network) addPorts(e *evidence.Evidence, chassis map[string]*Chassis) {
 	isSelf := func(uuid string) bool { return chassis[uuid] == n.Self }
-	members, hasSelf := e.Southbound.ByUUID("HA_Chassis"), map[string]bool{}
+	members, groups := e.Southbound.ByUUID("HA_Chassis"), map[string]map[*Chassis]int{}
 	for _, group := range e.Southbound.Rows("HA_Chassis_Group") {
-		hasSelf[group.UUID] = slices.ContainsFunc(group.Strings("ha_chassis"), func(member string) bool {
-			return isSelf(members[member].String("chassis"))
-		})
+		groups[group.UUID] = map[*Chassis]int{}
+		for _, uuid := range group.Strings("ha_chassis") {
+			groups[group.UUID][chassis[members[uuid].String("chassis")]] = members[uuid].Int("priority")
+		}
 	}
 
 	rows := e.Southbound.Rows("Port_Binding")
@@ -169,10 +184,12 @@ func (n *Network) addPorts(e *evidence.Evidence, chassis map[string]*Chassis) {
 			continue
 		}
 		migratesHere := slices.ContainsFunc(row.Strings("additional_chassis"), isSelf)
+		priorities := groups[row.String("ha_chassis_group")]
+		_, isCandidate := priorities[n.Self]
 		p := &Port{
 			row: row, UUID: row.UUID, Name: row.String("logical_port"), Type: row.String("type"),
 			Key: uint64(row.Int("tunnel_key")), Cookie: uint64(tables.Cookie(row.UUID)), Datapath: d,
-			Chassis: chassis[row.String("chassis")], Standby: migratesHere || hasSelf[row.String("ha_chassis_group")],
+			Chassis: chassis[row.String("chassis")], Standby: migratesHere || isCandidate, priorities: priorities,
 			entries: portaddr.Parse(row.Strings("mac")), Security: portaddr.Parse(row.Strings("port_security")),
 		}
 		p.Addresses = addressesOf(p.entries)
@@ -181,6 +198,11 @@ func (n *Network) addPorts(e *evidence.Evidence, chassis map[string]*Chassis) {
 	}
 	if e.Northbound != nil {
 		n.addIntent(e.Northbound)
+	}
+	for port, alias := range e.PortNames() {
+		if p := n.Ports[port]; p != nil {
+			p.alias = alias
+		}
 	}
 }
 

@@ -143,8 +143,9 @@ func (s *Segment) MayAnswerFor(ip netip.Addr) bool {
 			return listed || p.virtualIP() == ip
 		case VIF, Remote:
 			secured := slices.ContainsFunc(p.Security, func(e portaddr.Entry) bool { return e.HasMAC && lists(e, ip) })
-			unrestricted := len(p.Addresses) == 0 && len(p.Security) == 0
-			return secured || unrestricted
+			onlyReserves := len(p.entries) == 0 && p.Chassis == nil // as a VIP's port does on OpenStack
+			mayHave := secured || len(p.Addresses) == 0
+			return mayHave && !onlyReserves
 		}
 		return false
 	})

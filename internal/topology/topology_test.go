@@ -106,8 +106,9 @@ func TestWhoMayHaveAnAddressThatNoRowLists(t *testing.T) {
 	const pod = `port sw p mac="0:0:0:0:0:1 10.0.0.2"`
 	for text, want := range map[string]struct{ open, mayAnswer bool }{
 		pod:                       {},
-		"port sw p":               {mayAnswer: true},
-		"port sw p type=localnet": {open: true},
+		"port sw p chassis=node1": {mayAnswer: true},
+		`port sw p port_security="0:0:0:0:0:1 10.0.0.9"`:     {},
+		"port sw p type=localnet":                            {open: true},
 		`port sw p mac="0:0:0:0:0:1 10.0.0.2|unknown"`:       {open: true},
 		pod + ` port_security="0:0:0:0:0:1 10.0.0.0/24"`:     {mayAnswer: true},
 		"port sw p type=virtual options:virtual-ip=10.0.0.9": {mayAnswer: true},

@@ -99,7 +99,7 @@ func TestCauses(t *testing.T) {
 		// The backend's port.
 		"no port has the address": {"lb front 10.96.0.1:80 10.0.2.9:8080",
 			"backend-unreachable front northbound remove-backend", "no port of switch back has the address"},
-		"a port without addresses may have it": {both("10.0.2.9:8080") + "port back vm", "", ""},
+		"a port without addresses may have it": {both("10.0.2.9:8080") + "port back vm chassis=node1", "", ""},
 		"disabled": {web + "northbound Logical_Switch_Port name=server enabled=false",
 			"backend-unreachable front northbound enable-backend-port; client-cut-off? back northbound enable-backend-port",
 			"the port server is disabled"},

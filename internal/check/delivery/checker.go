@@ -54,7 +54,8 @@ func (c *checker) plan(verified []vip.Verified, result *analysis.Result) []targe
 	targets := c.targets(verified)
 	f := c.newFollower()
 	c.tryPorts(f, targets, result)
-	return append(targets, c.unboundGatewayVIPs(f)...)
+	targets = append(targets, c.unboundGatewayVIPs(f)...)
+	return append(targets, c.remoteGatewayVIPs(f)...)
 }
 
 // isNarrow reports whether the user asked about one client and one Service or VIP.

@@ -17,6 +17,7 @@ func WiringSouthbound() []ovsdb.Query {
 		query("Chassis", "transport_zones", "encaps"),
 		query("Encap", "ip", "type", "chassis_name"),
 		query("Logical_DP_Group", "datapaths"),
+		query("HA_Chassis", "priority"),
 		query("Port_Binding", "tunnel_key", "port_security", "tag", "parent_port", "up", "nat_addresses",
 			"virtual_parent"),
 		where(logicalFlows, ovsdb.Condition{Column: "match", Value: "1"},

@@ -3,7 +3,6 @@ package e2e
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -41,16 +40,9 @@ func eachPlatformState(t *testing.T, test func(t *testing.T, folder string, verd
 	}
 }
 
-var notYetFound = []string{
-	"rule-vip-in-subnet", "vip-port-takes-router-mac", "gateway-moved-compute-stale", "network-without-router",
-}
-
 func TestNodesOfKubeOVNAndOpenStack(t *testing.T) {
 	t.Parallel()
 	eachPlatformState(t, func(t *testing.T, folder string, verdicts map[string]string) {
-		if slices.Contains(notYetFound, filepath.Base(folder)) {
-			t.Skip("no check finds this fault")
-		}
 		objects, _ := filepath.Glob(filepath.Join(folder, "kubernetes.json"))
 		for node, want := range verdicts {
 			report := check(t, ovnverify.Config{From: append([]string{filepath.Join(folder, node)}, objects...)})
@@ -68,6 +60,9 @@ func TestNodesOfKubeOVNAndOpenStack(t *testing.T) {
 			}
 			if strings.HasPrefix(filepath.Base(folder), "healthy") {
 				assert.Empty(t, warningsOf(report), "%s: %s", node, report)
+			}
+			if report.Platform == "openstack" {
+				assert.NotRegexp(t, `\b(pods?|Services?|NetworkPolic|Kubernetes|neutron-[0-9a-f]{8})`, report.String())
 			}
 		}
 	})
