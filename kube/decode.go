@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -68,6 +69,24 @@ func (m metadata) version() uint64 {
 	return version
 }
 
+// changed returns the latest time that an object tells of, in seconds since 1970.
+func (m metadata) changed() (latest int64) {
+	note := func(text string) {
+		if text == "" {
+			return
+		}
+		if at, err := time.Parse(time.RFC3339, text); err == nil {
+			latest = max(latest, at.Unix())
+		}
+	}
+	note(m.Created)
+	note(m.Annotations[keyTriggered])
+	for _, fields := range m.Managed {
+		note(fields.Time)
+	}
+	return latest
+}
+
 func (m metadata) labelled(key string) bool {
 	_, ok := m.Labels[key]
 	return ok
@@ -91,6 +110,9 @@ func (o *Objects) decode(kind string, raw *object, listed bool) error {
 		Namespace: raw.Metadata.Namespace, Name: raw.Metadata.Name, Version: raw.Metadata.version(),
 		item: listing.Item{Listed: listed, Gap: raw.Gap},
 	}}
+	if kind == kindService || kind == kindSlice {
+		d.meta.item.Changed = max(raw.Changed, raw.Metadata.changed())
+	}
 	if d.meta.Name == "" {
 		return errors.New("it has no name")
 	} else if d.meta.Namespace == "" && !slices.Contains([]string{kindNode, kindNamespace, kindSubnet}, kind) {

@@ -53,7 +53,7 @@ func (m Meta) meta() Meta { return m }
 func (m *Meta) inherit(other Meta) {
 	inWholeList := m.item.Listed && m.item.Gap == ""
 	if other.item.Listed && !inWholeList {
-		m.item = other.item
+		m.item.Listed, m.item.Gap = other.item.Listed, other.item.Gap
 	}
 }
 

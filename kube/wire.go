@@ -25,6 +25,7 @@ const (
 	keyProxyName     = "service.kubernetes.io/service-proxy-name"
 	keyHeadless      = "service.kubernetes.io/headless"
 	keyNamespaceName = "kubernetes.io/metadata.name"
+	keyTriggered     = "endpoints.kubernetes.io/last-change-trigger-time"
 	idledSuffix      = "/idled-at"
 
 	keyMirrorOf   = "k8s.ovn.org/service-name"
@@ -60,6 +61,7 @@ type object struct {
 
 	// These are ovnverify's own.
 	PodsKnown bool        `json:"ovnverifyPodsKnown,omitzero"`
+	Changed   int64       `json:"ovnverifyChanged,omitzero"`
 	Gap       listing.Gap `json:"ovnverifyGap,omitzero"`
 }
 
@@ -67,9 +69,15 @@ type metadata struct {
 	Namespace   string            `json:"namespace,omitzero"`
 	Name        string            `json:"name"`
 	Version     string            `json:"resourceVersion,omitzero"`
+	Created     string            `json:"creationTimestamp,omitzero"`
+	Managed     []managedFields   `json:"managedFields,omitzero"`
 	Deleted     string            `json:"deletionTimestamp,omitzero"`
 	Labels      map[string]string `json:"labels,omitempty"`
 	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+type managedFields struct {
+	Time string `json:"time"`
 }
 
 type spec struct {

@@ -96,7 +96,7 @@ func (o *Objects) encode(listed bool, visit func(object)) {
 }
 
 func (m Meta) object(kind string) object {
-	return object{APIVersion: "v1", Kind: kind, Gap: m.item.Gap, Metadata: metadata{
+	return object{APIVersion: "v1", Kind: kind, Gap: m.item.Gap, Changed: m.item.Changed, Metadata: metadata{
 		Namespace: m.Namespace, Name: m.Name, Version: strconv.FormatUint(m.Version, 10),
 		Labels: map[string]string{}, Annotations: map[string]string{},
 	}}

@@ -26,10 +26,7 @@ func (o *Outcome) doubtEarlyDump(checks []analysis.Check) {
 		if !slices.ContainsFunc(checks, func(c analysis.Check) bool { return c.Name == f.Check }) {
 			return false
 		}
-		if f.Severity == report.Error {
-			return slices.Contains([]report.Layer{report.OpenFlow, report.Gateway, report.NodeSetUp, ""}, f.Layer)
-		}
-		return f.Severity == report.Warning && f.Layer == report.OpenFlow
+		return isAboutBridge(f)
 	}
 	if !slices.ContainsFunc(o.Findings, blamesBridge) {
 		return
@@ -54,12 +51,52 @@ func (o *Outcome) doubtEarlyDump(checks []analysis.Check) {
 		provable := hasHistory(f) || showsItself(f)
 		stands := provable && had[faultOf(f)]
 		if blamesBridge(f) && !stands {
-			o.Findings[i] = report.Finding{
-				Kind: report.Unverified, Severity: report.Warning, Subject: f.Subject, Key: f.Key, Check: f.Check,
-				Message: early.Cause() + "; as far as they go, " + f.Message, Remedy: report.CollectAgain,
-			}
+			o.Findings[i] = withdrawn(f, early.Cause())
 		}
 	}
+}
+
+func isAboutBridge(f report.Finding) bool {
+	if f.Severity == report.Error {
+		return slices.Contains([]report.Layer{report.OpenFlow, report.Gateway, report.NodeSetUp, ""}, f.Layer)
+	}
+	return f.Severity == report.Warning && f.Layer == report.OpenFlow
+}
+
+// doubtLateDump withdraws the findings that a change after a database's end explains. What changed is not
+// known, so only those stand whose flow is wrong whatever came later.
+func (o *Outcome) doubtLateDump(checks []analysis.Check) {
+	moments := o.Pass.Moments
+	if moments.Behind == "" {
+		return
+	}
+	outlived := map[string]bool{}
+	for _, cookie := range moments.Outlived {
+		outlived[cookieText(cookie)] = true
+	}
+	showsItself := o.faultsOfAnyMoment()
+	for i, f := range o.Findings {
+		readFlows := func(c analysis.Check) bool { return c.Name == f.Check && (c.Needs | c.Uses).Has(evidence.Flows) }
+		isStale := f.Kind.Row().BlamesFlow && outlived[cookieOf(f)]
+		ofAnyMoment := isStale || showsItself(f) || f.Kind == report.ForeignFlow || f.Kind == report.BridgeNotForwarding
+		if isAboutBridge(f) && slices.ContainsFunc(checks, readFlows) && !ofAnyMoment {
+			o.Findings[i] = withdrawn(f, moments.Behind)
+		}
+	}
+}
+
+func withdrawn(f report.Finding, why string) report.Finding {
+	return report.Finding{
+		Kind: report.Unverified, Severity: report.Warning, Subject: f.Subject, Key: f.Key, Check: f.Check,
+		Message: why + "; as far as they go, " + f.Message, Remedy: report.CollectAgain,
+	}
+}
+
+func cookieText(cookie uint32) string { return fmt.Sprintf("cookie=%#x", cookie) }
+
+func cookieOf(f report.Finding) string {
+	cookie, _, _ := strings.Cut(f.Flow, ",")
+	return cookie
 }
 
 // wiringKinds can come of a port's binding, which only the southbound database records.
@@ -91,7 +128,7 @@ func (o *Outcome) faultsOfAnyMoment() func(report.Finding) bool {
 	balancing := map[string]bool{}
 	for _, l := range o.Pass.Placement.Flows {
 		if strings.Contains(l.Actions, "backends=") {
-			balancing[fmt.Sprintf("cookie=%#x", l.Cookie)] = true
+			balancing[cookieText(l.Cookie)] = true
 		}
 	}
 	bundleFailed := slices.ContainsFunc(o.Pass.Log, func(line string) bool {
@@ -102,7 +139,6 @@ func (o *Outcome) faultsOfAnyMoment() func(report.Finding) bool {
 			return true
 		}
 		stopped := f.Kind == report.Punted || f.Kind == report.Dropped
-		cookie, _, _ := strings.Cut(f.Flow, ",")
-		return stopped && balancing[cookie]
+		return stopped && balancing[cookieOf(f)]
 	}
 }

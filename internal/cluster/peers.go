@@ -35,6 +35,8 @@ type peer struct {
 	*member
 	// objects are those that it was compared with, if any.
 	objects *kube.Objects
+	// changes are those of its saved load balancers, by Service.
+	changes evidence.Changes
 }
 
 // allObjects stands for any that are complete, so that none has to be kept.
@@ -62,7 +64,7 @@ func (p *peers) add(m *member, e *evidence.Evidence) {
 	if p.nodes == nil {
 		p.nodes = map[string]peer{}
 	}
-	p.nodes[m.name] = peer{m, objects}
+	p.nodes[m.name] = peer{m, objects, changesByService(e)}
 	p.zones.Add(m.name, zone)
 	if m.node.Named != "" {
 		p.addNamed(e, check.ParseTarget(e, m.node.Named))
@@ -121,6 +123,10 @@ func (p *peers) compare(ctx context.Context, config Config) *report.Agreement {
 		if unsettled != nil {
 			why := "settling was cut short (" + run.Reason(unsettled) + "), so this may have been a change in flight: "
 			f = f.Doubted(why, report.CheckAgain)
+		}
+		if p.ofTwoMoments(o) {
+			why := "its load balancers changed between the saving of " + o.Node + " and " + o.Peer + "; as far as they go, "
+			f = f.Doubted(why, report.SaveTogether)
 		}
 		findings[o.Node] = append(findings[o.Node], f)
 		if f.IsError() {

@@ -50,6 +50,8 @@ type BridgeCoverage struct {
 	headed bool
 	// closed is set if no flow was cut off from LastTable.
 	closed bool
+	// highest is the highest priority of a sorted dump, or 0.
+	highest uint16
 	// Damage says what is known to be wrong with the dump.
 	Damage []string
 }
@@ -74,6 +76,7 @@ func (e *Evidence) Coverage() Coverage {
 	}
 	if e.Bridge != nil {
 		c.Parts, c.BridgeCoverage = c.Parts|Flows, CoverageOf(e.Bridge)
+		c.noteFilter(e)
 	}
 	return c
 }

@@ -71,7 +71,8 @@ type Evidence struct {
 	// Collected is what the source was asked for and could give.
 	Collected Needs
 	// Skewed says that one database may lack changes that the other reflects.
-	Skewed bool
+	Skewed  bool
+	Moments Moments
 	// EarlyDump is nil unless the databases changed after the bridge was saved.
 	EarlyDump *EarlyDump
 	// Settling is what further samples had shown when a capture was made.

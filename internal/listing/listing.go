@@ -11,6 +11,8 @@ type Item struct {
 	Listed bool
 	// Gap is set on a Service or an EndpointSlice if others may have been left out.
 	Gap Gap
+	// Changed is the last change that a Service or an EndpointSlice shows, in seconds since 1970, or 0.
+	Changed int64
 }
 
 // Of returns the Item within a kube.Meta.

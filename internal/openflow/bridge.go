@@ -21,6 +21,10 @@ type Bridge struct {
 	Whole bool
 	// Headed is set when a text starts with its reply's header, so that its beginning was not cut off.
 	Headed bool
+	// Sorted is set when a text's flows do not come table by table.
+	Sorted bool
+	// GroupsApart is set when nothing but the user says that the groups are of the same bridge as the flows.
+	GroupsApart bool
 	// Garbled is set when flows may be absent from any table.
 	Garbled bool
 	// Damage says what is known to be wrong with the evidence.

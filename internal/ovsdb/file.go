@@ -84,6 +84,8 @@ type replay struct {
 	applied  int
 	// in is over a record, and row over one that is being skimmed.
 	in, row scanner
+	// journal is nil unless changes are noted.
+	journal *Journal
 	// skim is nil unless rows may be passed over.
 	skim *skim
 	// until, if not 0, is the time in milliseconds after which transactions are left out. ended is set from the first.
@@ -172,6 +174,12 @@ func (log *replay) apply(text []byte) {
 		switch {
 		case log.rows[string(name)] != nil:
 			log.applyToTable(string(name), isDiff)
+		case log.journal.follows(string(name)):
+			table := string(name)
+			for uuid := range log.in.members {
+				log.journal.touch(table, uuid, log.in.next() != '{')
+				log.in.value()
+			}
 		case string(name) == "_date":
 			log.snapshot.changed = integer(log.in.value())
 		default:
@@ -181,12 +189,19 @@ func (log *replay) apply(text []byte) {
 	if log.applied == 1 {
 		log.snapshot.begins = log.snapshot.changed
 	}
+	if log.journal != nil {
+		log.journal.commit(text, log.snapshot.changed, log.applied == 1)
+	}
 }
 
 func (log *replay) applyToTable(name string, isDiff bool) {
 	t, rows := log.snapshot.tables[name], log.rows[name]
+	followed := log.journal.follows(name)
 	for uuid := range log.in.members {
 		in := &log.in
+		if followed {
+			log.journal.touch(name, uuid, in.next() != '{')
+		}
 		if in.next() != '{' {
 			in.value()
 			delete(rows, string(uuid))

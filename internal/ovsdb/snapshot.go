@@ -40,8 +40,9 @@ type Snapshot struct {
 	// Notes are for the report: a torn record, a follower that answered.
 	Notes []string
 
-	tables map[string]*table
-	torn   bool
+	tables  map[string]*table
+	torn    bool
+	journal *Journal
 	// begins and changed are the times of a file's first and last whole transaction, in milliseconds, or 0.
 	begins, changed int64
 }

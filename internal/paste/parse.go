@@ -205,6 +205,7 @@ func (p *parser) finishFlows() {
 	if p.first != nil && p.firstIsInTableZero() {
 		p.bridge.Tables[0] = append([]*openflow.Flow{p.first}, p.bridge.Tables[0]...)
 	}
+	p.bridge.Sorted = p.bridge.Sorted || p.resorted
 	const unreadable = "%d of the flow dump's lines cannot be read, " +
 		"as when a terminal wraps lines or some are left out (%s)"
 	r := &p.flowRun

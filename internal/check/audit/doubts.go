@@ -57,6 +57,8 @@ func separateDoubts(pass *analysis.Pass, differences []difference) (proved []dif
 			flaw = "the flow dump has none of the default flows that every bridge has, and so is filtered or cut off"
 		case d.lacksFlow() && pass.Coverage.MayLack(d.table):
 			flaw = "the flow dump may be cut off where they are"
+		case d.lacksFlow() && d.logicalFlow != nil && pass.Coverage.MayLackPriority(d.logicalFlow.priority):
+			flaw = "the flow dump is sorted, and may be cut off where they are"
 		case openflow.TooLargeToDump(sharing[d.clause]):
 			flaw, remedy = tooLarge, report.LookForExcludedFlow
 		case d.uninterpreted != "":

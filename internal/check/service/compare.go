@@ -33,6 +33,8 @@ type comparison struct {
 	// networks has those of the namespaces that are not on the default one.
 	networks map[string]string
 	pods     map[string][]*kube.Pod // by namespace, once needed
+	// laterOwners, once needed, are those whose rows changed after saved objects were listed.
+	laterOwners map[string]bool
 
 	findings []report.Finding
 	notes    []string
@@ -174,6 +176,9 @@ func (c *comparison) report(dp *ovnnb.Datapath, v vip, f report.Finding) {
 		f.Layer, f.Remedy = report.Northbound, report.LookAtKubeOVN
 	default:
 		f.Layer, f.Remedy = report.Northbound, report.LookAtOVNKubernetes
+	}
+	if why := c.ofTwoMoments(v.lb); why != "" && f.Kind != report.NoBackends {
+		f = f.Doubted(why+"; as far as they go, ", report.SaveTogether)
 	}
 	c.findings = append(c.findings, f)
 }

@@ -27,7 +27,8 @@ var (
 	filtered       = gap{"the list is filtered: it lacks Services whose EndpointSlices are there", true}
 	lacksAPI       = gap{"the list is filtered: it lacks " + apiService + ", which every cluster has", true}
 	openEnded      = gap{cause: "nothing shows that the YAML file is not cut off at its end"}
-	selected       = gap{cause: "all listed Services have one label, so a selector may have filtered them"}
+	selected       = gap{cause: "the Services seem to be listed by name, or with a selector"}
+	noSlices       = gap{cause: "without their EndpointSlices, a list of Services cannot be told from one made by name"}
 	otherNamespace = gap{cause: "only some namespaces are listed"}
 	fewListed      = gap{cause: "too few of the Services are listed, so the list seems filtered"}
 	slicesLeftOut  = gap{cause: "the EndpointSlices are filtered or left out"}
@@ -103,6 +104,8 @@ type coverage struct {
 	listed          bool
 	// unselected is set if some came in a list that shows no sign of a selector.
 	unselected bool
+	// withSlices is set if EndpointSlices are listed too. Those of a Service that was left out would show.
+	withSlices bool
 }
 
 func (s *coverage) add(object *listing.Item) {
@@ -156,6 +159,9 @@ func (c *cluster) absences(owners map[string]bool) absences {
 			a.cutAfter = min(cmp.Or(a.cutAfter, s.key), s.key)
 		}
 	}
+	for i := range c.EndpointSlices {
+		valueAt(a.namespaces, c.EndpointSlices[i].Namespace).withSlices = true
+	}
 	for owner := range owners {
 		if c.services[owner] != nil {
 			a.all.present++
@@ -199,6 +205,8 @@ func (a absences) hiding(key string) gap {
 		return selected
 	case !seen.whole(), key == apiService:
 		return fewListed
+	case !seen.withSlices:
+		return noSlices
 	}
 	return gap{}
 }

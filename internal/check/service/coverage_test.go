@@ -45,7 +45,7 @@ func TestWhatSavedObjectsLeaveOutIsNotGone(t *testing.T) {
 		{"a whole namespace", stale, "no longer exists", func(*scene) {}},
 		{"few of it", partial, "seems filtered", func(s *scene) { s.unlisted("demo", 3) }},
 		{"one given alone", partial, "seems filtered", func(s *scene) { listing.Of(&s.web().Meta).Listed = false }},
-		{"a selector", partial, "one label", func(s *scene) { listing.Of(&s.web().Meta).Gap = listing.Selected }},
+		{"a selector", partial, "with a selector", func(s *scene) { listing.Of(&s.web().Meta).Gap = listing.Selected }},
 		{"a page", unknown, "one page", func(s *scene) { listing.Of(&s.web().Meta).Gap = listing.Paged }},
 		{"its slice is there", unknown, "is filtered", func(s *scene) { s.keepSliceOf("other0") }},
 		{"also in a list of all", unknown, "is filtered", func(s *scene) { s.keepSliceOf("other0"); s.listAll() }},

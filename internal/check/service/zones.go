@@ -136,6 +136,12 @@ type Outlier struct {
 	own, usual state
 }
 
+// Lacks reports whether the node has no such item.
+func (o Outlier) Lacks() bool { return o.own == state{} }
+
+// PeerLacks reports whether its peer has none.
+func (o Outlier) PeerLacks() bool { return o.usual == state{} }
+
 // Lasts reports whether later zones of the node and its peer show the same.
 func (o Outlier) Lasts(node, peer *Zone) bool {
 	return node != nil && peer != nil && node.states[o.Item] == o.own && peer.states[o.Item] == o.usual

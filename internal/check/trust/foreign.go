@@ -16,7 +16,7 @@ func (t *inspection) foreignDump() string {
 	if t.Coverage.NoFlows {
 		return ""
 	}
-	logical, whole := hasLogicalFlows(t.Bridge), t.Coverage.Flows == evidence.Whole
+	logical, whole := evidence.HasLogicalFlows(t.Bridge), t.Coverage.Flows == evidence.Whole
 	noStages := whole || t.Coverage.LastTable < ovn.FirstStage
 	if !logical && noStages && len(t.Bridge.Tables[0]) > 0 {
 		idle := t.Registered && len(t.Datapaths) == 0

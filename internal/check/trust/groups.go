@@ -29,7 +29,9 @@ func (t *inspection) foreignGroups() string {
 	// A bridge never has a flow without its group, so then one that has moved is enough.
 	moved, absent := t.renumbered(uses)
 	movedAndAbsent := moved > 0 && absent > 0
-	if movedAndAbsent || moved >= fewestAstray {
+	// Two files are likelier to be of two nodes than two VIPs are to have swapped.
+	swappedApart := moved > 1 && t.Bridge.GroupsApart
+	if movedAndAbsent || swappedApart || moved >= fewestAstray {
 		return fmt.Sprintf("flows find other VIPs' backends in at least %s%s",
 			plaintext.Count(moved, "group"), cause)
 	}

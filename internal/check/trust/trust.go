@@ -15,12 +15,12 @@ import (
 // Check reports what is wrong with the evidence. The checks that compare the
 // bridge with the databases follow it.
 var Check = analysis.Check{
-	Name: "trust", Needs: evidence.Intent, Uses: evidence.Placement | evidence.Flows, Prepare: markFiltered, Run: run,
+	Name: "trust", Needs: evidence.Intent, Uses: evidence.Placement | evidence.Flows, Run: run,
 }
 
 // WithoutIntent is Check for a question that leaves the load balancers and their groups out.
 var WithoutIntent = analysis.Check{
-	Name: Check.Name, Uses: Check.Uses, Prepare: markFiltered,
+	Name: Check.Name, Uses: Check.Uses,
 	Run: func(pass *analysis.Pass) analysis.Result {
 		return (&inspection{Pass: pass, withoutIntent: true}).inspect()
 	},

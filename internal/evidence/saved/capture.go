@@ -44,9 +44,10 @@ type manifest struct {
 	Gateways      map[string]dumpState `json:"gateways,omitempty"`
 	UnreadBridges map[string]string    `json:"unread_bridges,omitempty"`
 
-	Skewed bool     `json:"skewed,omitempty"`
-	Notes  []string `json:"notes,omitempty"`
-	Asides []string `json:"asides,omitempty"`
+	Skewed  bool             `json:"skewed,omitempty"`
+	Notes   []string         `json:"notes,omitempty"`
+	Asides  []string         `json:"asides,omitempty"`
+	Moments evidence.Moments `json:"moments,omitzero"`
 	evidence.Settling
 	Log []string `json:"log,omitempty"`
 
@@ -87,6 +88,7 @@ func (m *manifest) vouchesFor(members ...*member) bool {
 func (m *manifest) restore(e *evidence.Evidence, files *chosenFiles) {
 	e.Notes, e.Log = append(e.Notes, m.Notes...), append(e.Log, m.Log...)
 	e.Asides = append(e.Asides, m.Asides...)
+	e.Moments = m.Moments
 	e.Daemons, e.Settling = m.Daemons, m.Settling
 	e.Skewed, e.Time = e.Skewed || m.Skewed, m.Created
 	e.KubernetesError, e.KubernetesRequired = m.KubernetesError, m.KubernetesRequired
@@ -210,7 +212,7 @@ func newManifest(e *evidence.Evidence, files []*capturedFile) *manifest {
 		Created: e.Time.UTC().Truncate(time.Second), Chassis: e.Chassis, Bridge: e.BridgeName,
 		SHA256: map[string]string{}, Notes: e.AllNotes(), Settling: e.Settling, Log: e.Log, Skewed: e.Skewed,
 		KubernetesError: e.KubernetesError, KubernetesRequired: e.KubernetesRequired, EarlyDump: e.EarlyDump,
-		Daemons: e.Daemons, Asides: e.Asides,
+		Daemons: e.Daemons, Asides: e.Asides, Moments: e.Moments,
 	}
 	for _, f := range files {
 		m.SHA256[f.name] = f.sha256

@@ -15,12 +15,15 @@ type dumpState struct {
 	Whole     bool     `json:"whole"`
 	Headed    bool     `json:"headed,omitempty"`
 	Garbled   bool     `json:"garbled,omitempty"`
+	Sorted    bool     `json:"sorted,omitempty"`
+	Apart     bool     `json:"groups_apart,omitempty"`
 	Damage    []string `json:"damage,omitempty"`
 	CutGroups []uint32 `json:"cut_groups,omitempty"`
 }
 
 func stateOf(b *openflow.Bridge) dumpState {
 	state := dumpState{Whole: b.Whole, Headed: b.Headed, Garbled: b.Garbled, Damage: b.Damage}
+	state.Sorted, state.Apart = b.Sorted, b.GroupsApart
 	for _, id := range slices.Sorted(maps.Keys(b.Groups)) {
 		if b.Groups[id].MaybeCut {
 			state.CutGroups = append(state.CutGroups, id)
@@ -47,6 +50,7 @@ func (m *manifest) restoreBridges(e *evidence.Evidence, files *chosenFiles) {
 		}
 		if flows.member != nil && !changed(flows) {
 			b.Whole, b.Headed = state.Whole, state.Headed
+			b.Sorted, b.GroupsApart = state.Sorted, state.Apart || changed(groups)
 			b.Garbled, b.Damage = state.Garbled, append(b.Damage, state.Damage...)
 		}
 		if changed(groups) {

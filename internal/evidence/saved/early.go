@@ -13,11 +13,17 @@ import (
 	"github.com/ovnverify/ovnverify/internal/ptr"
 )
 
+// Tools that drop times write the first day that their format has.
+const firstRealYear = 2000
+
 // earlyDump returns nil unless the files' times show that e's databases changed after its bridge was saved.
 func (s selection) earlyDump(e *evidence.Evidence, gateways []*member) *evidence.EarlyDump {
 	database, changed := s[part.Southbound], ovsdb.LastChange(e.Southbound)
 	if northbound := ovsdb.LastChange(e.Northbound); northbound.After(changed) {
 		database, changed = s[part.Northbound], northbound
+	}
+	if local := ovsdb.LastChange(e.Local.Snapshot); local.After(changed) && s[part.Local] != nil {
+		database, changed = s[part.Local], local
 	}
 	zone := zoneOf(database.written, changed)
 	when := func(m *member) time.Time {
@@ -37,8 +43,6 @@ func (s selection) earlyDump(e *evidence.Evidence, gateways []*member) *evidence
 	}
 	// A file that claims to be older than its own last record has a made-up time, and so have those beside it.
 	madeUp := !database.written.Latest.IsZero() && when(database).Before(changed)
-	// Tools that drop times write the first day that their format has.
-	const firstRealYear = 2000
 	if madeUp || saved.Year() < firstRealYear || !changed.After(saved) {
 		return nil
 	}

@@ -94,6 +94,7 @@ func (f *chosenFiles) Bridge(ctx context.Context, name string) (*openflow.Bridge
 	bridge := flows.bridge
 	if apart {
 		bridge.Groups, bridge.Damage = groups.bridge.Groups, append(bridge.Damage, groups.bridge.Damage...)
+		bridge.GroupsApart = sosReport(flowFile) == "" || sosReport(flowFile) != sosReport(groupFile)
 	}
 	if flowFile.cleanedBySOS() || groupFile.cleanedBySOS() {
 		bridge.Garbled = true

@@ -20,21 +20,26 @@ import (
 func parseKubernetes(r io.Reader) (parts []*kube.Objects, err error) {
 	in := bufio.NewReaderSize(savedtext.Decode(r), archive.HeadSize)
 	head, _ := in.Peek(archive.HeadSize) // an error comes again on the first read
-	outputs := []io.Reader{in}
-	if paste.AroundKubectl.Match(head) {
-		text, err := io.ReadAll(in)
+	if !paste.AroundKubectl.Match(head) {
+		objects, err := kube.Parse(in)
 		if err != nil {
 			return nil, err
 		}
-		outputs = nil
-		for _, output := range paste.AroundKubectl.Split(string(text), -1) {
-			outputs = append(outputs, strings.NewReader(output))
-		}
+		return []*kube.Objects{objects}, nil
 	}
-	for _, output := range outputs {
-		objects, err := kube.Parse(output)
+	text, err := io.ReadAll(in)
+	if err != nil {
+		return nil, err
+	}
+	for output := range paste.KubectlOutputs(string(text)) {
+		objects, err := kube.Parse(strings.NewReader(output.Text))
 		if err != nil {
 			return nil, err
+		}
+		for i := range objects.Services {
+			if item := listing.Of(&objects.Services[i].Meta); output.Chosen && item.Gap != listing.Paged {
+				item.Gap = listing.Selected
+			}
 		}
 		parts = append(parts, objects)
 	}
@@ -44,7 +49,7 @@ func parseKubernetes(r io.Reader) (parts []*kube.Objects, err error) {
 // addKubernetes keeps a file for later, since it may not be needed, and can be
 // read beside the databases if it is. One that is cut or too large counts too: reading it fails.
 func (b *Bundle) addKubernetes(f archive.File) {
-	m := &member{name: f.Name}
+	m := &member{name: f.Name, written: f.Written}
 	if !f.OnDisk || f.Size > archive.MaxFile {
 		m.spooled, m.failure = b.spool.Add(f.Limited())
 	}

@@ -46,6 +46,10 @@ func (n *Node) Load(ctx context.Context, bridge string, request evidence.Request
 	files := &chosenFiles{node: n, chosen: s, read: ovsdb.ReadFile, withoutGroups: request.WithoutIntent}
 	files.integrationBridge = e.BridgeName
 	captured := n.bundle.manifestIn[s.folder()]
+	byHand := !captured.vouchesFor(s[part.Northbound])
+	if byHand {
+		files.read = readWithJournal
+	}
 	if withhold && captured.vouchesFor(s[part.Southbound], s[part.Flows]) && captured.EarlyDump == nil {
 		e.FlowsAtHand, files.skim = true, true
 		request.Needs &^= evidence.LogicalFlows
@@ -71,6 +75,11 @@ func (n *Node) Load(ctx context.Context, bridge string, request evidence.Request
 	}
 	if err := e.Decode(n.named); err != nil {
 		return e, err
+	}
+	if byHand {
+		if err := n.addMoments(ctx, e, s); err != nil {
+			return nil, err
+		}
 	}
 	return e, n.addEarlyDump(ctx, e, s, request)
 }

@@ -1,9 +1,11 @@
 package tables
 
-import "strconv"
+import "github.com/ovnverify/ovnverify/internal/ovsdb"
 
 // Cookie returns the OpenFlow cookie of the flows that ovn-controller makes from a row.
-func Cookie(uuid string) uint32 {
-	n, _ := strconv.ParseUint(uuid[:min(8, len(uuid))], 16, 32) // a damaged UUID marks no flow
-	return uint32(n)
+func Cookie(uuid string) uint32 { return ovsdb.ShortID(uuid) }
+
+// BalancerCopies selects what ovn-northd copies of the northbound load balancers.
+func BalancerCopies() []ovsdb.Query {
+	return []ovsdb.Query{query("Load_Balancer", "vips", "external_ids")}
 }
