@@ -44,7 +44,7 @@ type Config struct {
 	TLS TLS
 
 	// Node is a Kubernetes node to read, through its pod or from saved evidence.
-	// Pod, as "namespace/name", means the node that runs it.
+	// Pod, as "namespace/name" or its address, means the node that runs it.
 	Node, Pod string
 	// Kubernetes says whether to compare with Services, and how to reach the cluster.
 	Kubernetes Kubernetes

@@ -60,7 +60,7 @@ func (f *nodeFlags) addLive(cmd *cobra.Command) {
 // addNode adds the ways to choose one node.
 func (f *nodeFlags) addNode(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.Node, "node", "", "read the Kubernetes node of this `name`")
-	cmd.Flags().StringVar(&f.Pod, "pod", "", "the client's pod, as `namespace/name`: read the node that runs it")
+	cmd.Flags().StringVar(&f.Pod, "pod", "", "the client's pod, by `namespace/name` or address: check its node, with it as the client")
 	f.addKubernetes(cmd)
 	cmd.Flags().StringVar(&f.exec, "exec", "", "reach the node through a command `prefix`, such as 'ssh node1'")
 	cmd.Flags().StringVar(&f.Chassis, "chassis", "", "the node's chassis or host `name` (default: its own)")

@@ -113,8 +113,9 @@ func foldPaths(alike []judgedPath) Path {
 
 // toldByWay reports whether a way already prints the finding's cause, which the layers then need not repeat.
 func (p judgedPath) toldByWay() bool {
-	tells := func(w report.Way) bool { return strings.Contains(w.Reason, p.finding.Cause) }
-	return p.finding.Cause != "" && slices.ContainsFunc(p.Ways, tells)
+	stops := func(w report.Way) bool { return w.Outcome != report.WayDelivered }
+	foundOnAWay := p.finding.Check == report.ReplyLost.Row().FoundBy && p.finding.Cause != ""
+	return foundOnAWay && slices.ContainsFunc(p.Ways, stops)
 }
 
 func (p judgedPath) layers() (layers []Field) {

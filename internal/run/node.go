@@ -39,17 +39,23 @@ func Open(ctx context.Context, config Config) (*Node, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
+	var bundle *saved.Bundle
+	var err error
+	if len(config.From) > 0 {
+		if bundle, err = saved.Open(ctx, config.From); err != nil {
+			return nil, err
+		}
+	}
+	if config.Pod, err = config.podKey(ctx, bundle); err != nil {
+		return nil, err
+	}
 	named := config.Node != "" || config.Pod != ""
 	n := &Node{Config: config, Objects: config.ObjectSource(named)}
-	if len(config.From) > 0 {
-		bundle, err := saved.Open(ctx, config.From)
+	if bundle != nil {
 		n.fleet = &fleet{Config: config, bundle: bundle, objects: n.Objects}
-		switch {
-		case err != nil:
-			return nil, err
-		case named:
+		if named {
 			n.Saved, err = bundle.ChooseNode(ctx, config.Node, config.Pod)
-		default:
+		} else {
 			n.Saved, err = bundle.Choose(ctx, config.Chassis)
 		}
 		return n, err

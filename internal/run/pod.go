@@ -3,13 +3,37 @@ package run
 import (
 	"cmp"
 	"context"
+	"net/netip"
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/kubectl"
+	"github.com/ovnverify/ovnverify/internal/evidence/saved"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 )
+
+func podAddress(pod string) netip.Addr {
+	addr, _ := netip.ParseAddr(pod) // any other text gives the zero value
+	return addr
+}
+
+// podKey returns the "namespace/name" of the config's Pod, which may be given by its address. bundle may be nil.
+func (c Config) podKey(ctx context.Context, bundle *saved.Bundle) (key string, err error) {
+	addr := podAddress(c.Pod)
+	switch {
+	case !addr.IsValid():
+		return c.Pod, nil
+	case bundle != nil:
+		key, err = bundle.PodAt(ctx, addr)
+	default:
+		key = c.Kubectl().PodAt(ctx, addr).Key()
+	}
+	if key == "" && err == nil {
+		err = errs.Newf(errs.ErrNoMatch, "found no one pod with the address %s; name it as NAMESPACE/NAME", addr)
+	}
+	return key, err
+}
 
 // findPod returns the pod that leads to the config's Node, or to its Pod's.
 func (c Config) findPod(ctx context.Context) (*kubectl.Pod, error) {

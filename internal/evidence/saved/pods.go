@@ -3,6 +3,7 @@ package saved
 import (
 	"context"
 	"maps"
+	"net/netip"
 	"path"
 	"regexp"
 	"slices"
@@ -83,6 +84,17 @@ func (b *Bundle) nodeOf(ctx context.Context, objects *kube.Objects, key string) 
 		return "", ctx.Err()
 	}
 	return "", errs.Newf(errs.ErrNoMatch, "the evidence has no pod %s", key)
+}
+
+// PodAt returns the "namespace/name" of the pod that has an address by some southbound database, or "".
+func (b *Bundle) PodAt(ctx context.Context, addr netip.Addr) (string, error) {
+	for _, m := range b.files[part.Southbound] {
+		p, _ := readPlacement(ctx, m, tables.Southbound()) // Nodes notes one that cannot be read
+		if pod := (&evidence.Evidence{Placement: p}).PodAt(addr); pod != "" {
+			return pod, nil
+		}
+	}
+	return "", ctx.Err()
 }
 
 func readPlacement(ctx context.Context, m *member, queries []ovsdb.Query) (*ovnsb.Placement, error) {

@@ -110,7 +110,7 @@ func check(t *testing.T, config ovnverify.Config) *diff.Report {
 // timeless lets the reports of two moments be equal.
 func timeless(report *diff.Report) *diff.Report {
 	copied := *report
-	copied.Time = time.Time{}
+	copied.Time, copied.FlowUse = time.Time{}, nil
 	return &copied
 }
 
