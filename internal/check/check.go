@@ -107,7 +107,7 @@ func (o *Outcome) run(c analysis.Check) analysis.Result {
 
 // doubtSouthbound withdraws the errors that two databases of different moments explain.
 func (o *Outcome) doubtSouthbound() {
-	const why = "the two databases differ on it, but one file ends before the other's last change; " +
+	const why = "the two databases differ on it, but one file is cut off or was saved before the other's last change; " +
 		"as far as they go, "
 	for i, f := range o.Findings {
 		if f.IsError() && f.Layer == report.Southbound {

@@ -1,10 +1,13 @@
 package evidence
 
 import (
+	"cmp"
+	"iter"
 	"slices"
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 	"github.com/ovnverify/ovnverify/ovnsb"
 )
@@ -47,93 +50,55 @@ func (c *BridgeCoverage) MayLackPriority(priority uint16) bool {
 	return c.highest != 0 && priority >= c.highest
 }
 
-// lacksHighestFlows looks for a logical flow at a sorted dump's end that has no flow on one of its datapaths.
-func (c *Coverage) lacksHighestFlows(e *Evidence) bool {
-	if c.highest == 0 || e.DeliveryFlows == nil {
-		return false
-	}
-	type placed struct{ cookie, datapath uint64 }
-	installed, datapaths := map[placed]bool{}, map[uint64]bool{}
-	for f := range e.Bridge.Flows() {
-		if key, exact := f.Match.Exact(openflow.Metadata.All()); exact && f.Table == firstStage {
-			datapaths[key.Lo] = true
-		} else if exact && f.Priority == c.highest {
-			installed[placed{f.Cookie, key.Lo}] = true
+// dueFlows yields the logical flows that should have a flow on a datapath of the bridge, with that datapath's key.
+// It leaves out those that name a port, which may be another node's.
+func dueFlows(e *Evidence) iter.Seq2[ovsdb.Row, uint64] {
+	return func(yield func(ovsdb.Row, uint64) bool) {
+		rows := cmp.Or(e.DeliveryFlows, e.DatapathRows)
+		if rows == nil {
+			return
 		}
-	}
-	bindings, groups := e.Southbound.ByUUID("Datapath_Binding"), e.DeliveryFlows.ByUUID("Logical_DP_Group")
-	for _, row := range e.DeliveryFlows.Rows("Logical_Flow") {
-		// Some rightly have no flow on a node: those for another node's port.
-		if !c.MayLackPriority(uint16(row.Int("priority"))) || strings.Contains(row.String("match"), `"`) {
-			continue
+		onBridge := map[uint64]bool{}
+		for _, f := range e.Bridge.Tables[firstStage] {
+			key, _ := f.Match.Exact(openflow.Metadata.All())
+			onBridge[key.Lo] = true
 		}
-		owners := slices.Concat(row.Strings("logical_datapath"), groups[row.String("logical_dp_group")].Strings("datapaths"))
-		for _, owner := range owners {
-			key := uint64(bindings[owner].Int("tunnel_key"))
-			if datapaths[key] && !installed[placed{uint64(tables.Cookie(row.UUID)), key}] {
-				return true
+		bindings, groups := e.Southbound.ByUUID("Datapath_Binding"), e.Southbound.ByUUID("Logical_DP_Group")
+		for _, row := range rows.Rows("Logical_Flow") {
+			if strings.ContainsAny(row.String("match"), `"@$`) {
+				continue
+			}
+			owners := groups[row.String("logical_dp_group")].Strings("datapaths")
+			if owners == nil {
+				owners = row.Strings("logical_datapath")
+			}
+			for _, owner := range owners {
+				if key := uint64(bindings[owner].Int("tunnel_key")); onBridge[key] && !yield(row, key) {
+					return
+				}
 			}
 		}
 	}
+}
+
+// lacksHighestFlows looks for a logical flow at a sorted dump's end that has no flow on one of its datapaths.
+func (c *Coverage) lacksHighestFlows(e *Evidence) bool {
+	if c.highest == 0 {
+		return false
+	}
+	installed := map[[2]uint64]bool{}
+	for f := range e.Bridge.Flows() {
+		if key, exact := f.Match.Exact(openflow.Metadata.All()); exact && f.Priority == c.highest {
+			installed[[2]uint64{f.Cookie, key.Lo}] = true
+		}
+	}
+	for row, key := range dueFlows(e) {
+		cookie := uint64(tables.Cookie(row.UUID))
+		if c.MayLackPriority(uint16(row.Int("priority"))) && !installed[[2]uint64{cookie, key}] {
+			return true
+		}
+	}
 	return false
-}
-
-// commonWords are what people take out with "grep -v". Every bridge with a switch has flows with each.
-var commonWords = []string{"drop", "controller(", "ct(", "icmp6", "udp"}
-
-// lacksAKind names a kind of flow of which a dump of all tables has none, or returns "".
-func (c *Coverage) lacksAKind(e *Evidence) string {
-	const outputTable, fewestFlows, fewestGroups = 64, 300, 5
-	b, unseen := e.Bridge, slices.Clone(commonWords)
-	var count, idle, learning int
-	for f := range b.Flows() {
-		count++
-		if f.Packets == 0 {
-			idle++
-		}
-		if f.Table > outputTable && slices.ContainsFunc(f.Actions, isLearn) {
-			learning++
-		}
-		if len(unseen) > 0 {
-			text := f.String()
-			unseen = slices.DeleteFunc(unseen, func(word string) bool { return strings.Contains(text, word) })
-		}
-	}
-	groups := len(b.Groups)
-	if e.Northbound == nil {
-		groups = learning // an audit reads none, but each backend has a hairpin flow that learns
-	}
-	switch {
-	case idle == 0:
-		return "all flows that have matched no packet"
-	case c.FirstTable > 0 || c.LastTable < outputTable || count < fewestFlows:
-		return ""
-	case groups >= fewestGroups && len(b.UsedGroups()) == 0:
-		return "all flows that use a group"
-	case len(unseen) > 0:
-		return `all flows with "` + strings.TrimSuffix(unseen[0], "(") + `"`
-	case matchesIPv4WithoutARP(b):
-		return `all flows with "arp"`
-	}
-	return ""
-}
-
-func isLearn(action openflow.Action) bool {
-	_, learns := action.(*openflow.Learn)
-	return learns
-}
-
-// matchesIPv4WithoutARP reports whether flows name an IPv4 destination, and none is for ARP.
-func matchesIPv4WithoutARP(b *openflow.Bridge) (routes bool) {
-	const arp = 0x0806
-	for f := range b.Flows() {
-		if kind, exact := f.Match.Exact(openflow.EthType.All()); exact && kind.Lo == arp {
-			return false
-		}
-		_, toOne := f.Match.Address(openflow.IPv4Dst)
-		routes = routes || toOne
-	}
-	return routes
 }
 
 // lacksCommonFlows tells what a grep or a cut leaves from a failed update, which loses a few flows of any kind.

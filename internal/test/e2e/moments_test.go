@@ -54,7 +54,7 @@ func TestDatabasesThatEndBeforeTheRestAreNoFault(t *testing.T) {
 	older := now.but(files{"nb": before["nb"], "sb": before["sb"]}).writtenAt(t, nil)
 	requireDoubted(t, older, "made after the southbound database's file ends")
 	assert.Equal(t, diff.Unknown, audit(t, older).Verdict)
-	requireDoubted(t, now.but(files{"nb": before["nb"]}).writtenAt(t, nil), "one file ends before the other's last change")
+	requireDoubted(t, now.but(files{"nb": before["nb"]}).writtenAt(t, nil), "was saved before the other's last change")
 	requireDoubted(t, now.but(files{"conf": before["conf"]}).writtenAt(t, nil), "was plugged in after conf.db ends")
 	assert.Empty(t, errorsOf(now.but(files{"sb": before["sb"]}).check(t)))
 
@@ -62,7 +62,7 @@ func TestDatabasesThatEndBeforeTheRestAreNoFault(t *testing.T) {
 	later := backedUp.Add(time.Hour)
 	times := map[string]time.Time{"nb": backedUp, "sb": backedUp, "flows": later, "groups": later}
 	requireDoubted(t, now.but(backups).writtenAt(t, times), "made after the southbound database's file ends")
-	requireDoubted(t, files{"nb": now["nb"], "sb": backups["sb"]}.writtenAt(t, nil), "one file ends before")
+	requireDoubted(t, files{"nb": now["nb"], "sb": backups["sb"]}.writtenAt(t, nil), "was saved before the other's")
 }
 
 func TestAStaleFlowStaysAnErrorBesideLaterOnes(t *testing.T) {
