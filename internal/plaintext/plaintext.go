@@ -44,6 +44,15 @@ func List(items []string, most int) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
 }
 
+// Brief shortens a text, such as a match, that would drown its message.
+func Brief(text string) string {
+	const longest = 160
+	if len(text) <= longest {
+		return text
+	}
+	return strings.ToValidUTF8(text[:longest], "") + "..."
+}
+
 // A Style is a terminal's colour code.
 type Style string
 

@@ -68,7 +68,8 @@ func (j *Judge) isolating(v *visit, deny *rule) []report.Policy {
 			continue
 		}
 		policy, rules := rows.policyOf(g), rows.rulesOf(g.Row, g)
-		if i := slices.IndexFunc(rules, func(r *rule) bool { return r.policy.Name != "" }); policy.Kind == "" && i >= 0 {
+		i := slices.IndexFunc(rules, func(r *rule) bool { return r.policy.Name != "" })
+		if policy.Kind == "" && i >= 0 {
 			policy = rules[i].policy // older releases and captures mark only the ACLs
 		}
 		if policy.Kind != deny.policy.Kind {

@@ -35,8 +35,9 @@ func (j *Judge) fault(v *visit, intended decision, end *openflow.Flow) Answer {
 	}
 	answer.Reason = allowed + ", but " + cause
 	if logical.UUID != "" {
-		answer.LogicalFlow = fmt.Sprintf("uuid=0x%s, %s, priority=%d, match=(%s), action=(%s)", tables.Hint(logical.UUID),
-			topology.StageName(logical), logical.Int("priority"), logical.String("match"), logical.String("actions"))
+		answer.LogicalFlow = fmt.Sprintf("uuid=0x%s, %s, priority=%d, match=(%s), action=(%s)",
+			tables.Hint(logical.UUID), topology.StageName(logical), logical.Int("priority"),
+			logical.String("match"), logical.String("actions"))
 	}
 
 	var doubt string

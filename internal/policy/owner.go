@@ -7,6 +7,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/netpol"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
+	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/internal/report"
 )
 
@@ -53,22 +54,13 @@ func (r *rule) String() string {
 			name += ", "
 		}
 		return fmt.Sprintf("the ACL %s%s (%s, priority %d: %s)",
-			name, r.UUID, r.Row.String("direction"), r.priority, brief(r.Row.String("match")))
+			name, r.UUID, r.Row.String("direction"), r.priority, plaintext.Brief(r.Row.String("match")))
 	case r.isolates:
 		return "the default deny of " + strings.TrimSpace(r.policy.String())
 	case r.part != "":
 		return r.part + " of " + r.policy.String()
 	}
 	return r.policy.String()
-}
-
-// brief shortens a match that would drown the message.
-func brief(text string) string {
-	const longest = 160
-	if len(text) <= longest {
-		return text
-	}
-	return strings.ToValidUTF8(text[:longest], "") + "..."
 }
 
 // ownerOf goes by external_ids, since an ACL's name is cut to 63 characters. g is nil for a switch's own ACL.

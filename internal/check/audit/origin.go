@@ -7,6 +7,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+	"github.com/ovnverify/ovnverify/internal/plaintext"
 )
 
 // An origin is the northbound row that a logical flow was made from.
@@ -39,19 +40,10 @@ var originNames = map[string]func(ovsdb.Row) string{
 // ruleText describes an ACL, a router policy or a QoS rule. Only ACLs have all of these columns.
 func ruleText(r ovsdb.Row) string {
 	terms := strings.TrimSpace(r.String("direction") + " " + r.String("priority") + " " + r.String("action"))
-	return fmt.Sprintf(" (%s: %s)", terms, brief(r.String("match")))
+	return fmt.Sprintf(" (%s: %s)", terms, plaintext.Brief(r.String("match")))
 }
 
 func hint(r ovsdb.Row) string { return tables.Hint(r.UUID) }
-
-// brief shortens a match that would drown the message.
-func brief(text string) string {
-	const longest = 160
-	if len(text) <= longest {
-		return text
-	}
-	return strings.ToValidUTF8(text[:longest], "") + "..."
-}
 
 func newOrigins(northbound *ovsdb.Snapshot) *origins {
 	o := &origins{map[string]origin{}, map[string]origin{}}

@@ -10,13 +10,14 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // aboutLogicalFlow starts a difference, and names the flow by the row behind it.
 func (a *auditor) aboutLogicalFlow(in *instance, kind report.Kind) difference {
-	from, match := a.origins().byHint[in.hint()], brief(in.row.String("match"))
+	from, match := a.origins().byHint[in.hint()], plaintext.Brief(in.row.String("match"))
 	d := difference{kind: kind, datapath: in.datapath, stage: in.stageName(), origin: from, identity: in.row.UUID}
 	d.logicalFlow, d.table = in.logicalFlow, in.table
 	switch {

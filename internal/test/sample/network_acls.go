@@ -33,7 +33,8 @@ func (w *wiring) addGroup(words []string) {
 	for i, name := range north {
 		north[i] = w.add(w.north, "Logical_Switch_Port", "name="+name)["_uuid"]
 	}
-	w.named[words[0]] = w.add(w.north, "Port_Group", "name="+words[0], "ports="+strings.Join(north, "|")).set(words[2:]...)
+	w.named[words[0]] = w.add(w.north, "Port_Group", "name="+words[0], "ports="+strings.Join(north, "|")).
+		set(words[2:]...)
 	if len(south) > 0 {
 		w.add(w.south, "Port_Group", "name=1_"+words[0], "ports="+strings.Join(south, "|"))
 	}
