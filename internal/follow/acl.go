@@ -36,11 +36,24 @@ func (l *leg) aclRunAt(hop int, table uint8) aclRun {
 
 // stoppedByACL reports whether policy ended the packet, and no fault of the ACL stages.
 func (l *leg) stoppedByACL() bool {
-	if !l.dropped() || !l.lastStage().MayDeny() || l.End.Flow == nil {
+	switch {
+	case !l.dropped() || !l.lastStage().MayDeny() || l.End.Flow == nil:
 		return false
+	case l.isForeign(&l.End) || l.endedInForeignDrop():
+		return false
+	case len(l.skipped) > 0: // conntrack then lacks the connection, and OVN's own flows may stop it too
+		return !slices.Contains(l.skipped, l.aclRunAt(l.End.Hop, l.End.Table))
 	}
-	isFault := l.isForeign(&l.End) || l.endedInForeignDrop() || l.droppedAsInvalid() || l.knownReplyMetRules()
-	return !isFault && !slices.Contains(l.skipped, l.aclRunAt(l.End.Hop, l.End.Table))
+	return l.policy.IsVerdict(l.Leg)
+}
+
+// noteUnenforced tells of a policy that should have stopped the request, if the ACLs' rows are at hand.
+func (f *Follower) noteUnenforced() {
+	if l := &f.leg; f.Explains && l.packet == request && len(l.skipped) == 0 {
+		if reason := l.policy.Unenforced(l.Leg); reason != "" {
+			f.assume(func() string { return "on " + l.Name() + ", " + reason })
+		}
+	}
 }
 
 // knownReplyMetRules reports whether ACLs stopped a reply that conntrack knows.
@@ -131,7 +144,7 @@ func (l *leg) denial() Outcome {
 	}
 	o := l.stoppedBy(rule, whom).fix(report.Northbound, report.AllowInACL).as(report.Denied)
 	o.Unmeant, o.unshared = toAll || l.packet == third, searched
-	if wantsName := o.Unmeant || l.conn.NamesPolicy; !wantsName || len(l.skipped) > 0 || !l.policy.IsVerdict(l.Leg) {
+	if wantsName := o.Unmeant || l.conn.NamesPolicy; !wantsName || len(l.skipped) > 0 {
 		return o
 	}
 	answer := l.policy.Explain(policy.Stop{Leg: l.Leg, Ends: []*topology.Port{l.conn.Client.Port, o.Owner}})

@@ -99,8 +99,17 @@ func (l *leg) discarded(router *topology.Datapath, stage *topology.Stage) Outcom
 	if stage.Role == topology.Routes {
 		what = "route"
 	}
-	return because(Denied, "a %s of %s discards it", what, router).as(report.Denied).
+	o := because(Denied, "a %s of %s discards it", what, router).as(report.Denied).
 		fix(report.Northbound, report.LookAtRouterRules)
+	if stage.Role == topology.Routes || !l.conn.NamesPolicy {
+		return o
+	}
+	answer := l.policy.NameRouterPolicy(l.End.Flow)
+	o.Policies, o.WantsPolicy = answer.Policies, answer.Wants
+	if answer.Reason != "" {
+		o.wording = fmt.Sprintf("%s of %s discards it", answer.Reason, router)
+	}
+	return o
 }
 
 // causeInStage knows the stages that stop a packet for a reason of their own.

@@ -138,6 +138,7 @@ func (f *Follower) carryOn(n *Node, p *openflow.Packet) {
 	l := &f.leg
 	for f.send(n, p); l.exit != nil && l.Opaque == ""; l.crossings++ {
 		f.noteLearntMAC()
+		f.noteUnenforced()
 		far, arriving := f.cross()
 		if far == nil {
 			return

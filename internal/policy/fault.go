@@ -19,11 +19,11 @@ import (
 // end is the flow that ended it.
 func (j *Judge) fault(v *visit, intended decision, end *openflow.Flow) Answer {
 	answer := Answer{Outcome: Broken, Layer: report.Southbound, Remedy: report.RecomputeNorthd}
-	allowed := fmt.Sprintf("no ACL denies %s", v)
+	allowed := "no ACL denies the packet"
 	needed := intended.passed
 	if intended.deciding != nil {
 		needed = append(needed, intended.deciding)
-		allowed = fmt.Sprintf("%s allows %s", intended.deciding, v)
+		allowed = intended.deciding.String() + " allows the packet"
 	}
 	if len(needed) > 0 {
 		answer.Policies = []report.Policy{needed[len(needed)-1].policy}

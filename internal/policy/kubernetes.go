@@ -36,15 +36,15 @@ func (j *Judge) againstKubernetes(v *visit, d decision, denial Answer) Answer {
 	case len(allowing) > 0:
 		policy := report.Policy{Kind: networkPolicy, Name: allowing[0].Key()}
 		return northboundFault(deny, []report.Policy{policy},
-			fmt.Sprintf("%s allows %s, but %s", policy, v, j.lackOf(policy, v, conn)))
+			fmt.Sprintf("%s allows the packet, but %s", policy, j.lackOf(policy, v, conn)))
 	case verdict.Partial:
 		return unchecked("not all NetworkPolicies and namespaces are at hand")
 	case !onDefaultNetwork(deny) && len(verdict.Isolating) == 0:
 		return unchecked("the ACLs may be those of a secondary network's policies")
 	case isolates && len(verdict.Isolating) == 0:
 		return northboundFault(deny, denial.Policies, fmt.Sprintf(
-			"no NetworkPolicy isolates the pod %s for %s, but the northbound database still has it in a default deny, "+
-				"which stops %s", conn.Pod.Key(), strings.ToLower(string(conn.Direction)), v))
+			"no NetworkPolicy isolates the pod %s for %s, but the northbound database still has it in a default deny",
+			conn.Pod.Key(), strings.ToLower(string(conn.Direction))))
 	case verdict.NeedsPeer && pods.mayBePod(v, conn):
 		return unchecked(fmt.Sprintf("the pod at %s is not at hand", conn.PeerAddr))
 	}

@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/netpol"
@@ -28,6 +29,11 @@ const (
 	keyController     = "k8s.ovn.org/owner-controller"
 	defaultController = "default-network-controller"
 )
+
+const keyNeutronRule = "neutron:security_group_rule_id"
+
+// securityGroupDrops are the port groups whose drop all security groups share, in Neutron and in Kube-OVN.
+var securityGroupDrops = []string{"neutron_pg_drop", "ovn.sg.kubeovn_deny_all"}
 
 // An owner is what an ACL was made for.
 type owner struct {
@@ -78,8 +84,9 @@ func (r *rows) ownerOf(acl ovsdb.Row, g *group) owner {
 	case g == nil && id("parent") != "":
 		return owned("Subnet", id("parent"))
 	case g == nil:
-	case g.String("name") == "neutron_pg_drop", g.String("name") == "ovn.sg.kubeovn_deny_all":
+	case slices.Contains(securityGroupDrops, g.String("name")) && acl.String("action") == "drop":
 		return defaultDeny(securityGroup)
+	case id("parent") == "" && id(keyNeutronRule) == "": // someone else has added it to the group
 	case r.policyOf(g).Kind != "":
 		return groupsOwner(acl, r.policyOf(g))
 	}
@@ -118,7 +125,7 @@ func groupsOwner(acl ovsdb.Row, policy report.Policy) owner {
 			o.policy.Name = words[1] // the group's has dots for dashes
 		}
 	}
-	if id := acl.Get("external_ids", "neutron:security_group_rule_id"); id != "" {
+	if id := acl.Get("external_ids", keyNeutronRule); id != "" {
 		o.part = "rule " + id
 	}
 	return o

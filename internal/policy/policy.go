@@ -40,7 +40,8 @@ const (
 // An Answer explains a stop.
 type Answer struct {
 	Outcome Outcome
-	// Reason is a sentence without its full stop. For a denial it also says what could not be ruled out.
+	// Reason is a sentence without its full stop. That of a denial describes the packet, and says what
+	// could not be ruled out. That of a fault does neither, so that the connections that it befalls share it.
 	Reason string
 	// Policies are the one that denies, those that isolate the pod, or the one whose allow is not in effect.
 	Policies []report.Policy

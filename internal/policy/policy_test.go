@@ -83,6 +83,7 @@ func (l *lab) judge() *Judge   { return NewJudge(l.network, l.Evidence) }
 func (l *lab) explain() Answer { return l.judge().Explain(Stop{Leg: l.leg}) }
 
 func TestTheDenyingPolicyIsNamed(t *testing.T) {
+	const parent = " external_ids:parent=g"
 	const toDB = "group g shop_db %s\n" + `acl g deny to-lport 100 drop "outport == @g" %s` + "\n"
 	for _, c := range []struct{ rows, policies, reason string }{
 		{
@@ -94,20 +95,21 @@ func TestTheDenyingPolicyIsNamed(t *testing.T) {
 			"[EgressFirewall shop/default]", "rule 1 of EgressFirewall shop/default denies " + packet,
 		},
 		{
-			fmt.Sprintf(toDB, "external_ids:banp=default", "name=banp/default/ingress/IPv4/2"),
+			fmt.Sprintf(toDB, "external_ids:banp=default", "name=banp/default/ingress/IPv4/2"+parent),
 			"[BaselineAdminNetworkPolicy default]", "ingress rule 2 of BaselineAdminNetworkPolicy default denies",
 		},
 		{
-			fmt.Sprintf(toDB, "external_ids:cnp=no.guests", "name=cnp/no-guests/ingress/IPv4/0"),
+			fmt.Sprintf(toDB, "external_ids:cnp=no.guests", "name=cnp/no-guests/ingress/IPv4/0"+parent),
 			"[ClusterNetworkPolicy no-guests]", "ingress rule 0 of",
 		},
 		{
-			fmt.Sprintf(toDB, "external_ids:np=shop/np1st", "name=shop/1st external_ids:parent=g") +
+			fmt.Sprintf(toDB, "external_ids:np=shop/np1st", "name=shop/1st"+parent) +
 				"group node shop_db external_ids:np=node/a external_ids:node=a\n" +
-				"group out shop_db external_ids:np=shop/out\n" + `acl out out from-lport 100 drop "inport == @out"`,
+				"group out shop_db external_ids:np=shop/out\n" + `acl out out from-lport 100 drop "inport == @out"` + parent,
 			"[NetworkPolicy shop/1st]", "the port shop_db is isolated for ingress by NetworkPolicy shop/1st, and nothing",
 		},
-		{fmt.Sprintf(toDB, "external_ids:np=shop/np1st", "name=shop/np1st"), "[NetworkPolicy shop/np1st]", ""},
+		{fmt.Sprintf(toDB, "external_ids:np=shop/np1st", "name=shop/np1st"+parent), "[NetworkPolicy shop/np1st]", ""},
+		{fmt.Sprintf(toDB, ofPolicy, ""), "[ACL deny]", "the ACL deny, "},
 		{`acl lan deny to-lport 1 drop "ip" external_ids:parent=lan`, "[Subnet lan]", "Subnet lan denies"},
 		{
 			`group neutron_pg_drop shop_db
@@ -165,7 +167,7 @@ func TestTheNearestMiss(t *testing.T) {
 }
 
 func TestAFaultIsBlamedOnTheFirstLayerThatIsWrong(t *testing.T) {
-	const allows = "ingress rule 0 of NetworkPolicy shop/db-in allows " + packet + ", but "
+	const allows = "ingress rule 0 of NetworkPolicy shop/db-in allows the packet, but "
 	for _, c := range []struct {
 		rows   string
 		layer  report.Layer
@@ -187,7 +189,7 @@ func TestAFaultIsBlamedOnTheFirstLayerThatIsWrong(t *testing.T) {
 		},
 		{
 			"addresses bad 10.0.0.9,south:10.0.0.1\n" + `acl lan deny to-lport 1 drop "ip4.src == $bad"`,
-			report.Southbound, "no ACL denies " + packet + ", but the southbound address set bad is behind",
+			report.Southbound, "no ACL denies the packet, but the southbound address set bad is behind",
 		},
 		{
 			`acl lan deny to-lport 1 drop "ip" only=south`,
@@ -258,7 +260,7 @@ func TestKubernetesTellsAStaleSetFromADenial(t *testing.T) {
 		{deniedBy(adminPolicy), []string{from("web"), web, db}, Denied, "AdminNetworkPolicy x denies " + packet},
 		{
 			stale, []string{networkPolicyJSON("db-in", `{"policyTypes":["Egress"]}`), web, db},
-			Broken, "still has it in a default deny, which stops " + packet,
+			Broken, "still has it in a default deny",
 		},
 		{secondary, []string{from("web"), web, db}, Denied, "nothing allows " + packet},
 	} {

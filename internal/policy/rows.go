@@ -27,7 +27,7 @@ type rows struct {
 	groups   []*group
 	// north has the sets as they should be, and south as ovn-controller is given them.
 	north, south *sets
-	// flows are the logical flows of the ACL stages, by cookie.
+	// flows are the logical flows of the ACLs and of the routers' policies, by cookie.
 	flows map[uint32]ovsdb.Row
 
 	rules   map[string]*rule
@@ -76,7 +76,7 @@ func newRows(network *topology.Network, e *evidence.Evidence) *rows {
 		rules: map[string]*rule{}, applied: map[*topology.Datapath][]*rule{},
 	}
 	for _, row := range south.Rows("Logical_Flow") {
-		if strings.Contains(topology.StageName(row), "_acl") {
+		if stage := topology.StageName(row); strings.Contains(stage, "_acl") || stage == tables.RouterPolicies {
 			r.flows[tables.Cookie(row.UUID)] = row
 		}
 	}

@@ -128,6 +128,9 @@ func (n *Node) traceQuestion(plan *trace.Plan) Question {
 		q.Target = plan.Target()
 	}
 	q.Request = evidence.Request{Needs: check.Needs(q.Checks) | evidence.Wiring, Withhold: true, AllConnections: n.Conntrack}
+	if n.Saved != nil {
+		q.Request.Needs |= evidence.Policy // that costs no server anything, and spares reading the files again
+	}
 	if n.Kubernetes.Skip {
 		q.Request.Needs &^= evidence.Kubernetes
 	}

@@ -10,7 +10,10 @@ var aclStages = []string{
 	"ls_out_acl", "ls_out_acl_eval", "ls_out_acl_action",
 }
 
-// PolicyNorthbound selects the ACLs, their sets, and what ties them to switches and ports.
+// RouterPolicies is the stage that has the flows of a router's policies.
+const RouterPolicies = "lr_in_policy"
+
+// PolicyNorthbound selects the ACLs, their sets, what ties them to switches and ports, and the routers' policies.
 func PolicyNorthbound() []ovsdb.Query {
 	return []ovsdb.Query{
 		query("ACL", "name", "action", "direction", "priority", "tier", "match", "options", "external_ids"),
@@ -18,6 +21,7 @@ func PolicyNorthbound() []ovsdb.Query {
 		query("Port_Group", "name", "ports", "acls", "external_ids"),
 		query("Logical_Switch", "acls"),
 		query("Logical_Switch_Port", "name"),
+		query("Logical_Router_Policy", "action", "priority", "match"),
 	}
 }
 
@@ -28,6 +32,7 @@ func HasPolicySets(s *ovsdb.Snapshot) bool { return s.Has("Address_Set") }
 // PolicySouthbound selects what ovn-northd made of those rows.
 func PolicySouthbound() []ovsdb.Query {
 	queries := []ovsdb.Query{query("Address_Set", "name", "addresses"), query("Port_Group", "name", "ports")}
+	queries = append(queries, where(logicalFlows, stageIs(RouterPolicies)))
 	for _, stage := range aclStages {
 		queries = append(queries, where(logicalFlows, stageIs(stage)))
 	}
