@@ -284,14 +284,20 @@ func (f *Follower) concludeOutside(request, o Outcome) Outcome {
 // sayHowFar gives a request that was not seen to reach its backend's own port the reason why not.
 func (f *Follower) sayHowFar(o *Outcome, via topology.Interface) {
 	isOwn := o.Owner != nil && o.Owner.Carrier() == via.Port
-	if f.Explains && !isOwn {
-		hop := f.leg.interfaceHop(via)
-		o.Cause = fmt.Sprintf("it was seen as far as the %s %s of %s", hop.Kind, hop.Name, f.leg.Name())
-		if f.leg.reachedHost(via) {
-			o.Cause = "it was seen as far as the host " + f.leg.Name()
-		} else if via.IsTunnel() {
-			o.Cause = fmt.Sprintf("it was seen as far as the tunnel to %s, which is taken to do its part", hop.Name)
-		}
+	if !f.Explains || isOwn {
+		return
+	}
+	const seen = "it was seen as far as the "
+	l := &f.leg
+	switch hop := l.interfaceHop(via); {
+	case l.reachedHost(via):
+		o.Cause = seen + "host " + l.Name()
+	case l.beyond != nil:
+		o.Cause = fmt.Sprintf(seen+"uplink %s of %s", via.Port.Patch.Bridge.PortName(l.beyond.Port), l.Name())
+	case via.IsTunnel():
+		o.Cause = fmt.Sprintf(seen+"tunnel to %s, which is taken to do its part", hop.Name)
+	default:
+		o.Cause = fmt.Sprintf(seen+"%s %s of %s", hop.Kind, hop.Name, l.Name())
 	}
 }
 

@@ -22,7 +22,8 @@ func (f *Follower) gatewayOf(n *Node, localnet *topology.Port) *topology.Gateway
 	g := localnet.Patch.Bridge
 	if g.Flows == nil {
 		f.assume(func() string {
-			return fmt.Sprintf("the gateway bridge %s of %s was not read, and is taken to pass the packets", g.Name, n.Name())
+			const assumed = "the gateway bridge %s of %s was not read, and is taken to pass the packets"
+			return fmt.Sprintf(assumed, g.Name, n.Name())
 		})
 	}
 	if g.Flows == nil || g.IsPlain() {
@@ -41,7 +42,9 @@ func (f *Follower) pass(n *Node, g *topology.GatewayBridge, p *openflow.Packet) 
 
 // carryFromClient is carry for a packet of the client, which may be on a gateway bridge.
 // It returns the frame as the integration bridge got it.
-func (f *Follower) carryFromClient(frame openflow.Frame, as func(openflow.Frame) openflow.Packet, kind packetKind) openflow.Frame {
+func (f *Follower) carryFromClient(
+	frame openflow.Frame, as func(openflow.Frame) openflow.Packet, kind packetKind,
+) openflow.Frame {
 	client := f.leg.conn.Client
 	if client.entry == 0 || f.gatewayOf(client.Node, client.Port) == nil {
 		packet := as(frame)
@@ -121,7 +124,8 @@ func (f *Follower) comeIn(n *Node, p *openflow.Packet) (ok bool) {
 }
 
 func (n *Node) leftToHost(g *topology.GatewayBridge) Outcome {
-	return because(Unseen, "the gateway bridge %s gives the packet to the host %s, whose own rules are not checked", g.Name, n.Name())
+	const cause = "the gateway bridge %s gives the packet to the host %s, whose own rules are not checked"
+	return because(Unseen, cause, g.Name, n.Name())
 }
 
 // patchesServing returns the ports of a gateway bridge behind which a router has a packet's destination as a VIP.
@@ -208,7 +212,8 @@ func (l *leg) judgeLeaving(passage *Passage, from *topology.Port) (*openflow.Exi
 		return outside, nil
 	}
 	for _, patch := range g.Patches {
-		if arrival := passage.At(patch.OFPort); arrival != nil && l.portWithMAC(patch.Localnet.Datapath, arrival.Frame().DstMAC) != nil {
+		arrival := passage.At(patch.OFPort)
+		if arrival != nil && l.portWithMAC(patch.Localnet.Datapath, arrival.Frame().DstMAC) != nil {
 			return arrival, nil
 		}
 	}

@@ -50,7 +50,8 @@ func (p *Passage) Answers(request openflow.Frame) (*openflow.Exit, *Outcome) {
 	case back == nil:
 		return nil, ptr.To(p.Astray().as(report.ReplyLost))
 	case back.Packet.Tuple() != request.Reverse():
-		return back, ptr.To(p.Fault("does not undo its translation, so the client refuses the reply").as(report.ReplyLost))
+		const does = "does not undo its translation, so the client refuses the reply"
+		return back, ptr.To(p.Fault(does).as(report.ReplyLost))
 	default:
 		return back, nil
 	}
@@ -94,7 +95,8 @@ func (p *Passage) Fault(does string) (o Outcome) {
 	o = because(Broken, bridge, name, does).fix(report.Gateway, report.ForGateway(name, p.Bridge.ByOVNKube()))
 	switch {
 	case leg.Opaque != "":
-		o = because(Inconclusive, "the gateway bridge %s has %.80s on the way, which ovnverify does not interpret", name, leg.Opaque)
+		const cause = "the gateway bridge %s has %.80s on the way, which ovnverify does not interpret"
+		o = because(Inconclusive, cause, name, leg.Opaque)
 	case slices.ContainsFunc(leg.Lookups, func(l openflow.Lookup) bool { return coverage.MayLack(l.Table) }):
 		o = o.unproven("the dump of "+name+" may lack flows that the packet needs", report.CollectAgain)
 	}

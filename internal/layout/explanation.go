@@ -144,7 +144,11 @@ func (p judgedPath) layers() (layers []Field) {
 		add("group", texts("want  "+cmp.Or(p.WantGroup, "none"), "have  "+cmp.Or(p.HaveGroup, "no group"))...)
 		add("backends", texts(describeBuckets(p.Backends)...)...)
 	}
-	add("found", texts(p.finding.Message)...)
+	if p.finding.Layer == report.Gateway {
+		add(report.Gateway, texts(p.finding.Message, p.finding.Flow)...)
+	} else {
+		add("found", texts(p.finding.Message)...)
+	}
 	if len(p.MissingOn) > 0 {
 		add("elsewhere", Line{Text: "one router away, these switches lack the VIP:", List: p.MissingOn})
 	}

@@ -117,7 +117,9 @@ func (t *Trip) Send(p *Packet) *Leg {
 // SendThrough is Send on another bridge of the same host, whose flows have no conventions. An exit
 // there may have the port LOCAL, NORMAL, FLOOD or ALL. It overwrites a leg of the caller's, and not the trip's.
 func (t *Trip) SendThrough(bridge *Bridge, p *Packet, leg *Leg) {
-	own := Trip{Bridge: t.Bridge, Conventions: t.Conventions, Enter: t.Enter, Punted: t.Punted, Leg: t.Leg, learned: t.learned}
+	own := Trip{
+		Bridge: t.Bridge, Conventions: t.Conventions, Enter: t.Enter, Punted: t.Punted, Leg: t.Leg, learned: t.learned,
+	}
 	t.Bridge, t.Conventions = bridge, Conventions{reservedExits: true}
 	t.Enter, t.Punted = nil, nil
 	t.Leg, t.learned = *leg, nil

@@ -57,7 +57,8 @@ func (r *Report) WouldShow() func(*Finding) bool {
 	}
 	return func(f *Finding) bool {
 		datapaths := []string{"", f.Datapath}
-		if f.Datapath == "" {
+		// A gateway bridge that was not read leaves its gap on a router, and a pod's way on a switch crosses it too.
+		if f.Datapath == "" || f.Layer == Gateway {
 			datapaths[1] = someDatapath
 		}
 		for _, check := range []string{"", f.FoundBy()} {

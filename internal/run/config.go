@@ -73,8 +73,8 @@ func (c Config) Key() string {
 // SayGatewayWait tells the caller why a finding of a gateway bridge takes longer than any other.
 func (c Config) SayGatewayWait() {
 	if c.Waiting != nil {
-		c.Waiting(fmt.Sprintf("a fault of the gateway bridge must last %s, since ovnkube-node rewrites its flows every 15s",
-			c.GatewaySettle))
+		const reason = "a fault of the gateway bridge must last %s, since ovnkube-node rewrites its flows every 15s"
+		c.Waiting(fmt.Sprintf(reason, c.GatewaySettle))
 	}
 }
 

@@ -109,7 +109,10 @@ func (s *traceSample) conclude(settling *evidence.Settling) *report.Trace {
 		r := n.draft
 		r.Findings = blamed[n.name]
 		for _, f := range n.beside {
-			isCause := slices.ContainsFunc(r.Findings, func(cause report.Finding) bool { return cause.ID() == f.ID() })
+			isCause := slices.ContainsFunc(r.Findings, func(cause report.Finding) bool {
+				bothOfGateway := cause.Layer == report.Gateway && f.Layer == report.Gateway
+				return bothOfGateway || cause.ID() == f.ID()
+			})
 			switch {
 			case isCause:
 			case f.Kind == report.ConnectionStale && !f.IsError(): // a note would lack its cure

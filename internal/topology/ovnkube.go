@@ -26,7 +26,7 @@ type Masquerade struct {
 // NextHopMAC is the MAC that the host knows the next hop by. Nobody has it either.
 func (Masquerade) NextHopMAC() uint64 { return 0x0a_58_a9_fe_00_04 }
 
-// IsDefaultNetwork tells a router's outer port from a user-defined network's, which has a masquerade address of its own.
+// IsDefaultNetwork tells a router's outer port from a user-defined network's, which has an address in the subnet.
 func (m Masquerade) IsDefaultNetwork(outer *Port) bool {
 	return !slices.ContainsFunc(outer.Addresses, func(a Address) bool { return m.Subnet.Contains(a.Addr()) })
 }

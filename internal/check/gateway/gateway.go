@@ -44,7 +44,9 @@ type checker struct {
 }
 
 func newChecker(pass *analysis.Pass) *checker {
-	return &checker{Pass: pass, network: pass.Topology(), entrances: map[*expect.Datapath][]*entrance{}, roles: newRoles(pass)}
+	return &checker{
+		Pass: pass, network: pass.Topology(), roles: newRoles(pass), entrances: map[*expect.Datapath][]*entrance{},
+	}
 }
 
 func run(pass *analysis.Pass) (result analysis.Result) {
@@ -182,6 +184,7 @@ func (c *checker) reportEvidence() {
 			plaintext.List(c.byHost, 3), oneProtocol))
 	}
 	if read > 0 && c.network.InLocalGatewayMode() {
-		c.result.Note("in local gateway mode, connections from outside go on by the host's own rules, which were not checked")
+		c.result.Note("in local gateway mode, connections from outside go on by the host's own rules, " +
+			"which were not checked")
 	}
 }

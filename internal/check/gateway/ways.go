@@ -50,8 +50,9 @@ func (e *entrance) outsiders() []netip.Addr {
 // anyOutsider returns the first fault that try finds, if it finds one for every client at every port.
 func (e *entrance) anyOutsider(try func(from netip.Addr, frame openflow.Frame) *fault) (first *fault) {
 	for _, port := range e.Bridge.Outside() {
+		frame := openflow.Frame{Port: port, VLAN: e.Localnet.Tag(), SrcMAC: outsideMAC, DstMAC: e.address.MAC}
 		for _, from := range e.outsiders() {
-			found := try(from, openflow.Frame{Port: port, VLAN: e.Localnet.Tag(), SrcMAC: outsideMAC, DstMAC: e.address.MAC})
+			found := try(from, frame)
 			if found == nil {
 				return nil
 			}
@@ -113,7 +114,8 @@ func (e *entrance) hasWorkingTwin(v vip.Verified, r role) bool {
 
 func (e *entrance) hostFrame(to ovn.VIPKey) openflow.Frame {
 	return openflow.Frame{
-		Tuple: dial(e.masquerade.Host, to), Port: e.Bridge.Host, SrcMAC: e.address.MAC, DstMAC: e.masquerade.NextHopMAC(),
+		Tuple: dial(e.masquerade.Host, to), Port: e.Bridge.Host,
+		SrcMAC: e.address.MAC, DstMAC: e.masquerade.NextHopMAC(),
 	}
 }
 
@@ -137,9 +139,8 @@ func (e *entrance) fromHost(v *expect.VIP) *fault {
 // takesFromHost reports whether the host's packets for an address reach any network's router.
 func (e *entrance) takesFromHost(addr netip.Addr) bool {
 	packet := e.hostFrame(ovn.VIPKey{Addr: netip.AddrPortFrom(addr, 0)}).Opening()
-	return e.Bridge.Flows == nil || slices.ContainsFunc(e.crossing.sendAlone(packet).Arrivals, func(a openflow.Exit) bool {
-		return e.Bridge.Patch(a.Port) != nil
-	})
+	atPatch := func(a openflow.Exit) bool { return e.Bridge.Patch(a.Port) != nil }
+	return e.Bridge.Flows != nil && slices.ContainsFunc(e.crossing.sendAlone(packet).Arrivals, atPatch)
 }
 
 // solicit follows ARP or neighbour discovery for an address to whoever is to answer: the router or, for
@@ -163,7 +164,7 @@ func (e *entrance) solicit(addr netip.Addr, r role) *fault {
 			return newFault(report.VIPUnreachable, passage.Fault(fmt.Sprintf("does not pass on %s for it", question)))
 		// This is the only flow that such a Service has in local gateway mode.
 		case e.viaHost && e.masquerades() && r == externalAddress && reaches(e.OFPort):
-			const cause = "has no flow for the address, so ovnkube-node may not have put it in the host's own rules either"
+			const cause = "has no flow for the address, so ovnkube-node may have left it out of the host's rules too"
 			return newFault(report.VIPUnreachable, passage.Fault(cause)).doubted()
 		}
 		return nil

@@ -70,9 +70,10 @@ func (c *Changes) addGatewayFlows(now version, flows []wire.Change) {
 	}
 	clients := now.clients()
 	isClient := func(addr netip.Addr) bool { return clients[addr] }
+	isShared := func(addr netip.Addr) bool { return !isVIP[addr] || clients[addr] }
 	for _, change := range flows {
 		match := change.Flow.Match
-		touched := slices.DeleteFunc(ovnflow.Addresses(match), func(a netip.Addr) bool { return !isVIP[a] || clients[a] })
+		touched := slices.DeleteFunc(ovnflow.Addresses(match), isShared)
 		for _, field := range []*openflow.Field{openflow.DstPort, openflow.FieldNamed("tp_src")} {
 			port, exact := match.Exact(field.All())
 			// Only a port of the node's own addresses is a NodePort. Any other may be a backend's too.

@@ -73,6 +73,7 @@ func (m *manifest) restoreBridges(e *evidence.Evidence, files *chosenFiles) {
 		delete(e.Bridges, e.BridgeName)
 		e.BridgeName = m.Bridge
 		e.AddBridge(m.Bridge, e.Bridge)
-		restore(e.Bridge, m.dumpState, capturedDump{s[part.Flows], "flows.txt"}, capturedDump{s[part.Groups], "groups.txt"})
+		restore(e.Bridge, m.dumpState,
+			capturedDump{s[part.Flows], "flows.txt"}, capturedDump{s[part.Groups], "groups.txt"})
 	}
 }

@@ -49,4 +49,12 @@ func TestGatewayBridgesOfOVNKubeNode(t *testing.T) {
 			}
 		}
 	}
+
+	node := filepath.Join(shared, "healthy", "worker1")
+	edit(t, filepath.Join(node, "gateway", "breth0.flows"), func(flows string) string {
+		return strings.ReplaceAll(flows, "tp_dst=30082 actions=output:2", "tp_dst=30082 actions=output:3")
+	})
+	report := check(t, ovnverify.Config{From: []string{node}})
+	require.Len(t, errorsOf(report), 2, "one in each family")
+	assert.Contains(t, report.Findings[0].Message, "wrong network, by the patch port of breth0_blue_net_worker1")
 }
