@@ -194,10 +194,10 @@ func (l *leg) noInput() Outcome {
 
 func routeLost(r *route) Outcome {
 	direction := "to"
-	if r.bySource {
+	if r.BySource {
 		direction = "from"
 	}
-	o := bridgeFault("the bridge has lost the flow of %s's route %s %s", r.router, direction, r.prefix).at(r.router)
+	o := bridgeFault("the bridge has lost the flow of %s's route %s %s", r.Router, direction, r.Prefix).at(r.Router)
 	o.LogicalFlow = describeLogical(r.row)
 	return o
 }

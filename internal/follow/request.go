@@ -226,7 +226,7 @@ func (l *leg) judgeExit(exit *openflow.Exit, owner *topology.Port) Outcome {
 		switch {
 		case astray, via.IsLocalnet() && belongsInside:
 			return routeLost(lost).showing("the packet leaves %s by %s instead", d, via.Name)
-		case via.IsLocalnet() && !lost.bySource:
+		case via.IsLocalnet() && !lost.BySource:
 			return routeLost(lost).showing("the packet leaves %s by %s, which may not lead there", d, via.Name).
 				with(Doubtful)
 		}

@@ -2,46 +2,34 @@ package follow
 
 import (
 	"net/netip"
-	"regexp"
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
-	"github.com/ovnverify/ovnverify/internal/ovn/portaddr"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
-// A route is a logical flow that routes a prefix of the main routing table.
+// A route is one of a main routing table.
 // A pod of another interconnect zone has no port here, so only its route
 // tells a lost flow from a backend that was never reachable.
 type route struct {
-	router   *topology.Datapath
-	row      ovsdb.Row
-	prefix   netip.Prefix
-	bySource bool
+	topology.Route
+	row ovsdb.Row
 }
-
-var routeMatch = regexp.MustCompile(`^(?:reg7 == 0 && )?ip[46]\.(dst|src) == (\S+)$`)
-
-var routeOutport = regexp.MustCompile(`outport = "([^"]+)"`)
 
 // leadsInward reports whether a route by destination is known to keep packets off the physical networks.
 func (n *Node) leadsInward(r *route) bool {
-	found := routeOutport.FindStringSubmatch(r.row.String("actions"))
-	if found == nil || r.bySource {
-		return false
-	}
-	out := n.Ports[found[1]]
-	return out != nil && out.Peer != nil && len(out.Peer.Datapath.Localnets) == 0
+	out := n.Ports[r.Outport]
+	return !r.BySource && out != nil && out.Peer != nil && len(out.Peer.Datapath.Localnets) == 0
 }
 
 func (r route) covers(t openflow.Tuple) bool {
-	if r.bySource {
-		return r.prefix.Contains(t.Src.Addr())
+	if r.BySource {
+		return r.Prefix.Contains(t.Src.Addr())
 	}
-	return r.prefix.Contains(t.Dst.Addr())
+	return r.Prefix.Contains(t.Dst.Addr())
 }
 
 // findLostRoutes gives each router on the bridge the routes that have no flow.
@@ -63,13 +51,9 @@ func (n *Node) findLostRoutes() {
 			if installed[d][cookieOf(row)] {
 				continue
 			}
-			found := routeMatch.FindStringSubmatch(row.String("match"))
-			if found == nil {
-				continue
-			}
-			if prefix, ok := portaddr.ParseIP(found[2]); ok {
-				r := route{d, row, prefix, found[1] == "src"}
-				n.lostRoutes[d] = append(n.lostRoutes[d], r)
+			if r, ok := topology.ParseRoute(row); ok && r.Main {
+				r.Router = d
+				n.lostRoutes[d] = append(n.lostRoutes[d], route{r, row})
 			}
 		}
 	}
@@ -92,7 +76,7 @@ func outranking(lost []route, lookup *openflow.Lookup) *route {
 // HasLostRouteTo reports whether any router lacks the flow of a route to addr.
 func (n *Node) HasLostRouteTo(addr netip.Addr) bool {
 	for _, routes := range n.lostRoutes {
-		if slices.ContainsFunc(routes, func(r route) bool { return !r.bySource && r.prefix.Contains(addr) }) {
+		if slices.ContainsFunc(routes, func(r route) bool { return !r.BySource && r.Prefix.Contains(addr) }) {
 			return true
 		}
 	}

@@ -2,7 +2,6 @@ package topology
 
 import (
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -54,26 +53,19 @@ type hostRoutes struct {
 	masquerades   map[portFamily]Masquerade
 }
 
-var (
-	routeMatch   = regexp.MustCompile(`\bip[46]\.(src|dst) == ([[:xdigit:].:]+/\d+)`)
-	routeNextHop = regexp.MustCompile(`\b(?:xx)?reg0 = ([[:xdigit:].:]+);.* outport = "([^"]*)"`)
-)
-
 func (n *Network) findHostRoutes(e *evidence.Evidence) hostRoutes {
 	found := hostRoutes{map[*Component]*Port{}, map[portFamily]Masquerade{}}
 	for _, row := range e.Southbound.Rows("Logical_Flow") {
-		match, actions := row.String("match"), row.String("actions")
-		if !strings.Contains(actions, "reg0 = ") || StageName(row) != tables.Routing {
+		if StageName(row) != tables.Routing {
 			continue
 		}
-		matched, hop := routeMatch.FindStringSubmatch(match), routeNextHop.FindStringSubmatch(actions)
-		if matched == nil || hop == nil || n.Ports[hop[2]] == nil {
+		r, ok := ParseRoute(row)
+		subnet, next := r.Prefix, r.NextHop
+		out := n.Ports[r.Outport]
+		if !ok || !next.IsValid() || out == nil {
 			continue
 		}
-		subnet, _ := netip.ParsePrefix(matched[2]) // what is no address fits nothing below
-		next, _ := netip.ParseAddr(hop[1])
-		out := n.Ports[hop[2]]
-		if matched[1] == "src" {
+		if r.BySource {
 			for _, p := range n.Owners[next] {
 				if p.IsManagement() && p.Datapath.Segment.HasRouter(out.Datapath) && n.isThisNodes(p) {
 					found.localGateways[out.Datapath.Component] = p
