@@ -18,6 +18,8 @@ type Drawing struct {
 	Legs  []Leg
 	// Fields say why it ends as it does, and which other backends fare alike.
 	Fields []Field
+
+	reason string
 }
 
 // A Leg is a request or a reply.
@@ -35,7 +37,7 @@ type Stretch struct {
 }
 
 func draw(w report.Way, title string, likewise []string) Drawing {
-	d := Drawing{Heading: Way{w}.Heading()}
+	d := Drawing{Heading: Way{w}.Heading(), reason: w.Reason}
 	d.Title = title
 	request := Leg{Name: string(report.Request), Stretches: stretches(w.Request, w.Leg == report.Request)}
 	if w.Source != "" && w.Target != "" {

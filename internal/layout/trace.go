@@ -58,11 +58,19 @@ func (d *Document) addTraced(n report.Member) {
 	entries, _ := entriesOf(n.Findings, 0) // the ways say what is only information
 	addAges(entries, n.FlowUse)
 	for _, e := range entries {
+		e.Fields = slices.DeleteFunc(e.Fields, d.Traced.says)
 		e.Nodes = map[string]int{n.Name: 1}
 		e.Title = strings.TrimSpace(e.Title + " on " + n.Name)
 		d.Entries = append(d.Entries, e)
 	}
 	d.Sections = append(d.Sections, logSection("ovn-controller's log on "+n.Name, n.Log))
+}
+
+// says reports whether a drawing has already given a field's one line as its reason.
+func (t *Traced) says(f Field) bool {
+	return len(f.Lines) == 1 && slices.ContainsFunc(t.Drawn, func(d Drawing) bool {
+		return d.reason != "" && d.reason == f.Lines[0].Text
+	})
 }
 
 // answer words the outcome. The ways are sorted, the worst first.
