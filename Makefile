@@ -67,7 +67,7 @@ fuzz:
 	$(FUZZ) -fuzz FuzzMatch ./internal/ovn/match
 
 bench: $(OVN)
-	$(WITH_OVN) go test -p 1 -timeout 4h -run '^$$' -bench . ./internal/test/bench ./internal/openflow/wire ./internal/paste ./internal/conntrack ./diff
+	$(WITH_OVN) go test -p 1 -timeout 4h -run '^$$' -bench . ./internal/test/bench ./internal/openflow/wire ./internal/paste ./internal/conntrack ./internal/cluster ./diff
 
 lint: $(LINT)
 	go build ./...

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -36,19 +37,22 @@ func Check(ctx context.Context, config Config) (*report.Cluster, error) {
 	}
 	var mu sync.Mutex
 	var peers peers
+	var links links
 	var workers errgroup.Group
 	workers.SetLimit(config.Parallel)
 	done := 0
-	for _, m := range members {
+	for i, m := range members {
 		workers.Go(func() error {
 			sample := m.check(ctx)
 			peers.add(m, sample)
+			summary := summarize(sample)
 			if m.report != nil && !config.KeepReports && !config.Narrows() {
 				isNoise := func(f report.Finding) bool { return !config.isWorthTelling(f, m.report) }
 				m.report.Findings = slices.Clone(slices.DeleteFunc(m.report.Findings, isNoise)) // to free their memory
 			}
 			mu.Lock()
 			defer mu.Unlock()
+			links.add(i, summary)
 			done++
 			if config.Progress != nil && ctx.Err() == nil {
 				config.Progress(done, len(members))
@@ -58,6 +62,9 @@ func Check(ctx context.Context, config Config) (*report.Cluster, error) {
 	}
 	ended := workers.Wait()
 	agreement := peers.compare(ctx, config)
+	if ended == nil {
+		config.decideDisputes(ctx, &links, members)
+	}
 	if !slices.ContainsFunc(members, func(m *member) bool { return m.report != nil }) {
 		first := members[0]
 		failure := fmt.Errorf("none of the %d nodes could be checked; %s: %w", len(members), first.name, first.err)
@@ -71,6 +78,8 @@ func Check(ctx context.Context, config Config) (*report.Cluster, error) {
 // A member is one node of a cluster.
 type member struct {
 	name string
+	// host is what its own evidence calls it.
+	host string
 	// node is nil if it cannot be reached. Without a report, err says why there is none.
 	node   *run.Node
 	report *report.Report
@@ -88,6 +97,9 @@ func (m *member) check(ctx context.Context) (last *evidence.Evidence) {
 	m.node.Observe = func(e *evidence.Evidence) { last = e }
 	m.report, m.err = m.node.Check(ctx) // if it was cut short, a note says so
 	m.node.Observe = nil
+	if last != nil {
+		m.host = strings.Clone(cmp.Or(last.Host(), last.Chassis))
+	}
 	if m.node.Saved != nil && last != nil && last.Kubernetes != nil {
 		m.listed = last.Kubernetes.Nodes
 	} else if m.node.Saved != nil && !m.node.Kubernetes.Skip {

@@ -69,6 +69,8 @@ var (
 	CheckWhenQuiet = advice("check-when-quiet", "Check it again when it is quiet.")
 	CheckOneSample = advice("check-one-sample",
 		"Check again. If the node can be read only once, --settle 0s judges it by one sample.")
+	TraceBetweenNodes = advice("trace-between-nodes",
+		"Trace a connection between pods of the two nodes, live or from captures of both.")
 	CheckAnotherNode = advice("check-another-node",
 		"Check a node that has one of its switches or is its router's active gateway.")
 )

@@ -38,6 +38,9 @@ type Node struct {
 // Name is what a person would call the node.
 func (n *Node) Name() string { return cmp.Or(n.Hostname, n.Chassis) }
 
+// Bundle is the evidence that the node is part of.
+func (n *Node) Bundle() *Bundle { return n.bundle }
+
 // Nodes lists the nodes that describe themselves, and those of any southbound
 // database that has none of them. Evidence that names none gives one without a name.
 func (b *Bundle) Nodes(ctx context.Context) ([]*Node, error) { return b.nodes(ctx, false) }
