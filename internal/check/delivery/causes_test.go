@@ -146,7 +146,8 @@ func TestCauses(t *testing.T) {
 			logical r lr_in_ip_routing 24 ip4.dst == 10.0.2.0/24 => next;`,
 			bridgeFault, "has lost the flow of router r's route to 10.0.2.0/24"},
 		"a policy sends the client outside": {web + gateway + "flow r lr_in_policy 10 ip,nw_src=10.0.1.2 => to:r-outside next",
-			"backend-unreachable? front northbound look-at-router-rules", "a policy of router r sends it outside"},
+			"backend-unreachable? front northbound look-at-router-rules; backend-unreachable? r northbound look-at-router-rules",
+			"a policy of router r sends it outside"},
 		"a policy is no fault": {web + "flow r lr_in_policy 10 ip => drop", "", ""},
 		"a disabled router port": {web + `northbound Logical_Router_Port name=r-back enabled=false
 			lose nw_dst=10.0.2.0/24`,
