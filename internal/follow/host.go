@@ -85,14 +85,22 @@ func (n *Node) HostAt(p *topology.Port, addr netip.Addr) *Host {
 	return h
 }
 
-func (n *Node) gatewaysOn(d *topology.Datapath, addr netip.Addr) (gateways []topology.Address) {
+// gatewaysOn takes another node's gateway router only if the subnet has no other, since each node may have its own.
+func (n *Node) gatewaysOn(d *topology.Datapath, addr netip.Addr) []topology.Address {
+	var near, far []topology.Address
 	for _, routerPort := range d.Segment.RouterPorts {
-		ofAnotherNode := routerPort.Type == topology.L3Gateway && n.isElsewhere(routerPort)
-		if gateway, ok := routerPort.SubnetOf(addr); ok && !ofAnotherNode && len(gateways) < mostGateways {
-			gateways = append(gateways, gateway)
+		switch gateway, ok := routerPort.SubnetOf(addr); {
+		case !ok:
+		case routerPort.Type == topology.L3Gateway && n.isElsewhere(routerPort):
+			far = append(far, gateway)
+		default:
+			near = append(near, gateway)
 		}
 	}
-	return gateways
+	if near == nil {
+		near = far
+	}
+	return near[:min(len(near), mostGateways)]
 }
 
 // Forwarding returns h as it passes on connections from an address outside, which it has balanced itself.

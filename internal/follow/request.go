@@ -102,7 +102,7 @@ func (l *leg) notBalanced() (o Outcome) {
 		cause = because(Lost, "%s has the VIP, but does not balance this client's packet", met.datapath).
 			fix(report.Northbound, report.LookAtBypass).at(met.datapath).on(met.node)
 	}
-	if l.exit != nil && !via.IsLocalnet() {
+	if l.exit != nil && !via.IsLocalnet() && l.sample.Platform() != "" {
 		cause.Status = Unseen // the host behind that port may balance it, as kube-proxy does
 	}
 	cause.Symptom, cause.Unbalanced = o.Symptom, true
@@ -217,7 +217,7 @@ func (l *leg) judgeExit(exit *openflow.Exit, owner *topology.Port) Outcome {
 	}
 
 	// A packet for a port of this node goes astray if it leaves by another, and no router will bring it back.
-	isHere := owner != nil && owner.Type != topology.Virtual && owner.Chassis == l.Self
+	isHere := owner != nil && owner.Chassis == l.Self && owner.Type != topology.Virtual && owner.Type != topology.External
 	astray := isHere && via.Port != owner.Carrier() && !via.IsTunnel() &&
 		!d.Segment.HasRouterMAC(exit.Packet.Uint(openflow.EthDst))
 	if lost := l.lostRoute(exit.Hop); lost != nil {
@@ -232,11 +232,14 @@ func (l *leg) judgeExit(exit *openflow.Exit, owner *topology.Port) Outcome {
 		}
 	}
 	toNobodyOutside := via.IsLocalnet() && owner == nil
+	toOutsideRouter := via.IsLocalnet() && exit.Packet.Uint(openflow.EthDst) == outsideRouterMAC
 	balancer := l.balancedOn
 	forcesSNAT := balancer != nil && balancer.datapath.Intent.ForceSNAT && l.conn.VIP != nil && !l.conn.VIP.LB.SkipSNAT
 	switch {
-	case exit.Packet.Uint(openflow.EthDst) == outsideRouterMAC && via.IsLocalnet():
-		return Outcome{} // the client's router is outside, and takes it from there
+	case toOutsideRouter && owner != nil:
+		return because(Unseen, "the packet goes to the client's router outside, which must send it back to %s", owner.Datapath)
+	case toOutsideRouter:
+		return Outcome{}
 	case toNobodyOutside && !d.Segment.OnLink(to) && l.isOwnVIP(left):
 		return backendIsVIP().showing("the packet leaves %s by %s", d, via.Port.Name).at(d)
 	case l.leavesForGood(exit):

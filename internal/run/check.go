@@ -73,7 +73,7 @@ func (n *Node) Collect(ctx context.Context) (*evidence.Evidence, error) {
 		n.Objects.Service = "" // the caller may widen the question
 	}
 	request := n.Question().Request
-	request.Needs |= evidence.LogicalFlows
+	request.Needs |= evidence.LogicalFlows | evidence.Policy
 	e, err := n.Read(ctx, request)
 	if err == nil {
 		n.source().AskController(ctx, e)

@@ -5,8 +5,10 @@ import (
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/follow"
 	"github.com/ovnverify/ovnverify/internal/topology"
+	"github.com/ovnverify/ovnverify/kube"
 )
 
 // mostClients is how many clients of a class must fail before that is taken to befall the class.
@@ -92,7 +94,7 @@ func (c *checker) addPod(p *topology.Port, ipv6 bool) {
 	}
 	isUp := p.Chassis != nil && !p.IsDown() && h.IsSettled()
 	switch {
-	case isPlugged && isUp, isPlugged && c.isDisowned(p):
+	case isPlugged && isUp, isPlugged && c.isDisowned(p), p.Chassis == nil && c.runsHere(p):
 		k.hosts = append(k.hosts, h)
 	case !p.Disabled:
 		k.absent = append(k.absent, p.Name)
@@ -103,6 +105,19 @@ func (c *checker) addPod(p *topology.Port, ipv6 bool) {
 // for this node may be about to start, and the interface of one that asks for another was left behind.
 func (c *checker) isDisowned(p *topology.Port) bool {
 	return p.Chassis == nil && !c.MayClaim(p) && c.Requested(p) == nil
+}
+
+// runsHere reports whether Kubernetes has a port's pod running on this node, so that it has started and not moved.
+func (c *checker) runsHere(p *topology.Port) bool {
+	if c.pass.Kubernetes == nil {
+		return false
+	}
+	key := evidence.PodOf(p.Name)
+	return slices.ContainsFunc(c.pass.Kubernetes.Pods, func(pod kube.Pod) bool {
+		hasAddress := func(a topology.Address) bool { return slices.Contains(pod.IPs, a.Addr()) }
+		isRunning := pod.Phase == "Running" && pod.Ready && !pod.Terminating
+		return isRunning && pod.Key() == key && pod.Node == c.Name() && slices.ContainsFunc(p.Addresses, hasAddress)
+	})
 }
 
 // findNamed makes a class of each address family of the client that the user named.

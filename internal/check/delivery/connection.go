@@ -26,11 +26,11 @@ const withoutClient = "no local port or outside host can stand in as the client"
 func (c *checker) followFrom(f *follow.Follower, k *class, t *target, backend netip.AddrPort) outcome {
 	first := outcome{Outcome: follow.Outcome{Status: follow.NotFollowed, Cause: withoutClient}}
 	owners := c.Owners[backend.Addr()]
-	// A client whose own port has the backend's address reaches itself, which the check of the VIP has judged.
+	// A client that is the backend reaches itself by a short cut, which shows little of the others' way.
 	isBackend := func(h *follow.Host) bool { return slices.Contains(owners, h.Port) }
 	hasOthers := slices.ContainsFunc(k.clients, func(h *follow.Host) bool { return !isBackend(h) })
 	for _, from := range k.clients {
-		if k.role != named && isBackend(from) && (hasOthers || from.Addr == backend.Addr()) {
+		if hasOthers && isBackend(from) {
 			continue
 		}
 		isNeighbor := func(owner *topology.Port) bool { return owner.Datapath.Segment == from.Port.Datapath.Segment }

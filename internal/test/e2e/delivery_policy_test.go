@@ -108,7 +108,7 @@ func TestAnACLThatStopsEveryClientIsAWarning(t *testing.T) {
 	l, web := startWired(t), ovntest.Packet{To: "172.30.0.1:80"}
 	l.addACL("to-lport", 1000, `outport == "pod3" && tcp.dst == 8080`, "drop")
 	require.False(t, l.works(web))
-	assert.Contains(t, l.requireWarning(web.To, diff.Denied).Message, "a to-lport ACL of priority 1000 stops every client on switch node1")
+	assert.Contains(t, l.requireWarning(web.To, diff.Denied).Cause, "a to-lport ACL of priority 1000 stops every client on switch node1")
 	l.newAlbum("acl").add("every client is stopped")
 
 	l.Unplug(l.Pod(3))
@@ -127,7 +127,7 @@ func TestAVIPThatAnACLRejectsSaysSo(t *testing.T) {
 		l.addACL(direction, 1000, match, "reject")
 		require.False(t, l.works(web))
 		f := l.requireWarning(web.To, diff.Denied)
-		assert.Contains(t, f.Message, direction+" ACL of priority 1000 rejects every client")
+		assert.Contains(t, f.Cause, direction+" ACL of priority 1000 rejects every client")
 		assert.Contains(t, f.Remedy, "NetworkPolicy")
 		assert.Regexp(t, `^OK .*, but an ACL stops connections to \d VIP`, l.check().String())
 	}
@@ -140,7 +140,7 @@ func TestAnACLThatStopsEveryReplyIsAWarning(t *testing.T) {
 	l.NBCtl("acl-add", "ext", "from-lport", "1000", "ip4.src == 172.18.0.50 && tcp.src == 8080", "drop")
 	l.Sync()
 	require.False(t, l.works(outside))
-	assert.Contains(t, l.requireWarning(outside.To, diff.Denied).Message, "stops the reply to every client on switch ext")
+	assert.Contains(t, l.requireWarning(outside.To, diff.Denied).Cause, "stops the reply to every client on switch ext")
 
 	l.nb("acl-del ext")
 	l.Sync()
@@ -170,7 +170,7 @@ func TestAPodThatReachesNoVIP(t *testing.T) {
 	l.OFCtl("del-flows", "br-int", "table=0,in_port="+l.ofport("pod1"))
 	require.False(t, l.works(fromPod1))
 	report := l.check()
-	require.Equal(t, []string{"vip-unreachable node1"}, errorsOf(report))
+	require.Equal(t, []string{"client-cut-off node1"}, errorsOf(report))
 	assert.Equal(t, "no flow takes what comes in by the port pod1", report.Findings[0].Cause)
 
 	l.heal()

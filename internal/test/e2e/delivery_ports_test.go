@@ -245,6 +245,6 @@ func TestExplainNamesAnACLThatStopsTheClientsItTried(t *testing.T) {
 	require.False(t, l.works(ovntest.Packet{To: web.To, Pod: 1}))
 	assert.Empty(t, warningsOf(l.requireOK()))
 	way := l.waysOf(web.To, "node1")[0]
-	assert.Equal(t, diff.WayNotFollowed, way.Outcome)
-	assert.Contains(t, way.Reason, "a to-lport ACL of priority 1001 stops this client on switch node1")
+	assert.Equal(t, diff.WayDenied, way.Outcome)
+	assert.Contains(t, way.Reason, `(to-lport, priority 1001: outport == "pod2" && ip4.src == 10.244.1.3) denies tcp`)
 }

@@ -54,11 +54,13 @@ func TestDeliveryOnNodesOfOVNsWiderTests(t *testing.T) {
 	folder := unpackReference(t, "ovn-suite-wide.tar.xz")
 	for _, node := range []string{"01", "03", "05", "07", "09", "23", "25", "41", "43", "45", "47", "49", "51", "53"} {
 		for _, alarm := range deliveryAlarms(t, filepath.Join(folder, "node"+node)) {
-			// Those two really have no bridge mapping for their router's way in.
+			// Those two really have no bridge mapping for their router's way in, and only that router has some VIPs.
 			assert.Contains(t, []string{"01", "05"}, node, alarm)
-			assert.Regexp(t, `^vip-unreachable .* lr0$`, alarm, node)
+			assert.Regexp(t, `^(vip-unreachable|reply-lost) .* lr0$`, alarm, node)
 		}
 	}
+	assert.Equal(t, []string{"reply-lost 172.29.251.2:80 lr0"}, deliveryAlarms(t, filepath.Join(folder, "node11")),
+		"a neighbour outside is answered directly")
 	for _, node := range []string{"27", "35", "39"} {
 		report := check(t, ovnverify.Config{From: []string{filepath.Join(folder, "node"+node)}})
 		require.Equal(t, diff.Broken, report.Verdict, node)
