@@ -326,6 +326,8 @@ func (l *leg) noOutput(d *topology.Datapath, stage *topology.Stage) (o Outcome, 
 		return l.unmapped(d.Localnets[0]), true
 	case out == nil && len(d.Localnets) == 1 && d.Localnets[0].Disabled:
 		return portDisabled(d.Localnets[0]), true
+	case out == nil && key != 0 && key < firstMulticastKey && !l.arrivedBy.IsTunnel():
+		return bridgeFault("a flow of %s sends the packet to the tunnel key %d, which none of its ports has", d, key), true
 	case out == nil:
 		return o, false
 	case out.Type == topology.Virtual:
@@ -389,4 +391,24 @@ func (l *leg) wrongMAC(d *topology.Datapath) (o Outcome, ok bool) {
 func distinct(words []string) []string {
 	slices.Sort(words)
 	return slices.Compact(words)
+}
+
+// stalePatch explains a packet that a link's flow gave to a datapath which does not exist, as after a change of its key.
+func (l *leg) stalePatch() (o Outcome, ok bool) {
+	if l.Opaque != unknownDatapath {
+		return o, false
+	}
+	for i := range slices.Backward(l.Lookups) {
+		lookup := &l.Lookups[i]
+		d := l.at(lookup.Hop)
+		if d == nil || lookup.Flow == nil {
+			continue
+		}
+		if out := outportOf(d, &lookup.Packet); out != nil && out.Peer != nil && out.Cookie == lookup.Flow.Cookie {
+			o = bridgeFault("the flow of the port %s leads to another tunnel key than that of %s", out.Name, out.Peer.Datapath)
+			o.Flow = lookup.Flow
+			return o.at(d), true
+		}
+	}
+	return o, false
 }

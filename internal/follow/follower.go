@@ -116,6 +116,8 @@ func (f *Follower) enter(table uint8, p *openflow.Packet) (uint8, bool) {
 	return table, true
 }
 
+const unknownDatapath = "a datapath that the southbound database lacks"
+
 // arrive reports false for a packet that goes round in a loop. A router may
 // send a packet through itself once more, so the third visit counts.
 func (f *Follower) arrive(p *openflow.Packet, byTunnel bool) bool {
@@ -123,7 +125,7 @@ func (f *Follower) arrive(p *openflow.Packet, byTunnel bool) bool {
 	d := l.ByKey[p.Uint(openflow.Metadata)]
 	if d == nil {
 		if !byTunnel { // whose key is another node's word
-			f.trip.Opaque = "a datapath that the southbound database lacks"
+			f.trip.Opaque = unknownDatapath
 		}
 		return true
 	}

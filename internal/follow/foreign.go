@@ -73,6 +73,9 @@ func (l *leg) surelyLost(o Outcome) bool {
 
 // uninterpreted quotes the flow that has what the evaluator stopped at.
 func (l *leg) uninterpreted() Outcome {
+	if o, isStale := l.stalePatch(); isStale {
+		return o
+	}
 	o := because(Inconclusive, "the %s meets %.80s, which ovnverify does not interpret", l.noun(), l.Opaque)
 	o.Flow = l.End.Flow
 	for i := range slices.Backward(l.Lookups) {

@@ -163,6 +163,8 @@ func TestCauses(t *testing.T) {
 			bridgeFault + "; client-cut-off back openflow restart-controller", "has lost a flow that outputs to the port server"},
 		"output to another port": {web + "flow back 65 200 ip => output:7",
 			bridgeFault, "to OpenFlow port 7, which is not its own"},
+		"a port's key is stale": {web + "flow back ls_in_l2_lkup 60 ip,nw_dst=10.0.2.2 => set_field:99->reg15 output",
+			bridgeFault, "to the tunnel key 99, which none of its ports has"},
 		"a drop without a cookie": {web + "flow back ls_in_lb 9 cookie=0,ip => drop",
 			bridgeFault, "has a drop flow in ls_in_lb (table 11) that no logical flow asks for"},
 		"a logical flow without a flow": {web + `lose dl_dst=00:00:00:00:02:02

@@ -56,7 +56,7 @@ func (l *classLab) connects(from, to string) bool {
 	l.t.Helper()
 	l.SetMachines(l.machines...)
 	l.Sync()
-	return l.Connect(ovntest.Packet{From: from, To: to}).Answered
+	return l.Connect(ovntest.Packet{From: netip.MustParseAddr(from), To: to}).Answered
 }
 
 // requireTold holds check's warning and trace's answer against a connection that really fails.

@@ -94,7 +94,7 @@ func TestTiedFlowsLeaveAVIPUnansweredOnlyIfAllDo(t *testing.T) {
 }
 
 // requireWarning returns the first warning about a VIP, in a report without errors.
-func (l wiredLab) requireWarning(vip string, kind diff.Kind) diff.Finding {
+func (l lab) requireWarning(vip string, kind diff.Kind) diff.Finding {
 	l.t.Helper()
 	report := l.requireOK()
 	i := slices.IndexFunc(report.Findings, func(f diff.Finding) bool { return f.Severity == diff.Warning && f.VIP == vip })
