@@ -15,6 +15,7 @@
 //
 // One [Config] serves every call. It can name sockets, saved evidence
 // ([Config.From]) or a way to run commands on the node ([Config.Exec]).
+// [Trace] follows one client's connection across nodes.
 // [Explain] shows one VIP layer by layer, [Audit] holds all of the bridge against
 // the southbound database, [Capture] saves the evidence, [Watch] keeps checking,
 // and [CheckCluster] checks every node. [Collect] stops before the comparison,
@@ -22,7 +23,7 @@
 //
 // # In tests
 //
-// [ExpectConsistent], [ExpectBackends], [ExpectRejects] and [ExpectGone]
+// [ExpectConsistent], [ExpectReaches], [ExpectDenied], [ExpectBackends], [ExpectRejects] and [ExpectGone]
 // return an error whose text is the diagnosis, so they fit plain testing,
 // testify and Gomega alike. [WaitFor] repeats one until its context ends, and
 // [CaptureOnFailure] keeps the evidence of a failed test. Package ovntest
