@@ -44,7 +44,7 @@ func (t *tracer) addChecks(w *Way, to destination, o *follow.Outcome) {
 		if n != t.nodes[0] && !isOnTheWay(n) {
 			continue
 		}
-		for _, f := range n.Report(false).Findings {
+		for _, f := range w.nearestFirst(n) {
 			switch {
 			case f.Kind == report.BridgeNotForwarding:
 				w.Node, w.Leg = n.Name(), report.Request
@@ -65,6 +65,21 @@ func (t *tracer) addChecks(w *Way, to destination, o *follow.Outcome) {
 		w.Outcome, w.Reason = report.WayUnknown, n.Pass.EarlyDump.Cause()+"; as far as they go, "+w.Reason
 		w.Findings = nil
 	}
+}
+
+// nearestFirst returns a node's findings, beginning with those of the datapaths that w crosses there.
+// One lost update often breaks a VIP on several.
+func (w *Way) nearestFirst(n *Node) []report.Finding {
+	var crossed, others []report.Finding
+	for _, f := range n.Report(false).Findings {
+		isThere := func(h report.Hop) bool { return h.Node == n.Name() && h.Name == f.Datapath }
+		if f.Datapath == "" || slices.ContainsFunc(w.Request, isThere) {
+			crossed = append(crossed, f)
+		} else {
+			others = append(others, f)
+		}
+	}
+	return append(crossed, others...)
 }
 
 // explains reports whether an error of a node's check is the cause of what befell a way.

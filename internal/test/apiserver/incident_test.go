@@ -94,7 +94,7 @@ func TestTheManualsIncidentIsReal(t *testing.T) {
 		require.NoError(t, os.WriteFile(path, []byte(printed), 0o600))
 		return
 	}
-	// Times, cookies and keys differ from run to run.
-	numbers := regexp.MustCompile(`\b(0x)?[0-9a-f]*\d[0-9a-f]*\b`)
+	// Times, ages, cookies and keys differ from run to run.
+	numbers := regexp.MustCompile(`(?m)^  age .*|\b(0x)?[0-9a-f]*\d[0-9a-f]*\b`)
 	assert.Equal(t, numbers.ReplaceAllString(string(saved), "N"), numbers.ReplaceAllString(printed, "N"))
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/internal/test/fixture"
+	"github.com/ovnverify/ovnverify/ovntest"
 )
 
 // inBothModes runs a test with central databases, and with a zone for each node.
@@ -43,7 +44,7 @@ func TestTraceFindsALostFlowOnEitherNode(t *testing.T) {
 
 		n.near.OFCtl("del-flows", "br-int", "table=0,in_port="+n.near.ofport(nearPod))
 		cutOff := n.requireTrace(nearPod, storeVIP, "broken : request on node1", "openflow of node1")
-		assert.EqualValues(t, "client-cut-off", cutOff.Findings[0].Kind)
+		assert.Equal(t, diff.ClientCutOff, cutOff.Findings[0].Kind)
 		n.near.heal()
 
 		n.far.loseOutput("shop_store-1")
@@ -163,6 +164,15 @@ func TestAFaultBetweenNodesMustLast(t *testing.T) {
 	report, err := ovnverify.CheckCluster(t.Context(), cluster)
 	require.NoError(t, err)
 	assert.Equal(t, diff.OK, report.Verdict, "%v", report.Findings)
+}
+
+func TestTraceBlamesTheDatapathThatThePacketCrosses(t *testing.T) {
+	t.Parallel()
+	l := start(t, ovntest.Config{})
+	l.StageStaleReject(service("web", sampleVIP, "10.244.1.4:8080")) // on the gateway router too
+	require.True(t, l.Send(ovntest.Packet{To: sampleVIP}).Punted)
+	f := trace(t, l.config(), "pod0", "demo/web").Findings[0]
+	assert.Equal(t, "punted on node1", string(f.Kind)+" on "+f.Datapath)
 }
 
 func TestTraceByVXLAN(t *testing.T) {
