@@ -20,13 +20,13 @@ import (
 // The ends of the connections in a twoNodes.
 const (
 	nearPod, farPod = "shop_front", "shop_store-0"
-	visitor         = "192.0.2.100"
+	outsider        = "192.0.2.100"
 	// storeVIP leads to two pods of the far node, and mixedVIP to one of each. So does edgeVIP, from outside.
 	storeVIP, mixedVIP, edgeVIP = "172.30.0.1:5432", "172.30.0.2:80", "192.0.2.2:30080"
 )
 
 var tracedHosts = map[string]string{
-	nearPod: "10.1.1.10", "shop_cache": "10.1.1.11", farPod: "10.1.2.10", "shop_store-1": "10.1.2.11", visitor: visitor,
+	nearPod: "10.1.1.10", "shop_cache": "10.1.1.11", farPod: "10.1.2.10", "shop_store-1": "10.1.2.11", outsider: outsider,
 }
 
 // twoNodes has a subnet on each node, a real tunnel between them, and a gateway on the near one.
@@ -113,7 +113,7 @@ func (n twoNodes) addGateway() ovntest.Machine {
 	l.Run("ovs-vsctl", "add-br", "br-ex", "--", "add-port", "br-ex", "wan",
 		"--", "set", "Open_vSwitch", ".", "external_ids:ovn-bridge-mappings=physnet:br-ex")
 	awaitPort(n.t, l.Node, "patch-br-int-to-uplink", true)
-	return ovntest.Machine{Interface: "wan", MAC: macOf(visitor), Address: netip.MustParsePrefix(visitor + "/24")}
+	return ovntest.Machine{Interface: "wan", MAC: macOf(outsider), Address: netip.MustParsePrefix(outsider + "/24")}
 }
 
 func (n twoNodes) addPod(l lab, name string) ovntest.Machine {

@@ -60,10 +60,10 @@ func TestTraceFindsALostFlowOnEitherNode(t *testing.T) {
 func TestTraceFindsAWrongRow(t *testing.T) {
 	t.Parallel()
 	inBothModes(t, func(t *testing.T, n twoNodes) {
-		n.requireTrace(visitor, edgeVIP)
+		n.requireTrace(outsider, edgeVIP)
 		n.near.nb("remove Logical_Router edge options lb_force_snat_ip")
-		lost := trace(t, n.config(), visitor, edgeVIP) // its layer and node are not fixed: a route would do too
-		n.requireTrace(visitor, edgeVIP, ends(lost)...)
+		lost := trace(t, n.config(), outsider, edgeVIP) // its layer and node are not fixed: a route would do too
+		n.requireTrace(outsider, edgeVIP, ends(lost)...)
 		assert.Equal(t, "broken 10.1.2.10:8080: reply on remote", ends(lost)[0])
 
 		n.far.NBCtl("lsp-set-port-security", farPod, macOf(tracedHosts[farPod])+" 10.1.2.99")
