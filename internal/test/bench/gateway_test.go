@@ -19,11 +19,11 @@ func BenchmarkGateway(b *testing.B) {
 			for i, s := range all {
 				port := 30000 + i
 				s.VIPs[fmt.Sprint("172.18.0.2:", port)] = "10.244.1.4:8080"
-				fmt.Fprintf(&flows, "tcp,in_port=wan,tp_dst=%d actions=output:patch-uplink-to-br-int\n", port)
-				fmt.Fprintf(&flows, "tcp,in_port=patch-uplink-to-br-int,tp_src=%d actions=output:wan\n", port)
+				fmt.Fprintf(&flows, "tcp,in_port=1,tp_dst=%d actions=output:2\n", port)
+				fmt.Fprintf(&flows, "tcp,in_port=2,tp_src=%d actions=output:1\n", port)
 			}
 			r := start(b, 2, all)
-			r.AddOutside()
+			r.AddOutside() // whose uplink is port 1, and its patch port 2
 			r.OFCtl("add-flows", "br-ex", filepath.Join(fixture.Files{"flows": flows.String()}.Folder(b), "flows"))
 			r.measure("with", 0, "check")
 			r.Run("ovs-vsctl", "set", "Bridge", "br-ex", "protocols=OpenFlow10")
