@@ -163,7 +163,7 @@ func (f *Follower) conclude(o Outcome, kind report.Kind) Outcome {
 	if o.Status == Delivered && l.atGateway != nil {
 		o = *l.atGateway
 	}
-	o.unshared = o.unshared || l.metGateway
+	o.unshared = o.unshared || l.metHost
 	if o.Status != Delivered && l.earlier != nil {
 		if o.Symptom != "" {
 			o.Cause = "" // which only follows from that

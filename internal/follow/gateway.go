@@ -36,7 +36,10 @@ func (f *Follower) gatewayOf(n *Node, localnet *topology.Port) *topology.Gateway
 func (f *Follower) pass(n *Node, g *topology.GatewayBridge, p *openflow.Packet) *Passage {
 	f.passage.Bridge, f.trip.Host = g, slices.Index(f.nodes, n)
 	f.passage.Send(&f.trip, p)
-	f.leg.metGateway = true
+	if f.isRecording {
+		f.recording.RecordOn(g.Flows, &f.passage.leg)
+	}
+	f.leg.metHost = f.leg.metHost || f.passage.At(g.Host) != nil
 	return &f.passage
 }
 

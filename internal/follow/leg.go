@@ -62,8 +62,10 @@ type journey struct {
 	wantsNode         string
 	wantsLogicalFlows bool
 
-	// metGateway is set once it was on a gateway bridge, and endsInGateway if it got no further from there.
-	metGateway, endsInGateway bool
+	// metHost is set once a gateway bridge gave it to the host, whose answer no recording has.
+	metHost bool
+	// endsInGateway is set if it came into a gateway bridge, and no integration bridge got it from there.
+	endsInGateway bool
 	// beyond is the packet as it left the gateway bridge after this leg, if it did, and after has the hops there.
 	beyond *openflow.Exit
 	after  []report.Hop

@@ -99,13 +99,16 @@ func (r *Recording) Begin(t *Trip, e Endpoints) {
 }
 
 // Record adds a leg of the connection.
-func (r *Recording) Record(leg *Leg) {
+func (r *Recording) Record(leg *Leg) { r.RecordOn(r.trip.Bridge, leg) }
+
+// RecordOn adds a leg of [Trip.SendThrough].
+func (r *Recording) RecordOn(bridge *Bridge, leg *Leg) {
 	for i := range leg.Lookups {
-		r.record(leg.Lookups[i].Step, &leg.Lookups[i].Packet)
+		r.record(bridge, leg.Lookups[i].Step, &leg.Lookups[i].Packet)
 	}
 }
 
-func (r *Recording) record(step Step, p *Packet) {
+func (r *Recording) record(bridge *Bridge, step Step, p *Packet) {
 	var varying vector
 	start := len(r.found)
 	for _, slot := range r.slots {
@@ -114,8 +117,8 @@ func (r *Recording) record(step Step, p *Packet) {
 			varying.set(slot, Ones(slot.Width), Ones(slot.Width))
 		}
 	}
-	kept := keptLookup{Step: step, bridge: r.trip.Bridge, found: r.found[start:]}
-	for _, part := range r.trip.Bridge.index(step.Table).partitionsOf(p) {
+	kept := keptLookup{Step: step, bridge: bridge, found: r.found[start:]}
+	for _, part := range bridge.index(step.Table).partitionsOf(p) {
 		for _, subtables := range [...][]*subtable{part.plain, part.clauses} {
 			for _, s := range subtables {
 				kept.consider(s, p, &varying)

@@ -82,6 +82,16 @@ func TestFaultsOfTheGatewayBridge(t *testing.T) {
 	requireHealthy()
 }
 
+// Connections that the flows treat alike are followed once, and the gateway bridge's flows count for that.
+func TestGatewayBridgeStopsOneBackendOfMany(t *testing.T) {
+	t.Parallel()
+	g := startGateway(t)
+	g.add(manyServices(8, 1)[3:]...)
+	g.OFCtl("add-flow", "br-ex", "priority=900,tcp,in_port=2,nw_dst=10.128.0.9 actions=drop")
+	assert.Equal(t, []string{"backend-unreachable 172.30.0.7:80 GR_node1", "backend-unreachable 172.30.0.7:80 node1"},
+		errorsOf(g.check()))
+}
+
 // The bridge itself sends a Service with a Local policy to the backends in the host's network.
 func TestGatewayBridgeBalancesOverTheHost(t *testing.T) {
 	t.Parallel()
