@@ -23,8 +23,8 @@ type classLab struct {
 }
 
 const (
-	lanClient, annexClient, visitor = "10.0.0.10", "10.0.1.10", "192.0.2.100"
-	lanServer                       = "10.0.0.20:8080"
+	lanClient, annexClient = "10.0.0.10", "10.0.1.10"
+	lanServer              = "10.0.0.20:8080"
 )
 
 func startClassLab(t *testing.T) *classLab {
