@@ -88,7 +88,7 @@ func (o *Outcome) doubtLateDump(checks []analysis.Check) {
 func withdrawn(f report.Finding, why string) report.Finding {
 	return report.Finding{
 		Kind: report.Unverified, Severity: report.Warning, Subject: f.Subject, Key: f.Key, Check: f.Check,
-		Message: why + "; as far as they go, " + f.Message, Remedy: report.CollectAgain,
+		Message: why + "; at face value, " + f.Message, Remedy: report.CollectAgain,
 	}
 }
 

@@ -51,7 +51,7 @@ func run(ctx context.Context, program, args []string, stdout, stderr io.Writer) 
 	a := &app{program: program, stdout: stdout, stderr: stderr, progress: newProgressLine(stderr)}
 	root := &cobra.Command{
 		Use:   "ovnverify",
-		Short: "Check that Open vSwitch does what OVN's load balancers say",
+		Short: "Find out whether an OVN Service works, and where its packets stop",
 		Long: `ovnverify checks that Open vSwitch really does, for every load balancer VIP,
 what Kubernetes and OVN ask for, all the way to the backends. It only reads.
 

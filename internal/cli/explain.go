@@ -21,7 +21,7 @@ func (a *app) explainCommand() *cobra.Command {
 	}
 	f := a.nodeFlags(cmd)
 	o := addOutput(cmd)
-	cmd.Flags().Lookup("verbose").Usage = "show each table on the packet's way, and fold nothing"
+	cmd.Flags().Lookup("verbose").Usage = "show each table on the packet's way, and sum nothing up"
 	cmd.Flags().BoolVar(&f.Trace, "trace", false, "get a second opinion from ofproto/trace")
 	f.addConntrack(cmd)
 	f.addLog(cmd)

@@ -18,7 +18,7 @@ import (
 
 // Why a node was not checked.
 var (
-	errNoWayIn     = errors.New("no way into it was given")
+	errNoWayIn     = errors.New("no command to reach it was given")
 	errNoDatabases = errors.New("the evidence has its Node, and none of its databases")
 )
 

@@ -125,7 +125,7 @@ func (p *peers) compare(ctx context.Context, config Config) *report.Agreement {
 			f = f.Doubted(why, report.CheckAgain)
 		}
 		if p.ofTwoMoments(o) {
-			why := "its load balancers changed between the saving of " + o.Node + " and " + o.Peer + "; as far as they go, "
+			why := "its load balancers changed between the saving of " + o.Node + " and " + o.Peer + "; at face value, "
 			f = f.Doubted(why, report.SaveTogether)
 		}
 		findings[o.Node] = append(findings[o.Node], f)

@@ -81,4 +81,3 @@ func isLearn(action openflow.Action) bool {
 	_, learns := action.(*openflow.Learn)
 	return learns
 }
-

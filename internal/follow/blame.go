@@ -107,9 +107,9 @@ func (n *Node) blameLastFlow(o Outcome) Outcome {
 		return o.tracedTo(bridgeFault("the bridge has a flow in table %d that no logical flow asks for", o.Flow.Table))
 	case !isLogical || o.Cause != "":
 	case o.Flow.Priority == 0:
-		o.Cause = fmt.Sprintf("no logical flow of %s on %s passes it on", stage, d)
+		o.Cause = fmt.Sprintf("no logical flow of %s on %s lets it continue", stage, d)
 	default:
-		o.Cause = fmt.Sprintf("a logical flow of %s on %s ends it: %s", stage, d, row.String("match"))
+		o.Cause = fmt.Sprintf("a logical flow of %s on %s stops it: %s", stage, d, row.String("match"))
 	}
 	if isLogical {
 		o.LogicalFlow = describeLogical(row)

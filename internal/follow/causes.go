@@ -57,7 +57,7 @@ func (l *leg) causeOfEnd() Outcome {
 	case l.droppedAsInvalid():
 		o := unexplained("conntrack on %s never saw the request, and takes the reply for invalid", d)
 		if l.statelessACLs {
-			const cause = "an allow-stateless ACL lets only one direction of the connection pass conntrack by"
+			const cause = "an allow-stateless ACL keeps only one direction of the connection out of conntrack"
 			o = o.orElse(because(Lost, cause).fix(report.Northbound, report.LookAtBypass).at(d))
 		}
 		return o
@@ -189,7 +189,7 @@ func (l *leg) noInput() Outcome {
 	} else if in.To != nil {
 		name = "the tunnel from " + in.To.String()
 	}
-	return bridgeFault("no flow takes what comes in by %s", name).by(in.Port)
+	return bridgeFault("no flow accepts what arrives by %s", name).by(in.Port)
 }
 
 func routeLost(r *route) Outcome {

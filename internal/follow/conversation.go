@@ -22,7 +22,7 @@ const (
 	solicitation // by ARP or neighbour discovery
 )
 
-var nouns = [...]string{"packet", "reply", "handshake's last packet", "question for the MAC"}
+var nouns = [...]string{"packet", "reply", "handshake's last packet", "ARP or neighbour solicitation"}
 
 // noun names the packet in a message.
 func (l *leg) noun() string { return nouns[l.packet] }
@@ -287,7 +287,7 @@ func (f *Follower) sayHowFar(o *Outcome, via topology.Interface) {
 	if !f.Explains || isOwn {
 		return
 	}
-	const seen = "it was seen as far as the "
+	const seen = "it was followed as far as the "
 	l := &f.leg
 	switch hop := l.interfaceHop(via); {
 	case l.reachedHost(via):
@@ -295,7 +295,7 @@ func (f *Follower) sayHowFar(o *Outcome, via topology.Interface) {
 	case l.beyond != nil:
 		o.Cause = fmt.Sprintf(seen+"uplink %s of %s", via.Port.Patch.Bridge.PortName(l.beyond.Port), l.Name())
 	case via.IsTunnel():
-		o.Cause = fmt.Sprintf(seen+"tunnel to %s, which is taken to do its part", hop.Name)
+		o.Cause = fmt.Sprintf(seen+"tunnel to %s, which is assumed to work", hop.Name)
 	default:
 		o.Cause = fmt.Sprintf(seen+"%s %s of %s", hop.Kind, hop.Name, l.Name())
 	}

@@ -22,7 +22,7 @@ func (f *Follower) gatewayOf(n *Node, localnet *topology.Port) *topology.Gateway
 	g := localnet.Patch.Bridge
 	if g.Flows == nil {
 		f.assume(func() string {
-			const assumed = "the gateway bridge %s of %s was not read, and is taken to pass the packets"
+			const assumed = "the gateway bridge %s of %s was not read, and is assumed to pass the packets"
 			return fmt.Sprintf(assumed, g.Name, n.Name())
 		})
 	}
@@ -160,7 +160,7 @@ func (f *Follower) answerFromHost(o Outcome) Outcome {
 	if fault != nil {
 		o = f.concludeOutside(o, *fault)
 	} else if f.Explains {
-		o.Cause = "it was seen as far as the host " + l.Name()
+		o.Cause = "it was followed as far as the host " + l.Name()
 	}
 	if l.listsHops {
 		o.Reply = append([]report.Hop{l.gatewayPortHop(g, g.Host)}, l.gatewayHops(passage, answer, back)...)

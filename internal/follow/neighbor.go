@@ -108,7 +108,7 @@ func (l *leg) answer(h *Host, addr netip.Addr) (a answer) {
 	case l.exit == nil && l.whyEnded().Port == h.Port:
 		a.stopped = ptr.To(l.unlessEvidenceLacks(l.whyEnded().on(l.Node)))
 	case l.Looped || l.cutCouldExplain():
-		a.stopped = ptr.To(because(Inconclusive, "the flows do not show whether a MAC is given to those who ask"))
+		a.stopped = ptr.To(because(Inconclusive, "the flows do not show whether ARP or neighbour discovery is answered"))
 	}
 	return a
 }
@@ -199,7 +199,7 @@ func (f *Follower) askOutside(n *Node, d *topology.Datapath, out *topology.Port,
 		return p.Addresses[0].MAC
 	}
 	f.assume(func() string {
-		return fmt.Sprintf("a host outside is taken to answer %s for %s", protocolFor(addr), addr)
+		return fmt.Sprintf("a host outside is assumed to answer %s for %s", protocolFor(addr), addr)
 	})
 	return outsideMAC
 }
@@ -226,7 +226,7 @@ func (f *Follower) unanswered(h *Host, addr netip.Addr, a answer) (o Outcome, ok
 	}
 	if o.Status == Delivered {
 		f.assume(func() string {
-			return fmt.Sprintf("%s for %s is taken to be answered from beyond %s", protocolFor(addr), addr, n.Name())
+			return fmt.Sprintf("%s for %s is assumed to be answered from beyond %s", protocolFor(addr), addr, n.Name())
 		})
 		return o, false
 	}
@@ -344,7 +344,7 @@ func (f *Follower) noteLearntMAC() {
 	l.wantsLogicalFlows = l.sample.DeliveryFlows == nil // the bindings come with them
 	mac := portaddr.HardwareAddr(l.exit.Packet.Uint(openflow.EthDst))
 	f.assume(func() string {
-		return fmt.Sprintf("%s outside is taken to have the MAC %s still, which %s %s",
+		return fmt.Sprintf("%s outside is assumed to still have the MAC %s, which %s %s",
 			router.nextHop, mac, router.datapath, l.howLearnt(router.datapath, router.nextHop))
 	})
 }

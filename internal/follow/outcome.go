@@ -135,7 +135,7 @@ func (o Outcome) orElse(other Outcome) Outcome {
 
 // unproven withdraws a fault that a lack of evidence could explain.
 func (o Outcome) unproven(why string, remedy report.Remedy) Outcome {
-	o.Cause, o.Symptom = why, "as far as it goes, "+o.String()
+	o.Cause, o.Symptom = why, "at face value, "+o.String()
 	o.Status, o.wording = Inconclusive, ""
 	o.Unexplained, o.Foreign = false, false
 	return o.fix("", remedy)

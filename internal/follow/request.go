@@ -254,7 +254,7 @@ func (l *leg) judgeExit(exit *openflow.Exit, owner *topology.Port) Outcome {
 		return unexplained("%s gives the packet a MAC that no port of %s has", d, owner.Datapath).at(d)
 	case via.IsTunnel() && forcesSNAT && left.Src.Addr() == l.conn.Client.Addr:
 		const cause = "%s does not replace the client's address with its own, " +
-			"so a backend on another node answers past it"
+			"so the reply of a backend on another node bypasses it"
 		return unexplained(cause, balancer.datapath).as(report.ReplyLost).at(balancer.datapath)
 	case via.OFPort == 0 && len(exit.Spares) == 0:
 		return because(Inconclusive, "the packet leaves %s by the unknown OpenFlow port %d", d, exit.Port)
@@ -308,10 +308,10 @@ func (l *leg) leavesForGood(exit *openflow.Exit) bool {
 func (l *leg) routedOutside(exit *openflow.Exit) Outcome {
 	at := &l.hops[l.hops[exit.Hop].from]
 	router := at.datapath
-	o := because(Broken, "%s routes the address outside, though its port is further in", router).
+	o := because(Broken, "%s routes the address to the physical network, though an OVN port has it", router).
 		fix(report.Northbound, report.AddRoute)
 	if at.metPolicy { // whose next hop, such as a firewall, may be meant to send it back
-		o = because(Doubtful, "a policy of %s sends it outside, though the address's port is further in", router).
+		o = because(Doubtful, "a policy of %s sends it to the physical network, though an OVN port has the address", router).
 			fix(report.Northbound, report.LookAtRouterRules)
 	}
 	return o.showing("the %s leaves %s by %s", l.noun(), l.at(exit.Hop), l.Interfaces[exit.Port].Port.Name).at(router)

@@ -49,9 +49,9 @@ func describeUse(uses []report.FlowUse) string {
 	}
 	taken := atLeast + plaintext.Count(packets, "packet")
 	if len(uses) == 1 {
-		return fmt.Sprintf("the flow is %s old, and has taken %s", roughly(oldest), taken)
+		return fmt.Sprintf("the flow is %s old, and has matched %s", roughly(oldest), taken)
 	}
-	return fmt.Sprintf("the %d flows are up to %s old, and have taken %s", len(uses), roughly(oldest), taken)
+	return fmt.Sprintf("the %d flows are up to %s old, and have matched %s", len(uses), roughly(oldest), taken)
 }
 
 // roughly gives the two largest units, as in "3d 4h".

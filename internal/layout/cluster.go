@@ -153,7 +153,7 @@ func detailOf(n report.Member) string {
 	if n.Summary.Broken > 0 {
 		text += fmt.Sprintf(", %d broken", n.Summary.Broken)
 	} else if n.Verdict == report.Broken {
-		text += ", errors beyond them"
+		text += ", and a node-wide error"
 	}
 	if n.Summary.Known > 0 {
 		text += fmt.Sprintf(", %d known to be broken", n.Summary.Known)

@@ -115,7 +115,7 @@ func harm(group []report.Finding) [3]int {
 
 var layerText = map[report.Layer]string{
 	report.Northbound: "northbound: the database's own rows are at fault",
-	report.Southbound: "southbound: ovn-northd has not turned the row into the right logical flow",
+	report.Southbound: "southbound: a logical flow or a row in that database is wrong or missing",
 	report.OpenFlow:   "openflow: the bridge does not have what the databases ask for",
 	report.NodeSetUp:  "node: its interfaces, tunnels or bridge mappings are not as the databases need them",
 	report.Gateway:    "gateway: the bridge between OVN and the physical network does not carry it",

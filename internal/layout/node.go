@@ -185,7 +185,7 @@ func howFar(r *report.Report) string {
 	case !r.Judged.Ran(delivery):
 		return ", only up to the choice of a backend"
 	case len(unfollowed) > 0:
-		return ", but on " + plaintext.List(unfollowed, 2) + " some only up to the choice of a backend"
+		return ", but on " + plaintext.List(unfollowed, 2) + " some were followed only up to the choice of a backend"
 	case slices.ContainsFunc(r.Judged.Gaps, func(gap report.Gap) bool { return gap.Check == report.GatewayCheck }):
 		return ", but not through the gateway bridge"
 	}
@@ -224,7 +224,7 @@ func auditHeadline(r *report.Report) string {
 	}
 	text := "no difference found"
 	if len(r.Findings) > 0 {
-		text += " that is surely a fault"
+		text += ", apart from warnings"
 	}
 	if r.Audit.WithoutInterfaces {
 		text += "; without conf.db, ports were not compared with their interfaces"

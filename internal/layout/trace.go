@@ -76,7 +76,7 @@ func (t *Traced) says(f Field) bool {
 // answer words the outcome. The ways are sorted, the worst first.
 func answer(t *report.Trace, ways []report.Way) string {
 	if len(ways) == 0 {
-		return "no way was followed"
+		return "no packet could be followed"
 	}
 	worst := ways[0]
 	alike := slices.DeleteFunc(slices.Clone(ways), func(w report.Way) bool { return w.Outcome != worst.Outcome })

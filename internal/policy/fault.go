@@ -49,7 +49,7 @@ func (j *Judge) fault(v *visit, intended decision, end *openflow.Flow) Answer {
 	default:
 		return answer
 	}
-	answer.Outcome, answer.Reason = Unknown, doubt+"; as far as it goes, "+answer.Reason
+	answer.Outcome, answer.Reason = Unknown, doubt+"; at face value, "+answer.Reason
 	answer.Layer, answer.Remedy = "", report.CollectAgain
 	return answer
 }

@@ -28,7 +28,7 @@ func (j *Judge) againstKubernetes(v *visit, d decision, denial Answer) Answer {
 	}
 	conn := pods.connection(v, deny.direction())
 	if conn.Pod == nil {
-		return unchecked("the pods' labels and NetworkPolicies are not at hand")
+		return unchecked("the pods' labels and NetworkPolicies were not read")
 	}
 	verdict := pods.Judge(conn)
 	allowing := slices.DeleteFunc(verdict.Allowing, func(p *netpol.Policy) bool { return !j.servesNetwork(p, deny) })
@@ -38,7 +38,7 @@ func (j *Judge) againstKubernetes(v *visit, d decision, denial Answer) Answer {
 		return northboundFault(deny, []report.Policy{policy},
 			fmt.Sprintf("%s allows the packet, but %s", policy, j.lackOf(policy, v, conn)))
 	case verdict.Partial:
-		return unchecked("not all NetworkPolicies and namespaces are at hand")
+		return unchecked("not all NetworkPolicies and namespaces were read")
 	case !onDefaultNetwork(deny) && len(verdict.Isolating) == 0:
 		return unchecked("the ACLs may be those of a secondary network's policies")
 	case isolates && len(verdict.Isolating) == 0:
@@ -46,7 +46,7 @@ func (j *Judge) againstKubernetes(v *visit, d decision, denial Answer) Answer {
 			"no NetworkPolicy isolates the pod %s for %s, but the northbound database still has it in a default deny",
 			conn.Pod.Key(), strings.ToLower(string(conn.Direction))))
 	case verdict.NeedsPeer && pods.mayBePod(v, conn):
-		return unchecked(fmt.Sprintf("the pod at %s is not at hand", conn.PeerAddr))
+		return unchecked(fmt.Sprintf("the pod at %s was not read", conn.PeerAddr))
 	}
 	return denial
 }

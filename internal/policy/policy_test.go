@@ -251,9 +251,9 @@ func TestKubernetesTellsAStaleSetFromADenial(t *testing.T) {
 		ending  string
 	}{
 		{stale, []string{from("api"), web, db}, Denied, "the packet is from 10.0.0.1"},
-		{stale, nil, Denied, "since the pods' labels and NetworkPolicies are not at hand"},
-		{stale, []string{web, db}, Denied, "since not all NetworkPolicies and namespaces are at hand"},
-		{stale, []string{from("web"), db}, Denied, "since the pod at 10.0.0.1 is not at hand"},
+		{stale, nil, Denied, "since the pods' labels and NetworkPolicies were not read"},
+		{stale, []string{web, db}, Denied, "since not all NetworkPolicies and namespaces were read"},
+		{stale, []string{from("web"), db}, Denied, "since the pod at 10.0.0.1 was not read"},
 		{stale, []string{from("web"), web, db}, Broken, "address set unused lacks 10.0.0.1, the address of the pod shop/web"},
 		{isolated + dbIn, []string{from("web"), web, db}, Broken, "but no northbound ACL of it does"},
 		{deniedBy(baselinePolicy), []string{from("web"), web, db}, Broken, "port group dbin lacks the pod shop/db"},
@@ -268,7 +268,7 @@ func TestKubernetesTellsAStaleSetFromADenial(t *testing.T) {
 		assert.Equal(t, c.outcome, answer.Outcome, answer.Reason)
 		assert.True(t, strings.HasSuffix(answer.Reason, c.ending), "%s\nshould end in %s", answer.Reason, c.ending)
 		assert.Equal(t, c.outcome == Broken, answer.Layer == report.Northbound)
-		assert.Equal(t, strings.HasSuffix(c.ending, "at hand"), !answer.Wants.Empty(), answer.Reason)
+		assert.Equal(t, strings.HasSuffix(c.ending, " read"), !answer.Wants.Empty(), answer.Reason)
 	}
 }
 

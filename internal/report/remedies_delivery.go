@@ -120,17 +120,17 @@ var (
 // Where no remedy is known to heal the cause, a finding says where to look.
 var (
 	LookAtBackends = advice("look-at-backends",
-		"Look at whether the backends listen and answer (ovn-sbctl list Service_Monitor).")
+		"See whether the backends listen and answer (ovn-sbctl list Service_Monitor).")
 	LookAtClaim = advice("look-at-claim",
 		"Look in ovn-controller's log for why it does not claim the port, and compare iface-id-ver and "+
 			"requested-chassis.")
 	LookAtTunnel = advice("look-at-tunnel",
-		"Look at whether ovn-controller is running, and at the other chassis's encapsulation (ovn-sbctl show).")
+		"See whether ovn-controller is running, and look at the other chassis's encapsulation (ovn-sbctl show).")
 	LookAtTransportZones = advice("look-at-transport-zones",
 		"Look at external_ids:ovn-transport-zones on all chassis. Two have a tunnel if they have a transport zone in "+
 			"common, or if neither has any; so a chassis that gets its first zone, or loses its last, loses tunnels.")
 	LookAtParents = advice("look-at-parents",
-		"Look at whether one of the port's options:virtual-parents has the address, and announces it.")
+		"See whether one of the port's options:virtual-parents has the address, and announces it.")
 	LookAtVirtualMAC = advice("look-at-virtual-mac",
 		"Look at the MAC with which the parent announces the address (ovn-sbctl list MAC_Binding). It must be one "+
 			"of the parent's own.")
@@ -147,9 +147,9 @@ var (
 			"gateway port the VIP belongs to.")
 	LookAtNAT           = advice("look-at-nat", "Look at the NAT rules of the routers on the way (ovn-nbctl lr-nat-list ROUTER).")
 	LookAtMissingRouter = advice("look-at-missing-router",
-		"Look at whether the switch should have a router port on that subnet (ovn-nbctl show).")
-	LookAtAddress   = advice("look-at-address", "Look at whether the address is right, and its workload runs.")
-	LookAtOtherNode = advice("look-at-other-node", "Look at the node that should have it.")
+		"See whether the switch should have a router port on that subnet (ovn-nbctl show).")
+	LookAtAddress   = advice("look-at-address", "See whether the address is right, and its workload runs.")
+	LookAtOtherNode = advice("look-at-other-node", "Check the node where that port belongs.")
 	LookAtFlows     = advice("look-at-flows",
 		"Look at that stage's logical flows (ovn-sbctl lflow-list), and at whether the bridge has them.")
 	LookAtRouterRules = advice("look-at-router-rules",
@@ -157,7 +157,7 @@ var (
 	LookAtLink = advice("look-at-link",
 		"Look at the interface on the host and in the workload (ip link): one of its ends is down.")
 	LookAtPods = advice("look-at-pods",
-		"Look at whether those workloads run, at their interfaces (ovs-vsctl show), and at ovn-controller.")
+		"See whether those workloads and ovn-controller run, and look at the interfaces (ovs-vsctl show).")
 	TraceByHand = advice("trace-by-hand",
 		"Try a real connection. \"ovnverify audit\" says whether the bridge has flows that are not OVN's.")
 	TraceToOtherNode = advice("trace-to-other-node", "The cause is on that node. \"ovnverify trace\" shows the way there, and the cure.")

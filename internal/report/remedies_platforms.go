@@ -28,7 +28,7 @@ var (
 func AnswerOnSubnet(lb *ovnnb.LoadBalancer) Remedy {
 	const id = "answer-on-subnet"
 	if lb.OctaviaID != "" {
-		return advice(id, "Look at whether the VIP's subnet is on a router, and that router has the load balancer. "+
+		return advice(id, "See whether the VIP's subnet is on a router, and that router has the load balancer. "+
 			"The VIP's own port never answers.")
 	}
 	return advice(id, "Give the SwitchLBRule a VIP outside its VPC's subnets.")

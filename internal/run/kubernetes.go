@@ -39,11 +39,11 @@ func (c Config) validateKubernetes() error {
 	case c.Node != "" && c.Pod != "":
 		return errors.New("name a node or a pod, not both")
 	case cmp.Or(c.Node, c.Pod) != "" && namesNode:
-		return errors.New("a node or a pod says which node to read: leave out the chassis and the command prefix")
+		return errors.New("a node or a pod already says which node to read: leave out --chassis and --exec")
 	case c.Pod != "" && !kubectl.IsKey(c.Pod) && !podAddress(c.Pod).IsValid():
 		return fmt.Errorf("bad pod %q: write NAMESPACE/NAME, or its address", c.Pod)
 	case len(c.From) > 0 && namesPods:
-		return errors.New("saved evidence has no pods: leave out the options for kubectl")
+		return errors.New("--from reads files, so leave out the options for kubectl")
 	}
 	return nil
 }

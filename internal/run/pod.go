@@ -30,7 +30,7 @@ func (c Config) podKey(ctx context.Context, bundle *saved.Bundle) (key string, e
 		key = c.Kubectl().PodAt(ctx, addr).Key()
 	}
 	if key == "" && err == nil {
-		err = errs.Newf(errs.ErrNoMatch, "found no one pod with the address %s; name it as NAMESPACE/NAME", addr)
+		err = errs.Newf(errs.ErrNoMatch, "found no single pod with the address %s; name it as NAMESPACE/NAME", addr)
 	}
 	return key, err
 }

@@ -62,7 +62,7 @@ func (t *tracer) addChecks(w *Way, to destination, o *follow.Outcome) {
 		}
 	}
 	if n := t.node(w.AtFault); n != nil && n.Pass.EarlyDump != nil && o.Layer != report.Northbound {
-		w.Outcome, w.Reason = report.WayUnknown, n.Pass.EarlyDump.Cause()+"; as far as they go, "+w.Reason
+		w.Outcome, w.Reason = report.WayUnknown, n.Pass.EarlyDump.Cause()+"; at face value, "+w.Reason
 		w.Findings = nil
 	}
 }

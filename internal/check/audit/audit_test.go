@@ -147,7 +147,7 @@ func TestDifferences(t *testing.T) {
 		"a foreign drop":   {copyAs("priority=0 actions=drop", "priority=9 actions=drop", "table=65,"), "warning foreign-flow", "closed"},
 		"a foreign output": {withCookie("0x0", true, "table=65,", "output:3"), `for outport="pod2" was not installed by ovn-controller`, ""},
 		"a stray NORMAL": {copyAs("priority=0 actions=drop", "priority=900 actions=NORMAL", "table=0,"), "error foreign-flow on : in table 0, " +
-			"the flow at priority 900 for any packet was not installed by ovn-controller, and keeps from OVN's flows the packets from port", "closed"},
+			"the flow at priority 900 for any packet was not installed by ovn-controller, and takes away from OVN's flows the packets from port", "closed"},
 		"a blocked VIP":      {copyAs("priority=0 actions=drop", "priority=900,tcp,nw_dst=172.30.0.1 actions=drop", "table=0,"), "the packets to VIP 172.30.0.1:80", "closed"},
 		"a blocked stranger": {copyAs("priority=0 actions=drop", "priority=900,tcp,nw_dst=192.0.2.77 actions=drop", "table=0,"), "warning foreign-flow", "closed"},
 		"a foreign copy": {func(line string) []string {

@@ -72,7 +72,7 @@ func separateDoubts(pass *analysis.Pass, differences []difference) (proved []dif
 	proved = byFlaw[""]
 	delete(byFlaw, "")
 	for _, flaw := range slices.Sorted(maps.Keys(byFlaw)) {
-		f := unverified(remedies[flaw], fmt.Sprintf("%s cannot be judged, since %s; as far as the evidence goes, %s",
+		f := unverified(remedies[flaw], fmt.Sprintf("%s cannot be judged, since %s; at face value, %s",
 			plaintext.Count(len(byFlaw[flaw]), "difference"), flaw, sentence(byFlaw[flaw][:1])))
 		unproved = append(unproved, f)
 	}

@@ -26,7 +26,7 @@ var (
 	passesUnstopped = effect{"traffic that it should stop can pass", failsOpen}
 
 	staleAllow = effect{"traffic can pass that ACLs may now stop", failsOpen}
-	staleDrop  = effect{"traffic is dropped that nothing asks to drop", failsClosed}
+	staleDrop  = effect{"traffic is dropped that OVN would forward", failsClosed}
 )
 
 func (e effect) String() string {

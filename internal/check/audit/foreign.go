@@ -28,7 +28,7 @@ func (a *auditor) reportForeign() {
 			d.remedy = report.FindFlowWriter
 			packets, whose := trafficOf(f, dp, senders, receivers)
 			if d.warning = whose == "" || !a.diverts(f, packets, table); !d.warning {
-				d.problem, d.item = d.problem+", and keeps from OVN's flows the packets", whose
+				d.problem, d.item = d.problem+", and takes away from OVN's flows the packets", whose
 				d.effect = cmp.Or(d.effect, effect{"they do not go where OVN sends them", failsClosed})
 				d.uninterpreted = a.unknownPart(f)
 			}

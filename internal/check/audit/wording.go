@@ -220,7 +220,7 @@ func (a *auditor) reportInput(p *topology.Port, frames string, flows []*openflow
 	if mirror := a.mirrorInPlaceOf(p); mirror != nil {
 		d.problem = fmt.Sprintf("is the sink of a mirror, whose port %s has taken its input flow from %s",
 			mirror.Name, a.describeOFPort(p))
-		d.effect, d.remedy = effect{text: "what it sends is not taken for its own"}, report.UseSilentSink
+		d.effect, d.remedy = effect{text: "what it sends counts as the mirror's"}, report.UseSilentSink
 		d.warning, d.byDesign = true, true
 	}
 	a.add(d)

@@ -30,9 +30,9 @@ func (l *linter) lintSuspect(v *expect.VIP) {
 	switch {
 	case len(unmapped) > 0 && v.HealthChecked:
 		suspect("the VIP has a health check, but no port mapping for "+plaintext.List(unmapped, 3)+
-			", which thus cannot be probed", report.AddPortMapping.For(v.LB))
+			", so OVN cannot probe it", report.AddPortMapping.For(v.LB))
 	case len(unmapped) > 0:
-		suspect("the load balancer is distributed, but has no port mapping for "+plaintext.List(unmapped, 3)+", which no node thus uses",
+		suspect("the load balancer is distributed, but has no port mapping for "+plaintext.List(unmapped, 3)+", so no node uses it",
 			report.LookAtPortMappings)
 	}
 	if v.LB.Template {

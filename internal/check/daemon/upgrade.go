@@ -29,7 +29,7 @@ func findOldBridge(pass *analysis.Pass) (result analysis.Result) {
 	result.Distrusts = evidence.Placement
 	result.Add(report.Finding{
 		Kind: report.Unverified, Key: "upgrade", Remedy: report.FinishUpgrade,
-		Message: "the bridge is from before an upgrade, and cannot be held against the new database: " + why,
+		Message: "the bridge is from before an upgrade, and cannot be compared with the new database: " + why,
 	})
 	return result
 }

@@ -147,7 +147,7 @@ func TestCauses(t *testing.T) {
 			bridgeFault, "has lost the flow of router r's route to 10.0.2.0/24"},
 		"a policy sends the client outside": {web + gateway + "flow r lr_in_policy 10 ip,nw_src=10.0.1.2 => to:r-outside next",
 			"backend-unreachable? front northbound look-at-router-rules; backend-unreachable? r northbound look-at-router-rules",
-			"a policy of router r sends it outside"},
+			"a policy of router r sends it to the physical network"},
 		"a policy is no fault": {web + "flow r lr_in_policy 10 ip => drop", "", ""},
 		"a disabled router port": {web + `northbound Logical_Router_Port name=r-back enabled=false
 			lose nw_dst=10.0.2.0/24`,
@@ -158,7 +158,7 @@ func TestCauses(t *testing.T) {
 		// The bridge.
 		"no input flow": {web + "lose in_port=1 ",
 			"client-cut-off front openflow restart-controller; vip-unreachable front openflow restart-controller",
-			"no flow takes what comes in by the port client"},
+			"no flow accepts what arrives by the port client"},
 		"no output flow": {web + "lose actions=output:2",
 			bridgeFault + "; client-cut-off back openflow restart-controller", "has lost a flow that outputs to the port server"},
 		"output to another port": {web + "flow back 65 200 ip => output:7",
@@ -241,7 +241,7 @@ func TestCauses(t *testing.T) {
 			"denied? front northbound allow-in-acl", "the first packet passes"},
 
 		// Clients.
-		"no client is a note":  {web + "chassis node2\n set client chassis=node2", "", "as the client on front"},
+		"no client is a note":  {web + "chassis node2\n set client chassis=node2", "", "to send them from on front"},
 		"no pod is up":         {web + "set client up=false", noPods, "is plugged in, claimed and up: client"},
 		"no pod is plugged in": {web + "set client chassis=\n interface client 0", noPods, "up: client"},
 		"ovn-northd has not made the pod's port": {web + `chassis node2

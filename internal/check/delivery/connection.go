@@ -20,7 +20,7 @@ type outcome struct {
 	tried int
 }
 
-const withoutClient = "no local port or outside host can stand in as the client"
+const withoutClient = "there is no local port or outside host to send them from"
 
 // followFrom follows a connection from one client of a class and, if that fails, from a few more.
 func (c *checker) followFrom(f *follow.Follower, k *class, t *target, backend netip.AddrPort) outcome {

@@ -178,7 +178,7 @@ func (c *comparison) report(dp *ovnnb.Datapath, v vip, f report.Finding) {
 		f.Layer, f.Remedy = report.Northbound, report.LookAtOVNKubernetes
 	}
 	if why := c.ofTwoMoments(v.lb); why != "" && f.Kind != report.NoBackends {
-		f = f.Doubted(why+"; as far as they go, ", report.SaveTogether)
+		f = f.Doubted(why+"; at face value, ", report.SaveTogether)
 	}
 	c.findings = append(c.findings, f)
 }

@@ -187,7 +187,7 @@ func (j *judge) implements(f *openflow.Flow, l *ovn.LogicalFlow) bool {
 
 // blameLogicalFlow blames a logical flow that the VIP's row does not ask for.
 func blameLogicalFlow(dp *expect.Datapath, l *ovn.LogicalFlow) cause {
-	because := fmt.Sprintf("the bridge does as it is told by the logical flow %08x in %s, (%.120s) => (%.120s)",
+	because := fmt.Sprintf("the bridge is right, but follows a wrong logical flow: %08x in %s, (%.120s) => (%.120s)",
 		l.Cookie, l.Stage, l.Match, l.Actions)
 	if row := rowBehind(dp, l.Hint); row != "" {
 		because += ", which ovn-northd made for " + row

@@ -158,7 +158,7 @@ func (j *judge) qualify(dp *expect.Datapath, v *expect.VIP, r judgement) judgeme
 		return judgement{} // a standby needs no flow, but a stale reject harms it too
 	case r.uncertain:
 		r.kind = report.Unverified
-		r.message = "the dump may be cut where its flows belong; as far as it goes, " + r.message
+		r.message = "the dump may be cut where its flows belong; at face value, " + r.message
 	case !r.failed():
 	case v.LB.PreferLocal && !dp.Router && r.kind != report.Punted:
 		return j.qualifyPreferring(dp, v, r)

@@ -142,7 +142,7 @@ func (j *judge) unbalanced(pr probe) judgement {
 		return missing
 	}
 	r := found(report.ConntrackMissing, j.aside.Last.Flow,
-		"its flow is installed, but packets reach it untracked and pass it by")
+		"its flow is installed, but packets skip conntrack and so never match it")
 	j.noteBypass(pr, &r)
 	return r
 }

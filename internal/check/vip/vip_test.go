@@ -152,11 +152,11 @@ func TestEmptyVIPs(t *testing.T) {
 		{"northd still raises it", rejecting + toRaise + toDrop + raises + drops, "flow-missing lan" + northd},
 		{"northd still drops", rejecting + toDrop + drops, "dropped lan" + northd},
 		{"northd still drops, without a dump", strings.Replace(rejecting, track, toDrop, 1), "dropped lan" + northd},
-		{"northd still passes it on", rejecting + toPass + passes, "flow-missing lan" + northd},
+		{"northd still lets it continue", rejecting + toPass + passes, "flow-missing lan" + northd},
 		{"northd has not seen it", rejecting, "flow-missing lan" + northd},
 
 		{"it drops", dropping + toDrop + drops, right},
-		{"an old release passes it on", dropping + toPass + passes, right},
+		{"an old release lets it continue", dropping + toPass + passes, right},
 		{"a drop that cannot be parsed", dropping + deciding + "reg0[2] = 0; drop;\n", right},
 		{"the drop is lost", dropping + toDrop, "flow-missing lan" + bridge},
 		{"northd has made none", dropping, "flow-missing lan" + northd},

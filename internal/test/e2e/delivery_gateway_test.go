@@ -51,7 +51,7 @@ func TestLocalGatewayMode(t *testing.T) {
 
 	l.OFCtl("del-flows", "br-int", "table=0,in_port="+l.ofport("pod2"))
 	require.False(t, l.works(byHost))
-	l.requireCause(nodePort, "GR_node1", "no flow takes what comes in by the port k8s-node1")
+	l.requireCause(nodePort, "GR_node1", "no flow accepts what arrives by the port k8s-node1")
 	l.heal()
 
 	l.Run("ovs-vsctl", "del-port", "pod2")

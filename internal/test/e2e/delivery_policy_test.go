@@ -171,7 +171,7 @@ func TestAPodThatReachesNoVIP(t *testing.T) {
 	require.False(t, l.works(fromPod1))
 	report := l.check()
 	require.Equal(t, []string{"client-cut-off node1"}, errorsOf(report))
-	assert.Equal(t, "no flow takes what comes in by the port pod1", report.Findings[0].Cause)
+	assert.Equal(t, "no flow accepts what arrives by the port pod1", report.Findings[0].Cause)
 
 	l.heal()
 	require.True(t, l.works(fromPod1))

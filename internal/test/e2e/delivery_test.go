@@ -75,7 +75,7 @@ var deliveryFaults = []deliveryFault{
 	},
 	{
 		"tunnel's input lost", func(l wiredLab) { l.OFCtl("del-flows", "br-int", "table=0,in_port="+l.ofport("ovn-remote-0")) },
-		diff.ReplyLost, diff.OpenFlow, "no flow takes what comes in by the tunnel from remote", "Restart ovn-controller", nil,
+		diff.ReplyLost, diff.OpenFlow, "no flow accepts what arrives by the tunnel from remote", "Restart ovn-controller", nil,
 	},
 	{
 		"route lost", losing("ovn_cluster_router", `lr_in_ip_routing .*ip4.dst == 10.244.1.0/24`),
@@ -187,7 +187,7 @@ var deliveryFaults = []deliveryFault{
 	},
 	{
 		"route leads outside", nbStep("lr-route-del GR_node1 10.244.0.0/16"),
-		diff.BackendUnreachable, diff.Northbound, "router GR_node1 routes the address outside, though its port is further in", "Give the router a route",
+		diff.BackendUnreachable, diff.Northbound, "router GR_node1 routes the address to the physical network, though an OVN port has it", "Give the router a route",
 		nbStep("lr-route-add GR_node1 10.244.0.0/16 100.64.0.100"),
 	},
 	{

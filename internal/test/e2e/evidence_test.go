@@ -113,6 +113,7 @@ func TestEverySourceGivesTheSameFindings(t *testing.T) {
 				return
 			}
 			want.FlowUse, withoutNotes.FlowUse = nil, nil // each was read at its own moment
+			want.Connections = replayed.Connections       // files that were saved by hand have none
 			assert.Equal(t, want.String(), withoutNotes.String())
 			if name == "capture" {
 				assert.Equal(t, live, replayed)
