@@ -132,7 +132,8 @@ func (o *Objects) decode(kind string, raw *object, listed bool) error {
 		o.Namespaces = append(o.Namespaces, Namespace{d.meta, raw.Metadata.labelled(keyOwnNetwork)})
 		o.addPolicyNamespace(raw)
 	case kindSubnet:
-		o.Subnets = append(o.Subnets, Subnet{d.meta, raw.Spec.VPC, raw.Spec.EnableLB})
+		masqueraded := raw.Spec.NATOutgoing && raw.Metadata.Annotations[keyBGP] == ""
+		o.Subnets = append(o.Subnets, Subnet{d.meta, raw.Spec.VPC, raw.Spec.EnableLB, masqueraded})
 	}
 	return d.err
 }

@@ -13,8 +13,9 @@ import (
 
 func TestKubeOVNsObjectsAreReadAndWritten(t *testing.T) {
 	objects, err := kube.Parse(strings.NewReader(`{"kind":"List","items":[
-		{"apiVersion":"kubeovn.io/v1","kind":"Subnet","metadata":{"name":"a"},"spec":{"vpc":"red","enableLb":true}},
-		{"apiVersion":"kubeovn.io/v1","kind":"Subnet","metadata":{"name":"join"},"spec":{"enableLb":null}},
+		{"apiVersion":"kubeovn.io/v1","kind":"Subnet","metadata":{"name":"a"},"spec":{"vpc":"red","enableLb":true,"natOutgoing":true}},
+		{"apiVersion":"kubeovn.io/v1","kind":"Subnet","metadata":{"name":"b","annotations":{"ovn.kubernetes.io/bgp":"true"}},
+			"spec":{"enableLb":null,"natOutgoing":true}},
 		{"apiVersion":"example.com/v1","kind":"Subnet","metadata":{"name":"other"},"spec":{"vpc":{}}},
 		{"apiVersion":"v1","kind":"Service","spec":{"clusterIP":"None"},"metadata":{"namespace":"red","name":"rule",
 			"annotations":{"ovn.kubernetes.io/router_lb_vip":"192.0.2.1"}}}]}`))
@@ -30,6 +31,8 @@ func TestKubeOVNsObjectsAreReadAndWritten(t *testing.T) {
 		assert.Equal(t, "red", o.Subnets[0].VPC)
 		assert.True(t, o.Subnets[0].EnableLB)
 		assert.False(t, o.Subnets[1].EnableLB)
+		assert.True(t, o.Subnets[0].Masqueraded)
+		assert.False(t, o.Subnets[1].Masqueraded)
 		assert.True(t, o.Services[0].RouterRule)
 	}
 }

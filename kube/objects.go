@@ -186,6 +186,8 @@ type Subnet struct {
 	VPC string
 	// EnableLB is set if the switch is to balance its VPC's Services.
 	EnableLB bool
+	// Masqueraded is set by natOutgoing, unless BGP announces the subnet: the outside has no route to it.
+	Masqueraded bool
 }
 
 // Malformed is an object that could not be read. Its names may be empty.

@@ -40,6 +40,7 @@ const (
 	keyFallback = "traffic-policy.network.alpha.openshift.io/local-with-fallback"
 
 	keyVPC        = "ovn.kubernetes.io/vpc"
+	keyBGP        = "ovn.kubernetes.io/bgp"
 	keySwitchRule = "ovn.kubernetes.io/switch_lb_vip"
 	keyRouterRule = "ovn.kubernetes.io/router_lb_vip"
 	// keyPolicyFor narrows a NetworkPolicy to some of its pods' networks.
@@ -97,6 +98,7 @@ type spec struct {
 	Containers      []container       `json:"containers,omitzero"`
 	VPC             string            `json:"vpc,omitzero"`
 	EnableLB        bool              `json:"enableLb,omitzero"`
+	NATOutgoing     bool              `json:"natOutgoing,omitzero"`
 }
 
 type status struct {

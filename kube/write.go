@@ -89,7 +89,7 @@ func (o *Objects) encode(listed bool, visit func(object)) {
 	for _, s := range o.Subnets {
 		if s.item.Listed == listed {
 			raw := s.object(kindSubnet)
-			raw.APIVersion, raw.Spec = kubeOVNGroup+"/v1", spec{VPC: s.VPC, EnableLB: s.EnableLB}
+			raw.APIVersion, raw.Spec = kubeOVNGroup+"/v1", spec{VPC: s.VPC, EnableLB: s.EnableLB, NATOutgoing: s.Masqueraded}
 			visit(raw)
 		}
 	}

@@ -3,6 +3,7 @@
 package expect
 
 import (
+	"net/netip"
 	"slices"
 	"sync"
 
@@ -35,8 +36,8 @@ type Node struct {
 	// Topology returns the model of the network. It needs the southbound rows.
 	Topology func() *topology.Network
 
-	// vipPorts has the port of each Octavia row's main VIP, by the row's UUID.
-	vipPorts func() map[string]vipPort
+	// vipPorts names the ports that reserve each address for one of Octavia's VIPs.
+	vipPorts func() map[netip.Addr][]string
 	pods     func() map[serviceBackend]string
 }
 
@@ -47,7 +48,7 @@ func New(e *evidence.Evidence) *Node {
 		VIPs: make(map[*ovnnb.LoadBalancer][]*VIP, len(e.Intent.LoadBalancers)),
 	}
 	n.pods = sync.OnceValue(func() map[serviceBackend]string { return indexPods(e.Kubernetes) })
-	n.vipPorts = sync.OnceValue(func() map[string]vipPort { return findVIPPorts(e.Northbound) })
+	n.vipPorts = sync.OnceValue(func() map[netip.Addr][]string { return findVIPPorts(e.Northbound) })
 	n.Topology = sync.OnceValue(func() *topology.Network { return topology.New(e) })
 	var known *health
 	if p := e.Placement; p != nil {

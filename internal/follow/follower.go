@@ -171,7 +171,7 @@ func (f *Follower) resolve(p *openflow.Packet) openflow.AfterPunt {
 	if !known && beyond.Router {
 		mac, known = out.Peer.MACOf(next)
 	}
-	if !known && !beyond.Segment.Open {
+	if mayBeOutside := beyond.Segment.Open && !l.sample.IsReserved(beyond, next); !known && !mayBeOutside {
 		l.unanswered = &unanswered{next, beyond}
 		return openflow.Stop
 	}

@@ -194,10 +194,20 @@ func (f *Follower) crossNetwork(from *topology.Port, exit *openflow.Exit) (*Node
 		}
 	}
 	l.wantsNode = l.nodeWith(from, frame)
-	if f.findNode(func(n *Node) bool { return n.Name() == l.wantsNode }) != nil {
-		l.wantsNode = ""
+	if far := f.findNode(func(n *Node) bool { return n.Name() == l.wantsNode }); far != nil {
+		l.wantsNode, l.stopped = "", cmp.Or(l.stopped, far.unlessOnNetwork(from))
 	}
 	return nil, openflow.Packet{}
+}
+
+// unlessOnNetwork returns why a node gets no frame from another's localnet port, or nil if it has that network.
+func (n *Node) unlessOnNetwork(from *topology.Port) *Outcome {
+	own := n.Ports[from.Name]
+	isPlugged := slices.ContainsFunc(n.localnets, func(in *topology.Port) bool { return isOneNetwork(in, from) })
+	if own == nil || isPlugged || n.Mappings[own.Option("network_name")] != "" {
+		return nil
+	}
+	return ptr.To(n.unmapped(own).on(n))
 }
 
 // portWithMAC returns the port of a switch's segment, or of a router on it, that has a MAC, or nil.

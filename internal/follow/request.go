@@ -239,7 +239,7 @@ func (l *leg) judgeExit(exit *openflow.Exit, owner *topology.Port) Outcome {
 	case toOutsideRouter && owner != nil:
 		return because(Unseen, "the packet goes to the client's router outside, which must send it back to %s", owner.Datapath)
 	case toOutsideRouter:
-		return Outcome{}
+		return l.leftToOutsideRouter(d, to)
 	case toNobodyOutside && !d.Segment.OnLink(to) && l.isOwnVIP(left):
 		return backendIsVIP().showing("the packet leaves %s by %s", d, via.Port.Name).at(d)
 	case l.leavesForGood(exit):
@@ -264,6 +264,22 @@ func (l *leg) judgeExit(exit *openflow.Exit, owner *topology.Port) Outcome {
 		return l.unlessPodIsElsewhere(owner)
 	}
 	return Outcome{}
+}
+
+// leftToOutsideRouter takes a client's own router to do its part, unless the destination is back inside.
+func (l *leg) leftToOutsideRouter(from *topology.Datapath, to netip.Addr) (o Outcome) {
+	p, isRouteless := l.sample.OverlayPod(from, to)
+	switch {
+	case p == nil:
+		return o
+	case isRouteless:
+		const cause = "%s sends the packet to a router outside, but NAT hides the backend's %s from there"
+		o = because(Unrouted, cause, from, p.Datapath).fix(report.Northbound, report.ConnectUnderlay).by(p)
+	default:
+		o = because(Unseen, "%s sends the packet to a router outside, which needs a route back to %s", from, p.Datapath)
+	}
+	o.unshared = true
+	return o
 }
 
 // leavesEvidence reports whether the packet goes on to a node that is not at hand.

@@ -83,7 +83,7 @@ func emptyOwners(findings []report.Finding) string {
 // emptyVIPs counts them for the first line of a node that is OK.
 func emptyVIPs(r *report.Report) string {
 	var text, more string
-	if slices.ContainsFunc(ofKind(r.Findings, report.NoBackends), func(f report.Finding) bool { return f.Emptiness.NoVIP }) {
+	if slices.ContainsFunc(r.Findings, func(f report.Finding) bool { return f.Emptiness.NoVIP }) {
 		more = " more" // they are not among the verified
 	}
 	switch r.Summary.NoBackends {

@@ -13,13 +13,16 @@ var (
 	LookAtKubeOVNAttachment = advice("look-at-kube-ovn-attachment",
 		"Kube-OVN attaches a VPC's rows when it handles a Subnet or a RouterLBRule: check that kube-ovn-controller "+
 			"is running, and search its leader's log for that name.")
-	startInstance        = advice("start-instance", "Start the member's instance, or take the member out of its pool.")
-	removeMember         = advice("remove-member", "Take the member out of its pool, or give its address to a port.")
-	enableNeutronPort    = advice("enable-neutron-port", "Take the member out of its pool, or else enable its port in Neutron.")
+	startInstance     = advice("start-instance", "Start the member's instance, or take the member out of its pool.")
+	removeMember      = advice("remove-member", "Take the member out of its pool, or give its address to a port.")
+	enableNeutronPort = advice("enable-neutron-port",
+		"Take the member out of its pool, or else enable its port in Neutron.")
 	allowInSecurityGroup = advice("allow-in-security-group",
-		"If that is not meant, allow the clients in the security group. A member sees their own addresses, and not the VIP.")
+		"If that is not meant, allow the clients in the security group. A member sees their own addresses.")
 	leaveRowToIncus = advice("leave-row-to-incus",
-		"Do not edit or delete the row: Incus or LXD owns it. Look at the network's forward or load balancer on that address.")
+		"Do not edit or delete the row: Incus or LXD owns it. Look at the network's forward or load balancer.")
+	ConnectUnderlay = advice("connect-underlay",
+		"If these pods are meant to reach the overlay, look at their Subnet's u2oInterconnection.")
 	LookAtKubeProxy = advice("look-at-kube-proxy",
 		"Look at kube-proxy on the client's node: its log, and its rules for the Service.")
 )

@@ -70,7 +70,7 @@ func (p *Port) TakesUnknown() bool { return !p.Disabled && p.listsUnknown() }
 func (p *Port) NATAddresses() []netip.Prefix { return portaddr.IPs(p.row.Strings("nat_addresses")) }
 
 // DistributedNAT returns a router's NAT addresses that a workload's own chassis translates, by that workload's
-// address. It leaves out a workload that has several of the family, since the southbound rows do not say which is meant.
+// address. It leaves out a workload that has several of the family, since the rows do not say which is meant.
 func (n *Network) DistributedNAT(router *Datapath) map[netip.Addr]netip.Addr {
 	addresses := map[netip.Addr]netip.Addr{}
 	for _, link := range router.Links {

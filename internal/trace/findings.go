@@ -24,7 +24,7 @@ func (t *tracer) finding(to destination, conn follow.Connection, o *follow.Outco
 	if o.Port != nil && o.Port == conn.Client.Port && !conn.Client.IsOutside() {
 		f.Kind = report.ClientCutOff
 	}
-	if o.Status == follow.Unrouted {
+	if o.Status == follow.Unrouted && o.Port == nil {
 		f.Layer, f.Remedy = report.Northbound, report.AddRoute
 	}
 	f.Key = f.Cause
@@ -51,6 +51,13 @@ func (t *tracer) addChecks(w *Way, to destination, o *follow.Outcome) {
 			case f.Kind == report.NoBackends && w.Outcome == report.WayNoBackends && to.isAbout(&f):
 				w.Reason = f.Message
 				continue
+			case f.Remedy.Is(report.LookAtKubeProxy) && to.isAbout(&f) && leavesUntranslated(w):
+				w.Outcome, w.Reason = report.WayUnknown, f.Message
+				return
+			case f.Emptiness.NoVIP && to.isAbout(&f) && passesUntranslated(w, f.Datapath):
+				w.Outcome, w.Reason = report.WayNoBackends, f.Message
+				w.Findings, w.AtFault = nil, ""
+				return
 			case f.IsError() && explains(&f, w, to, o):
 				w.Node, w.Leg = cmp.Or(w.Node, n.Name()), cmp.Or(w.Leg, report.Request)
 			default:
@@ -80,6 +87,22 @@ func (w *Way) nearestFirst(n *Node) []report.Finding {
 		}
 	}
 	return append(crossed, others...)
+}
+
+func isTranslated(w *Way) bool {
+	return slices.ContainsFunc(w.Request, func(h report.Hop) bool { return h.Destination != "" })
+}
+
+// leavesUntranslated reports whether nothing in OVN balances or stops a way.
+func leavesUntranslated(w *Way) bool {
+	goesOn := w.Outcome == report.WayDelivered || w.Outcome == report.WayUnknown
+	return goesOn && !isTranslated(w)
+}
+
+// passesUntranslated tells the datapath that would have a VIP from another tenant's with the same address.
+func passesUntranslated(w *Way, datapath string) bool {
+	passes := slices.ContainsFunc(w.Request, func(h report.Hop) bool { return h.Name == datapath })
+	return passes && !isTranslated(w) && w.Outcome != report.WayDenied
 }
 
 // explains reports whether an error of a node's check is the cause of what befell a way.

@@ -118,7 +118,7 @@ func (c *checker) portsWithoutBinding() (names []string) {
 
 // listUnrouted sizes its list first, since all backends may be in it.
 func listUnrouted(tasks []task) []Unrouted {
-	tasks = slices.DeleteFunc(tasks, func(t task) bool { return t.outcome.Status != follow.Unrouted })
+	tasks = slices.DeleteFunc(tasks, func(t task) bool { return t.outcome.Status != follow.Unrouted || t.outcome.Port != nil })
 	all := make([]Unrouted, len(tasks))
 	for i, t := range tasks {
 		all[i] = Unrouted{VIP: t.target.Addr.Addr(), Backend: t.to().Addr()}

@@ -97,7 +97,7 @@ func (c *comparison) reportKubeProxy(result *analysis.Result) {
 	}
 	// A NodePort is on every address of a node, and nothing here lists those.
 	anyAddress := netip.IPv4Unspecified()
-	if c.target.VIP.Port() != 0 {
+	if c.target.VIP.Port() != 0 && !c.isPod(c.target.VIP.Addr()) {
 		anyAddress = c.target.VIP.Addr()
 	}
 	off := c.turnedOff || vpcsTurnedOff(c.node.Intent, c.Objects)[""]
@@ -118,7 +118,8 @@ func (c *comparison) reportKubeProxy(result *analysis.Result) {
 			case c.target.Narrows() && !asksForVIP:
 				result.Add(report.Finding{
 					Kind: report.Unverified, Subject: v.Subject(nil), Remedy: report.LookAtKubeProxy,
-					Message: "OVN has no VIP for this " + p.what + ": Kube-OVN leaves it to kube-proxy, which was not checked",
+					Message: "OVN has no VIP for this " + p.what +
+						": Kube-OVN leaves it to kube-proxy, which was not checked",
 				})
 			case !off: // another note says so
 				services[p.what] = append(services[p.what], s.key)
@@ -134,6 +135,12 @@ func (c *comparison) reportKubeProxy(result *analysis.Result) {
 	if parts != nil {
 		result.Note("not checked, since Kube-OVN leaves it to kube-proxy: " + strings.Join(parts, "; "))
 	}
+}
+
+// isPod reports whether a port has an address, other than a node's ovn0.
+func (c *comparison) isPod(addr netip.Addr) bool {
+	port := c.portsByAddress()[addr]
+	return port != "" && !strings.HasPrefix(port, "node-")
 }
 
 func (s *service) hasServingEndpoint() bool {

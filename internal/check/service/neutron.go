@@ -142,9 +142,11 @@ func (r octaviaRow) judgeMappings(v *expect.VIP, members []expect.Member) report
 	if problems == nil {
 		return report.Finding{}
 	}
+	const mostNamed = 3
+	named := strings.Join(problems[:min(len(problems), mostNamed)], "; it ")
 	return report.Finding{
 		Kind: report.ServiceDiffers, Severity: severity, Parts: problems,
-		Message: "not every member can be probed: ip_port_mappings " + strings.Join(problems[:min(len(problems), 3)], "; it "),
+		Message: "not every member can be probed: ip_port_mappings " + named,
 	}
 }
 
@@ -178,18 +180,21 @@ func (r octaviaRow) warnOfFloatingIPs(v *expect.VIP) {
 		var lost []string
 		for _, backend := range v.Backends {
 			if floating, ok := r.floatingIPs[dp][backend.Addr()]; ok {
-				lost = append(lost, fmt.Sprintf("%s (of %s)", netip.AddrPortFrom(floating, backend.Port()), backend.Addr()))
+				fails := netip.AddrPortFrom(floating, backend.Port())
+				lost = append(lost, fmt.Sprintf("%s (of %s)", fails, backend.Addr()))
 			}
 		}
 		if lost == nil {
 			continue
 		}
-		message := "a member's own floating IP is distributed, and so fails on the member's port: " + plaintext.List(lost, 3)
+		message := "a member's own floating IP is distributed, and so fails on the member's port: " +
+			plaintext.List(lost, 3)
 		// Whoever serves the outside may well call its members from there too.
 		facesVIP := func(link *topology.Port) bool { return link.Redirect != nil && link.Faces(r.VIP) }
 		if r.FloatingIP.IsValid() || slices.ContainsFunc(r.router(dp).Links, facesVIP) {
 			r.report(dp, v, report.Finding{
-				Kind: report.SuspectConfig, Severity: report.Warning, Message: message, Remedy: report.AvoidMembersFloatingIP,
+				Kind: report.SuspectConfig, Severity: report.Warning, Message: message,
+				Remedy: report.AvoidMembersFloatingIP,
 			})
 		} else {
 			r.result.Note(report.Name(v.Subject(nil)) + " works, but " + message)

@@ -218,7 +218,8 @@ func (r octaviaRow) judgeAbsent(vip netip.AddrPort, l expect.Listener) {
 			message = "the VIP's port has this floating IP, and the row does not"
 		}
 		r.everywhere(v, report.Finding{
-			Kind: report.ServiceMissing, Message: message, Want: endpoint.Strings(v.Backends), Remedy: report.SyncOctavia,
+			Kind: report.ServiceMissing, Message: message, Want: endpoint.Strings(v.Backends),
+			Remedy: report.SyncOctavia,
 		})
 		return
 	case len(members) > 0:
@@ -238,6 +239,7 @@ func (r octaviaRow) judgeAbsent(vip netip.AddrPort, l expect.Listener) {
 
 func noVIP(why string) report.Finding {
 	return report.Finding{
-		Kind: report.NoBackends, Message: why + ", so Octavia gives it no VIP", Cause: why, Emptiness: report.Emptiness{NoVIP: true},
+		Kind: report.NoBackends, Message: why + ", so Octavia gives it no VIP", Cause: why,
+		Emptiness: report.Emptiness{NoVIP: true},
 	}
 }

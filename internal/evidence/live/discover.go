@@ -27,7 +27,8 @@ var central = map[string]centralDB{
 // ovn-kubernetes, OpenShift, Kube-OVN and OpenStack.
 var usualFolders = []string{"ovn", "ovn-ic", "openvswitch"}
 
-// microOVN has that snap's sockets: Open vSwitch's in switch, and OVN's in ovn or, in early revisions, in central and chassis.
+// microOVN has that snap's sockets: Open vSwitch's in switch, and OVN's in ovn
+// or, in early revisions, in central and chassis.
 const microOVN = "/var/snap/microovn/common/run"
 
 // roots lists where the node's files may be: here, under /host in a node's debug pod, or under the root of

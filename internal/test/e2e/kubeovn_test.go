@@ -109,6 +109,13 @@ func TestWhatKubeOVNLeavesToKubeProxy(t *testing.T) {
 		assert.Equal(t, want, report.Verdict, "%s: %s", target, report)
 		assert.Equal(t, target != "demo/none", strings.Contains(report.String(), "kube-proxy"), "%s: %s", target, report)
 	}
+
+	config.Target = ""
+	for target, want := range map[string]diff.WayOutcome{"demo/none": diff.WayNoBackends, "10.244.1.4:30080": diff.WayDelivered} {
+		trace, err := ovnverify.Trace(t.Context(), config, "pod0", target)
+		require.NoError(t, err)
+		assert.Equal(t, want, trace.Outcome, "%s", trace)
+	}
 }
 
 func TestPreferLocalIsJudgedByItsLogicalFlows(t *testing.T) {
@@ -161,4 +168,41 @@ func TestAnUnpluggedPodIsItsOwnNodesFault(t *testing.T) {
 	report := check(t, l.withObjects(web, strings.ReplaceAll(slice, `"node1"`, `"remote"`)))
 	assert.Equal(t, diff.OK, report.Verdict, "%s", report)
 	assert.Contains(t, warningsOf(report), "backend-unreachable "+webVIP+" node1")
+	assert.Contains(t, report.String(), "belongs on remote")
+}
+
+func TestARulesVIPOnItsClientsSubnet(t *testing.T) {
+	t.Parallel()
+	l := startKubeOVN(t)
+	const vip = "10.244.1.200:80"
+	l.nb("lb-add " + tcpRow + " " + vip + " " + bothMembers)
+	l.Sync()
+	assert.False(t, l.connectsByARP(vip))
+	report := l.check()
+	assert.Equal(t, []string{"vip-unreachable " + vip + " node1"}, errorsOf(report))
+	assert.Contains(t, report.String(), "a VIP outside its VPC's subnets")
+	assert.True(t, l.connectsByARP(webVIP), "which is one")
+}
+
+func TestAnUnderlayPodAndABackendOnTheOverlay(t *testing.T) {
+	t.Parallel()
+	l := startKubeOVN(t)
+	l.nb("ls-add vlan", "lsp-add vlan up", "set Logical_Switch_Port up type=localnet addresses=unknown options:network_name=net",
+		"lsp-add vlan cam.demo", "ls-lb-add vlan "+tcpRow, "ls-lb-add vlan "+udpRow)
+	l.NBCtl("lsp-set-addresses", "cam.demo", "0a:00:00:00:00:09 192.0.2.9")
+	l.Run("ovs-vsctl", "add-br", "br-net", "--", "set", "Open_vSwitch", ".", "external_ids:ovn-bridge-mappings=net:br-net")
+	l.Plug(ovntest.Pod{Name: "cam.demo"})
+	l.Run("ovs-vsctl", "--timeout=60", "wait-until", "Interface", "patch-br-int-to-up", "ofport>0")
+	l.Sync()
+
+	web, slice := fixture.Service("demo/web", "172.30.0.1"), fixture.Slice("demo/web", bothMembers)
+	masqueraded := strings.Replace(subnet("node1", true), `"vpc"`, `"natOutgoing":true,"vpc"`, 1)
+	for overlay, want := range map[string]diff.WayOutcome{subnet("node1", true): diff.WayUnknown, masqueraded: diff.WayBroken} {
+		config := l.withObjects(web, slice, subnet("vlan", true), overlay)
+		trace, err := ovnverify.Trace(t.Context(), config, "cam.demo", webVIP)
+		require.NoError(t, err)
+		assert.Equal(t, want, trace.Outcome, "%s", trace)
+		assert.Contains(t, trace.Ways[0].Reason, "a router outside")
+		assert.Empty(t, check(t, config).Findings, "nothing says that they are meant to connect")
+	}
 }

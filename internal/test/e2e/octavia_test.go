@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/netip"
 	"strings"
 	"testing"
 
@@ -217,4 +218,107 @@ func TestOctaviaSaysWhyALoadBalancerHasNoVIP(t *testing.T) {
 		assert.Zero(t, report.Summary.VIPs)
 		assert.Contains(t, report.String(), says)
 	}
+}
+
+// connectsByARP reports whether pod0 completes a connection as a real host would.
+func (l lab) connectsByARP(vip string) bool {
+	var machines []ovntest.Machine
+	for i := range 3 {
+		pod := l.Pod(i)
+		machines = append(machines, ovntest.Machine{
+			Interface: pod.Name, MAC: fmt.Sprintf("0a:58:0a:f4:01:%02x", i+3),
+			Address: netip.PrefixFrom(pod.IPv4, 24), Gateway: netip.MustParseAddr("10.244.1.1"),
+		})
+	}
+	l.SetMachines(machines...)
+	return l.Connect(ovntest.Packet{To: vip, From: l.Pod(0).IPv4}).Answered
+}
+
+func TestOctaviasVIPPortNeverAnswers(t *testing.T) {
+	t.Parallel()
+	l := startOpenStack(t)
+	const vip = "10.244.1.200:80"
+	l.nb("clear Load_Balancer "+octaviaID+" vips", setVIP(vip, bothMembers), setID("neutron:vip", "10.244.1.200"),
+		"add Logical_Switch_Port pod2 addresses unknown")
+	l.Sync()
+	assert.True(t, l.connectsByARP(vip), "the router answers")
+	assert.Empty(t, l.requireOK().Findings)
+
+	l.nb("lr-lb-del "+tenantRouter+" "+octaviaID, removeID("lr_ref"))
+	l.Sync()
+	assert.False(t, l.connectsByARP(vip))
+	assert.Equal(t, []string{"vip-unreachable " + vip + " " + tenantSwitch}, errorsOf(l.check()))
+
+	// Nor does it have the address of a member that is gone.
+	l.resetOctavia()
+	l.nb("remove Logical_Switch_Port pod2 addresses unknown", "lsp-del pod1")
+	l.Sync()
+	assert.Contains(t, errorsOf(l.check()), "backend-unreachable "+octaviaVIP+" "+tenantSwitch)
+}
+
+// startComputeNode has a router whose gateway is on the first of two other chassis, which run no daemon.
+func startComputeNode(t *testing.T) lab {
+	l := startOpenStack(t)
+	l.nb("ls-add public", "lsp-add public provnet",
+		"set Logical_Switch_Port provnet type=localnet addresses=unknown options:network_name=public",
+		"lrp-add "+tenantRouter+" gw 0a:00:00:00:00:01 203.0.113.1/24", "lsp-add public to-gw",
+		"set Logical_Switch_Port to-gw type=router addresses=router options:router-port=gw options:nat-addresses=router",
+		"lrp-del-gateway-chassis rtos-remote remote", "lrp-set-gateway-chassis gw net1 2", "lrp-set-gateway-chassis gw net2 1",
+		`set Logical_Switch_Port vip-port external_ids:"neutron:port_fip"=203.0.113.9`,
+		setID("neutron:vip_fip", "203.0.113.9"), setVIP("203.0.113.9:80", bothMembers))
+	l.Sync()
+	l.Run("ovn-sbctl", "chassis-add", "net1", "geneve", "198.18.0.11", "--", "chassis-add", "net2", "geneve", "198.18.0.12")
+	l.Run("ovn-sbctl", "lsp-bind", "cr-gw", "net1")
+	l.waitForBundleOf("ovn-net1-0", "ovn-net2-0")
+	return l
+}
+
+func (l lab) waitForBundleOf(tunnels ...string) {
+	var ports []string
+	for _, name := range tunnels {
+		l.Run("ovs-vsctl", "--timeout=60", "wait-until", "Interface", name, "ofport>0")
+		ports = append(ports, strings.TrimSpace(l.Run("ovs-vsctl", "get", "Interface", name, "ofport")))
+	}
+	l.waitForFlows("members:" + strings.Join(ports, ",") + ")")
+}
+
+func TestAComputeNodeListsItsGatewaysByPriority(t *testing.T) {
+	t.Parallel()
+	l := startComputeNode(t)
+	moveTo := func(chassis string) {
+		l.Run("ovn-sbctl", "lsp-unbind", "cr-gw", "--", "lsp-bind", "cr-gw", chassis)
+	}
+	assert.Empty(t, errorsOf(l.check()))
+	moveTo("net2")
+	assert.Empty(t, errorsOf(l.check()), "after a failover, the list stays")
+
+	l.Pause(ovntest.Controller)
+	l.NBCtl("--wait=sb", "lrp-set-gateway-chassis", "gw", "net2", "3")
+	report := l.check()
+	require.Equal(t, []string{"reply-lost 203.0.113.9:80 " + tenantRouter}, errorsOf(report))
+	assert.Contains(t, report.String(), "to net1, though that is on net2")
+
+	l.Restart(ovntest.Controller)
+	l.waitForBundleOf("ovn-net2-0", "ovn-net1-0")
+	assert.Empty(t, errorsOf(l.check()))
+}
+
+func TestAMembersDistributedFloatingIP(t *testing.T) {
+	t.Parallel()
+	l := startComputeNode(t)
+	l.NBCtl("--wait=sb", "lr-nat-add", tenantRouter, "dnat_and_snat", "203.0.113.20", "10.244.1.4")
+	assert.Empty(t, warningsOf(l.check()), "it is centralized")
+	l.NBCtl("--wait=sb", "--may-exist", "lr-nat-add", tenantRouter, "dnat_and_snat", "203.0.113.20", "10.244.1.4", "pod1", "0a:00:00:00:00:20")
+	assert.Contains(t, l.check().String(), "fails on the member's port: 203.0.113.20:8080")
+}
+
+func TestANodeThatFollowsNothingSaysSo(t *testing.T) {
+	t.Parallel()
+	l := startComputeNode(t)
+	l.Run("ovs-vsctl", "del-port", "pod0", "--", "del-port", "pod1", "--", "del-port", "pod2")
+	l.nb("lsp-del pod0", "lrp-set-gateway-chassis gw node1 0",
+		"set Logical_Switch_Port pod1 options:requested-chassis=net2", "set Logical_Switch_Port pod2 options:requested-chassis=net2")
+	l.NBCtl("--wait=sb", "sync")
+	l.Run("ovn-sbctl", "--timeout=60", "wait-until", "Port_Binding", "pod2", "chassis=[]")
+	assert.Regexp(t, `^OK node1: 2 VIPs installed on .*, but no connection could be followed`, l.check().String())
 }

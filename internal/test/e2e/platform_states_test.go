@@ -1,8 +1,12 @@
 package e2e
 
 import (
+	"encoding/json"
+	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,6 +15,8 @@ import (
 
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
+	"github.com/ovnverify/ovnverify/internal/report"
+	"github.com/ovnverify/ovnverify/internal/run"
 )
 
 // These tests read clusters that Kube-OVN's controller, and Neutron with Octavia's provider, set up.
@@ -33,8 +39,10 @@ func eachPlatformState(t *testing.T, test func(t *testing.T, folder string, verd
 				states[fields[0]][fields[1]] = fields[2]
 			}
 			cluster := filepath.Dir(summary)
-			for state, verdicts := range states {
-				t.Run(filepath.Base(cluster)+"/"+state, func(t *testing.T) { test(t, filepath.Join(cluster, state), verdicts) })
+			for _, state := range slices.Sorted(maps.Keys(states)) {
+				t.Run(filepath.Base(cluster)+"/"+state, func(t *testing.T) {
+					test(t, filepath.Join(cluster, state), states[state])
+				})
 			}
 		}
 	}
@@ -66,4 +74,70 @@ func TestNodesOfKubeOVNAndOpenStack(t *testing.T) {
 			}
 		}
 	})
+}
+
+// A realConnection was tried on one of those clusters.
+type realConnection struct {
+	Client, Protocol, VIP, Result string
+}
+
+// agrees allows a connection that worked to have a failing way too: each was tried only a few times.
+func (c realConnection) agrees(trace *report.Trace, healthy bool) bool {
+	isDelivered := func(w report.Way) bool { return w.Outcome == report.WayDelivered }
+	switch {
+	case c.Result != "works":
+		return trace.Outcome != report.WayDelivered && trace.Outcome != report.WayUnknown
+	case healthy:
+		return trace.Outcome == report.WayDelivered
+	}
+	return slices.ContainsFunc(trace.Ways, isDelivered)
+}
+
+// goesToKubeProxy reports whether OVN has no VIP for a Service's address and lets the connection go on, to a node or
+// to the physical network. A Service without backends is OVN's to judge all the same.
+func goesToKubeProxy(trace *report.Trace) bool {
+	return slices.ContainsFunc(trace.Ways, func(w report.Way) bool {
+		if len(w.Request) == 0 || w.Outcome == report.WayNoBackends {
+			return false
+		}
+		translated := slices.ContainsFunc(w.Request, func(h report.Hop) bool { return h.Destination != "" })
+		leaves := func(h report.Hop) bool { return strings.HasPrefix(h.Name, "node-") && h.Kind == "port" }
+		return !translated && (slices.ContainsFunc(w.Request, leaves) || strings.Contains(w.Reason, "kube-proxy"))
+	})
+}
+
+func TestTracesOnKubeOVNAndOpenStack(t *testing.T) {
+	t.Parallel()
+	tried, seen := map[bool]int{}, 0
+	var wrong []string
+	eachPlatformState(t, func(t *testing.T, folder string, _ map[string]string) {
+		var truth struct{ Connections []realConnection }
+		text, err := os.ReadFile(filepath.Join(folder, "truth.json"))
+		require.NoError(t, err)
+		require.NoError(t, json.Unmarshal(text, &truth))
+		tracer, err := run.OpenTracer(t.Context(), run.Config{From: []string{folder}})
+		require.NoError(t, err)
+		for _, c := range truth.Connections {
+			if c.Client == "host" || c.Client == "outside" {
+				continue
+			}
+			if seen++; seen%effort(7, 1) != 0 {
+				continue
+			}
+			query := run.TraceQuery{Client: strings.TrimPrefix(c.Client, "pod "), Target: c.VIP, Protocol: c.Protocol}
+			trace, err := tracer.Trace(t.Context(), query)
+			require.NoError(t, err, "%v", query)
+			byProxy := goesToKubeProxy(trace)
+			tried[byProxy]++
+			if !byProxy && !c.agrees(trace, strings.HasPrefix(filepath.Base(folder), "healthy")) {
+				wrong = append(wrong, fmt.Sprintf("%s %v: %s: %s", t.Name(), c, trace.Outcome, trace.Ways[0].Reason))
+			}
+			for _, w := range trace.Ways {
+				assert.True(t, w.Outcome != report.WayDenied || len(w.Policies) > 0, "%v names no policy: %s", query, w.Reason)
+			}
+		}
+	})
+	t.Logf("%d of %d disagree, and %d more go to kube-proxy:\n%s", len(wrong), tried[false], tried[true], strings.Join(wrong, "\n"))
+	assert.LessOrEqual(t, len(wrong)*100, tried[false])
+	assert.Less(t, tried[true], tried[false]/2, "OVN serves most")
 }
