@@ -172,7 +172,8 @@ func localnetClosed(p *topology.Port) Outcome {
 // databases say, was never reachable.
 func (l *leg) datapathMissing(d *topology.Datapath) Outcome {
 	o := bridgeFault("the bridge has no flows of %s", d)
-	if local := l.Local[d]; local != nil && len(local.Served) > 0 && len(l.Owners[l.conn.Backend.Addr()]) == 0 && l.conn.Backend.IsValid() {
+	isReported := l.Local[d] != nil && len(l.Local[d].Served) > 0
+	if backend := l.conn.Backend; isReported && backend.IsValid() && len(l.Owners[backend.Addr()]) == 0 {
 		o.Status = NotFollowed
 	}
 	return o
@@ -327,7 +328,8 @@ func (l *leg) noOutput(d *topology.Datapath, stage *topology.Stage) (o Outcome, 
 	case out == nil && len(d.Localnets) == 1 && d.Localnets[0].Disabled:
 		return portDisabled(d.Localnets[0]), true
 	case out == nil && key != 0 && key < firstMulticastKey && !l.arrivedBy.IsTunnel():
-		return bridgeFault("a flow of %s sends the packet to the tunnel key %d, which none of its ports has", d, key), true
+		const cause = "a flow of %s sends the packet to the tunnel key %d, which none of its ports has"
+		return bridgeFault(cause, d, key), true
 	case out == nil:
 		return o, false
 	case out.Type == topology.Virtual:
@@ -405,7 +407,8 @@ func (l *leg) stalePatch() (o Outcome, ok bool) {
 			continue
 		}
 		if out := outportOf(d, &lookup.Packet); out != nil && out.Peer != nil && out.Cookie == lookup.Flow.Cookie {
-			o = bridgeFault("the flow of the port %s leads to another tunnel key than that of %s", out.Name, out.Peer.Datapath)
+			const cause = "the flow of the port %s leads to another tunnel key than that of %s"
+			o = bridgeFault(cause, out.Name, out.Peer.Datapath)
 			o.Flow = lookup.Flow
 			return o.at(d), true
 		}

@@ -2,14 +2,12 @@ package follow
 
 import (
 	"cmp"
-	"fmt"
 	"net/netip"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/internal/ptr"
 	"github.com/ovnverify/ovnverify/internal/report"
-	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // A packetKind is one of the packets of a conversation.
@@ -44,7 +42,8 @@ func (f *Follower) converse() Outcome {
 		to = netip.AddrPortFrom(conn.Backend.Addr(), cmp.Or(conn.Backend.Port(), to.Port()))
 	}
 	next := to.Addr()
-	if !client.OnLink(next) || client.balances && len(client.gateways) > 0 {
+	byGateway := !client.OnLink(next) || client.balances
+	if byGateway && len(client.gateways) > 0 {
 		next = client.gateways[conn.gateway].Addr()
 	}
 	asked := answer{mac: client.link.SrcMAC}
@@ -195,145 +194,4 @@ func (l *leg) unlessEvidenceLacks(o Outcome) Outcome {
 		return o.unproven("a database file is cut off, and may lack ports", report.CollectAgain)
 	}
 	return o
-}
-
-// sendReply answers the request that has just left the bridge, as its receiver would. It reports false
-// if no reply is followed, and then says why in o. It returns the fault if the receiver's own question for a MAC has one.
-func (f *Follower) sendReply(o *Outcome) (asked *Outcome, sent bool) {
-	l := &f.leg
-	exit, via := *l.exit, l.Interfaces[l.exit.Port]
-	f.sayHowFar(o, via)
-	switch {
-	case via.IsTunnel():
-		return nil, f.assumeReplyByTunnel(&exit)
-	case via.Port == nil:
-		return nil, false
-	}
-	if l.reachedHost(via) {
-		f.carryIn(l.Node, via.Port, ptr.To(l.beyond.Frame().Reply().Answering()), reply)
-		return nil, true
-	}
-	frame, last := exit.Frame().Reply(), l.hops[exit.Hop]
-	if l.beyond != nil {
-		frame.Tuple = l.beyond.Frame().Reverse()
-	}
-	segment := last.datapath.Segment
-	isElsewhere := frame.DstMAC != last.frame.SrcMAC || segment.HasRouterMAC(frame.SrcMAC)
-	if via.IsLocalnet() && isElsewhere || frame.SrcMAC == outsideRouterMAC {
-		return nil, false // the physical network carries it to where something else routes it
-	}
-	// Older protocols print the setting of a tag as an action that is not evaluated.
-	if frame.VLAN == 0 {
-		frame.VLAN = cmp.Or(outportOf(last.datapath, &exit.Packet), via.Port).Tag()
-	}
-	backend := &Host{
-		Node: l.Node, Port: via.Port, Addr: frame.Src.Addr(), linkAddr: frame.Src.Addr(),
-		link:     openflow.Frame{Port: frame.Port, VLAN: frame.VLAN, SrcMAC: frame.SrcMAC},
-		gateways: l.gatewaysOn(last.datapath, frame.Src.Addr()),
-	}
-	if o.Owner != nil && o.Owner.Parent == via.Port {
-		backend.Port = o.Owner
-	}
-	peer, client := frame.Dst.Addr(), l.conn.Client
-	if peer == client.Addr && backend.Port == client.Port && !client.IsOutside() && !client.balances {
-		if l.balancedOn != nil {
-			*o = f.concludeOutside(*o, l.answersItself(backend.Addr))
-		}
-		return nil, false // one host has both addresses
-	}
-	last.viaGateway(&frame)
-	// A host answers a neighbour directly, though the request came by a router.
-	if len(backend.gateways) > 0 && backend.OnLink(peer) && !l.isOwnHost(&last, frame.SrcMAC) {
-		answer := f.ask(backend, peer)
-		if fault, ok := f.unanswered(backend, peer, answer); ok {
-			asked = ptr.To(fault.as(report.ReplyLost))
-		}
-		isClient := peer == client.linkAddr && client.isOn(last.datapath)
-		switch known, isKnown := l.Neighbor(segment, peer); {
-		case isClient && client.IsOutside() && backend.IsOutside():
-			if l.balancedOn == nil {
-				return nil, false
-			}
-			// The reply to a client further away does come back, so that is followed all the same.
-			asked = ptr.To(f.concludeOutside(*o, l.answeredPast()))
-		case isClient:
-			frame.DstMAC = client.link.SrcMAC
-		case isKnown || answer.mac != 0:
-			frame.DstMAC = cmp.Or(answer.mac, known)
-		}
-	} else if fault, ok := l.sourceOffSubnet(backend, &last, peer); ok {
-		asked = ptr.To(f.concludeOutside(*o, fault))
-	}
-	if l.beyond != nil {
-		frame.Port = l.beyond.Port
-		f.carryIn(l.Node, via.Port, ptr.To(frame.Answering()), reply)
-	} else {
-		f.carry(backend.Node, ptr.To(frame.Answering()), reply)
-	}
-	return asked, true
-}
-
-// concludeOutside makes the outcome of a reply that goes wrong where no bridge sees it.
-func (f *Follower) concludeOutside(request, o Outcome) Outcome {
-	o.Request, o.Owner = request.Request, request.Owner
-	o.StopsOn, o.Leg = f.leg.Node, report.Reply
-	o.AtFault = cmp.Or(o.AtFault, f.leg.Node)
-	return o.as(report.ReplyLost)
-}
-
-// sayHowFar gives a request that was not seen to reach its backend's own port the reason why not.
-func (f *Follower) sayHowFar(o *Outcome, via topology.Interface) {
-	isOwn := o.Owner != nil && o.Owner.Carrier() == via.Port
-	if !f.Explains || isOwn {
-		return
-	}
-	const seen = "it was followed as far as the "
-	l := &f.leg
-	switch hop := l.interfaceHop(via); {
-	case l.reachedHost(via):
-		o.Cause = seen + "host " + l.Name()
-	case l.beyond != nil:
-		o.Cause = fmt.Sprintf(seen+"uplink %s of %s", via.Port.Patch.Bridge.PortName(l.beyond.Port), l.Name())
-	case via.IsTunnel():
-		o.Cause = fmt.Sprintf(seen+"tunnel to %s, which is assumed to work", hop.Name)
-	default:
-		o.Cause = fmt.Sprintf(seen+"%s %s of %s", hop.Kind, hop.Name, l.Name())
-	}
-}
-
-// isOn reports whether h is on a switch's segment, or on the physical network of that.
-func (h *Host) isOn(d *topology.Datapath) bool {
-	if h.IsOutside() && len(d.Localnets) > 0 {
-		return isOneNetwork(h.Port, pluggedLocalnet(d))
-	}
-	return h.Port.Datapath.Segment == d.Segment || h.Port.Datapath.Key == d.Key
-}
-
-// isOwnHost reports whether a router sent a packet to its own MAC outside, which ovn-kubernetes' host shares.
-func (l *leg) isOwnHost(last *hop, mac uint64) bool { return last.frame.SrcMAC == mac }
-
-// viaGateway addresses a reply to the router port that the request came by.
-// A host asks for that MAC itself, whichever source the request's frame had.
-func (h *hop) viaGateway(reply *openflow.Frame) {
-	segment := h.datapath.Segment
-	if h.in == nil || h.in.Peer == nil || segment.OnLink(reply.Dst.Addr()) || segment.HasRouterMAC(reply.DstMAC) {
-		return
-	}
-	if gateway, ok := h.in.Peer.SubnetOf(reply.Src.Addr()); ok && h.in.Peer.Datapath.Router {
-		reply.DstMAC = gateway.MAC
-	}
-}
-
-// cannotSend reports a client whose packets never reach the bridge.
-func (h *Host) cannotSend() (Outcome, bool) {
-	n := h.Node
-	switch {
-	case h.IsOutside() && h.link.Port == 0 && n.Mappings[h.Port.Option("network_name")] == "":
-		return n.unmapped(h.Port).with(Lost), true // the node may be meant to take nothing from outside
-	case h.IsOutside() && h.link.Port == 0:
-		return n.unmapped(h.Port), true
-	case h.Port.Type == topology.Virtual:
-		return portUnclaimed(h.Port).with(Lost), true // and none of its parents is bound
-	}
-	return n.UnusablePort(h.Port)
 }

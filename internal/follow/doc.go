@@ -3,7 +3,7 @@
 //
 // Both ends behave as real hosts do. Each asks for its next hop by ARP or neighbour
 // discovery (neighbor.go), and they exchange the request, the reply and the handshake's
-// third packet (conversation.go). Each packet starts in table 0 at its host's port, and is
+// third packet (conversation.go, backend.go). Each packet starts in table 0 at its host's port, and is
 // carried from bridge to bridge (links.go) until it leaves them or ends. That includes
 // the gateway bridges between localnet ports and the outside (gateway.go, passage.go).
 //

@@ -24,7 +24,8 @@ func (f *Follower) assumeReplyByTunnel(exit *openflow.Exit) bool {
 	}
 	frame := left.Reply()
 	client := l.conn.Client
-	if home := client.Port.Datapath; l.Node == client.Node && at.datapath.Segment == home.Segment && left.Src.Addr() == client.Addr {
+	home := client.Port.Datapath
+	if l.Node == client.Node && at.datapath.Segment == home.Segment && left.Src.Addr() == client.Addr {
 		// The reply needs no router. The other node takes it to the client's own switch.
 		if link := home.LinkTowards(at.datapath); link != nil {
 			at.datapath, out = home, link

@@ -179,7 +179,8 @@ func PortsOf(sample *expect.Node, name string) (ports []*topology.Port) {
 		return []*topology.Port{p}
 	}
 	if addr, err := netip.ParseAddr(name); err == nil {
-		return slices.DeleteFunc(slices.Clone(n.Owners[addr]), func(p *topology.Port) bool { return p.Type == topology.Remote })
+		isRemote := func(p *topology.Port) bool { return p.Type == topology.Remote }
+		return slices.DeleteFunc(slices.Clone(n.Owners[addr]), isRemote)
 	}
 	for _, d := range n.Datapaths {
 		for _, p := range d.Ports {
@@ -215,4 +216,26 @@ func portsByPodAddress(sample *expect.Node, key string) (ports []*topology.Port)
 		}
 	}
 	return ports
+}
+
+// isOn reports whether h is on a switch's segment, or on the physical network of that.
+func (h *Host) isOn(d *topology.Datapath) bool {
+	if h.IsOutside() && len(d.Localnets) > 0 {
+		return isOneNetwork(h.Port, pluggedLocalnet(d))
+	}
+	return h.Port.Datapath.Segment == d.Segment || h.Port.Datapath.Key == d.Key
+}
+
+// cannotSend reports a client whose packets never reach the bridge.
+func (h *Host) cannotSend() (Outcome, bool) {
+	n := h.Node
+	switch {
+	case h.IsOutside() && h.link.Port == 0 && n.Mappings[h.Port.Option("network_name")] == "":
+		return n.unmapped(h.Port).with(Lost), true // the node may be meant to take nothing from outside
+	case h.IsOutside() && h.link.Port == 0:
+		return n.unmapped(h.Port), true
+	case h.Port.Type == topology.Virtual:
+		return portUnclaimed(h.Port).with(Lost), true // and none of its parents is bound
+	}
+	return n.UnusablePort(h.Port)
 }

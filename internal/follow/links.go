@@ -92,12 +92,13 @@ func (n *Node) tunnelFrom(sender *Node, sentBy topology.Interface) (uint16, *Out
 	var misaddressed netip.Addr
 	for _, in := range n.Interfaces {
 		knowsTypes := in.Encap != "" && sentBy.Encap != ""
+		lacksAddresses := !in.Remote.IsValid() || len(sources) == 0
 		isMeant := in.ChassisName == sender.Self.Name
 		switch {
 		case !in.IsTunnel(), knowsTypes && in.Encap != sentBy.Encap:
 		case in.ServesAll():
 			forAll = max(forAll, in.OFPort)
-		case slices.Contains(sources, in.Remote), isMeant && (!in.Remote.IsValid() || len(sources) == 0):
+		case slices.Contains(sources, in.Remote), isMeant && lacksAddresses:
 			if !in.Local.IsValid() || !sentBy.Remote.IsValid() || in.Local == sentBy.Remote {
 				return in.OFPort, nil
 			}
@@ -112,7 +113,8 @@ func (n *Node) tunnelFrom(sender *Node, sentBy topology.Interface) (uint16, *Out
 		return 0, ptr.To(n.wrongAddress(sender, misaddressed))
 	case there == nil:
 		const cause = "the southbound database of %s lacks the chassis of %s, so there is no tunnel between them"
-		return 0, ptr.To(because(Broken, cause, n.Name(), sender.Name()).fix(report.Southbound, report.LookAtTunnel).on(n))
+		return 0, ptr.To(because(Broken, cause, n.Name(), sender.Name()).
+			fix(report.Southbound, report.LookAtTunnel).on(n))
 	default:
 		return 0, ptr.To(n.lacksTunnel(there).on(n))
 	}
@@ -120,7 +122,8 @@ func (n *Node) tunnelFrom(sender *Node, sentBy topology.Interface) (uint16, *Out
 
 // wrongAddress explains a tunnel of this node that leads to an address which the far node does not have.
 func (n *Node) wrongAddress(far *Node, addr netip.Addr) Outcome {
-	if listed := n.Chassis[far.Self.Name]; listed != nil && len(listed.Addresses) > 0 && !slices.Contains(listed.Addresses, addr) {
+	listed := n.Chassis[far.Self.Name]
+	if listed != nil && len(listed.Addresses) > 0 && !slices.Contains(listed.Addresses, addr) {
 		const cause = "the tunnel of %s to %s leads to %s, though the southbound database has %s"
 		return because(Broken, cause, n.Name(), far.Name(), addr, listed.Addresses[0]).
 			fix(report.NodeSetUp, report.LookAtTunnel).on(n)

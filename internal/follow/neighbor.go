@@ -322,7 +322,7 @@ func (n *Node) routerIsSilent(p *topology.Port, addr netip.Addr, toOutside bool)
 		const cause = "ovn-northd has made no logical flow that answers for the VIP"
 		return unexplained("%s does not answer %s for the VIP on %s", router, protocol, p.Name).
 			orElse(because(Broken, cause).fix(report.Southbound, report.RecomputeNorthd))
-	case toOutside && (lb.Service != "" || lb.OctaviaID != ""):
+	case toOutside && cmp.Or(lb.Service, lb.OctaviaID) != "":
 		return Outcome{} // the cloud's manager answers for it, or routes it here
 	}
 	const cause = "the VIP is on the subnet of %s, but with neighbor_responder=none, %s does not answer %s for it"

@@ -237,7 +237,8 @@ func (l *leg) judgeExit(exit *openflow.Exit, owner *topology.Port) Outcome {
 	forcesSNAT := balancer != nil && balancer.datapath.Intent.ForceSNAT && l.conn.VIP != nil && !l.conn.VIP.LB.SkipSNAT
 	switch {
 	case toOutsideRouter && owner != nil:
-		return because(Unseen, "the packet goes to the client's router outside, which must send it back to %s", owner.Datapath)
+		const cause = "the packet goes to the client's router outside, which must send it back to %s"
+		return because(Unseen, cause, owner.Datapath)
 	case toOutsideRouter:
 		return l.leftToOutsideRouter(d, to)
 	case toNobodyOutside && !d.Segment.OnLink(to) && l.isOwnVIP(left):
@@ -327,7 +328,8 @@ func (l *leg) routedOutside(exit *openflow.Exit) Outcome {
 	o := because(Broken, "%s routes the address to the physical network, though an OVN port has it", router).
 		fix(report.Northbound, report.AddRoute)
 	if at.metPolicy { // whose next hop, such as a firewall, may be meant to send it back
-		o = because(Doubtful, "a policy of %s sends it to the physical network, though an OVN port has the address", router).
+		const cause = "a policy of %s sends it to the physical network, though an OVN port has the address"
+		o = because(Doubtful, cause, router).
 			fix(report.Northbound, report.LookAtRouterRules)
 	}
 	return o.showing("the %s leaves %s by %s", l.noun(), l.at(exit.Hop), l.Interfaces[exit.Port].Port.Name).at(router)

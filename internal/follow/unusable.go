@@ -15,7 +15,8 @@ func (n *Node) UnusablePort(owner *topology.Port) (o Outcome, ok bool) {
 	case owner.Disabled:
 		return portDisabled(owner), true
 	case owner.Chassis == n.Self && n.linkIsDown(owner):
-		return because(Broken, "the link of the port %s is down", owner.Name).fix(report.NodeSetUp, report.LookAtLink).by(owner), true
+		return because(Broken, "the link of the port %s is down", owner.Name).
+			fix(report.NodeSetUp, report.LookAtLink).by(owner), true
 	case n.isElsewhere(owner), owner.Chassis != nil && plugged:
 		return o, false
 	case !plugged && owner.Chassis == nil && !n.BelongsHere(owner):

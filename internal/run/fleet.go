@@ -66,7 +66,8 @@ func (f *fleet) findSaved(ctx context.Context, name string) (*saved.Node, error)
 	if err != nil {
 		return nil, err
 	}
-	if found := evidence.Named(nodes, name, func(n *saved.Node) (string, string) { return n.Chassis, n.Hostname }); len(found) == 1 {
+	found := evidence.Named(nodes, name, func(n *saved.Node) (string, string) { return n.Chassis, n.Hostname })
+	if len(found) == 1 {
 		return found[0], nil
 	}
 	if n, err := f.bundle.ChooseNode(ctx, name, ""); err == nil {

@@ -50,7 +50,8 @@ type Tracer struct {
 // OpenTracer finds a config's sources.
 func OpenTracer(ctx context.Context, config Config) (*Tracer, error) {
 	if config.Pod != "" || cmp.Or(config.Service, config.VIP) != "" {
-		return nil, errs.Newf(errs.ErrMistake, "a trace names its client and its target itself: leave out the pod, the Service and the VIP")
+		return nil, errs.Newf(errs.ErrMistake,
+			"a trace names its client and its target itself: leave out the pod, the Service and the VIP")
 	}
 	if err := config.Validate(); err != nil {
 		return nil, err
@@ -127,7 +128,9 @@ func (n *Node) traceQuestion(plan *trace.Plan) Question {
 	if plan != nil {
 		q.Target = plan.Target()
 	}
-	q.Request = evidence.Request{Needs: check.Needs(q.Checks) | evidence.Wiring, Withhold: true, AllConnections: n.Conntrack}
+	q.Request = evidence.Request{
+		Needs: check.Needs(q.Checks) | evidence.Wiring, Withhold: true, AllConnections: n.Conntrack,
+	}
 	if n.Saved != nil {
 		q.Request.Needs |= evidence.Policy // that costs no server anything, and spares reading the files again
 	}
@@ -185,7 +188,9 @@ func (t *Tracer) sample(ctx context.Context, q TraceQuery) (*traceSample, error)
 			delete(t.read, far.node)
 		}
 		wanted = func(target, backend string) bool {
-			return slices.ContainsFunc(pending, func(w trace.Way) bool { return w.Target == target && w.Backend == backend })
+			return slices.ContainsFunc(pending, func(w trace.Way) bool {
+				return w.Target == target && w.Backend == backend
+			})
 		}
 	}
 }
@@ -258,7 +263,9 @@ func (t *Tracer) readStop(ctx context.Context, plan *trace.Plan, name string, at
 }
 
 // readMore adds the logical flows and the policies that ways ask for, and reports whether it added any.
-func (t *Tracer) readMore(ctx context.Context, plan *trace.Plan, stops []*stop, ways []trace.Way) (added bool, err error) {
+func (t *Tracer) readMore(
+	ctx context.Context, plan *trace.Plan, stops []*stop, ways []trace.Way,
+) (added bool, err error) {
 	wantsFlows := slices.ContainsFunc(ways, func(w trace.Way) bool { return w.WantsFlows })
 	for _, at := range stops {
 		e := at.sample.Evidence

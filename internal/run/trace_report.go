@@ -101,8 +101,8 @@ func (s *traceSample) conclude(settling *evidence.Settling) *report.Trace {
 		t.Notes = appendNew(t.Notes, w.Notes...)
 	}
 	slices.SortStableFunc(t.Ways, func(a, b report.Way) int {
-		byTarget := cmp.Or(endpoint.Parse(a.Target).Compare(endpoint.Parse(b.Target)), cmp.Compare(a.Protocol, b.Protocol))
-		return cmp.Or(byTarget, endpoint.Parse(a.Backend).Compare(endpoint.Parse(b.Backend)))
+		return cmp.Or(endpoint.Parse(a.Target).Compare(endpoint.Parse(b.Target)), cmp.Compare(a.Protocol, b.Protocol),
+			endpoint.Parse(a.Backend).Compare(endpoint.Parse(b.Backend)))
 	})
 	t.Conclude()
 	for _, n := range s.nodes {

@@ -147,7 +147,7 @@ func (t *Tracer) firstLook(ctx context.Context, client, named string) (look, err
 	namesMachine := f.Exec != nil || cmp.Or(f.NB, f.SB, f.OVS, f.Bridge, f.Chassis) != ""
 	namesCluster := f.Kubernetes.namesCluster() || f.Kubernetes.Require
 	if _, err := f.Kubectl().Program(); err == nil && !f.byKubectl {
-		f.byKubectl = namesCluster || kubectl.IsKey(client) || !namesMachine && len(f.Peers) == 0 && named != ""
+		f.byKubectl = namesCluster || kubectl.IsKey(client)
 	}
 	switch peers, _ := f.names(ctx); { // only saved nodes can fail to be listed
 	case named != "" && len(peers) > 0:

@@ -145,7 +145,8 @@ func findSource(sample *expect.Node, client string) (source, error) {
 	}
 	switch p := ports[0]; {
 	case p.Datapath.Router, p.Peer != nil, p.Type == topology.Localnet:
-		return s, errs.Newf(errs.ErrMistake, "the port %s is no pod's or machine's; for a client outside, give its address", p.Name)
+		return s, errs.Newf(errs.ErrMistake,
+			"the port %s is no pod's or machine's; for a client outside, give its address", p.Name)
 	case len(s.addresses) == 0:
 		return s, errs.Newf(errs.ErrNoMatch, "the port %s lists no address to send from", p.Name)
 	}
@@ -158,9 +159,11 @@ func NoClient(sample *expect.Node, client string) error {
 		i := slices.IndexFunc(sample.Kubernetes.Pods, func(pod kube.Pod) bool { return pod.Key() == client })
 		if i >= 0 && sample.Kubernetes.Pods[i].HostNetwork {
 			pod := sample.Kubernetes.Pods[i]
-			return errs.Newf(errs.ErrNoMatch, "the pod %s is on its node's network; name that as node/%s", client, pod.Node)
+			return errs.Newf(errs.ErrNoMatch,
+				"the pod %s is on its node's network; name that as node/%s", client, pod.Node)
 		} else if i >= 0 {
-			return errs.Newf(errs.ErrNoMatch, "the pod %s has no logical port; it is %s", client, sample.Kubernetes.Pods[i].Phase)
+			return errs.Newf(errs.ErrNoMatch,
+				"the pod %s has no logical port; it is %s", client, sample.Kubernetes.Pods[i].Phase)
 		}
 	}
 	return errs.Newf(errs.ErrNoMatch,

@@ -17,7 +17,9 @@ import (
 func (t *tracer) finding(to destination, conn follow.Connection, o *follow.Outcome) report.Finding {
 	f := o.Finding()
 	f.Severity, f.Check = report.Error, "delivery"
-	f.Subject = expect.Subject{Protocol: ovn.ProtocolName(to.key.Protocol), VIP: endpoint.Format(to.key.Addr), Service: to.service}
+	f.Subject = expect.Subject{
+		Protocol: ovn.ProtocolName(to.key.Protocol), VIP: endpoint.Format(to.key.Addr), Service: to.service,
+	}
 	if conn.VIP != nil {
 		f.Subject, f.Remedy = conn.VIP.Subject(nil), f.Remedy.For(conn.VIP.LB)
 	}
@@ -38,7 +40,8 @@ func (t *tracer) finding(to destination, conn follow.Connection, o *follow.Outco
 // balanced as it should be, and of a bridge whose flows are not in use.
 func (t *tracer) addChecks(w *Way, to destination, o *follow.Outcome) {
 	isOnTheWay := func(n *Node) bool {
-		return slices.ContainsFunc(slices.Concat(w.Request, w.Reply), func(h report.Hop) bool { return h.Node == n.Name() })
+		isThere := func(h report.Hop) bool { return h.Node == n.Name() }
+		return slices.ContainsFunc(slices.Concat(w.Request, w.Reply), isThere)
 	}
 	for _, n := range t.nodes {
 		if n != t.nodes[0] && !isOnTheWay(n) {
@@ -139,8 +142,10 @@ func (to destination) isAbout(f *report.Finding) bool {
 func (p *Plan) Beside(n *Node) (findings []report.Finding) {
 	for _, f := range n.Report(false).Findings {
 		isAbout := func(to destination) bool { return to.isAbout(&f) }
-		isOfNode := f.VIP == "" && f.Service == "" && slices.Contains([]string{daemon.Check.Name, connection.Full.Name}, f.Check)
-		if f.Severity != report.Info && (isOfNode || slices.ContainsFunc(p.destinations, isAbout)) {
+		isOfNode := f.VIP == "" && f.Service == "" &&
+			slices.Contains([]string{daemon.Check.Name, connection.Full.Name}, f.Check)
+		bears := isOfNode || slices.ContainsFunc(p.destinations, isAbout)
+		if bears && f.Severity != report.Info {
 			findings = append(findings, f)
 		}
 	}

@@ -59,11 +59,13 @@ func Resolve(sample *expect.Node, q Query, podAddresses []netip.Addr) (*Plan, er
 		return nil, err
 	}
 	addr := destinations[0].key.Addr.Addr()
+	isPhysical := func(d *topology.Datapath) bool { return len(d.Localnets) > 0 }
 	switch {
 	case !from.hasFamilyOf(addr):
 		return nil, errs.Newf(errs.ErrNoMatch, "%s has no address of the family of %s", q.Client, addr)
-	case from.port == "" && !slices.ContainsFunc(sample.Topology().Datapaths, func(d *topology.Datapath) bool { return len(d.Localnets) > 0 }):
-		return nil, errs.Newf(errs.ErrNoMatch, "no port has the address %s, and there is no physical network for it to be on", q.Client)
+	case from.port == "" && !slices.ContainsFunc(sample.Topology().Datapaths, isPhysical):
+		return nil, errs.Newf(errs.ErrNoMatch,
+			"no port has the address %s, and there is no physical network for it to be on", q.Client)
 	}
 	return &Plan{source: from, destinations: destinations}, nil
 }
@@ -109,7 +111,8 @@ func (r *resolver) resolve(text string, podAddresses []netip.Addr) ([]destinatio
 		example := netip.AddrPortFrom(addr.Addr(), 80)
 		return nil, errs.Newf(errs.ErrMistake, "give the port to connect to, as in %s", example)
 	}
-	return nil, errs.Newf(errs.ErrNoMatch, "no Service, pod or load balancer matches %s%s", named, check.Suggest(r.Node, named))
+	return nil, errs.Newf(errs.ErrNoMatch,
+		"no Service, pod or load balancer matches %s%s", named, check.Suggest(r.Node, named))
 }
 
 // PodAddresses returns those that a node knows a pod or a port by, the primary network's alone.
@@ -152,7 +155,9 @@ func vipsAt(sample *expect.Node, key ovn.VIPKey) (found []*expect.VIP) {
 			}
 		}
 	}
-	slices.SortStableFunc(found, func(a, b *expect.VIP) int { return rank(b.Local, b.ID == key) - rank(a.Local, a.ID == key) })
+	slices.SortStableFunc(found, func(a, b *expect.VIP) int {
+		return rank(b.Local, b.ID == key) - rank(a.Local, a.ID == key)
+	})
 	return found
 }
 
@@ -177,7 +182,8 @@ func (r *resolver) service(s *kube.Service, asked string) (destinations []destin
 	addresses, byNodePort := slices.Concat(s.RuleIPs, s.ClusterIPs), false
 	if r.source.port == "" {
 		addresses = slices.Concat(s.IngressIPs, s.ExternalIPs)
-		if i := slices.IndexFunc(r.objects.Nodes, func(n kube.Node) bool { return n.Name == r.Host() }); i >= 0 && addresses == nil {
+		i := slices.IndexFunc(r.objects.Nodes, func(n kube.Node) bool { return n.Name == r.Host() })
+		if i >= 0 && addresses == nil {
 			addresses, byNodePort = r.objects.Nodes[i].GatewayIPs, true
 		}
 	}
@@ -203,7 +209,8 @@ func (r *resolver) service(s *kube.Service, asked string) (destinations []destin
 	case len(destinations) > 0:
 		return destinations, nil
 	case r.source.port == "" && slices.ContainsFunc(s.Ports, func(port kube.Port) bool { return r.takes(port, asked) }):
-		return nil, errs.Newf(errs.ErrNoMatch, "%s has no NodePort, external IP or ingress address for a client outside", s.Key())
+		return nil, errs.Newf(errs.ErrNoMatch,
+			"%s has no NodePort, external IP or ingress address for a client outside", s.Key())
 	}
 	return nil, noSuchPort(s)
 }
@@ -213,7 +220,8 @@ func noSuchPort(s *kube.Service) error {
 	for i, port := range s.Ports {
 		ports[i] = fmt.Sprintf("%d/%s", port.Port, port.Protocol)
 	}
-	return errs.Newf(errs.ErrNoMatch, "%s has no such port; it has %s", s.Key(), cmp.Or(strings.Join(ports, ", "), "none"))
+	return errs.Newf(errs.ErrNoMatch,
+		"%s has no such port; it has %s", s.Key(), cmp.Or(strings.Join(ports, ", "), "none"))
 }
 
 // headless returns the endpoints themselves, which DNS gives out.
@@ -224,7 +232,8 @@ func (r *resolver) headless(s *kube.Service, asked string) (destinations []desti
 		}
 		ports := slice.Ports
 		if number, err := strconv.ParseUint(asked, 10, 16); err == nil {
-			ports = []kube.Port{{Port: uint16(number), Protocol: cmp.Or(r.protocol, "tcp")}} // any port of a pod may be dialled
+			// Any port of a pod may be dialled.
+			ports = []kube.Port{{Port: uint16(number), Protocol: cmp.Or(r.protocol, "tcp")}}
 		}
 		for _, e := range slice.Endpoints {
 			for _, port := range ports {
@@ -237,7 +246,8 @@ func (r *resolver) headless(s *kube.Service, asked string) (destinations []desti
 		}
 	}
 	if len(destinations) == 0 {
-		return nil, errs.Newf(ErrNoBackends, "%s is headless, and has no ready endpoint on that port for DNS to give out", s.Key())
+		return nil, errs.Newf(ErrNoBackends,
+			"%s is headless, and has no ready endpoint on that port for DNS to give out", s.Key())
 	}
 	return destinations, nil
 }
@@ -261,7 +271,8 @@ func (r *resolver) rows(named expect.Target) (destinations []destination) {
 		isOutside := slices.ContainsFunc(network.Datapaths, func(d *topology.Datapath) bool {
 			return len(d.Localnets) > 0 && d.Segment.OnLink(addr)
 		})
-		return rank(r.source.hasFamilyOf(addr), !addr.IsLinkLocalUnicast(), isOutside == (r.source.port == ""), v.Local, addr.Is4())
+		isOnClientsSide := isOutside == (r.source.port == "")
+		return rank(r.source.hasFamilyOf(addr), !addr.IsLinkLocalUnicast(), isOnClientsSide, v.Local, addr.Is4())
 	}
 	slices.SortStableFunc(vips, func(a, b *expect.VIP) int { return cmp.Or(score(b)-score(a), a.Addr.Compare(b.Addr)) })
 	for _, v := range vips {

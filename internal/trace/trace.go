@@ -64,7 +64,8 @@ type Way struct {
 func Follow(plan *Plan, nodes []*Node, wanted func(target, backend string) bool) (ways []Way) {
 	t := &tracer{Plan: plan, nodes: nodes}
 	if why := nodes[0].Unusable; why != "" {
-		return []Way{{Way: report.Way{Outcome: report.WayUnknown, Node: nodes[0].Name(), Leg: report.Request, Reason: why}}}
+		unknown := report.Way{Outcome: report.WayUnknown, Node: nodes[0].Name(), Leg: report.Request, Reason: why}
+		return []Way{{Way: unknown}}
 	}
 	var usable []*follow.Node
 	for _, n := range nodes {
@@ -74,7 +75,9 @@ func Follow(plan *Plan, nodes []*Node, wanted func(target, backend string) bool)
 	}
 	t.follower = follow.New(follow.Options{Explains: true}, usable...)
 	for _, to := range plan.destinations {
-		conn := follow.Connection{Client: t.client(usable[0], to), To: to.key, IsVIP: to.isVIP, VIP: t.vipOf(to), NamesPolicy: true}
+		conn := follow.Connection{
+			Client: t.client(usable[0], to), To: to.key, IsVIP: to.isVIP, VIP: t.vipOf(to), NamesPolicy: true,
+		}
 		if conn.Client == nil {
 			ways = append(ways, t.leftToHost(to))
 			continue
@@ -161,7 +164,9 @@ func (t *tracer) way(to destination, conn follow.Connection, o follow.Outcome) W
 }
 
 func (t *tracer) node(name string) *Node {
-	i := slices.IndexFunc(t.nodes, func(n *Node) bool { return name != "" && slices.Contains([]string{n.Name(), n.Pass.Chassis}, name) })
+	i := slices.IndexFunc(t.nodes, func(n *Node) bool {
+		return name != "" && slices.Contains([]string{n.Name(), n.Pass.Chassis}, name)
+	})
 	if i < 0 {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 
@@ -127,7 +128,7 @@ func (c *checker) findNamed(result *analysis.Result) {
 		return
 	}
 	ports := follow.PortsOf(c.pass.Node, client)
-	if len(ports) == 0 || ports[0].Chassis != nil && ports[0].Chassis != c.Self {
+	if len(ports) == 0 || cmp.Or(ports[0].Chassis, c.Self) != c.Self {
 		result.Note(client + " has no logical port on this node, as with a pod on the host's network, " +
 			"so the node's other pods were followed")
 		return
@@ -135,7 +136,8 @@ func (c *checker) findNamed(result *analysis.Result) {
 	for _, ipv6 := range []bool{false, true} {
 		if h := c.HostOn(ports[0], ipv6); h != nil {
 			hosts := []*follow.Host{h}
-			c.named = append(c.named, &class{role: named, datapath: h.Port.Datapath, ipv6: ipv6, hosts: hosts, clients: hosts})
+			k := &class{role: named, datapath: h.Port.Datapath, ipv6: ipv6, hosts: hosts, clients: hosts}
+			c.named = append(c.named, k)
 		}
 	}
 	// It takes the place of the others on its switch.

@@ -29,13 +29,15 @@ func (c *checker) followFrom(f *follow.Follower, k *class, t *target, backend ne
 	// A client that is the backend reaches itself by a short cut, which shows little of the others' way.
 	isBackend := func(h *follow.Host) bool { return slices.Contains(owners, h.Port) }
 	hasOthers := slices.ContainsFunc(k.clients, func(h *follow.Host) bool { return !isBackend(h) })
+	mayBeItself := !hasOthers && t.isMeantFor(k)
 	for _, from := range k.clients {
-		if hasOthers && isBackend(from) {
+		if isBackend(from) && !mayBeItself {
 			continue
 		}
 		isNeighbor := func(owner *topology.Port) bool { return owner.Datapath.Segment == from.Port.Datapath.Segment }
 		if from.Forwards() && !slices.ContainsFunc(owners, isNeighbor) {
-			return outcome{Outcome: follow.Outcome{Status: follow.Unseen, Cause: "the host does not send it through this bridge"}}
+			const cause = "the host does not send it through this bridge"
+			return outcome{Outcome: follow.Outcome{Status: follow.Unseen, Cause: cause}}
 		}
 		conn := t.connection(from, backend)
 		conn.NamesPolicy = k.role == named || c.explains
@@ -79,7 +81,7 @@ const (
 // alarmFor is an error only where the client is surely meant to get through, or the cause is a fault for anyone.
 func (c *checker) alarmFor(o *outcome, k *class, t *target) alarm {
 	isAsked := k.role == named && c.isNarrow()
-	isMeant := k.role == named || t.isOwn(k)
+	isMeant := t.isMeantFor(k)
 	switch {
 	case o.Status == follow.Inconclusive:
 		return doubt
@@ -102,7 +104,8 @@ func (c *checker) alarmFor(o *outcome, k *class, t *target) alarm {
 // areBackends reports whether some pods are all a VIP's own backends, which need not be its clients.
 func (c *checker) areBackends(hosts []*follow.Host, t *target) bool {
 	isOther := func(h *follow.Host) bool {
-		return !slices.ContainsFunc(t.backends, func(b netip.AddrPort) bool { return slices.Contains(c.Owners[b.Addr()], h.Port) })
+		isIts := func(b netip.AddrPort) bool { return slices.Contains(c.Owners[b.Addr()], h.Port) }
+		return !slices.ContainsFunc(t.backends, isIts)
 	}
 	return len(hosts) > 0 && !slices.ContainsFunc(hosts, isOther)
 }

@@ -112,7 +112,8 @@ func (t *target) alarms() (groups [][]fault) {
 			continue
 		}
 		seen[what] = true
-		if last := len(groups) - 1; last < 0 || f.alarm == warning && f.Kind != groups[last][0].Kind {
+		isOtherWarning := len(groups) > 0 && f.alarm == warning && f.Kind != groups[len(groups)-1][0].Kind
+		if len(groups) == 0 || isOtherWarning {
 			groups = append(groups, nil)
 		}
 		groups[len(groups)-1] = append(groups[len(groups)-1], f)

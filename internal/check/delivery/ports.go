@@ -28,22 +28,17 @@ func (c *checker) tryPorts(f *follow.Follower, targets []target, result *analysi
 			byClass[k] = append(byClass[k], &targets[i])
 		}
 	}
-	for _, k := range c.classes {
+	for _, k := range slices.Concat(c.classes, c.idle) {
 		var trials []trial
 		for _, t := range spread(byClass[k], mostTrials) {
 			for _, backend := range spread(t.backends, 2) {
 				trials = append(trials, trial{target: t, backend: backend})
 			}
 		}
-		if len(trials) > 0 {
+		if len(targets) > 0 {
 			c.tryClass(f, k, c.workingFirst(f, k, trials), result)
 		} else if k.role != named {
 			k.clients = spread(k.hosts, mostClients)
-		}
-	}
-	for _, k := range c.idle {
-		if len(targets) > 0 {
-			c.tryClass(f, k, nil, result)
 		}
 	}
 }
@@ -68,7 +63,8 @@ func (c *checker) isBackendOf(tr trial, h *follow.Host) bool {
 func (c *checker) workingFirst(f *follow.Follower, k *class, trials []trial) []trial {
 	var working []trial
 	for _, tr := range trials {
-		if len(working) == 2 || len(working) == 1 && working[0].backend.Addr() == tr.backend.Addr() {
+		isKnown := len(working) > 0 && working[0].backend.Addr() == tr.backend.Addr()
+		if isKnown || len(working) == 2 {
 			continue
 		}
 		tr.works = slices.ContainsFunc(spread(k.hosts, mostClients), func(h *follow.Host) bool {
@@ -104,7 +100,7 @@ func (c *checker) tryClass(f *follow.Follower, k *class, trials []trial, result 
 		}
 		isOwn := o.Port != nil && o.Port == h.Port
 		switch {
-		case tr.works && (o.Foreign || o.Status == follow.Inconclusive):
+		case tr.works && o.Foreign, tr.works && o.Status == follow.Inconclusive:
 			flow := report.FlowText(o.Flow)
 			if diverted[flow] == nil {
 				diverted[flow] = &diversion{Outcome: o}
@@ -137,8 +133,9 @@ func (c *checker) reportCutOff(k *class, h *follow.Host, o *follow.Outcome, resu
 	f.Kind, f.Severity = report.ClientCutOff, report.Error
 	f.Subject, f.Key = c.Local[k.datapath].Subject(), h.Port.Name
 	f.Message = h.Port.Name + " reaches no Service: " + f.Message
-	isFault := o.Layer == report.OpenFlow || o.Unexplained
-	if isOwn := o.Port == h.Port; o.Status != follow.Broken || h.Port.Disabled || !isFault && !isOwn {
+	// Routes and rules may treat one address apart on purpose, and may do so for some VIPs only.
+	holdsForAll := o.Layer == report.OpenFlow || o.Unexplained || o.Port == h.Port
+	if o.Status != follow.Broken || h.Port.Disabled || !holdsForAll {
 		f.Severity, f.Transient = report.Warning, true
 	}
 	result.Wants.All = result.Wants.All || o.Unexplained

@@ -50,6 +50,8 @@ func (t *target) subject() expect.Subject {
 
 func (t *target) isOwn(k *class) bool { return slices.Contains(t.classes[:t.own], k) }
 
+func (t *target) isMeantFor(k *class) bool { return k.role == named || t.isOwn(k) }
+
 // isLeftOut reports whether a platform may mean a VIP not to serve the classes beside its own. The check of
 // Services holds rows to where they belong. But ovn-kubernetes gives all switches the same, save a node's addresses.
 func (c *checker) isLeftOut(t *target) bool {
@@ -93,7 +95,10 @@ func ofFamily(classes []*class, addr netip.Addr) []*class {
 func (c *checker) addOutside(t *target) {
 	outside, management := c.outsideOf(t.datapath), c.LocalGateway(t.datapath.Component)
 	first := facing(outside, t.Addr.Addr())
-	if first == nil || management != nil && c.enterByHost(t, first, management) {
+	if first == nil {
+		return
+	}
+	if management != nil && c.enterByHost(t, first, management) {
 		return
 	}
 	t.classes, t.own = []*class{first}, 1
@@ -129,7 +134,11 @@ func (c *checker) addOtherSwitches(targets []target) {
 			}
 			at := reach{t.datapath.Component, t.ID}
 			for _, k := range near[at.component] {
-				if k.ipv6 == t.Addr.Addr().Is6() && !c.Serves(k.datapath, t.ID) && !given[at] && !c.isLeftOut(t) {
+				lacksIt := k.ipv6 == t.Addr.Addr().Is6() && !c.Serves(k.datapath, t.ID)
+				if !lacksIt || given[at] || c.isLeftOut(t) {
+					continue
+				}
+				if routers || !c.areBackends(k.hosts, t) {
 					t.classes = append(slices.Clip(t.classes), k)
 				}
 			}

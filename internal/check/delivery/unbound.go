@@ -35,7 +35,8 @@ func (c *checker) unboundGatewayVIPs(f *follow.Follower) (targets []target) {
 				}
 				hasVIP := func(pods *class) bool { return len(pods.clients) > 0 && c.Serves(pods.datapath, v.ID) }
 				if k.uplink.Address.Contains(v.Addr.Addr()) || !slices.ContainsFunc(c.classes, hasVIP) {
-					targets = append(targets, target{VIP: v, datapath: router, backends: v.Usable, ingressFault: faults[k]})
+					t := target{VIP: v, datapath: router, backends: v.Usable, ingressFault: faults[k]}
+					targets = append(targets, t)
 				}
 			}
 		}

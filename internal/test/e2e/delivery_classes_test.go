@@ -24,6 +24,7 @@ type classLab struct {
 
 const (
 	lanClient, annexClient = "10.0.0.10", "10.0.1.10"
+	wanClient              = "192.0.2.100"
 	lanServer              = "10.0.0.20:8080"
 )
 
@@ -44,7 +45,7 @@ func startClassLab(t *testing.T) *classLab {
 		l.addMachine("lan", "shop_client", "0a:00:00:00:00:10", lanClient+"/24"),
 		l.addMachine("lan", "shop_server", "0a:00:00:00:00:20", "10.0.0.20/24"),
 		l.addMachine("annex", "shop_guest", "0a:00:00:00:01:10", annexClient+"/24"),
-		{Interface: "wire", MAC: "0a:00:00:00:02:64", Address: netip.MustParsePrefix(visitor + "/24")},
+		{Interface: "wire", MAC: "0a:00:00:00:02:64", Address: netip.MustParsePrefix(wanClient + "/24")},
 		{Interface: "wire", MAC: "0a:00:00:00:02:32", Address: netip.MustParsePrefix("192.0.2.50/24")},
 	}
 	awaitPort(t, l.Node, "patch-br-int-to-net", true)
@@ -104,8 +105,8 @@ func TestClassesOfClientThatAVIPFails(t *testing.T) {
 
 	const toANeighbour = "192.0.2.80:80"
 	l.nb("lb-del edge", "lb-add relay "+toANeighbour+" 192.0.2.50:8080 tcp", "lr-lb-add router relay")
-	l.requireTold(visitor, toANeighbour, diff.ReplyLost, "the backend answers its neighbour outside directly", "lb_force_snat_ip")
-	l.requireCured(visitor, toANeighbour, "set Logical_Router router options:lb_force_snat_ip=router_ip")
+	l.requireTold(wanClient, toANeighbour, diff.ReplyLost, "the backend answers its neighbour outside directly", "lb_force_snat_ip")
+	l.requireCured(wanClient, toANeighbour, "set Logical_Router router options:lb_force_snat_ip=router_ip")
 }
 
 func TestForcedSNATToAnotherSubnetsAddress(t *testing.T) {
@@ -114,8 +115,8 @@ func TestForcedSNATToAnotherSubnetsAddress(t *testing.T) {
 	const vip = "192.0.2.80:80"
 	l.nb(`add Logical_Router_Port to-wan networks "100.70.0.2/29"`, "set Logical_Router router options:lb_force_snat_ip=100.70.0.2",
 		"lb-add relay "+vip+" 192.0.2.50:8080 tcp", "lr-lb-add router relay")
-	l.requireTold(visitor, vip, diff.ReplyLost, "gives the packet the source 100.70.0.2", "lb_force_snat_ip")
-	l.requireCured(visitor, vip, "set Logical_Router router options:lb_force_snat_ip=192.0.2.1")
+	l.requireTold(wanClient, vip, diff.ReplyLost, "gives the packet the source 100.70.0.2", "lb_force_snat_ip")
+	l.requireCured(wanClient, vip, "set Logical_Router router options:lb_force_snat_ip=192.0.2.1")
 }
 
 func TestTwoPortsWithOneMAC(t *testing.T) {

@@ -134,7 +134,7 @@ func TestHealthChecks(t *testing.T) {
 			"ip_port_mappings:10.244.1.4=pod1:10.244.1.2 ip_port_mappings:10.244.1.5=pod2:10.244.1.2 ip_port_mappings:10.244.1.8=nowhere:10.244.1.2",
 		"lsp-set-enabled pod2 disabled")
 	l.Sync()
-	assert.Equal(t, []string{"suspect-config " + vip}, warningsOf(l.requireOK()))
+	assert.Equal(t, []string{"client-cut-off node1", "suspect-config " + vip}, warningsOf(l.requireOK()))
 
 	setStatus := func(port, status string) {
 		monitor := strings.TrimSpace(l.Run("ovn-sbctl", "--bare", "--columns=_uuid", "find", "Service_Monitor", "logical_port="+port))

@@ -147,7 +147,7 @@ func (w *wiring) addPortFlows() {
 		name, own := port["logical_port"], "priority=100,cookie=0x"+port["_uuid"][:8]
 		to := fmt.Sprintf("%s,metadata=%s,reg15=%s", own, keys[port["datapath"]], port["tunnel_key"])
 		if peer := w.named[port["options:peer"]]; peer != nil && port["type"]+port["chassis"] != "l3gateway" {
-			w.printf("table=%d,%s actions=clone(ct_clear,set_field:0->reg15,%s)", outputTable, to, enter(peer))
+			w.printf("table=%d,%s actions=clone(ct_clear,set_field:0->reg15,set_field:0->in_port,%s)", outputTable, to, enter(peer))
 		}
 		for _, ifaceName := range slices.Sorted(maps.Keys(w.interfaces)) {
 			iface := w.interfaces[ifaceName]
