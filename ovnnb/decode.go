@@ -12,7 +12,10 @@ import (
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
 )
 
-func init() { hook.Register(decode) }
+func init() {
+	hook.Register(decode)
+	hook.Register(decodeAgain)
+}
 
 type decoder struct {
 	*ovsdb.Snapshot
@@ -24,7 +27,38 @@ type decoder struct {
 	events, switchesInherit bool
 }
 
-func decode(s *ovsdb.Snapshot) *Intent {
+func decode(s *ovsdb.Snapshot) *Intent { return decodeAgain(ovsdb.Revision[*Intent]{Snapshot: s}) }
+
+// unchanged returns a finder of the earlier load balancers that are still right. It must be asked in the rows' order.
+func unchanged(r ovsdb.Revision[*Intent]) func(uuid string) *LoadBalancer {
+	var earlier []*LoadBalancer
+	if r.Earlier != nil {
+		earlier = r.Earlier.LoadBalancers
+	}
+	changed := map[string]bool{}
+	for _, c := range r.Changes {
+		switch c.Table {
+		case "Load_Balancer":
+			changed[c.UUID()] = true
+		case "Load_Balancer_Group", "Logical_Switch", "Logical_Router": // no load balancer is made from these
+		default:
+			earlier = nil
+		}
+	}
+	return func(uuid string) *LoadBalancer {
+		for len(earlier) > 0 && earlier[0].UUID < uuid {
+			earlier = earlier[1:]
+		}
+		if len(earlier) == 0 || earlier[0].UUID != uuid || changed[uuid] {
+			return nil
+		}
+		return earlier[0]
+	}
+}
+
+// decodeAgain shares with the earlier Intent, which may be nil, the load balancers that have not changed.
+func decodeAgain(r ovsdb.Revision[*Intent]) *Intent {
+	s, known := r.Snapshot, unchanged(r)
 	d := &decoder{
 		Snapshot:      s,
 		balancers:     make(map[string]*LoadBalancer, len(s.Rows("Load_Balancer"))),
@@ -43,7 +77,10 @@ func decode(s *ovsdb.Snapshot) *Intent {
 	}
 
 	for _, row := range s.Rows("Load_Balancer") {
-		lb := d.loadBalancer(row)
+		lb := known(row.UUID)
+		if lb == nil {
+			lb = d.loadBalancer(row)
+		}
 		d.balancers[lb.UUID] = lb
 		intent.LoadBalancers = append(intent.LoadBalancers, lb)
 	}

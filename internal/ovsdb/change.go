@@ -27,3 +27,10 @@ func (c Change) Columns() (names []string) {
 	}
 	return names
 }
+
+// A Revision is a snapshot, what had been decoded from the one before it, and what changed between the two.
+type Revision[T any] struct {
+	*Snapshot
+	Earlier T
+	Changes []Change
+}

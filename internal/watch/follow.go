@@ -2,6 +2,8 @@ package watch
 
 import (
 	"context"
+	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/ovnverify/ovnverify/internal/check"
@@ -20,6 +22,7 @@ type follower struct {
 	// partialChecks are those whose evidence the mirror follows.
 	partialChecks []analysis.Check
 	latencies     latencies
+	preview       preview
 	pace
 	// fetched is not nil while Kubernetes' objects for the next full comparison are on their way.
 	fetched <-chan struct{}
@@ -70,7 +73,7 @@ func (f *follower) follow(ctx context.Context) error {
 	err := f.compareFully(ctx)
 	for err == nil {
 		now := time.Now()
-		full, partial := f.nextFull(), f.nextPartial(f.tally.next(false))
+		full, partial := f.nextFull(), f.nextPartial(earliest(f.tally.next(false), f.nextPreview()))
 		switch {
 		case ctx.Err() != nil:
 			err = ctx.Err()
@@ -130,6 +133,7 @@ func (f *follower) judgeSample(ctx context.Context, began time.Time, e *evidence
 	if err != nil {
 		return err
 	}
+	f.preview = preview{}
 	changed := f.tally.add(began, s.Outcome, true)
 	if f.fullBegan.IsZero() {
 		f.fullBegan = began
@@ -158,7 +162,15 @@ func (f *follower) judgeChanges(
 ) error {
 	f.latencies.add(changes)
 	settled, allOfNode := f.tally.due(began)
-	for _, addr := range settled {
+	f.preview.outdate(changes)
+	var previewed []netip.Addr
+	if isDue(f.nextPreview(), began) {
+		f.preview = preview{due: f.tally.next(false)}
+		if len(settled) == 0 {
+			previewed, _ = f.tally.due(f.preview.due)
+		}
+	}
+	for _, addr := range slices.Concat(settled, previewed) {
 		changes.Addresses[addr] = true
 	}
 	q := run.Question{
@@ -183,13 +195,27 @@ func (f *follower) judgeChanges(
 		}
 	}
 
-	s, err := f.node.Judge(ctx, q, e)
+	var s *run.Sample
+	var err error
+	switch {
+	case allOfNode, len(previewed) > 0:
+	case len(settled) > 0:
+		s = f.preview.take(changes.Addresses, e.Daemons)
+	default:
+		s = f.judgeAlone(q, e)
+	}
+	if s == nil {
+		s, err = f.node.Judge(ctx, q, e)
+	}
 	if err == nil && !allOfNode && !f.tally.suffices(s.Outcome) {
 		allOfNode, q.Target = true, f.Target()
 		s, err = f.node.Judge(ctx, q, e)
 	}
 	if err != nil {
 		return err
+	}
+	if len(previewed) > 0 && !allOfNode {
+		f.preview.keep(s)
 	}
 	changed := f.tally.add(began, s.Outcome, false)
 	f.latencies.judged(s.Outcome)

@@ -102,8 +102,22 @@ func sumsUpUnrouted(f *report.Finding) bool {
 func (t *tally) renewUnrouted(o *check.Outcome) bool {
 	before, only := len(t.unrouted), o.Pass.Target.Addresses
 	kept := slices.DeleteFunc(t.unrouted, func(u delivery.Unrouted) bool { return only == nil || only[u.VIP] })
-	t.unrouted = append(kept, analysis.Own[[]delivery.Unrouted](o.Pass)...)
+	t.unrouted = mergeUnrouted(kept, analysis.Own[[]delivery.Unrouted](o.Pass))
 	return len(kept) != before || len(kept) != len(t.unrouted)
+}
+
+// mergeUnrouted keeps the list in the order in which it is summed up, so that a change does not cost a sort of all.
+func mergeUnrouted(sorted, more []delivery.Unrouted) []delivery.Unrouted {
+	byBackend := func(a, b delivery.Unrouted) int { return a.Backend.Compare(b.Backend) }
+	more = slices.SortedFunc(slices.Values(more), byBackend)
+	merged := append(sorted, more...)
+	for end := len(sorted); len(more) > 0; more = more[:len(more)-1] {
+		last := more[len(more)-1]
+		place, _ := slices.BinarySearchFunc(merged[:end], last, byBackend)
+		copy(merged[place+len(more):], merged[place:end])
+		merged[place+len(more)-1], end = last, place
+	}
+	return merged
 }
 
 func (t *tally) count(o *check.Outcome) (changed bool) {

@@ -145,3 +145,14 @@ func TestTallyRenewsTheUnroutedBackendsOfOneVIP(t *testing.T) {
 	assert.Equal(t, delivery.SumUpUnrouted([]delivery.Unrouted{ofB}), judge(map[netip.Addr]bool{a: true}))
 	assert.Empty(t, judge(nil))
 }
+
+func TestUnroutedBackendsStayInOrder(t *testing.T) {
+	list := func(hosts ...byte) (all []delivery.Unrouted) {
+		for _, host := range hosts {
+			all = append(all, delivery.Unrouted{Backend: netip.AddrFrom4([4]byte{10, 3: host})})
+		}
+		return all
+	}
+	assert.Equal(t, list(1, 2, 3, 4, 4, 6, 7), mergeUnrouted(list(2, 4, 6), list(7, 1, 4, 3)))
+	assert.Equal(t, list(1, 2), mergeUnrouted(nil, list(2, 1)))
+}

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"cmp"
+	"maps"
 	"net/netip"
 	"slices"
 	"time"
@@ -97,6 +98,8 @@ func (c *Changes) addRow(before, after version, row ovsdb.Change) {
 		for _, uuid := range slices.Concat(without(old, current), without(current, old)) {
 			c.addBalancer(before, after, uuid, row.At, false)
 		}
+	case row.Table == "Bridge" && slices.Equal(columns, []string{"external_ids"}):
+		c.Shared = c.Shared || !maps.Equal(bridgeSettings(row.Old), bridgeSettings(row.New))
 	case row.Table == "Service_Monitor":
 		for _, text := range []string{row.Old.String("ip"), row.New.String("ip")} {
 			if backend, err := netip.ParseAddr(text); err == nil {
@@ -106,6 +109,14 @@ func (c *Changes) addRow(before, after version, row ovsdb.Change) {
 	default:
 		c.Shared = true
 	}
+}
+
+// bridgeSettings leaves out the counter that ovn-controller writes each time someone waits for it.
+func bridgeSettings(bridge ovsdb.Row) map[string]string {
+	ids := maps.Collect(bridge.Pairs("external_ids"))
+	delete(ids, "ovn-nb-cfg")
+	delete(ids, "ovn-nb-cfg-ts")
+	return ids
 }
 
 // without returns the members of one sorted set that another lacks.

@@ -85,12 +85,13 @@ func rowChange(t *testing.T, table, before, after string) ovsdb.Change {
 	const text, set = `{"type":"string"}`, `{"type":{"key":"string","min":0,"max":"unlimited"}}`
 	var file strings.Builder
 	for _, record := range []string{
-		fmt.Sprintf(`{"name":"db","tables":{%q:{"columns":{"name":%s,"ip":%[2]s,"vips":%[2]s,"load_balancer":%s}}}}`, table, text, set),
+		fmt.Sprintf(`{"name":"db","tables":{%q:{"columns":{"name":%s,"ip":%[2]s,"vips":%[2]s,"load_balancer":%s,`+
+			`"external_ids":{"type":{"key":"string","value":"string","min":0,"max":"unlimited"}}}}}}`, table, text, set),
 		fmt.Sprintf(`{%q:{"earlier":%s,"lb":%s}}`, table, before, after),
 	} {
 		fmt.Fprintf(&file, "OVSDB JSON %d %x\n%s\n", len(record)+1, sha1.Sum([]byte(record+"\n")), record)
 	}
-	s, err := ovsdb.ReadFile(strings.NewReader(file.String()), "db", []ovsdb.Query{{Table: table, Columns: []string{"name", "ip", "vips", "load_balancer"}}})
+	s, err := ovsdb.ReadFile(strings.NewReader(file.String()), "db", []ovsdb.Query{{Table: table, Columns: []string{"name", "ip", "vips", "load_balancer", "external_ids"}}})
 	require.NoError(t, err)
 	return ovsdb.Change{Table: table, Old: s.Rows(table)[0], New: s.Rows(table)[1]}
 }
@@ -103,6 +104,8 @@ func TestWhatARowCanTouch(t *testing.T) {
 		{"Load_Balancer", `{"name":"a"}`, `{"name":"b"}`, "[172.30.0.1 172.30.0.2] false"},
 		{"Logical_Switch", `{"load_balancer":"other"}`, `{"load_balancer":["set",["lb","other"]]}`, "[172.30.0.1 172.30.0.2] false"},
 		{"Service_Monitor", `{"ip":"10.2.0.1"}`, `{"ip":"10.2.0.1","name":"b"}`, "[10.2.0.1 172.30.0.1] false"},
+		{"Bridge", `{}`, `{"external_ids":["map",[["ovn-nb-cfg","2"]]]}`, "[] false"},
+		{"Bridge", `{}`, `{"external_ids":["map",[["ct-zone-pod","2"]]]}`, "[] true"},
 		{"Port_Binding", `{"name":"a"}`, `{"name":"b"}`, "[] true"},
 	} {
 		assert.Equal(t, c[3], changesBetween(before, after, []ovsdb.Change{rowChange(t, c[0], c[1], c[2])}, nil).list(), c)

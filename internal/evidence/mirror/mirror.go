@@ -10,11 +10,13 @@ import (
 	"github.com/ovnverify/ovnverify/internal/evidence/live"
 	"github.com/ovnverify/ovnverify/internal/evidence/localdb"
 	"github.com/ovnverify/ovnverify/internal/evidence/part"
+	"github.com/ovnverify/ovnverify/internal/hook"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/openflow/wire"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/libclient"
 	"github.com/ovnverify/ovnverify/internal/ovsdb/tables"
+	"github.com/ovnverify/ovnverify/ovnnb"
 )
 
 // A Mirror asks nothing of the node between calls. After an error it can only
@@ -208,8 +210,8 @@ func (m *Mirror) updateCentral(ctx context.Context) ([]ovsdb.Change, error) {
 		return nil, err
 	}
 	if len(northbound) > 0 || m.rows.Northbound == nil {
-		m.rows.Northbound, m.rows.Intent = s, nil
-		m.rows.DecodeIntent()
+		revision := ovsdb.Revision[*ovnnb.Intent]{Snapshot: s, Earlier: m.rows.Intent, Changes: northbound}
+		m.rows.Northbound, m.rows.Intent = s, hook.Convert[*ovnnb.Intent](revision)
 	}
 	return append(northbound, southbound...), nil
 }
