@@ -192,7 +192,6 @@ func (n twoNodes) requireTrace(client, target string, want ...string) *diff.Trac
 	saved := filepath.Join(n.t.TempDir(), "way.tar.gz")
 	live, err := ovnverify.CaptureTraceFile(n.t.Context(), n.config(), client, target, saved, false)
 	require.NoError(n.t, err)
-	require.Equal(n.t, want, ends(live), "%s", live)
 	for _, h := range handshakes {
 		way := live.Ways[0]
 		for _, w := range live.Ways {
@@ -203,6 +202,7 @@ func (n twoNodes) requireTrace(client, target string, want ...string) *diff.Trac
 		require.Equal(n.t, h.Answered, way.Outcome == diff.WayDelivered, "%+v\n%s", h, live)
 		require.Equal(n.t, h.Backend.IsValid(), way.Leg != diff.RequestLeg, "%+v\n%s", h, live)
 	}
+	require.Equal(n.t, want, ends(live), "%s", live)
 
 	replayed := trace(n.t, ovnverify.Config{From: []string{saved}}, client, target)
 	assert.Equal(n.t, live.Ways, replayed.Ways)

@@ -62,6 +62,7 @@ func TestTraceFindsAWrongRow(t *testing.T) {
 	inBothModes(t, func(t *testing.T, n twoNodes) {
 		n.requireTrace(outsider, edgeVIP)
 		n.near.nb("remove Logical_Router edge options lb_force_snat_ip")
+		n.sync()
 		lost := trace(t, n.config(), outsider, edgeVIP) // its layer and node are not fixed: a route would do too
 		n.requireTrace(outsider, edgeVIP, ends(lost)...)
 		assert.Equal(t, "broken 10.1.2.10:8080: reply on remote", ends(lost)[0])
