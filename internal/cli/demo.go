@@ -31,6 +31,7 @@ that its report suggests read the same capture, so they need no cluster either.`
 		return err
 	}
 	cmd.AddCommand(a.onDemo(a.explainCommand()), a.onDemo(a.auditCommand()), a.onDemo(a.captureCommand()))
+	cmd.AddCommand(a.onDemo(a.traceCommand()))
 	return cmd
 }
 
@@ -40,7 +41,7 @@ func (a *app) onDemo(cmd *cobra.Command) *cobra.Command {
 	all := original.Flags()
 	cmd.ResetFlags()
 	all.VisitAll(func(flag *pflag.Flag) {
-		if slices.Contains([]string{"output", "verbose", "force"}, flag.Name) {
+		if slices.Contains([]string{"output", "verbose", "force", "protocol"}, flag.Name) {
 			cmd.Flags().AddFlag(flag)
 		}
 	})
