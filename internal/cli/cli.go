@@ -52,8 +52,8 @@ func run(ctx context.Context, program, args []string, stdout, stderr io.Writer) 
 	root := &cobra.Command{
 		Use:   "ovnverify",
 		Short: "Find out whether an OVN Service works, and where its packets stop",
-		Long: `ovnverify checks that Open vSwitch really does, for every load balancer VIP,
-what Kubernetes and OVN ask for, all the way to the backends. It only reads.
+		Long: `ovnverify says whether a Service really works on OVN, where its packets stop,
+and what cures that. It only reads, and sends no packet.
 
 Exit status: 0 ok, 1 broken, 2 could not run, 3 unknown (evidence is missing).`,
 		Example: `  ovnverify demo                                   # a report, without a cluster

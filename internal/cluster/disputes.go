@@ -127,6 +127,7 @@ func (r *referee) follow(ctx context.Context, d dispute, believer int) (faults m
 
 // between makes a trace's finding one about two nodes, unless the question was about a Service.
 func (r *referee) between(f report.Finding, from, to *member) report.Finding {
+	f.Check = report.AcrossNodes
 	if !r.Narrows() {
 		f.Subject, f.Parts = expect.Subject{}, nil
 		f.Message = fmt.Sprintf("connections from %s to %s fail: %s", from.name, to.name, f.Message)

@@ -44,3 +44,11 @@ func (c Changes) Since(row string, moment time.Time) bool {
 
 // Misses reports whether the file was saved before a moment.
 func (c Changes) Misses(moment time.Time) bool { return !c.Saved.IsZero() && moment.After(c.Saved) }
+
+// OfTwoMoments says why the bridge may differ from the databases though both were right, or returns "".
+func (e *Evidence) OfTwoMoments() string {
+	if e.EarlyDump != nil {
+		return e.EarlyDump.Cause()
+	}
+	return e.Moments.Behind
+}

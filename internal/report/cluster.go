@@ -19,6 +19,9 @@ type Cluster struct {
 	Findings, Known, Cleared []Finding
 }
 
+// AcrossNodes is the Check of a finding that no node shows by itself.
+const AcrossNodes = "cluster"
+
 // A Member is one node of a cluster. If it was not checked, Error says why,
 // and its report has only the verdict.
 type Member struct {

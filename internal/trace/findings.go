@@ -71,8 +71,8 @@ func (t *tracer) addChecks(w *Way, to destination, o *follow.Outcome) {
 			return
 		}
 	}
-	if n := t.node(w.AtFault); n != nil && n.Pass.EarlyDump != nil && o.Layer != report.Northbound {
-		w.Outcome, w.Reason = report.WayUnknown, n.Pass.EarlyDump.Cause()+"; at face value, "+w.Reason
+	if n := t.node(w.AtFault); n != nil && n.Pass.OfTwoMoments() != "" && o.Layer != report.Northbound {
+		w.Outcome, w.Reason = report.WayUnknown, n.Pass.OfTwoMoments()+"; at face value, "+w.Reason
 		w.Findings = nil
 	}
 }

@@ -84,7 +84,7 @@ func (r Run) looks(e *layout.Entry, node layout.Node) (commands []layout.Command
 	}
 	hasDetail := slices.ContainsFunc(e.Fields, func(f layout.Field) bool { return f.Detail })
 	switch target := target(first); {
-	case r.Command == "explain":
+	case r.Command == "explain", first.Check == report.AcrossNodes:
 	case first.Kind == report.NodesDiffer: // one node alone, as "explain" sees it, shows no fault
 		if namespace, _, _ := strings.Cut(first.Service, "/"); r.saved() && isAboutRow(first) {
 			commands = append(commands, layout.Command{
