@@ -23,9 +23,11 @@ import (
 func TestREADMEShowsTheRealDemo(t *testing.T) {
 	readme, err := os.ReadFile(filepath.Join(fixture.Root(), "README.md"))
 	require.NoError(t, err)
-	var out strings.Builder
-	require.Equal(t, exitOK, Run(t.Context(), []string{"demo"}, &out, io.Discard))
-	assert.Contains(t, string(readme), "```text\n"+out.String()+"```")
+	for _, command := range []string{"demo", "demo trace pod0 demo/postgres"} {
+		var out strings.Builder
+		require.Equal(t, exitOK, Run(t.Context(), strings.Fields(command), &out, io.Discard))
+		assert.Contains(t, string(readme), "```console\n$ ovnverify "+command+"\n"+out.String()+"```")
+	}
 }
 
 // command runs this test binary as ovnverify, from a place that any user can reach.

@@ -111,7 +111,8 @@ func (s *traceSample) conclude(settling *evidence.Settling) *report.Trace {
 		for _, f := range n.beside {
 			isCause := slices.ContainsFunc(r.Findings, func(cause report.Finding) bool {
 				bothOfGateway := cause.Layer == report.Gateway && f.Layer == report.Gateway
-				return bothOfGateway || cause.ID() == f.ID()
+				onAnotherDatapath := cause.Kind == f.Kind && cause.Anywhere() == f.Anywhere()
+				return bothOfGateway || onAnotherDatapath || cause.ID() == f.ID()
 			})
 			switch {
 			case isCause:

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
 )
 
@@ -32,4 +33,12 @@ func TestCountOfBrokenVIPsOutlastsTheCap(t *testing.T) {
 	assert.Equal(t, 1, counts[outage{"10.0.0.3:80", diff.Punted}])
 	assert.Equal(t, 2, counts[outage{"demo/svc0", diff.Punted}])
 	assert.Equal(t, 2*(500-49), counts[outage{otherServices, diff.Punted}])
+}
+
+func TestAnAlertNamesTheHostAndNotItsChassis(t *testing.T) {
+	e, report := observed(t)
+	report.Chassis, report.Host = "3f1c7a52-8d0e-4b6a-9c21-5e7d1a0b4c01", "worker1"
+	e.Observe(ovnverify.Update{Report: report, Open: report.Findings})
+	_, body := e.get(t, "/metrics")
+	assert.Contains(t, body, `ovnverify_broken_vips{kind="punted",node="worker1",`)
 }

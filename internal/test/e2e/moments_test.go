@@ -61,6 +61,10 @@ func TestDatabasesThatEndBeforeTheRestAreNoFault(t *testing.T) {
 	requireDoubted(t, now.but(files{"conf": before["conf"]}).writtenAt(t, nil), "was plugged in after conf.db ends")
 	assert.Empty(t, errorsOf(now.but(files{"sb": before["sb"]}).check(t)))
 
+	unplugged := l.dumpEarly(50*time.Millisecond, func() { l.Unplug(l.Pod(1)) })
+	unplugged.files = now.but(files{"conf": unplugged.files["conf"]})
+	assert.Empty(t, errorsOf(check(t, unplugged.inFolder(t))), "a pod went before conf.db was saved")
+
 	// A backup has no history, so the flows' ages and the files' times must tell.
 	later := backedUp.Add(time.Hour)
 	times := map[string]time.Time{"nb": backedUp, "sb": backedUp, "flows": later, "groups": later}
