@@ -59,7 +59,8 @@ Exit status: 0 delivered, 1 broken, denied or without backends, 2 could not run,
 }
 
 func (f *nodeFlags) addProtocol(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.Protocol, "protocol", "", "the target's `protocol`: tcp, udp or sctp (default: the Service's, or tcp)")
+	cmd.Flags().StringVar(&f.Protocol, "protocol", "",
+		"the target's `protocol`: tcp, udp or sctp (default: the Service's, or tcp)")
 	protocols := cobra.FixedCompletions([]string{"tcp", "udp", "sctp"}, cobra.ShellCompDirectiveNoFileComp)
 	_ = cmd.RegisterFlagCompletionFunc("protocol", protocols) // the flag exists
 }

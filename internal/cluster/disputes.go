@@ -95,7 +95,9 @@ func (r *referee) report(m *member, d dispute, f report.Finding) {
 }
 
 // follow traces a connection each way. Without a fault, doubt says why one could not be ruled out.
-func (r *referee) follow(ctx context.Context, d dispute, believer int) (faults map[*member]report.Finding, doubt string) {
+func (r *referee) follow(
+	ctx context.Context, d dispute, believer int,
+) (faults map[*member]report.Finding, doubt string) {
 	if r.tried++; r.tried > mostTried {
 		return nil, fmt.Sprintf("only %d such pairs of nodes are tried", mostTried)
 	}

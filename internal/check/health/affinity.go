@@ -57,7 +57,9 @@ func (c *checker) reportAffinity(v *checked) {
 }
 
 // nextBackends returns those that a client's next connection may get.
-func (c *checker) nextBackends(w *openflow.Walk, dp *expect.Datapath, v *expect.VIP, client netip.Addr) []netip.AddrPort {
+func (c *checker) nextBackends(
+	w *openflow.Walk, dp *expect.Datapath, v *expect.VIP, client netip.Addr,
+) []netip.AddrPort {
 	packet := ovnflow.NewPacket(dp.Key, ovn.ProtocolNumber(v.Protocol()), v.Addr)
 	packet.SetSource(client)
 	w.Run(c.Bridge, dp.Route, &packet)

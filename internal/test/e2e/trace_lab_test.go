@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -170,7 +171,7 @@ func ends(result *diff.Trace) (lines []string) {
 		}
 	}
 	for _, f := range result.Findings {
-		if line := fmt.Sprintf("%s of %s", f.Layer, f.Node); lines == nil || line != lines[len(lines)-1] {
+		if line := fmt.Sprintf("%s of %s", f.Layer, f.Node); f.Severity == diff.Error && !slices.Contains(lines, line) {
 			lines = append(lines, line)
 		}
 	}

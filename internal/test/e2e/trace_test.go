@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"io"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -42,6 +43,8 @@ func TestTraceFindsALostFlowOnEitherNode(t *testing.T) {
 		assert.Equal(t, "remote", healthy.Ways[1].Reply[0].Node)
 		n.requireTrace(farPod, "10.1.1.11:22")
 
+		n.near.loseOutput(nearPod)
+		n.requireTrace(nearPod, "10.1.2.10:22", "broken 10.1.2.10:22: reply on node1", "openflow of node1")
 		n.near.OFCtl("del-flows", "br-int", "table=0,in_port="+n.near.ofport(nearPod))
 		cutOff := n.requireTrace(nearPod, storeVIP, "broken : request on node1", "openflow of node1")
 		assert.Equal(t, diff.ClientCutOff, cutOff.Findings[0].Kind)
@@ -69,6 +72,13 @@ func TestTraceFindsAWrongRow(t *testing.T) {
 
 		n.far.NBCtl("lsp-set-port-security", farPod, macOf(tracedHosts[farPod])+" 10.1.2.99")
 		n.requireTrace(nearPod, storeVIP, "broken 10.1.2.10:5432: request on remote", "northbound of remote")
+
+		n.far.nb("set Logical_Switch_Port shop_store-1 options:requested-chassis=node1", "lsp-set-port-security "+farPod)
+		n.far.Run("ovn-sbctl", "wait-until", "Port_Binding", "shop_store-1", "chassis=[]")
+		n.sync()
+		misplaced := ends(trace(t, n.config(), nearPod, storeVIP))
+		n.requireTrace(nearPod, storeVIP, misplaced...)
+		assert.Contains(t, misplaced[0], "broken 10.1.2.11:5432: request on ")
 	})
 }
 
@@ -176,15 +186,32 @@ func TestTraceBlamesTheDatapathThatThePacketCrosses(t *testing.T) {
 	assert.Equal(t, "punted on node1", string(f.Kind)+" on "+f.Datapath)
 }
 
-func TestTraceByVXLAN(t *testing.T) {
+func TestTraceGoesByTheTunnelsThatThereAre(t *testing.T) {
 	t.Parallel()
 	n := startTwoNodes(t, false)
-	for _, l := range []lab{n.near, n.far} {
-		l.Run("ovs-vsctl", "set", "Open_vSwitch", ".", "external_ids:ovn-encap-type=vxlan")
+	set := func(setting, tunnel string) {
+		for _, l := range []lab{n.near, n.far} {
+			l.Run("ovs-vsctl", "set", "Open_vSwitch", ".", "external_ids:"+setting)
+		}
+		n.near.awaitTunnel(tunnel)
+		n.far.awaitTunnel(tunnel)
 	}
-	n.near.awaitTunnel(`type +: vxlan`)
-	n.far.awaitTunnel(`type +: vxlan`)
+	set("ovn-encap-type=vxlan", `type +: vxlan`)
 	n.requireTrace(nearPod, mixedVIP)
+	if n.near.release() >= 2603 {
+		set("ovn-enable-flow-based-tunnels=true", `remote_ip=flow`)
+		n.requireTrace(nearPod, mixedVIP)
+		set("ovn-enable-flow-based-tunnels=false", `remote_ip="198`)
+	}
+
+	// A tunnel is also the way in. Packets need no daemon, since the machines know their gateways by now.
+	n.far.Pause(ovntest.Controller)
+	n.far.Run("ovs-vsctl", "del-port", strings.TrimSpace(n.far.Run("ovs-vsctl", "--bare", "--columns=name",
+		"find", "Interface", "type=vxlan")))
+	lost := n.near.Connect(ovntest.Packet{From: netip.MustParseAddr(tracedHosts[nearPod]), To: "10.1.2.10:22"})
+	require.False(t, lost.Backend.IsValid())
+	assert.Equal(t, []string{"broken 10.1.2.10:22: request on remote", "node of remote"},
+		ends(trace(t, n.config(), nearPod, "10.1.2.10:22")))
 }
 
 func TestTraceReadsOnlyTheNodesOnTheWay(t *testing.T) {
