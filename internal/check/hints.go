@@ -85,7 +85,7 @@ func (o *Outcome) flowUse(findings []report.Finding) []report.FlowUse {
 	for _, f := range findings {
 		if f.IsError() && f.Layer == report.OpenFlow && f.Kind.Row().BlamesFlow && len(wanted) < most {
 			var s start
-			_, _ = fmt.Sscanf(f.Flow, "cookie=%v, table=%d", &s.cookie, &s.table) // if there is a flow, it is printed so
+			_, _ = fmt.Sscanf(f.Flow, "cookie=%v, table=%d", &s.cookie, &s.table) // it fails only without a flow
 			wanted[f.Flow], starts[s] = true, true
 		}
 	}

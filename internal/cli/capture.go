@@ -63,7 +63,8 @@ With a client and a target, as trace takes them, it saves every node on their wa
 			saved = "Saved, but without flows"
 		}
 		replay := shellquote.Join(slices.Concat(a.program, []string{"check", "--from", args[0]})...)
-		fmt.Fprintln(a.stderr, plaintext.Line(fmt.Sprintf("%s; the verdict is %s. To see it: %s", saved, r.Verdict, replay)))
+		message := fmt.Sprintf("%s; the verdict is %s. To see it: %s", saved, r.Verdict, replay)
+		fmt.Fprintln(a.stderr, plaintext.Line(message))
 		return a.warnIfCutShort(err)
 	}
 	return cmd

@@ -60,7 +60,8 @@ func (f *nodeFlags) addLive(cmd *cobra.Command) {
 // addNode adds the ways to choose one node.
 func (f *nodeFlags) addNode(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.Node, "node", "", "read the Kubernetes node of this `name`")
-	cmd.Flags().StringVar(&f.Pod, "pod", "", "the client's pod, by `namespace/name` or address: check its node, with it as the client")
+	cmd.Flags().StringVar(&f.Pod, "pod", "",
+		"the client's pod, by `namespace/name` or address: check its node, with it as the client")
 	f.addKubernetes(cmd)
 	cmd.Flags().StringVar(&f.exec, "exec", "", "reach the node through a command `prefix`, such as 'ssh node1'")
 	cmd.Flags().StringVar(&f.Chassis, "chassis", "", "the node's chassis or host `name` (default: its own)")
@@ -79,7 +80,8 @@ func (f *nodeFlags) addKubernetes(cmd *cobra.Command) {
 }
 
 func (f *nodeFlags) addFrom(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&f.From, "from", nil, "read a capture, must-gather, sos report or dumps at this `path` (repeatable)")
+	cmd.Flags().StringArrayVar(&f.From, "from", nil,
+		"read a capture, must-gather, sos report or dumps at this `path` (repeatable)")
 }
 
 func (f *nodeFlags) addQuestion(cmd *cobra.Command) {

@@ -131,7 +131,8 @@ func (c *Coverage) lacksCommonFlows(b *openflow.Bridge, stages []ovnsb.Stage) bo
 func isDefault(f *openflow.Flow) bool { return f.Priority == 0 }
 
 // defaultsEndEarly reports whether the default flows end well before the dump does. They come in four
-// runs of tables: the ingress stages, the tunnels, the egress stages and the output. Only those of stages name a datapath.
+// runs of tables: the ingress stages, the tunnels, the egress stages and the output.
+// Only those of stages name a datapath.
 func defaultsEndEarly(b *openflow.Bridge, lastTable uint8) bool {
 	const allRuns, widestGap = 4, 4
 	runs, end, inStages := 0, 0, false

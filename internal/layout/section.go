@@ -100,7 +100,8 @@ func (d *Document) SetWarningsAside(forPod bool) {
 			return false
 		}
 		s.Lines = append(s.Lines, Line{Text: e.Label + e.Separator() + e.Title})
-		s.Summary = append(s.Summary, fmt.Sprintf("%s (%s)", plaintext.List(distinct(e.Findings, owner), 1), e.Findings[0].Kind))
+		owners := plaintext.List(distinct(e.Findings, owner), 1)
+		s.Summary = append(s.Summary, fmt.Sprintf("%s (%s)", owners, e.Findings[0].Kind))
 		return true
 	})
 	d.Sections = append(d.Sections, s)

@@ -59,7 +59,9 @@ func (d *Document) addTraced(n report.Member) {
 	addAges(entries, n.FlowUse)
 	for _, e := range entries {
 		e.Fields = slices.DeleteFunc(e.Fields, d.Traced.says)
-		repeatsTitle := func(f Field) bool { return len(f.Lines) == 1 && slices.Equal(f.Lines[0].List, []string{n.Name}) }
+		repeatsTitle := func(f Field) bool {
+			return len(f.Lines) == 1 && slices.Equal(f.Lines[0].List, []string{n.Name})
+		}
 		e.Fields = slices.DeleteFunc(e.Fields, repeatsTitle)
 		e.Nodes = map[string]int{n.Name: 1}
 		e.Title = strings.TrimSpace(e.Title + " on " + n.Name)

@@ -25,7 +25,8 @@ func dpctl(command, datapath string, args ...string) []string {
 func FlushConnections(datapath string, zone uint16, tuples ...string) Remedy {
 	args := append([]string{fmt.Sprint("zone=", zone)}, tuples...)
 	return advice("flush-connections",
-		"Flush only these entries, so that the client's next packet is balanced afresh. Restarting OVN does not clear them.").
+		"Flush only these entries, so that the client's next packet is balanced afresh. "+
+			"Restarting OVN does not clear them.").
 		curedBy(OnNode, dpctl("flush-conntrack", datapath, args...)...)
 }
 

@@ -27,7 +27,8 @@ var (
 	WaitForController = advice("wait-for-controller",
 		"Wait until ovn-controller has caught up, and check again. A restart would only make it start over.")
 	LookAtSilentController = advice("look-at-silent-controller",
-		"See whether ovn-controller is using the processor (top). If it is, wait: a restart would only make it start over. "+
+		"See whether ovn-controller is using the processor (top). If it is, wait: "+
+			"a restart would only make it start over. "+
 			"If it stays idle, it is stuck: end it with SIGKILL, which keeps its tunnels, and start it again.")
 	ReconnectController = advice("reconnect-controller",
 		"Look at why it cannot reach the southbound database: its log, external_ids:ovn-remote and its certificate. "+

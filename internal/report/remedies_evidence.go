@@ -2,10 +2,12 @@ package report
 
 // Remedies for evidence that is absent, cut or of another node.
 var (
-	CollectAgain     = advice("collect-again", "Collect it again with \"ovnverify capture\" on the node.")
-	CollectUncut     = advice("collect-uncut", "Collect it again, with \"ovnverify capture\" or an sos report that is not cut.")
-	SaveTogether     = advice("save-together", "Save them again at one moment, or check the live cluster.")
-	GiveSouthbound   = advice("give-southbound", "Give the southbound database's address with --sb, or its file with --from.")
+	CollectAgain = advice("collect-again", "Collect it again with \"ovnverify capture\" on the node.")
+	CollectUncut = advice("collect-uncut",
+		"Collect it again, with \"ovnverify capture\" or an sos report that is not cut.")
+	SaveTogether   = advice("save-together", "Save them again at one moment, or check the live cluster.")
+	GiveSouthbound = advice("give-southbound",
+		"Give the southbound database's address with --sb, or its file with --from.")
 	UseOneDeployment = advice("use-one-deployment",
 		"Use the two databases of one deployment; with interconnect, each node has its own pair.")
 	RefillNorthbound = advice("refill-northbound",

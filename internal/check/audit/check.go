@@ -22,7 +22,8 @@ func run(pass *analysis.Pass) (result analysis.Result) {
 	case pass.Chassis == "":
 		result.Add(unverified(report.NameChassis, "without a chassis, nothing says which flows the bridge should have"))
 	case pass.Coverage.Flows == evidence.Gaps:
-		result.Add(unverified(report.CollectAgain, "the flow dump is damaged or filtered, so the bridge was not audited"))
+		result.Add(unverified(report.CollectAgain,
+			"the flow dump is damaged or filtered, so the bridge was not audited"))
 	case len(pass.Placement.Datapaths) == 0 && hasLogicalDatapath(pass.Bridge):
 		// To call these flows stale would advise a restart, which removes all that still works.
 		result.Add(unverified(report.RefillNorthbound,

@@ -32,7 +32,8 @@ func (l *linter) lintSuspect(v *expect.VIP) {
 		suspect("the VIP has a health check, but no port mapping for "+plaintext.List(unmapped, 3)+
 			", so OVN cannot probe it", report.AddPortMapping.For(v.LB))
 	case len(unmapped) > 0:
-		suspect("the load balancer is distributed, but has no port mapping for "+plaintext.List(unmapped, 3)+", so no node uses it",
+		suspect("the load balancer is distributed, but has no port mapping for "+
+			plaintext.List(unmapped, 3)+", so no node uses it",
 			report.LookAtPortMappings)
 	}
 	if v.LB.Template {

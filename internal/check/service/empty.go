@@ -69,9 +69,11 @@ func (c *comparison) whyEmpty(
 	case !s.allSlices():
 		return "", false
 	case s.hasReadyEndpoint() && c.networks[s.Namespace] != "" && !s.mirrored():
-		return "it has ready endpoints, but ovnkube-cluster-manager has mirrored no EndpointSlice for its network", false
+		return "it has ready endpoints, " +
+			"but ovnkube-cluster-manager has mirrored no EndpointSlice for its network", false
 	case s.hasReadyEndpoint():
-		return "no ready endpoint has this port and family; compare the Service's targetPort with its pods' ports", false
+		return "no ready endpoint has this port and family; " +
+			"compare the Service's targetPort with its pods' ports", false
 	case len(s.Selector) == 0:
 		return "the Service has no selector, and no EndpointSlice gives it a ready endpoint", false
 	case s.PodsKnown && !slices.ContainsFunc(c.podsOf(s.Namespace), s.Selects):

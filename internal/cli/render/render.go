@@ -64,7 +64,9 @@ func Cluster(r *ovnverify.ClusterReport) Report {
 		Warns:   slices.ContainsFunc(r.Findings, func(f ovnverify.ClusterFinding) bool { return isWarning(f.Finding) }),
 		json:    func(w io.Writer) error { return writeJSON(w, r) },
 		junit:   func() testSuite { return clusterSuite(r) },
-		layOut:  func(verbose bool) *layout.Document { return layout.Cluster(hook.Convert[*report.Cluster](r), verbose) },
+		layOut: func(verbose bool) *layout.Document {
+			return layout.Cluster(hook.Convert[*report.Cluster](r), verbose)
+		},
 	}
 }
 

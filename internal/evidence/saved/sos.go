@@ -16,7 +16,9 @@ func cutBySOS(name string) error {
 	if found == nil {
 		return nil
 	}
-	what := map[string]string{"ovnnb": "the northbound database", "ovnsb": "the southbound database", ".conf": "conf.db"}
+	what := map[string]string{
+		"ovnnb": "the northbound database", "ovnsb": "the southbound database", ".conf": "conf.db",
+	}
 	return errs.Newf(errs.ErrMalformed, "sos cut %s (%s) to its size limit; ask for a report made with --all-logs",
 		what[found[1][:len("ovnnb")]], path.Base(name))
 }
