@@ -24,7 +24,7 @@ TEST := go run $(CURDIR)/internal/test/gotest -count=1 -p 1 -timeout 60m
 # By default, minimising each new input takes up to a minute out of the five.
 FUZZ := go test -run '^$$' -fuzztime 5m -fuzzminimizetime 10x
 
-.PHONY: test test-short test-race test-25.03 test-networks soak fuzz bench lint api api-baseline test-alerts test-kernel test-kube test-kubelet test-dist demo captures dist image push-image
+.PHONY: test test-short test-race test-25.03 test-networks soak fuzz bench bench-table lint api api-baseline test-alerts test-kernel test-kube test-kubelet test-dist demo captures dist image push-image
 
 # The e2e tests in which goroutines share state: those of watch, cluster and the live readers.
 RACING := Watch|Cluster|Node.*Hangs|Exec|Raft|SourcesThatFail|Cancel|Discovery
@@ -65,6 +65,9 @@ fuzz:
 	$(FUZZ) -fuzz FuzzTarget ./internal/dnsname
 	$(FUZZ) -fuzz FuzzOctaviasMembers ./internal/expect
 	$(FUZZ) -fuzz FuzzMatch ./internal/ovn/match
+
+bench-table: $(OVN)
+	$(WITH_OVN) go test -timeout 1h -run '^$$' -bench Table ./internal/test/bench
 
 bench: $(OVN)
 	$(WITH_OVN) go test -p 1 -timeout 4h -run '^$$' -bench . ./internal/test/bench ./internal/openflow/wire ./internal/paste ./internal/conntrack ./internal/cluster ./diff

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/live"
@@ -46,6 +47,31 @@ func Explain(ctx context.Context, config Config, target string) (*report.Explana
 		}
 	}
 	return x, ctx.Err()
+}
+
+// withOwnLogicalFlows adds those of a sample's few load balancers. An explanation
+// shows them, and asking only after a first judgement would take a second.
+func (n *Node) withOwnLogicalFlows(ctx context.Context, e *evidence.Evidence) *evidence.Evidence {
+	const most = 4 // with more, most are other nodes'
+	var request evidence.FlowRequest
+	for _, dp := range e.Intent.Datapaths {
+		for _, lb := range dp.LoadBalancers {
+			if len(lb.VIPs) > 0 && !slices.Contains(request.Balancers, lb.UUID) {
+				request.Balancers = append(request.Balancers, lb.UUID)
+			}
+			if len(request.Balancers) > most {
+				return e
+			}
+		}
+	}
+	if e.Placement == nil || request.Empty() {
+		return e
+	}
+	fuller, err := n.source().WithLogicalFlows(ctx, e, request)
+	if err != nil {
+		return e // the judgement asks again, and says what failed
+	}
+	return fuller
 }
 
 // secondOpinion words what ofproto/trace makes of a path. It never changes the verdict.

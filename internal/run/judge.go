@@ -144,6 +144,9 @@ func (n *Node) sample(ctx context.Context, q Question) (*Sample, error) {
 	if err != nil {
 		return nil, err
 	}
+	if q.Explain && q.Request.Service != "" {
+		e = n.withOwnLogicalFlows(ctx, e)
+	}
 	return n.Judge(ctx, q, e)
 }
 
