@@ -2,7 +2,6 @@ package watch
 
 import (
 	"context"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -73,7 +72,7 @@ func (f *follower) follow(ctx context.Context) error {
 	err := f.compareFully(ctx)
 	for err == nil {
 		now := time.Now()
-		full, partial := f.nextFull(), f.nextPartial(earliest(f.tally.next(false), f.nextPreview()))
+		full, partial := f.nextFull(), f.nextComparison()
 		switch {
 		case ctx.Err() != nil:
 			err = ctx.Err()
@@ -163,13 +162,7 @@ func (f *follower) judgeChanges(
 	f.latencies.add(changes)
 	settled, allOfNode := f.tally.due(began)
 	f.preview.outdate(changes)
-	var previewed []netip.Addr
-	if isDue(f.nextPreview(), began) {
-		f.preview = preview{due: f.tally.next(false)}
-		if len(settled) == 0 {
-			previewed, _ = f.tally.due(f.preview.due)
-		}
-	}
+	previewed := f.planPreview(began)
 	for _, addr := range slices.Concat(settled, previewed) {
 		changes.Addresses[addr] = true
 	}

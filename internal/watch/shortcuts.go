@@ -88,27 +88,57 @@ func around(intent *ovnnb.Intent, chassis string, addresses map[netip.Addr]bool)
 // A preview is a comparison made shortly before some findings are due, since naming their cause is slow on a large
 // node. If the monitors report nothing on its VIPs meanwhile, it stands for the comparison that decides.
 type preview struct {
-	// due is the time of the last findings that had one.
-	due     time.Time
+	// until is when the last of its findings is due.
+	until   time.Time
 	outcome *check.Outcome
 	sample  *evidence.Evidence
 }
 
+// previewLead is how long before. Until half of Settle has passed, no cause is looked for.
+func (f *follower) previewLead() time.Duration {
+	return min(max(time.Second, 2*f.fullCost), f.tally.Settle/2)
+}
+
 // nextPreview is zero if none is to be made.
 func (f *follower) nextPreview() time.Time {
-	const lead = 1500 * time.Millisecond // for the comparison, and the rest that follows it
+	const shortestSettle = 4 * time.Second
 	due := f.tally.next(false)
-	if due.IsZero() || due.Equal(f.preview.due) || f.tally.Settle < 4*lead {
+	if !due.After(f.preview.until) || f.tally.Settle < shortestSettle {
 		return time.Time{}
 	}
-	return due.Add(-lead)
+	return due.Add(-f.previewLead())
+}
+
+// nextComparison is the time of the next partial one. Findings that a preview can decide wait for no rest.
+func (f *follower) nextComparison() time.Time {
+	due := f.tally.next(false)
+	next := f.nextPartial(earliest(due, f.nextPreview()))
+	if f.preview.outcome != nil && !due.After(f.preview.until) {
+		return earliest(next, due)
+	}
+	return next
+}
+
+// planPreview returns the addresses to preview now, if any.
+func (f *follower) planPreview(now time.Time) (addresses []netip.Addr) {
+	if now.After(f.preview.until.Add(f.previewLead())) {
+		f.preview.outcome, f.preview.sample = nil, nil // it is too old to stand for anything
+	}
+	if isDue(f.nextPreview(), now) {
+		f.preview = preview{until: f.tally.next(false).Add(f.previewLead())}
+		addresses, _ = f.tally.due(f.preview.until)
+	}
+	return addresses
 }
 
 // keep takes a comparison of some addresses.
-func (p *preview) keep(s *run.Sample) {
-	outcome := *s.Outcome
-	outcome.Findings = slices.Clone(s.Findings)
-	p.outcome, p.sample = &outcome, s.Evidence
+func (p *preview) keep(s *run.Sample) { p.outcome, p.sample = clone(s.Outcome), s.Evidence }
+
+// clone copies the findings too, since reporting replaces them.
+func clone(o *check.Outcome) *check.Outcome {
+	copied := *o
+	copied.Findings = slices.Clone(o.Findings)
+	return &copied
 }
 
 // outdate drops the comparison if the changes can touch it.
@@ -125,7 +155,7 @@ func (p *preview) outdate(changes mirror.Changes) {
 	}
 }
 
-// take returns the comparison, once, if it has judged these addresses, and the daemons are as they were.
+// take returns the comparison if it has judged these addresses, and the daemons are as they were.
 func (p *preview) take(addresses map[netip.Addr]bool, now evidence.Daemons) *run.Sample {
 	if p.outcome == nil || !reflect.DeepEqual(p.sample.Daemons, now) {
 		return nil
@@ -135,7 +165,5 @@ func (p *preview) take(addresses map[netip.Addr]bool, now evidence.Daemons) *run
 			return nil
 		}
 	}
-	s := &run.Sample{Evidence: p.sample, Outcome: p.outcome}
-	p.outcome, p.sample = nil, nil
-	return s
+	return &run.Sample{Evidence: p.sample, Outcome: clone(p.outcome)}
 }

@@ -42,6 +42,8 @@ func TestAPreviewDecidesOnlyIfItsVIPsStayAsTheyWere(t *testing.T) {
 		require.NotNil(t, r.preview.outcome)
 		assert.Empty(t, r.updates, "it shows nothing early")
 		assert.Zero(t, r.nextPreview())
+		r.restEnds = r.began.Add(time.Hour)
+		assert.Equal(t, r.began.Add(time.Minute), r.nextComparison())
 
 		r.change(early+time.Millisecond, e, false, "192.0.2.1:80")
 		if touched {
@@ -51,6 +53,7 @@ func TestAPreviewDecidesOnlyIfItsVIPsStayAsTheyWere(t *testing.T) {
 		r.change(time.Minute, e, false)
 		require.Len(t, r.updates, 1)
 		assert.Equal(t, want.Findings, r.updates[0].Appeared)
+		r.change(time.Hour, e, false)
 		assert.Nil(t, r.preview.outcome)
 	}
 }

@@ -130,7 +130,7 @@ func TestSpool(t *testing.T) {
 				require.NoError(t, err)
 				assert.True(t, want == got.String(), "%.20s", want)
 			}
-			assert.Equal(t, exists, spool.blocksSize() == inMemory, "memory is bounded where there is a disk")
+			assert.Equal(t, exists, len(spool.blocks) == 0, "memory is bounded where there is a disk")
 			left, err := os.ReadDir(dir)
 			require.NoError(t, err)
 			assert.Empty(t, left)

@@ -16,12 +16,12 @@ const (
 
 var errSpool = fmt.Errorf("spool: %w", errs.ErrUnavailable)
 
-// A Spool keeps what a stream gives only once: the first of it in memory, and
-// the rest in a temporary file that has no name. The zero value is empty.
+// A Spool keeps what a stream gives only once: a little in memory, and
+// more in a temporary file that has no name. The zero value is empty.
 // Once the last Add has returned, goroutines may share what it holds.
 type Spool struct {
 	blocks [][]byte
-	file   *os.File // holds what follows the blocks
+	file   *os.File // takes the place of the blocks
 	size   int64
 }
 
@@ -54,7 +54,7 @@ func (s *Spool) Write(p []byte) (written int, err error) {
 		case s.size < s.blocksSize():
 			n = copy(s.blocks[s.size/blockSize][s.size%blockSize:], p[written:])
 		case s.file != nil:
-			n, err = s.file.WriteAt(p[written:], s.size-s.blocksSize())
+			n, err = s.file.WriteAt(p[written:], s.size)
 		default:
 			err = s.grow()
 		}
@@ -71,8 +71,7 @@ func (s *Spool) grow() error {
 	if s.size >= inMemory {
 		f, err := os.CreateTemp("", "ovnverify-")
 		if err == nil {
-			s.file = f
-			return os.Remove(f.Name())
+			return s.moveTo(f)
 		}
 		// A container may have nowhere to write, and must still read a large capture.
 		if s.size >= MaxFile {
@@ -83,16 +82,31 @@ func (s *Spool) grow() error {
 	return nil
 }
 
+// moveTo frees the memory, now that the disk is needed anyway.
+func (s *Spool) moveTo(f *os.File) error {
+	err := os.Remove(f.Name())
+	for _, block := range s.blocks {
+		if err == nil {
+			_, err = f.Write(block)
+		}
+	}
+	if err != nil {
+		f.Close()
+		return err
+	}
+	s.file, s.blocks = f, nil
+	return nil
+}
+
 // ReadAt serves the readers that Add returns, which stay within what was written.
 func (s *Spool) ReadAt(p []byte, offset int64) (read int, err error) {
-	for read < len(p) && offset < s.blocksSize() {
+	if s.file != nil {
+		return s.file.ReadAt(p, offset)
+	}
+	for read < len(p) {
 		n := copy(p[read:], s.blocks[offset/blockSize][offset%blockSize:])
 		read += n
 		offset += int64(n)
 	}
-	if read == len(p) {
-		return read, nil
-	}
-	n, err := s.file.ReadAt(p[read:], offset-s.blocksSize())
-	return read + n, err
+	return read, nil
 }
