@@ -169,8 +169,10 @@ func (c *conversation) accept(m *machine, f frame) {
 		a.Backend, a.Source = f.to, f.from.Addr()
 		c.send(m, answer)
 	case f.flags == syn|ack && m == a.client && answer.from == a.request.from && answer.to == a.request.to:
-		answer.segment = segment{flags: ack, seq: f.seq + 1, ack: f.seq + 1}
-		c.send(m, answer)
+		if a.Answered = f.protocol == "udp"; !a.Answered {
+			answer.segment = segment{flags: ack, seq: f.seq + 1, ack: f.seq + 1}
+			c.send(m, answer)
+		}
 	case f.flags == ack && f.from == a.arrived.from && f.to == a.arrived.to:
 		a.Answered = true
 	}

@@ -26,7 +26,7 @@ type Machine struct {
 
 // A Handshake is what became of a machine's connection.
 type Handshake struct {
-	// Its Answered is set only if the third packet arrived too.
+	// Its Answered is set only if the third packet arrived too, which UDP does not have.
 	Trip
 	// Source is the client's address as the backend saw it.
 	Source netip.Addr

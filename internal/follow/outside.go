@@ -64,7 +64,7 @@ func (n *Node) HostOutsideFor(addr netip.Addr, to ovn.VIPKey) *Host {
 		hasVIP := router != nil && n.balancerOf(router, to.Addr.Addr()) != nil
 		segment, score := h.Port.Datapath.Segment, 0
 		for _, preferred := range []bool{
-			hasVIP || n.ownerOn(segment, to.Addr.Addr()) != nil, h.Subnet().Contains(addr),
+			h.Subnet().Contains(addr), hasVIP || n.ownerOn(segment, to.Addr.Addr()) != nil,
 			h.Subnet().Contains(to.Addr.Addr()), isHere, h.link.Port != 0,
 		} {
 			if score *= 2; preferred {

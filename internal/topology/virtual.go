@@ -59,6 +59,7 @@ func (n *Network) holders(virtual *Port) (holders []*Port) {
 
 // Sender returns the port that sends from a virtual port's address, and the MAC that it uses: its holder,
 // or else a parent that could claim it. It returns any other port itself, and so one that has no such parent.
+// The MAC is 0 if the port lists none.
 func (n *Network) Sender(p *Port, ip netip.Addr) (_ *Port, mac uint64) {
 	if p.Type == Virtual {
 		parents := n.holders(p)
@@ -66,11 +67,8 @@ func (n *Network) Sender(p *Port, ip netip.Addr) (_ *Port, mac uint64) {
 			parents = append(parents, n.Ports[name])
 		}
 		if i := slices.IndexFunc(parents, func(parent *Port) bool { return parent != nil && parent.Chassis != nil }); i >= 0 {
-			if a, ok := parents[i].wouldUse(ip); ok {
-				return parents[i], a.MAC
-			}
-			mac, _ = p.MACOf(ip)
-			return parents[i], mac
+			a, _ := parents[i].wouldUse(p.virtualIP())
+			return parents[i], a.MAC
 		}
 	}
 	mac, _ = p.MACOf(ip)

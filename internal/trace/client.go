@@ -143,10 +143,13 @@ func findSource(sample *expect.Node, client string) (source, error) {
 			s.addresses = append(s.addresses, a.Addr())
 		}
 	}
+	sender, mac := network.Sender(ports[0], netip.Addr{})
 	switch p := ports[0]; {
 	case p.Datapath.Router, p.Peer != nil, p.Type == topology.Localnet:
 		return s, errs.Newf(errs.ErrMistake,
 			"the port %s is no pod's or machine's; for a client outside, give its address", p.Name)
+	case p.Type == topology.Virtual && sender != p && mac == 0:
+		return s, errs.Newf(errs.ErrNoMatch, "the port %s sends by %s, which lists no MAC", p.Name, sender.Name)
 	case len(s.addresses) == 0:
 		return s, errs.Newf(errs.ErrNoMatch, "the port %s lists no address to send from", p.Name)
 	}

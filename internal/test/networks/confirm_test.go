@@ -11,6 +11,14 @@ import (
 // its class. It starts daemons of its own, since an earlier network may really have left a flow behind.
 func confirm(t *testing.T, n network, d disagreement) (small network, v *verdict) {
 	l := startLab(t, n.layout)
+	if d.kind == detour { // which is false unless connections fail once no other datapath has the VIP
+		n.balancers, d.kind = slices.Clone(n.balancers), falseError
+		for i, b := range n.balancers {
+			if b.key() == d.vip {
+				n.balancers[i].on = []string{d.datapath}
+			}
+		}
+	}
 	repeat := func(n network, c care) *verdict {
 		verdicts, err := judge(t.Context(), l.try(n, c, t.TempDir()))
 		require.NoError(t, err, "%s", n)

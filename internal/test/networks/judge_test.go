@@ -22,7 +22,9 @@ type verdict struct {
 	failures map[string]int
 	// traced counts the ways that trace was held against, and nameless those whose client it could not be told.
 	traced, nameless int
-	disagreements    []disagreement
+	// unexplored counts those that it calls broken where the packets could not try every route.
+	unexplored    int
+	disagreements []disagreement
 }
 
 // A finding has no node if it took several to find it.
@@ -36,20 +38,24 @@ type disagreement struct {
 	kind disagreementKind
 	// class groups those that may have one cause.
 	class, detail string
+	// vip and datapath are those of a finding.
+	vip, datapath string
 }
 
 type disagreementKind string
 
 const (
 	falseError disagreementKind = "false error"
-	missed     disagreementKind = "missed"
-	mistraced  disagreementKind = "trace"
+	// A detour is an error that packets pass a datapath unbalanced. That can be true while a later one balances them.
+	detour    disagreementKind = "true if another datapath stands in"
+	missed    disagreementKind = "missed"
+	mistraced disagreementKind = "trace"
 )
 
 func (d disagreement) String() string { return fmt.Sprintf("%s, %s: %s", d.kind, d.class, d.detail) }
 
 func (v *verdict) disagree(kind disagreementKind, class, format string, args ...any) {
-	v.disagreements = append(v.disagreements, disagreement{kind, class, fmt.Sprintf(format, args...)})
+	v.disagreements = append(v.disagreements, disagreement{kind: kind, class: class, detail: fmt.Sprintf(format, args...)})
 }
 
 // judged reports whether a command is among those that $OVNVERIFY_JUDGE names, if it names any.
@@ -108,7 +114,10 @@ func (v *verdict) check(ctx context.Context) error {
 	for _, f := range v.checks {
 		claimsFailure := f.Severity == diff.Error || f.Kind == diff.Denied // that of every client
 		if claimsFailure && v.contradicts(f) {
-			v.disagree(falseError, "check, "+string(f.Kind), "%s says %s", cmp.Or(f.node, "cluster"), f.Finding)
+			v.disagreements = append(v.disagreements, disagreement{
+				kind: v.kindOfContradiction(f), class: "check, " + string(f.Kind), vip: f.VIP, datapath: f.Datapath,
+				detail: fmt.Sprintf("%s says %s", cmp.Or(f.node, "cluster"), f.Finding),
+			})
 		}
 	}
 	v.findMisses()
@@ -131,6 +140,14 @@ func (v *verdict) audit(ctx context.Context) error {
 	return nil
 }
 
+func (t *trial) kindOfContradiction(f finding) disagreementKind {
+	isOnOthers := func(o *outcome) bool { return o.VIP.Key == f.VIP && len(o.VIP.On) > 1 }
+	if slices.Contains([]diff.Kind{diff.FlowMissing, diff.ConntrackMissing}, f.Kind) && slices.ContainsFunc(t.Outcomes, isOnOthers) {
+		return detour
+	}
+	return falseError
+}
+
 // isAbout reports whether a finding that has no VIP names a client.
 func (f finding) isAbout(c client) bool {
 	return f.VIP == "" && strings.Contains(f.Key+" "+f.Message, c.Name)
@@ -138,7 +155,7 @@ func (f finding) isAbout(c client) bool {
 
 // contradicts reports whether the packets disprove an error.
 func (t *trial) contradicts(f finding) bool {
-	if f.Kind == "client-cut-off" {
+	if f.Kind == diff.ClientCutOff {
 		return slices.ContainsFunc(t.Outcomes, func(o *outcome) bool {
 			return f.isAbout(o.Client) && o.fate() == works && !t.cutOff(o.Client)
 		})
@@ -152,6 +169,8 @@ func (t *trial) contradicts(f finding) bool {
 		case o.VIP.Key != f.VIP:
 		case o.changed():
 			return false // wherever the client is, it may have come by that datapath
+		case o.Client.Kind == outsider && slices.Contains(o.VIP.Backends, o.self()) && o.isWhole():
+			// It says nothing of its neighbours, whom it would answer directly.
 		case o.isWhole():
 			if f.node == "" || o.entersAt(f.Datapath, f.node) {
 				witnesses++

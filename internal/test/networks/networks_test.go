@@ -57,7 +57,7 @@ func TestRandomNetworks(t *testing.T) {
 	if total.networks >= 10 {
 		require.Greater(t, total.working, total.networks, "hosts that cannot connect contradict nothing")
 	}
-	for _, c := range total.unacceptable() {
+	for _, c := range append(total.unacceptable(), total.of(detour)...) {
 		seed := c.seeds[0]
 		confirmed := !t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Logf("OVNVERIFY_SEED=%d may have a disagreement: %s", seed, c.first)

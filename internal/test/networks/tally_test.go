@@ -14,7 +14,7 @@ type tally struct {
 	sync.Mutex
 	networks int
 	// These count ways: a client, a VIP and a backend, in one trial.
-	working, denied, failed, cutShort, traced, nameless int
+	working, denied, failed, cutShort, traced, nameless, unexplored int
 	// failures counts the pairs that check should tell of, by cause.
 	failures map[string]int
 	classes  map[disagreement]*class
@@ -37,6 +37,7 @@ func (y *tally) add(verdicts []*verdict) {
 	for _, v := range verdicts {
 		y.traced += v.traced
 		y.nameless += v.nameless
+		y.unexplored += v.unexplored
 		for _, o := range v.Outcomes {
 			y.addWays(o)
 		}
@@ -95,8 +96,20 @@ func (y *tally) toReport() (count int) {
 	return count
 }
 
-// unacceptable returns the classes that fail a run.
-func (y *tally) unacceptable() []*class { return y.of(falseError) }
+// unacceptable returns the classes that fail a run: any false error, and more than a small share of the rest.
+func (y *tally) unacceptable() []*class {
+	classes := y.of(falseError)
+	if percent(y.count(mistraced), y.traced) > mostMistraced {
+		classes = append(classes, y.of(mistraced)...)
+	}
+	if percent(y.count(missed), y.toReport()) > mostMissed {
+		classes = append(classes, y.of(missed)...)
+	}
+	return classes
+}
+
+// These are percentages.
+const mostMistraced, mostMissed = 0.5, 1
 
 func percent(part, whole int) float64 { return 100 * float64(part) / float64(max(whole, 1)) }
 
@@ -104,13 +117,14 @@ func (y *tally) String() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%d networks. Of a client, a VIP and a backend, %d work, %d are denied, %d fail otherwise, "+
 		"and %d are cut short by the dummy datapath\n", y.networks, y.working, y.denied, y.failed, y.cutShort)
-	fmt.Fprintf(&text, "%d cannot be traced, since OVN has no address of their client\n", y.nameless)
+	fmt.Fprintf(&text, "Trace is not held against %d whose client OVN has no address of, nor %d with routes untried\n",
+		y.nameless, y.unexplored)
 	fmt.Fprintln(&text, " failed  missed  by check, of a client and a VIP")
 	for _, cause := range slices.Sorted(maps.Keys(y.failures)) {
 		misses := cmp.Or(y.classes[disagreement{kind: missed, class: cause}], &class{})
 		fmt.Fprintf(&text, "%7d %7d  %s\n", y.failures[cause], misses.count, cause)
 	}
-	for _, kind := range []disagreementKind{falseError, missed, mistraced} {
+	for _, kind := range []disagreementKind{falseError, detour, missed, mistraced} {
 		for _, c := range y.of(kind) {
 			const most = 12
 			seeds := strings.Trim(strings.ReplaceAll(fmt.Sprint(c.seeds[:min(len(c.seeds), most)]), " ", ","), "[]")

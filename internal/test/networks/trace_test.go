@@ -1,9 +1,12 @@
 package networks
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -45,6 +48,9 @@ func (t *trial) hasNoAddress(c client) bool {
 	if c.Kind == outsider {
 		return false
 	}
+	if parent := regexp.MustCompile(c.Name + ` .*virtual-parents=(\w+)`).FindStringSubmatch(t.commands); parent != nil {
+		listed = regexp.MustCompile(`lsp-set-addresses ` + parent[1] + ` '?0a:`) // it sends with that MAC
+	}
 	deleted := strings.Contains(t.Fault, "lsp-del "+c.Name+" ")
 	return deleted || !listed.MatchString(t.commands)
 }
@@ -66,18 +72,34 @@ func (v *verdict) compare(o *outcome, ways []report.Way) {
 		if unseen := backend == noBackend && o.LeftOVN && !o.offered(); unseen || is == cutShort {
 			continue
 		}
-		v.traced++
-		if w := o.tracedWay(backend, ways); !slices.Contains(v.rightOutcomes(o, backend), w.Outcome) {
+		w := o.tracedWay(backend, ways)
+		if is == works && w.Outcome == report.WayBroken && v.triesOneRoute(o) {
+			v.unexplored++
+			continue
+		}
+		if v.traced++; !slices.Contains(v.rightOutcomes(o, backend), w.Outcome) {
 			differ(o.describe(backend), w)
 		}
 	}
 	for _, w := range ways {
 		balanced := o.Ways[noBackend] == nil && o.fate() != cutShort
-		if balanced && w.Outcome == report.WayDelivered && o.Ways[backendOf(w)] == nil {
+		// A hash of fields that the packets lack gives a client just one of the backends.
+		isUnknown := o.Ways[backendOf(w)] == nil && !slices.Contains(o.VIP.Backends, backendOf(w))
+		if balanced && w.Outcome == report.WayDelivered && isUnknown {
 			v.traced++
 			differ("never chosen", w)
 		}
 	}
+}
+
+// triesOneRoute reports whether a client's connections all took the same of several equal routes.
+// Newer releases choose by a symmetric hash, in which the dummy datapath leaves out the ports of UDP.
+func (t *trial) triesOneRoute(o *outcome) bool {
+	symmetricHash := []byte("dp_hash" + strings.Repeat("\x00", 12) + "\x01")
+	return o.VIP.Protocol == "udp" && slices.ContainsFunc(t.Nodes, func(node string) bool {
+		groups, _ := os.ReadFile(filepath.Join(t.folder, node, "groups.bin")) // ovnverify has just read it
+		return bytes.Contains(groups, symmetricHash)
+	})
 }
 
 // names matches what differs between networks in a reason: any word with a digit.
