@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/ptr"
@@ -44,7 +45,8 @@ func (f *Follower) sendReply(o *Outcome) (fault *Outcome, sent bool) {
 		frame.Port = l.beyond.Port
 		f.carryIn(l.Node, via.Port, ptr.To(frame.Answering()), reply)
 	default:
-		f.carry(backend.Node, ptr.To(frame.Answering()), reply)
+		entry := f.entryOf(backend, &frame)
+		f.carry(entry, ptr.To(frame.Answering()), reply)
 	}
 	return fault, sent
 }
@@ -92,7 +94,7 @@ func (f *Follower) addressReply(backend *Host, frame *openflow.Frame, request *O
 		if doubt, isOff := l.sourceOffSubnet(backend, last, peer); isOff {
 			return ptr.To(f.concludeOutside(*request, doubt)), true
 		}
-		return nil, true
+		return f.askForGateway(backend, frame.DstMAC), true
 	}
 	client := l.conn.Client
 	isClient := peer == client.linkAddr && client.isOn(last.datapath)
@@ -113,6 +115,32 @@ func (f *Follower) addressReply(backend *Host, frame *openflow.Frame, request *O
 		return ptr.To(fault.as(report.ReplyLost)), true
 	}
 	return nil, true
+}
+
+// askForGateway has a backend ask for the router that it sends its reply to. It returns nil unless that goes wrong.
+func (f *Follower) askForGateway(backend *Host, mac uint64) *Outcome {
+	i := slices.IndexFunc(backend.gateways, func(gateway topology.Address) bool { return gateway.MAC == mac })
+	if i < 0 || backend.IsOutside() {
+		return nil
+	}
+	gateway := backend.gateways[i].Addr()
+	if fault, ok := f.unanswered(backend, gateway, f.ask(backend, gateway)); ok {
+		return ptr.To(fault.as(report.ReplyLost))
+	}
+	return nil
+}
+
+// entryOf returns the node that a backend's frame comes in at, and gives the frame that node's port.
+// One from outside goes to whichever node has its MAC.
+func (f *Follower) entryOf(backend *Host, frame *openflow.Frame) *Node {
+	own := backend.Node.portWithMAC(backend.Port.Datapath, frame.DstMAC)
+	if backend.IsOutside() && own != nil && !backend.Node.EndsHere(own) {
+		if n, in := f.takerOf(backend.Port, *frame, reply); n != nil {
+			frame.Port = in.OFPort()
+			return n
+		}
+	}
+	return backend.Node
 }
 
 // concludeOutside makes the outcome of a reply that goes wrong where no bridge sees it.

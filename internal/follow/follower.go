@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/openflow/wire"
 	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/internal/ovn/ovnflow"
 	"github.com/ovnverify/ovnverify/internal/topology"
@@ -148,11 +149,23 @@ func (f *Follower) punted(c *openflow.Controller, p *openflow.Packet) openflow.A
 	switch code, ok := ovn.Opcode(c); {
 	case !ok:
 	case code == ovn.OpcodeNDNA, code == ovn.OpcodeNDRouter:
-		f.leg.advertised, f.leg.advertiser = true, f.trip.Hop
+		f.advertise(c, p)
 	case code == ovn.OpcodeARP, code == ovn.OpcodeNDNS:
 		return f.resolve(p)
 	}
 	return openflow.GoOn
+}
+
+// advertise answers a neighbour solicitation. The flow itself says what to do with the answer.
+func (f *Follower) advertise(c *openflow.Controller, solicitation *openflow.Packet) {
+	const opcodeSize = 8
+	actions, err := wire.Actions(c.Userdata[min(opcodeSize, len(c.Userdata)):])
+	if err != nil {
+		f.trip.Opaque = c.String()
+		return
+	}
+	answer := solicitation.Advertisement()
+	f.trip.PacketOut(&answer, actions)
 }
 
 // resolve answers a router that asks for its next hop's MAC, as the neighbour would.

@@ -97,11 +97,8 @@ type events struct {
 	// lastACL is its last lookup among the flows of ACLs, or nil.
 	lastACL *openflow.Lookup
 	// foreign is its first lookup of a flow that is not OVN's, or nil.
-	foreign    *openflow.Lookup
-	unanswered *unanswered
-	// advertised is set if ovn-controller was asked, at the hop advertiser, to send a neighbour advertisement.
-	advertised  bool
-	advertiser  int
+	foreign     *openflow.Lookup
+	unanswered  *unanswered
 	routingLoop bool
 }
 

@@ -186,15 +186,8 @@ func (f *Follower) crossNetwork(from *topology.Port, exit *openflow.Exit) (*Node
 	if frame.DstMAC == outsideMAC || frame.DstMAC == outsideRouterMAC || frame.DstMAC == frame.SrcMAC {
 		return nil, openflow.Packet{}
 	}
-	for _, n := range f.nodes {
-		for _, in := range n.localnets {
-			if in == from || !isOneNetwork(in, from) {
-				continue
-			}
-			if p := n.portWithMAC(in.Datapath, frame.DstMAC); p != nil && n.takesFromNetwork(p, frame, l.packet) {
-				return n, exit.ByNetwork(in.OFPort(), in.Tag())
-			}
-		}
+	if n, in := f.takerOf(from, frame, l.packet); n != nil {
+		return n, exit.ByNetwork(in.OFPort(), in.Tag())
 	}
 	l.wantsNode = l.nodeWith(from, frame)
 	if far := f.findNode(func(n *Node) bool { return n.Name() == l.wantsNode }); far != nil {
@@ -211,6 +204,21 @@ func (n *Node) unlessOnNetwork(from *topology.Port) *Outcome {
 		return nil
 	}
 	return ptr.To(n.unmapped(own).on(n))
+}
+
+// takerOf returns the other localnet port of a physical network that takes a frame in, and its node, or nil.
+func (f *Follower) takerOf(from *topology.Port, frame openflow.Frame, kind packetKind) (*Node, *topology.Port) {
+	for _, n := range f.nodes {
+		for _, in := range n.localnets {
+			if in == from || !isOneNetwork(in, from) {
+				continue
+			}
+			if p := n.portWithMAC(in.Datapath, frame.DstMAC); p != nil && n.takesFromNetwork(p, frame, kind) {
+				return n, in
+			}
+		}
+	}
+	return nil, nil
 }
 
 // portWithMAC returns the port of a switch's segment, or of a router on it, that has a MAC, or nil.

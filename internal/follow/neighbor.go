@@ -76,7 +76,7 @@ func (l *leg) answer(h *Host, addr netip.Addr) (a answer) {
 	for i := range l.Exits {
 		exit := &l.Exits[i]
 		switch via := l.Interfaces[exit.Port]; {
-		case exit.Port == h.link.Port && exit.Packet.AnswersARP(addr):
+		case exit.Port == h.link.Port && exit.Packet.GivesMACOf(addr):
 			return answer{mac: exit.Packet.Uint(openflow.EthSrc)}
 		case via.IsTunnel() || via.IsLocalnet():
 			a.passedOn = true
@@ -88,17 +88,6 @@ func (l *leg) answer(h *Host, addr netip.Addr) (a answer) {
 			}
 			a.passedOn = a.passedOn || via.Port.TakesUnknown() // what is behind it is not known
 		}
-	}
-	if l.advertised {
-		a.mac, _ = l.Neighbor(h.Port.Datapath.Segment, addr)
-		if l.advertiser < 0 {
-			return a
-		}
-		if at := &l.hops[l.advertiser]; at.datapath.Router && at.in != nil && len(at.in.Addresses) > 0 {
-			a.mac = at.in.Addresses[0].MAC
-		}
-		a.mac = cmp.Or(a.mac, h.likelyMAC(addr, 0))
-		return a
 	}
 	switch {
 	case l.Opaque != "":

@@ -88,10 +88,32 @@ func (f Frame) Solicitation() Packet {
 	return p
 }
 
-// AnswersARP reports whether p is an ARP reply that gives addr's MAC.
-func (p *Packet) AnswersARP(addr netip.Addr) bool {
+const neighborAdvertisement = 136
+
+// Advertisement returns the controller's answer to the neighbour solicitation p. It keeps p's registers.
+func (p *Packet) Advertisement() Packet {
+	a := *p
+	a.untrack()
+	a.SetUint(InPort, uint64(PortController))
+	a.SetUint(EthSrc, p.Uint(EthDst))
+	a.SetUint(EthDst, p.Uint(EthSrc))
+	a.SetUint(VLANTCI, 0)
+	a.Set(IPv6Src.All(), p.value.get(ndTarget.All()))
+	a.Set(IPv6Dst.All(), p.value.get(IPv6Src.All()))
+	a.SetUint(icmpType, neighborAdvertisement)
+	a.SetUint(ndSLL, 0)
+	a.SetUint(ndTLL, p.Uint(EthDst))
+	return a
+}
+
+// GivesMACOf reports whether p is an ARP reply or a neighbour advertisement about addr.
+func (p *Packet) GivesMACOf(addr netip.Addr) bool {
 	const reply = 2
-	return p.Uint(EthType) == ethTypeARP && p.Uint(arpOp) == reply && p.value.get(arpSPA.All()).IPv4() == addr
+	if addr.Is4() {
+		return p.Uint(EthType) == ethTypeARP && p.Uint(arpOp) == reply && p.value.get(arpSPA.All()).IPv4() == addr
+	}
+	isAdvertisement := p.Uint(IPProto) == protocolICMPv6 && p.Uint(icmpType) == neighborAdvertisement
+	return isAdvertisement && p.value.get(ndTarget.All()).IPv6() == addr
 }
 
 // Frame returns p's headers, with the port that it came in by.

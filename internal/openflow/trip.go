@@ -129,6 +129,14 @@ func (t *Trip) SendThrough(bridge *Bridge, p *Packet, leg *Leg) {
 	t.Leg, t.learned = own.Leg, own.learned
 }
 
+// PacketOut is for Punted: it runs actions on a packet that the controller sends, as part of the same leg.
+func (t *Trip) PacketOut(p *Packet, actions Actions) {
+	t.onCopy(func() {
+		t.machine.Packet = *p
+		t.execute(actions, 0)
+	})
+}
+
 func (t *Trip) enter(table uint8) {
 	p, goOn := &t.machine.Packet, true
 	if t.Enter != nil {

@@ -170,6 +170,6 @@ func TestSolicitations(t *testing.T) {
 table=0, arp,dl_dst=ff:ff:ff:ff:ff:ff,arp_tpa=10.0.0.2,arp_op=1 actions=set_field:2->arp_op,set_field:10.0.0.2->arp_spa,IN_PORT
 table=0, icmp6,dl_dst=33:33:ff:12:34:56,ipv6_dst=ff02::1:ff12:3456,nw_ttl=255,icmp_type=135,nd_target=fd00::12:3456 actions=output:2`)}
 	require.Len(t, sendPacket(trip, tcpFrame("10.0.0.1:0", "10.0.0.2:0").Solicitation()), 1)
-	assert.True(t, trip.Exits[0].Packet.AnswersARP(netip.MustParseAddr("10.0.0.2")))
+	assert.True(t, trip.Exits[0].Packet.GivesMACOf(netip.MustParseAddr("10.0.0.2")))
 	assert.Len(t, sendPacket(trip, tcpFrame("[fd00::1]:0", "[fd00::12:3456]:0").Solicitation()), 1)
 }

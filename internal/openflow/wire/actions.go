@@ -65,6 +65,9 @@ func (d *decoder) instructions(raw []byte) (openflow.Actions, error) {
 	return list, nil
 }
 
+// Actions decodes a list that stands by itself, as in what a flow tells the controller.
+func Actions(raw []byte) (openflow.Actions, error) { return newDecoder(nil).actions(raw, 0) }
+
 func (d *decoder) actions(raw []byte, depth int) (openflow.Actions, error) {
 	if depth > openflow.MaxNesting {
 		return nil, errs.Newf(errs.ErrLimit, "actions are nested more than %d deep", openflow.MaxNesting)

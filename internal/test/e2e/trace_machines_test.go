@@ -76,3 +76,29 @@ func TestAReplyThatAStatelessACLMakesInvalidIsNotDenied(t *testing.T) {
 	assert.EqualValues(t, "broken", way.Outcome)
 	assert.Contains(t, way.Reason, "allow-stateless")
 }
+
+func TestTraceHasTheBackendAskForItsGateway(t *testing.T) {
+	t.Parallel()
+	l, machines := twoLANs(t)
+	l.SetMachines(machines...)
+	l.Sync()
+	l.remove(l.flows("arp_tpa=10.0.2.1,", "arp_op=1")...)
+	way := l.traceAgrees("vm1", machines[0], "10.0.2.10:8080")
+	assert.EqualValues(t, "broken", way.Outcome)
+	assert.EqualValues(t, "reply", way.Leg)
+}
+
+func TestTraceFollowsANeighbourAdvertisement(t *testing.T) {
+	t.Parallel()
+	l := start(t, ovntest.Config{Empty: true})
+	l.nb("ls-add lan")
+	client := l.addMachine("lan", "client", "0a:00:00:00:00:10", "fd00::10/64")
+	l.SetMachines(client, l.addMachine("lan", "server", "0a:00:00:00:00:20", "fd00::20/64"))
+	assert.EqualValues(t, "delivered", l.traceAgrees("client", client, "[fd00::20]:80").Outcome)
+
+	for _, f := range l.flows("icmp_type=136", "priority=110") {
+		l.put(f, "drop")
+	}
+	l.SetMachines(client, ovntest.Machine{Interface: "server", MAC: "0a:00:00:00:00:20", Address: netip.MustParsePrefix("fd00::20/64")})
+	assert.EqualValues(t, "broken", l.traceAgrees("client", client, "[fd00::20]:80").Outcome)
+}
