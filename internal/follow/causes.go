@@ -265,7 +265,14 @@ func (l *leg) nobodyAnswers(asked unanswered) Outcome {
 		return because(Broken, "no port of %s has the next hop's address, %s", segment, next).
 			fix(report.Northbound, report.CorrectNextHop)
 	}
+	if client := l.conn.Client; client.IsOutside() && next == client.Addr {
+		const cause = "the client's address is on the subnet of %s, where no port has it"
+		return because(Broken, cause, segment).fix(report.Northbound, report.LookAtAddress)
+	}
 	o := because(Broken, "no port of %s has the address", segment).fix(report.Northbound, report.RemoveBackend)
+	if !l.conn.IsVIP {
+		o.Remedy = report.LookAtAddress // it is nobody's backend
+	}
 	if gateway := segment.Gateway; gateway != nil && gateway.Chassis == nil {
 		o = o.with(Lost) // the switch of a node that has not joined, or has left
 	}

@@ -149,6 +149,7 @@ var (
 	LookAtMissingRouter = advice("look-at-missing-router",
 		"See whether the switch should have a router port on that subnet (ovn-nbctl show).")
 	LookAtAddress   = advice("look-at-address", "See whether the address is right, and its workload runs.")
+	DialServicePort = advice("dial-service-port", "Connect to a port and a protocol that the Service has.")
 	LookAtOtherNode = advice("look-at-other-node", "Check the node where that port belongs.")
 	LookAtFlows     = advice("look-at-flows",
 		"Look at that stage's logical flows (ovn-sbctl lflow-list), and at whether the bridge has them.")

@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/check"
@@ -17,9 +18,14 @@ const mostPeers = 8
 // withPeers judges s again with the other nodes that its packets go on to. Their half is otherwise taken on trust.
 func (n *Node) withPeers(ctx context.Context, q Question, s *Sample) (*Sample, error) {
 	var tried, notes []string
-	for n.fleet != nil && len(tried) < mostPeers {
+	for n.fleet != nil {
 		i := slices.IndexFunc(s.WantsNodes, func(name string) bool { return !slices.Contains(tried, name) })
 		if i < 0 {
+			break
+		}
+		if len(tried) == mostPeers {
+			notes = append(notes, fmt.Sprintf("the packets were followed on only %d of the nodes that they go on to; "+
+				`"ovnverify trace" follows them on all`, mostPeers))
 			break
 		}
 		name := s.WantsNodes[i]

@@ -66,25 +66,29 @@ func OpenTracer(ctx context.Context, config Config) (*Tracer, error) {
 }
 
 // Trace samples the nodes on the way until each fault has cleared or lasted.
+// If that is cut short with a fault in hand, the last sample's answer comes beside the error.
 func (t *Tracer) Trace(ctx context.Context, q TraceQuery) (*report.Trace, error) {
 	if err := q.validate(); err != nil {
 		return nil, err
 	}
 	clock := settle.Once{Settle: t.fleet.Settle, GatewaySettle: t.fleet.GatewaySettle}
 	sayGatewayWait := sync.OnceFunc(t.fleet.SayGatewayWait)
+	var last *report.Trace
 	for start := time.Now(); ; {
 		began := time.Now()
 		s, err := t.sample(ctx, q)
-		if err != nil {
-			return nil, err
+		if t.fleet.bundle == nil {
+			clear(t.read)
 		}
-		if t.fleet.bundle != nil {
+		switch {
+		case err != nil:
+			return traceCutShort(last, cmp.Or(ctx.Err(), err))
+		case t.fleet.bundle != nil:
 			return s.conclude(nil), ctx.Err()
 		}
-		clear(t.read)
 		settling := clock.Add(began, s.mismatches())
-		if len(settling.Unsettled) == 0 {
-			return s.conclude(&settling), ctx.Err()
+		if last = s.conclude(&settling); len(settling.Unsettled) == 0 {
+			return last, ctx.Err()
 		}
 		if clock.WaitsForGateway() {
 			sayGatewayWait()
@@ -93,9 +97,18 @@ func (t *Tracer) Trace(ctx context.Context, q TraceQuery) (*report.Trace, error)
 			t.fleet.Settling(len(settling.Unsettled), time.Since(start))
 		}
 		if err := Sleep(ctx, clock.Pause(time.Since(began))); err != nil {
-			return s.conclude(&settling), err
+			return traceCutShort(last, err)
 		}
 	}
+}
+
+// traceCutShort returns what is known when no further sample can be had. What no longer exists is no longer wrong.
+func traceCutShort(last *report.Trace, cause error) (*report.Trace, error) {
+	if last == nil || errors.Is(cause, errs.ErrNoMatch) {
+		return nil, cause
+	}
+	last.Notes = slices.Insert(last.Notes, 0, "settling was cut short: "+Reason(cause))
+	return last, cause
 }
 
 func (q TraceQuery) validate() error {
@@ -166,17 +179,17 @@ func (t *Tracer) sample(ctx context.Context, q TraceQuery) (*traceSample, error)
 	} else if err != nil {
 		return nil, err
 	}
-	var wanted func(target, backend string) bool
+	var pending []trace.Way
 	for {
 		stops := []*stop{first}
-		ways, err := t.follow(ctx, s, &stops, wanted)
+		ways, err := t.follow(ctx, s, &stops, pending)
 		if err != nil {
 			return nil, err
 		}
 		s.keep(ctx, stops, ways)
 		isPending := func(w trace.Way) bool { return s.mayRead(w.WantsNode) && w.Backend != "" }
-		pending := slices.DeleteFunc(slices.Clone(ways), func(w trace.Way) bool { return !isPending(w) })
-		if len(pending) == len(ways) {
+		pending = slices.DeleteFunc(slices.Clone(ways), func(w trace.Way) bool { return !isPending(w) })
+		if len(pending) > 0 && len(pending) == len(ways) {
 			pending = pending[1:] // it alone needs more nodes than are held at once
 			s.ways = append(s.ways, ways[0])
 		}
@@ -187,24 +200,17 @@ func (t *Tracer) sample(ctx context.Context, q TraceQuery) (*traceSample, error)
 		for _, far := range stops[1:] {
 			delete(t.read, far.node)
 		}
-		wanted = func(target, backend string) bool {
-			return slices.ContainsFunc(pending, func(w trace.Way) bool {
-				return w.Target == target && w.Backend == backend
-			})
-		}
 	}
 }
 
 // follow reads what the ways ask for, until they ask for no more.
-func (t *Tracer) follow(
-	ctx context.Context, s *traceSample, stops *[]*stop, wanted func(target, backend string) bool,
-) ([]trace.Way, error) {
+func (t *Tracer) follow(ctx context.Context, s *traceSample, stops *[]*stop, only []trace.Way) ([]trace.Way, error) {
 	for {
 		judged := make([]*trace.Node, len(*stops))
 		for i, at := range *stops {
 			judged[i] = at.judged
 		}
-		ways := trace.Follow(s.plan, judged, wanted)
+		ways := trace.Follow(s.plan, judged, only)
 		added := t.addStops(ctx, s, stops, ways)
 		if !added {
 			var err error

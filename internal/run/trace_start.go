@@ -45,11 +45,11 @@ func (t *Tracer) start(ctx context.Context, s *traceSample) (*stop, error) {
 	}
 	first := &stop{node: home.node}
 	if home.Southbound == nil {
-		return nil, errs.Newf(errs.ErrNoMatch, "the evidence lacks the southbound database, which has the ports")
+		return nil, trace.ErrNoPorts
 	}
 	s.plan, err = trace.Resolve(home.Node, q.query(), nil)
 	if errors.Is(err, errs.ErrNoMatch) {
-		if addresses := t.findTargetPod(ctx, q.Target); len(addresses) > 0 {
+		if addresses := t.findTargetPod(ctx, home.node, q.Target); len(addresses) > 0 {
 			s.plan, err = trace.Resolve(home.Node, q.query(), addresses)
 		}
 	}
@@ -120,7 +120,7 @@ func (t *Tracer) search(
 				}
 				return l, true, nil
 			} else if l.node != first.node {
-				defer delete(t.read, l.node)
+				delete(t.read, l.node) // or a mistyped name would hold the whole cluster
 			}
 		}
 		if len(others) == 0 || ctx.Err() != nil {
@@ -237,7 +237,7 @@ func (t *Tracer) lookThroughKubectl(ctx context.Context, client, named string) (
 }
 
 // findTargetPod returns the addresses of a pod that the client's node does not know.
-func (t *Tracer) findTargetPod(ctx context.Context, target string) []netip.Addr {
+func (t *Tracer) findTargetPod(ctx context.Context, home *Node, target string) []netip.Addr {
 	key, _, _ := strings.Cut(dnsname.Target(target), ":")
 	if t.fleet.byKubectl && kubectl.IsKey(key) {
 		pod, _ := t.fleet.Kubectl().Pod(ctx, key) // the caller has its own error
@@ -245,11 +245,14 @@ func (t *Tracer) findTargetPod(ctx context.Context, target string) []netip.Addr 
 	}
 	names, _ := t.fleet.names(ctx)
 	for _, name := range names {
-		if l, err := t.lookAtNamed(ctx, name); err == nil {
-			if addresses := trace.PodAddresses(l.Node, key); len(addresses) > 0 {
-				return addresses
-			}
+		l, err := t.lookAtNamed(ctx, name)
+		if err != nil || l.node == home {
+			continue
 		}
+		if addresses := trace.PodAddresses(l.Node, key); len(addresses) > 0 {
+			return addresses
+		}
+		delete(t.read, l.node)
 	}
 	return nil
 }

@@ -129,7 +129,11 @@ func findSource(sample *expect.Node, client string) (source, error) {
 			ports = local
 		}
 	}
-	switch {
+	switch pod := podWith(sample.Kubernetes, addr); {
+	case isAddress && !isOfHost(addr):
+		return source{}, errs.Newf(errs.ErrMistake, "%s is no address that a client can send from", addr)
+	case len(ports) == 0 && pod.Name != "": // which is no client outside
+		return source{}, NoClient(sample, pod.Key())
 	case isAddress && len(ports) == 0:
 		return source{addresses: []netip.Addr{addr}}, nil
 	case isAddress:
@@ -158,20 +162,30 @@ func findSource(sample *expect.Node, client string) (source, error) {
 
 // NoClient is the error for a client that no node has.
 func NoClient(sample *expect.Node, client string) error {
-	if sample.Kubernetes != nil {
-		i := slices.IndexFunc(sample.Kubernetes.Pods, func(pod kube.Pod) bool { return pod.Key() == client })
-		if i >= 0 && sample.Kubernetes.Pods[i].HostNetwork {
-			pod := sample.Kubernetes.Pods[i]
-			return errs.Newf(errs.ErrNoMatch,
-				"the pod %s is on its node's network; name that as node/%s", client, pod.Node)
-		} else if i >= 0 {
-			return errs.Newf(errs.ErrNoMatch,
-				"the pod %s has no logical port; it is %s", client, sample.Kubernetes.Pods[i].Phase)
+	var pod kube.Pod
+	if objects := sample.Kubernetes; objects != nil {
+		if i := slices.IndexFunc(objects.Pods, func(pod kube.Pod) bool { return pod.Key() == client }); i >= 0 {
+			pod = objects.Pods[i]
 		}
 	}
-	return errs.Newf(errs.ErrNoMatch,
-		"no pod or logical port is called %q; name a pod as NAMESPACE/NAME, a port, or an address", client)
+	switch {
+	case pod.HostNetwork:
+		return errs.Newf(errs.ErrNoMatch,
+			"the pod %s is on its node's network; name that as node/%s", client, pod.Node)
+	case sample.Southbound == nil:
+		return ErrNoPorts
+	case pod.Name == "":
+		return errs.Newf(errs.ErrNoMatch,
+			"no pod or logical port is called %q; name a pod as NAMESPACE/NAME, a port, or an address", client)
+	case pod.Node != "" && !locateHost(sample, pod.Node).Here:
+		return errs.Newf(errs.ErrNoMatch,
+			"the pod %s is on %s, and no node at hand has its port; add the evidence of that node", client, pod.Node)
+	}
+	return errs.Newf(errs.ErrNoMatch, "the pod %s has no logical port; it is %s", client, pod.Phase)
 }
+
+// ErrNoPorts is for evidence in which no client can be found.
+var ErrNoPorts = errs.Newf(errs.ErrNoMatch, "the evidence lacks the southbound database, which has the ports")
 
 // client returns the host that sends to a destination. It is nil if the node's own host leaves that to its rules.
 func (t *tracer) client(n *follow.Node, to destination) *follow.Host {

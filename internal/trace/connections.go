@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/check/connection"
-	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/report"
 )
 
@@ -23,7 +22,7 @@ func (t *tracer) withConnections(ways []Way, withStuck bool) []Way {
 		for _, to := range t.destinations {
 			broken := Way{Findings: []report.Finding{f}, AtFault: start.Name(), Way: report.Way{
 				Outcome: report.WayBroken, Reason: f.Message, Node: start.Name(), Leg: report.Request,
-				Target: endpoint.Format(to.key.Addr),
+				Target: to.String(),
 			}}
 			switch {
 			case f.Kind == report.ConntrackFull && to.isVIP:

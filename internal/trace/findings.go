@@ -61,7 +61,7 @@ func (t *tracer) addChecks(w *Way, to destination, o *follow.Outcome) {
 				w.Outcome, w.Reason = report.WayNoBackends, f.Message
 				w.Findings, w.AtFault = nil, ""
 				return
-			case f.IsError() && explains(&f, w, to, o):
+			case f.IsError() && n.explains(&f, w, to, o):
 				w.Node, w.Leg = cmp.Or(w.Node, n.Name()), cmp.Or(w.Leg, report.Request)
 			default:
 				continue
@@ -92,6 +92,15 @@ func (w *Way) nearestFirst(n *Node) []report.Finding {
 	return append(crossed, others...)
 }
 
+// endsOn reports whether the request's last hop is a datapath on one node. Others may have it too.
+func (w *Way) endsOn(n *Node, datapath string) bool {
+	if len(w.Request) == 0 {
+		return false
+	}
+	last := w.Request[len(w.Request)-1]
+	return last.Node == n.Name() && last.Name == datapath
+}
+
 func isTranslated(w *Way) bool {
 	return slices.ContainsFunc(w.Request, func(h report.Hop) bool { return h.Destination != "" })
 }
@@ -109,7 +118,7 @@ func passesUntranslated(w *Way, datapath string) bool {
 }
 
 // explains reports whether an error of a node's check is the cause of what befell a way.
-func explains(f *report.Finding, w *Way, to destination, o *follow.Outcome) bool {
+func (n *Node) explains(f *report.Finding, w *Way, to destination, o *follow.Outcome) bool {
 	neverBalanced := o.Unbalanced || o.Status == follow.NoBackends
 	switch {
 	case w.Outcome == report.WayDelivered || w.Outcome == report.WayDenied:
@@ -117,7 +126,7 @@ func explains(f *report.Finding, w *Way, to destination, o *follow.Outcome) bool
 	case f.Layer == report.Gateway || o.Layer == report.Gateway: // a way that crosses that bridge has its own cause
 		return false
 	case f.Kind == report.DatapathMissing:
-		return w.Outcome == report.WayBroken && len(w.Request) > 0 && w.Request[len(w.Request)-1].Name == f.Datapath
+		return w.Outcome == report.WayBroken && w.endsOn(n, f.Datapath)
 	case !to.isAbout(f):
 		return false
 	case f.Kind == report.ConntrackMissing, f.Kind == report.HairpinMissing:

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/ovnverify/ovnverify/internal/check/gateway"
-	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
@@ -90,7 +89,7 @@ func (t *tracer) leftToHost(to destination) Way {
 		reason = "the host's own rules take its connections to that address, and they are not checked"
 	}
 	return Way{Way: report.Way{
-		Client: "node/" + node, Protocol: ovn.ProtocolName(to.key.Protocol), Target: endpoint.Format(to.key.Addr),
+		Client: "node/" + node, Protocol: ovn.ProtocolName(to.key.Protocol), Target: to.String(),
 		Outcome: report.WayUnknown, Node: node, Leg: report.Request, Reason: reason,
 	}}
 }

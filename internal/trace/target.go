@@ -32,6 +32,16 @@ type destination struct {
 	isVIP bool
 	// service is the one that has the VIP, if any.
 	service string
+	// lacksPort says so, if that Service has the address but not the port.
+	lacksPort string
+}
+
+// String leaves out a port that only stands for all of a VIP's.
+func (to destination) String() string {
+	if addr := to.key.Addr.Addr(); to.isVIP && to.key == follow.AnyPortOf(addr) {
+		return addr.String()
+	}
+	return endpoint.Format(to.key.Addr)
 }
 
 // Target narrows the nodes' checks to the plan.
@@ -61,6 +71,8 @@ func Resolve(sample *expect.Node, q Query, podAddresses []netip.Addr) (*Plan, er
 	addr := destinations[0].key.Addr.Addr()
 	isPhysical := func(d *topology.Datapath) bool { return len(d.Localnets) > 0 }
 	switch {
+	case !isOfHost(addr):
+		return nil, errs.Newf(errs.ErrMistake, "%s is no address of another host; give a unicast one", addr)
 	case !from.hasFamilyOf(addr):
 		return nil, errs.Newf(errs.ErrNoMatch, "%s has no address of the family of %s", q.Client, addr)
 	case from.port == "" && !slices.ContainsFunc(sample.Topology().Datapaths, isPhysical):
@@ -69,6 +81,9 @@ func Resolve(sample *expect.Node, q Query, podAddresses []netip.Addr) (*Plan, er
 	}
 	return &Plan{source: from, destinations: destinations}, nil
 }
+
+// isOfHost reports whether an address can be one end of a connection across a network.
+func isOfHost(addr netip.Addr) bool { return addr.IsGlobalUnicast() || addr.IsLinkLocalUnicast() }
 
 type resolver struct {
 	*expect.Node
@@ -141,6 +156,10 @@ func (r *resolver) destination(address netip.AddrPort, protocol string) destinat
 	for _, s := range r.objects.Services {
 		if slices.Contains(s.ClusterIPs, address.Addr()) && !s.OtherProxy {
 			to.isVIP, to.service = true, s.Key()
+			isIt := func(p kube.Port) bool { return p.Port == address.Port() && p.Protocol == cmp.Or(protocol, "tcp") }
+			if !slices.ContainsFunc(s.Ports, isIt) {
+				to.lacksPort = noSuchPort(&s).Error()
+			}
 		}
 	}
 	return to

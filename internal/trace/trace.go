@@ -58,10 +58,18 @@ type Way struct {
 	WantsNode   string
 	WantsFlows  bool
 	WantsPolicy evidence.PolicyRequest
+
+	id wayID
 }
 
-// Follow returns the ways of a plan that are wanted, which is all if wanted is nil. The client's node comes first.
-func Follow(plan *Plan, nodes []*Node, wanted func(target, backend string) bool) (ways []Way) {
+// A wayID tells a way from the others of its plan. It has a backend only if a load balancer chose one.
+type wayID struct {
+	to      destination
+	backend netip.AddrPort
+}
+
+// Follow returns all ways of a plan, or follows only some of them again. The client's node comes first.
+func Follow(plan *Plan, nodes []*Node, only []Way) (ways []Way) {
 	t := &tracer{Plan: plan, nodes: nodes}
 	if why := nodes[0].Unusable; why != "" {
 		unknown := report.Way{Outcome: report.WayUnknown, Node: nodes[0].Name(), Leg: report.Request, Reason: why}
@@ -74,37 +82,62 @@ func Follow(plan *Plan, nodes []*Node, wanted func(target, backend string) bool)
 		}
 	}
 	t.follower = follow.New(follow.Options{Explains: true}, usable...)
+	t.wanted = map[wayID]bool{}
+	for _, w := range only {
+		t.wanted[w.id], t.wanted[wayID{to: w.id.to}] = true, true
+	}
 	for _, to := range plan.destinations {
-		conn := follow.Connection{
-			Client: t.client(usable[0], to), To: to.key, IsVIP: to.isVIP, VIP: t.vipOf(to), NamesPolicy: true,
-		}
-		if conn.Client == nil {
-			ways = append(ways, t.leftToHost(to))
-			continue
-		}
-		conn, first := t.first(conn)
-		if t.mayBypassOVN(to, &first) {
-			ways = append(ways, t.leftToHost(to))
-			continue
-		}
-		backends := t.follower.Backends()
-		if len(backends) == 0 || first.Status == follow.NoBackends {
-			ways = append(ways, t.way(to, conn, first))
-			continue
-		}
-		for _, conn.Backend = range backends {
-			if wanted == nil || wanted(endpoint.Format(to.key.Addr), endpoint.Format(conn.Backend)) {
-				ways = append(ways, t.way(to, conn, t.follower.Follow(conn)))
-			}
+		if t.wants(wayID{to: to}) {
+			ways = append(ways, t.waysTo(to)...)
 		}
 	}
-	return t.withConnections(ways, wanted == nil)
+	return t.withConnections(ways, only == nil)
+}
+
+func (t *tracer) wants(id wayID) bool { return len(t.wanted) == 0 || t.wanted[id] }
+
+// waysTo returns one for each backend, or one in all where none is reached.
+func (t *tracer) waysTo(to destination) (ways []Way) {
+	conn := follow.Connection{
+		Client: t.client(t.nodes[0].follow(), to), To: to.key, IsVIP: to.isVIP, VIP: t.vipOf(to), NamesPolicy: true,
+	}
+	switch {
+	case conn.Client == nil:
+		return []Way{t.leftToHost(to)}
+	case !to.isVIP && slices.Contains(t.source.addresses, to.key.Addr.Addr()):
+		return []Way{t.toItself(to, conn)}
+	}
+	conn, first := t.first(conn)
+	if t.mayBypassOVN(to, &first) {
+		return []Way{t.leftToHost(to)}
+	}
+	backends := t.follower.Backends()
+	if len(backends) == 0 || first.Status == follow.NoBackends {
+		return []Way{t.way(to, conn, first)}
+	}
+	for _, conn.Backend = range backends {
+		if t.wants(wayID{to, conn.Backend}) {
+			ways = append(ways, t.way(to, conn, t.follower.Follow(conn)))
+		}
+	}
+	return ways
+}
+
+// toItself is the way of a client that dials its own address, as a member of a headless Service does.
+func (t *tracer) toItself(to destination, conn follow.Connection) Way {
+	o := follow.Outcome{Cause: "the address is the client's own, so the connection never enters OVN"}
+	w := Way{Way: o.Way(conn), id: wayID{to: to}}
+	w.Outcome, w.Target = report.WayDelivered, to.String()
+	w.Backend, w.Pod = to.String(), t.podAt(to, to.key.Addr.Addr(), &o)
+	return w
 }
 
 type tracer struct {
 	*Plan
 	nodes    []*Node
 	follower *follow.Follower
+	// wanted has the ways to follow, and their destinations. If it is empty, all are.
+	wanted map[wayID]bool
 }
 
 // first follows a connection up to the choice of a backend. Tenants may share addresses,
@@ -139,17 +172,25 @@ var outcomes = map[follow.Status]report.WayOutcome{
 }
 
 func (t *tracer) way(to destination, conn follow.Connection, o follow.Outcome) Way {
+	if to.lacksPort != "" && o.Unbalanced {
+		o.Cause, o.Remedy = to.lacksPort, report.DialServicePort
+	}
 	w := Way{
-		Way: o.Way(conn), Notes: o.Assumed,
+		Way: o.Way(conn), Notes: o.Assumed, id: wayID{to, conn.Backend},
 		WantsNode: o.WantsNode, WantsFlows: o.Unexplained || o.WantsLogicalFlows, WantsPolicy: o.WantsPolicy,
 	}
-	w.Outcome = cmp.Or(outcomes[o.Status], report.WayUnknown)
+	w.Outcome, w.Target = cmp.Or(outcomes[o.Status], report.WayUnknown), to.String()
 	reached := cmp.Or(conn.Backend, o.Reached)
 	if !conn.IsVIP {
 		reached = conn.To.Addr
 	}
 	if reached.IsValid() {
 		w.Backend, w.Pod = endpoint.Format(reached), t.podAt(to, reached.Addr(), &o)
+	}
+	if t.missesPod(&o, reached.Addr()) {
+		w.Outcome, w.Leg = report.WayUnknown, report.Request
+		w.Node, w.Reply = o.Request[len(o.Request)-1].Node, nil
+		w.Reason += ", which is not the pod's own port"
 	}
 	if far := t.node(o.WantsNode); far != nil && far.Unusable != "" {
 		w.WantsNode = ""
@@ -161,6 +202,13 @@ func (t *tracer) way(to destination, conn follow.Connection, o follow.Outcome) W
 	}
 	t.addChecks(&w, to, &o)
 	return w
+}
+
+// missesPod reports whether a request for a pod left OVN before any port with its address. Something
+// outside may bring it back, but that is not seen. Only an address outside counts as reached there.
+func (t *tracer) missesPod(o *follow.Outcome, addr netip.Addr) bool {
+	leftOVN := o.Status == follow.Delivered && o.Owner == nil && len(o.Request) > 0
+	return leftOVN && podWith(t.nodes[0].Pass.Kubernetes, addr).Name != ""
 }
 
 func (t *tracer) node(name string) *Node {

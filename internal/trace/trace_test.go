@@ -70,6 +70,7 @@ var objects = &kube.Objects{
 	}},
 	Pods: []kube.Pod{
 		{Meta: kube.Meta{Namespace: "shop", Name: "far"}, Node: "node3", IPs: addresses("10.0.3.3")},
+		{Meta: kube.Meta{Namespace: "shop", Name: "lost"}, Node: "node1", IPs: addresses("10.0.1.8"), Phase: "Running"},
 		{Meta: kube.Meta{Namespace: "shop", Name: "agent"}, Node: "node1", HostNetwork: true},
 	},
 }
@@ -179,6 +180,12 @@ func TestNames(t *testing.T) {
 		{Client: "shop/web", Target: "[fd00::9]:80"}:                 "shop/web has no address of the family of fd00::9",
 		{Client: "shop/wbe", Target: "shop/db"}:                      `no pod or logical port is called "shop/wbe"`,
 		{Client: "shop/agent", Target: "shop/db"}:                    "name that as node/node1",
+		{Client: "shop/db-1", Target: "shop/peers"}:                  "tcp 10.0.1.3:7 delivered, ",
+		{Client: "shop/web", Target: "10.0.1.3:54321"}:               "tcp 10.0.1.3:54321 delivered, ",
+		{Client: "shop/web", Target: "127.0.0.1:80"}:                 "is no address of another host",
+		{Client: "0.0.0.0", Target: "shop/db"}:                       "is no address that a client can send from",
+		{Client: "shop/far", Target: "shop/db"}:                      "the pod shop/far is on node3",
+		{Client: "10.0.1.8", Target: "shop/db"}:                      "the pod shop/lost has no logical port",
 		{Client: "r-lan", Target: "shop/db"}:                         "is no pod's or machine's",
 		{Client: "203.0.113.5", Target: "10.96.0.1:80"}:              "there is no physical network",
 	} {
@@ -192,6 +199,47 @@ func TestNames(t *testing.T) {
 			have += fmt.Sprintf("%s %s %s, ", w.Protocol, w.Target, w.Outcome)
 		}
 		assert.Equal(t, want, have, q)
+	}
+}
+
+// A trace holds a few nodes at a time, and would never end if a way came back that it has done with.
+func TestOnlySomeWaysAreFollowedAgain(t *testing.T) {
+	e := read(t, node1)
+	all := *objects
+	all.EndpointSlices = []kube.EndpointSlice{objects.EndpointSlices[0]}
+	all.EndpointSlices[0].Endpoints = []kube.Endpoint{
+		{Addresses: addresses("10.0.1.3"), Ready: true}, {Addresses: addresses("10.0.1.4"), Ready: true},
+	}
+	e.Kubernetes = &all
+	outcome, err := check.Run(nil, e, expect.Target{})
+	require.NoError(t, err)
+	nodes := []*trace.Node{trace.NewNode(outcome)}
+	for _, target := range []string{"shop/peers", "shop/db"} {
+		plan, err := trace.Resolve(outcome.Pass.Node, trace.Query{Client: "shop/web", Target: target}, nil)
+		require.NoError(t, err)
+		far := trace.Follow(plan, nodes, nil)[1:2]
+		require.Equal(t, "node2", far[0].WantsNode)
+		assert.Equal(t, far, trace.Follow(plan, nodes, far), target)
+	}
+}
+
+func TestAddressesThatLeadNowhere(t *testing.T) {
+	// The router gives what it has no other route for to the host, as in local gateway mode.
+	const toHost = `
+		pod lan k8s-node1 3 "0:0:0:0:1:9 10.0.1.9"
+		flow lan ls_in_l2_lkup 50 dl_dst=00:00:00:00:01:09 => to:k8s-node1 output
+		flow r lr_in_ip_routing 1 ip => to:r-lan set_field:00:00:00:00:01:01->eth_src ` +
+		`set_field:00:00:00:00:01:09->eth_dst set_field:1/1->reg10 next
+	`
+	for target, want := range map[string]string{
+		"198.51.100.1:80": "delivered: it was followed as far as the port k8s-node1",
+		"shop/far:80":     "unknown: it was followed as far as the port k8s-node1 of node1, which is not the pod's",
+		"10.96.0.1:81":    "shop/db has no such port; it has 80/tcp, 81/udp",
+	} {
+		ways, err := follow(t, trace.Query{Client: "shop/web", Target: target}, node1+toHost)
+		require.NoError(t, err)
+		require.Len(t, ways, 1)
+		assert.Contains(t, fmt.Sprintf("%s: %s", ways[0].Outcome, ways[0].Reason), want)
 	}
 }
 

@@ -67,8 +67,13 @@ func (c *checker) isNarrow() bool {
 // All of a pod's Services would lead to every node.
 func (c *checker) askForMore(tasks []task, result *analysis.Result) {
 	for _, t := range tasks {
-		if t.class.role == named && c.isNarrow() && t.outcome.WantsNode != "" {
+		switch {
+		case t.class.role != named || t.outcome.WantsNode == "":
+		case c.isNarrow():
 			result.WantNode(t.outcome.WantsNode)
+		default:
+			result.Note("the packets of " + c.pass.Target.Client + " were not followed on other nodes, " +
+				"where a policy or a fault may stop them; name a Service too, and they are")
 		}
 		result.WantsPolicy.Add(t.outcome.WantsPolicy)
 		// explain names the policy of any denial.

@@ -129,6 +129,7 @@ func (c *checker) finding(t *target, faults []fault) report.Finding {
 	f.Message, f.Remedy = first.describe(), f.Remedy.For(t.LB)
 	f.Want = endpoint.Strings(t.backends)
 	if first.isElsewhere {
+		f.Cause = "on " + first.AtFault.Name() + ", " + f.Cause
 		f.Remedy = report.TraceToOtherNode // its cure must not be run on this one
 	}
 	// A pod that is going fails for a moment, and the next to go may fail alike.

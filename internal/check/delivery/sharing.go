@@ -114,7 +114,7 @@ func (c *checker) followSome(f *follow.Follower, tasks []task) {
 		o := c.followFrom(f, t.class, t.target, t.to())
 		recorded, shared = key, nil
 		t.outcome = wasDelivered
-		if o.Status != follow.Delivered || c.isNarrow() {
+		if o.Status != follow.Delivered || t.class.role == named {
 			t.outcome = ptr.To(o)
 		}
 		if record && o.tried == 1 && o.client != nil && o.MayBeShared() && c.alarmFor(&o, t.class, t.target) == none {
