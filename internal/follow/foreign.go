@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -71,12 +72,23 @@ func (l *leg) surelyLost(o Outcome) bool {
 	return onlyNormal && isEarly
 }
 
+// lacksItsGroup reports whether the evaluator stopped at a group that is not in the dump.
+func (l *leg) lacksItsGroup() bool {
+	var id uint32
+	_, err := fmt.Sscanf(l.Opaque, "group:%d", &id)
+	return err == nil && l.bridge.Groups[id] == nil
+}
+
 // uninterpreted quotes the flow that has what the evaluator stopped at.
 func (l *leg) uninterpreted() Outcome {
 	if o, isStale := l.stalePatch(); isStale {
 		return o
 	}
 	o := because(Inconclusive, "the %s meets %.80s, which ovnverify does not interpret", l.noun(), l.Opaque)
+	if l.lacksItsGroup() {
+		o = because(Inconclusive, "the %s goes to %s, which the evidence lacks", l.noun(), l.Opaque).
+			fix("", report.CollectAgain)
+	}
 	o.Flow = l.End.Flow
 	for i := range slices.Backward(l.Lookups) {
 		if f := l.Lookups[i].Flow; f != nil && strings.Contains(f.String(), l.Opaque) {

@@ -173,10 +173,7 @@ func (s *stop) judge(ctx context.Context, plan *trace.Plan, e *evidence.Evidence
 func (t *Tracer) sample(ctx context.Context, q TraceQuery) (*traceSample, error) {
 	s := &traceSample{TraceQuery: q, unread: map[string]error{}}
 	first, err := t.start(ctx, s)
-	if errors.Is(err, trace.ErrNoBackends) {
-		s.ways = []trace.Way{{Way: report.Way{Outcome: report.WayNoBackends, Reason: err.Error()}}}
-		return s, nil
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
 	var pending []trace.Way

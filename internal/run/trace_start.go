@@ -48,9 +48,10 @@ func (t *Tracer) start(ctx context.Context, s *traceSample) (*stop, error) {
 		return nil, trace.ErrNoPorts
 	}
 	s.plan, err = trace.Resolve(home.Node, q.query(), nil)
-	if errors.Is(err, errs.ErrNoMatch) {
-		if addresses := t.findTargetPod(ctx, home.node, q.Target); len(addresses) > 0 {
-			s.plan, err = trace.Resolve(home.Node, q.query(), addresses)
+	isUnsure := err == nil && s.plan.MayDialOtherNetwork
+	if isUnsure || errors.Is(err, errs.ErrNoMatch) {
+		if far := t.findTargetPod(ctx, home, q.Target); far != nil {
+			s.plan, err = trace.Resolve(home.Node, q.query(), far)
 		}
 	}
 	if err != nil {
@@ -236,23 +237,32 @@ func (t *Tracer) lookThroughKubectl(ctx context.Context, client, named string) (
 	return t.lookAtNamed(ctx, cmp.Or(named, pods[max(0, usable)].Node))
 }
 
-// findTargetPod returns the addresses of a pod that the client's node does not know.
-func (t *Tracer) findTargetPod(ctx context.Context, home *Node, target string) []netip.Addr {
+// findTargetPod returns a pod whose ports the client's node does not have, or nil.
+func (t *Tracer) findTargetPod(ctx context.Context, home look, target string) *kube.Pod {
 	key, _, _ := strings.Cut(dnsname.Target(target), ":")
-	if t.fleet.byKubectl && kubectl.IsKey(key) {
-		pod, _ := t.fleet.Kubectl().Pod(ctx, key) // the caller has its own error
-		return pod.IPs
+	pod := trace.PodOn(home.Node, key)
+	if pod.Node == "" && t.fleet.byKubectl && kubectl.IsKey(key) {
+		pod, _ = t.fleet.Kubectl().Pod(ctx, key) // the caller has its own error
+		if len(pod.IPs) == 0 {
+			return nil
+		}
 	}
-	names, _ := t.fleet.names(ctx)
+	names := []string{pod.Node}
+	if pod.Node == "" {
+		names, _ = t.fleet.names(ctx)
+	}
 	for _, name := range names {
 		l, err := t.lookAtNamed(ctx, name)
-		if err != nil || l.node == home {
+		if err != nil || l.node == home.node {
 			continue
 		}
-		if addresses := trace.PodAddresses(l.Node, key); len(addresses) > 0 {
-			return addresses
+		if there := trace.PodOn(l.Node, key); len(there.IPs) > 0 {
+			return &there
 		}
 		delete(t.read, l.node)
 	}
-	return nil
+	if len(pod.IPs) == 0 {
+		return nil
+	}
+	return &pod
 }

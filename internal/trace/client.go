@@ -98,6 +98,16 @@ func podWith(objects *kube.Objects, addr netip.Addr) kube.Pod {
 	return kube.Pod{}
 }
 
+// podNamed returns the zero value if there is none.
+func podNamed(objects *kube.Objects, key string) kube.Pod {
+	if objects != nil {
+		if i := slices.IndexFunc(objects.Pods, func(pod kube.Pod) bool { return pod.Key() == key }); i >= 0 {
+			return objects.Pods[i]
+		}
+	}
+	return kube.Pod{}
+}
+
 // A source is a client, in terms that hold in every sample of its node.
 type source struct {
 	// port is empty for a client outside.
@@ -162,13 +172,7 @@ func findSource(sample *expect.Node, client string) (source, error) {
 
 // NoClient is the error for a client that no node has.
 func NoClient(sample *expect.Node, client string) error {
-	var pod kube.Pod
-	if objects := sample.Kubernetes; objects != nil {
-		if i := slices.IndexFunc(objects.Pods, func(pod kube.Pod) bool { return pod.Key() == client }); i >= 0 {
-			pod = objects.Pods[i]
-		}
-	}
-	switch {
+	switch pod := podNamed(sample.Kubernetes, client); {
 	case pod.HostNetwork:
 		return errs.Newf(errs.ErrNoMatch,
 			"the pod %s is on its node's network; name that as node/%s", client, pod.Node)
@@ -180,8 +184,9 @@ func NoClient(sample *expect.Node, client string) error {
 	case pod.Node != "" && !locateHost(sample, pod.Node).Here:
 		return errs.Newf(errs.ErrNoMatch,
 			"the pod %s is on %s, and no node at hand has its port; add the evidence of that node", client, pod.Node)
+	default:
+		return errs.Newf(errs.ErrNoMatch, "the pod %s has no logical port; it is %s", client, pod.Phase)
 	}
-	return errs.Newf(errs.ErrNoMatch, "the pod %s has no logical port; it is %s", client, pod.Phase)
 }
 
 // ErrNoPorts is for evidence in which no client can be found.

@@ -24,9 +24,12 @@ import (
 type Plan struct {
 	source       source
 	destinations []destination
+	// MayDialOtherNetwork is set if the client has several networks, and the target is a pod whose address
+	// is known only from Kubernetes. That is the default network's, which need not be the pod's primary one.
+	MayDialOtherNetwork bool
 }
 
-// A destination is what the client dials.
+// A destination is what the client dials. It has no address if a headless Service has none to give.
 type destination struct {
 	key   ovn.VIPKey
 	isVIP bool
@@ -34,6 +37,8 @@ type destination struct {
 	service string
 	// lacksPort says so, if that Service has the address but not the port.
 	lacksPort string
+	// isPort is set if the user named a pod or a port that is in OVN.
+	isPort bool
 }
 
 // String leaves out a port that only stands for all of a VIP's.
@@ -47,6 +52,9 @@ func (to destination) String() string {
 // Target narrows the nodes' checks to the plan.
 func (p *Plan) Target() expect.Target {
 	first := p.destinations[0]
+	if !first.key.Addr.IsValid() {
+		return expect.Target{Service: first.service, MayBeAbsent: true}
+	}
 	t := expect.Target{VIP: first.key.Addr, Client: p.source.port, MayBeAbsent: true}
 	if len(p.destinations) > 1 || first.key.Addr.Port() == follow.AnyPortOf(first.key.Addr.Addr()).Addr.Port() {
 		t.VIP = netip.AddrPortFrom(first.key.Addr.Addr(), 0)
@@ -54,16 +62,16 @@ func (p *Plan) Target() expect.Target {
 	return t
 }
 
-// Resolve plans a query on the client's node. podAddresses are those of a target pod of another node, if they are known.
-func Resolve(sample *expect.Node, q Query, podAddresses []netip.Addr) (*Plan, error) {
+// Resolve plans a query on the client's node. far is the target, if that was found as a pod of another node.
+func Resolve(sample *expect.Node, q Query, far *kube.Pod) (*Plan, error) {
 	from, err := findSource(sample, q.Client)
 	if err != nil {
 		return nil, err
 	}
 	r := resolver{Node: sample, source: from, protocol: q.Protocol, objects: cmp.Or(sample.Kubernetes, &kube.Objects{})}
-	destinations, err := r.resolve(q.Target, podAddresses)
+	destinations, err := r.resolve(q.Target, far)
 	if errors.Is(err, errs.ErrNoMatch) && dnsname.Target(q.Target) != q.Target {
-		destinations, err = r.resolve(dnsname.Target(q.Target), podAddresses)
+		destinations, err = r.resolve(dnsname.Target(q.Target), far)
 	}
 	if err != nil {
 		return nil, err
@@ -71,6 +79,7 @@ func Resolve(sample *expect.Node, q Query, podAddresses []netip.Addr) (*Plan, er
 	addr := destinations[0].key.Addr.Addr()
 	isPhysical := func(d *topology.Datapath) bool { return len(d.Localnets) > 0 }
 	switch {
+	case !addr.IsValid():
 	case !isOfHost(addr):
 		return nil, errs.Newf(errs.ErrMistake, "%s is no address of another host; give a unicast one", addr)
 	case !from.hasFamilyOf(addr):
@@ -79,7 +88,11 @@ func Resolve(sample *expect.Node, q Query, podAddresses []netip.Addr) (*Plan, er
 		return nil, errs.Newf(errs.ErrNoMatch,
 			"no port has the address %s, and there is no physical network for it to be on", q.Client)
 	}
-	return &Plan{source: from, destinations: destinations}, nil
+	plan := &Plan{source: from, destinations: destinations}
+	if destinations[0].isPort && len(sample.Topology().Owners[addr]) == 0 {
+		plan.MayDialOtherNetwork = len(follow.PortsOf(sample, q.Client)) > 1
+	}
+	return plan, nil
 }
 
 // isOfHost reports whether an address can be one end of a connection across a network.
@@ -92,7 +105,7 @@ type resolver struct {
 	objects  *kube.Objects
 }
 
-func (r *resolver) resolve(text string, podAddresses []netip.Addr) ([]destination, error) {
+func (r *resolver) resolve(text string, far *kube.Pod) ([]destination, error) {
 	if address := endpoint.Parse(text); address.Port() != 0 {
 		return []destination{r.destination(address, r.protocol)}, nil
 	}
@@ -100,18 +113,20 @@ func (r *resolver) resolve(text string, podAddresses []netip.Addr) ([]destinatio
 	if i := slices.IndexFunc(r.objects.Services, func(s kube.Service) bool { return s.Key() == key }); i >= 0 {
 		return r.service(&r.objects.Services[i], port)
 	}
-	addresses := podAddresses
-	if addresses == nil {
-		addresses = PodAddresses(r.Node, key)
+	pod := PodOn(r.Node, key)
+	if far != nil {
+		pod = *far
 	}
 	named := check.ParseTarget(r.Evidence, text)
 	isService := named.Service != ""
-	if len(addresses) > 0 && !isService {
+	if len(pod.IPs) > 0 && !isService {
 		number, err := strconv.ParseUint(port, 10, 16)
 		if err != nil || number == 0 {
 			return nil, errs.Newf(errs.ErrMistake, "give the port to connect to, as in %s:8080", key)
 		}
-		return []destination{r.destination(netip.AddrPortFrom(r.pick(addresses), uint16(number)), r.protocol)}, nil
+		to := r.destination(netip.AddrPortFrom(r.pick(pod.IPs), uint16(number)), r.protocol)
+		to.isPort = !pod.HostNetwork
+		return []destination{to}, nil
 	}
 	// Of an address without a port, only VIPs tell what to dial.
 	addr := endpoint.Parse(text)
@@ -130,17 +145,19 @@ func (r *resolver) resolve(text string, podAddresses []netip.Addr) ([]destinatio
 		"no Service, pod or load balancer matches %s%s", named, check.Suggest(r.Node, named))
 }
 
-// PodAddresses returns those that a node knows a pod or a port by, the primary network's alone.
-func PodAddresses(sample *expect.Node, name string) (addresses []netip.Addr) {
+// PodOn returns what a node knows of a pod or a port. If it has its ports, the IPs are the primary network's.
+func PodOn(sample *expect.Node, name string) kube.Pod {
+	pod := podNamed(sample.Kubernetes, name)
+	pod.IPs = sample.PodIPs(name)
 	if sample.Southbound != nil && !endpoint.Parse(name).IsValid() {
 		if ports := follow.PortsOf(sample, name); len(ports) > 0 {
+			pod.IPs = nil
 			for _, a := range ports[0].Addresses {
-				addresses = append(addresses, a.Addr())
+				pod.IPs = append(pod.IPs, a.Addr())
 			}
-			return addresses
 		}
 	}
-	return sample.PodIPs(name)
+	return pod
 }
 
 // pick returns the first address of a family that the client has, or else the first.
@@ -264,15 +281,15 @@ func (r *resolver) headless(s *kube.Service, asked string) (destinations []desti
 			}
 		}
 	}
-	if len(destinations) == 0 {
-		return nil, errs.Newf(ErrNoBackends,
-			"%s is headless, and has no ready endpoint on that port for DNS to give out", s.Key())
+	isNamed := func(port kube.Port) bool { return port.Name == asked }
+	switch _, notNumber := strconv.ParseUint(asked, 10, 16); {
+	case len(destinations) > 0:
+		return destinations, nil
+	case asked != "" && notNumber != nil && !slices.ContainsFunc(s.Ports, isNamed):
+		return nil, noSuchPort(s)
 	}
-	return destinations, nil
+	return []destination{{service: s.Key()}}, nil
 }
-
-// ErrNoBackends is for a target that has nothing to dial. That is an answer, and no failure.
-var ErrNoBackends = errors.New("no backends")
 
 // rows returns the VIPs of some load balancers at one address: that which the client is likeliest to use.
 func (r *resolver) rows(named expect.Target) (destinations []destination) {

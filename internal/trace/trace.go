@@ -70,6 +70,10 @@ type wayID struct {
 
 // Follow returns all ways of a plan, or follows only some of them again. The client's node comes first.
 func Follow(plan *Plan, nodes []*Node, only []Way) (ways []Way) {
+	if to := plan.destinations[0]; !to.key.Addr.IsValid() {
+		reason := to.service + " is headless, and has no ready endpoint on that port for DNS to give out"
+		return []Way{{Way: report.Way{Outcome: report.WayNoBackends, Reason: reason}}}
+	}
 	t := &tracer{Plan: plan, nodes: nodes}
 	if why := nodes[0].Unusable; why != "" {
 		unknown := report.Way{Outcome: report.WayUnknown, Node: nodes[0].Name(), Leg: report.Request, Reason: why}
@@ -187,10 +191,10 @@ func (t *tracer) way(to destination, conn follow.Connection, o follow.Outcome) W
 	if reached.IsValid() {
 		w.Backend, w.Pod = endpoint.Format(reached), t.podAt(to, reached.Addr(), &o)
 	}
-	if t.missesPod(&o, reached.Addr()) {
+	if t.missesPod(to, &o, reached.Addr()) {
 		w.Outcome, w.Leg = report.WayUnknown, report.Request
 		w.Node, w.Reply = o.Request[len(o.Request)-1].Node, nil
-		w.Reason += ", which is not the pod's own port"
+		w.Reason += ", which is not the backend's own port"
 	}
 	if far := t.node(o.WantsNode); far != nil && far.Unusable != "" {
 		w.WantsNode = ""
@@ -206,9 +210,10 @@ func (t *tracer) way(to destination, conn follow.Connection, o follow.Outcome) W
 
 // missesPod reports whether a request for a pod left OVN before any port with its address. Something
 // outside may bring it back, but that is not seen. Only an address outside counts as reached there.
-func (t *tracer) missesPod(o *follow.Outcome, addr netip.Addr) bool {
+func (t *tracer) missesPod(to destination, o *follow.Outcome, addr netip.Addr) bool {
 	leftOVN := o.Status == follow.Delivered && o.Owner == nil && len(o.Request) > 0
-	return leftOVN && podWith(t.nodes[0].Pass.Kubernetes, addr).Name != ""
+	isPod := to.isPort || podWith(t.nodes[0].Pass.Kubernetes, addr).Name != ""
+	return leftOVN && isPod
 }
 
 func (t *tracer) node(name string) *Node {

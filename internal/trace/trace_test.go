@@ -121,8 +121,10 @@ func TestTheWayToABackendOnAnotherNode(t *testing.T) {
 			"gives node1 the Encap address 192.0.2.11"},
 		"it numbers the port otherwise": {"", "set shop_db-2 tunnel_key=77", "broken node2 request node1 northbound",
 			"the port shop_db-2 has the tunnel key 5 on node1, and 77 on node2"},
-		"its ACL denies":            {"", "flow lan ls_out_acl 2000 tcp,tp_dst=5432 => drop", "denied node2 request", "denies tcp"},
-		"it has an unknown action":  {"", "flow lan ls_out_acl 9 ip => FLOOD", "unknown node2 request", "meets FLOOD"},
+		"its ACL denies":           {"", "flow lan ls_out_acl 2000 tcp,tp_dst=5432 => drop", "denied node2 request", "denies tcp"},
+		"it has an unknown action": {"", "flow lan ls_out_acl 9 ip => FLOOD", "unknown node2 request", "meets FLOOD"},
+		"its group is not in the dump": {"", "flow lan ls_out_acl 9 ip => group:77", "unknown node2 request",
+			"goes to group:77, which the evidence lacks"},
 		"its dump is of no use":     {"", "lose table=3", "unknown node1 request", "where it cannot be followed"},
 		"the client gets no answer": {"lose actions=output:1", "", "broken node1 reply node1 openflow", "outputs to the port shop_web"},
 	} {
@@ -171,7 +173,8 @@ func TestNames(t *testing.T) {
 		{Client: "shop/web", Target: "10.0.1.9:80"}:                  "tcp 10.0.1.9:80 broken, ",
 		{Client: "shop/web", Target: "shop/peers"}:                   "tcp 10.0.1.3:7 delivered, ",
 		{Client: "shop/web", Target: "shop/far:80"}:                  "tcp 10.0.3.3:80 broken, ",
-		{Client: "shop/web", Target: "shop/nobody"}:                  "shop/nobody is headless, and has no ready endpoint",
+		{Client: "shop/web", Target: "shop/nobody"}:                  "  no-backends, ",
+		{Client: "shop/web", Target: "shop/peers:sql"}:               "shop/peers has no such port",
 		{Client: "shop/web", Target: "shop/alias"}:                   "only another name for db.example.com",
 		{Client: "shop/web", Target: "shop/db:90"}:                   "shop/db has no such port; it has 80/tcp, 81/udp",
 		{Client: "shop/web", Target: "shop/db-1"}:                    "give the port to connect to, as in shop/db-1:8080",
@@ -226,6 +229,8 @@ func TestOnlySomeWaysAreFollowedAgain(t *testing.T) {
 func TestAddressesThatLeadNowhere(t *testing.T) {
 	// The router gives what it has no other route for to the host, as in local gateway mode.
 	const toHost = `
+		switch other
+		port other stranger mac="0:0:0:0:7:7 10.7.7.7" chassis=node1
 		pod lan k8s-node1 3 "0:0:0:0:1:9 10.0.1.9"
 		flow lan ls_in_l2_lkup 50 dl_dst=00:00:00:00:01:09 => to:k8s-node1 output
 		flow r lr_in_ip_routing 1 ip => to:r-lan set_field:00:00:00:00:01:01->eth_src ` +
@@ -233,7 +238,8 @@ func TestAddressesThatLeadNowhere(t *testing.T) {
 	`
 	for target, want := range map[string]string{
 		"198.51.100.1:80": "delivered: it was followed as far as the port k8s-node1",
-		"shop/far:80":     "unknown: it was followed as far as the port k8s-node1 of node1, which is not the pod's",
+		"shop/far:80":     "unknown: it was followed as far as the port k8s-node1 of node1, which is not the backend's",
+		"stranger:80":     "unknown: it was followed as far as the port k8s-node1",
 		"10.96.0.1:81":    "shop/db has no such port; it has 80/tcp, 81/udp",
 	} {
 		ways, err := follow(t, trace.Query{Client: "shop/web", Target: target}, node1+toHost)

@@ -274,6 +274,19 @@ func TestCauses(t *testing.T) {
 	}
 }
 
+func TestANamedPodsWayEndsAtTheTunnelUnlessItsServiceIsNamed(t *testing.T) {
+	pass, _ := follow(t, remote+"tunnel node2 5 192.0.2.2")
+	pass.Target.Client = "client"
+	result := delivery.Check.Run(pass)
+	assert.Empty(t, result.WantsNodes)
+	assert.Contains(t, strings.Join(result.Notes, "\n"), "the packets of client were not followed on other nodes")
+
+	pass.Target.Balancer = "10.96.0.1:80"
+	result = delivery.Check.Run(pass)
+	assert.Equal(t, []string{"node2"}, result.WantsNodes)
+	assert.Empty(t, result.Notes)
+}
+
 func TestWaysShowWhereTheyGoWrong(t *testing.T) {
 	const there = "port client, switch front (to 10.0.2.2:8080), router r, "
 	for name, c := range map[string]struct{ changes, want string }{
