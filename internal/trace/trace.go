@@ -16,6 +16,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/follow"
 	"github.com/ovnverify/ovnverify/internal/report"
+	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // A Query is in the user's words. An empty Protocol is the Service's, or else TCP.
@@ -209,11 +210,12 @@ func (t *tracer) way(to destination, conn follow.Connection, o follow.Outcome) W
 }
 
 // missesPod reports whether a request for a pod left OVN before any port with its address. Something
-// outside may bring it back, but that is not seen. Only an address outside counts as reached there.
+// outside may bring it back, but that is not seen. Only an address on a physical network counts as reached.
 func (t *tracer) missesPod(to destination, o *follow.Outcome, addr netip.Addr) bool {
 	leftOVN := o.Status == follow.Delivered && o.Owner == nil && len(o.Request) > 0
 	isPod := to.isPort || podWith(t.nodes[0].Pass.Kubernetes, addr).Name != ""
-	return leftOVN && isPod
+	isUnderlay := func(p *topology.Port) bool { return len(p.Datapath.Localnets) > 0 }
+	return leftOVN && isPod && !slices.ContainsFunc(t.nodes[0].Pass.Topology().Owners[addr], isUnderlay)
 }
 
 func (t *tracer) node(name string) *Node {

@@ -231,6 +231,9 @@ func TestAddressesThatLeadNowhere(t *testing.T) {
 	const toHost = `
 		switch other
 		port other stranger mac="0:0:0:0:7:7 10.7.7.7" chassis=node1
+		switch vlan
+		port vlan uplink type=localnet mac=unknown options:network_name=physnet
+		port vlan camera mac="0:0:0:0:8:8 10.8.8.8" chassis=node1
 		pod lan k8s-node1 3 "0:0:0:0:1:9 10.0.1.9"
 		flow lan ls_in_l2_lkup 50 dl_dst=00:00:00:00:01:09 => to:k8s-node1 output
 		flow r lr_in_ip_routing 1 ip => to:r-lan set_field:00:00:00:00:01:01->eth_src ` +
@@ -239,6 +242,7 @@ func TestAddressesThatLeadNowhere(t *testing.T) {
 	for target, want := range map[string]string{
 		"198.51.100.1:80": "delivered: it was followed as far as the port k8s-node1",
 		"shop/far:80":     "unknown: it was followed as far as the port k8s-node1 of node1, which is not the backend's",
+		"camera:80":       "delivered: it was followed as far as the port k8s-node1",
 		"stranger:80":     "unknown: it was followed as far as the port k8s-node1",
 		"10.96.0.1:81":    "shop/db has no such port; it has 80/tcp, 81/udp",
 	} {
