@@ -54,7 +54,7 @@ func (f *Follower) sendReply(o *Outcome) (fault *Outcome, sent bool) {
 // isRoutedOutside reports whether the physical network carries the request to where something else routes it.
 func (l *leg) isRoutedOutside() bool {
 	left, last := l.exit.Frame(), &l.hops[l.exit.Hop]
-	hasChassisMAC := left.SrcMAC != last.frame.SrcMAC
+	hasChassisMAC := left.SrcMAC != last.frame.SrcMAC && left.SrcMAC != last.frame.DstMAC // which a hairpin swaps
 	return hasChassisMAC || left.DstMAC == outsideRouterMAC || last.datapath.Segment.HasRouterMAC(left.DstMAC)
 }
 

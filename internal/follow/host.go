@@ -235,7 +235,7 @@ func (h *Host) cannotSend() (Outcome, bool) {
 	case h.IsOutside() && h.link.Port == 0:
 		return n.unmapped(h.Port), true
 	case h.Port.Type == topology.Virtual:
-		return portUnclaimed(h.Port).with(Lost), true // and none of its parents is bound
+		return n.portUnclaimed(h.Port), true // and none of its parents is bound
 	}
 	return n.UnusablePort(h.Port)
 }

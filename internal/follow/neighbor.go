@@ -256,8 +256,8 @@ func (f *Follower) whyUnanswered(h *Host, addr netip.Addr, passedOn bool) Outcom
 	case routerPort != nil:
 		return n.routerIsSilent(routerPort, addr, h.IsOutside())
 	case owner != nil && owner.Type == topology.Virtual:
-		return n.nobodyAnswersForVIP(h, addr, isVIP).tracedTo(portUnclaimed(owner)).with(Lost)
-	case owner != nil && beyond && owner.Chassis != n.Self:
+		return n.nobodyAnswersForVIP(h, addr, isVIP).tracedTo(n.portUnclaimed(owner)).with(Lost)
+	case owner != nil && beyond && owner.Chassis != n.Self, owner != nil && beyond && owner.Type == topology.External:
 		return Outcome{}
 	case owner != nil && owner != h.Port:
 		if o, unusable := n.UnusablePort(owner); unusable {

@@ -157,7 +157,7 @@ func (l *leg) requestEnded() Outcome {
 	owner := l.owner(to, l.End.Hop)
 	o, unusable := l.UnusablePort(owner)
 	if owner != nil && owner.Type == topology.Virtual {
-		o, unusable = portUnclaimed(owner), true
+		o, unusable = l.portUnclaimed(owner), true
 	}
 	if unusable {
 		o.Symptom = l.whereEnded()

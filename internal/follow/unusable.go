@@ -1,6 +1,8 @@
 package follow
 
 import (
+	"slices"
+
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
@@ -78,10 +80,25 @@ func (f *Follower) blameHome(o Outcome) Outcome {
 	return o
 }
 
-// portUnclaimed is only a warning: a parent may yet answer the router, and so claim it.
-func portUnclaimed(virtual *topology.Port) Outcome {
-	return because(Doubtful, "no parent has claimed the virtual port %s", virtual.Name).
+// portUnclaimed is only a doubt while a parent may yet answer the router, and so claim it.
+func (n *Node) portUnclaimed(virtual *topology.Port) Outcome {
+	o := because(Doubtful, "no parent has claimed the virtual port %s", virtual.Name).
 		fix(report.Southbound, report.LookAtParents)
+	parents := n.BoundParents(virtual)
+	mayClaim := func(parent *topology.Port) bool {
+		claim := parent.Claim(virtual)
+		return claim.MAC == 0 || parent.Admits(claim)
+	}
+	switch {
+	case len(parents) == 0:
+		return o.with(Lost)
+	case slices.ContainsFunc(parents, mayClaim):
+		return o
+	}
+	const cause = "the port security of %s does not admit the address of the virtual port %s"
+	parent := parents[0]
+	return because(Lost, cause, parent.Name, virtual.Name).
+		fix(report.Northbound, report.AdmitAddress(parent.Name, parent.EntryAdmitting(parent.Claim(virtual))))
 }
 
 // noTunnel reports a port on a chassis to which there is no tunnel.

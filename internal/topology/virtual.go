@@ -44,9 +44,8 @@ func (n *Network) holders(virtual *Port) (holders []*Port) {
 	if parent := n.Ports[virtual.row.String("virtual_parent")]; parent != nil {
 		return []*Port{parent}
 	}
-	for name := range strings.SplitSeq(virtual.Option("virtual-parents"), ",") {
-		parent := n.Ports[name]
-		if parent == nil || parent.Chassis != virtual.Chassis {
+	for _, parent := range n.BoundParents(virtual) {
+		if parent.Chassis != virtual.Chassis {
 			continue
 		}
 		// Port security would have stopped the claim of any other.
@@ -57,18 +56,28 @@ func (n *Network) holders(virtual *Port) (holders []*Port) {
 	return holders
 }
 
-// Sender returns the port that sends from a virtual port's address, and the MAC that it uses: its holder,
-// or else a parent that could claim it. It returns any other port itself, and so one that has no such parent.
-// The MAC is 0 if the port lists none.
+// BoundParents returns those of a virtual port that are on some chassis.
+func (n *Network) BoundParents(virtual *Port) (parents []*Port) {
+	for name := range strings.SplitSeq(virtual.Option("virtual-parents"), ",") {
+		if parent := n.Ports[name]; parent != nil && parent.Chassis != nil {
+			parents = append(parents, parent)
+		}
+	}
+	return parents
+}
+
+// Claim returns what p would send to claim a virtual port. Its MAC is 0 if p lists none.
+func (p *Port) Claim(virtual *Port) Address {
+	a, _ := p.wouldUse(virtual.virtualIP())
+	return a
+}
+
+// Sender returns the port that sends from an address of p's, and its MAC, which is 0 if it lists none.
+// That is p itself but for a virtual port, where it is the holder, or else a parent that could claim it.
 func (n *Network) Sender(p *Port, ip netip.Addr) (_ *Port, mac uint64) {
 	if p.Type == Virtual {
-		parents := n.holders(p)
-		for name := range strings.SplitSeq(p.Option("virtual-parents"), ",") {
-			parents = append(parents, n.Ports[name])
-		}
-		if i := slices.IndexFunc(parents, func(parent *Port) bool { return parent != nil && parent.Chassis != nil }); i >= 0 {
-			a, _ := parents[i].wouldUse(p.virtualIP())
-			return parents[i], a.MAC
+		if parents := append(n.holders(p), n.BoundParents(p)...); len(parents) > 0 {
+			return parents[0], parents[0].Claim(p).MAC
 		}
 	}
 	mac, _ = p.MACOf(ip)

@@ -55,6 +55,10 @@ func TestTraceFromAVirtualPort(t *testing.T) {
 	assert.Contains(t, l.traceAgrees("floating", floating, "172.30.0.2:80").Reason, "another address of the client's own port")
 	l.NBCtl("lsp-set-port-security", "vm1", machines[0].MAC+" 10.0.1.10")
 	assert.Contains(t, l.traceAgrees("floating", floating, "172.30.0.1:80").Reason, "the port security of vm1")
+	l.Run("ovn-sbctl", "clear", "Port_Binding", "floating", "chassis", "virtual_parent")
+	way := l.traceAgrees("vm2", machines[1], "10.0.1.50:80")
+	assert.EqualValues(t, "broken", way.Outcome, "no parent can claim it")
+	assert.Contains(t, way.Reason, "the port security of vm1")
 }
 
 func TestTraceOfAHairpinThroughARouter(t *testing.T) {

@@ -23,7 +23,9 @@ type verdict struct {
 	// traced counts the ways that trace was held against, and nameless those whose client it could not be told.
 	traced, nameless int
 	// unexplored counts those that it calls broken where the packets could not try every route.
-	unexplored    int
+	unexplored int
+	// routedOutside counts those that it leaves unknown, since they depend on the physical router of an underlay.
+	routedOutside int
 	disagreements []disagreement
 }
 

@@ -14,7 +14,7 @@ type tally struct {
 	sync.Mutex
 	networks int
 	// These count ways: a client, a VIP and a backend, in one trial.
-	working, denied, failed, cutShort, traced, nameless, unexplored int
+	working, denied, failed, cutShort, traced, nameless, unexplored, routedOutside int
 	// failures counts the pairs that check should tell of, by cause.
 	failures map[string]int
 	classes  map[disagreement]*class
@@ -38,6 +38,7 @@ func (y *tally) add(verdicts []*verdict) {
 		y.traced += v.traced
 		y.nameless += v.nameless
 		y.unexplored += v.unexplored
+		y.routedOutside += v.routedOutside
 		for _, o := range v.Outcomes {
 			y.addWays(o)
 		}
@@ -98,6 +99,10 @@ func (y *tally) toReport() (count int) {
 
 // unacceptable returns the classes that fail a run: any false error, and more than a small share of the rest.
 func (y *tally) unacceptable() []*class {
+	mostMistraced, mostMissed := 0.5, 1.0 // percentages
+	if y.networks < 1000 {                // one network may have a large share of a short run
+		mostMistraced, mostMissed = 2, 10
+	}
 	classes := y.of(falseError)
 	if percent(y.count(mistraced), y.traced) > mostMistraced {
 		classes = append(classes, y.of(mistraced)...)
@@ -108,17 +113,14 @@ func (y *tally) unacceptable() []*class {
 	return classes
 }
 
-// These are percentages.
-const mostMistraced, mostMissed = 0.5, 1
-
 func percent(part, whole int) float64 { return 100 * float64(part) / float64(max(whole, 1)) }
 
 func (y *tally) String() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%d networks. Of a client, a VIP and a backend, %d work, %d are denied, %d fail otherwise, "+
 		"and %d are cut short by the dummy datapath\n", y.networks, y.working, y.denied, y.failed, y.cutShort)
-	fmt.Fprintf(&text, "Trace is not held against %d whose client OVN has no address of, nor %d with routes untried\n",
-		y.nameless, y.unexplored)
+	fmt.Fprintf(&text, "Trace is not held against %d whose client OVN has no address of, %d with routes untried, "+
+		"and %d that a physical router turns back\n", y.nameless, y.unexplored, y.routedOutside)
 	fmt.Fprintln(&text, " failed  missed  by check, of a client and a VIP")
 	for _, cause := range slices.Sorted(maps.Keys(y.failures)) {
 		misses := cmp.Or(y.classes[disagreement{kind: missed, class: cause}], &class{})

@@ -77,6 +77,10 @@ func (v *verdict) compare(o *outcome, ways []report.Way) {
 			v.unexplored++
 			continue
 		}
+		if o.Client.Router == "" && w.Outcome == report.WayUnknown && backend != noBackend {
+			v.routedOutside++
+			continue
+		}
 		if v.traced++; !slices.Contains(v.rightOutcomes(o, backend), w.Outcome) {
 			differ(o.describe(backend), w)
 		}
