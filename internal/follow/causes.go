@@ -125,6 +125,10 @@ func (l *leg) causeInStage(d *topology.Datapath, stage *topology.Stage, byDefaul
 		if !byDefault && l.cameBack(end.Hop) {
 			return routesLoop(l.routersPassed(end.Hop)), true
 		}
+		if !byDefault && l.isForRouter() && !l.Serves(d, l.conn.To) {
+			return because(Broken, "the address is that of %s itself, which takes no connections", d).
+				fix(report.Northbound, report.LookAtAddress), true
+		}
 	case "ls_in_l2_unknown":
 		to := destination(&end.Packet)
 		mac := end.Packet.Uint(openflow.EthDst)
@@ -147,6 +151,15 @@ func (l *leg) causeInStage(d *topology.Datapath, stage *topology.Stage, byDefaul
 		}
 	}
 	return o, false
+}
+
+// isForRouter reports whether the packet ended in a router that has its destination's address.
+func (l *leg) isForRouter() bool {
+	d, to := l.at(l.End.Hop), destination(&l.End.Packet)
+	return d != nil && d.Router && l.packet != reply && slices.ContainsFunc(d.Links, func(p *topology.Port) bool {
+		_, has := p.MACOf(to)
+		return has
+	})
 }
 
 // gatewayAway returns the chassisredirect port of the router that has a MAC, if

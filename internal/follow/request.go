@@ -79,7 +79,7 @@ func (l *leg) notBalanced() (o Outcome) {
 		return because(Unseen, "the packet goes on to %s, still addressed to the VIP", cmp.Or(l.wantsNode, via.Name))
 	case l.exit == nil:
 		o = l.unlessMACIsShared(l.whyEnded())
-		hasNowhereToGo := o.Status == Unrouted || l.unanswered != nil
+		hasNowhereToGo := o.Status == Unrouted || l.unanswered != nil || o.Remedy.Is(report.LookAtAddress)
 		if !hasNowhereToGo || o.Layer == report.OpenFlow {
 			return o
 		}

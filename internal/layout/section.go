@@ -25,9 +25,10 @@ func newSection(title string, findings []report.Finding, says func(report.Findin
 func informationOf(findings []report.Finding, askedFor bool) (sections []Section) {
 	for _, alike := range GroupBy(findings, func(f report.Finding) report.Kind { return f.Kind }) {
 		title := "For information, " + string(alike[0].Kind)
-		if alike[0].Kind == report.NoBackends {
+		switch alike[0].Kind {
+		case report.NoBackends:
 			title = "Without backends"
-		} else if alike[0].Kind == report.NoVIP {
+		case report.NoVIP:
 			title = "Without a VIP"
 		}
 		s := newSection(title, alike, func(f report.Finding) string { return strings.TrimPrefix(f.Message, "no backends: ") })

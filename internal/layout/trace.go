@@ -134,7 +134,7 @@ func blame(t *report.Trace, w report.Way) string {
 
 func byPolicies(policies []report.Policy) string {
 	if len(policies) == 0 {
-		return ", by an ACL"
+		return ", by a rule of the network"
 	}
 	return ", by " + plaintext.List(policyNames(policies), 2)
 }

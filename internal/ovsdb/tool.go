@@ -91,7 +91,7 @@ func (s *toolServer) selectFirst(ctx context.Context, queries []Query) (*Snapsho
 	}
 	plan := s.schema.newPlan(s.database, queries)
 	if guess == nil || len(plan.Queries) != len(guess.Queries) {
-		return nil, nil
+		return nil, nil //nolint:nilnil // the caller reads again
 	}
 	rows, _ := decodeOutputs(plan, answers, notes) // the next try says what is wrong
 	return rows, nil

@@ -17,6 +17,12 @@ const mostPeers = 8
 
 // withPeers judges s again with the other nodes that its packets go on to. Their half is otherwise taken on trust.
 func (n *Node) withPeers(ctx context.Context, q Question, s *Sample) (*Sample, error) {
+	// All of a pod's Services would lead to every node, which only files give without cost to any.
+	if n.Live != nil && !n.Narrows() {
+		s.Notes = append(s.Notes, "the packets of "+n.Pod+" were not followed on other nodes, "+
+			"where a policy or a fault may stop them; name a Service too, and they are")
+		return s, nil
+	}
 	var tried, notes []string
 	for n.fleet != nil {
 		i := slices.IndexFunc(s.WantsNodes, func(name string) bool { return !slices.Contains(tried, name) })

@@ -39,6 +39,15 @@ func (t *Tracer) lookAt(ctx context.Context, n *Node) (look, error) {
 // start finds the client's node, and plans the trace there.
 func (t *Tracer) start(ctx context.Context, s *traceSample) (*stop, error) {
 	q := s.TraceQuery
+	first, err := t.startAs(ctx, s, q)
+	if host := (trace.OnHost{}); errors.As(err, &host) {
+		q.Client = host.Client
+		return t.startAs(ctx, s, q)
+	}
+	return first, err
+}
+
+func (t *Tracer) startAs(ctx context.Context, s *traceSample, q TraceQuery) (*stop, error) {
 	home, err := t.findClient(ctx, q)
 	if err != nil {
 		return nil, err

@@ -98,3 +98,6 @@ func (p *Port) wouldUse(ip netip.Addr) (Address, bool) {
 	}
 	return choices[max(0, slices.IndexFunc(choices, p.Admits))], true
 }
+
+// HoldsVirtualPort reports whether p has claimed one.
+func (p *Port) HoldsVirtualPort() bool { return len(p.floating) > 0 }

@@ -170,12 +170,16 @@ func findSource(sample *expect.Node, client string) (source, error) {
 	return s, nil
 }
 
+// OnHost is the error for a pod on its node's network. Its connections are those of that Client.
+type OnHost struct{ Client string }
+
+func (e OnHost) Error() string { return "the pod is on its node's network; name that as " + e.Client }
+
 // NoClient is the error for a client that no node has.
 func NoClient(sample *expect.Node, client string) error {
 	switch pod := podNamed(sample.Kubernetes, client); {
 	case pod.HostNetwork:
-		return errs.Newf(errs.ErrNoMatch,
-			"the pod %s is on its node's network; name that as node/%s", client, pod.Node)
+		return OnHost{Client: "node/" + pod.Node}
 	case sample.Southbound == nil:
 		return ErrNoPorts
 	case pod.Name == "":

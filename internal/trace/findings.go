@@ -129,8 +129,10 @@ func (n *Node) explains(f *report.Finding, w *Way, to destination, o *follow.Out
 		return w.Outcome == report.WayBroken && w.endsOn(n, f.Datapath)
 	case !to.isAbout(f):
 		return false
-	case f.Kind == report.ConntrackMissing, f.Kind == report.HairpinMissing:
-		return w.Outcome == report.WayBroken && o.Port == nil
+	case f.Kind == report.HairpinMissing:
+		return w.Outcome == report.WayBroken && o.Port == nil && o.Owner != nil && o.Owner.Name == w.Client
+	case f.Kind == report.ConntrackMissing:
+		return w.Outcome == report.WayBroken && o.Unbalanced
 	case o.Status == follow.Unseen:
 		return false // something further on may serve it all the same
 	}

@@ -274,17 +274,12 @@ func TestCauses(t *testing.T) {
 	}
 }
 
-func TestANamedPodsWayEndsAtTheTunnelUnlessItsServiceIsNamed(t *testing.T) {
-	pass, _ := follow(t, remote+"tunnel node2 5 192.0.2.2")
-	pass.Target.Client = "client"
-	result := delivery.Check.Run(pass)
+func TestOnlyANamedPodAsksForTheNodeBeyondATunnel(t *testing.T) {
+	pass, result := follow(t, remote+"tunnel node2 5 192.0.2.2")
 	assert.Empty(t, result.WantsNodes)
-	assert.Contains(t, strings.Join(result.Notes, "\n"), "the packets of client were not followed on other nodes")
 
-	pass.Target.Balancer = "10.96.0.1:80"
-	result = delivery.Check.Run(pass)
-	assert.Equal(t, []string{"node2"}, result.WantsNodes)
-	assert.Empty(t, result.Notes)
+	pass.Target.Client = "client"
+	assert.Equal(t, []string{"node2"}, delivery.Check.Run(pass).WantsNodes)
 }
 
 func TestWaysShowWhereTheyGoWrong(t *testing.T) {

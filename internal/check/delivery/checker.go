@@ -63,17 +63,11 @@ func (c *checker) isNarrow() bool {
 	return len(c.named) > 0 && c.pass.Target.Narrows() && c.pass.Target.Addresses == nil
 }
 
-// askForMore asks for the policies behind denials, and for the nodes that a narrow question leads to.
-// All of a pod's Services would lead to every node.
+// askForMore asks for the policies behind denials, and for the nodes that the named client's packets go on to.
 func (c *checker) askForMore(tasks []task, result *analysis.Result) {
 	for _, t := range tasks {
-		switch {
-		case t.class.role != named || t.outcome.WantsNode == "":
-		case c.isNarrow():
+		if t.class.role == named && t.outcome.WantsNode != "" {
 			result.WantNode(t.outcome.WantsNode)
-		default:
-			result.Note("the packets of " + c.pass.Target.Client + " were not followed on other nodes, " +
-				"where a policy or a fault may stop them; name a Service too, and they are")
 		}
 		result.WantsPolicy.Add(t.outcome.WantsPolicy)
 		// explain names the policy of any denial.

@@ -91,6 +91,8 @@ func (c *checker) alarmFor(o *outcome, k *class, t *target) alarm {
 		return warning
 	case !o.Fails():
 		return none
+	case o.Status == follow.Lost && k.role != named && isVirtualPortsParent(o.client, o.Owner):
+		return none // it need not dial itself
 	case !isMeant && o.Unbalanced && c.areBackends(k.hosts, t):
 		return none
 	case o.Status != follow.Broken:
@@ -99,6 +101,11 @@ func (c *checker) alarmFor(o *outcome, k *class, t *target) alarm {
 		return failure
 	}
 	return warning
+}
+
+// isVirtualPortsParent reports whether a client holds the backend's address beside its own.
+func isVirtualPortsParent(client *follow.Host, backend *topology.Port) bool {
+	return client != nil && client.Port == backend && backend.HoldsVirtualPort()
 }
 
 // areBackends reports whether some pods are all a VIP's own backends, which need not be its clients.

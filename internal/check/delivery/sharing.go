@@ -107,7 +107,8 @@ func (c *checker) followSome(f *follow.Follower, tasks []task) {
 			t.outcome = shared
 			continue
 		}
-		record := !c.isNarrow() && i+1 < len(tasks) && c.worthRecording(key, endpoints, tasks[i+1])
+		isAcrossNodes := t.class.role == named && len(c.nodes) > 1
+		record := !isAcrossNodes && !c.isNarrow() && i+1 < len(tasks) && c.worthRecording(key, endpoints, tasks[i+1])
 		if record {
 			f.Record(endpoints)
 		}

@@ -114,7 +114,7 @@ func TestUnhealthyWhenOnlyChangesAreJudged(t *testing.T) {
 			health  int
 		}{{false, http.StatusOK}, {true, http.StatusServiceUnavailable}, {false, http.StatusOK}} {
 			e.Observe(ovnverify.Update{Report: report, Partial: step.partial, Started: time.Now()})
-			time.Sleep(90 * time.Second)
+			time.Sleep(time.Minute + ovnverify.DefaultGatewaySettle + time.Second)
 			status, body := e.get(t, "/healthz")
 			assert.Equal(t, step.health, status, body)
 		}

@@ -81,8 +81,7 @@ func (l *Live) WithLogicalFlows(
 
 // WithOwners implements [evidence.Source].
 func (l *Live) WithOwners(ctx context.Context, e *evidence.Evidence) (*evidence.Evidence, error) {
-	local := func() (localdb.DB, error) { return e.Local, nil }
-	rows, err := l.read(ctx, tables.NorthboundDB, local, tables.AuditNorthbound(e.Northbound == nil))
+	rows, err := l.selector(ctx, e, tables.NorthboundDB)(tables.AuditNorthbound(e.Northbound == nil))
 	if err != nil {
 		return nil, err
 	}
@@ -93,11 +92,14 @@ func (l *Live) WithOwners(ctx context.Context, e *evidence.Evidence) (*evidence.
 
 // WithPolicy implements [evidence.Source].
 func (l *Live) WithPolicy(ctx context.Context, e *evidence.Evidence) (*evidence.Evidence, error) {
-	local := func() (localdb.DB, error) { return e.Local, nil }
-	from := func(database string) tables.Selector {
-		return func(queries []ovsdb.Query) (*ovsdb.Snapshot, error) { return l.read(ctx, database, local, queries) }
+	return e.WithPolicy(l.selector(ctx, e, tables.NorthboundDB), l.selector(ctx, e, tables.SouthboundDB))
+}
+
+// selector reads more of a database, for a sample that was taken before.
+func (l *Live) selector(ctx context.Context, e *evidence.Evidence, database string) tables.Selector {
+	return func(queries []ovsdb.Query) (*ovsdb.Snapshot, error) {
+		return l.read(ctx, database, func() (localdb.DB, error) { return e.Local, nil }, queries)
 	}
-	return e.WithPolicy(from(tables.NorthboundDB), from(tables.SouthboundDB))
 }
 
 // Tools runs programs on the node, which may be this machine.

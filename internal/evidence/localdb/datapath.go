@@ -37,7 +37,7 @@ func (db DB) Datapath(bridge string) (d Datapath) {
 	d.Name = own + "@ovs-" + own
 	for _, row := range db.InterfaceRows(bridge) {
 		if own == kernel && row.String("name") == bridge {
-			d.IfIndex, d.MAC = int(row.Int("ifindex")), row.String("mac_in_use")
+			d.IfIndex, d.MAC = row.Int("ifindex"), row.String("mac_in_use")
 		}
 	}
 	return d

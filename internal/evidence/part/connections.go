@@ -32,7 +32,7 @@ func readConnections(ctx context.Context, s *Sample, node Node) error {
 	datapath := s.Local.Datapath(s.BridgeName)
 	if err := exec.Plain("datapath", datapath.Name); err != nil {
 		table.Failure = err.Error()
-		return nil
+		return nil //nolint:nilerr // the check goes on, and says why it lacks them
 	}
 	onHost := node.OnNode() && isInThisNamespace(s.BridgeName, datapath)
 

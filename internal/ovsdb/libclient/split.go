@@ -45,7 +45,7 @@ func (s Server) selectApart(ctx context.Context, queries []ovsdb.Query) (*ovsdb.
 	sameVersion := func(a, b ovsdb.Row) bool { return a.String(ovsdb.Version) == b.String(ovsdb.Version) }
 	for _, q := range versions {
 		if !slices.EqualFunc(first.Rows(q.Table), second.Rows(q.Table), sameVersion) {
-			return nil, nil
+			return nil, nil //nolint:nilnil // the caller reads again
 		}
 	}
 	return second.WithoutVersions().With(first.Tables(ownTables...)), nil

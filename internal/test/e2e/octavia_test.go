@@ -84,10 +84,10 @@ func (l lab) podsBehind(vip string) string {
 }
 
 // rowFindings gives "kind vip" for those about the row on the switch, with "?" after a warning's kind.
-func rowFindings(r *diff.Report, datapath string) string {
+func rowFindings(r *diff.Report) string {
 	var found []string
 	for _, f := range r.Findings {
-		if kind, ok := strings.CutPrefix(string(f.Kind), "service-"); ok && f.Datapath == datapath {
+		if kind, ok := strings.CutPrefix(string(f.Kind), "service-"); ok && f.Datapath == tenantSwitch {
 			found = append(found, kind+map[diff.Severity]string{diff.Warning: "?"}[f.Severity]+" "+f.VIP)
 		}
 	}
@@ -150,7 +150,7 @@ func TestOctaviasRowsAgainstTheirExternalIDs(t *testing.T) {
 			l.Sync()
 		}
 		report := l.check()
-		assert.Equal(t, c.want, rowFindings(report, tenantSwitch), "%s: %s", c.name, report)
+		assert.Equal(t, c.want, rowFindings(report), "%s: %s", c.name, report)
 		isError := c.want != "" && !strings.Contains(c.want, "?")
 		assert.Equal(t, isError, report.Verdict == diff.Broken, "%s: %s", c.name, report)
 		if c.pods != unasked {
@@ -181,22 +181,22 @@ func TestOctaviasHealthMonitorNeedsEachMembersPort(t *testing.T) {
 	l.nb(fmt.Sprintf("--id=@check create Load_Balancer_Health_Check vip=%q options:interval=3600 options:timeout=3600", octaviaVIP),
 		"add Load_Balancer "+octaviaID+" health_check @check", mapTo("10.244.1.4", "pod1"), mapTo("10.244.1.5", "pod2"))
 	l.Sync()
-	assert.Empty(t, rowFindings(l.check(), tenantSwitch))
+	assert.Empty(t, rowFindings(l.check()))
 
 	l.nb(mapTo("10.244.1.5", "former-port"))
 	l.Sync()
 	report := l.check()
-	assert.Equal(t, "differs "+octaviaVIP, rowFindings(report, tenantSwitch))
+	assert.Equal(t, "differs "+octaviaVIP, rowFindings(report))
 	assert.Contains(t, report.String(), "the port former-port, which does not exist")
 	assert.Equal(t, "pod1", l.podsBehind(octaviaVIP))
 
 	l.nb(mapTo("10.244.1.5", "pod0"))
 	l.Sync()
-	assert.Equal(t, "differs "+octaviaVIP, rowFindings(l.check(), tenantSwitch))
+	assert.Equal(t, "differs "+octaviaVIP, rowFindings(l.check()))
 
 	l.nb(mapTo("10.244.1.5", "pod2"), "lsp-del pod2")
 	l.Sync()
-	assert.Equal(t, "differs? "+octaviaVIP, rowFindings(l.requireOK(), tenantSwitch), "the member itself is gone")
+	assert.Equal(t, "differs? "+octaviaVIP, rowFindings(l.requireOK()), "the member itself is gone")
 }
 
 func TestOctaviaSaysWhyALoadBalancerHasNoVIP(t *testing.T) {
