@@ -107,7 +107,7 @@ func (r rig) bind(f farNode) {
 	}
 	chassis := find("Chassis", fmt.Sprintf(`["name","==",%q]`, f.name))
 	claim := func(where string, value string) string {
-		return fmt.Sprintf(`{"op":"update","table":"Port_Binding","where":[%s],"row":{"chassis":%s}}`, fmt.Sprintf(where, value), chassis)
+		return fmt.Sprintf(`{"op":"update","table":"Port_Binding","where":[%s],"row":{"chassis":%s,"up":true}}`, fmt.Sprintf(where, value), chassis)
 	}
 	operations := []string{claim(`["logical_port","==",%q]`, f.name), claim(`["logical_port","==",%q]`, "cr-rto-"+f.name)}
 	if datapath := find("Datapath_Binding", fmt.Sprintf(`["external_ids","includes",["map",[["name",%q]]]]`, f.name)); datapath != "" {

@@ -97,10 +97,9 @@ func BenchmarkWatchsCostToTheSwitch(b *testing.B) {
 	r := start(b, 245, services(2500))
 	r.Stop(ovntest.Controller) // which has a flow monitor of its own in some releases
 	alone := r.measureFlowChanges()
-	w := r.watch()
+	r.watch().measureIdling()
 	b.ReportMetric(alone, "alone-µs/change")
 	b.ReportMetric(r.measureFlowChanges(), "watched-µs/change")
-	w.measureIdling()
 }
 
 // measureFlowChanges returns the microseconds that ovs-vswitchd's main thread takes to add or remove one flow.
