@@ -90,7 +90,12 @@ func (f *Follower) addressReply(backend *Host, frame *openflow.Frame, request *O
 	l := &f.leg
 	last, peer := &l.hops[l.exit.Hop], frame.Dst.Addr()
 	last.viaGateway(frame)
-	if len(backend.gateways) == 0 || !backend.OnLink(peer) || l.isOwnHost(last, frame.SrcMAC) {
+	// Without a router of OVN's, the subnet is not known, but its ports are on it.
+	isNeighbor := l.ownerOn(last.datapath.Segment, peer) != nil
+	if len(backend.gateways) > 0 {
+		isNeighbor = backend.OnLink(peer)
+	}
+	if !isNeighbor || l.isOwnHost(last, frame.SrcMAC) {
 		if doubt, isOff := l.sourceOffSubnet(backend, last, peer); isOff {
 			return ptr.To(f.concludeOutside(*request, doubt)), true
 		}

@@ -183,7 +183,10 @@ func (l *leg) keysDiffer(far *Node) (o Outcome, ok bool) {
 func (f *Follower) crossNetwork(from *topology.Port, exit *openflow.Exit) (*Node, openflow.Packet) {
 	l := &f.leg
 	frame := exit.Frame()
-	if frame.DstMAC == outsideMAC || frame.DstMAC == outsideRouterMAC || frame.DstMAC == frame.SrcMAC {
+	if frame.DstMAC == outsideRouterMAC {
+		return f.routeBack(from, exit)
+	}
+	if frame.DstMAC == outsideMAC || frame.DstMAC == frame.SrcMAC {
 		return nil, openflow.Packet{}
 	}
 	if n, in := f.takerOf(from, frame, l.packet); n != nil {
@@ -194,6 +197,31 @@ func (f *Follower) crossNetwork(from *topology.Port, exit *openflow.Exit) (*Node
 		l.wantsNode, l.stopped = "", cmp.Or(l.stopped, far.unlessOnNetwork(from))
 	}
 	return nil, openflow.Packet{}
+}
+
+// routeBack stands in for a subnet's router outside, which sends a packet for that same subnet back to it.
+func (f *Follower) routeBack(from *topology.Port, exit *openflow.Exit) (*Node, openflow.Packet) {
+	l, to := &f.leg, destination(&exit.Packet)
+	owner := l.ownerOn(from.Datapath.Segment, to)
+	if owner == nil || owner.Type != topology.VIF || owner.Chassis == nil || l.crossings > 0 {
+		return nil, openflow.Packet{}
+	}
+	far := f.nodeOf(owner.Chassis)
+	if far == nil {
+		l.wantsNode = owner.Chassis.String()
+		return nil, openflow.Packet{}
+	}
+	i := slices.IndexFunc(far.localnets, func(in *topology.Port) bool { return in.Name == from.Name })
+	if i < 0 {
+		l.stopped = far.unlessOnNetwork(from)
+		return nil, openflow.Packet{}
+	}
+	f.assume(func() string { return "the client's router outside is taken to send the packet back to its subnet" })
+	p := exit.ByNetwork(far.localnets[i].OFPort(), from.Tag())
+	mac, _ := owner.MACOf(to)
+	p.SetUint(openflow.EthSrc, outsideRouterMAC)
+	p.SetUint(openflow.EthDst, mac)
+	return far, p
 }
 
 // unlessOnNetwork returns why a node gets no frame from another's localnet port, or nil if it has that network.

@@ -126,8 +126,13 @@ func (l *leg) replyLeftElsewhere(exit *openflow.Exit) Outcome {
 		return l.goesOnUnseen()
 	case via.IsLocalnet() && exit.Hop >= 0:
 		d := l.at(exit.Hop)
-		return because(Doubtful, "the reply leaves %s by %s, and not towards the client", d, via.Port.Name).
+		o := because(Doubtful, "the reply leaves %s by %s, and not towards the client", d, via.Port.Name).
 			fix(report.Northbound, report.LookAtRouterRules).at(d)
+		// Whichever way it then takes outside, nothing there gives it the source that the client has dialled.
+		if l.conn.Client.IsOutside() && exit.Packet.Tuple().Src != l.conn.To.Addr {
+			o.Status = Lost
+		}
+		return o
 	}
 	// In ovn-kubernetes' local gateway mode, replies leave by the management port, and the host sends them on.
 	return because(Unseen, "the reply leaves by %s, and not towards the client", via.Name)

@@ -236,6 +236,8 @@ func (l *leg) judgeExit(exit *openflow.Exit, owner *topology.Port) Outcome {
 	balancer := l.balancedOn
 	forcesSNAT := balancer != nil && balancer.datapath.Intent.ForceSNAT && l.conn.VIP != nil && !l.conn.VIP.LB.SkipSNAT
 	switch {
+	case toOutsideRouter && l.wantsNode != "":
+		return l.goesOnUnseen()
 	case toOutsideRouter && owner != nil:
 		const cause = "the packet goes to the client's router outside, which must send it back to %s"
 		return because(Unseen, cause, owner.Datapath)

@@ -54,6 +54,9 @@ func TestDeliveryOnNodesOfOVNsWiderTests(t *testing.T) {
 	folder := unpackReference(t, "ovn-suite-wide.tar.xz")
 	for _, node := range []string{"01", "03", "05", "07", "09", "23", "25", "41", "43", "45", "47", "49", "51", "53"} {
 		for _, alarm := range deliveryAlarms(t, filepath.Join(folder, "node"+node)) {
+			if slices.Contains([]string{"03", "07"}, node) && alarm == "vip-unreachable [fd77:250::3]:80 sw0" {
+				continue // their switch has no router for IPv6
+			}
 			// Those two really have no bridge mapping for their router's way in, and only that router has some VIPs.
 			assert.Contains(t, []string{"01", "05"}, node, alarm)
 			assert.Regexp(t, `^(vip-unreachable|reply-lost) .* lr0$`, alarm, node)

@@ -74,7 +74,7 @@ func TestABackendWhoseLinkIsDown(t *testing.T) {
 		l.Run("ovs-vsctl", "wait-until", "Interface", "pod2", "link_state="+state)
 	}
 	setLink("down")
-	want := []string{"backend-unreachable " + soleVIP + " node1"}
+	want := []string{"client-cut-off node1", "backend-unreachable " + soleVIP + " node1"}
 	assert.Equal(t, want, errorsOf(l.check()))
 	capture := filepath.Join(t.TempDir(), "capture.tar.gz")
 	_, err := ovnverify.CaptureFile(t.Context(), l.config(), capture, false)
