@@ -8,6 +8,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/internal/report"
+	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
 // translated returns the first packet as a bucket hands it on.
@@ -45,7 +46,7 @@ func (j *judge) hairpin(pr probe, g *openflow.Group) judgement {
 		})
 		if r.kind == report.Unverified {
 			return r
-		} else if r.failed() {
+		} else if r.failed() && !j.isOnAnotherSwitch(pr, ct.To.Addr()) {
 			lost = append(lost, ct.To)
 			uncertain = uncertain && j.Coverage.MayLackAny(j.aside.Steps)
 			if f := j.aside.Winner(pr.PreHairpin); f == nil || f.Priority == 0 {
@@ -60,4 +61,15 @@ func (j *judge) hairpin(pr probe, g *openflow.Group) judgement {
 	r := found(report.HairpinMissing, nil, "a backend cannot reach itself through the VIP: %s", backends)
 	r.uncertain, r.bare = uncertain, bare
 	return r
+}
+
+// isOnAnotherSwitch reports whether a backend is known to be no client of this one, and so to need no hairpin here.
+func (j *judge) isOnAnotherSwitch(pr probe, backend netip.Addr) bool {
+	if j.Southbound == nil {
+		return false
+	}
+	network := j.Topology()
+	here, owners := network.ByKey[pr.Datapath.Key], network.Owners[backend]
+	isHere := func(p *topology.Port) bool { return here == nil || p.Datapath.Segment == here.Segment }
+	return len(owners) > 0 && !slices.ContainsFunc(owners, isHere)
 }

@@ -15,7 +15,8 @@ import (
 
 // These tests are wrong traces that random networks found, each on a small network.
 
-// twoLANs is a router with the switches lan1 and lan2, and a machine on each: vm1 at 10.0.1.10, and vm2 at 10.0.2.10.
+// twoLANs is a router with the switches lan1 and lan2, and a machine on each:
+// vm1 at 10.0.1.10, and vm2 at 10.0.2.10.
 func twoLANs(t *testing.T) (l lab, machines []ovntest.Machine) {
 	t.Helper()
 	l = start(t, ovntest.Config{Empty: true})
@@ -52,7 +53,8 @@ func TestTraceFromAVirtualPort(t *testing.T) {
 	l.SetMachines(append(machines, floating)...)
 
 	assert.EqualValues(t, "delivered", l.traceAgrees("floating", floating, "172.30.0.1:80").Outcome)
-	assert.Contains(t, l.traceAgrees("floating", floating, "172.30.0.2:80").Reason, "another address of the client's own port")
+	toItself := l.traceAgrees("floating", floating, "172.30.0.2:80")
+	assert.Contains(t, toItself.Reason, "another address of the client's own port")
 	l.NBCtl("lsp-set-port-security", "vm1", machines[0].MAC+" 10.0.1.10")
 	assert.Contains(t, l.traceAgrees("floating", floating, "172.30.0.1:80").Reason, "the port security of vm1")
 	l.Run("ovn-sbctl", "clear", "Port_Binding", "floating", "chassis", "virtual_parent")
@@ -64,11 +66,12 @@ func TestTraceFromAVirtualPort(t *testing.T) {
 func TestTraceOfAHairpinThroughARouter(t *testing.T) {
 	t.Parallel()
 	l, machines := twoLANs(t)
-	l.nb("set Logical_Router router options:chassis=node1", "lb-add own 172.30.0.2:80 10.0.1.10:8080 tcp", "lr-lb-add router own")
+	l.nb("set Logical_Router router options:chassis=node1",
+		"lb-add own 172.30.0.2:80 10.0.1.10:8080 tcp", "lr-lb-add router own")
 	l.SetMachines(machines...)
 	assert.Contains(t, l.traceAgrees("vm1", machines[0], "172.30.0.2:80").Reason, "a router translates no hairpin")
-	l.nb("ls-lb-add lan1 own")
-	assert.EqualValues(t, "delivered", l.traceAgrees("vm1", machines[0], "172.30.0.2:80").Outcome, "the remedy heals it")
+	l.nb("ls-lb-add lan1 own") // the remedy
+	assert.EqualValues(t, "delivered", l.traceAgrees("vm1", machines[0], "172.30.0.2:80").Outcome)
 }
 
 func TestAReplyThatAStatelessACLMakesInvalidIsNotDenied(t *testing.T) {
@@ -97,12 +100,28 @@ func TestTraceFollowsANeighbourAdvertisement(t *testing.T) {
 	l := start(t, ovntest.Config{Empty: true})
 	l.nb("ls-add lan")
 	client := l.addMachine("lan", "client", "0a:00:00:00:00:10", "fd00::10/64")
-	l.SetMachines(client, l.addMachine("lan", "server", "0a:00:00:00:00:20", "fd00::20/64"))
+	server := l.addMachine("lan", "server", "0a:00:00:00:00:20", "fd00::20/64")
+	l.SetMachines(client, server)
 	assert.EqualValues(t, "delivered", l.traceAgrees("client", client, "[fd00::20]:80").Outcome)
 
 	for _, f := range l.flows("icmp_type=136", "priority=110") {
 		l.put(f, "drop")
 	}
-	l.SetMachines(client, ovntest.Machine{Interface: "server", MAC: "0a:00:00:00:00:20", Address: netip.MustParsePrefix("fd00::20/64")})
+	l.SetMachines(client, server) // which forget their neighbours
 	assert.EqualValues(t, "broken", l.traceAgrees("client", client, "[fd00::20]:80").Outcome)
+}
+
+func TestAHairpinIsNeededOnlyOnTheBackendsSwitch(t *testing.T) {
+	t.Parallel()
+	l, machines := twoLANs(t)
+	l.nb("lb-add own 172.30.0.2:80 10.0.1.10:8080 tcp", "ls-lb-add lan1 own", "ls-lb-add lan2 own")
+	l.SetMachines(machines...)
+	l.Sync()
+	l.remove(l.flows(l.metadata("lan2"), "resubmit(,68)")...)
+	assert.EqualValues(t, "delivered", l.traceAgrees("vm1", machines[0], "172.30.0.2:80").Outcome)
+	assert.EqualValues(t, "delivered", l.traceAgrees("vm2", machines[1], "172.30.0.2:80").Outcome)
+	l.requireOK()
+	l.remove(l.flows(l.metadata("lan1"), "resubmit(,68)")...)
+	assert.EqualValues(t, "broken", l.traceAgrees("vm1", machines[0], "172.30.0.2:80").Outcome)
+	assert.Contains(t, errorsOf(l.check()), "hairpin-missing 172.30.0.2:80 lan1")
 }
