@@ -202,8 +202,8 @@ func parseFrame(data []byte) (f frame) {
 		f.from, f.to = address(body[8:24]), address(body[24:40])
 	}
 	if number == icmpv6 {
-		f.protocol = map[byte]string{neighbourSolicitation: solicitation, neighbourAdvertisement: advertisement}[payload[0]]
-		f.to = address(payload[8:24])
+		kinds := map[byte]string{neighbourSolicitation: solicitation, neighbourAdvertisement: advertisement}
+		f.protocol, f.to = kinds[payload[0]], address(payload[8:24])
 	}
 	for name, known := range protocolNumber {
 		if number == known {

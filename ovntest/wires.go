@@ -278,7 +278,8 @@ func (n *Node) learntRows() string {
 			[]byte(`{"op":"select","table":"MAC_Binding","where":[],"columns":["_uuid","mac"]}`),
 			[]byte(`{"op":"select","table":"FDB","where":[],"columns":["_uuid","port_key"]}`),
 			[]byte(`{"op":"select","table":"Service_Monitor","where":[],"columns":["_uuid","status"]}`),
-			[]byte(`{"op":"select","table":"Port_Binding","where":[["type","==","virtual"]],"columns":["virtual_parent"]}`),
+			[]byte(`{"op":"select","table":"Port_Binding","where":[["type","==","virtual"]],` +
+				`"columns":["virtual_parent"]}`),
 		})
 	if err != nil {
 		n.t.Fatalf("ovntest: %v", err)

@@ -76,7 +76,8 @@ func (g *generator) addJoin(vpc *router, subnets []lan) {
 	for _, f := range g.families {
 		g.addCommand([]string{join.name}, "lr-route-add %s %s %s", vpc.name, f.everything(), gateway.address(f))
 		for _, l := range append([]lan{join}, subnets...) {
-			g.addCommand([]string{l.name}, "lr-policy-add %s 31000 'ip%d.dst == %s' allow", vpc.name, f, f.prefix(l.subnet, 0))
+			g.addCommand([]string{l.name}, "lr-policy-add %s 31000 'ip%d.dst == %s' allow",
+				vpc.name, f, f.prefix(l.subnet, 0))
 		}
 		for _, l := range subnets {
 			g.addCommand([]string{join.name, l.name}, "lr-policy-add %s 29000 'ip%d.src == %s' reroute %s",
@@ -129,7 +130,8 @@ func (g *generator) drawOpenStack() {
 			floating := b
 			floating.name += "floating"
 			floating.vip = netip.AddrPortFrom(b.family.address(provider.subnet, 200+number), b.vip.Port())
-			g.addCommand([]string{provider.name}, "lr-nat-add %s dnat_and_snat %s %s", r.name, floating.vip.Addr(), b.vip.Addr())
+			g.addCommand([]string{provider.name}, "lr-nat-add %s dnat_and_snat %s %s",
+				r.name, floating.vip.Addr(), b.vip.Addr())
 			g.balancers = append(g.balancers, floating)
 		}
 	}
@@ -164,8 +166,11 @@ func (g *generator) addProvider(r *router, tenants []lan, vms []host) lan {
 func (g *generator) addSecurityGroup(vms []host) {
 	const drop, group = "neutron_pg_drop", "pg_default"
 	g.addPortGroup(drop, vms)
-	g.addACL(acl{owner: drop, direction: "from-lport", priority: 1001, match: "inport == @" + drop + " && ip", action: "drop"})
-	g.addACL(acl{owner: drop, direction: "to-lport", priority: 1001, match: "outport == @" + drop + " && ip", action: "drop"})
+	deny := acl{owner: drop, priority: 1001, action: "drop"}
+	deny.direction, deny.match = "from-lport", "inport == @"+drop+" && ip"
+	g.addACL(deny)
+	deny.direction, deny.match = "to-lport", "outport == @"+drop+" && ip"
+	g.addACL(deny)
 	if g.risk(40) {
 		vms = g.someHosts(vms, 70)
 	}

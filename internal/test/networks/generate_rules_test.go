@@ -28,7 +28,8 @@ func (g *generator) routeTo(to *router, f family, prefix netip.Prefix) {
 			add = "--ecmp-symmetric-reply " + add
 		}
 		for _, link := range links {
-			g.addCommand([]string{from.name, linkName(link)}, "%s %s %s %s", add, from.name, prefix, f.address(link, number))
+			g.addCommand([]string{from.name, linkName(link)}, "%s %s %s %s",
+				add, from.name, prefix, f.address(link, number))
 		}
 	}
 }
@@ -80,7 +81,8 @@ func (g *generator) addNAT() {
 	}
 	for _, r := range g.routers {
 		if r.gateway && g.chance(50) {
-			g.addCommand([]string{r.name}, "set Logical_Router %s 'options:lb_force_snat_ip=\"%s\"'", r.name, g.forcedSource(r))
+			g.addCommand([]string{r.name}, "set Logical_Router %s 'options:lb_force_snat_ip=\"%s\"'",
+				r.name, g.forcedSource(r))
 		}
 	}
 }

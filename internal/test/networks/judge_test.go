@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -23,9 +24,7 @@ type verdict struct {
 	// traced counts the ways that trace was held against, and nameless those whose client it could not be told.
 	traced, nameless int
 	// unexplored counts those that it calls broken where the packets could not try every route.
-	unexplored int
-	// routedOutside counts those that it leaves unknown, since they depend on the physical router of an underlay.
-	routedOutside int
+	unexplored    int
 	disagreements []disagreement
 }
 
@@ -57,7 +56,8 @@ const (
 func (d disagreement) String() string { return fmt.Sprintf("%s, %s: %s", d.kind, d.class, d.detail) }
 
 func (v *verdict) disagree(kind disagreementKind, class, format string, args ...any) {
-	v.disagreements = append(v.disagreements, disagreement{kind: kind, class: class, detail: fmt.Sprintf(format, args...)})
+	d := disagreement{kind: kind, class: class, detail: fmt.Sprintf(format, args...)}
+	v.disagreements = append(v.disagreements, d)
 }
 
 // judged reports whether a command is among those that $OVNVERIFY_JUDGE names, if it names any.
@@ -86,7 +86,7 @@ func judge(ctx context.Context, trials []*trial) (verdicts []*verdict, err error
 }
 
 func (v *verdict) check(ctx context.Context) error {
-	config := ovnverify.ClusterConfig{Config: ovnverify.Config{From: []string{v.folder}}, KeepReports: true, Parallel: 1}
+	config := ovnverify.ClusterConfig{Config: ovnverify.Config{From: []string{v.folder}}, KeepReports: true}
 	cluster, err := ovnverify.CheckCluster(ctx, config)
 	if err != nil {
 		return err
@@ -128,7 +128,8 @@ func (v *verdict) check(ctx context.Context) error {
 
 func (v *verdict) audit(ctx context.Context) error {
 	for _, node := range v.Nodes {
-		report, err := ovnverify.Audit(ctx, ovnverify.Config{From: []string{filepath.Join(v.folder, node)}, Chassis: node})
+		config := ovnverify.Config{From: []string{filepath.Join(v.folder, node)}, Chassis: node}
+		report, err := ovnverify.Audit(ctx, config)
 		if err != nil {
 			return err
 		}
@@ -144,7 +145,8 @@ func (v *verdict) audit(ctx context.Context) error {
 
 func (t *trial) kindOfContradiction(f finding) disagreementKind {
 	isOnOthers := func(o *outcome) bool { return o.VIP.Key == f.VIP && len(o.VIP.On) > 1 }
-	if slices.Contains([]diff.Kind{diff.FlowMissing, diff.ConntrackMissing}, f.Kind) && slices.ContainsFunc(t.Outcomes, isOnOthers) {
+	unbalanced := f.Kind == diff.FlowMissing || f.Kind == diff.ConntrackMissing
+	if unbalanced && slices.ContainsFunc(t.Outcomes, isOnOthers) {
 		return detour
 	}
 	return falseError
@@ -155,6 +157,9 @@ func (f finding) isAbout(c client) bool {
 	return f.VIP == "" && strings.Contains(f.Key+" "+f.Message, c.Name)
 }
 
+// fromSwitch finds the clients that a finding is about, if they are not on its datapath.
+var fromSwitch = regexp.MustCompile(`from switch ([\w-]+),`)
+
 // contradicts reports whether the packets disprove an error.
 func (t *trial) contradicts(f finding) bool {
 	if f.Kind == diff.ClientCutOff {
@@ -164,6 +169,9 @@ func (t *trial) contradicts(f finding) bool {
 	}
 	if f.VIP == "" {
 		return t.Fault == "" && !slices.ContainsFunc(t.Outcomes, func(o *outcome) bool { return o.fate() != works })
+	}
+	if from := fromSwitch.FindStringSubmatch(f.Message); from != nil {
+		f.Datapath = from[1]
 	}
 	witnesses := 0
 	for _, o := range t.Outcomes {

@@ -146,7 +146,7 @@ func (l *lab) clear() {
 	}
 	for zone := range l.built.zones() {
 		var commands []string
-		for _, table := range []string{"Logical_Switch", "Logical_Router", "Load_Balancer", "Port_Group", "Address_Set"} {
+		for table := range strings.FieldsSeq("Logical_Switch Logical_Router Load_Balancer Port_Group Address_Set") {
 			commands = append(commands, "--all destroy "+table)
 		}
 		l.nbctl(zone, commands...)

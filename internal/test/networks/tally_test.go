@@ -14,7 +14,7 @@ type tally struct {
 	sync.Mutex
 	networks int
 	// These count ways: a client, a VIP and a backend, in one trial.
-	working, denied, failed, cutShort, traced, nameless, unexplored, routedOutside int
+	working, denied, failed, cutShort, traced, nameless, unexplored int
 	// failures counts the pairs that check should tell of, by cause.
 	failures map[string]int
 	classes  map[disagreement]*class
@@ -38,7 +38,6 @@ func (y *tally) add(verdicts []*verdict) {
 		y.traced += v.traced
 		y.nameless += v.nameless
 		y.unexplored += v.unexplored
-		y.routedOutside += v.routedOutside
 		for _, o := range v.Outcomes {
 			y.addWays(o)
 		}
@@ -85,9 +84,10 @@ func (y *tally) count(kind disagreementKind) (count int) {
 
 // of returns the classes of one kind, the largest first.
 func (y *tally) of(kind disagreementKind) []*class {
-	all := slices.DeleteFunc(slices.Collect(maps.Values(y.classes)), func(c *class) bool { return c.first.kind != kind })
-	slices.SortFunc(all, func(a, b *class) int { return cmp.Or(b.count-a.count, cmp.Compare(a.first.class, b.first.class)) })
-	return all
+	all := slices.SortedFunc(maps.Values(y.classes), func(a, b *class) int {
+		return cmp.Or(b.count-a.count, cmp.Compare(a.first.class, b.first.class))
+	})
+	return slices.DeleteFunc(all, func(c *class) bool { return c.first.kind != kind })
 }
 
 func (y *tally) toReport() (count int) {
@@ -119,8 +119,8 @@ func (y *tally) String() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%d networks. Of a client, a VIP and a backend, %d work, %d are denied, %d fail otherwise, "+
 		"and %d are cut short by the dummy datapath\n", y.networks, y.working, y.denied, y.failed, y.cutShort)
-	fmt.Fprintf(&text, "Trace is not held against %d whose client OVN has no address of, %d with routes untried, "+
-		"and %d that a physical router turns back\n", y.nameless, y.unexplored, y.routedOutside)
+	fmt.Fprintf(&text, "Trace is not held against %d whose client OVN has no address of, nor %d with routes untried\n",
+		y.nameless, y.unexplored)
 	fmt.Fprintln(&text, " failed  missed  by check, of a client and a VIP")
 	for _, cause := range slices.Sorted(maps.Keys(y.failures)) {
 		misses := cmp.Or(y.classes[disagreement{kind: missed, class: cause}], &class{})
@@ -135,7 +135,8 @@ func (y *tally) String() string {
 		}
 	}
 	told, agreed := y.toReport()-y.count(missed), y.traced-y.count(mistraced)
-	fmt.Fprintf(&text, "%d false errors; check tells of %d of %d failures (%.2f%%); trace agrees on %d of %d ways (%.2f%%)",
-		y.count(falseError), told, y.toReport(), percent(told, y.toReport()), agreed, y.traced, percent(agreed, y.traced))
+	fmt.Fprintf(&text, "%d false errors; check tells of %d of %d failures (%.2f%%); ",
+		y.count(falseError), told, y.toReport(), percent(told, y.toReport()))
+	fmt.Fprintf(&text, "trace agrees on %d of %d ways (%.2f%%)", agreed, y.traced, percent(agreed, y.traced))
 	return text.String()
 }

@@ -77,10 +77,6 @@ func (v *verdict) compare(o *outcome, ways []report.Way) {
 			v.unexplored++
 			continue
 		}
-		if o.Client.Router == "" && w.Outcome == report.WayUnknown && backend != noBackend {
-			v.routedOutside++
-			continue
-		}
 		if v.traced++; !slices.Contains(v.rightOutcomes(o, backend), w.Outcome) {
 			differ(o.describe(backend), w)
 		}
@@ -120,7 +116,8 @@ func backendOf(w report.Way) string {
 func (o *outcome) tracedWay(backend string, ways []report.Way) report.Way {
 	for _, speaks := range []func(report.Way) bool{
 		func(w report.Way) bool { return backendOf(w) == backend },
-		// Where no connection is balanced, no way may be delivered. Where only some are not, one that fails tells of them.
+		// Where no connection is balanced, no way may be delivered.
+		// Where only some are not, one that fails tells of them.
 		func(w report.Way) bool {
 			return backend == noBackend && (w.Outcome == report.WayDelivered) == (len(o.Ways) == 1)
 		},
