@@ -32,6 +32,8 @@ type Cluster struct {
 
 	tb       testing.TB
 	bin, dir string
+	// pace, if set, is the pause between the tries of Eventually.
+	pace time.Duration
 }
 
 //go:embed kubectl.sh
@@ -126,7 +128,7 @@ func (c *Cluster) Apply(objects string) {
 // Eventually waits until a condition holds.
 func (c *Cluster) Eventually(condition func(*assert.CollectT)) {
 	c.tb.Helper()
-	require.EventuallyWithT(c.tb, condition, patience, 200*time.Millisecond)
+	require.EventuallyWithT(c.tb, condition, patience, max(c.pace, 200*time.Millisecond))
 }
 
 func (c *Cluster) path(name string) string { return filepath.Join(c.dir, name) }

@@ -18,7 +18,10 @@ import (
 // TestWithAKubelet follows the manual on a node with a real kubelet and the kernel's datapath.
 // Its steps share the node, and come in the order of an incident.
 func TestWithAKubelet(t *testing.T) {
-	c := startWithKubelet(t)
+	followTheManual(t, startWithKubelet(t))
+}
+
+func followTheManual(t *testing.T, c *Cluster) {
 	admin, oncall := newDesk(t, c, "admin"), newDesk(t, c, "oncall")
 	overlay := manualBlock(t, "resources: [../deploy/ovn-kubernetes")
 	// Without the Prometheus Operator and a registry, only its first line applies.
@@ -61,7 +64,7 @@ func newDesk(t *testing.T, c *Cluster, user string) desk {
 // run tries again after a timeout, which an emulated node on a busy machine can cause.
 func (d desk) run(t *testing.T, script string) (output string, status int) {
 	t.Helper()
-	timedOut := regexp.MustCompile(`(?i)timed out|--timeout|deadline exceeded`)
+	timedOut := regexp.MustCompile(`(?i)timed out|--timeout|deadline exceeded|and try again`)
 	for range 3 {
 		cmd := exec.CommandContext(t.Context(), "sh", "-ec", script)
 		cmd.Dir, cmd.Env = d.home, d.env

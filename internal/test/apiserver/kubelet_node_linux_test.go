@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -32,8 +33,8 @@ func startWithKubelet(t *testing.T) *Cluster {
 	c := start(t, controlPlane, "daemonset-controller")
 	c.write("kubectl", fmt.Sprintf("#!/bin/sh\nKUBECONFIG=%q KUBECACHEDIR=%q KUBERC=off exec %q \"$@\"\n",
 		c.Kubeconfig, c.path("cache"), c.path("real-kubectl")))
+	c.pace = 5 * time.Second // each question takes the guest's one processor from what is awaited
 	c.spawn("kube-scheduler", "--kubeconfig", c.Kubeconfig, "--leader-elect=false", "--secure-port", "0")
-	c.AddNode("worker2")
 
 	g.AddModules("virtio_net", "overlay")
 	g.AddPrograms("containerd", "containerd-shim-runc-v2", "ctr", "runc", "bash")
@@ -54,6 +55,10 @@ func startWithKubelet(t *testing.T) *Cluster {
 	})
 	g.Start(string(read(t, "testdata/node.sh")), console)
 
+	// The kubelet admits no pod until it has said how many fit.
+	c.Run("wait", "--for=create", "node/worker2", "--timeout=15m")
+	c.Run("wait", "--for=condition=Ready", "node/worker2", "--timeout=15m")
+	c.AddNode("worker2")
 	c.Apply(namespaceObject("ovn-kubernetes") + namespaceObject("shop"))
 	c.Apply(string(read(t, "testdata/pods.yaml")))
 	c.AddService("shop/web", "10.96.0.20")

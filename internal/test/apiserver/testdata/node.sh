@@ -35,6 +35,7 @@ sandbox_image = "localhost/base:latest"
 disable_apparmor = true
 cni.bin_dir = "/opt/cni"
 CONF
+export GOGC=400
 containerd --config /etc/containerd.toml --log-level warn &
 until [ -S /run/containerd/containerd.sock ]; do sleep 0.5; done
 for image in /images/*; do ctr --namespace k8s.io images import "$image"; done
@@ -49,5 +50,7 @@ localStorageCapacityIsolation: false
 makeIPTablesUtilChains: false
 runtimeRequestTimeout: 15m
 imageMinimumGCAge: 24h
+cgroupsPerQOS: false # looking after them takes much of an emulated processor
+enforceNodeAllocatable: []
 CONF
 kubelet --config /etc/kubelet.yaml --kubeconfig /etc/kubeconfig --node-ip 192.0.2.2 --housekeeping-interval 5m
