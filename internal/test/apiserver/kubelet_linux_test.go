@@ -18,10 +18,13 @@ import (
 // TestWithAKubelet follows the manual on a node with a real kubelet and the kernel's datapath.
 // Its steps share the node, and come in the order of an incident.
 func TestWithAKubelet(t *testing.T) {
-	followTheManual(t, startWithKubelet(t))
-}
+	c := startWithKubelet(t)
+	c.awaitDB("refused") // rightly, and the flows that say so come back once it has a backend
+	c.onNode(`ovs-ofctl -O OpenFlow15 dump-flows --no-stats br-int >/tmp/flows
+		ovn-nbctl --wait=hv set Load_Balancer ` + db.LoadBalancer() + ` 'vips:"10.96.0.21:80"="10.244.1.4:8080"'
+		ovs-ofctl -O OpenFlow15 replace-flows br-int /tmp/flows`)
+	c.awaitDB("refused")
 
-func followTheManual(t *testing.T, c *Cluster) {
 	admin, oncall := newDesk(t, c, "admin"), newDesk(t, c, "oncall")
 	overlay := manualBlock(t, "resources: [../deploy/ovn-kubernetes")
 	// Without the Prometheus Operator and a registry, only its first line applies.
@@ -29,13 +32,8 @@ func followTheManual(t *testing.T, c *Cluster) {
 	admin.must(t, manualBlock(t, "kubectl apply -k mine"))
 	admin.must(t, manualBlock(t, "create clusterrolebinding"))
 
-	c.awaitDB("refused")
-	c.onNode(`ovs-ofctl -O OpenFlow15 dump-flows --no-stats br-int >/tmp/flows
-		ovn-nbctl --wait=hv set Load_Balancer ` + db.LoadBalancer() + ` 'vips:"10.96.0.21:80"="10.244.1.4:8080"'
-		ovs-ofctl -O OpenFlow15 replace-flows br-int /tmp/flows`)
-	c.awaitDB("refused")
-
 	t.Run("the watcher, and after its alert", oncall.testAfterAnAlert)
+	c.Run("delete", "daemonset", "-n", "ovnverify", "ovnverify") // the other steps need the processor
 	t.Run("a copy in the node's pod", oncall.testCopyInThePod)
 	t.Run("a debug container", admin.testDebugContainer)
 	t.Run("the incident, and its cure", oncall.testIncident)
@@ -64,7 +62,7 @@ func newDesk(t *testing.T, c *Cluster, user string) desk {
 // run tries again after a timeout, which an emulated node on a busy machine can cause.
 func (d desk) run(t *testing.T, script string) (output string, status int) {
 	t.Helper()
-	timedOut := regexp.MustCompile(`(?i)timed out|--timeout|deadline exceeded|and try again`)
+	timedOut := regexp.MustCompile(`(?i)timed out|i/o timeout|--timeout|deadline exceeded|and try again`)
 	for range 3 {
 		cmd := exec.CommandContext(t.Context(), "sh", "-ec", script)
 		cmd.Dir, cmd.Env = d.home, d.env
@@ -145,7 +143,9 @@ func (d desk) testAfterAnAlert(t *testing.T) {
 
 func (d desk) testCopyInThePod(t *testing.T) {
 	built := regexp.MustCompile(`(?m)^.*go build.*\n`) // "make image" has done that
-	report, status := d.run(t, built.ReplaceAllString(manualBlock(t, "cat >/tmp/ovnverify"), ""))
+	// A WebSocket gives up on a node that takes a minute to read its input.
+	const patient = "export KUBECTL_REMOTE_COMMAND_WEBSOCKETS=false\n"
+	report, status := d.run(t, patient+built.ReplaceAllString(manualBlock(t, "cat >/tmp/ovnverify"), ""))
 	require.Equal(t, 1, status)
 	assert.Contains(t, report, "punted shop/db")
 	d.runPrinted(t, report, func(command string) string {
