@@ -7,6 +7,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/check/daemon"
 	"github.com/ovnverify/ovnverify/internal/check/vip"
+	"github.com/ovnverify/ovnverify/internal/conntrack"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/expect"
@@ -36,13 +37,19 @@ func (o *Outcome) Draft(listHealthy bool) *report.Report {
 	if !slices.ContainsFunc(r.Findings, needsAddress) {
 		r.Access.Northbound = ""
 	}
-	if o.Pass.Coverage.Parts.Has(evidence.Connections) {
-		r.Connections = e.Connections.Scope
-	}
+	r.Connections = o.Connections()
 	if listHealthy {
 		r.Healthy = o.healthy()
 	}
 	return r
+}
+
+// Connections says which of them were read. It is empty if the evidence says nothing of them.
+func (o *Outcome) Connections() conntrack.Scope {
+	if !o.Pass.Coverage.Parts.Has(evidence.Connections) {
+		return ""
+	}
+	return o.Pass.Connections.Scope
 }
 
 // CountWithoutRow counts the findings' VIPs that only the bridge or only Kubernetes has.

@@ -9,6 +9,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/check"
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/check/delivery"
+	"github.com/ovnverify/ovnverify/internal/conntrack"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/settle"
@@ -22,12 +23,13 @@ type tally struct {
 	fullOnly map[string]bool
 
 	// vips counts those that have a row, by address.
-	vips      map[netip.Addr]int
-	datapaths int
-	judged    report.Judged
-	notes     []string
-	audit     *report.Audit
-	unrouted  []delivery.Unrouted
+	vips        map[netip.Addr]int
+	datapaths   int
+	judged      report.Judged
+	notes       []string
+	audit       *report.Audit
+	connections conntrack.Scope
+	unrouted    []delivery.Unrouted
 }
 
 // A scope is how much a comparison judges, from the least.
@@ -59,6 +61,7 @@ func (t *tally) add(at time.Time, o *check.Outcome, full bool) (changed bool) {
 	if full {
 		judged = fullComparison
 		t.notes, t.audit = o.Notes, o.Audit
+		t.connections = o.Connections()
 	} else if only != nil {
 		judged = someAddresses
 	}
@@ -149,7 +152,7 @@ func (t *tally) findings() []report.Finding {
 func (t *tally) report(latest *check.Outcome, listHealthy bool) *report.Report {
 	r := latest.Draft(listHealthy)
 	r.Judged, r.Audit = t.judged, t.audit
-	r.Notes = slices.Clone(t.notes)
+	r.Notes, r.Connections = slices.Clone(t.notes), t.connections
 	r.Summary = report.Summary{VIPs: latest.CountWithoutRow(r.Findings), Datapaths: t.datapaths}
 	for _, count := range t.vips {
 		r.Summary.VIPs += count

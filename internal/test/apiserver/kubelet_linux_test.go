@@ -136,6 +136,7 @@ func (d desk) testAfterAnAlert(t *testing.T) {
 	d.Run("wait", "--for=condition=Ready", "-n", "ovnverify", "pods", "--all", "--timeout=5m")
 	output := d.must(t, strings.ReplaceAll(manualBlock(t, "proxy/report"), "FILE", capture))
 	assert.Contains(t, output, "punted shop/db")
+	assert.Contains(t, output, "with all connections")
 	output, _ = d.run(t, "ovnverify check --from worker2.tar.gz || rm worker2.tar.gz")
 	assert.Contains(t, output, "punted shop/db")
 	assert.Contains(t, output, "with all connections", "the manifest gives it enough")
