@@ -1,9 +1,9 @@
 package kernel
 
 import (
+	"encoding/binary"
 	"fmt"
 	"net"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -234,30 +234,38 @@ func (n *node) testManyEntries(t *testing.T) {
 	setConntrack(t, "max", 4**entries+1000)
 	setConntrack(t, "udp_timeout", 3600)
 	n.Control(ovntest.Switch, "dpctl/flush-conntrack")
+	defer n.Control(ovntest.Switch, "dpctl/flush-conntrack")
 	n.Control(ovntest.Switch, "vlog/set", "unixctl:file:dbg")
 	defer n.Control(ovntest.Switch, "vlog/set", "unixctl:file:info")
 	withNone := n.measure(t, "with none")
 
-	const portsEach = 500 // few, since each needs a flow of its own in the datapath
-	for left := *entries; left > 0; left -= portsEach {
-		var conn *net.UDPConn
-		require.NoError(t, n.client.inside(func() (err error) {
-			conn, err = net.ListenUDP("udp4", &net.UDPAddr{Port: 10_000 + left/portsEach})
-			return err
-		}))
-		for port := range uint16(portsEach) {
-			to := netip.AddrPortFrom(netip.MustParseAddr("10.96.0.40"), 20_000+port)
-			_, err := conn.WriteToUDPAddrPort(nil, to)
-			require.NoError(t, err)
-		}
-		require.NoError(t, conn.Close())
-	}
+	n.sendFromManyPorts(t, net.IPv4(10, 96, 0, 40), *entries)
 	count := strings.Count(n.Run("conntrack", "-L", "--mark", "2/2"), "\n")
 	require.Greater(t, count, *entries/2)
 	withMany := n.measure(t, fmt.Sprintf("with %d for a VIP, and %s in all", count, strings.TrimSpace(n.Run("conntrack", "-C"))))
 	assert.Equal(t, withNone, withMany)
 	assert.Equal(t, []string{"dpctl/ct-get-limits"}, withMany)
-	n.Control(ovntest.Switch, "dpctl/flush-conntrack")
+}
+
+// sendFromManyPorts opens connections that differ in little but their source ports. Those share the
+// datapath's flows, while each new destination goes up to ovs-vswitchd, which drops what it cannot take.
+func (n *node) sendFromManyPorts(t *testing.T, to net.IP, count int) {
+	var raw *net.IPConn
+	require.NoError(t, n.client.inside(func() (err error) {
+		raw, err = net.DialIP("ip4:udp", nil, &net.IPAddr{IP: to})
+		return err
+	}))
+	defer raw.Close()
+	const sourcePorts = 50_000
+	header := []byte{5: 8, 7: 0} // of the length 8, without a checksum
+	for i := range count {
+		binary.BigEndian.PutUint16(header, uint16(10_000+i%sourcePorts))
+		binary.BigEndian.PutUint16(header[2:], uint16(20_000+i/sourcePorts))
+		_, _ = raw.Write(header) // it may report that an earlier one was refused; the entries are counted
+		if i%100 == 0 && i%sourcePorts < 500 {
+			n.Control(ovntest.Switch, "revalidator/wait") // which gives it time to install the flows
+		}
+	}
 }
 
 // measure returns the commands that a default check sends to ovs-vswitchd.
