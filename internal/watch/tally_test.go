@@ -31,7 +31,7 @@ func second(n int) time.Time { return time.Unix(int64(1000+n), 0) }
 
 // add takes "full", "node" or an address for what was judged, and returns what is shown.
 func (l *timeline) add(at int, judged string, findings ...report.Finding) []string {
-	l.latest = &check.Outcome{Pass: &analysis.Pass{}, Findings: findings}
+	l.latest = &check.Outcome{Pass: &analysis.Pass{Node: &expect.Node{}}, Findings: findings}
 	if addr, err := netip.ParseAddr(judged); err == nil {
 		l.latest.Pass.Target.Addresses = map[netip.Addr]bool{addr: true}
 	}
@@ -131,7 +131,7 @@ func TestTallyDoesNotBlameANorthdThatWorks(t *testing.T) {
 func TestTallyRenewsTheUnroutedBackendsOfOneVIP(t *testing.T) {
 	l, a, b := newTimeline(), netip.MustParseAddr("10.0.0.1"), netip.MustParseAddr("10.0.0.2")
 	judge := func(only map[netip.Addr]bool, unrouted ...delivery.Unrouted) []report.Finding {
-		o := &check.Outcome{Findings: delivery.SumUpUnrouted(unrouted), Pass: &analysis.Pass{
+		o := &check.Outcome{Findings: delivery.SumUpUnrouted(unrouted), Pass: &analysis.Pass{Node: &expect.Node{},
 			Target: expect.Target{Addresses: only}, Results: map[string]analysis.Result{delivery.Check.Name: {Own: unrouted}},
 		}}
 		assert.True(t, l.suffices(o))
