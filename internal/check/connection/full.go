@@ -71,7 +71,8 @@ func fullTable(pass *analysis.Pass, table *conntrack.Table) report.Finding {
 	if table.Userspace {
 		f.Remedy = report.RaiseUserspaceLimit(datapathName(pass), 2*table.Max)
 	}
-	f.Message = fmt.Sprintf("the conntrack table has %d of at most %d entries, so new connections ", table.Count, table.Max)
+	f.Message = fmt.Sprintf("the conntrack table has %d of at most %d entries, so new connections ",
+		table.Count, table.Max)
 	if 100*table.Count >= fullPercent*table.Max {
 		f.Cause = "the conntrack table is full"
 		f.Message += "are dropped, or evict others"

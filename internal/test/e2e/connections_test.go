@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -25,7 +26,8 @@ const dnsVIP = "172.30.0.53:53"
 
 var dnsService = ovntest.Service{Name: "demo/dns", Protocol: "udp", VIPs: map[string]string{dnsVIP: "10.244.1.4:5353"}}
 
-// queryReaches sends pod0's next query from a port, and reports whether a pod gets it. Unlike Send, it keeps the entries.
+// queryReaches sends pod0's next query from a port, and reports whether a pod gets it.
+// Unlike Send, it keeps the entries.
 func (l lab) queryReaches(pod string, port int) bool {
 	delivered := func() string {
 		return regexp.MustCompile(`tx pkts=\d+`).FindString(l.OFCtl("dump-ports", "br-int", pod))
@@ -106,6 +108,28 @@ func TestAStaleConnectionIsFoundAndFlushed(t *testing.T) {
 	assert.Empty(t, l.checkConnections().Findings)
 }
 
+func TestAWatchSeesAStaleConnectionComeAndGo(t *testing.T) {
+	t.Parallel()
+	l := start(t, ovntest.Config{Pods: 3})
+	l.moveDNS(4000)
+	config := ovnverify.WatchConfig{Config: l.config(), Interval: 50 * time.Millisecond}
+	config.Conntrack = true
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	for u := range ovnverify.Watch(ctx, config) {
+		require.NoError(t, u.Err)
+		assert.Equal(t, "all", u.Report.Connections)
+		if len(u.Appeared) > 0 {
+			require.Equal(t, diff.ConnectionStale, u.Appeared[0].Kind)
+			l.runCure(u.Appeared[0])
+		}
+		if len(u.Cleared) > 0 {
+			return
+		}
+	}
+	t.Fatal("it did not clear")
+}
+
 func (l lab) traceDNS(client string) *diff.Trace {
 	config := l.config()
 	config.Protocol = "udp"
@@ -125,7 +149,8 @@ func TestATraceReadsItsClientsConnections(t *testing.T) {
 	assert.Empty(t, l.traceDNS("pod2").Findings)
 
 	l.NBCtl("--wait=hv", "lsp-del", "pod1")
-	for try := 0; try < 3 && trace.Outcome != diff.WayBroken; try++ { // on a slow machine, the client may seem to have ended
+	// On a slow machine, the client may seem to have ended.
+	for try := 0; try < 3 && trace.Outcome != diff.WayBroken; try++ {
 		require.False(t, l.queryReaches("pod1", 4000))
 		trace = l.traceDNS("pod0")
 	}

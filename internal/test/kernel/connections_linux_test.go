@@ -242,7 +242,8 @@ func (n *node) testManyEntries(t *testing.T) {
 	n.sendFromManyPorts(t, net.IPv4(10, 96, 0, 40), *entries)
 	count := strings.Count(n.Run("conntrack", "-L", "--mark", "2/2"), "\n")
 	require.Greater(t, count, *entries/2)
-	withMany := n.measure(t, fmt.Sprintf("with %d for a VIP, and %s in all", count, strings.TrimSpace(n.Run("conntrack", "-C"))))
+	all := strings.TrimSpace(n.Run("conntrack", "-C"))
+	withMany := n.measure(t, fmt.Sprintf("with %d for a VIP, and %s in all", count, all))
 	assert.Equal(t, withNone, withMany)
 	assert.Equal(t, []string{"dpctl/ct-get-limits"}, withMany)
 }
