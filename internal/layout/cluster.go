@@ -130,7 +130,12 @@ func clusterLogs(r *report.Cluster, verbose bool) (sections []Section) {
 	})
 	more := Section{Title: "Other nodes whose logs tell of failures"}
 	for i, n := range nodes {
-		if section := logSection("ovn-controller's log on "+n.Name, n.Log); verbose || i < most {
+		section := logSection("ovn-controller's log on "+n.Name, n.Log)
+		if n.Verdict == report.Unknown && len(n.Log) > 0 {
+			section.Lines = append(section.Lines, Line{Text: "A failed update can leave old flows in place, such as one " +
+				"that refuses a Service's connections. Get the node's flows before a restart, which heals that and leaves no trace."})
+		}
+		if verbose || i < most {
 			sections = append(sections, section)
 		} else {
 			more.Summary, more.Lines = append(more.Summary, n.Name), append(more.Lines, Line{Text: n.Name, Under: section.Lines})

@@ -51,6 +51,10 @@ func draw(w report.Way, title string, likewise []string) Drawing {
 		}
 	}
 	d.Fields = []Field{NewField("why", w.Reason), NewField("policy", policyNames(w.Policies)...)}
+	if w.Outcome == report.WayDenied {
+		d.Fields = append(d.Fields, NewField("fix", "If that is not meant, allow the connection there. "+
+			"A policy sees the backend's own address and port, and not the VIP's."))
+	}
 	if likewise != nil {
 		d.Fields = append(d.Fields, Field{Name: "also", Lines: []Line{{List: likewise}}})
 	}

@@ -47,6 +47,7 @@ func (s *traceSample) keep(ctx context.Context, stops []*stop, ways []trace.Way)
 				blamed.Findings = append(blamed.Findings, w.Findings...)
 			}
 		}
+		blamed.Notes = at.judged.NotesFor(blamed.Notes, ways)
 		at.node.AskController(ctx, &blamed, true)
 		n.draft = blamed.Draft(false)
 		switch i := slices.IndexFunc(s.nodes, func(kept tracedNode) bool { return kept.name == n.name }); {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/check/connection"
 	"github.com/ovnverify/ovnverify/internal/check/daemon"
+	"github.com/ovnverify/ovnverify/internal/check/gateway"
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/follow"
@@ -161,4 +162,15 @@ func (p *Plan) Beside(n *Node) (findings []report.Finding) {
 		}
 	}
 	return findings
+}
+
+// NotesFor leaves out of a node's notes those on its gateway bridges, unless a way leads there.
+func (n *Node) NotesFor(notes []string, ways []Way) []string {
+	isThere := func(h report.Hop) bool { return h.Node == n.Name() && h.Kind == "localnet" }
+	if slices.ContainsFunc(ways, func(w Way) bool { return slices.ContainsFunc(w.Request, isThere) }) {
+		return notes
+	}
+	return slices.DeleteFunc(slices.Clone(notes), func(note string) bool {
+		return slices.Contains(n.Pass.Results[gateway.Check.Name].Notes, note)
+	})
 }

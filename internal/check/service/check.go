@@ -76,7 +76,7 @@ func addContext(pass *analysis.Pass) (result analysis.Result) {
 	if pass.Kubernetes == nil {
 		managed := func(lb *ovnnb.LoadBalancer) bool { return lb.Service != "" || expect.IsSharedRow(lb) }
 		if pass.KubernetesRequired || pass.KubernetesError != "" || pass.Collected.Has(evidence.Kubernetes) && slices.ContainsFunc(pass.Intent.LoadBalancers, managed) {
-			leaveOut(pass, &result, cmp.Or(pass.KubernetesError, "they were not read; add --kubernetes on a live node, or saved Services with --from"))
+			leaveOut(pass, &result, cmp.Or(pass.KubernetesError, "none were given; add --kubernetes on a live node, or saved Services with --from"))
 		}
 		return result
 	}

@@ -85,7 +85,8 @@ func (t *inspection) evidenceFits() bool {
 		return true
 	} else if t.Bridge == nil {
 		t.cannotVerify(report.CaptureFlows,
-			"the evidence has no flows of the bridge, so only the two databases were compared")
+			"the evidence has no flows of the bridge, so only the two databases were compared; "+
+				"any difference between them has its own finding")
 		return true
 	}
 	t.reportDamage()

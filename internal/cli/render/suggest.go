@@ -38,9 +38,9 @@ func (r Run) suggest(e *layout.Entry, node layout.Node, withAudit bool) {
 	case worthSaving && canSave:
 		e.Commands = append(e.Commands, r.own("save", "capture", file))
 	case first.Kind == report.Unverified && r.saved():
-		e.Commands = append(e.Commands, r.onLiveNode(node, "capture", file))
+		e.Commands = append(e.Commands, r.onLiveNode(node, "save", "capture", file))
 	case isAboutRow(first) && r.saved():
-		e.Commands = append(e.Commands, r.onLiveNode(node, "check", "--service", first.Service))
+		e.Commands = append(e.Commands, r.onLiveNode(node, "again", "check", "--service", first.Service))
 	}
 	if cure != nil && len(e.Nodes) > 1 {
 		last := &cure[len(cure)-1]
@@ -62,14 +62,14 @@ func (r Run) own(purpose, command string, args ...string) layout.Command {
 }
 
 // onLiveNode returns a command for the node that saved evidence came from.
-func (r Run) onLiveNode(node layout.Node, command string, args ...string) layout.Command {
+func (r Run) onLiveNode(node layout.Node, purpose, command string, args ...string) layout.Command {
 	live, where := Run{Program: r.Program}, "on "+nameOf(node)
 	if evidence.IsKubernetes(node.Platform) && node.Name != "" {
 		live.Flags, where = []Flag{{Name: "node", Value: node.Name}}, "with access to the cluster"
 	}
-	again := live.own("again", command, args...)
-	again.Remark = where
-	return again
+	c := live.own(purpose, command, args...)
+	c.Remark = where
+	return c
 }
 
 // isAboutRow reports whether f says that a Service's row is not what it should be.

@@ -86,6 +86,6 @@ func TestVersion1CaptureOpens(t *testing.T) {
 	assert.Equal(t, diff.Summary{VIPs: 5, Broken: 1, NoBackends: 1, Datapaths: 2}, report.Summary)
 	assert.Equal(t, []string{
 		"packets were not followed to the backends: the capture is from a release that did not save the ports' keys",
-		"Services were not compared with Kubernetes: they were not read; add --kubernetes on a live node, or saved Services with --from",
+		"Services were not compared with Kubernetes: none were given; add --kubernetes on a live node, or saved Services with --from",
 	}, report.Notes)
 }
