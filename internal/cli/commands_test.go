@@ -28,7 +28,7 @@ func TestSuggestedCommandsLeadToAHealthyNode(t *testing.T) {
 	suggested, folder := suggestion.FindAllStringSubmatch(string(report), -1), t.TempDir()
 	require.Len(t, suggested, 3, "%s", report)
 	for i, says := range []string{">> openflow", "Saved; the verdict is broken", ""} {
-		line := strings.Replace(suggested[i][2], "ovnverify ", node.Dir+"/ovnverify ", 1)
+		line := suggested[i][2]
 		if i < 2 {
 			line += " --settle=0s"
 		}

@@ -183,7 +183,7 @@ func TestDatabaseThatDiesWhileAMismatchSettles(t *testing.T) {
 		"capture": func() (*diff.Report, error) { return ovnverify.CaptureFile(t.Context(), config, path, false) },
 		"explain": func() (*diff.Report, error) {
 			x, err := ovnverify.Explain(t.Context(), config, "demo/web")
-			require.NotNil(t, x)
+			require.NotNil(t, x, err)
 			return x.Report, err
 		},
 	} {
