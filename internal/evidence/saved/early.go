@@ -17,13 +17,13 @@ import (
 const firstRealYear = 2000
 
 // earlyDump returns nil unless the files' times show that e's databases changed after its bridge was saved.
-func (s selection) earlyDump(e *evidence.Evidence, gateways []*member) *evidence.EarlyDump {
+func (s selection) earlyDump(e *evidence.Evidence, localFile *member, gateways []*member) *evidence.EarlyDump {
 	database, changed := s[part.Southbound], ovsdb.LastChange(e.Southbound)
 	if northbound := ovsdb.LastChange(e.Northbound); northbound.After(changed) {
 		database, changed = s[part.Northbound], northbound
 	}
-	if local := ovsdb.LastChange(e.Local.Snapshot); local.After(changed) && s[part.Local] != nil {
-		database, changed = s[part.Local], local
+	if local := ovsdb.LastChange(e.Local.Snapshot); local.After(changed) && localFile != nil {
+		database, changed = localFile, local
 	}
 	zone := zoneOf(database.written, changed)
 	when := func(m *member) time.Time {
@@ -73,7 +73,7 @@ func (n *Node) addEarlyDump(ctx context.Context, e *evidence.Evidence, s selecti
 	var early *evidence.EarlyDump
 	// A capture's own files have the times of its packing and unpacking.
 	if captured := n.bundle.manifestIn[s.folder()]; !captured.vouchesFor(s[part.Flows]) {
-		early = s.earlyDump(e, n.gatewayDumps(e))
+		early = s.earlyDump(e, n.localFile(), n.gatewayDumps(e))
 	} else if captured.EarlyDump != nil {
 		early = ptr.To(*captured.EarlyDump)
 	}
