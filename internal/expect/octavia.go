@@ -62,7 +62,8 @@ const (
 
 // ReadOctavia reads a row of Load_Balancer. It returns nil for one that is not Octavia's.
 func ReadOctavia(row ovsdb.Row) *Octavia {
-	if row.Get("external_ids", "neutron:vip") == "" {
+	// The provider writes both keys when it makes the row.
+	if row.Get("external_ids", "neutron:vip") == "" || row.Get("external_ids", "enabled") == "" {
 		return nil
 	}
 	r := octaviaReader{row: row}
