@@ -47,7 +47,7 @@ func TestOpenStackIsToldInItsOwnWords(t *testing.T) {
 		set Logical_Switch_Port `+member+` external_ids:"neutron:port_name"=app1 options:requested-chassis=node1
 		lb-add `+balancer+` 10.9.0.100:80 10.244.1.9:8080
 		ls-lb-add `+network+` `+balancer+`
-		set Load_Balancer `+balancer+` external_ids:"neutron:vip"=10.9.0.100 external_ids:listener_l1="80:pool_p1"
+		set Load_Balancer `+balancer+` external_ids:"neutron:vip"=10.9.0.100 external_ids:enabled=True external_ids:listener_l1="80:pool_p1"
 		set Load_Balancer `+balancer+` external_ids:pool_p1="member_m1_10.244.1.9:8080_s1"`)
 	node.NBCtl("--wait=hv", "lsp-set-addresses", member, "0a:00:00:00:00:09 10.244.1.9")
 	for _, args := range [][]string{{"check"}, {"explain", "p1"}} {

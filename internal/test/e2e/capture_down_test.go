@@ -37,13 +37,18 @@ func TestAStaleFlowTellsItsAgeAndPackets(t *testing.T) {
 	l.add(sampleService)
 	l.put(l.sampleFlow(), "drop")
 	l.Send(ovntest.Packet{To: sampleVIP})
+	flowUse := func(config ovnverify.Config) []diff.FlowUse {
+		report, err := ovnverify.Check(t.Context(), config)
+		require.NoError(t, err)
+		return report.FlowUse
+	}
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
-		if uses := l.check().FlowUse; assert.Len(c, uses, 1) {
+		if uses := flowUse(l.config()); assert.Len(c, uses, 1) {
 			assert.Positive(c, uses[0].AgeSeconds)
 			assert.Positive(c, uses[0].Packets)
 		}
 	}, time.Minute, 200*time.Millisecond)
-	live, saved := l.check().FlowUse[0], l.saved().check(t).FlowUse[0]
+	live, saved := flowUse(l.config())[0], flowUse(ovnverify.Config{From: []string{l.saved().folder(t)}})[0]
 	assert.Equal(t, live.Packets, saved.Packets, "as ovs-ofctl prints it")
 	assert.InDelta(t, live.AgeSeconds, saved.AgeSeconds, 60)
 }

@@ -69,6 +69,9 @@ func wiredConnections() (all []connection) {
 // hasError reports whether r calls a connection broken, by one of the kinds if any are given.
 func hasError(r *diff.Report, c connection, kinds ...diff.Kind) bool {
 	return slices.ContainsFunc(r.Findings, func(f diff.Finding) bool {
+		if f.Kind == diff.ClientCutOff && !strings.HasPrefix(f.Message, fmt.Sprint("pod", c.Pod, " ")) {
+			return false
+		}
 		return f.Severity == diff.Error && (f.VIP == c.To || f.VIP == "") && f.Datapath == c.datapath && (kinds == nil || slices.Contains(kinds, f.Kind))
 	})
 }

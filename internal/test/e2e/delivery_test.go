@@ -38,7 +38,7 @@ type deliveryFault struct {
 var deliveryFaults = []deliveryFault{
 	{
 		"unplugged", func(l wiredLab) { l.Unplug(l.Pod(3)) },
-		diff.BackendUnreachable, "", "the port pod3 is not plugged in", "Plug the port in", func(l wiredLab) { l.Plug(l.Pod(3)) },
+		diff.BackendUnreachable, diff.NodeSetUp, "the port pod3 is not plugged in", "Plug the port in", func(l wiredLab) { l.Plug(l.Pod(3)) },
 	},
 	{
 		"port disabled", nbStep("lsp-set-enabled pod3 disabled"),
@@ -49,7 +49,7 @@ var deliveryFaults = []deliveryFault{
 			l.nb("lsp-set-options pod3 iface-id-ver=2")
 			l.nb("wait-until Logical_Switch_Port pod3 up=false")
 		},
-		diff.BackendUnreachable, "", "the port pod3 is plugged in, but ovn-controller has not claimed it", "iface-id-ver", func(l wiredLab) {
+		diff.BackendUnreachable, diff.NodeSetUp, "the port pod3 is plugged in, but ovn-controller has not claimed it", "iface-id-ver", func(l wiredLab) {
 			l.nb("lsp-set-options pod3")
 			l.nb("wait-until Logical_Switch_Port pod3 up=true")
 		},
@@ -134,11 +134,11 @@ var deliveryFaults = []deliveryFault{
 	},
 	{
 		"no bridge mapping", func(l wiredLab) { l.mapPhysnet("") },
-		diff.BackendUnreachable, "", "this node has no bridge mapping for physnet, the network of uplink", "Map the network", func(l wiredLab) { l.mapPhysnet("br-ex") },
+		diff.BackendUnreachable, diff.NodeSetUp, "this node has no bridge mapping for physnet, the network of uplink", "Map the network", func(l wiredLab) { l.mapPhysnet("br-ex") },
 	},
 	{
 		"mapped to no bridge", func(l wiredLab) { l.mapPhysnet("br-gone") },
-		diff.VIPUnreachable, "", "the network physnet is mapped to the bridge br-gone, but uplink has no patch port to it", "one that exists", func(l wiredLab) { l.mapPhysnet("br-ex") },
+		diff.VIPUnreachable, diff.NodeSetUp, "the network physnet is mapped to the bridge br-gone, but uplink has no patch port to it", "one that exists", func(l wiredLab) { l.mapPhysnet("br-ex") },
 	},
 	{
 		"no tunnel", func(l wiredLab) {
@@ -148,7 +148,7 @@ var deliveryFaults = []deliveryFault{
 				"--", "wait-until", "Chassis", "remote", "transport_zones=far")
 			awaitPort(l.t, l.Node, "ovn-remote-0", false)
 		},
-		diff.BackendUnreachable, "", "there is no tunnel to chassis remote, which shares no transport zone with this one", "a transport zone in common", func(l wiredLab) {
+		diff.BackendUnreachable, diff.NodeSetUp, "there is no tunnel to chassis remote, which shares no transport zone with this one", "a transport zone in common", func(l wiredLab) {
 			l.Run("ovs-vsctl", "set", "Open_vSwitch", ".", `external_ids:ovn-transport-zones="near,far"`)
 			awaitPort(l.t, l.Node, "ovn-remote-0", true)
 			awaitPort(l.t, l.remote, "ovn-node1-0", true)

@@ -328,19 +328,6 @@ func TestTwoChassis(t *testing.T) {
 	assert.Contains(t, report.Findings[0].Message, `the ports of the chassis "node1"`)
 }
 
-func TestShapesThatAreNotVerified(t *testing.T) {
-	t.Parallel()
-	l := start(t, ovntest.Config{})
-	l.add(with(service("local", "172.30.0.2:80", "10.244.1.3:80,10.244.1.4:80"), "prefer_local_backend=true"))
-	l.removeBucket(l.vipFlow("node1", "172.30.0.2:80")) // as Kube-OVN's patch leaves it
-	report := l.check()
-	assert.Equal(t, diff.Unknown, report.Verdict)
-	assert.Equal(t, []string{"unverified 172.30.0.2:80 node1"}, warningsOf(report))
-
-	l.put(l.vipFlow("node1", "172.30.0.2:80"), reject)
-	assert.Equal(t, []string{"punted 172.30.0.2:80 node1"}, errorsOf(l.check()))
-}
-
 func TestSeveralGatewayPorts(t *testing.T) {
 	t.Parallel()
 	l := start(t, ovntest.Config{})

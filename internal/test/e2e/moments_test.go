@@ -63,7 +63,8 @@ func TestDatabasesThatEndBeforeTheRestAreNoFault(t *testing.T) {
 
 	unplugged := l.dumpEarly(50*time.Millisecond, func() { l.Unplug(l.Pod(1)) })
 	unplugged.files = now.but(files{"conf": unplugged.files["conf"]})
-	assert.Empty(t, errorsOf(check(t, unplugged.inFolder(t))), "a pod went before conf.db was saved")
+	report := check(t, unplugged.inFolder(t))
+	assert.Empty(t, errorsOf(report), "a pod went before conf.db was saved: %s", report)
 
 	// A backup has no history, so the flows' ages and the files' times must tell.
 	later := backedUp.Add(time.Hour)

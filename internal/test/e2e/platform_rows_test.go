@@ -188,7 +188,7 @@ func TestAPartialListOfServicesIsNoFault(t *testing.T) {
 		{fixture.List(slices.Concat(services[:3], endpoints)...), "is filtered", diff.Unknown},
 		{strings.Replace(three, `"resourceVersion":""`, `"continue":"token"`, 1), "one page", diff.Unknown},
 		{whole[:strings.Index(whole, "name: s3")], "cut off", diff.Unknown},
-		{strings.ReplaceAll(three, `"creationTimestamp"`, `"labels":{"tier":"web"},"creationTimestamp"`), "one label", diff.OK},
+		{strings.ReplaceAll(three, `"creationTimestamp"`, `"labels":{"tier":"web"},"creationTimestamp"`), "listed by name, or with a selector", diff.OK},
 		{fixture.List(slices.Concat(services, endpoints[:3])...), "EndpointSlices are filtered", diff.OK},
 		{fixture.List(fixture.Service("shop/db", "None")), "only some namespaces", diff.OK},
 	} {

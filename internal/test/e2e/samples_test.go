@@ -185,7 +185,7 @@ func TestTheManualsSamplesAreReal(t *testing.T) {
 	require.NoError(t, err)
 	manual := string(saved)
 	// Cookies and port numbers differ from run to run.
-	numbers := regexp.MustCompile(`\b(0x)?[0-9a-f]*\d[0-9a-f]*\b`)
+	numbers := regexp.MustCompile(`\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b(0x)?[0-9a-f]*\d[0-9a-f]*\b`)
 	for _, section := range regexp.MustCompile("(?s)\n### ([a-z-]+)\n\n```text\n(.*?)```").FindAllStringSubmatch(manual, -1) {
 		kind, shown := diff.Kind(section[1]), section[2]
 		t.Run(string(kind), func(t *testing.T) {
