@@ -109,7 +109,7 @@ func TestWithoutKubernetesTheVerdictStandsUnlessItIsRequired(t *testing.T) {
 		verdict diff.Verdict
 		says    string
 	}{
-		{ovnverify.Kubernetes{}, diff.OK, "they were not read"},
+		{ovnverify.Kubernetes{}, diff.OK, "none were given"},
 		{ovnverify.Kubernetes{Objects: forbidden}, diff.OK, "forbidden"},
 		{ovnverify.Kubernetes{Require: true}, diff.Unknown, "the evidence has none"},
 		{ovnverify.Kubernetes{Require: true, Objects: forbidden}, diff.Unknown, "forbidden"},
