@@ -106,7 +106,7 @@ func TestCauses(t *testing.T) {
 		"unplugged": {web + "interface server 0",
 			"backend-unreachable front node plug-in-port", "the port server is not plugged in"},
 		"its link is down": {web + "interface server 2 iface-id=server link_state=down",
-			"backend-unreachable front node look-at-link; client-cut-off back node look-at-link",
+			"backend-unreachable front node look-at-link; client-cut-off? back node look-at-link",
 			"the link of the port server is down"},
 		"an internal port only seems so": {web + "interface server 2 iface-id=server link_state=down type=internal",
 			"", ""},
@@ -209,7 +209,7 @@ func TestCauses(t *testing.T) {
 			"backend-unreachable front node plug-in-port; client-cut-off front openflow restart-controller",
 			"client reaches no Service"},
 		"its own link is down": {web + second + "interface other 3 iface-id=other link_state=down",
-			"client-cut-off front node look-at-link", "the link of the port other is down"},
+			"client-cut-off? front node look-at-link", "the link of the port other is down"},
 		"its port security is stale": {web + second + `set other port_security="0:0:0:0:1:3 10.0.1.9"
 			flow front ls_in_apply_port_sec 50 ip,nw_src=10.0.1.3 => drop`,
 			"client-cut-off front northbound admit-address", "the port security of other does not admit"},

@@ -135,7 +135,9 @@ func (c *checker) reportCutOff(k *class, h *follow.Host, o *follow.Outcome, resu
 	f.Message = h.Port.Name + " reaches no Service: " + f.Message
 	// Routes and rules may treat one address apart on purpose, and may do so for some VIPs only.
 	holdsForAll := o.Layer == report.OpenFlow || o.Unexplained || o.Port == h.Port
-	if o.Status != follow.Broken || h.Port.Disabled || !holdsForAll {
+	// A client that is switched off, such as a paused VM, is a fault only to someone who asks about it.
+	isOff := h.Port.Disabled || k.role != named && c.Interfaces[h.Port.Carrier().OFPort()].LinkDown
+	if o.Status != follow.Broken || isOff || !holdsForAll {
 		f.Severity, f.Transient = report.Warning, true
 	}
 	result.Wants.All = result.Wants.All || o.Unexplained

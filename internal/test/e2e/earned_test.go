@@ -74,8 +74,9 @@ func TestABackendWhoseLinkIsDown(t *testing.T) {
 		l.Run("ovs-vsctl", "wait-until", "Interface", "pod2", "link_state="+state)
 	}
 	setLink("down")
-	want := []string{"client-cut-off node1", "backend-unreachable " + soleVIP + " node1"}
+	want := []string{"backend-unreachable " + soleVIP + " node1"}
 	assert.Equal(t, want, errorsOf(l.check()))
+	assert.Contains(t, warningsOf(l.check()), "client-cut-off node1")
 	capture := filepath.Join(t.TempDir(), "capture.tar.gz")
 	_, err := ovnverify.CaptureFile(t.Context(), l.config(), capture, false)
 	require.NoError(t, err)
