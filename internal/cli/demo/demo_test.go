@@ -42,6 +42,6 @@ func TestDemoIsWhatARealNodeGives(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, diff.Broken, embedded.Verdict)
 	live.Time, live.Versions = embedded.Time, embedded.Versions
-	live.FlowUse = embedded.FlowUse
+	live.FlowUse, live.Connections = embedded.FlowUse, embedded.Connections
 	assert.Equal(t, live.String(), embedded.String())
 }

@@ -21,10 +21,13 @@ import (
 
 var update = flag.Bool("update", false, "record testdata/replies.bin again")
 
+// printed leaves out the flows' statistics, which a monitor does not send and which change between dumps.
 func printed(t *testing.T, bridge *openflow.Bridge) []string {
 	t.Helper()
 	var dump strings.Builder
-	require.NoError(t, bridge.WriteFlows(&dump))
+	for f := range bridge.Flows() {
+		dump.WriteString(f.String() + "\n")
+	}
 	require.NoError(t, bridge.WriteGroups(&dump))
 	return slices.Sorted(strings.Lines(dump.String()))
 }
