@@ -200,6 +200,9 @@ func TestTheDocumentedPermissionsAreExactlyEnough(t *testing.T) {
 		if lacking.resource == "networkpolicies" {
 			continue // only a denied connection needs them, as in TestAStaleAddressSetIsFoundThroughKubectl
 		}
+		if lacking.group == "kubeovn.io" {
+			continue // only a node of Kube-OVN needs these, and this one is ovn-kubernetes'
+		}
 		// Which verb of pods/exec is used depends on the releases of kubectl and of the server.
 		isLacking := func(p permission) bool {
 			if lacking.resource == "pods/exec" {
