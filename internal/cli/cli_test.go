@@ -119,7 +119,7 @@ func TestWhatWasFoundOutlivesTheRun(t *testing.T) {
 
 	status, output := afterFirstSample(t, node, fails, "check")
 	assert.Equal(t, exitUnknown, status)
-	assert.Regexp(t, "(?s)"+found+".*Note: settling was cut short: read ", output)
+	assert.Regexp(t, "(?s)"+found+".*Note: settling was cut short: read [^\n]+ on the node: exit status 1", output)
 
 	path := filepath.Join(t.TempDir(), "capture.tar.gz")
 	status, output = afterFirstSample(t, node, interrupts, "capture", path)
