@@ -57,8 +57,6 @@ func TestAuditOfAPhysicalNetwork(t *testing.T) {
 	l.add(service("far", "172.30.0.1:80", server+":8080"))
 	works := func() bool { return l.RoundTrip(ovntest.Packet{To: "172.30.0.1:80"}).Answered }
 	require.True(t, works())
-	// The router has just learnt the server's MAC, and its flows follow.
-	eventually(t, func(ctx context.Context) error { return ovnverify.ExpectAudited(ctx, l.config()) })
 	before := l.requireAudited().Audit
 	// That node does not map the network, so it sends by tunnel.
 	remote.requireAudited()

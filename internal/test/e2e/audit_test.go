@@ -33,9 +33,12 @@ func messages(report *diff.Report) (text string) {
 	return text
 }
 
+// requireAudited lets a difference settle: after any packet, a router may learn a MAC whose flows follow.
 func (l lab) requireAudited() *diff.Report {
 	l.t.Helper()
-	report := audit(l.t, l.config())
+	config := l.config()
+	config.Settle = ovnverify.DefaultSettle
+	report := audit(l.t, config)
 	require.Empty(l.t, report.Findings, "%s", report)
 	require.Equal(l.t, diff.OK, report.Verdict)
 	return report

@@ -88,7 +88,7 @@ func TestWatchUnderChurn(t *testing.T) {
 
 	var changes atomic.Int64
 	touch := l.noise()
-	churn := func(until int64) (bytes uint64, descriptors int) {
+	churn := func(until int64) {
 		going := func() bool { return log.judgements.Load() < until && !t.Failed() }
 		var noisy sync.WaitGroup
 		defer noisy.Wait()
@@ -115,13 +115,12 @@ func TestWatchUnderChurn(t *testing.T) {
 			assert.Equal(t, 1, w.now().full+w.now().failures)
 			w.forgetLatencies()
 		}
-		return held()
 	}
 	warmUp := *churnJudgements / 10
-	startBytes, startDescriptors := churn(warmUp)
-	bytes, descriptors := churn(warmUp + *churnJudgements)
+	churn(warmUp)
+	startBytes, startDescriptors := held()
+	churn(warmUp + *churnJudgements)
+	bytes := requireHeldAtRest(t, startBytes+watchers*256<<10, startDescriptors+closing)
 	t.Logf("over %d judgements, of %d VIPs and %d changes in all, the heap went from %d to %d KiB",
 		log.judgements.Load(), log.vips.Load(), changes.Load(), startBytes>>10, bytes>>10)
-	assert.Less(t, bytes, startBytes+watchers*256<<10)
-	assert.LessOrEqual(t, descriptors, startDescriptors+closing)
 }

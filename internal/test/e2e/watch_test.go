@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"context"
+	"fmt"
 	"iter"
 	"os"
 	"runtime"
@@ -85,6 +87,19 @@ func held() (bytes uint64, descriptors int) {
 	runtime.ReadMemStats(&stats)
 	open, _ := os.ReadDir("/proc/self/fd") // none where there is no /proc
 	return stats.HeapAlloc, len(open)
+}
+
+// requireHeldAtRest waits for what is held to be within bounds: a judgement under way holds more, and a leak stays.
+func requireHeldAtRest(t *testing.T, mostBytes uint64, mostDescriptors int) (bytes uint64) {
+	t.Helper()
+	eventually(t, func(context.Context) error {
+		var descriptors int
+		if bytes, descriptors = held(); bytes > mostBytes || descriptors > mostDescriptors {
+			return fmt.Errorf("%d bytes and %d descriptors are held, over %d or %d", bytes, descriptors, mostBytes, mostDescriptors)
+		}
+		return nil
+	})
+	return bytes
 }
 
 // closing allows for connections that are still being closed.
