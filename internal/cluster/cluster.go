@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/evidence/exec"
 	"github.com/ovnverify/ovnverify/internal/report"
@@ -38,12 +39,14 @@ func Check(ctx context.Context, config Config) (*report.Cluster, error) {
 	var mu sync.Mutex
 	var peers peers
 	var links links
+	partners := newPartners(len(members))
 	var workers errgroup.Group
 	workers.SetLimit(config.Parallel)
 	done := 0
 	for i, m := range members {
 		workers.Go(func() error {
-			sample := m.check(ctx)
+			sample, judged := m.check(ctx)
+			partners.add(i, judged)
 			peers.add(m, sample)
 			summary := summarize(sample)
 			if m.report != nil && !config.KeepReports && !config.Narrows() {
@@ -63,7 +66,7 @@ func Check(ctx context.Context, config Config) (*report.Cluster, error) {
 	ended := workers.Wait()
 	agreement := peers.compare(ctx, config)
 	if ended == nil {
-		config.decideDisputes(ctx, &links, members)
+		config.decideAcross(ctx, &links, partners, members)
 	}
 	if !slices.ContainsFunc(members, func(m *member) bool { return m.report != nil }) {
 		first := members[0]
@@ -88,15 +91,16 @@ type member struct {
 	listed []kube.Node
 }
 
-// check returns the last sample, if it got one.
-func (m *member) check(ctx context.Context) (last *evidence.Evidence) {
+// check returns the last sample, if it got one, and the last that was judged.
+func (m *member) check(ctx context.Context) (last *evidence.Evidence, judged *analysis.Pass) {
 	m.err = cmp.Or(m.err, ctx.Err())
 	if m.err != nil {
-		return nil
+		return nil, nil
 	}
-	m.node.Observe = func(e *evidence.Evidence) { last = e }
+	m.node.Observe = func(e *evidence.Evidence) { last, judged = e, nil }
+	m.node.Judged = func(s *run.Sample) { judged = s.Pass }
 	m.report, m.err = m.node.Check(ctx) // if it was cut short, a note says so
-	m.node.Observe = nil
+	m.node.Observe, m.node.Judged = nil, nil
 	if last != nil {
 		m.host = strings.Clone(cmp.Or(last.Host(), last.Chassis))
 	}
@@ -105,5 +109,5 @@ func (m *member) check(ctx context.Context) (last *evidence.Evidence) {
 	} else if m.node.Saved != nil && !m.node.Kubernetes.Skip {
 		m.listed = m.node.Saved.ListedNodes(ctx)
 	}
-	return last
+	return last, judged
 }

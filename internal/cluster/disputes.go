@@ -14,13 +14,13 @@ import (
 	"github.com/ovnverify/ovnverify/internal/run"
 )
 
-// mostTried bounds the pairs of nodes that are read again. One pair speaks for all that differ alike.
-const mostTried = 32
+// mostTraced bounds the connections whose nodes are read again. One speaks for all that fail alike.
+const mostTraced = 64
 
 // anyPort is dialled on a host, for a connection that only has to arrive.
 const anyPort = 49151
 
-// A referee decides disputes by following a connection between the two nodes.
+// A referee decides disputes and suspects by following a connection between the two nodes.
 type referee struct {
 	Config
 	links   *links
@@ -29,7 +29,7 @@ type referee struct {
 	byName map[string]*member
 	// blamed has the nodes that are known to be wrong on a kind of topic.
 	blamed map[blame]bool
-	tried  int
+	traced int
 }
 
 type blame struct {
@@ -37,16 +37,21 @@ type blame struct {
 	kind topicKind
 }
 
-// decideDisputes adds what it finds to the reports of the nodes at fault.
-func (c Config) decideDisputes(ctx context.Context, l *links, members []*member) {
+// decideAcross adds what no node shows by itself to the reports of the nodes at fault.
+func (c Config) decideAcross(ctx context.Context, l *links, p *partners, members []*member) {
 	r := &referee{Config: c, links: l, members: members, byName: map[string]*member{}, blamed: map[blame]bool{}}
 	for _, m := range members {
 		if m.node != nil {
 			r.byName[m.name], r.byName[cmp.Or(m.host, m.name)] = m, m
 		}
 	}
-	for _, d := range l.disputes() {
-		if !c.Narrows() {
+	r.decideDisputes(ctx)
+	r.decideSuspects(ctx, p)
+}
+
+func (r *referee) decideDisputes(ctx context.Context) {
+	for _, d := range r.links.disputes() {
+		if !r.Narrows() {
 			r.decide(ctx, d)
 			continue
 		}
@@ -98,30 +103,42 @@ func (r *referee) report(m *member, d dispute, f report.Finding) {
 func (r *referee) follow(
 	ctx context.Context, d dispute, believer int,
 ) (faults map[*member]report.Finding, doubt string) {
-	if r.tried++; r.tried > mostTried {
-		return nil, fmt.Sprintf("only %d such pairs of nodes are tried", mostTried)
-	}
 	nodes := [2]*member{r.members[believer], r.members[d.owner]}
 	ends := [2]end{r.links.ends[believer][d.end.segment], d.end}
-	faults = map[*member]report.Finding{}
 	for from := 0; from < len(nodes) && len(faults) == 0; from++ {
 		to := 1 - from
 		target := cmp.Or(r.VIP, r.Service, r.Named, netip.AddrPortFrom(ends[to].addr, anyPort).String())
-		t, err := r.tracer().Trace(ctx, run.TraceQuery{Client: ends[from].port, Target: target, Node: nodes[from].name})
-		if r.Narrows() && errors.Is(err, errs.ErrNoMatch) {
-			continue // that node does not serve what was asked about
-		} else if t == nil {
-			doubt = run.Reason(err)
-			continue
+		var why string
+		faults, why = r.trace(ctx, run.TraceQuery{Client: ends[from].port, Target: target, Node: nodes[from].name})
+		for m, f := range faults {
+			faults[m] = r.between(f, nodes[from], nodes[to])
 		}
-		if t.Outcome == report.WayUnknown {
-			doubt = t.Ways[slices.IndexFunc(t.Ways, func(w report.Way) bool { return w.Outcome == t.Outcome })].Reason
-		}
-		for _, n := range t.Nodes {
-			i := slices.IndexFunc(n.Findings, func(f report.Finding) bool { return f.IsError() })
-			if m := r.byName[n.Name]; m != nil && i >= 0 {
-				faults[m] = r.between(n.Findings[i], nodes[from], nodes[to])
-			}
+		doubt = cmp.Or(why, doubt)
+	}
+	return faults, doubt
+}
+
+// trace returns an error for each node at fault. Without any, doubt says why one could not be ruled out.
+func (r *referee) trace(ctx context.Context, q run.TraceQuery) (faults map[*member]report.Finding, doubt string) {
+	if r.traced++; r.traced > mostTraced {
+		return nil, fmt.Sprintf("only %d such connections are traced", mostTraced)
+	}
+	t, err := r.tracer().Trace(ctx, q)
+	if r.Narrows() && errors.Is(err, errs.ErrNoMatch) {
+		return nil, "" // that node does not serve what was asked about
+	} else if t == nil {
+		return nil, run.Reason(err)
+	}
+	if t.Outcome == report.WayUnknown {
+		doubt = t.Ways[slices.IndexFunc(t.Ways, func(w report.Way) bool { return w.Outcome == t.Outcome })].Reason
+	}
+	faults = map[*member]report.Finding{}
+	for _, n := range t.Nodes {
+		i := slices.IndexFunc(n.Findings, func(f report.Finding) bool { return f.IsError() })
+		if m := r.byName[n.Name]; m != nil && i >= 0 {
+			f := n.Findings[i]
+			f.Check = report.AcrossNodes
+			faults[m] = f
 		}
 	}
 	return faults, doubt
@@ -129,7 +146,6 @@ func (r *referee) follow(
 
 // between makes a trace's finding one about two nodes, unless the question was about a Service.
 func (r *referee) between(f report.Finding, from, to *member) report.Finding {
-	f.Check = report.AcrossNodes
 	if !r.Narrows() {
 		f.Subject, f.Parts = expect.Subject{}, nil
 		f.Message = fmt.Sprintf("connections from %s to %s fail: %s", from.name, to.name, f.Message)

@@ -178,6 +178,8 @@ func (l *leg) requestEnded() Outcome {
 		o = l.routeNeeded(o)
 	case l.isOwnVIP(l.End.Packet.Tuple()):
 		o = backendIsVIP()
+	case l.at(l.End.Hop) != nil && l.at(l.End.Hop).Component.Faces(to):
+		o = o.with(Lost).fix(report.Northbound, report.AddRoute)
 	}
 	o.Owner = owner
 	return o
@@ -317,7 +319,7 @@ func (l *leg) leavesForGood(exit *openflow.Exit) bool {
 		return false
 	}
 	to, last := destination(&exit.Packet), &l.hops[exit.Hop]
-	if last.from < 0 || last.datapath.Segment.OnLink(to) || l.at(last.from).Component.Uplinks != 1 {
+	if last.from < 0 || last.datapath.Segment.OnLink(to) || len(l.at(last.from).Component.Uplinks) != 1 {
 		return false
 	}
 	owner := l.distantOwner(to, last.from)

@@ -21,6 +21,8 @@ func (n *Node) UnusablePort(owner *topology.Port) (o Outcome, ok bool) {
 			fix(report.NodeSetUp, report.LookAtLink).by(owner), true
 	case n.isElsewhere(owner), owner.Chassis != nil && plugged:
 		return o, false
+	case owner.Carrier().Mislabelled != "":
+		return portMislabelled(owner.Carrier()).by(owner), true
 	case !plugged && owner.Chassis == nil && !n.BelongsHere(owner):
 		return portUnbound(owner), true
 	case plugged, owner.Carrier().HasStaleInterface:
@@ -50,6 +52,11 @@ func routerPortDisabled(p *topology.Port) Outcome {
 
 func portUnplugged(p *topology.Port) Outcome {
 	return because(Broken, "the port %s is not plugged in", p.Name).fix(report.NodeSetUp, report.PlugInPort).by(p)
+}
+
+func portMislabelled(p *topology.Port) Outcome {
+	return because(Broken, "the interface %s does not have the port %s as its iface-id", p.Mislabelled, p.Name).
+		fix(report.NodeSetUp, report.LabelInterface(p.Mislabelled, p.Name))
 }
 
 // portUnbound is only a warning: the port is another node's concern.

@@ -98,6 +98,12 @@ func AddUnknownAddress(port string) Remedy {
 		curedBy(AtNorthbound, "ovn-nbctl", "add", "Logical_Switch_Port", port, "addresses", "unknown")
 }
 
+// LabelInterface binds an interface to its logical port.
+func LabelInterface(iface, port string) Remedy {
+	return advice("label-interface", "If the interface is that port's, give it its iface-id.").
+		curedBy(OnNode, "ovs-vsctl", "set", "Interface", iface, "external_ids:iface-id="+strconv.Quote(port))
+}
+
 // AdmitAddress adds an entry, a MAC with its addresses, to a port's port security.
 func AdmitAddress(port, entry string) Remedy {
 	return advice("admit-address", "If the port is meant to have the address, add it to its port security.").

@@ -147,7 +147,11 @@ func (n *Node) sample(ctx context.Context, q Question) (*Sample, error) {
 	if q.Explain && q.Request.Service != "" {
 		e = n.withOwnLogicalFlows(ctx, e)
 	}
-	return n.Judge(ctx, q, e)
+	s, err := n.Judge(ctx, q, e)
+	if err == nil && n.Judged != nil {
+		n.Judged(s)
+	}
+	return s, err
 }
 
 // blamesController reports whether ovn-controller's state or log may explain a finding.

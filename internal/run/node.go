@@ -21,8 +21,9 @@ type Node struct {
 	Through *kubectl.Pod
 	// Objects is nil unless Kubernetes' objects are fetched.
 	Objects *kubectl.Source
-	// Observe, if set, sees each sample.
+	// Observe, if set, sees each sample as it is read, and Judged once the checks have run on it.
 	Observe func(*evidence.Evidence)
+	Judged  func(*Sample)
 
 	// fleet, if set, opens the other nodes that packets go on to.
 	fleet *fleet

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/netip"
 	"slices"
 	"strings"
 	"sync"
@@ -25,6 +26,8 @@ type TraceQuery struct {
 	Client, Target, Protocol string
 	// Node, if set, takes the place of the config's.
 	Node string
+	// Backend, if valid, is the only one to follow.
+	Backend netip.AddrPort
 }
 
 // Trace is ovnverify.Trace.
@@ -122,7 +125,7 @@ func (q TraceQuery) validate() error {
 }
 
 func (q TraceQuery) query() trace.Query {
-	return trace.Query{Client: q.Client, Target: q.Target, Protocol: strings.ToLower(q.Protocol)}
+	return trace.Query{Client: q.Client, Target: q.Target, Protocol: strings.ToLower(q.Protocol), Backend: q.Backend}
 }
 
 // evidenceOf reads a node once in each sample.

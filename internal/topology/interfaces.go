@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/openflow"
+	"github.com/ovnverify/ovnverify/internal/ovn/portaddr"
 	"github.com/ovnverify/ovnverify/internal/ovsdb"
 )
 
@@ -58,6 +60,7 @@ func (n *Network) TunnelsTo(c *Chassis) []uint16 { return slices.Concat(c.tunnel
 func (n *Network) addInterfaces(e *evidence.Evidence) {
 	n.Interfaces, n.Mappings = map[uint16]Interface{}, e.Local.BridgeMappings(e.Chassis)
 	n.OwnAddresses = e.Local.EncapAddresses(e.Chassis)
+	var unlabelled []ovsdb.Row
 	for ovsPort, row := range e.Local.InterfaceRows(e.BridgeName) {
 		i := Interface{Name: row.String("name"), OFPort: uint16(row.Int("ofport")), Port: n.portOf(ovsPort, row)}
 		// An internal port that was moved into a network namespace works, and shows as down.
@@ -71,6 +74,9 @@ func (n *Network) addInterfaces(e *evidence.Evidence) {
 			i.Local, _ = netip.ParseAddr(row.Get("options", "local_ip"))
 			n.Tunnels = append(n.Tunnels, i)
 		}
+		if i.Port == nil && !i.IsTunnel() && n.Ports[row.Get("external_ids", "iface-id")] == nil {
+			unlabelled = append(unlabelled, row)
+		}
 		if i.To != nil {
 			i.To.tunnels = append(i.To.tunnels, i.OFPort)
 		} else if i.ChassisName == chosenByFlows {
@@ -78,6 +84,7 @@ func (n *Network) addInterfaces(e *evidence.Evidence) {
 		}
 		n.Interfaces[i.OFPort] = i
 	}
+	n.findMislabelled(unlabelled)
 	if e.Bridge == nil {
 		return
 	}
@@ -90,6 +97,32 @@ func (n *Network) addInterfaces(e *evidence.Evidence) {
 			ofports := in.Port.OFPorts
 			i := slices.Index(ofports, in.OFPort)
 			ofports[0], ofports[i] = ofports[i], ofports[0]
+		}
+	}
+}
+
+// findMislabelled tells a workload's interface that binds no port from a leftover one: a port without an
+// interface has its name or its MAC. A leftover keeps its iface-id, and its MAC may since be another's.
+func (n *Network) findMislabelled(interfaces []ovsdb.Row) {
+	names, byMAC := map[string]bool{}, map[uint64]string{}
+	for _, row := range interfaces {
+		names[row.String("name")] = true
+		attached := cmp.Or(row.Get("external_ids", "attached-mac"), row.Get("external_ids", "attached_mac"))
+		if entries := portaddr.Parse([]string{attached}); len(entries) > 0 && row.Get("external_ids", "iface-id") == "" {
+			byMAC[entries[0].MAC] = row.String("name")
+		}
+	}
+	for _, p := range n.Ports {
+		if p.Type != VIF || p.IsContainer() || p.Chassis != nil || p.OFPort() != 0 || !n.MayClaim(p) {
+			continue
+		}
+		if names[p.Name] {
+			p.Mislabelled = p.Name
+		}
+		for _, e := range p.entries {
+			if e.HasMAC {
+				p.Mislabelled = cmp.Or(p.Mislabelled, byMAC[e.MAC])
+			}
 		}
 	}
 }

@@ -55,6 +55,8 @@ type Port struct {
 	Patch *PatchPort
 	// HasStaleInterface is set if an interface names it with another iface-id-ver.
 	HasStaleInterface bool
+	// Mislabelled is an interface that is made for it, and whose iface-id is lost or names no port.
+	Mislabelled string
 	// Standby is set if this chassis may take it over, or shares it during a migration.
 	Standby  bool
 	Disabled bool
@@ -135,6 +137,8 @@ func (n *Network) BelongsHere(p *Port) bool {
 		return slices.ContainsFunc(strings.Split(requested, ","), n.namesSelf)
 	case p.Home != nil:
 		return p.Home == n.Self
+	case p.Carrier().Mislabelled != "":
+		return true
 	case d.Gateway != nil:
 		return d.Gateway.Chassis == n.Self
 	case len(n.Chassis) == 1:

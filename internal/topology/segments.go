@@ -21,8 +21,13 @@ type Segment struct {
 // A Component is the datapaths that reach each other without crossing a physical
 // network. Tenants with overlapping addresses are in different components.
 type Component struct {
-	// Uplinks counts its routers' ports on physical networks.
-	Uplinks int
+	// Uplinks are its routers' ports on physical networks.
+	Uplinks []*Port
+}
+
+// Faces reports whether ip is on a physical network that one of the component's routers has a port on.
+func (c *Component) Faces(ip netip.Addr) bool {
+	return slices.ContainsFunc(c.Uplinks, func(p *Port) bool { return p.Faces(ip) })
 }
 
 // findSegment gives d its segment, and the same to the switches that are joined to it.
@@ -68,7 +73,7 @@ func (d *Datapath) findComponent() {
 				next.Component, pending = d.Component, append(pending, next)
 			}
 			if len(next.Localnets) > 0 && link.Datapath.Router {
-				d.Component.Uplinks++
+				d.Component.Uplinks = append(d.Component.Uplinks, link)
 			}
 		}
 	}
@@ -140,7 +145,7 @@ func (s *Segment) MayAnswerFor(ip netip.Addr) bool {
 		switch p.Type {
 		case Virtual:
 			_, listed := p.MACOf(ip) // only one of its addresses can be its virtual-ip
-			return listed || p.virtualIP() == ip
+			return listed || p.VirtualIP() == ip
 		case VIF, Remote:
 			secured := slices.ContainsFunc(p.Security, func(e portaddr.Entry) bool { return e.HasMAC && lists(e, ip) })
 			onlyReserves := len(p.entries) == 0 && p.Chassis == nil // as a VIP's port does on OpenStack

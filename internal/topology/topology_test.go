@@ -194,7 +194,7 @@ func TestAPhysicalNetworkKeepsTenantsApart(t *testing.T) {
 	sw, red := n.Ports["sw-red"].Datapath, n.Ports["sw-red"].Router()
 	assert.Same(t, red.Component, sw.Component)
 	assert.NotSame(t, red.Component, n.Ports["blue-public"].Datapath.Component)
-	assert.Equal(t, 1, red.Component.Uplinks)
+	assert.Len(t, red.Component.Uplinks, 1)
 	assert.True(t, n.EndsHere(n.Ports["red-public"]))
 	assert.False(t, n.EndsHere(n.Ports["red-sw"]))
 	assert.True(t, sw.Segment.HasRouter(red) && sw.Segment.HasMAC(1) && sw.Segment.OnLink(ip("10.0.0.9")))

@@ -12,14 +12,15 @@ import (
 // has no interface, and no packet goes to its MAC: the parent that has claimed
 // the address answers for it, with a MAC of its own.
 
-func (p *Port) virtualIP() netip.Addr {
+// VirtualIP is not valid for a port of another type.
+func (p *Port) VirtualIP() netip.Addr {
 	ip, _ := portaddr.ParseIP(p.Option("virtual-ip")) // what is no address is nobody's
 	return ip.Addr()
 }
 
 // addVirtual makes a virtual port's address its holders', or its own if it has none.
 func (n *Network) addVirtual(virtual *Port) {
-	ip := virtual.virtualIP()
+	ip := virtual.VirtualIP()
 	if !ip.IsValid() {
 		return
 	}
@@ -49,7 +50,7 @@ func (n *Network) holders(virtual *Port) (holders []*Port) {
 			continue
 		}
 		// Port security would have stopped the claim of any other.
-		if a, ok := parent.wouldUse(virtual.virtualIP()); !ok || parent.Admits(a) {
+		if a, ok := parent.wouldUse(virtual.VirtualIP()); !ok || parent.Admits(a) {
 			holders = append(holders, parent)
 		}
 	}
@@ -68,7 +69,7 @@ func (n *Network) BoundParents(virtual *Port) (parents []*Port) {
 
 // Claim returns what p would send to claim a virtual port. Its MAC is 0 if p lists none.
 func (p *Port) Claim(virtual *Port) Address {
-	a, _ := p.wouldUse(virtual.virtualIP())
+	a, _ := p.wouldUse(virtual.VirtualIP())
 	return a
 }
 
@@ -99,5 +100,5 @@ func (p *Port) wouldUse(ip netip.Addr) (Address, bool) {
 	return choices[max(0, slices.IndexFunc(choices, p.Admits))], true
 }
 
-// HoldsVirtualPort reports whether p has claimed one.
-func (p *Port) HoldsVirtualPort() bool { return len(p.floating) > 0 }
+// Floating returns the addresses of the virtual ports that p has claimed.
+func (p *Port) Floating() []Address { return p.floating }

@@ -20,7 +20,11 @@ import (
 )
 
 // A Query is in the user's words. An empty Protocol is the Service's, or else TCP.
-type Query struct{ Client, Target, Protocol string }
+type Query struct {
+	Client, Target, Protocol string
+	// Backend, if valid, is the only one to follow.
+	Backend netip.AddrPort
+}
 
 // A Node is one node's sample, with what the checks made of it.
 type Node struct {
@@ -121,7 +125,7 @@ func (t *tracer) waysTo(to destination) (ways []Way) {
 		return []Way{t.way(to, conn, first)}
 	}
 	for _, conn.Backend = range backends {
-		if t.wants(wayID{to, conn.Backend}) {
+		if t.wants(wayID{to, conn.Backend}) && cmp.Or(t.backend, conn.Backend) == conn.Backend {
 			ways = append(ways, t.way(to, conn, t.follower.Follow(conn)))
 		}
 	}

@@ -95,7 +95,7 @@ func (c *checker) addPod(p *topology.Port, ipv6 bool) {
 	}
 	isUp := p.Chassis != nil && !p.IsDown() && h.IsSettled()
 	switch {
-	case isPlugged && isUp, isPlugged && c.isDisowned(p), p.Chassis == nil && c.runsHere(p):
+	case isPlugged && isUp, isPlugged && c.isDisowned(p), p.Chassis == nil && c.runsHere(p), p.Carrier().Mislabelled != "":
 		k.hosts = append(k.hosts, h)
 	case !p.Disabled:
 		k.absent = append(k.absent, p.Name)

@@ -59,6 +59,14 @@ func (c *checker) followFrom(f *follow.Follower, k *class, t *target, backend ne
 			break
 		}
 	}
+	if k.role != ordinary || first.Fails() {
+		return first
+	}
+	for _, from := range c.otherAddressesOf(k, backend.Addr()) {
+		if o := f.Follow(t.connection(from, backend)); o.Fails() {
+			return outcome{Outcome: o, client: from, onlySome: true, tried: first.tried + 1}
+		}
+	}
 	return first
 }
 
@@ -91,8 +99,6 @@ func (c *checker) alarmFor(o *outcome, k *class, t *target) alarm {
 		return warning
 	case !o.Fails():
 		return none
-	case o.Status == follow.Lost && k.role != named && isVirtualPortsParent(o.client, o.Owner):
-		return none // it need not dial itself
 	case !isMeant && o.Unbalanced && c.areBackends(k.hosts, t):
 		return none
 	case o.Status != follow.Broken:
@@ -101,11 +107,6 @@ func (c *checker) alarmFor(o *outcome, k *class, t *target) alarm {
 		return failure
 	}
 	return warning
-}
-
-// isVirtualPortsParent reports whether a client holds the backend's address beside its own.
-func isVirtualPortsParent(client *follow.Host, backend *topology.Port) bool {
-	return client != nil && client.Port == backend && backend.HoldsVirtualPort()
 }
 
 // areBackends reports whether some pods are all a VIP's own backends, which need not be its clients.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
+	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/follow"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/internal/report"
@@ -40,6 +41,9 @@ func (c *checker) tryPorts(f *follow.Follower, targets []target, result *analysi
 		} else if k.role != named {
 			k.clients = spread(k.hosts, mostClients)
 		}
+	}
+	if len(targets) > 0 {
+		c.tryVirtualPorts(f, result)
 	}
 }
 
@@ -128,11 +132,16 @@ func (c *checker) tryClass(f *follow.Follower, k *class, trials []trial, result 
 	}
 }
 
-func (c *checker) reportCutOff(k *class, h *follow.Host, o *follow.Outcome, result *analysis.Result) {
+func cutOff(on expect.Subject, port string, o *follow.Outcome) report.Finding {
 	f := o.Finding()
 	f.Kind, f.Severity = report.ClientCutOff, report.Error
-	f.Subject, f.Key = c.Local[k.datapath].Subject(), h.Port.Name
-	f.Message = h.Port.Name + " reaches no Service: " + f.Message
+	f.Subject, f.Key = on, port
+	f.Message = port + " reaches no Service: " + f.Message
+	return f
+}
+
+func (c *checker) reportCutOff(k *class, h *follow.Host, o *follow.Outcome, result *analysis.Result) {
+	f := cutOff(c.Local[k.datapath].Subject(), h.Port.Name, o)
 	// Routes and rules may treat one address apart on purpose, and may do so for some VIPs only.
 	holdsForAll := o.Layer == report.OpenFlow || o.Unexplained || o.Port == h.Port
 	// A client that is switched off, such as a paused VM, is a fault only to someone who asks about it.

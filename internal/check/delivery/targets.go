@@ -76,6 +76,7 @@ func (c *checker) targets(verified []vip.Verified) []target {
 		} else {
 			t.classes = ofFamily(c.pods[t.datapath], t.Addr.Addr())
 			t.own = len(t.classes)
+			c.addNeighborsOutside(&t)
 		}
 		targets = append(targets, t)
 	}
@@ -106,6 +107,21 @@ func (c *checker) addOutside(t *target) {
 		hasPort := func(other *class) bool { return other.uplink.Gateway == k.uplink.Gateway }
 		if k.ipv6 == first.ipv6 && !slices.ContainsFunc(t.classes, hasPort) {
 			t.classes = append(t.classes, k)
+		}
+	}
+}
+
+// addNeighborsOutside gives a switch's VIP the hosts on its physical network, unless their router has it for them.
+func (c *checker) addNeighborsOutside(t *target) {
+	if len(t.datapath.Localnets) == 0 || c.isLeftOut(t) {
+		return
+	}
+	for _, p := range t.datapath.Segment.RouterPorts {
+		isElsewhere := func(k *class) bool { return k.uplink.Gateway != p }
+		k := facing(slices.DeleteFunc(slices.Clone(c.outsideOf(p.Datapath)), isElsewhere), t.Addr.Addr())
+		if k != nil && !c.Serves(p.Datapath, t.ID) {
+			t.classes = append(slices.Clip(t.classes), k)
+			return
 		}
 	}
 }

@@ -24,7 +24,7 @@ type Explanation struct {
 
 // Explain follows each backend of the pass's target by itself, and lists the hops.
 func Explain(pass *analysis.Pass) map[expect.Subject]Explanation {
-	if _, ran := pass.Results[Check.Name]; !ran || follow.Obstacle(pass.Node).Status != follow.Delivered {
+	if !wasFollowed(pass) {
 		return nil // the check has said why not
 	}
 	c := newChecker(pass, true)
@@ -36,6 +36,12 @@ func Explain(pass *analysis.Pass) map[expect.Subject]Explanation {
 		explanations[t.subject()] = Explanation{Ways: c.ways(f, t), MissingOn: t.neighborsWithout(has)}
 	}
 	return explanations
+}
+
+// wasFollowed reports whether the check has followed packets in a sample.
+func wasFollowed(pass *analysis.Pass) bool {
+	_, ran := pass.Results[Check.Name]
+	return ran && follow.Obstacle(pass.Node).Status == follow.Delivered
 }
 
 // ways has those of a target's first class, and of any other that raise an alarm.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -160,6 +161,24 @@ func (f finding) isAbout(c client) bool {
 // fromSwitch finds the clients that a finding is about, if they are not on its datapath.
 var fromSwitch = regexp.MustCompile(`from switch ([\w-]+),`)
 
+// fromClient finds the one client of a finding that took several nodes.
+var fromClient = regexp.MustCompile(`^from (\S+) on \S+, backend`)
+
+// worksFor reports whether a client has all that a VIP promises. An address stands for the hosts on its network.
+func (t *trial) worksFor(client, vip string) (tried bool) {
+	outside, _ := netip.ParseAddr(client)
+	for _, o := range t.Outcomes {
+		isThere := o.Client.Kind == outsider && o.isOnSubnet(outside)
+		if o.VIP.Key != vip || o.Client.Name != client && !isThere {
+			continue
+		}
+		if tried = true; !o.isWhole() || isThere && slices.Contains(o.VIP.Backends, o.self()) {
+			return false
+		}
+	}
+	return tried
+}
+
 // contradicts reports whether the packets disprove an error.
 func (t *trial) contradicts(f finding) bool {
 	if f.Kind == diff.ClientCutOff {
@@ -169,6 +188,9 @@ func (t *trial) contradicts(f finding) bool {
 	}
 	if f.VIP == "" {
 		return t.Fault == "" && !slices.ContainsFunc(t.Outcomes, func(o *outcome) bool { return o.fate() != works })
+	}
+	if from := fromClient.FindStringSubmatch(f.Message); from != nil {
+		return t.worksFor(from[1], f.VIP)
 	}
 	if from := fromSwitch.FindStringSubmatch(f.Message); from != nil {
 		f.Datapath = from[1]
@@ -264,7 +286,7 @@ func (t *trial) cause(o *outcome, backend string) string {
 		return "every backend is offline"
 	case o.Client.Kind == outsider:
 		return "the client is outside, " + how
-	case o.onClientsSubnet() && backend == noBackend:
+	case o.isOnSubnet(o.VIP.Target.Addr()) && backend == noBackend:
 		return "the VIP is on the client's subnet, " + how
 	case o.passesItsSwitch():
 		return "only the client's router has the VIP, " + how

@@ -148,9 +148,10 @@ func (o *outcome) isWhole() bool {
 // self is the client as a backend.
 func (o *outcome) self() string { return netip.AddrPortFrom(o.Client.Address, backendPort).String() }
 
-func (o *outcome) onClientsSubnet() bool {
+// isOnSubnet reports whether an address is on the client's.
+func (o *outcome) isOnSubnet(addr netip.Addr) bool {
 	subnet, _ := o.Client.Address.Prefix(o.Client.Address.BitLen() - 8) // hosts differ in their last byte
-	return subnet.Contains(o.VIP.Target.Addr())
+	return subnet.Contains(addr)
 }
 
 // offered reports whether the client's switch or router has the VIP. A failure is otherwise no fault.
