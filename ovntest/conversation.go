@@ -20,10 +20,11 @@ type conversation struct {
 	machines []*machine
 	// attempts are by their sequence number, which both ends use and no NAT changes.
 	attempts map[uint32]*attempt
+	asked    bool
 }
 
-// converse tries each connection once, on an empty datapath.
-func converse(w *wires, attempts []*attempt) {
+// converse tries each connection once, on an empty datapath. It reports whether a machine was asked for its MAC.
+func converse(w *wires, attempts []*attempt) (asked bool) {
 	first := w.nodes[0]
 	first.t.Helper()
 	c := &conversation{wires: w, machines: first.allMachines(), attempts: map[uint32]*attempt{}}
@@ -48,7 +49,7 @@ func converse(w *wires, attempts []*attempt) {
 		for _, a := range attempts {
 			a.Chosen = translated(a.request.to, a.Backend)
 		}
-		return
+		return c.asked
 	}
 	// Only ovn-controller can still have a packet, and it may send that to the other node's.
 	for idle := 0; idle < 2; idle++ {
@@ -60,6 +61,7 @@ func converse(w *wires, attempts []*attempt) {
 	if len(attempts) > 0 {
 		c.noteChoices(attempts)
 	}
+	return c.asked
 }
 
 func translated(to, got netip.AddrPort) netip.AddrPort {
@@ -120,6 +122,7 @@ func (c *conversation) hear(at socket, f frame) {
 		switch {
 		case f.protocol == solicitation:
 			if owns {
+				c.asked = true
 				c.transmit(m, f.srcMAC, frame{protocol: advertisement, from: f.to, to: f.from})
 			}
 		case f.protocol == advertisement:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"time"
 )
 
 // A Machine is a host on a network that the test has built itself. It answers
@@ -91,6 +92,10 @@ func (n *Node) Connect(p Packet) Handshake {
 	return n.ConnectAll(p)[0]
 }
 
+// learningDelay is above the 50 ms for which ovn-controller may keep a MAC from the database, at random.
+// Nothing shows that it is doing so.
+const learningDelay = 60 * time.Millisecond
+
 // ConnectAll is Connect for many connections at once, which is much quicker. Those
 // to one destination need different source ports. It returns once the MACs that
 // OVN has learnt from them are in its flows.
@@ -112,11 +117,15 @@ func (n *Node) ConnectAll(packets ...Packet) []Handshake {
 	pending := slices.Clone(all)
 	for range mostTries {
 		flows := w.countFlows()
-		converse(w, pending)
+		asked := converse(w, pending)
 		learnt := n.installLearnt()
 		pending = slices.DeleteFunc(pending, func(a *attempt) bool { return a.Answered })
 		if len(pending) == 0 {
 			break
+		}
+		if !learnt && asked {
+			time.Sleep(learningDelay)
+			learnt = n.installLearnt()
 		}
 		if !learnt && flows == w.countFlows() {
 			break

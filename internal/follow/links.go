@@ -216,12 +216,24 @@ func (f *Follower) routeBack(from *topology.Port, exit *openflow.Exit) (*Node, o
 		l.stopped = far.unlessOnNetwork(from)
 		return nil, openflow.Packet{}
 	}
+	// Its own address is not known, and does not matter to the neighbour that it asks.
+	if a := f.ask(far.HostOutside(far.localnets[i], linkLocalFor(to)), to); a.stopped != nil && a.stopped.Status == Broken {
+		l.stopped = ptr.To(a.stopped.on(far))
+		return nil, openflow.Packet{}
+	}
 	f.assume(func() string { return "the client's router outside is taken to send the packet back to its subnet" })
 	p := exit.ByNetwork(far.localnets[i].OFPort(), from.Tag())
 	mac, _ := owner.MACOf(to)
 	p.SetUint(openflow.EthSrc, outsideRouterMAC)
 	p.SetUint(openflow.EthDst, mac)
 	return far, p
+}
+
+func linkLocalFor(peer netip.Addr) netip.Addr {
+	if peer.Is6() {
+		return netip.MustParseAddr("fe80::1")
+	}
+	return netip.MustParseAddr("169.254.0.1")
 }
 
 // unlessOnNetwork returns why a node gets no frame from another's localnet port, or nil if it has that network.

@@ -28,6 +28,8 @@ type answer struct {
 	mac uint64
 	// passedOn is set if the question left the node, so that something else may answer.
 	passedOn bool
+	// owner is the frame by which a port's own host gives the MAC, if the flows do not answer for it.
+	owner openflow.Frame
 	// stopped is set if policy stopped the question, or if the flows do not tell.
 	stopped *Outcome
 }
@@ -49,6 +51,10 @@ func (f *Follower) ask(h *Host, addr netip.Addr) (a answer) {
 		asker.trip.Rival, asker.leg.journey = rival, journey{packet: solicitation}
 		asker.trip.Start()
 		a = asker.send(h.Node, &packet).answer(h, addr)
+		if a.owner.Port != 0 {
+			a.owner.Tuple, a.owner.DstMAC = frame.Reverse(), frame.SrcMAC
+			a = asker.send(h.Node, ptr.To(a.owner.Advertising())).ownersAnswer(a)
+		}
 		if a.stopped != nil {
 			a.stopped.Request = asker.leg.listHops()
 		}
@@ -83,7 +89,7 @@ func (l *leg) answer(h *Host, addr netip.Addr) (a answer) {
 		case via.Port != nil:
 			for _, owner := range l.Owners[addr] {
 				if mac, has := owner.MACOf(addr); has && owner.Carrier() == via.Port {
-					return answer{mac: mac}
+					return answer{mac: mac, owner: openflow.Frame{Port: exit.Port, VLAN: owner.Tag(), SrcMAC: mac}}
 				}
 			}
 			a.passedOn = a.passedOn || via.Port.TakesUnknown() // what is behind it is not known
@@ -100,6 +106,23 @@ func (l *leg) answer(h *Host, addr netip.Addr) (a answer) {
 		a.stopped = ptr.To(because(Inconclusive, "the flows do not show whether ARP or neighbour discovery is answered"))
 	}
 	return a
+}
+
+// ownersAnswer returns a as it is, unless the bridge has just lost the answer that a port's own host gave.
+func (l *leg) ownersAnswer(a answer) answer {
+	if !l.dropped() || l.cutCouldExplain() {
+		return a
+	}
+	if l.stoppedByACL() {
+		return answer{stopped: ptr.To(l.denial())}
+	}
+	o := l.whyEnded()
+	if p := o.Port; p != nil && o.Layer == report.OpenFlow && p.SecuresOnlyMAC() && a.owner.Src.Addr().Is6() {
+		const cause = "the port security of %s, which lists only a MAC, drops its neighbour advertisements" // as in 23.03
+		o = because(Broken, cause, p.Name).by(p).
+			fix(report.Northbound, report.AdmitAddress(p.Name, p.EntryAdmitting(topology.HostAddress(a.owner.Src.Addr(), a.mac))))
+	}
+	return answer{stopped: &o}
 }
 
 // likelyMAC is where a host sends without an answer that was seen: by the databases, or else to its gateway.

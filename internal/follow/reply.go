@@ -124,6 +124,9 @@ func (l *leg) replyLeftElsewhere(exit *openflow.Exit) Outcome {
 		return l.routedOutside(exit)
 	case l.leavesEvidence():
 		return l.goesOnUnseen()
+	case exit.Hop >= 0 && exit.Port == l.arrivedBy.OFPort && len(l.routersPassed(exit.Hop)) == 0:
+		const cause = "%s sends the reply back to the backend, as it does that of a hairpin, which has the same addresses"
+		return because(Lost, cause, l.at(exit.Hop)).fix(report.Northbound, report.LookAtHairpinSource).at(l.at(exit.Hop))
 	case via.IsLocalnet() && exit.Hop >= 0:
 		d := l.at(exit.Hop)
 		o := because(Doubtful, "the reply leaves %s by %s, and not towards the client", d, via.Port.Name).

@@ -214,6 +214,9 @@ func (l *leg) judgeExit(exit *openflow.Exit, owner *topology.Port) Outcome {
 	if o, wrong := l.wrongOutput(exit); wrong {
 		return o
 	}
+	if owner != nil && owner.Type == topology.Virtual && owner.Datapath.Segment == d.Segment && !via.IsTunnel() {
+		return l.portUnclaimed(owner) // the packet is only flooded
+	}
 	if out := outportOf(d, &exit.Packet); out != nil && out.Distributed != nil && out.Distributed.Disabled {
 		return routerPortDisabled(out.Distributed)
 	}

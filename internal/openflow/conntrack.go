@@ -3,6 +3,7 @@ package openflow
 import (
 	"cmp"
 	"net/netip"
+	"slices"
 )
 
 // Bits of ct_state.
@@ -76,22 +77,39 @@ type zone struct {
 }
 
 // A conntrack models the entries that one connection makes.
-type conntrack []connection
+type conntrack struct {
+	entries []connection
+	last    lastPass
+}
 
-// find returns the entry for a packet's tuple, and whether the packet is its reply. A packet that
-// passes through a zone twice is known there by its new tuple too; again is then set.
-func (table conntrack) find(zone zone, t Tuple) (c *connection, reply, again bool) {
+// A lastPass is what a packet carries in the datapath from one ct action to the next, until ct_clear.
+type lastPass struct {
+	zone                zone
+	tracked, translated bool
+}
+
+// find returns the entry for a packet's tuple, and whether the packet is its reply. A packet that has just
+// passed through the zone, or has just been translated, is known there by its new tuple too; again is then set.
+func (table *conntrack) find(zone zone, t Tuple) (c *connection, reply, again bool) {
 	reverse := t.Reverse()
-	for i := range table {
-		switch entry := &table[i]; {
+	remembers := table.last.translated || table.last.tracked && table.last.zone == zone
+	for i := range table.entries {
+		switch entry := &table.entries[i]; {
 		case entry.zone != zone:
 		case t == entry.original, reverse == entry.translated:
 			return entry, t != entry.original, false
-		case t == entry.translated, reverse == entry.original:
+		case remembers && (t == entry.translated || reverse == entry.original):
 			c, reply = entry, t != entry.translated
 		}
 	}
 	return c, reply, c != nil
+}
+
+// expects reports whether a tuple is taken by one direction of an entry.
+func (table *conntrack) expects(zone zone, t Tuple) bool {
+	return slices.ContainsFunc(table.entries, func(c connection) bool {
+		return c.zone == zone && (t == c.original || t == c.translated.Reverse())
+	})
 }
 
 // pass sends p through conntrack, and leaves it tracked.
@@ -101,6 +119,7 @@ func (table *conntrack) pass(host int, ct *CT, p *Packet) {
 		zone.number = uint16(p.value.get(ct.Zone).Lo)
 	}
 	c, reply, again := table.find(zone, tuple)
+	table.last = lastPass{zone: zone, tracked: true}
 	if c == nil && p.Uint(tcpFlags) == tcpSYN|tcpACK { // which cannot open a connection
 		p.untrack()
 		p.SetUint(CTState, ctTracked|ctInvalid)
@@ -111,8 +130,11 @@ func (table *conntrack) pass(host int, ct *CT, p *Packet) {
 	if c == nil || translatesAgain {
 		c = &connection{original: tuple, translated: tuple, zone: zone}
 		if ct.Commit {
-			*table = append(*table, *c)
-			c = &(*table)[len(*table)-1]
+			if ct.NAT == SourceNAT && !translates && table.expects(zone, tuple.Reverse()) {
+				c.translated.Src = netip.AddrPortFrom(tuple.Src.Addr(), tuple.Src.Port()+1) // any that is free
+			}
+			table.entries = append(table.entries, *c)
+			c = &table.entries[len(table.entries)-1]
 		}
 	}
 	if translates && c.translated == c.original && !c.established {
@@ -129,6 +151,7 @@ func (table *conntrack) pass(host int, ct *CT, p *Packet) {
 	}
 	if ct.NAT != NoNAT && from != to {
 		p.setTuple(to)
+		table.last.translated = true
 		if from.Src != to.Src {
 			state |= ctSourceNAT
 		}

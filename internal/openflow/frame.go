@@ -13,6 +13,7 @@ type Frame struct {
 
 const (
 	ethTypeARP     = 0x0806
+	arpReply       = 2
 	protocolTCP    = 6
 	protocolICMPv6 = 58
 	vlanPresent    = 0x1000
@@ -90,6 +91,23 @@ func (f Frame) Solicitation() Packet {
 
 const neighborAdvertisement = 136
 
+// Advertising returns the ARP reply or neighbour advertisement by which f's sender gives its MAC to f's destination.
+func (f Frame) Advertising() Packet {
+	p := f.Solicitation()
+	p.SetUint(EthDst, f.DstMAC)
+	if f.Dst.Addr().Is4() {
+		p.SetUint(arpOp, arpReply)
+		p.SetUint(arpTHA, f.DstMAC)
+		return p
+	}
+	p.SetUint(icmpType, neighborAdvertisement)
+	p.SetUint(ndSLL, 0)
+	p.SetUint(ndTLL, f.SrcMAC)
+	p.Set(IPv6Dst.All(), FromAddr(f.Dst.Addr()))
+	p.Set(ndTarget.All(), FromAddr(f.Src.Addr()))
+	return p
+}
+
 // Advertisement returns the controller's answer to the neighbour solicitation p. It keeps p's registers.
 func (p *Packet) Advertisement() Packet {
 	a := *p
@@ -108,9 +126,8 @@ func (p *Packet) Advertisement() Packet {
 
 // GivesMACOf reports whether p is an ARP reply or a neighbour advertisement about addr.
 func (p *Packet) GivesMACOf(addr netip.Addr) bool {
-	const reply = 2
 	if addr.Is4() {
-		return p.Uint(EthType) == ethTypeARP && p.Uint(arpOp) == reply && p.value.get(arpSPA.All()).IPv4() == addr
+		return p.Uint(EthType) == ethTypeARP && p.Uint(arpOp) == arpReply && p.value.get(arpSPA.All()).IPv4() == addr
 	}
 	isAdvertisement := p.Uint(IPProto) == protocolICMPv6 && p.Uint(icmpType) == neighborAdvertisement
 	return isAdvertisement && p.value.get(ndTarget.All()).IPv6() == addr

@@ -87,15 +87,15 @@ func (t *Trip) Start() {
 
 // Repeat forgets all connections, to take the same way again.
 func (t *Trip) Repeat() {
-	t.connections, t.learned = t.connections[:0], t.learned[:0]
+	t.connections.entries, t.learned = t.connections.entries[:0], t.learned[:0]
 	t.Balanced, t.Balancer = false, nil
 	t.ways.met, t.hashed = 0, t.hashed[:0]
 }
 
 // Establish makes conntrack take the client's next packets for those of a connection that it knows.
 func (t *Trip) Establish() {
-	for i := range t.connections {
-		t.connections[i].established = true
+	for i := range t.connections.entries {
+		t.connections.entries[i].established = true
 	}
 }
 
@@ -109,6 +109,7 @@ func (t *Trip) NextWay() bool {
 // Send follows a packet that arrives on a port. The next Send overwrites the leg that it returns.
 func (t *Trip) Send(p *Packet) *Leg {
 	t.machine.load(p)
+	t.connections.last = lastPass{}
 	t.Leg = Leg{Lookups: t.Lookups[:0], Exits: t.Exits[:0], End: Lookup{Packet: *p, Hop: t.Hop}}
 	t.enter(0)
 	return &t.Leg
@@ -193,6 +194,10 @@ func (t *Trip) execute(actions Actions, table uint8) {
 	for _, action := range actions {
 		if t.Looped || t.Opaque != "" {
 			return
+		}
+		// Open vSwitch passes a ct_clear on to the datapath only for a packet that it takes for tracked.
+		if _, clears := action.(CTClear); clears && t.machine.Packet.Tracked() {
+			t.connections.last = lastPass{}
 		}
 		switch t.machine.perform(action) {
 		case done:

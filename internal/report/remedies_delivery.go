@@ -152,6 +152,8 @@ var (
 		"Look at what keeps the client's packets out of conntrack, such as an allow-stateless ACL, and at which "+
 			"gateway port the VIP belongs to.")
 	LookAtNAT           = advice("look-at-nat", "Look at the NAT rules of the routers on the way (ovn-nbctl lr-nat-list ROUTER).")
+	LookAtHairpinSource = advice("look-at-hairpin-source",
+		"See whether a router gives the client the address that hairpins use: the VIP's, or options:hairpin_snat_ip.")
 	LookAtMissingRouter = advice("look-at-missing-router",
 		"See whether the switch should have a router port on that subnet (ovn-nbctl show).")
 	LookAtAddress   = advice("look-at-address", "See whether the address is right, and its workload runs.")

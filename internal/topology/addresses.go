@@ -109,6 +109,11 @@ func (p *Port) Admits(a Address) bool {
 	})
 }
 
+// SecuresOnlyMAC reports whether p has port security, and that lists no IP address.
+func (p *Port) SecuresOnlyMAC() bool {
+	return len(p.Security) > 0 && !slices.ContainsFunc(p.Security, func(e portaddr.Entry) bool { return len(e.IPs) > 0 })
+}
+
 // EntryAdmitting returns an entry for p's port security that admits an address.
 // It extends the entry of that MAC, so that both families stay as restricted as they are.
 func (p *Port) EntryAdmitting(a Address) string {

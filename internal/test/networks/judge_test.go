@@ -155,6 +155,9 @@ func (t *trial) kindOfContradiction(f finding) disagreementKind {
 
 // isAbout reports whether a finding that has no VIP names a client.
 func (f finding) isAbout(c client) bool {
+	if f.Kind == diff.ClientCutOff {
+		return f.Key == c.Name
+	}
 	return f.VIP == "" && strings.Contains(f.Key+" "+f.Message, c.Name)
 }
 

@@ -19,11 +19,13 @@ type care struct {
 	dials int
 	// returns is how often a client comes back to a VIP with affinity, for the same reason.
 	returns int
+	// forgets is set if the routers forget their neighbours before a fault, which may stop only a host that is new.
+	forgets bool
 }
 
 var (
 	quickly   = care{dials: 6, returns: 2}
-	carefully = care{dials: 40, returns: 20}
+	carefully = care{dials: 40, returns: 20, forgets: true}
 )
 
 // try builds a network and has its hosts connect, and then again with its fault. It saves each trial in a folder.
@@ -35,6 +37,12 @@ func (l *lab) try(n network, c care, folder string) []*trial {
 	whole := l.observe(c, filepath.Join(folder, "whole"))
 	l.liftDenials(whole, c)
 	trials := []*trial{whole}
+	for zone := range n.zones() {
+		if c.forgets {
+			l.sbctl(zone, "--all destroy MAC_Binding")
+			l.sync()
+		}
+	}
 	if fault, ok := l.inject(); ok {
 		l.startHosts()
 		damaged := l.observe(c, filepath.Join(folder, "damaged"))
@@ -61,7 +69,7 @@ func (l *lab) observe(c care, folder string) *trial {
 		isHairpin := func(o *outcome) bool { return slices.Contains(o.VIP.Backends, o.self()) }
 		l.connect(slices.DeleteFunc(slices.Clone(t.Outcomes), func(o *outcome) bool { return !isHairpin(o) }), c)
 		l.connect(slices.DeleteFunc(slices.Clone(t.Outcomes), isHairpin), c)
-		l.save(folder)
+		l.saveAtRest(folder)
 		if slices.Equal(states, l.movingParts()) {
 			return t
 		}

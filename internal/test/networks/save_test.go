@@ -51,6 +51,20 @@ func loadTrials(folder string) (trials []*trial, err error) {
 	return trials, err
 }
 
+// saveAtRest saves again if a router has learnt a MAC meanwhile, so that its row and its flows go together.
+func (l *lab) saveAtRest(folder string) {
+	learnt := func() (rows string) {
+		for zone := range l.built.zones() {
+			rows += l.nodes[zone].Run("ovn-sbctl", "--bare", "--columns=_uuid,mac", "list", "MAC_Binding")
+		}
+		return rows
+	}
+	for before, after := "?", learnt(); before != after; before, after = after, learnt() {
+		l.sync()
+		l.save(folder)
+	}
+}
+
 // save writes a folder for each node. It holds the daemons' own files and
 // replies, and not a capture, which has only what today's checks read.
 func (l *lab) save(folder string) {
