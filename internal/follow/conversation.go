@@ -69,10 +69,9 @@ func (f *Follower) converse() Outcome {
 // firstCause weighs an unanswered question for a MAC against what befell the packets that were sent all the same.
 // A host may still know its gateway's MAC, and where the packets then stop says more.
 func firstCause(unanswered, packets Outcome, forVIP bool) Outcome {
-	if packets.Unexplained && packets.otherwise == nil && unanswered.Status == Lost {
-		packets = packets.orElse(unanswered) // unless the bridge proves to lack a flow
-	}
 	switch {
+	case packets.Unexplained && unanswered.Status == Lost && unanswered.Kind == report.ReplyLost:
+		// That reply is never sent, so a flow that it would lack is not the cause.
 	case packets.Status == Broken && unanswered.Status < Broken && packets.Layer == report.OpenFlow:
 		return packets
 	case !forVIP && packets.Status >= min(unanswered.Status, Denied):

@@ -214,7 +214,8 @@ func (l *leg) judgeExit(exit *openflow.Exit, owner *topology.Port) Outcome {
 	if o, wrong := l.wrongOutput(exit); wrong {
 		return o
 	}
-	if owner != nil && owner.Type == topology.Virtual && owner.Datapath.Segment == d.Segment && !via.IsTunnel() {
+	if owner != nil && owner.Type == topology.Virtual && owner.Datapath.Segment == d.Segment && via.Port != nil &&
+		!slices.Contains(l.BoundParents(owner), via.Port) {
 		return l.portUnclaimed(owner) // the packet is only flooded
 	}
 	if out := outportOf(d, &exit.Packet); out != nil && out.Distributed != nil && out.Distributed.Disabled {

@@ -84,21 +84,25 @@ type conntrack struct {
 
 // A lastPass is what a packet carries in the datapath from one ct action to the next, until ct_clear.
 type lastPass struct {
-	zone                zone
-	tracked, translated bool
+	// entry is the original tuple of the entry that it belongs to, in zone.
+	entry      Tuple
+	zone       zone
+	translated bool
 }
 
 // find returns the entry for a packet's tuple, and whether the packet is its reply. A packet that has just
-// passed through the zone, or has just been translated, is known there by its new tuple too; again is then set.
+// passed that entry, or has just been translated, is known by its new tuple too; again is then set.
 func (table *conntrack) find(zone zone, t Tuple) (c *connection, reply, again bool) {
 	reverse := t.Reverse()
-	remembers := table.last.translated || table.last.tracked && table.last.zone == zone
+	remembers := func(c *connection) bool {
+		return table.last.translated || table.last.zone == zone && table.last.entry == c.original
+	}
 	for i := range table.entries {
 		switch entry := &table.entries[i]; {
 		case entry.zone != zone:
 		case t == entry.original, reverse == entry.translated:
 			return entry, t != entry.original, false
-		case remembers && (t == entry.translated || reverse == entry.original):
+		case (t == entry.translated || reverse == entry.original) && remembers(entry):
 			c, reply = entry, t != entry.translated
 		}
 	}
@@ -119,7 +123,7 @@ func (table *conntrack) pass(host int, ct *CT, p *Packet) {
 		zone.number = uint16(p.value.get(ct.Zone).Lo)
 	}
 	c, reply, again := table.find(zone, tuple)
-	table.last = lastPass{zone: zone, tracked: true}
+	table.last = lastPass{}
 	if c == nil && p.Uint(tcpFlags) == tcpSYN|tcpACK { // which cannot open a connection
 		p.untrack()
 		p.SetUint(CTState, ctTracked|ctInvalid)
@@ -140,6 +144,8 @@ func (table *conntrack) pass(host int, ct *CT, p *Packet) {
 	if translates && c.translated == c.original && !c.established {
 		c.translate(ct)
 	}
+
+	table.last.zone, table.last.entry = zone, c.original
 
 	state := uint64(ctTracked | CTNew)
 	from, to := c.original, c.translated

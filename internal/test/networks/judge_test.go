@@ -172,7 +172,7 @@ func (t *trial) worksFor(client, vip string) (tried bool) {
 	outside, _ := netip.ParseAddr(client)
 	for _, o := range t.Outcomes {
 		isThere := o.Client.Kind == outsider && o.isOnSubnet(outside)
-		if o.VIP.Key != vip || o.Client.Name != client && !isThere {
+		if o.VIP.Key != vip || o.VIP.leavesTCPUntried() || o.Client.Name != client && !isThere {
 			continue
 		}
 		if tried = true; !o.isWhole() || isThere && slices.Contains(o.VIP.Backends, o.self()) {
@@ -201,7 +201,7 @@ func (t *trial) contradicts(f finding) bool {
 	witnesses := 0
 	for _, o := range t.Outcomes {
 		switch {
-		case o.VIP.Key != f.VIP:
+		case o.VIP.Key != f.VIP, o.VIP.leavesTCPUntried():
 		case o.changed():
 			return false // wherever the client is, it may have come by that datapath
 		case o.Client.Kind == outsider && slices.Contains(o.VIP.Backends, o.self()) && o.isWhole():

@@ -60,6 +60,9 @@ type vip struct {
 	Affinity, SkipSNAT bool
 }
 
+// leavesTCPUntried reports whether a VIP serves every protocol, and its clients dial only another.
+func (v vip) leavesTCPUntried() bool { return v.Protocol != "tcp" && v.Key != v.Target.String() }
+
 type result struct {
 	// Ways counts the connections by the backend that was chosen for them.
 	Ways map[string]fates
