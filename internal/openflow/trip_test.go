@@ -173,3 +173,36 @@ table=0, icmp6,dl_dst=33:33:ff:12:34:56,ipv6_dst=ff02::1:ff12:3456,nw_ttl=255,ic
 	assert.True(t, trip.Exits[0].Packet.GivesMACOf(netip.MustParseAddr("10.0.0.2")))
 	assert.Len(t, sendPacket(trip, tcpFrame("[fd00::1]:0", "[fd00::12:3456]:0").Solicitation()), 1)
 }
+
+func TestAnAdvertisementGoesToWhoeverAsked(t *testing.T) {
+	trip := &openflow.Trip{Bridge: tripBridge(t, `
+table=0, arp,dl_dst=00:00:00:00:00:b2,arp_op=2,arp_spa=10.0.0.2,arp_tpa=10.0.0.1,arp_tha=00:00:00:00:00:b2 actions=output:2
+table=0, icmp6,dl_dst=00:00:00:00:00:b2,ipv6_dst=fd00::1,icmp_type=136,nd_tll=00:00:00:00:00:a1 actions=output:2`)}
+	for owner, asker := range map[string]string{"10.0.0.2:0": "10.0.0.1:0", "[fd00::2]:0": "[fd00::1]:0"} {
+		require.Len(t, sendPacket(trip, tcpFrame(owner, asker).Advertising()), 1)
+		assert.True(t, trip.Exits[0].Packet.GivesMACOf(netip.MustParseAddrPort(owner).Addr()))
+	}
+}
+
+func TestATranslatedPacketIsKnownAgainUntilItIsCleared(t *testing.T) {
+	for clear, want := range map[string]string{"": "2", "ct_clear,": "3"} {
+		trip := &openflow.Trip{Bridge: tripBridge(t, `
+table=0, tcp actions=ct(commit,table=1,zone=5,nat(dst=10.1.0.5:8080),exec(set_field:0x2->ct_mark))
+table=1, tcp actions=`+clear+`ct(table=2,zone=5)
+table=2, priority=2,ct_mark=0x2 actions=output:2
+table=2, priority=1 actions=output:3`)}
+		trip.Start()
+		exits := sendPacket(trip, tcpFrame("10.0.0.1:1000", "10.96.0.1:80").Opening())
+		assert.Equal(t, []string{want + " 10.0.0.1:1000>10.1.0.5:8080"}, exits, clear)
+	}
+}
+
+func TestSNATWithoutAnAddressAvoidsAClashOfPorts(t *testing.T) {
+	trip := &openflow.Trip{Bridge: tripBridge(t, `
+table=0, tcp actions=ct(commit,table=1,zone=5,nat(dst=10.1.0.5:8080))
+table=1, tcp actions=ct_clear,ct(commit,table=2,zone=5,nat(src))
+table=2, tcp actions=output:2`)}
+	trip.Start()
+	exits := sendPacket(trip, tcpFrame("10.0.0.1:1000", "10.96.0.1:80").Opening())
+	assert.Equal(t, []string{"2 10.0.0.1:1001>10.1.0.5:8080"}, exits)
+}

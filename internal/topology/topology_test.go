@@ -54,6 +54,21 @@ func TestWhichInterfacesAreAPorts(t *testing.T) {
 	}
 }
 
+func TestAnInterfaceThatLostItsLabel(t *testing.T) {
+	const port = "port sw p chassis= mac=0a:00:00:00:00:01\n"
+	for text, want := range map[string]string{
+		"interface p 1":                  "p",
+		"interface p 1 iface-id=another": "p",
+		"interface tap 1 attached-mac=0a:00:00:00:00:01":               "tap",
+		"interface tap 1 attached_mac=0a:00:00:00:00:01":               "tap",
+		"interface tap 1 attached_mac=0a:00:00:00:00:01 iface-id=gone": "",
+		"interface tap 1 attached-mac=0a:00:00:00:00:02":               "",
+		"interface p 1\n interface tap 2 iface-id=p":                   "",
+	} {
+		assert.Equal(t, want, build(t, port+text).Ports["p"].Mislabelled, text)
+	}
+}
+
 func TestTunnels(t *testing.T) {
 	for text, want := range map[string][]uint16{
 		"interface a 5 ovn-chassis-id=node2@192.0.2.2": {5},

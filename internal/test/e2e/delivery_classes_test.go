@@ -109,6 +109,15 @@ func TestClassesOfClientThatAVIPFails(t *testing.T) {
 	l.requireCured(wanClient, toANeighbour, "set Logical_Router router options:lb_force_snat_ip=router_ip")
 }
 
+func TestHostsOutsideAreClientsOfTheirSwitchsVIP(t *testing.T) {
+	t.Parallel()
+	l := startClassLab(t)
+	const vip = "192.0.2.80:80"
+	l.nb("lb-add web "+vip+" "+lanServer+" tcp", "ls-lb-add wan web")
+	l.requireTold(wanClient, vip, diff.VIPUnreachable, "its clients ask for it by ARP", "lr-lb-add")
+	l.requireCured(wanClient, vip, "lr-lb-add router web", "ls-lb-add lan web")
+}
+
 func TestForcedSNATToAnotherSubnetsAddress(t *testing.T) {
 	t.Parallel()
 	l := startClassLab(t)

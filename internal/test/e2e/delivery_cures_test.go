@@ -16,8 +16,13 @@ import (
 // runCures runs each command that the node's report advises, as it is printed.
 func (l lab) runCures() {
 	l.t.Helper()
-	report, ran := l.check(), map[string]bool{}
-	for _, f := range report.Findings {
+	l.runCuresOf(l.check().Findings...)
+}
+
+func (l lab) runCuresOf(findings ...diff.Finding) {
+	l.t.Helper()
+	ran := map[string]bool{}
+	for _, f := range findings {
 		if _, line, ok := strings.Cut(f.Remedy, " To do that: "); ok && !ran[line] {
 			words, err := shellquote.Split(line)
 			require.NoError(l.t, err)
@@ -25,7 +30,7 @@ func (l lab) runCures() {
 			ran[line] = true
 		}
 	}
-	require.NotEmpty(l.t, ran, "%s", report)
+	require.NotEmpty(l.t, ran, "%v", findings)
 	l.Sync()
 }
 
@@ -81,4 +86,41 @@ func TestTheCuresForALocalnetKeepItsOtherSettings(t *testing.T) {
 	require.True(t, l.works(server))
 	l.requireOK()
 	assert.Contains(t, get("options"), "mcast_flood_reports")
+}
+
+func TestTheCureForAnInterfaceThatLostItsLabel(t *testing.T) {
+	t.Parallel()
+	l, machines := twoLANs(t)
+	const vip = "172.30.0.1:80"
+	l.nb("lb-add web "+vip+" 10.0.2.10:8080 tcp", "ls-lb-add lan1 web")
+	l.SetMachines(machines...)
+	for _, name := range []string{"vm1", "vm2"} {
+		l.Run("ovs-vsctl", "set", "Interface", name, "external_ids:iface-id=another", "external_ids:owner=me")
+		l.Run("ovn-sbctl", "wait-until", "Port_Binding", name, "chassis=[]")
+		assert.Contains(t, l.traceAgrees("vm1", machines[0], vip).Reason, "does not have the port "+name+" as its iface-id")
+		l.runCures()
+		l.nb("wait-until Logical_Switch_Port " + name + " up=true")
+		assert.EqualValues(t, "delivered", l.traceAgrees("vm1", machines[0], vip).Outcome)
+		l.requireOK()
+		assert.Contains(t, l.Run("ovs-vsctl", "get", "Interface", name, "external_ids"), "owner=me")
+	}
+}
+
+func TestTheCureForPortSecurityThatDropsAdvertisements(t *testing.T) {
+	t.Parallel()
+	l := start(t, ovntest.Config{Empty: true})
+	const target = "[fd00::20]:80"
+	l.nb("ls-add lan")
+	client := l.addMachine("lan", "client", "0a:00:00:00:00:10", "fd00::10/64")
+	server := l.addMachine("lan", "server", "0a:00:00:00:00:20", "fd00::20/64")
+	l.NBCtl("lsp-set-addresses", "server", server.MAC+" fd00::20", "unknown") // so that it answers for itself
+	l.NBCtl("lsp-set-port-security", "server", server.MAC)
+	l.SetMachines(client, server)
+	way := l.traceAgrees("client", client, target)
+	if way.Outcome == diff.WayDelivered {
+		t.Skip("this release does not have the fault")
+	}
+	require.Contains(t, way.Reason, "lists only a MAC")
+	l.runCuresOf(trace(t, l.config(), "client", target).Findings[0].Finding)
+	assert.EqualValues(t, "delivered", l.traceAgrees("client", client, target).Outcome)
 }

@@ -146,6 +146,18 @@ func TestFaultsThatNoNodeShowsAlone(t *testing.T) {
 	require.Empty(t, n.clusterErrors(ovnverify.Config{}))
 }
 
+func TestClusterFollowsClientsIntoTheOtherNode(t *testing.T) {
+	t.Parallel()
+	inBothModes(t, func(t *testing.T, n twoNodes) {
+		n.far.OFCtl("del-flows", "br-int", "table=0,in_port="+n.far.tunnelPort())
+		n.far.nb("ls-lb-del lan-remote") // or its own clients would show it
+		n.requireTrace(nearPod, storeVIP, bothStores("broken", "request on remote", "openflow of remote")...)
+		n.near.requireOK()
+		n.far.requireOK()
+		assert.Contains(t, n.clusterErrors(ovnverify.Config{}), "openflow of remote")
+	})
+}
+
 func TestAFaultBetweenNodesMustLast(t *testing.T) {
 	t.Parallel()
 	n := startTwoNodes(t, true)
