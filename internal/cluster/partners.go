@@ -94,7 +94,7 @@ func (r *referee) decideCause(ctx context.Context, from *member, suspects []deli
 	}
 	first := suspects[0]
 	faults, doubt := r.trace(ctx, run.TraceQuery{
-		Client: first.Client, Node: from.name,
+		Client: first.Client, Node: from.name, SeesPastACLs: true,
 		Target: first.To.Addr.String(), Protocol: ovn.ProtocolName(first.To.Protocol), Backend: first.Backend,
 	})
 	connection := func(s delivery.Suspect) string {

@@ -17,6 +17,9 @@ type LeftOut struct {
 // Unmapped is the reason for a backend without a usable port mapping.
 const Unmapped = "unmapped"
 
+// PortDisabled is the reason for one that a health check leaves out without a probe.
+const PortDisabled = "port disabled"
+
 // health is what the southbound database knows of backends.
 type health struct {
 	status map[ovnsb.Monitor]string // by a monitor without its status
@@ -48,7 +51,7 @@ func (v *VIP) applyHealth(h health) {
 		case !mapped, !monitored && portExists && !v.plainlyMapped(backend):
 			reason = Unmapped
 		case port.Disabled:
-			reason = "port disabled"
+			reason = PortDisabled
 		case !monitored && !portExists:
 			reason = "port unknown"
 		case status != "" && status != "online": // one that was not probed yet counts as up

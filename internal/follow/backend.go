@@ -125,7 +125,7 @@ func (f *Follower) addressReply(backend *Host, frame *openflow.Frame, request *O
 // askForGateway has a backend ask for the router that it sends its reply to. It returns nil unless that goes wrong.
 func (f *Follower) askForGateway(backend *Host, mac uint64) *Outcome {
 	i := slices.IndexFunc(backend.gateways, func(gateway topology.Address) bool { return gateway.MAC == mac })
-	if i < 0 || backend.IsOutside() {
+	if i < 0 {
 		return nil
 	}
 	gateway := backend.gateways[i].Addr()

@@ -237,7 +237,9 @@ func (l *leg) looped() Outcome {
 }
 
 func routesLoop(routers []string) Outcome {
-	return because(Unrouted, "the routes of %s send it round in a loop", strings.Join(routers, " and "))
+	o := because(Unrouted, "the routes of %s send it round in a loop", strings.Join(routers, " and "))
+	o.loops = true
+	return o
 }
 
 func (l *leg) routersPassed(last int) (names []string) {

@@ -164,6 +164,9 @@ func (f *Follower) conclude(o Outcome, kind report.Kind) Outcome {
 	if o.Status == Delivered && l.atGateway != nil {
 		o = *l.atGateway
 	}
+	if o.Status == Unrouted && o.loops {
+		o = o.with(Lost).fix(report.Northbound, report.AddRoute)
+	}
 	o.unshared = o.unshared || l.metHost
 	if o.Status != Delivered && l.earlier != nil {
 		if o.Symptom != "" {

@@ -184,7 +184,8 @@ func (f *Follower) resolve(p *openflow.Packet) openflow.AfterPunt {
 	if !known && beyond.Router {
 		mac, known = out.Peer.MACOf(next)
 	}
-	if mayBeOutside := beyond.Segment.Open && !l.sample.IsReserved(beyond, next); !known && !mayBeOutside {
+	mayBeOutside := beyond.Segment.Open && !l.sample.IsReserved(beyond, next)
+	if isClient := l.conn.Client.isGuessed && next == l.conn.Client.Addr; !known && !mayBeOutside && !isClient {
 		l.unanswered = &unanswered{next, beyond}
 		return openflow.Stop
 	}

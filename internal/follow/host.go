@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
@@ -46,6 +47,8 @@ type Host struct {
 	entry uint16
 	// isNode is set for the node's own host, which knows its next hop without asking.
 	isNode bool
+	// isGuessed is set if no row has its address.
+	isGuessed bool
 }
 
 // HostOn returns the pod or VM of a port, or nil if that has no address of the family.
@@ -67,6 +70,38 @@ func (n *Node) HostOn(p *topology.Port, ipv6 bool) (best *Host) {
 	}
 	return best
 }
+
+// GuessHostOn gives the machine of a port that lists no IP address one that it may have. It
+// returns nil unless its switch has a subnet of the family, with an address that port security admits.
+func (n *Node) GuessHostOn(p *topology.Port, ipv6 bool) *Host {
+	if !p.ListsNoIP() {
+		return nil
+	}
+	mac := cmp.Or(p.FirstMAC(), outsideMAC)
+	var choices []netip.Addr
+	for _, entry := range p.Security {
+		for _, ip := range entry.IPs {
+			choices = append(choices, ip.Addr())
+		}
+	}
+	for _, routerPort := range p.Datapath.Segment.RouterPorts {
+		for _, subnet := range routerPort.Addresses {
+			choices = append(choices, n.unusedAddresses(p.Datapath, subnet.Prefix)...)
+		}
+	}
+	for _, addr := range choices {
+		isUsable := addr.Is6() == ipv6 && !addr.IsLinkLocalUnicast() && p.Datapath.Segment.OnLink(addr)
+		if isUsable && p.Admits(topology.HostAddress(addr, mac)) {
+			h := n.HostAt(p, addr)
+			h.link.SrcMAC, h.isGuessed = mac, true
+			return h
+		}
+	}
+	return nil
+}
+
+// IsGuessed reports whether h's address is only one that it may have.
+func (h *Host) IsGuessed() bool { return h.isGuessed }
 
 // HostAt returns the host that has an address on a port.
 func (n *Node) HostAt(p *topology.Port, addr netip.Addr) *Host {

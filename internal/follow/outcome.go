@@ -80,6 +80,8 @@ type Outcome struct {
 	where *topology.Datapath
 	// otherwise explains an unexplained fault if the bridge proves true to the logical flows.
 	otherwise *Outcome
+	// loops is set if routes send the packet round, which is a fault even if no port is known to have its address.
+	loops bool
 	// unshared is set if it rests on more than the lookups that a recording keeps.
 	unshared bool
 }

@@ -323,7 +323,7 @@ func (l *leg) leavesForGood(exit *openflow.Exit) bool {
 		return false
 	}
 	to, last := destination(&exit.Packet), &l.hops[exit.Hop]
-	if last.from < 0 || last.datapath.Segment.OnLink(to) || len(l.at(last.from).Component.Uplinks) != 1 {
+	if last.from < 0 || last.datapath.Segment.OnLink(to) || l.at(last.from).Component.Uplinks != 1 {
 		return false
 	}
 	owner := l.distantOwner(to, last.from)

@@ -28,6 +28,8 @@ type TraceQuery struct {
 	Node string
 	// Backend, if valid, is the only one to follow.
 	Backend netip.AddrPort
+	// SeesPastACLs looks for a fault behind a denial too, as a check does.
+	SeesPastACLs bool
 }
 
 // Trace is ovnverify.Trace.
@@ -125,7 +127,10 @@ func (q TraceQuery) validate() error {
 }
 
 func (q TraceQuery) query() trace.Query {
-	return trace.Query{Client: q.Client, Target: q.Target, Protocol: strings.ToLower(q.Protocol), Backend: q.Backend}
+	return trace.Query{
+		Client: q.Client, Target: q.Target, Protocol: strings.ToLower(q.Protocol),
+		Backend: q.Backend, SeesPastACLs: q.SeesPastACLs,
+	}
 }
 
 // evidenceOf reads a node once in each sample.

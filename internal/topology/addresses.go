@@ -63,6 +63,21 @@ func (p *Port) HasMAC(mac uint64) bool {
 
 func (p *Port) listsUnknown() bool { return slices.Contains(p.row.Strings("mac"), "unknown") }
 
+// ListsNoIP reports whether p gets packets, by a MAC or as "unknown", and leaves its addresses to its machine.
+func (p *Port) ListsNoIP() bool {
+	return len(p.Addresses) == 0 && (p.listsUnknown() || p.FirstMAC() != 0)
+}
+
+// FirstMAC returns the first of p's addresses, or else of its port security. It is 0 if there is none.
+func (p *Port) FirstMAC() uint64 {
+	for _, e := range slices.Concat(p.entries, p.Security) {
+		if e.HasMAC {
+			return e.MAC
+		}
+	}
+	return 0
+}
+
 // TakesUnknown reports whether p gets the packets for MACs that no port has.
 func (p *Port) TakesUnknown() bool { return !p.Disabled && p.listsUnknown() }
 

@@ -21,13 +21,15 @@ type Segment struct {
 // A Component is the datapaths that reach each other without crossing a physical
 // network. Tenants with overlapping addresses are in different components.
 type Component struct {
-	// Uplinks are its routers' ports on physical networks.
-	Uplinks []*Port
+	// Uplinks counts its routers' ports on physical networks.
+	Uplinks int
+
+	routerPorts []*Port
 }
 
-// Faces reports whether ip is on a physical network that one of the component's routers has a port on.
+// Faces reports whether ip is on a subnet that one of the component's routers has a port on.
 func (c *Component) Faces(ip netip.Addr) bool {
-	return slices.ContainsFunc(c.Uplinks, func(p *Port) bool { return p.Faces(ip) })
+	return slices.ContainsFunc(c.routerPorts, func(p *Port) bool { return p.Faces(ip) })
 }
 
 // findSegment gives d its segment, and the same to the switches that are joined to it.
@@ -72,8 +74,9 @@ func (d *Datapath) findComponent() {
 			if len(next.Localnets) == 0 && next.Component == nil {
 				next.Component, pending = d.Component, append(pending, next)
 			}
-			if len(next.Localnets) > 0 && link.Datapath.Router {
-				d.Component.Uplinks = append(d.Component.Uplinks, link)
+			if link.Datapath.Router {
+				d.Component.routerPorts = append(d.Component.routerPorts, link)
+				d.Component.Uplinks += min(1, len(next.Localnets))
 			}
 		}
 	}

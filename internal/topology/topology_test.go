@@ -57,8 +57,8 @@ func TestWhichInterfacesAreAPorts(t *testing.T) {
 func TestAnInterfaceThatLostItsLabel(t *testing.T) {
 	const port = "port sw p chassis= mac=0a:00:00:00:00:01\n"
 	for text, want := range map[string]string{
-		"interface p 1":                  "p",
-		"interface p 1 iface-id=another": "p",
+		"interface p 1":                                                "p",
+		"interface p 1 iface-id=another":                               "p",
 		"interface tap 1 attached-mac=0a:00:00:00:00:01":               "tap",
 		"interface tap 1 attached_mac=0a:00:00:00:00:01":               "tap",
 		"interface tap 1 attached_mac=0a:00:00:00:00:01 iface-id=gone": "",
@@ -209,7 +209,7 @@ func TestAPhysicalNetworkKeepsTenantsApart(t *testing.T) {
 	sw, red := n.Ports["sw-red"].Datapath, n.Ports["sw-red"].Router()
 	assert.Same(t, red.Component, sw.Component)
 	assert.NotSame(t, red.Component, n.Ports["blue-public"].Datapath.Component)
-	assert.Len(t, red.Component.Uplinks, 1)
+	assert.Equal(t, 1, red.Component.Uplinks)
 	assert.True(t, n.EndsHere(n.Ports["red-public"]))
 	assert.False(t, n.EndsHere(n.Ports["red-sw"]))
 	assert.True(t, sw.Segment.HasRouter(red) && sw.Segment.HasMAC(1) && sw.Segment.OnLink(ip("10.0.0.9")))

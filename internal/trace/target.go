@@ -24,7 +24,7 @@ import (
 type Plan struct {
 	source       source
 	destinations []destination
-	backend      netip.AddrPort
+	query        Query
 	// MayDialOtherNetwork is set if the client has several networks, and the target is a pod whose address
 	// is known only from Kubernetes. That is the default network's, which need not be the pod's primary one.
 	MayDialOtherNetwork bool
@@ -89,7 +89,7 @@ func Resolve(sample *expect.Node, q Query, far *kube.Pod) (*Plan, error) {
 		return nil, errs.Newf(errs.ErrNoMatch,
 			"no port has the address %s, and there is no physical network for it to be on", q.Client)
 	}
-	plan := &Plan{source: from, destinations: destinations, backend: q.Backend}
+	plan := &Plan{source: from, destinations: destinations, query: q}
 	if destinations[0].isPort && len(sample.Topology().Owners[addr]) == 0 {
 		plan.MayDialOtherNetwork = len(follow.PortsOf(sample, q.Client)) > 1
 	}

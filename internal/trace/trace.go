@@ -24,6 +24,8 @@ type Query struct {
 	Client, Target, Protocol string
 	// Backend, if valid, is the only one to follow.
 	Backend netip.AddrPort
+	// SeesPastACLs looks for a fault behind a denial too, as a check does.
+	SeesPastACLs bool
 }
 
 // A Node is one node's sample, with what the checks made of it.
@@ -90,7 +92,7 @@ func Follow(plan *Plan, nodes []*Node, only []Way) (ways []Way) {
 			usable = append(usable, n.follow())
 		}
 	}
-	t.follower = follow.New(follow.Options{Explains: true}, usable...)
+	t.follower = follow.New(follow.Options{Explains: true, SeesPastACLs: t.query.SeesPastACLs}, usable...)
 	t.wanted = map[wayID]bool{}
 	for _, w := range only {
 		t.wanted[w.id], t.wanted[wayID{to: w.id.to}] = true, true
@@ -125,7 +127,7 @@ func (t *tracer) waysTo(to destination) (ways []Way) {
 		return []Way{t.way(to, conn, first)}
 	}
 	for _, conn.Backend = range backends {
-		if t.wants(wayID{to, conn.Backend}) && cmp.Or(t.backend, conn.Backend) == conn.Backend {
+		if t.wants(wayID{to, conn.Backend}) && cmp.Or(t.query.Backend, conn.Backend) == conn.Backend {
 			ways = append(ways, t.way(to, conn, t.follower.Follow(conn)))
 		}
 	}

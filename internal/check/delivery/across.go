@@ -14,8 +14,9 @@ import (
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
 
-// mostCrossing bounds the connections that are followed from one node into its partners. None stands for another.
-const mostCrossing = 4096
+// These bound the connections that are followed from one node: those that surely cross
+// into its partners, and others, which routes may yet take there. None stands for another.
+const mostCrossing, mostOthers = 4096, 32
 
 // A Suspect is a connection between nodes that fails in their samples. Those
 // were not taken together, and have not settled, so it is no finding yet.
@@ -23,7 +24,7 @@ type Suspect struct {
 	// Subject is the VIP, and Severity that of its failure.
 	Subject  expect.Subject
 	Severity report.Severity
-	// Client is a port's name, or an address outside.
+	// Client is a port's name, or else an address.
 	Client  string
 	To      ovn.VIPKey
 	Backend netip.AddrPort
@@ -78,21 +79,31 @@ func (s *side) followInto(far []*side) (suspects []Suspect) {
 		nodes, targets = append(nodes, other.Node), append(targets, s.routerVIPsOf(other)...)
 		gateways = gateways || s.hasGatewayOn(other)
 	}
-	tasks := slices.DeleteFunc(listTasks(targets), func(t task) bool {
-		return !gateways && !slices.ContainsFunc(far, func(other *side) bool { return other.hosts(t.to().Addr()) })
-	})
+	s.singleOut(targets, nodes)
+	var crossing, others []task
+	for _, t := range listTasks(targets) {
+		if gateways || slices.ContainsFunc(far, func(other *side) bool { return other.hosts(t.to().Addr()) }) {
+			crossing = append(crossing, t)
+		} else {
+			others = append(others, t)
+		}
+	}
 	f := follow.New(follow.Options{AssumesFarHalf: true, SeesPastACLs: true}, nodes...)
-	for _, t := range spread(tasks, mostCrossing) {
+	for _, t := range slices.Concat(spread(crossing, mostCrossing), spread(others, mostOthers)) {
 		o := s.followFrom(f, t.class, t.target, t.to())
 		alarm := s.alarmFor(&o, t.class, t.target)
 		differs := func(other *side) bool { return !s.agreesWith(other, t, &o) }
-		if !o.Fails() || alarm == none || alarm == doubt || slices.ContainsFunc(far, differs) {
+		isTraceable := o.Fails() && !o.client.IsGuessed()
+		if !isTraceable || alarm == none || alarm == doubt || slices.ContainsFunc(far, differs) {
 			continue
 		}
 		suspect := Suspect{
 			Subject: t.target.Subject(nil), Severity: report.Warning,
-			Client: o.client.String(), To: t.target.dialled(), Backend: t.to(),
+			Client: o.client.String(), To: o.to, Backend: t.to(),
 			Cause: o.String(), AtFault: cmp.Or(o.AtFault, s.Node).Name(),
+		}
+		if slices.ContainsFunc(o.client.Port.Floating(), func(a topology.Address) bool { return a.Addr() == o.client.Addr }) {
+			suspect.Client = o.client.Addr.String() // its port's name stands for another
 		}
 		if alarm == failure {
 			suspect.Severity = report.Error

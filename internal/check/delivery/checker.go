@@ -24,8 +24,10 @@ type checker struct {
 	byHost map[*class]*class
 	// classes are those of all pods, in a fixed order. named are those of the client that the user named.
 	classes, named []*class
-	// idle are the node's own ports that no VIP is followed from.
+	// idle are those that no VIP is followed from, since their switch has better clients.
 	idle []*class
+	// singledPorts are a few that some flows are for alone.
+	singledPorts []uint16
 }
 
 func newChecker(pass *analysis.Pass, explains bool) *checker {
@@ -54,6 +56,7 @@ func (c *checker) plan(verified []vip.Verified, result *analysis.Result) []targe
 	targets := c.targets(verified)
 	f := c.newFollower()
 	c.tryPorts(f, targets, result)
+	c.singleOut(targets, c.nodes)
 	targets = append(targets, c.unboundGatewayVIPs(f)...)
 	return append(targets, c.remoteGatewayVIPs(f)...)
 }

@@ -25,9 +25,11 @@ type class struct {
 	// uplink is set for hosts outside.
 	uplink *follow.Uplink
 
-	// hosts are all of them. clients are those that VIPs are followed from: a
-	// few whose own ports work, far apart in name so that they differ in namespace.
-	hosts, clients []*follow.Host
+	// hosts are all of them, and usable those whose own ports work.
+	hosts, usable []*follow.Host
+	// clients are the few that VIPs are followed from, far apart in name so that they differ in
+	// namespace. singledOut are followed as well, since some flows are for them alone.
+	clients, singledOut []*follow.Host
 	// absent names this node's other pods, which cannot send yet.
 	absent []string
 }
@@ -40,6 +42,8 @@ const (
 	// The node's own port has routes of its own, and its replies may be masqueraded in ways that only
 	// the host undoes. It is a client only where no pod is, and shows only the faults that befall any.
 	management
+	// A port that lists no IP address is given one that it may have. It too is a client only where no other is.
+	guessed
 	named // by the user
 )
 
@@ -54,7 +58,7 @@ func (c *checker) findPods() {
 		}
 		var active []*class
 		for _, k := range c.pods[d] {
-			if k.role == management && !c.lacksPods(k) {
+			if k.role != ordinary && !c.lacksPods(k) {
 				c.idle = append(c.idle, k)
 			} else {
 				active = append(active, k)
@@ -64,9 +68,9 @@ func (c *checker) findPods() {
 	}
 }
 
-func (c *checker) lacksPods(node *class) bool {
-	return !slices.ContainsFunc(c.pods[node.datapath], func(k *class) bool {
-		return k.role == ordinary && k.ipv6 == node.ipv6 && len(k.hosts) > 0
+func (c *checker) lacksPods(other *class) bool {
+	return !slices.ContainsFunc(c.pods[other.datapath], func(k *class) bool {
+		return k.role == ordinary && k.ipv6 == other.ipv6 && len(k.hosts) > 0
 	})
 }
 
@@ -80,12 +84,17 @@ func (c *checker) addPod(p *topology.Port, ipv6 bool) {
 		return
 	}
 	h := c.HostOn(p, ipv6)
+	if h == nil && (isPlugged || p.Mislabelled != "") {
+		h = c.GuessHostOn(p, ipv6)
+	}
 	if h == nil {
 		return
 	}
 	k := &class{datapath: p.Datapath, ipv6: ipv6, subnet: h.Subnet()}
 	if p.IsManagement() {
 		k.role = management
+	} else if h.IsGuessed() {
+		k.role = guessed
 	}
 	isAlike := func(other *class) bool { return other.role == k.role && other.ipv6 == ipv6 && other.subnet == k.subnet }
 	if i := slices.IndexFunc(c.pods[p.Datapath], isAlike); i >= 0 {
@@ -97,7 +106,7 @@ func (c *checker) addPod(p *topology.Port, ipv6 bool) {
 	switch {
 	case isPlugged && isUp, isPlugged && c.isDisowned(p), p.Chassis == nil && c.runsHere(p), p.Carrier().Mislabelled != "":
 		k.hosts = append(k.hosts, h)
-	case !p.Disabled:
+	case !p.Disabled && !h.IsGuessed():
 		k.absent = append(k.absent, p.Name)
 	}
 }

@@ -1,10 +1,13 @@
 package delivery
 
 import (
+	"cmp"
+	"fmt"
 	"net/netip"
 	"slices"
 
 	"github.com/ovnverify/ovnverify/internal/follow"
+	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/topology"
 )
@@ -14,6 +17,7 @@ type outcome struct {
 	follow.Outcome
 	// client is the one that it befell. It is nil if there was none.
 	client *follow.Host
+	to     ovn.VIPKey
 	// onlySome is set if another client of the class got through.
 	onlySome bool
 	// tried counts the clients.
@@ -27,9 +31,12 @@ func (c *checker) followFrom(f *follow.Follower, k *class, t *target, backend ne
 	first := outcome{Outcome: follow.Outcome{Status: follow.NotFollowed, Cause: withoutClient}}
 	owners := c.Owners[backend.Addr()]
 	// A client that is the backend reaches itself by a short cut, which shows little of the others' way.
-	isBackend := func(h *follow.Host) bool { return slices.Contains(owners, h.Port) }
+	isBackend := func(h *follow.Host) bool {
+		mayBeIts := h.IsGuessed() && len(owners) == 0 && h.OnLink(backend.Addr())
+		return mayBeIts || slices.Contains(owners, h.Port)
+	}
 	hasOthers := slices.ContainsFunc(k.clients, func(h *follow.Host) bool { return !isBackend(h) })
-	mayBeItself := !hasOthers && t.isMeantFor(k)
+	mayBeItself := !hasOthers && t.isMeantFor(k) && k.role != guessed
 	for _, from := range k.clients {
 		if isBackend(from) && !mayBeItself {
 			continue
@@ -41,7 +48,7 @@ func (c *checker) followFrom(f *follow.Follower, k *class, t *target, backend ne
 		}
 		conn := t.connection(from, backend)
 		conn.NamesPolicy = k.role == named || c.explains
-		o := outcome{Outcome: f.Follow(conn), client: from, tried: first.tried + 1}
+		o := outcome{Outcome: f.Follow(conn), client: from, to: conn.To, tried: first.tried + 1}
 		switch {
 		case k.role == management && o.Fails() && !c.holdsForAnyClient(&o.Outcome):
 			first.tried = o.tried
@@ -59,12 +66,15 @@ func (c *checker) followFrom(f *follow.Follower, k *class, t *target, backend ne
 			break
 		}
 	}
-	if k.role != ordinary || first.Fails() {
+	if k.role == management || k.role == named || first.Fails() {
 		return first
 	}
-	for _, from := range c.otherAddressesOf(k, backend.Addr()) {
-		if o := f.Follow(t.connection(from, backend)); o.Fails() {
-			return outcome{Outcome: o, client: from, onlySome: true, tried: first.tried + 1}
+	for _, conn := range c.rareConnections(k, t, backend, first.client) {
+		if o := f.Follow(conn); o.Fails() {
+			if conn.To != t.dialled() {
+				o.Cause = fmt.Sprintf("for %s, %s", describePort(conn.To), cmp.Or(o.Cause, "the connection fails"))
+			}
+			return outcome{Outcome: o, client: conn.Client, to: conn.To, onlySome: true, tried: first.tried + 1}
 		}
 	}
 	return first
@@ -103,7 +113,7 @@ func (c *checker) alarmFor(o *outcome, k *class, t *target) alarm {
 		return none
 	case o.Status != follow.Broken:
 		return warning
-	case c.holdsForAnyClient(&o.Outcome), isMeant && !o.onlySome:
+	case c.holdsForAnyClient(&o.Outcome), isMeant && !o.onlySome && k.role != guessed:
 		return failure
 	}
 	return warning

@@ -12,6 +12,9 @@ import (
 	"github.com/ovnverify/ovnverify/internal/report"
 )
 
+// mostTrials is how many VIPs a class's trials are taken from.
+const mostTrials = 8
+
 // A trial is a connection that each pod of a class makes once, to show that its own port works.
 type trial struct {
 	target  *target
@@ -22,7 +25,6 @@ type trial struct {
 
 // tryPorts reports the pods that reach no Service, and picks each class's clients from the others.
 func (c *checker) tryPorts(f *follow.Follower, targets []target, result *analysis.Result) {
-	const mostTrials = 8
 	byClass := map[*class][]*target{}
 	for i := range targets {
 		for _, k := range targets[i].classes {
@@ -37,7 +39,7 @@ func (c *checker) tryPorts(f *follow.Follower, targets []target, result *analysi
 			}
 		}
 		if len(targets) > 0 {
-			c.tryClass(f, k, c.workingFirst(f, k, trials), result)
+			c.tryClass(f, k, c.workingFirst(f, k, trials), byClass[k], result)
 		} else if k.role != named {
 			k.clients = spread(k.hosts, mostClients)
 		}
@@ -85,7 +87,7 @@ func (c *checker) workingFirst(f *follow.Follower, k *class, trials []trial) []t
 	return append(working, trials...)
 }
 
-func (c *checker) tryClass(f *follow.Follower, k *class, trials []trial, result *analysis.Result) {
+func (c *checker) tryClass(f *follow.Follower, k *class, trials []trial, targets []*target, result *analysis.Result) {
 	var usable, withoutFlows []*follow.Host
 	diverted := map[string]*diversion{}
 	for _, h := range k.hosts {
@@ -113,6 +115,9 @@ func (c *checker) tryClass(f *follow.Follower, k *class, trials []trial, result 
 		case !o.Fails(), o.Status == follow.Inconclusive, !isOwn && !tr.works:
 			usable = append(usable, h)
 			continue
+		case !isOwn && c.reachesAny(f, h, targets):
+			c.addFault(tr, k, &outcome{Outcome: o, client: h, onlySome: true})
+			continue
 		default:
 			c.reportCutOff(k, h, &o, result)
 		}
@@ -123,12 +128,36 @@ func (c *checker) tryClass(f *follow.Follower, k *class, trials []trial, result 
 	for _, flow := range slices.Sorted(maps.Keys(diverted)) {
 		c.reportDiverted(k, diverted[flow], result)
 	}
+	k.usable = usable
 	switch {
 	case k.role == named:
 	case len(usable) > 0:
 		k.clients = spread(usable, mostClients+1) // one is spare, for the VIPs whose backend it is
 	default:
 		k.clients = spread(withoutFlows, mostClients+1) // the bridge then fails every VIP for all its clients
+	}
+}
+
+// reachesAny reports whether a client that has failed its trial gets through to another backend than itself.
+func (c *checker) reachesAny(f *follow.Follower, h *follow.Host, targets []*target) bool {
+	const mostBackends = 4
+	for _, t := range spread(targets, mostTrials) {
+		for _, backend := range spread(t.backends, mostBackends) {
+			isItself := slices.Contains(c.Owners[backend.Addr()], h.Port)
+			if !isItself && f.Follow(t.connection(h, backend)).Status == follow.Delivered {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// addFault makes a failed trial a fault of its VIP. With a client named, the others are not the question.
+func (c *checker) addFault(tr trial, k *class, o *outcome) {
+	t := tr.target
+	f := c.newFault(task{target: t, class: k, outcome: o, backend: slices.Index(t.backends, tr.backend)})
+	if f.alarm != none && len(c.named) == 0 {
+		t.faults = append(t.faults, f)
 	}
 }
 

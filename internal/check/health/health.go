@@ -52,7 +52,8 @@ type probe struct {
 	portName string
 	port     *topology.Port
 	source   netip.Addr
-	offline  bool
+	// offline is set if its probes fail, and disabled if its port is, so that it gets none.
+	offline, disabled bool
 }
 
 func run(pass *analysis.Pass) analysis.Result {
@@ -93,7 +94,8 @@ func (c *checker) probesOf(v *expect.VIP) (probes []probe) {
 		name, source := parseMapping(v.Mapping(backend))
 		probes = append(probes, probe{
 			backend: backend, portName: name, port: c.Topology().Ports[name], source: source,
-			offline: reasons[backend] == "offline" || reasons[backend] == "error",
+			offline:  reasons[backend] == "offline" || reasons[backend] == "error",
+			disabled: reasons[backend] == expect.PortDisabled,
 		})
 	}
 	return probes
@@ -123,7 +125,11 @@ func (c *checker) reportOffline(v *checked, explained bool) {
 	var offline []netip.AddrPort
 	var hopeless []string
 	var remedy report.Remedy
+	message := "every backend is offline by its health check"
 	for _, p := range v.probes {
+		if p.disabled {
+			offline, message = append(offline, p.backend), "every backend's port is disabled, or it fails its health check"
+		}
 		if !p.offline {
 			continue
 		}
@@ -135,7 +141,7 @@ func (c *checker) reportOffline(v *checked, explained bool) {
 
 	f := report.Finding{
 		Kind: report.BackendUnreachable, Severity: report.Warning, Subject: v.Subject(nil),
-		Message: "every backend is offline by its health check", Remedy: report.LookAtBackends,
+		Message: message, Remedy: report.LookAtBackends,
 	}
 	switch allOffline := len(offline) > 0 && len(v.Listed) == 0; {
 	case allOffline && !explained:

@@ -161,6 +161,14 @@ func (f finding) isAbout(c client) bool {
 	return f.VIP == "" && strings.Contains(f.Key+" "+f.Message, c.Name)
 }
 
+// machineOf returns the port of the VM that has a virtual port's address, or else the client's own.
+func (t *trial) machineOf(c client) string {
+	if parent := regexp.MustCompile(c.Name + ` .*virtual-parents=(\w+)`).FindStringSubmatch(t.commands); parent != nil {
+		return parent[1]
+	}
+	return c.Name
+}
+
 // fromSwitch finds the clients that a finding is about, if they are not on its datapath.
 var fromSwitch = regexp.MustCompile(`from switch ([\w-]+),`)
 
@@ -259,7 +267,7 @@ func (v *verdict) findMisses() {
 		v.failures[cause]++
 		tells := func(f finding) bool {
 			raised := f.Severity == diff.Error || f.Severity == diff.Warning
-			concerns := f.VIP == o.VIP.Key || f.isAbout(o.Client)
+			concerns := f.VIP == o.VIP.Key || f.isAbout(o.Client) || f.isAbout(client{Name: v.machineOf(o.Client)})
 			return raised && concerns && f.Kind != diff.Unverified
 		}
 		if !slices.ContainsFunc(v.checks, tells) {

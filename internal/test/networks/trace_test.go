@@ -48,8 +48,8 @@ func (t *trial) hasNoAddress(c client) bool {
 	if c.Kind == outsider {
 		return false
 	}
-	if parent := regexp.MustCompile(c.Name + ` .*virtual-parents=(\w+)`).FindStringSubmatch(t.commands); parent != nil {
-		listed = regexp.MustCompile(`lsp-set-addresses ` + parent[1] + ` '?0a:`) // it sends with that MAC
+	if parent := t.machineOf(c); parent != c.Name {
+		listed = regexp.MustCompile(`lsp-set-addresses ` + parent + ` '?0a:`) // it sends with that MAC
 	}
 	deleted := strings.Contains(t.Fault, "lsp-del "+c.Name+" ")
 	return deleted || !listed.MatchString(t.commands)
