@@ -115,6 +115,15 @@ func TestAMappingThatNamesAnotherPort(t *testing.T) {
 	l.requireHealed()
 }
 
+func TestACheckedBackendWhosePortIsDisabled(t *testing.T) {
+	t.Parallel()
+	l := startHealthLab(t, "10.0.0.20:8080")
+	l.probe(3600, `"10.0.0.20"="first:10.0.0.2"`)
+	l.nb("lsp-set-enabled first disabled")
+	require.False(t, l.dial(checkedVIP).Answered)
+	assert.Contains(t, warningsOf(l.requireOK()), "backend-unreachable "+checkedVIP)
+}
+
 func TestAProbesSourceThatIsInUse(t *testing.T) {
 	t.Parallel()
 	l := startHealthLab(t, "10.0.0.20:8080")
