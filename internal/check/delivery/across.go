@@ -82,6 +82,10 @@ func (s *side) followInto(far []*side) (suspects []Suspect) {
 	s.singleOut(targets, nodes)
 	var crossing, others []task
 	for _, t := range listTasks(targets) {
+		// A platform's other VIPs come from outside only by way of the host, under an address that is not known.
+		if u := t.class.uplink; u != nil && s.platform != "" && !u.Address.Contains(t.target.Addr.Addr()) {
+			continue
+		}
 		if gateways || slices.ContainsFunc(far, func(other *side) bool { return other.hosts(t.to().Addr()) }) {
 			crossing = append(crossing, t)
 		} else {

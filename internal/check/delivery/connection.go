@@ -109,6 +109,8 @@ func (c *checker) alarmFor(o *outcome, k *class, t *target) alarm {
 		return warning
 	case !o.Fails():
 		return none
+	case c.platform != "" && k.role != named && o.Remedy.Is(report.DialOwnBackend):
+		return none // a platform's tenants set that up, and its operator cannot change it
 	case !isMeant && o.Unbalanced && c.areBackends(k.hosts, t):
 		return none
 	case o.Status != follow.Broken:

@@ -90,7 +90,8 @@ func (c *checker) singleOut(targets []target, nodes []*follow.Node) {
 	done := map[*class]bool{}
 	for i := range targets {
 		for _, k := range targets[i].classes {
-			if done[k] || len(k.clients) == 0 || k.clients[0].Forwards() {
+			// The hosts outside that a platform names are its nodes, which come in by ways of their own.
+			if done[k] || len(k.clients) == 0 || k.uplink != nil && c.platform != "" {
 				continue
 			}
 			var hosts []*follow.Host
