@@ -78,7 +78,7 @@ func (r *referee) decideSuspects(ctx context.Context, p *partners) {
 			byCause := map[string][]delivery.Suspect{}
 			for _, s := range p.suspects[node] {
 				if s.Severity == severity {
-					byCause[s.Cause] = append(byCause[s.Cause], s)
+					byCause[s.Message] = append(byCause[s.Message], s)
 				}
 			}
 			for _, cause := range slices.Sorted(maps.Keys(byCause)) {
@@ -89,7 +89,8 @@ func (r *referee) decideSuspects(ctx context.Context, p *partners) {
 }
 
 func (r *referee) decideCause(ctx context.Context, from *member, suspects []delivery.Suspect) {
-	if suspects = cmp.Or(r.byName[suspects[0].AtFault], from).untold(from.untold(suspects)); len(suspects) == 0 {
+	suspected := cmp.Or(r.byName[suspects[0].AtFault], from)
+	if suspects = suspected.untold(from.untold(suspects)); len(suspects) == 0 {
 		return
 	}
 	first := suspects[0]
@@ -97,6 +98,11 @@ func (r *referee) decideCause(ctx context.Context, from *member, suspects []deli
 		Client: first.Client, Node: from.name, SeesPastACLs: true,
 		Target: first.To.Addr.String(), Protocol: ovn.ProtocolName(first.To.Protocol), Backend: first.Backend,
 	})
+	if len(faults) == 0 && doubt == first.Message && first.Severity == report.Warning {
+		// The packet goes astray again, and may yet arrive.
+		first.Check = report.AcrossNodes
+		faults = map[*member]report.Finding{suspected: first.Finding}
+	}
 	connection := func(s delivery.Suspect) string {
 		return fmt.Sprintf("from %s on %s, backend %s: ", s.Client, from.name, endpoint.Format(s.Backend))
 	}
@@ -115,7 +121,7 @@ func (r *referee) decideCause(ctx context.Context, from *member, suspects []deli
 	if len(faults) == 0 && doubt != "" && first.Severity == report.Error {
 		from.addFindings([]report.Finding{{
 			Kind: report.Unverified, Severity: report.Warning, Remedy: report.TraceBetweenNodes, Subject: first.Subject,
-			Message: connection(first) + first.Cause + "; whether that lasts is not known: " + doubt,
+			Message: connection(first) + first.Message + "; whether that lasts is not known: " + doubt,
 		}})
 	}
 }

@@ -22,6 +22,11 @@ const (
 	highestACLPriority = aclPriorityOffset + 32767
 )
 
+// isRule reports whether a flow of an ACL stage is an ACL's.
+func isRule(f *openflow.Flow) bool {
+	return f.Priority >= aclPriorityOffset && f.Priority <= highestACLPriority
+}
+
 // An aclRun is some consecutive ACL stages, as one packet of a connection meets them.
 type aclRun struct {
 	packet    packetKind
@@ -64,8 +69,17 @@ func (l *leg) knownReplyMetRules() bool {
 	if last == nil || last.Flow == nil || len(l.skipped) > 0 {
 		return false
 	}
-	isRule := last.Flow.Priority >= aclPriorityOffset && last.Flow.Priority <= highestACLPriority
-	return isRule && last.Packet.KnownReply() && stage.MayDeny() && !strings.Contains(stage.Name, "_after_lb")
+	return isRule(last.Flow) && last.Packet.KnownReply() && stage.MayDeny() && !strings.Contains(stage.Name, "_after_lb")
+}
+
+// questionDenied explains ARP or neighbour discovery that ACLs stop. On a switch with a load balancer, OVN has
+// flows above all rules that let the latter pass, though older releases have none after the load balancer.
+func (l *leg) questionDenied(addr netip.Addr) Outcome {
+	d := l.at(l.End.Hop)
+	if addr.Is4() || len(d.Intent.LoadBalancers) == 0 || strings.Contains(l.lastStage().Name, "_after_lb") {
+		return l.denial()
+	}
+	return unexplained("the ACLs of %s stop neighbour discovery, which OVN lets pass", d).at(d)
 }
 
 // droppedAsInvalid reports whether ACL stages dropped a reply because conntrack has no

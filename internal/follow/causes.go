@@ -56,7 +56,7 @@ func (l *leg) causeOfEnd() Outcome {
 		return l.looped()
 	case l.droppedAsInvalid():
 		o := unexplained("conntrack on %s never saw the request, and takes the reply for invalid", d)
-		if l.statelessACLs {
+		if l.hasStatelessACLs(d) {
 			const cause = "an allow-stateless ACL keeps only one direction of the connection out of conntrack"
 			o = o.orElse(because(Lost, cause).fix(report.Northbound, report.LookAtBypass).at(d))
 		}
@@ -319,7 +319,7 @@ func (l *leg) disabledRouterPort() (o Outcome, ok bool) {
 func (l *leg) portSecurityDrop(d *topology.Datapath, stage *topology.Stage) (o Outcome, ok bool) {
 	packet := &l.End.Packet
 	frame := packet.Frame()
-	p, used := d.PortByKey[packet.Uint(ovnflow.Inport)], topology.HostAddress(frame.Src.Addr(), frame.SrcMAC)
+	p, used := d.PortByKey[packet.Uint(ovnflow.Inport)], topology.HostAddress(packet.Sender(), frame.SrcMAC)
 	if stage.Egress {
 		p, used = d.PortByKey[packet.Uint(ovnflow.Outport)], topology.HostAddress(frame.Dst.Addr(), frame.DstMAC)
 	}

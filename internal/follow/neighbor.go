@@ -99,7 +99,7 @@ func (l *leg) answer(h *Host, addr netip.Addr) (a answer) {
 	case l.Opaque != "":
 		a.stopped = ptr.To(l.withForeignFlow(l.uninterpreted()))
 	case l.stoppedByACL():
-		a.stopped = ptr.To(l.denial())
+		a.stopped = ptr.To(l.questionDenied(addr))
 	case l.exit == nil && l.whyEnded().Port == h.Port:
 		a.stopped = ptr.To(l.unlessEvidenceLacks(l.whyEnded().on(l.Node)))
 	case l.Looped || l.cutCouldExplain():
@@ -114,7 +114,7 @@ func (l *leg) ownersAnswer(a answer) answer {
 		return a
 	}
 	if l.stoppedByACL() {
-		return answer{stopped: ptr.To(l.denial())}
+		return answer{stopped: ptr.To(l.questionDenied(a.owner.Src.Addr()))}
 	}
 	o := l.whyEnded()
 	if p := o.Port; p != nil && o.Layer == report.OpenFlow && p.SecuresOnlyMAC() && a.owner.Src.Addr().Is6() {

@@ -37,8 +37,6 @@ type Node struct {
 	lostRoutes map[*topology.Datapath][]route
 	// disabledRouters has the row of each router that is disabled, by the names of its ports.
 	disabledRouters map[string]ovsdb.Row
-	// statelessACLs is set if any ACL keeps packets out of conntrack.
-	statelessACLs bool
 
 	// logical has the logical flows that were read, by cookie.
 	logical func() map[uint64]ovsdb.Row
@@ -63,6 +61,8 @@ func Obstacle(sample *expect.Node) Outcome {
 	}
 	lacksBinding := func(port ovsdb.Row) bool { return sample.Topology().Ports[port.String("name")] == nil }
 	namesPorts := slices.ContainsFunc(sample.Bridge.Tables[0], (*openflow.Flow).NamesPort)
+	stages := sample.Topology().Stages()
+	isIdle := stages.Ingress.First == topology.NoTable && len(sample.Datapaths) == 0 // no port is bound here
 	switch {
 	case sample.Topology().LacksPortKeys:
 		return because(NotFollowed, "the capture is from a release that did not save the ports' keys")
@@ -76,7 +76,7 @@ func Obstacle(sample *expect.Node) Outcome {
 		return because(NotFollowed, "the flow dump names ports, and there is no conf.db; dump it with --no-names")
 	case namesPorts:
 		return because(Inconclusive, "the flow dump names ports that conf.db lacks; dump it with --no-names")
-	case sample.Topology().Stages().Egress.First == topology.NoTable:
+	case stages.Egress.First == topology.NoTable && !isIdle:
 		return because(Inconclusive, "the flow dump has no flows of the egress stages")
 	}
 	return Outcome{}
@@ -101,9 +101,6 @@ func NewNode(sample *expect.Node) *Node {
 			n.localnets = append(n.localnets, pluggedLocalnet(d))
 		}
 	}
-	n.statelessACLs = slices.ContainsFunc(sample.Northbound.Rows("ACL"), func(row ovsdb.Row) bool {
-		return row.String("action") == "allow-stateless"
-	})
 	n.logical = sync.OnceValue(func() map[uint64]ovsdb.Row {
 		rows := map[uint64]ovsdb.Row{}
 		for _, row := range n.logicalRows().Rows("Logical_Flow") {

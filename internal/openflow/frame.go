@@ -91,6 +91,14 @@ func (f Frame) Solicitation() Packet {
 
 const neighborAdvertisement = 136
 
+// Sender returns p's source address, which for ARP is the sender's.
+func (p *Packet) Sender() netip.Addr {
+	if p.Uint(EthType) == ethTypeARP {
+		return p.value.get(arpSPA.All()).IPv4()
+	}
+	return p.Tuple().Src.Addr()
+}
+
 // Advertising returns the ARP reply or neighbour advertisement by which f's sender gives its MAC to f's destination.
 func (f Frame) Advertising() Packet {
 	p := f.Solicitation()

@@ -180,7 +180,9 @@ table=0, arp,dl_dst=00:00:00:00:00:b2,arp_op=2,arp_spa=10.0.0.2,arp_tpa=10.0.0.1
 table=0, icmp6,dl_dst=00:00:00:00:00:b2,ipv6_dst=fd00::1,icmp_type=136,nd_tll=00:00:00:00:00:a1 actions=output:2`)}
 	for owner, asker := range map[string]string{"10.0.0.2:0": "10.0.0.1:0", "[fd00::2]:0": "[fd00::1]:0"} {
 		require.Len(t, sendPacket(trip, tcpFrame(owner, asker).Advertising()), 1)
-		assert.True(t, trip.Exits[0].Packet.GivesMACOf(netip.MustParseAddrPort(owner).Addr()))
+		addr := netip.MustParseAddrPort(owner).Addr()
+		assert.True(t, trip.Exits[0].Packet.GivesMACOf(addr))
+		assert.Equal(t, addr, trip.Exits[0].Packet.Sender())
 	}
 }
 

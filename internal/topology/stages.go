@@ -78,6 +78,16 @@ func (s *Stages) Of(d *Datapath, table uint8) *Stage {
 	return &s.switches[table]
 }
 
+// TablesOf returns those of the stages that fit, of a switch or of a router.
+func (s *Stages) TablesOf(fits func(*Stage) bool) (found []uint8) {
+	for table := range s.switches {
+		if fits(&s.switches[table]) || fits(&s.routers[table]) {
+			found = append(found, uint8(table))
+		}
+	}
+	return found
+}
+
 // Describe names a table for a message.
 func (s *Stages) Describe(d *Datapath, table uint8) string {
 	if name := s.Of(d, table).Name; name != "" {

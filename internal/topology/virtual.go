@@ -89,7 +89,11 @@ func (n *Network) Sender(p *Port, ip netip.Addr) (_ *Port, mac uint64) {
 // its port security admits, if there is one. It reports false if p has no MAC.
 func (p *Port) wouldUse(ip netip.Addr) (Address, bool) {
 	var choices []Address
-	for _, e := range p.entries {
+	entries := p.entries
+	if !slices.ContainsFunc(entries, func(e portaddr.Entry) bool { return e.HasMAC }) {
+		entries = p.Security
+	}
+	for _, e := range entries {
 		if e.HasMAC {
 			choices = append(choices, HostAddress(ip, e.MAC))
 		}
@@ -99,6 +103,3 @@ func (p *Port) wouldUse(ip netip.Addr) (Address, bool) {
 	}
 	return choices[max(0, slices.IndexFunc(choices, p.Admits))], true
 }
-
-// Floating returns the addresses of the virtual ports that p has claimed.
-func (p *Port) Floating() []Address { return p.floating }

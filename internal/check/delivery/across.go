@@ -7,7 +7,6 @@ import (
 
 	"github.com/ovnverify/ovnverify/internal/check/analysis"
 	"github.com/ovnverify/ovnverify/internal/check/vip"
-	"github.com/ovnverify/ovnverify/internal/expect"
 	"github.com/ovnverify/ovnverify/internal/follow"
 	"github.com/ovnverify/ovnverify/internal/ovn"
 	"github.com/ovnverify/ovnverify/internal/report"
@@ -21,15 +20,13 @@ const mostCrossing, mostOthers = 4096, 32
 // A Suspect is a connection between nodes that fails in their samples. Those
 // were not taken together, and have not settled, so it is no finding yet.
 type Suspect struct {
-	// Subject is the VIP, and Severity that of its failure.
-	Subject  expect.Subject
-	Severity report.Severity
+	// Finding is what the samples show. Its subject is the VIP.
+	report.Finding
 	// Client is a port's name, or else an address.
 	Client  string
 	To      ovn.VIPKey
 	Backend netip.AddrPort
-	// Cause is the same for the connections that one fault stops, on the node AtFault.
-	Cause, AtFault string
+	AtFault string
 }
 
 // Across follows the clients of each of a few checked nodes into the others, whose half
@@ -102,11 +99,11 @@ func (s *side) followInto(far []*side) (suspects []Suspect) {
 			continue
 		}
 		suspect := Suspect{
-			Subject: t.target.Subject(nil), Severity: report.Warning,
-			Client: o.client.String(), To: o.to, Backend: t.to(),
-			Cause: o.String(), AtFault: cmp.Or(o.AtFault, s.Node).Name(),
+			Finding: o.Finding(), Client: o.client.String(), To: o.to, Backend: t.to(),
+			AtFault: cmp.Or(o.AtFault, s.Node).Name(),
 		}
-		if slices.ContainsFunc(o.client.Port.Floating(), func(a topology.Address) bool { return a.Addr() == o.client.Addr }) {
+		suspect.Subject, suspect.Severity = t.target.Subject(nil), report.Warning
+		if slices.ContainsFunc(s.virtual[o.client.Port], func(h *follow.Host) bool { return h.Addr == o.client.Addr }) {
 			suspect.Client = o.client.Addr.String() // its port's name stands for another
 		}
 		if alarm == failure {

@@ -26,6 +26,8 @@ type checker struct {
 	classes, named []*class
 	// idle are those that no VIP is followed from, since their switch has better clients.
 	idle []*class
+	// virtual has the hosts that each port of this node also is, by its virtual ports.
+	virtual map[*topology.Port][]*follow.Host
 	// singledPorts are a few that some flows are for alone.
 	singledPorts []uint16
 }
@@ -34,7 +36,7 @@ func newChecker(pass *analysis.Pass, explains bool) *checker {
 	c := &checker{
 		Node: follow.NewNode(pass.Node), pass: pass, explains: explains, platform: pass.Platform(),
 		pods: map[*topology.Datapath][]*class{}, outside: map[*topology.Datapath][]*class{},
-		byHost: map[*class]*class{},
+		byHost: map[*class]*class{}, virtual: map[*topology.Port][]*follow.Host{},
 	}
 	c.nodes = []*follow.Node{c.Node}
 	for _, peer := range pass.Peers {

@@ -36,7 +36,7 @@ func (c *checker) followFrom(f *follow.Follower, k *class, t *target, backend ne
 		return mayBeIts || slices.Contains(owners, h.Port)
 	}
 	hasOthers := slices.ContainsFunc(k.clients, func(h *follow.Host) bool { return !isBackend(h) })
-	mayBeItself := !hasOthers && t.isMeantFor(k) && k.role != guessed
+	mayBeItself := !hasOthers && k.role != guessed
 	for _, from := range k.clients {
 		if isBackend(from) && !mayBeItself {
 			continue
@@ -111,8 +111,6 @@ func (c *checker) alarmFor(o *outcome, k *class, t *target) alarm {
 		return none
 	case c.platform != "" && k.role != named && o.Remedy.Is(report.DialOwnBackend):
 		return none // a platform's tenants set that up, and its operator cannot change it
-	case !isMeant && o.Unbalanced && c.areBackends(k.hosts, t):
-		return none
 	case o.Status != follow.Broken:
 		return warning
 	case c.holdsForAnyClient(&o.Outcome), isMeant && !o.onlySome && k.role != guessed:

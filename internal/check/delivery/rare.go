@@ -66,9 +66,14 @@ func (c *checker) machineOf(k *class, backend netip.Addr) (hosts []*follow.Host)
 		if p.Type != topology.VIF || p.Datapath != k.datapath || p.Chassis != c.Self || p.IsManagement() || k.uplink != nil {
 			continue
 		}
-		for _, a := range slices.Concat(p.Addresses, p.Floating()) {
-			if a.Addr() == backend || len(p.Floating()) > 0 && k.subnet.Contains(a.Addr()) {
+		for _, a := range p.Addresses {
+			if a.Addr() == backend || len(c.virtual[p]) > 0 && k.subnet.Contains(a.Addr()) {
 				hosts = append(hosts, c.HostAt(p, a.Addr()))
+			}
+		}
+		for _, h := range c.virtual[p] {
+			if k.subnet.Contains(h.Addr) {
+				hosts = append(hosts, h)
 			}
 		}
 		if h := c.GuessHostOn(p, k.ipv6); h != nil {
@@ -82,9 +87,11 @@ func (c *checker) machineOf(k *class, backend netip.Addr) (hosts []*follow.Host)
 func (c *checker) singleOut(targets []target, nodes []*follow.Node) {
 	var addrs []netip.Addr
 	var ports []uint16
+	hasPortless := slices.ContainsFunc(targets, func(t target) bool { return t.portless() })
 	for _, n := range nodes {
-		moreAddrs, morePorts := n.SingledOut()
-		addrs, ports = append(addrs, moreAddrs...), append(ports, morePorts...)
+		if addrs = append(addrs, n.SingledAddresses()...); hasPortless {
+			ports = append(ports, n.SingledPorts()...)
+		}
 	}
 	c.singledPorts = spread(ports, mostSingledOut)
 	done := map[*class]bool{}

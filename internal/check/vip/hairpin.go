@@ -46,7 +46,7 @@ func (j *judge) hairpin(pr probe, g *openflow.Group) judgement {
 		})
 		if r.kind == report.Unverified {
 			return r
-		} else if r.failed() && !j.isOnAnotherSwitch(pr, ct.To.Addr()) {
+		} else if r.failed() && !j.isNoClient(pr, ct.To.Addr()) {
 			lost = append(lost, ct.To)
 			uncertain = uncertain && j.Coverage.MayLackAny(j.aside.Steps)
 			if f := j.aside.Winner(pr.PreHairpin); f == nil || f.Priority == 0 {
@@ -63,13 +63,16 @@ func (j *judge) hairpin(pr probe, g *openflow.Group) judgement {
 	return r
 }
 
-// isOnAnotherSwitch reports whether a backend is known to be no client of this one, and so to need no hairpin here.
-func (j *judge) isOnAnotherSwitch(pr probe, backend netip.Addr) bool {
+// isNoClient reports whether a backend is known to be on another switch or node, and so to need no hairpin here.
+func (j *judge) isNoClient(pr probe, backend netip.Addr) bool {
 	if j.Southbound == nil {
 		return false
 	}
 	network := j.Topology()
 	here, owners := network.ByKey[pr.Datapath.Key], network.Owners[backend]
-	isHere := func(p *topology.Port) bool { return here == nil || p.Datapath.Segment == here.Segment }
+	isHere := func(p *topology.Port) bool {
+		isElsewhere := p.Type == topology.VIF && p.Chassis != nil && p.Chassis != network.Self && !p.Standby
+		return !isElsewhere && (here == nil || p.Datapath.Segment == here.Segment)
+	}
 	return len(owners) > 0 && !slices.ContainsFunc(owners, isHere)
 }

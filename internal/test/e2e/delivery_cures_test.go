@@ -124,3 +124,21 @@ func TestTheCureForPortSecurityThatDropsAdvertisements(t *testing.T) {
 	l.runCuresOf(trace(t, l.config(), "client", target).Findings[0].Finding)
 	assert.EqualValues(t, "delivered", l.traceAgrees("client", client, target).Outcome)
 }
+
+func TestPortSecurityThatStopsAClientsARP(t *testing.T) {
+	t.Parallel()
+	l, machines := twoLANs(t)
+	const vip = "172.30.0.1:80"
+	client := machines[0]
+	l.nb("lb-add web "+vip+" 10.0.2.10:8080 tcp", "ls-lb-add lan1 web")
+	l.NBCtl("lsp-set-port-security", "vm1", client.MAC+" 10.0.1.99")
+	l.SetMachines(machines...)
+	require.Contains(t, l.traceAgrees("vm1", client, vip).Reason, "the port security of vm1 does not admit")
+	l.runCures()
+	assert.EqualValues(t, "delivered", l.traceAgrees("vm1", client, vip).Outcome)
+	assert.Equal(t, client.MAC+" 10.0.1.99\n"+client.MAC+" 10.0.1.99 10.0.1.10\n", l.NBCtl("lsp-get-port-security", "vm1"))
+
+	l.remove(l.flows("arp_spa=10.0.1.10,")...)
+	l.SetMachines(machines...)
+	assert.Contains(t, l.traceAgrees("vm1", client, vip).Reason, "refuses an address that the database admits")
+}

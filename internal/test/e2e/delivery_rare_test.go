@@ -124,3 +124,54 @@ func TestABackendThatOnlyTheRoutesKnow(t *testing.T) {
 	require.False(t, connects())
 	assert.Contains(t, l.requireWarning(vip, diff.BackendUnreachable).Message, "round in a loop")
 }
+
+func TestAClientThatIsCutOffInOneFamily(t *testing.T) {
+	t.Parallel()
+	l := start(t, ovntest.Config{Pods: 2})
+	l.add(service("four", "172.30.0.1:80", "10.244.1.4:8080"), service("six", "[fd02::1]:80", "[fd00:1::4]:8080"))
+	l.NBCtl("lsp-set-port-security", "pod0", "0a:58:0a:f4:01:03 10.244.1.3")
+	l.Sync()
+	require.True(t, l.works(ovntest.Packet{To: "172.30.0.1:80"}))
+	require.False(t, l.works(ovntest.Packet{To: "[fd02::1]:80"}))
+	assert.Contains(t, l.check().String(), "pod0 reaches no IPv6 Service")
+}
+
+func TestALostFlowThatLetsNeighbourDiscoveryPassIsNoPolicy(t *testing.T) {
+	t.Parallel()
+	l := start(t, ovntest.Config{Empty: true})
+	const target = "[fd00::20]:80"
+	l.nb("ls-add lan", "lb-add web [fd02::1]:80 "+target+" tcp", "ls-lb-add lan web",
+		"acl-add lan from-lport 1 ip drop", "acl-add lan from-lport 2 tcp allow-related")
+	client := l.addMachine("lan", "client", "0a:00:00:00:00:10", "fd00::10/64")
+	l.SetMachines(client, l.addMachine("lan", "server", "0a:00:00:00:00:20", "fd00::20/64"))
+	l.Sync()
+	l.remove(l.flows("priority=65532", "icmp_type=135")...)
+	way := l.traceAgrees("client", client, target)
+	assert.EqualValues(t, "broken", way.Outcome)
+	assert.Contains(t, way.Reason, "the bridge has lost a flow of ls_in_acl")
+}
+
+func TestAHairpinIsNeededOnlyOnTheBackendsNode(t *testing.T) {
+	t.Parallel()
+	n := startTwoNodes(t, false)
+	const vip = "172.30.0.9:80"
+	server := n.far.addMachine("lan-node1", "visitor", macOf("10.1.1.20"), "10.1.1.20/24")
+	n.far.SetMachines(server)
+	n.near.nb("ls-lb-del lan-node1", "lb-add own "+vip+" 10.1.1.20:8080 tcp", "ls-lb-add lan-node1 own")
+	n.sync()
+	n.near.remove(n.near.flows(n.near.metadata("lan-node1"), "resubmit(,68)")...)
+	for _, from := range []string{tracedHosts[nearPod], "10.1.1.20"} {
+		require.True(t, n.near.Connect(ovntest.Packet{From: netip.MustParseAddr(from), To: vip}).Answered)
+	}
+	n.near.requireOK()
+}
+
+func TestALoneBackendOfARoutersVIP(t *testing.T) {
+	t.Parallel()
+	l := startClassLab(t)
+	const vip = "10.96.0.1:80"
+	l.nb("lb-add web "+vip+" "+annexClient+":8080 tcp", "lr-lb-add router web")
+	require.True(t, l.connects(lanClient, vip))
+	l.requireTold(annexClient, vip, diff.ReplyLost, "a router translates no hairpin", "ls-lb-add")
+	l.requireCured(annexClient, vip, "ls-lb-add annex web")
+}

@@ -172,6 +172,9 @@ func (t *trial) machineOf(c client) string {
 // fromSwitch finds the clients that a finding is about, if they are not on its datapath.
 var fromSwitch = regexp.MustCompile(`from switch ([\w-]+),`)
 
+// forPort finds the protocol and the port of a finding that is about only those of a VIP that has all.
+var forPort = regexp.MustCompile(`for (tcp|udp)(?: port (\d+))?,`)
+
 // fromClient finds the one client of a finding that took several nodes.
 var fromClient = regexp.MustCompile(`^from (\S+) on \S+, backend`)
 
@@ -194,8 +197,15 @@ func (t *trial) worksFor(client, vip string) (tried bool) {
 func (t *trial) contradicts(f finding) bool {
 	if f.Kind == diff.ClientCutOff {
 		return slices.ContainsFunc(t.Outcomes, func(o *outcome) bool {
-			return f.isAbout(o.Client) && o.fate() == works && !t.cutOff(o.Client)
+			otherFamily := map[bool]string{true: "no IPv6 Service", false: "no IPv4 Service"}[o.Client.Address.Is4()]
+			return f.isAbout(o.Client) && !strings.Contains(f.Message, otherFamily) && o.fate() == works && !t.cutOff(o.Client)
 		})
+	}
+	if port := forPort.FindStringSubmatch(f.Message); port != nil && slices.ContainsFunc(t.Outcomes, func(o *outcome) bool {
+		isOther := o.VIP.Protocol != port[1] || port[2] != "" && port[2] != fmt.Sprint(o.VIP.Target.Port())
+		return o.VIP.Key == f.VIP && isOther
+	}) {
+		return false // the hosts did not dial that
 	}
 	if f.VIP == "" {
 		return t.Fault == "" && !slices.ContainsFunc(t.Outcomes, func(o *outcome) bool { return o.fate() != works })

@@ -142,7 +142,9 @@ func (t *trial) rightOutcomes(o *outcome, backend string) []report.WayOutcome {
 	if !o.denied(backend) || t.Fault != "" {
 		right = append(right, report.WayBroken)
 	}
-	if len(o.VIP.Backends) == 0 {
+	// A health check leaves out a backend whose port is disabled or gone, without calling it offline.
+	lostItsPort := t.FaultKind == changedRow && strings.Contains(t.commands, `Health_Check 'vip="`+o.VIP.Key)
+	if len(o.VIP.Backends) == 0 || lostItsPort && backend == noBackend {
 		right = append(right, report.WayNoBackends)
 	}
 	return right
