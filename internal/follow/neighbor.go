@@ -77,6 +77,15 @@ func (f *Follower) TryPort(h *Host) Outcome {
 	return o
 }
 
+// MissesGateway reports whether a host has a gateway, and nothing can give it that MAC.
+func (f *Follower) MissesGateway(h *Host) bool {
+	if len(h.gateways) == 0 {
+		return false
+	}
+	a := f.ask(h, h.gateways[0].Addr())
+	return a.mac == 0 && !a.passedOn
+}
+
 // answer finds who gives an address's MAC to the host that has just asked for it.
 func (l *leg) answer(h *Host, addr netip.Addr) (a answer) {
 	for i := range l.Exits {

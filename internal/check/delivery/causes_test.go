@@ -41,7 +41,7 @@ const (
 	remote = web + "chassis node2\n set server chassis=node2\n interface server 0\n"
 )
 
-// gateway makes "r" a gateway router with a VIP for clients outside.
+// gateway makes "r" a gateway router with a VIP for clients outside. Its backend is starting, and so is no client.
 const gateway = `
 	switch outside
 	port outside uplink type=localnet mac=unknown options:network_name=physnet
@@ -52,6 +52,7 @@ const gateway = `
 	flow outside ls_in_l2_unknown 50 ip => to:uplink output
 	flow r lr_in_ip_routing 1 ip => to:r-outside set_field:00:00:00:00:09:01->eth_src ` + direct + `
 	lb r 203.0.113.1:80 10.0.2.2:8080
+	set server up=false
 `
 
 // both gives the two switches a VIP with one backend.
@@ -229,7 +230,8 @@ func TestCauses(t *testing.T) {
 		"a switch that reaches the backend lacks the VIP": {web + bystander,
 			"vip-unreachable? front northbound attach-to-clients", "from switch back, no switch or router on the way"},
 		"ovn-kubernetes' NodePort is for its own node": {gateway + bystander + "router ovn_cluster_router", "", ""},
-		"only the router has the VIP":                  {"lb r 10.96.0.1:80 10.0.2.2:8080", "", ""},
+		"only the router has the VIP": {"lb r 10.96.0.1:80 10.0.2.2:8080",
+			"reply-lost? r northbound attach-to-clients", "a router translates no hairpin"},
 		"and the backend's neighbour is answered directly": {"lb r 10.96.0.1:80 10.0.2.2:8080\n" + bystander,
 			"reply-lost? r northbound attach-to-clients", "only router r balances the VIP for the clients on switch back"},
 		"the VIP is on the clients' subnet": {"lb front 10.0.1.80:80 10.0.2.2:8080",

@@ -166,7 +166,7 @@ func (c *checker) addFault(tr trial, k *class, o *outcome) {
 func (c *checker) servicesLost(f *follow.Follower, h *follow.Host) string {
 	other := cmp.Or(c.HostOn(h.Port, h.Addr.Is4()), c.GuessHostOn(h.Port, h.Addr.Is4()))
 	switch {
-	case other == nil, f.TryPort(other).Status >= follow.Doubtful:
+	case other == nil, f.TryPort(other).Status >= follow.Doubtful, f.MissesGateway(other):
 		return "Service"
 	case h.Addr.Is4():
 		return "IPv4 Service"

@@ -52,14 +52,22 @@ func TestARealManagementPortThatLostItsOutput(t *testing.T) {
 func TestDeliveryOnNodesOfOVNsWiderTests(t *testing.T) {
 	t.Parallel()
 	folder := unpackReference(t, "ovn-suite-wide.tar.xz")
-	for _, node := range []string{"01", "03", "05", "07", "09", "23", "25", "41", "43", "45", "47", "49", "51", "53"} {
+	const (
+		// A VM is balanced to its own virtual port, and from that to its own address.
+		ownAddress = `reply-lost 172.29.250.[124]:80 sw0`
+		noRouter   = `vip-unreachable \[fd77:250::3]:80 sw0`
+		// There is no bridge mapping for the router's way in, and only that router has some VIPs.
+		router = `(vip-unreachable|reply-lost) .* lr0`
+		// The parent's port security lacks the virtual port's address.
+		secured = `client-cut-off +sw0`
+	)
+	for node, faults := range map[string][]string{
+		"01": {ownAddress, router, secured}, "05": {ownAddress, router, secured},
+		"03": {ownAddress, noRouter}, "07": {ownAddress, noRouter},
+		"09": nil, "23": nil, "25": nil, "41": nil, "43": nil, "45": nil, "47": nil, "49": nil, "51": nil, "53": nil,
+	} {
 		for _, alarm := range deliveryAlarms(t, filepath.Join(folder, "node"+node)) {
-			if slices.Contains([]string{"03", "07"}, node) && alarm == "vip-unreachable [fd77:250::3]:80 sw0" {
-				continue // their switch has no router for IPv6
-			}
-			// Those two really have no bridge mapping for their router's way in, and only that router has some VIPs.
-			assert.Contains(t, []string{"01", "05"}, node, alarm)
-			assert.Regexp(t, `^(vip-unreachable|reply-lost) .* lr0$`, alarm, node)
+			assert.Regexp(t, "^("+strings.Join(faults, "|")+")$", alarm, node)
 		}
 	}
 	assert.Equal(t, []string{"reply-lost 172.29.251.2:80 lr0"}, deliveryAlarms(t, filepath.Join(folder, "node11")),
