@@ -72,14 +72,16 @@ func (l *leg) knownReplyMetRules() bool {
 	return isRule(last.Flow) && last.Packet.KnownReply() && stage.MayDeny() && !strings.Contains(stage.Name, "_after_lb")
 }
 
-// questionDenied explains ARP or neighbour discovery that ACLs stop. On a switch with a load balancer, OVN has
+// questionDenied explains ARP or neighbour discovery that ACLs stop. On a switch with a VIP, OVN has
 // flows above all rules that let the latter pass, though older releases have none after the load balancer.
 func (l *leg) questionDenied(addr netip.Addr) Outcome {
 	d := l.at(l.End.Hop)
-	if addr.Is4() || len(d.Intent.LoadBalancers) == 0 || strings.Contains(l.lastStage().Name, "_after_lb") {
+	hasVIP := l.Local[d] != nil && len(l.Local[d].Served) > 0
+	if addr.Is4() || !hasVIP || strings.Contains(l.lastStage().Name, "_after_lb") {
 		return l.denial()
 	}
-	return unexplained("the ACLs of %s stop neighbour discovery, which OVN lets pass", d).at(d)
+	lost := bridgeFault("the bridge has lost the flow that lets neighbour discovery pass the ACLs of %s", d)
+	return l.unlessEvidenceLacks(lost.at(d).on(l.Node))
 }
 
 // droppedAsInvalid reports whether ACL stages dropped a reply because conntrack has no

@@ -70,11 +70,12 @@ func (c *checker) followFrom(f *follow.Follower, k *class, t *target, backend ne
 		return first
 	}
 	for _, conn := range c.rareConnections(k, t, backend, first.client) {
-		if o := f.Follow(conn); o.Fails() {
+		o := outcome{Outcome: f.Follow(conn), client: conn.Client, to: conn.To, onlySome: true, tried: first.tried + 1}
+		if o.Fails() && c.alarmFor(&o, k, t) != none {
 			if conn.To != t.dialled() {
 				o.Cause = fmt.Sprintf("for %s, %s", describePort(conn.To), cmp.Or(o.Cause, "the connection fails"))
 			}
-			return outcome{Outcome: o, client: conn.Client, to: conn.To, onlySome: true, tried: first.tried + 1}
+			return o
 		}
 	}
 	return first

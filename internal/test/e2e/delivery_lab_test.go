@@ -66,10 +66,16 @@ func wiredConnections() (all []connection) {
 	return all
 }
 
+// fromPod finds the one client of a finding that spares the others.
+var fromPod = regexp.MustCompile(`: from pod(\d+), `)
+
 // hasError reports whether r calls a connection broken, by one of the kinds if any are given.
 func hasError(r *diff.Report, c connection, kinds ...diff.Kind) bool {
 	return slices.ContainsFunc(r.Findings, func(f diff.Finding) bool {
 		if f.Kind == diff.ClientCutOff && !strings.HasPrefix(f.Message, fmt.Sprint("pod", c.Pod, " ")) {
+			return false
+		}
+		if from := fromPod.FindStringSubmatch(f.Message); from != nil && from[1] != fmt.Sprint(c.Pod) {
 			return false
 		}
 		return f.Severity == diff.Error && (f.VIP == c.To || f.VIP == "") && f.Datapath == c.datapath && (kinds == nil || slices.Contains(kinds, f.Kind))

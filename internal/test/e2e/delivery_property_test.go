@@ -35,6 +35,8 @@ func TestRandomDamageOnTheWay(t *testing.T) {
 		ways[i] = l.flowsUsedBy(d.Packet)
 	}
 
+	require.True(t, l.RoundTrip(ovntest.Packet{To: "172.30.0.1:80", Pod: 3}).Answered, "a hairpin")
+
 	random := rand.New(rand.NewPCG(*deliverySeed, 0))
 	cases := *deliveryCases
 	if cases == 0 {
@@ -55,6 +57,7 @@ func TestRandomDamageOnTheWay(t *testing.T) {
 
 		// Besides the connection that used the flow, try one of the others that are accused.
 		accused := slices.DeleteFunc(slices.Clone(all), func(d connection) bool { return !hasError(report, d, deliveryKinds...) })
+		accused = append(accused, accusedHairpins(l, report, all)...)
 		if len(accused) > 0 {
 			other := accused[random.IntN(len(accused))]
 			assert.False(t, l.RoundTrip(other.Packet).Answered, "false alarm for %+v after %s\n%s", other, story, report)
@@ -84,6 +87,21 @@ func TestRandomDamageOnTheWay(t *testing.T) {
 	t.Logf("%d cases, %d real failures, %d missed", cases, failures, total)
 	require.Greater(t, failures, cases/4, "the damage must reach real packets")
 	require.Less(t, total, failures/4)
+}
+
+// accusedHairpins returns the connections of other pods that are called broken for them alone.
+func accusedHairpins(l wiredLab, r *diff.Report, all []connection) (accused []connection) {
+	for _, f := range r.Findings {
+		from := fromPod.FindStringSubmatch(f.Message)
+		i := slices.IndexFunc(all, func(c connection) bool { return c.To == f.VIP && c.datapath == f.Datapath })
+		if from != nil && i >= 0 && !all[i].FromOutside && f.Severity == diff.Error {
+			c := all[i]
+			_, err := fmt.Sscan(from[1], &c.Pod)
+			require.NoError(l.t, err)
+			accused = append(accused, c)
+		}
+	}
+	return accused
 }
 
 // clientsOwn finds the flows that only pod0's or the outside client's packets match.

@@ -148,7 +148,9 @@ func TestALostFlowThatLetsNeighbourDiscoveryPassIsNoPolicy(t *testing.T) {
 	l.remove(l.flows("priority=65532", "icmp_type=135")...)
 	way := l.traceAgrees("client", client, target)
 	assert.EqualValues(t, "broken", way.Outcome)
-	assert.Contains(t, way.Reason, "the bridge has lost a flow of ls_in_acl")
+	assert.Contains(t, way.Reason, "has lost the flow that lets neighbour discovery pass")
+	l.heal()
+	assert.EqualValues(t, "delivered", l.traceAgrees("client", client, target).Outcome)
 }
 
 func TestAHairpinIsNeededOnlyOnTheBackendsNode(t *testing.T) {

@@ -179,6 +179,7 @@ func TestNorthboundMistakes(t *testing.T) {
 	assert.Equal(t, []string{
 		"unattached 172.30.1.1:80", "duplicate-vip 172.30.1.2:80 node1", "suspect-config 172.30.1.3:80 plain", "invalid-vip 172.30.1.4:80",
 		"suspect-config [fd02::1]:80", "suspect-config fd02::1:80",
+		"backend-unreachable fd02::1:80 node1", // no node has that subnet, so its packets loop
 	}, warningsOf(l.requireOK()))
 
 	refused := map[string]string{

@@ -223,5 +223,5 @@ func (n twoNodes) clusterErrors(config ovnverify.Config) (lines []string) {
 			lines = append(lines, fmt.Sprintf("%s of %s", f.Layer, strings.Join(f.Nodes, " and ")))
 		}
 	}
-	return lines
+	return slices.Compact(lines)
 }
