@@ -128,6 +128,9 @@ func (c *checker) finding(t *target, faults []fault) report.Finding {
 	f.Severity, f.Subject = report.Error, t.subject()
 	f.Message, f.Remedy = first.describe(), f.Remedy.For(t.LB)
 	f.Want = endpoint.Strings(t.backends)
+	if first.onlySome && first.client.Addr != first.backend.Addr() { // a hairpin's cause says whose it is
+		f.Cause = "from " + first.from + ", " + f.Cause
+	}
 	if first.isElsewhere {
 		f.Cause = "on " + first.AtFault.Name() + ", " + f.Cause
 		f.Remedy = report.TraceToOtherNode // its cure must not be run on this one

@@ -106,7 +106,7 @@ func (n *Node) callShell(b batch, way way) {
 	case b.turns[0].ctx.Err() != nil: // the others get a call of their own
 		b.turns[0].fail(err)
 	case way.hasShell, stalled(err):
-		b.fail(callFailed(b.turns[0].commands[0], err))
+		b.fail(callFailed(err))
 	case errors.Is(err, errCut) && !way.known && !way.quoted:
 		way.quoted = true
 		n.callShell(b, way)
@@ -152,6 +152,7 @@ func (c Tool) consumeAll(r io.Reader) error {
 	return discard(r)
 }
 
-func callFailed(first Tool, err error) error {
-	return errs.Newf(errs.ErrUnavailable, "run %s on the node: %w", first.Argv[0], errs.Newf(errCallFailed, "%w", err))
+// callFailed names no tool, since every reader with a command in the call gets it.
+func callFailed(err error) error {
+	return errs.Newf(errs.ErrUnavailable, "run sh on the node: %w", errs.Newf(errCallFailed, "%w", err))
 }
