@@ -55,7 +55,7 @@ type Document struct {
 	// WithoutKubernetes is set for a node of a cluster whose Services were not compared.
 	WithoutKubernetes bool
 	// Connections says which tracked connections were read.
-	Connections conntrack.Scope
+	Connections string
 	Versions    []string
 
 	// Lead comes before all else.
@@ -92,8 +92,8 @@ func (d *Document) Origin() string {
 	if d.WithoutKubernetes {
 		parts = append(parts, "without Kubernetes")
 	}
-	if text := connectionsText[d.Connections]; text != "" {
-		parts = append(parts, text)
+	if d.Connections != "" {
+		parts = append(parts, d.Connections)
 	}
 	return strings.Join(append(parts, d.Versions...), ", ")
 }

@@ -28,7 +28,9 @@ func document(r *report.Report, findings []report.Finding) *Document {
 		Nodes: []Node{nodeOf(name, r)}, Audited: r.Audit != nil, Narrowed: r.Judged.Narrowed,
 	}
 	d.Notes, d.Asides = splitNotes(r)
-	d.Connections = r.Connections
+	if r.Judged.Ran("vip") {
+		d.Connections = cmp.Or(connectionsText[r.Connections], "without connections") // saved evidence may have none
+	}
 	d.WithoutKubernetes = evidence.IsKubernetes(r.Platform) && r.Judged.Ran("vip") && !r.Judged.Ran("service")
 	d.Headline = clauses(d.answer(r), daemonsDown(r.Findings))
 	if name != "" {

@@ -37,7 +37,7 @@ func Trace(t *report.Trace, verbose bool) *Document {
 	slices.SortStableFunc(d.Entries, func(a, b Entry) int { return b.Tone.Harm() - a.Tone.Harm() })
 	members := &report.Cluster{Nodes: t.Nodes}
 	if len(t.Nodes) > 0 {
-		d.Connections = t.Nodes[0].Connections
+		d.Connections = connectionsText[t.Nodes[0].Connections]
 		ovn, ovs := members.Releases()
 		d.Versions = versions(t.Nodes[0].Versions.OVNVerify, strings.Join(ovn, " and "), strings.Join(ovs, " and "))
 	}
