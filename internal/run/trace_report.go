@@ -8,6 +8,7 @@ import (
 	"github.com/ovnverify/ovnverify/internal/endpoint"
 	"github.com/ovnverify/ovnverify/internal/evidence"
 	"github.com/ovnverify/ovnverify/internal/ptr"
+	"github.com/ovnverify/ovnverify/internal/plaintext"
 	"github.com/ovnverify/ovnverify/internal/report"
 	"github.com/ovnverify/ovnverify/internal/settle"
 	"github.com/ovnverify/ovnverify/internal/trace"
@@ -109,6 +110,7 @@ func (s *traceSample) conclude(settling *evidence.Settling) *report.Trace {
 	for _, n := range s.nodes {
 		r := n.draft
 		r.Findings = blamed[n.name]
+		var others []report.Finding
 		for _, f := range n.beside {
 			isCause := slices.ContainsFunc(r.Findings, func(cause report.Finding) bool {
 				bothOfGateway := cause.Layer == report.Gateway && f.Layer == report.Gateway
@@ -122,13 +124,31 @@ func (s *traceSample) conclude(settling *evidence.Settling) *report.Trace {
 			case f.Kind == report.DaemonDown && len(blamed[n.name]) > 0:
 				r.Findings = append(r.Findings, f)
 			default:
-				t.Notes = appendNew(t.Notes, "on "+n.name+", check also finds: "+f.String())
+				others = append(others, f)
 			}
 		}
+		t.Notes = appendNew(t.Notes, alsoFound(n.name, others)...)
 		r.Conclude()
 		t.Nodes = append(t.Nodes, report.Member{Name: n.name, Report: r})
 	}
 	return t
+}
+
+// alsoFound words findings as notes. Those that differ only in their datapath are one.
+func alsoFound(node string, findings []report.Finding) (notes []string) {
+	anywhere := func(f report.Finding) string {
+		f.Datapath = ""
+		return f.String()
+	}
+	places := map[string][]string{}
+	for _, f := range findings {
+		places[anywhere(f)] = appendNew(places[anywhere(f)], f.Datapath)
+	}
+	for _, f := range findings {
+		f.Datapath = plaintext.List(places[anywhere(f)], 3)
+		notes = append(notes, "on "+node+", check also finds: "+f.String())
+	}
+	return notes
 }
 
 func (s *traceSample) settled(f report.Finding, node string, live *evidence.Settling) report.Finding {
