@@ -185,14 +185,20 @@ func (s *summarizer) addSubnets(shared *topology.Datapath) {
 			}
 			for _, routerPort := range link.Peer.Datapath.Links {
 				if subnet, faces := routerPort.SubnetOf(e.addr); faces {
-					s.own = append(s.own, ownClaim{
-						topic:  topic{route, e.network, subnet.Masked().String()},
-						values: []string{strings.Clone(link.Name)}, end: e, required: s.everyZoneKnows,
-					})
+					s.claimSubnet(topic{route, e.network, subnet.Masked().String()}, link, e)
 				}
 			}
 		}
 	}
+}
+
+// claimSubnet adds a way to a subnet. A zone may be on several transit switches, and a route by any of them is right.
+func (s *summarizer) claimSubnet(subnet topic, by *topology.Port, e end) {
+	i := slices.IndexFunc(s.own, func(own ownClaim) bool { return own.topic == subnet })
+	if i < 0 {
+		i, s.own = len(s.own), append(s.own, ownClaim{topic: subnet, end: e, required: s.everyZoneKnows})
+	}
+	s.own[i].values = append(s.own[i].values, strings.Clone(by.Name))
 }
 
 // addRoutes notes to which other zone's port each route leads.

@@ -229,6 +229,9 @@ func (l *leg) routeNeeded(o Outcome) Outcome {
 }
 
 func (l *leg) looped() Outcome {
+	if d := l.at(len(l.hops) - 1); d != nil && l.Spins() {
+		return bridgeFault("the flows of %s send the packet round between the same tables", d).at(d)
+	}
 	routers := l.routersPassed(len(l.hops) - 1)
 	if len(routers) == 0 || !l.routingLoop {
 		return because(Inconclusive, "the packet passes more than %d tables", openflow.MaxTripSteps)
@@ -417,22 +420,27 @@ func distinct(words []string) []string {
 	return slices.Compact(words)
 }
 
-// stalePatch explains a packet that a link's flow gave to a datapath which does not exist, as after a change of its key.
-func (l *leg) stalePatch() (o Outcome, ok bool) {
+// staleKey explains a packet that a port's flow gave to a datapath which does not exist, as after a change of its key.
+func (l *leg) staleKey() (o Outcome, ok bool) {
 	if l.Opaque != unknownDatapath {
 		return o, false
+	}
+	blame := func(flow *openflow.Flow, p *topology.Port, meant *topology.Datapath) Outcome {
+		o := bridgeFault("the flow of the port %s leads to another tunnel key than that of %s", p.Name, meant)
+		o.Flow = flow
+		return o.at(p.Datapath)
 	}
 	for i := range slices.Backward(l.Lookups) {
 		lookup := &l.Lookups[i]
 		d := l.at(lookup.Hop)
-		if d == nil || lookup.Flow == nil {
-			continue
-		}
-		if out := outportOf(d, &lookup.Packet); out != nil && out.Peer != nil && out.Cookie == lookup.Flow.Cookie {
-			const cause = "the flow of the port %s leads to another tunnel key than that of %s"
-			o = bridgeFault(cause, out.Name, out.Peer.Datapath)
-			o.Flow = lookup.Flow
-			return o.at(d), true
+		switch in := l.arrivedBy.Port; {
+		case lookup.Flow == nil:
+		case d != nil:
+			if out := outportOf(d, &lookup.Packet); out != nil && out.Peer != nil && out.Cookie == lookup.Flow.Cookie {
+				return blame(lookup.Flow, out, out.Peer.Datapath), true
+			}
+		case lookup.Table == 0 && in != nil && in.Cookie == lookup.Flow.Cookie:
+			return blame(lookup.Flow, in, in.Datapath), true
 		}
 	}
 	return o, false

@@ -81,7 +81,7 @@ func (l *leg) lacksItsGroup() bool {
 
 // uninterpreted quotes the flow that has what the evaluator stopped at.
 func (l *leg) uninterpreted() Outcome {
-	if o, isStale := l.stalePatch(); isStale {
+	if o, isStale := l.staleKey(); isStale {
 		return o
 	}
 	o := because(Inconclusive, "the %s meets %.80s, which ovnverify does not interpret", l.noun(), l.Opaque)

@@ -111,6 +111,8 @@ func (l *leg) answer(h *Host, addr netip.Addr) (a answer) {
 		a.stopped = ptr.To(l.questionDenied(addr))
 	case l.exit == nil && l.whyEnded().Port == h.Port:
 		a.stopped = ptr.To(l.unlessEvidenceLacks(l.whyEnded().on(l.Node)))
+	case l.Spins():
+		a.stopped = ptr.To(l.unlessEvidenceLacks(l.looped().on(l.Node)))
 	case l.Looped || l.cutCouldExplain():
 		a.stopped = ptr.To(because(Inconclusive, "the flows do not show whether ARP or neighbour discovery is answered"))
 	}

@@ -14,6 +14,22 @@ type Leg struct {
 	Looped bool
 }
 
+// Spins reports whether the packet keeps coming back to one table unchanged, until Open vSwitch drops it.
+// A flood may pass as many tables, but each of its copies is for another port.
+func (l *Leg) Spins() bool {
+	const mostDepth = 64 // Open vSwitch's
+	if !l.Looped || len(l.Lookups) == 0 {
+		return false
+	}
+	visits := 0
+	for i := range l.Lookups {
+		if l.Lookups[i] == l.Lookups[len(l.Lookups)-1] {
+			visits++
+		}
+	}
+	return visits > mostDepth
+}
+
 // A Lookup is a step of a trip.
 type Lookup struct {
 	Step

@@ -156,6 +156,8 @@ var (
 		"See whether a router gives the client the address that hairpins use: the VIP's, or options:hairpin_snat_ip.")
 	LookAtMissingRouter = advice("look-at-missing-router",
 		"See whether the switch should have a router port on that subnet (ovn-nbctl show).")
+	ConnectRouterPort = advice("connect-router-port",
+		"If it is meant to be in use, give its switch a port of the type router, with its name as options:router-port.")
 	LookAtAddress   = advice("look-at-address", "See whether the address is right, and its workload runs.")
 	DialServicePort = advice("dial-service-port", "Connect to a port and a protocol that the Service has.")
 	LookAtOtherNode = advice("look-at-other-node", "Check the node where that port belongs.")

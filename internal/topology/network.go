@@ -50,6 +50,7 @@ type Network struct {
 	portsByUUID map[string]*Port
 	flowTunnels []uint16
 	hostRoutes  func() hostRoutes
+	routed      func() map[netip.Prefix]bool
 }
 
 // A Chassis is a node, as the southbound database lists it.
@@ -89,6 +90,8 @@ type Datapath struct {
 	Links, Localnets []*Port
 	// Dangling is a switch's port for a router port that does not exist, if any.
 	Dangling *Port
+	// Unconnected are a router's ports that no switch or router is joined to.
+	Unconnected []*Port
 	// Gateway is the chassisredirect port by which a switch's router reaches it, if any.
 	Gateway *Port
 	// VIFs counts a switch's workloads, and LocalPorts and BoundPorts those of its
@@ -135,6 +138,7 @@ func New(e *evidence.Evidence) *Network {
 	n.addInterfaces(e)
 	n.addHomes(e.Kubernetes)
 	n.hostRoutes = sync.OnceValue(func() hostRoutes { return n.findHostRoutes(e) })
+	n.routed = sync.OnceValue(func() map[netip.Prefix]bool { return n.findRouted(e) })
 	n.addGateways(e)
 	return n
 }

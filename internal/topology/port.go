@@ -230,6 +230,8 @@ func (n *Network) connect(p *Port) {
 			d.Links = append(d.Links, p)
 		} else if p.wantsRouter {
 			d.Dangling = p
+		} else if d.Router {
+			d.Unconnected = append(d.Unconnected, p)
 		}
 	case Redirect:
 		p.Distributed = n.Ports[p.Option("distributed-port")]

@@ -59,3 +59,26 @@ func (n *Network) Routes(e *evidence.Evidence) iter.Seq[Route] {
 		}
 	}
 }
+
+func (n *Network) findRouted(e *evidence.Evidence) map[netip.Prefix]bool {
+	routed := map[netip.Prefix]bool{}
+	for r := range n.Routes(e) {
+		if !r.BySource {
+			routed[r.Prefix.Masked()] = true
+		}
+	}
+	return routed
+}
+
+// IsBeyond reports whether an address is outside a segment's subnets, and some router has more than a default route to it.
+func (n *Network) IsBeyond(s *Segment, ip netip.Addr) bool {
+	if len(s.RouterPorts) == 0 || s.OnLink(ip) {
+		return false
+	}
+	for bits := 1; bits <= ip.BitLen(); bits++ {
+		if n.routed()[netip.PrefixFrom(ip, bits).Masked()] {
+			return true
+		}
+	}
+	return false
+}

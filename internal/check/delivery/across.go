@@ -92,6 +92,10 @@ func (s *side) followInto(far []*side) (suspects []Suspect) {
 	f := follow.New(follow.Options{AssumesFarHalf: true, SeesPastACLs: true}, nodes...)
 	for _, t := range slices.Concat(spread(crossing, mostCrossing), spread(others, mostOthers)) {
 		o := s.followFrom(f, t.class, t.target, t.to())
+		hasItsPort := func(other *side) bool { return len(other.Owners[t.to().Addr()]) > 0 }
+		if o.Status == follow.Unrouted && slices.ContainsFunc(far, hasItsPort) {
+			o.Status = follow.Lost // by itself, this node knew nothing of the backend
+		}
 		alarm := s.alarmFor(&o, t.class, t.target)
 		differs := func(other *side) bool { return !s.agreesWith(other, t, &o) }
 		isTraceable := o.Fails() && !o.client.IsGuessed()

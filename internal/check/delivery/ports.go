@@ -119,6 +119,9 @@ func (c *checker) tryClass(f *follow.Follower, k *class, trials []trial, targets
 		case !isOwn && c.reachesAny(f, h, targets):
 			c.addFault(tr, k, &outcome{Outcome: o, client: h, onlySome: true})
 			continue
+		case o.Layer == report.Northbound && c.reachesAny(f, h, targets):
+			o.Status = min(o.Status, follow.Lost)
+			c.reportCutOff(k, h, &o, "only some Services", result)
 		default:
 			c.reportCutOff(k, h, &o, c.servicesLost(f, h), result)
 		}
@@ -162,28 +165,30 @@ func (c *checker) addFault(tr trial, k *class, o *outcome) {
 	}
 }
 
+const noService = "no Service"
+
 // servicesLost says which Services a client that is cut off does not reach: its other family may still work.
 func (c *checker) servicesLost(f *follow.Follower, h *follow.Host) string {
 	other := cmp.Or(c.HostOn(h.Port, h.Addr.Is4()), c.GuessHostOn(h.Port, h.Addr.Is4()))
 	switch {
 	case other == nil, f.TryPort(other).Status >= follow.Doubtful, f.MissesGateway(other):
-		return "Service"
+		return noService
 	case h.Addr.Is4():
-		return "IPv4 Service"
+		return "no IPv4 Service"
 	}
-	return "IPv6 Service"
+	return "no IPv6 Service"
 }
 
-func cutOff(on expect.Subject, port, lost string, o *follow.Outcome) report.Finding {
+func cutOff(on expect.Subject, port, reached string, o *follow.Outcome) report.Finding {
 	f := o.Finding()
 	f.Kind, f.Severity = report.ClientCutOff, report.Error
 	f.Subject, f.Key = on, port
-	f.Message = port + " reaches no " + lost + ": " + f.Message
+	f.Message = port + " reaches " + reached + ": " + f.Message
 	return f
 }
 
-func (c *checker) reportCutOff(k *class, h *follow.Host, o *follow.Outcome, lost string, result *analysis.Result) {
-	f := cutOff(c.Local[k.datapath].Subject(), h.Port.Name, lost, o)
+func (c *checker) reportCutOff(k *class, h *follow.Host, o *follow.Outcome, reached string, result *analysis.Result) {
+	f := cutOff(c.Local[k.datapath].Subject(), h.Port.Name, reached, o)
 	// Routes and rules may treat one address apart on purpose, and may do so for some VIPs only.
 	holdsForAll := o.Layer == report.OpenFlow || o.Unexplained || o.Port == h.Port
 	// A client that is switched off, such as a paused VM, is a fault only to someone who asks about it.

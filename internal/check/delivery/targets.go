@@ -22,7 +22,7 @@ type target struct {
 	// switch, or the hosts outside its router. The others can reach it or its backends, and may not be.
 	classes []*class
 	own     int
-	// ingressFault is set if its own clients cannot send to the VIP at all.
+	// ingressFault is set if its own clients, or those beyond one port, cannot send to the VIP at all.
 	ingressFault *follow.Outcome
 	// unused says why no client outside sends to the VIP on this datapath, if none does.
 	unused string
@@ -73,6 +73,7 @@ func (c *checker) targets(verified []vip.Verified) []target {
 		t := target{VIP: v.VIP, datapath: c.ByKey[v.Datapath.Key], backends: v.Backends}
 		if t.datapath.Router {
 			c.addOutside(&t)
+			t.ingressFault = cmp.Or(t.ingressFault, c.unconnectedGateway(t.datapath))
 		} else {
 			t.classes = ofFamily(c.pods[t.datapath], t.Addr.Addr())
 			t.own = len(t.classes)

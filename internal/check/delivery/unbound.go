@@ -61,3 +61,17 @@ func (c *checker) endsAtGateway(f *follow.Follower, outside *class) *follow.Outc
 	}
 	return nil
 }
+
+// unconnectedGateway returns the fault if a router has a gateway port here that leads nowhere, or nil.
+// It is only a warning: nothing says that the port has clients.
+func (c *checker) unconnectedGateway(router *topology.Datapath) *follow.Outcome {
+	for _, p := range router.Unconnected {
+		if bound := p.ChassisPort(); bound.IsGateway() && bound.Chassis == c.Self {
+			return &follow.Outcome{
+				Status: follow.Lost, Kind: report.VIPUnreachable, Layer: report.Northbound, Remedy: report.ConnectRouterPort,
+				Cause: "no switch or router is connected to the gateway port " + p.Name,
+			}
+		}
+	}
+	return nil
+}

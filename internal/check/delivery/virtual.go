@@ -26,7 +26,7 @@ func (c *checker) tryVirtualPorts(f *follow.Follower, result *analysis.Result) {
 			if o := f.TryPort(h); !o.Fails() {
 				c.virtual[h.Port] = append(c.virtual[h.Port], h)
 			} else if o.Status == follow.Broken && !slices.ContainsFunc(result.Findings, isParents) {
-				finding := cutOff(dp.Subject(), p.Name, "Service", &o)
+				finding := cutOff(dp.Subject(), p.Name, noService, &o)
 				finding.Severity, finding.Transient = report.Warning, true // it may be meant for another parent
 				addOnce(result, finding)
 			}

@@ -70,9 +70,12 @@ func (j *judge) isNoClient(pr probe, backend netip.Addr) bool {
 	}
 	network := j.Topology()
 	here, owners := network.ByKey[pr.Datapath.Key], network.Owners[backend]
+	if len(owners) == 0 { // as in another zone, or outside
+		return here != nil && network.IsBeyond(here.Segment, backend)
+	}
 	isHere := func(p *topology.Port) bool {
 		isElsewhere := p.Type == topology.VIF && p.Chassis != nil && p.Chassis != network.Self && !p.Standby
 		return !isElsewhere && (here == nil || p.Datapath.Segment == here.Segment)
 	}
-	return len(owners) > 0 && !slices.ContainsFunc(owners, isHere)
+	return !slices.ContainsFunc(owners, isHere)
 }

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/netip"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -141,4 +142,60 @@ func TestPortSecurityThatStopsAClientsARP(t *testing.T) {
 	l.remove(l.flows("arp_spa=10.0.1.10,")...)
 	l.SetMachines(machines...)
 	assert.Contains(t, l.traceAgrees("vm1", client, vip).Reason, "refuses an address that the database admits")
+}
+
+func TestALostFlowThatLetsNeighbourDiscoveryPassIsNoPolicy(t *testing.T) {
+	t.Parallel()
+	l := start(t, ovntest.Config{Empty: true})
+	const target = "[fd00::20]:80"
+	l.nb("ls-add lan", "lb-add web [fd02::1]:80 "+target+" tcp", "ls-lb-add lan web",
+		"acl-add lan from-lport 1 ip drop", "acl-add lan from-lport 2 tcp allow-related")
+	client := l.addMachine("lan", "client", "0a:00:00:00:00:10", "fd00::10/64")
+	l.SetMachines(client, l.addMachine("lan", "server", "0a:00:00:00:00:20", "fd00::20/64"))
+	l.Sync()
+	l.remove(l.flows("priority=65532", "icmp_type=135")...)
+	way := l.traceAgrees("client", client, target)
+	assert.EqualValues(t, "broken", way.Outcome)
+	assert.Contains(t, way.Reason, "has lost the flow that lets neighbour discovery pass")
+	l.heal()
+	assert.EqualValues(t, "delivered", l.traceAgrees("client", client, target).Outcome)
+}
+
+func TestAGatewayPortThatHasLostItsSwitch(t *testing.T) {
+	t.Parallel()
+	l := startClassLab(t)
+	const vip = "192.0.2.80:80"
+	l.nb("lb-add web "+vip+" 10.0.0.20:8080 tcp", "lr-lb-add router web", "ls-lb-add lan web", "lsp-del up-wan")
+	require.False(t, l.connects(wanClient, vip))
+	assert.Contains(t, l.requireWarning(vip, diff.VIPUnreachable).Message, "connected to the gateway port to-wan")
+	l.nb("lsp-add wan up-wan", "set Logical_Switch_Port up-wan type=router addresses=router options:router-port=to-wan")
+	awaitPort(t, l.Node, "patch-br-int-to-net", true)
+	l.requireCured(wanClient, vip, "sync")
+}
+
+func TestAnInputFlowThatNamesNoDatapath(t *testing.T) {
+	t.Parallel()
+	l, web := start(t, ovntest.Config{Pods: 2}), ovntest.Packet{To: "172.30.0.1:80"}
+	l.add(service("web", web.To, "10.244.1.4:8080"))
+	for match, f := range l.countedFlows() { // which have their cookies
+		if strings.HasSuffix(match, "table=0,priority=100,in_port="+l.ofport("pod0")) {
+			l.put(f.flow, regexp.MustCompile(`set_field:\w+->metadata,`).ReplaceAllString(f.actions, ""))
+		}
+	}
+	require.False(t, l.works(web))
+	assert.Contains(t, l.check().String(), "the flow of the port pod0 leads to another tunnel key than that of switch node1")
+	l.heal()
+	require.True(t, l.works(web))
+}
+
+func TestFlowsThatSendAPacketRoundForEver(t *testing.T) {
+	t.Parallel()
+	l, web := start(t, ovntest.Config{Pods: 2}), ovntest.Packet{To: "172.30.0.1:80"}
+	l.add(service("web", web.To, "10.244.1.4:8080"))
+	output := l.flows("actions=output:" + l.ofport("pod1"))[0]
+	l.put(output, "resubmit(,"+regexp.MustCompile(`table=(\d+)`).FindStringSubmatch(output.match)[1]+")")
+	require.False(t, l.works(web))
+	l.requireCause(web.To, "node1", "the flows of switch node1 send the packet round between the same tables")
+	l.heal()
+	require.True(t, l.works(web))
 }

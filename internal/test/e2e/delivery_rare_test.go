@@ -136,38 +136,6 @@ func TestAClientThatIsCutOffInOneFamily(t *testing.T) {
 	assert.Contains(t, l.check().String(), "pod0 reaches no IPv6 Service")
 }
 
-func TestALostFlowThatLetsNeighbourDiscoveryPassIsNoPolicy(t *testing.T) {
-	t.Parallel()
-	l := start(t, ovntest.Config{Empty: true})
-	const target = "[fd00::20]:80"
-	l.nb("ls-add lan", "lb-add web [fd02::1]:80 "+target+" tcp", "ls-lb-add lan web",
-		"acl-add lan from-lport 1 ip drop", "acl-add lan from-lport 2 tcp allow-related")
-	client := l.addMachine("lan", "client", "0a:00:00:00:00:10", "fd00::10/64")
-	l.SetMachines(client, l.addMachine("lan", "server", "0a:00:00:00:00:20", "fd00::20/64"))
-	l.Sync()
-	l.remove(l.flows("priority=65532", "icmp_type=135")...)
-	way := l.traceAgrees("client", client, target)
-	assert.EqualValues(t, "broken", way.Outcome)
-	assert.Contains(t, way.Reason, "has lost the flow that lets neighbour discovery pass")
-	l.heal()
-	assert.EqualValues(t, "delivered", l.traceAgrees("client", client, target).Outcome)
-}
-
-func TestAHairpinIsNeededOnlyOnTheBackendsNode(t *testing.T) {
-	t.Parallel()
-	n := startTwoNodes(t, false)
-	const vip = "172.30.0.9:80"
-	server := n.far.addMachine("lan-node1", "visitor", macOf("10.1.1.20"), "10.1.1.20/24")
-	n.far.SetMachines(server)
-	n.near.nb("ls-lb-del lan-node1", "lb-add own "+vip+" 10.1.1.20:8080 tcp", "ls-lb-add lan-node1 own")
-	n.sync()
-	n.near.remove(n.near.flows(n.near.metadata("lan-node1"), "resubmit(,68)")...)
-	for _, from := range []string{tracedHosts[nearPod], "10.1.1.20"} {
-		require.True(t, n.near.Connect(ovntest.Packet{From: netip.MustParseAddr(from), To: vip}).Answered)
-	}
-	n.near.requireOK()
-}
-
 func TestALoneBackendOfARoutersVIP(t *testing.T) {
 	t.Parallel()
 	l := startClassLab(t)

@@ -127,3 +127,26 @@ func TestAHairpinIsNeededOnlyOnTheBackendsSwitch(t *testing.T) {
 	assert.EqualValues(t, "broken", l.traceAgrees("vm1", machines[0], "172.30.0.2:80").Outcome)
 	assert.Contains(t, errorsOf(l.check()), "hairpin-missing 172.30.0.2:80 lan1")
 }
+
+func TestAHairpinIsNeededOnlyOnTheBackendsNode(t *testing.T) {
+	t.Parallel()
+	n := startTwoNodes(t, false)
+	const vip = "172.30.0.9:80"
+	server := n.far.addMachine("lan-node1", "visitor", macOf("10.1.1.20"), "10.1.1.20/24")
+	n.far.SetMachines(server)
+	n.near.nb("ls-lb-del lan-node1", "lb-add own "+vip+" 10.1.1.20:8080 tcp", "ls-lb-add lan-node1 own")
+	n.sync()
+	n.near.remove(n.near.flows(n.near.metadata("lan-node1"), "resubmit(,68)")...)
+	for _, from := range []string{tracedHosts[nearPod], "10.1.1.20"} {
+		require.True(t, n.near.Connect(ovntest.Packet{From: netip.MustParseAddr(from), To: vip}).Answered)
+	}
+	n.near.requireOK()
+}
+
+func TestAHairpinIsNotNeededForAnotherZonesBackend(t *testing.T) {
+	t.Parallel()
+	n := startTwoNodes(t, true)
+	n.near.remove(n.near.flows("ct_mark=0x2/0x2", "_src="+tracedHosts[farPod]+",")...)
+	n.requireTrace(farPod, storeVIP)
+	n.near.requireOK()
+}

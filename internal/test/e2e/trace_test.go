@@ -252,3 +252,31 @@ func TestTraceReadsOnlyTheNodesOnTheWay(t *testing.T) {
 	require.Len(t, result.Nodes, 2)
 	assert.Equal(t, "ovn-kubernetes/pod-remote", result.Nodes[1].Via)
 }
+
+func TestZonesThatShareTwoTransitSwitches(t *testing.T) {
+	t.Parallel()
+	n := startTwoNodes(t, true)
+	n.far.nb("ls-add transit2", "set Logical_Switch transit2 other_config:requested-tnl-key=16711699")
+	n.far.link("core", "transit2", "100.89.0.2/24")
+	// A difference between the zones would be traced to this port, which no Service has.
+	n.near.nb("lr-policy-add core 10 tcp.dst==49151 reroute 100.88.0.77")
+	n.sync()
+	assert.Empty(t, n.clusterErrors(ovnverify.Config{}))
+}
+
+func TestClusterKnowsABackendThatOneZoneHasNoRouteTo(t *testing.T) {
+	t.Parallel()
+	n := startTwoNodes(t, true)
+	n.near.nb("lr-route-del core", "lsp-del transit-node1")
+	n.sync()
+	require.False(t, n.near.Connect(ovntest.Packet{From: netip.MustParseAddr(tracedHosts[nearPod]), To: storeVIP}).Answered)
+	assert.Empty(t, warningsOf(n.near.requireOK()))
+	config := ovnverify.ClusterConfig{Config: ovnverify.Config{Settle: ovnverify.OneSample}, Nodes: n.peers()}
+	report, err := ovnverify.CheckCluster(t.Context(), config)
+	require.NoError(t, err)
+	var messages string
+	for _, f := range report.Findings {
+		messages += f.Message + "\n"
+	}
+	assert.Regexp(t, `from shop_\w+ on node1, backend 10.1.2.1[01]:5432: router core has no route`, messages)
+}

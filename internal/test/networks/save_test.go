@@ -51,11 +51,12 @@ func loadTrials(folder string) (trials []*trial, err error) {
 	return trials, err
 }
 
-// saveAtRest saves again if a router has learnt a MAC meanwhile, so that its row and its flows go together.
+// saveAtRest saves again if a router or a switch has learnt a MAC meanwhile, so that its row and its flows go together.
 func (l *lab) saveAtRest(folder string) {
 	learnt := func() (rows string) {
 		for zone := range l.built.zones() {
-			rows += l.nodes[zone].Run("ovn-sbctl", "--bare", "--columns=_uuid,mac", "list", "MAC_Binding")
+			rows += l.nodes[zone].Run("ovn-sbctl", "--bare", "--", "--columns=_uuid,mac", "list", "MAC_Binding",
+				"--", "--columns=_uuid,mac", "list", "FDB")
 		}
 		return rows
 	}
