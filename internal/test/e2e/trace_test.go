@@ -258,6 +258,9 @@ func TestZonesThatShareTwoTransitSwitches(t *testing.T) {
 	n := startTwoNodes(t, true)
 	n.far.nb("ls-add transit2", "set Logical_Switch transit2 other_config:requested-tnl-key=16711699")
 	n.far.link("core", "transit2", "100.89.0.2/24")
+	for _, l := range []lab{n.near, n.far} {
+		l.nb("--all destroy Load_Balancer") // those of ovn-kubernetes, whose zones all have the same switches
+	}
 	// A difference between the zones would be traced to this port, which no Service has.
 	n.near.nb("lr-policy-add core 10 tcp.dst==49151 reroute 100.88.0.77")
 	n.sync()
