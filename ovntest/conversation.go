@@ -9,6 +9,8 @@ import (
 type attempt struct {
 	client  *machine
 	request frame
+	// hasThird is unset if the answer ends the exchange.
+	hasThird bool
 	Handshake
 	// arrived is the request as its backend got it.
 	arrived frame
@@ -172,7 +174,7 @@ func (c *conversation) accept(m *machine, f frame) {
 		a.Backend, a.Source = f.to, f.from.Addr()
 		c.send(m, answer)
 	case f.flags == syn|ack && m == a.client && answer.from == a.request.from && answer.to == a.request.to:
-		if a.Answered = f.protocol == "udp"; !a.Answered {
+		if a.Answered = !a.hasThird; a.hasThird {
 			answer.segment = segment{flags: ack, seq: f.seq + 1, ack: f.seq + 1}
 			c.send(m, answer)
 		}

@@ -27,7 +27,7 @@ type Machine struct {
 
 // A Handshake is what became of a machine's connection.
 type Handshake struct {
-	// Its Answered is set only if the third packet arrived too, which UDP does not have.
+	// Its Answered is set only if the third packet arrived too, which UDP has only with Packet.Twice.
 	Trip
 	// Source is the client's address as the backend saw it.
 	Source netip.Addr
@@ -148,7 +148,8 @@ func (n *Node) newAttempt(p Packet) *attempt {
 		n.t.Fatalf("ovntest: cannot send %+v: it needs an address with a port, a known protocol and a machine", p)
 	}
 	from := netip.AddrPortFrom(p.From, uint16(cmp.Or(p.SourcePort, 40000)))
-	return &attempt{client: machines[client], request: frame{protocol: protocol, from: from, to: to}}
+	request := frame{protocol: protocol, from: from, to: to}
+	return &attempt{client: machines[client], request: request, hasThird: protocol != "udp" || p.Twice}
 }
 
 func (n *Node) allMachines() (all []*machine) {

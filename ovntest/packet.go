@@ -22,6 +22,8 @@ type Packet struct {
 	SourcePort int
 	// FromOutside makes the outside network's client the sender, for [Node.RoundTrip].
 	FromOutside bool
+	// Twice has a UDP client of [Node.Connect] send again once it is answered, as the third packet.
+	Twice bool
 }
 
 // A Fate is what the datapath really did with a connection.

@@ -20,6 +20,7 @@ func confirm(t *testing.T, n network, d disagreement) (small network, v *verdict
 		}
 	}
 	repeat := func(n network, c care) *verdict {
+		c.twice = d.kind == falseError // an error may be about the packets after the first
 		verdicts, err := judge(t.Context(), l.try(n, c, t.TempDir()))
 		require.NoError(t, err, "%s", n)
 		for _, v := range verdicts {

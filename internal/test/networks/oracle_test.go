@@ -21,6 +21,8 @@ type care struct {
 	returns int
 	// forgets is set if the routers forget their neighbours before a fault, which may stop only a host that is new.
 	forgets bool
+	// twice is set if UDP clients send a second datagram, which meets no load balancer's group.
+	twice bool
 }
 
 var (
@@ -140,11 +142,11 @@ type dial struct {
 	ovntest.Handshake
 }
 
-func (l *lab) newDials(o *outcome, count int) (dials []*dial) {
+func (l *lab) newDials(o *outcome, count int, c care) (dials []*dial) {
 	for range count {
 		l.sourcePort = 20000 + (l.sourcePort+37)%20000
 		p := ovntest.Packet{From: o.Client.Address, To: o.VIP.Target.String(), Protocol: o.VIP.Protocol}
-		p.SourcePort = l.sourcePort
+		p.SourcePort, p.Twice = l.sourcePort, c.twice
 		dials = append(dials, &dial{outcome: o, packet: p})
 	}
 	return dials
@@ -178,7 +180,7 @@ func (l *lab) connect(open []*outcome, c care) {
 	for wave := 1; len(open) > 0; wave++ {
 		var dials []*dial
 		for _, o := range open {
-			dials = append(dials, l.newDials(o, o.dialsInWave(c))...)
+			dials = append(dials, l.newDials(o, o.dialsInWave(c), c)...)
 		}
 		l.dialAll(dials)
 		l.record(dials)
@@ -273,7 +275,7 @@ func (l *lab) comeBack(first []*dial, c care) {
 	var returns []*dial
 	for _, d := range first {
 		if d.Answered && d.VIP.Affinity && len(d.VIP.Backends) > 1 {
-			returns = append(returns, l.newDials(d.outcome, c.returns)...)
+			returns = append(returns, l.newDials(d.outcome, c.returns, c)...)
 		}
 	}
 	l.dialAll(returns)
