@@ -92,9 +92,9 @@ func (s *side) followInto(far []*side) (suspects []Suspect) {
 	f := follow.New(follow.Options{AssumesFarHalf: true, SeesPastACLs: true}, nodes...)
 	for _, t := range slices.Concat(spread(crossing, mostCrossing), spread(others, mostOthers)) {
 		o := s.followFrom(f, t.class, t.target, t.to())
-		hasItsPort := func(other *side) bool { return len(other.Owners[t.to().Addr()]) > 0 }
-		if o.Status == follow.Unrouted && slices.ContainsFunc(far, hasItsPort) {
-			o.Status = follow.Lost // by itself, this node knew nothing of the backend
+		knowsItsPort := func(node *side) bool { return len(node.Owners[t.to().Addr()]) > 0 }
+		if o.Status == follow.Unrouted && !knowsItsPort(s) && slices.ContainsFunc(far, knowsItsPort) {
+			o.Status = follow.Lost // the backend is no stranger, but of another zone
 		}
 		alarm := s.alarmFor(&o, t.class, t.target)
 		differs := func(other *side) bool { return !s.agreesWith(other, t, &o) }

@@ -62,11 +62,11 @@ func (c *checker) endsAtGateway(f *follow.Follower, outside *class) *follow.Outc
 	return nil
 }
 
-// unconnectedGateway returns the fault if a router has a gateway port here that leads nowhere, or nil.
-// It is only a warning: nothing says that the port has clients.
+// unconnectedGateway returns the fault if a router's gateway port here seems to have lost its switch, or nil.
 func (c *checker) unconnectedGateway(router *topology.Datapath) *follow.Outcome {
 	for _, p := range router.Unconnected {
-		if bound := p.ChassisPort(); bound.IsGateway() && bound.Chassis == c.Self {
+		awaitsIt := func(d *topology.Datapath) bool { return mayAwait(d, p) }
+		if bound := p.ChassisPort(); bound.IsGateway() && bound.Chassis == c.Self && slices.ContainsFunc(c.Datapaths, awaitsIt) {
 			return &follow.Outcome{
 				Status: follow.Lost, Kind: report.VIPUnreachable, Layer: report.Northbound, Remedy: report.ConnectRouterPort,
 				Cause: "no switch or router is connected to the gateway port " + p.Name,
@@ -74,4 +74,10 @@ func (c *checker) unconnectedGateway(router *topology.Datapath) *follow.Outcome 
 		}
 	}
 	return nil
+}
+
+// mayAwait reports whether a switch is a physical network without a router, or has another router on a port's subnet.
+func mayAwait(d *topology.Datapath, routerPort *topology.Port) bool {
+	isOnLink := func(a topology.Address) bool { return !a.Addr().IsLinkLocalUnicast() && d.Segment.OnLink(a.Addr()) }
+	return len(d.Localnets) > 0 && len(d.Segment.RouterPorts) == 0 || slices.ContainsFunc(routerPort.Addresses, isOnLink)
 }
