@@ -97,9 +97,10 @@ func TestKubeOVNsCureHeals(t *testing.T) {
 	cure := regexp.MustCompile(`(?m)^ +cure +(.*)\n +\(in the ovs-ovn pod on node1\)$`).FindStringSubmatch(out)
 	require.NotNil(t, cure, out)
 
-	// The daemon that ovn-ctl starts is no child of the test's.
+	// The daemon that ovn-ctl starts is no child of the test's. After a plain exit it would wait for the databases.
 	t.Cleanup(func() {
-		assert.NoError(t, node.Command(context.Background(), "ovn-appctl", "-t", "ovn-controller", "exit").Run())
+		exit := node.Command(context.Background(), "ovn-appctl", "-t", "ovn-controller", "exit", "--restart")
+		assert.NoError(t, exit.Run())
 	})
 	node.Run("sh", "-c", strings.Replace(cure[1], "/usr/share/ovn/scripts/ovn-ctl", script, 1))
 	node.Sync()
