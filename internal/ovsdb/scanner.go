@@ -17,8 +17,19 @@ const longestValue = 256 << 20
 type scanner struct {
 	in     jsontext.Decoder
 	text   bytes.Buffer
-	stream io.LimitedReader
+	stream source
 	err    error
+}
+
+// A source keeps its reader's error, which jsontext takes for bad syntax if it comes inside a nested value.
+type source struct {
+	io.LimitedReader
+	err error
+}
+
+func (s *source) Read(p []byte) (n int, err error) {
+	n, s.err = s.LimitedReader.Read(p)
+	return n, s.err
 }
 
 // over starts s on a text, of which its values are then parts.
@@ -30,7 +41,7 @@ func (s *scanner) over(text []byte) *scanner {
 
 // scanStream returns a scanner whose values last only until it reads on.
 func scanStream(r io.Reader) *scanner {
-	s := &scanner{stream: io.LimitedReader{R: r, N: longestValue}}
+	s := &scanner{stream: source{LimitedReader: io.LimitedReader{R: r, N: longestValue}}}
 	s.in.Reset(&s.stream, lenient...)
 	return s
 }

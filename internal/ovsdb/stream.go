@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/ovnverify/ovnverify/internal/errs"
 )
 
@@ -84,15 +82,13 @@ func readReply(in *scanner, to io.Writer, r receiver) error {
 				in.value()
 			}
 		}
-		switch badSyntax := errors.As(in.err, new(*jsontext.SyntacticError)); {
+		switch {
 		case in.stream.N <= 0:
 			return errs.Newf(errs.ErrLimit, "the server sent a value of more than %d MiB", longestValue>>20)
 		case errors.Is(in.err, io.EOF), errors.Is(in.err, io.ErrUnexpectedEOF):
 			return io.ErrUnexpectedEOF
-		case badSyntax:
-			return errNotJSON
 		case in.err != nil:
-			return cmp.Or(errors.Unwrap(in.err), in.err) // the connection's own error
+			return cmp.Or(in.stream.err, errNotJSON)
 		case cmp.Or(others["error"], "null") != "null":
 			return refusal(others["error"])
 		case others["method"] == `"update2"`:

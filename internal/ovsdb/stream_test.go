@@ -3,6 +3,7 @@ package ovsdb
 import (
 	"fmt"
 	"io"
+	"net"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -79,4 +80,12 @@ func TestASparseTableFollowsItsChangesUntilTheReply(t *testing.T) {
 		got = append(got, fmt.Sprint(row.UUID, row.values))
 	}
 	assert.Equal(t, []string{"a[[a] [] [y z]]", "b[[] [] [x y]]", "d[[d] [] []]"}, got)
+}
+
+func TestAReplyThatIsCutShortKeepsTheConnectionsError(t *testing.T) {
+	for cut := range len(streamedReply) {
+		from := io.MultiReader(strings.NewReader(streamedReply[:cut]), iotest.ErrReader(net.ErrClosed))
+		_, err := readStreamed(from, io.Discard)
+		require.ErrorIs(t, err, net.ErrClosed, streamedReply[:cut])
+	}
 }
