@@ -16,6 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/ovnverify/ovnverify"
+	"github.com/ovnverify/ovnverify/diff"
 	"github.com/ovnverify/ovnverify/ovntest"
 )
 
@@ -118,4 +119,30 @@ func TestCancelLeavesNothingBehind(t *testing.T) {
 	}()
 	_, err := ovnverify.Check(ctx, config)
 	assert.ErrorIs(t, err, context.Canceled)
+}
+
+func TestADeadlineAtAnyMomentIsNamedAndChangesNoVerdict(t *testing.T) {
+	t.Parallel()
+	l := start(t, ovntest.Config{})
+	l.add(manyServices(100, 2)...)
+	sweep := func(never diff.Verdict) {
+		for name, config := range map[string]ovnverify.Config{"sockets": l.config(), "exec": {Exec: l.exec(nil), Settle: ovnverify.OneSample}} {
+			// Patience grows until it is enough, and so ends within each step on the way.
+			for patience, late := time.Millisecond, true; late; patience += patience / time.Duration(effort(4, 50)) {
+				ctx, cancel := context.WithTimeout(t.Context(), patience)
+				report, err := ovnverify.Check(ctx, config)
+				late = err != nil || ctx.Err() != nil
+				cancel()
+				if err != nil {
+					require.ErrorIs(t, err, context.DeadlineExceeded, name)
+					continue
+				}
+				require.NotEqual(t, never, report.Verdict, "%s: %s", name, report)
+				require.Empty(t, listed(report, func(f diff.Finding) bool { return f.Kind == diff.DaemonDown }), "%s: %s", name, report)
+			}
+		}
+	}
+	sweep(diff.Broken)
+	l.put(l.vipFlow("node1", "172.30.0.1:80"), reject)
+	sweep(diff.OK)
 }
