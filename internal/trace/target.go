@@ -38,6 +38,8 @@ type destination struct {
 	service string
 	// lacksPort says so, if that Service has the address but not the port.
 	lacksPort string
+	// ofOtherProxy is the Service that has the address, if that names a proxy of its own.
+	ofOtherProxy string
 	// isPort is set if the user named a pod or a port that is in OVN.
 	isPort bool
 }
@@ -171,13 +173,19 @@ func (r *resolver) destination(address netip.AddrPort, protocol string) destinat
 	if vips := vipsAt(r.Node, to.key); len(vips) > 0 {
 		to.isVIP, to.service = true, vips[0].LB.Service
 	}
+	isIt := func(p kube.Port) bool { return p.Port == address.Port() && p.Protocol == cmp.Or(protocol, "tcp") }
 	for _, s := range r.objects.Services {
-		if slices.Contains(s.ClusterIPs, address.Addr()) && !s.OtherProxy {
+		isClusterIP := slices.Contains(s.ClusterIPs, address.Addr())
+		switch {
+		case isClusterIP && s.OtherProxy:
+			to.ofOtherProxy = s.Key()
+		case isClusterIP:
 			to.isVIP, to.service = true, s.Key()
-			isIt := func(p kube.Port) bool { return p.Port == address.Port() && p.Protocol == cmp.Or(protocol, "tcp") }
 			if !slices.ContainsFunc(s.Ports, isIt) {
 				to.lacksPort = noSuchPort(&s).Error()
 			}
+		case !to.isVIP && slices.Contains(s.RuleIPs, address.Addr()) && slices.ContainsFunc(s.Ports, isIt):
+			to.isVIP, to.service = true, s.Key()
 		}
 	}
 	return to

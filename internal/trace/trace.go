@@ -199,9 +199,10 @@ func (t *tracer) way(to destination, conn follow.Connection, o follow.Outcome) W
 		w.Backend, w.Pod = endpoint.Format(reached), t.podAt(to, reached.Addr(), &o)
 	}
 	if t.missesPod(to, &o, reached.Addr()) {
-		w.Outcome, w.Leg = report.WayUnknown, report.Request
-		w.Node, w.Reply = o.Request[len(o.Request)-1].Node, nil
-		w.Reason += ", which is not the backend's own port"
+		w.loseSight(w.Reason + ", which is not the backend's own port")
+	}
+	if to.ofOtherProxy != "" && o.Status == follow.Delivered && len(w.Request) > 0 && !isTranslated(&w) {
+		w.loseSight(to.ofOtherProxy + " belongs to another proxy, which was not checked")
 	}
 	if far := t.node(o.WantsNode); far != nil && far.Unusable != "" {
 		w.WantsNode = ""
@@ -213,6 +214,12 @@ func (t *tracer) way(to destination, conn follow.Connection, o follow.Outcome) W
 	}
 	t.addChecks(&w, to, &o)
 	return w
+}
+
+// loseSight ends a way where its request leaves OVN, since what answers there is not known.
+func (w *Way) loseSight(reason string) {
+	w.Outcome, w.Reason = report.WayUnknown, reason
+	w.Node, w.Leg, w.Reply = w.Request[len(w.Request)-1].Node, report.Request, nil
 }
 
 // missesPod reports whether a request for a pod left OVN before any port with its address. Something

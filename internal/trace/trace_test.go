@@ -63,6 +63,11 @@ var objects = &kube.Objects{
 		{Meta: kube.Meta{Namespace: "shop", Name: "peers"}},
 		{Meta: kube.Meta{Namespace: "shop", Name: "nobody"}},
 		{Meta: kube.Meta{Namespace: "shop", Name: "alias"}, ExternalName: "db.example.com"},
+		{Meta: kube.Meta{Namespace: "shop", Name: "meshed"}, ClusterIPs: addresses("10.96.0.7"), OtherProxy: true},
+		{
+			Meta: kube.Meta{Namespace: "shop", Name: "rule"}, RuleIPs: addresses("198.51.100.2"),
+			Ports: []kube.Port{{Protocol: "tcp", Port: 80}},
+		},
 	},
 	EndpointSlices: []kube.EndpointSlice{{
 		Meta: kube.Meta{Namespace: "shop", Name: "peers-a"}, Service: "peers", Ports: []kube.Port{{Protocol: "tcp", Port: 7}},
@@ -245,6 +250,9 @@ func TestAddressesThatLeadNowhere(t *testing.T) {
 		"camera:80":       "delivered: it was followed as far as the port k8s-node1",
 		"stranger:80":     "unknown: it was followed as far as the port k8s-node1",
 		"10.96.0.1:81":    "shop/db has no such port; it has 80/tcp, 81/udp",
+		"10.96.0.7:80":    "unknown: shop/meshed belongs to another proxy",
+		"198.51.100.2:80": "still addressed to the VIP",
+		"198.51.100.2:22": "delivered: it was followed as far as the port k8s-node1",
 	} {
 		ways, err := follow(t, trace.Query{Client: "shop/web", Target: target}, node1+toHost)
 		require.NoError(t, err)
