@@ -47,6 +47,7 @@ var edits = []string{
 
 func TestFilesReadAsTheLiveServer(t *testing.T) {
 	node := fixture.Node(t, ovntest.Config{})
+	node.Stop(ovntest.Northd) // or it would set a port's "up" between two reads
 	for _, clustered := range []bool{false, true} {
 		file, address := filepath.Join(node.Dir, "ovnnb_db.db"), node.NB
 		if clustered {
