@@ -84,6 +84,10 @@ func checkRole(roles *Snapshot, database string, endpoint Endpoint) (notes []str
 			return nil, nil
 		}
 	}
+	if len(others) == 0 { // ovsdb-server listens before it lists its databases
+		return nil, errs.Newf(errs.ErrUnavailable,
+			"the server has no database yet; try again, and then see the log of ovsdb-server")
+	}
 	return nil, errs.Newf(errs.ErrWrongSource,
 		"the server has %s instead; check the address", strings.Join(others, " and "))
 }

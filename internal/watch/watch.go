@@ -83,10 +83,10 @@ func (w *watcher) run(ctx context.Context) {
 		began := time.Now()
 		f, err := w.connect(ctx)
 		cost := time.Since(began)
-		// Only a daemon that is away is worth trying again before the next poll.
-		soon := errors.Is(err, errs.ErrUnavailable) && !errors.Is(err, wire.ErrNoMonitor)
+		rest := min(restFactor*cost, w.Timeout)
 		if err == nil {
 			err = f.follow(ctx)
+			rest = restFactor * time.Since(began) // without a limit, since it may have read the whole node
 			w.Log().DebugContext(ctx, "stopped following", "error", err)
 		}
 		if f != nil && f.fullCost > 0 {
@@ -101,8 +101,9 @@ func (w *watcher) run(ctx context.Context) {
 			w.poll(ctx, err)
 		}
 		pause := time.Until(w.fullDue)
-		if soon {
-			pause, retry = min(pause, max(retry, min(restFactor*cost, w.Timeout))), min(2*retry, lastRetry)
+		// Only a daemon that is away is worth trying again before the next poll.
+		if errors.Is(err, errs.ErrUnavailable) && !errors.Is(err, wire.ErrNoMonitor) {
+			pause, retry = min(pause, max(retry, rest)), min(2*retry, lastRetry)
 		}
 		_ = run.Sleep(ctx, pause) // the loop sees that ctx has ended
 	}

@@ -2,12 +2,16 @@ package e2e
 
 import (
 	"context"
+	"iter"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/ovnverify/ovnverify"
 	"github.com/ovnverify/ovnverify/diff"
@@ -30,6 +34,49 @@ func TestWatchSettlesThoughItsConnectionKeepsDropping(t *testing.T) {
 		return len(w.now().appeared) > 0
 	})
 	assert.Equal(t, []string{"dropped " + webVIP + " node1"}, w.now().appeared)
+}
+
+// ovsdb-server listens before it lists its databases, so every restart has such a moment.
+func TestWatchWaitsForAServerThatHasNoDatabaseYet(t *testing.T) {
+	t.Parallel()
+	l := start(t, ovntest.Config{})
+	l.add(web)
+	w := keepWatching(t, ovnverify.WatchConfig{Config: l.config()})
+	l.Control(ovntest.NorthboundDB, "ovsdb-server/remove-db", "OVN_Northbound")
+	l.Control(ovntest.NorthboundDB, "ovsdb-server/reconnect")
+	w.until(func(s seen) bool { return s.latest.Err != nil })
+	for _, config := range []ovnverify.Config{l.config(), {Exec: l.exec(nil)}} {
+		_, err := ovnverify.Check(t.Context(), config)
+		require.ErrorIs(t, err, ovnverify.ErrUnavailable)
+		assert.ErrorContains(t, err, "no database yet")
+	}
+
+	l.put(l.vipFlow("node1", webVIP), "drop")
+	l.Control(ovntest.NorthboundDB, "ovsdb-server/add-db", filepath.Join(l.Dir, "ovnnb_db.db"))
+	w.untilErrors("dropped " + webVIP + " node1")
+}
+
+func TestWatchTriesAgainWhenItsFirstComparisonIsCut(t *testing.T) {
+	t.Parallel()
+	l := start(t, ovntest.Config{})
+	l.add(web)
+	config := ovnverify.WatchConfig{Config: l.config(), Interval: time.Hour}
+	config.Bridge, _ = l.faultyPeer("cutting", "br-int.mgmt", 10_000, false) // a monitor needs less, and a dump more
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	next, stop := iter.Pull(ovnverify.Watch(ctx, config))
+	defer stop()
+	u, _ := next()
+	require.ErrorIs(t, u.Err, ovnverify.ErrUnavailable)
+	require.ErrorContains(t, u.Polling, "read flows")
+
+	require.NoError(t, os.Remove(config.Bridge))
+	require.NoError(t, os.Symlink(filepath.Join(l.Dir, "br-int.mgmt"), config.Bridge))
+	u, ok := next()
+	require.True(t, ok, "it waits for the next interval")
+	require.NoError(t, u.Err)
+	require.NoError(t, u.Polling)
+	assert.Equal(t, diff.OK, u.Report.Verdict)
 }
 
 func TestWatchFollowsTheBridgeWhileKubernetesStalls(t *testing.T) {
