@@ -60,6 +60,9 @@ func (n *Node) Spawn(daemon Daemon, program string, args ...string) {
 		_, err := n.tryControl(daemon, "version")
 		return err
 	})
+	if program == "ovsdb-server" { // its first answer comes before it listens, or lists its databases
+		n.Control(daemon, "version")
+	}
 }
 
 // host returns the node that runs daemon.
