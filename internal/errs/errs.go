@@ -22,6 +22,8 @@ var (
 	ErrNoMatch     = errors.New("nothing matches")
 	// ErrMistake is for a caller's own, which no second try can cure. It is not exported further.
 	ErrMistake = errors.New("mistake")
+	// ErrBridge marks, beside its class, a failure to read a live bridge. It is not exported further.
+	ErrBridge = errors.New("bridge")
 )
 
 type classified struct {

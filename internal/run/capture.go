@@ -56,7 +56,7 @@ func (c Capture) prepare(ctx context.Context, n *Node) (*saved.Capture, *report.
 	q := captureQuestion(n)
 	q.Request.BridgeRead = func(bridge *openflow.Bridge) { early.Add(packing, bridge) }
 	a, cutShort := c.take(ctx, n, q)
-	if a.Report == nil && n.Live != nil && errors.Is(cutShort, errs.ErrUnavailable) {
+	if a.Report == nil && errors.Is(cutShort, errs.ErrBridge) && errors.Is(cutShort, errs.ErrUnavailable) {
 		a, cutShort = takeWithoutBridges(ctx, n, cutShort)
 	}
 	if a.Report == nil {
@@ -83,8 +83,7 @@ func captureQuestion(n *Node) Question {
 	return q
 }
 
-// takeWithoutBridges saves what is left when ovs-vswitchd is down. If that was not why the first try failed,
-// this one fails too.
+// takeWithoutBridges saves what is left when ovs-vswitchd is down.
 func takeWithoutBridges(ctx context.Context, n *Node, failure error) (answer, error) {
 	q := captureQuestion(n)
 	q.Request.WithoutBridges = true

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strconv"
 
+	"github.com/ovnverify/ovnverify/internal/errs"
 	"github.com/ovnverify/ovnverify/internal/openflow"
 	"github.com/ovnverify/ovnverify/internal/paste"
 	"github.com/ovnverify/ovnverify/internal/plaintext"
@@ -34,7 +35,9 @@ func (n *Node) dump(into *openflow.Bridge, options paste.Options, args ...string
 func (n *Node) ReadBridge(
 	ctx context.Context, name string, bridge *openflow.Bridge, mostBackends func() (int, error),
 ) error {
-	failed := func(what string, err error) error { return fmt.Errorf("read the %s of %s: %w", what, name, err) }
+	failed := func(what string, err error) error {
+		return errs.Newf(errs.ErrBridge, "read the %s of %s: %w", what, name, err)
+	}
 	if err := Plain("bridge", name); err != nil {
 		return failed("flows", err)
 	}

@@ -78,10 +78,13 @@ func (r *reading) ReadBridge(
 	limited, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
 	err := wire.Read(limited, r.BridgeSocket(name), into)
-	if err != nil && r.noLocal != nil && ctx.Err() == nil {
-		return fmt.Errorf("%w; also, %s", err, r.noLocal.Error())
+	if err == nil || ctx.Err() != nil {
+		return err
 	}
-	return err
+	if r.noLocal != nil {
+		err = fmt.Errorf("%w; also, %s", err, r.noLocal.Error())
+	}
+	return errs.Newf(errs.ErrBridge, "%w", err)
 }
 
 // remoteBridge returns what to call a bridge on ovs-ofctl's command line.

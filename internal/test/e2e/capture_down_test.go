@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"net"
+	"os"
 	"path/filepath"
 	"testing"
 	"time"
@@ -19,16 +21,43 @@ func TestCaptureSavesWhatItCanWithoutTheSwitch(t *testing.T) {
 	l.add(sampleService)
 	l.Stop(ovntest.Switch)
 	path := filepath.Join(t.TempDir(), "capture.tar.gz")
-	_, err := ovnverify.CaptureFile(t.Context(), l.config(), path, false)
-	require.NoError(t, err)
-	replayed := check(t, ovnverify.Config{From: []string{path}})
-	assert.Equal(t, diff.Unknown, replayed.Verdict)
-	assert.Equal(t, 1, replayed.Summary.VIPs)
-	assert.Contains(t, replayed.String(), "no flows could be saved")
+	for _, config := range []ovnverify.Config{l.config(), {Exec: l.exec(nil)}} {
+		_, err := ovnverify.CaptureFile(t.Context(), config, path, true)
+		require.NoError(t, err)
+		replayed := check(t, ovnverify.Config{From: []string{path}})
+		assert.Equal(t, diff.Unknown, replayed.Verdict)
+		assert.Equal(t, 1, replayed.Summary.VIPs)
+		assert.Contains(t, replayed.String(), "no flows could be saved")
+	}
 
 	l.Stop(ovntest.NorthboundDB)
-	_, err = ovnverify.CaptureFile(t.Context(), l.config(), path, true)
+	_, err := ovnverify.CaptureFile(t.Context(), l.config(), path, true)
 	assert.ErrorIs(t, err, ovnverify.ErrUnavailable)
+}
+
+func TestCaptureDoesNotGiveUpTheFlowsWhenADatabaseFailsOnce(t *testing.T) {
+	t.Parallel()
+	l := start(t, ovntest.Config{})
+	l.add(web)
+	config, path := l.config(), filepath.Join(t.TempDir(), "capture.tar.gz")
+	config.NB = filepath.Join(l.Dir, "restarting.sock")
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "unix", config.NB)
+	require.NoError(t, err)
+	defer listener.Close()
+	go func() {
+		if first, err := listener.Accept(); err == nil {
+			listener.Close()
+			assert.NoError(t, os.Symlink(filepath.Join(l.Dir, "ovnnb_db.sock"), config.NB))
+			first.Close()
+		}
+	}()
+
+	_, err = ovnverify.CaptureFile(t.Context(), config, path, false)
+	require.ErrorIs(t, err, ovnverify.ErrUnavailable)
+	require.ErrorContains(t, err, "OVN_Northbound")
+	report, err := ovnverify.CaptureFile(t.Context(), config, path, false)
+	require.NoError(t, err)
+	assert.Equal(t, diff.OK, report.Verdict, "%s", report)
 }
 
 func TestAStaleFlowTellsItsAgeAndPackets(t *testing.T) {
