@@ -34,7 +34,7 @@ func converse(w *wires, attempts []*attempt) (asked bool) {
 		m.waiting = map[netip.Addr][]frame{}
 	}
 	for _, node := range w.nodes {
-		w.control(node, "revalidator/purge")
+		node.purgeDatapath(func(command string) string { return w.control(node, command) })
 		w.control(node, "dpctl/flush-conntrack")
 		defer w.control(node, "revalidator/purge") // or each change to the flows would have to revalidate them
 	}

@@ -91,6 +91,7 @@ func (g gatewayLab) reachesFromHost() bool {
 	g.t.Helper()
 	received := func() string { return sentPackets.FindString(g.OFCtl("dump-ports", "br-int", g.Pod(1).Name)) }
 	g.Control(ovntest.Switch, "revalidator/purge")
+	g.Control(ovntest.Switch, "dpctl/del-flows") // a purge may pass over some
 	before := received()
 	require.NotEmpty(g.t, before)
 	g.Control(ovntest.Switch, "netdev-dummy/receive", "br-ex", "in_port(1),eth(src="+sharedMAC+",dst=0a:58:a9:fe:00:04),"+

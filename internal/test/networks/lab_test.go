@@ -179,6 +179,7 @@ var learntTable = regexp.MustCompile(`table=\d+, idle_timeout=`)
 func (l *lab) forgetAffinity() {
 	for _, node := range l.nodes {
 		node.Control(ovntest.Switch, "revalidator/purge") // the datapath's flows would teach them again
+		node.Control(ovntest.Switch, "dpctl/del-flows")   // a purge may pass over some
 		if l.affinityTable == "" {
 			dump := node.OFCtl("--no-stats", "dump-flows", "br-int")
 			l.affinityTable, _, _ = strings.Cut(learntTable.FindString(dump), ",")
