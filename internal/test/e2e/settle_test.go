@@ -68,6 +68,7 @@ func TestARolloutHidesNoLastingFault(t *testing.T) {
 		s := service("web", webVIP, c.backend)
 		l.add(s)
 		l.nb("acl-add node1 from-lport 1001 ip4.dst==172.30.0.1 " + c.acl)
+		l.Sync()
 		config, port := l.config(), 8000
 		config.Settle, config.Settling = 2*time.Second, func(int, time.Duration) {
 			l.Resume(ovntest.Northd)
